@@ -1,0 +1,69 @@
+// Opens every program.
+//
+// -D GPU       1 for the gpu profile, 0 for the cpu one
+// -D GROUP     work-items in a group; always 1 in the cpu profile
+// -D BUILTINS  1 where the runtime is known to take Clang's builtins
+//
+// Nothing may divide by zero: the host's SIGFPE handler stays in place on CPU runtimes.
+
+// Runtimes fuse x * y + z as they please, which would change results from one to the next.
+#pragma OPENCL FP_CONTRACT OFF
+
+#define INLINE static inline __attribute__((always_inline))
+#define KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
+
+// Private arrays stay in registers only if every index into them is a constant.
+#define UNROLLED _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")
+
+#define JOIN_TOKENS(a, b) a##b
+#define JOIN(a, b) JOIN_TOKENS(a, b)
+
+// Unlike min and max these take mixed types, and CPU runtimes keep them in vector registers.
+#define LESSER(a, b) ((a) < (b) ? (a) : (b))
+#define GREATER(a, b) ((a) > (b) ? (a) : (b))
+
+#if BUILTINS
+#define PREFETCH(address) __builtin_prefetch((const void *)(size_t)(address), 0, 2)
+#else
+#define PREFETCH(address)
+#endif
+
+#define CACHE_LINE 64
+
+// The values of ROWCL_OP_* and ROWCL_NEGATIVE_*.
+enum { OP_COPY, OP_ADD, OP_MUL, OP_MIN, OP_MAX, OP_MEAN, OP_SUM };
+enum { NEGATIVE_ERROR, NEGATIVE_WRAP, NEGATIVE_SKIP, NEGATIVE_ZERO };
+
+// Arrays are addressed in bytes, so one kernel serves any strides.
+typedef global uchar *Address;
+
+// The host prepares these (grid.rs): a 64-bit division takes a GPU about a hundred instructions.
+typedef struct {
+  long value;
+  ulong multiplier, shift;
+} Divisor;
+
+// Divides *rest, which is not negative, and returns the remainder.
+INLINE long split_off(long *rest, Divisor by) {
+  long whole = *rest;
+  *rest = (long)(mul_hi((ulong)whole << 1, by.multiplier) >> by.shift);
+  return whole - *rest * by.value;
+}
+
+INLINE int highest_bit(ulong x) { return 63 - (int)clz(x); }
+
+// 63 for zero.
+INLINE int lowest_bit(ulong x) { return x ? highest_bit(x & (0 - x)) : 63; }
+
+// `size` is 4 or 8. The branch is uniform, and saves a variant of every kernel with indexes.
+INLINE long load_index(Address at, long size) {
+  return size == 8 ? *(global long *)at : *(global int *)at;
+}
+
+INLINE void store_index(Address at, long size, long value) {
+  if (size == 8)
+    *(global long *)at = value;
+  else
+    *(global int *)at = (int)value;
+}

@@ -1,0 +1,46 @@
+// Up to BANK matrices in one launch. They may lie in different buffers and have different row
+// strides, but within a row they are laid out alike. Mirrors bank.rs.
+
+#define BANK 16
+#define EACH_SLOT(do) \
+  do(0) do(1) do(2) do(3) do(4) do(5) do(6) do(7) do(8) do(9) do(10) do(11) do(12) do(13) do(14) do(15)
+
+typedef struct {
+  long first;  // the number of the matrix in slot 0
+  long offset[BANK], row[BANK];
+} BankLayout;
+
+typedef struct {
+  Address data[BANK];
+  const BankLayout *layout;
+  long offset, column;
+} Bank;
+
+#define SLOT_PARAMETER(slot) Address bank_data##slot,
+#define SLOT_VALUE(slot) bank_data##slot,
+#define BANK_PARAMETERS EACH_SLOT(SLOT_PARAMETER) BankLayout bank_layout, Layout within_row
+#define FIND_BANK(outer) \
+  {{EACH_SLOT(SLOT_VALUE)}, &bank_layout, matrix_offset(&grid, &within_row, outer), within_row.column}
+
+INLINE Matrix bank_matrix(const Bank *bank, long number) {
+  int wanted = (int)GREATER(number - bank->layout->first, 0);
+#if GPU
+  // Indexing with a variable would move the bank from the parameters to scratch memory.
+  Address data = bank->data[0];
+  long offset = bank->layout->offset[0], row = bank->layout->row[0];
+  if (wanted > 0) {
+    UNROLLED for (int slot = 1; slot < BANK; slot++) {
+      Address slot_data = bank->data[slot];
+      long slot_offset = bank->layout->offset[slot], slot_row = bank->layout->row[slot];
+      data = slot == wanted ? slot_data : data;
+      offset = slot == wanted ? slot_offset : offset;
+      row = slot == wanted ? slot_row : row;
+    }
+  }
+#else
+  Address data = bank->data[wanted];
+  long offset = bank->layout->offset[wanted], row = bank->layout->row[wanted];
+#endif
+  Matrix matrix = {data + offset + bank->offset, row, bank->column};
+  return matrix;
+}

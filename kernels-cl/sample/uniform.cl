@@ -1,0 +1,116 @@
+// Draws without weights. A work-item takes strips of positions in one row of the output.
+
+#define UNIFORM_DRAWS Grid grid, Draws draws, ulong n, OPERAND(out), long out_size
+
+INLINE void store_draws(const Grid *grid, Matrix out, long size, long row, long column, Ulongs x) {
+  store_indexes(cell(out, row, column), out.column, size, 0, lanes_before(grid->width, column),
+                AS(long, x));
+}
+
+// take_below for every lane, from 32-bit products.
+INLINE Ulongs lanes_below(Blocks blocks, ulong n) {
+  Uints words[4] = {blocks.x, blocks.y, blocks.z, blocks.w};
+  Ulongs carry = (Ulongs)0;
+  UNROLLED for (int i = 0; i < 4; i++) {
+    Ulongs word = CONVERT(ulong, words[i]);
+    Ulongs low = word * (n & UINT_MAX) + (carry & (ulong)UINT_MAX);
+    carry = word * (n >> 32) + (carry >> 32) + (low >> 32);
+  }
+  return carry;
+}
+
+KERNEL draw_uniform(UNIFORM_DRAWS) {
+  Tile tile = find_tile(&grid, get_global_id(0));
+  Matrix out = MATRIX(out, 0);
+  EACH_ROW(row, tile) {
+    uint4 key = row_key(draws, row, UNIFORM);
+    for (long column = tile.piece * STRIP * LANES; column < LESSER(tile.piece_end * STRIP * LANES, grid.width);
+         column += LANES)
+      store_draws(&grid, out, out_size, row, column, lanes_below(blocks_from(key, draws.start + column), n));
+  }
+}
+
+// Up to 16 items are shuffled outright, as the nibbles of a word: a Feistel network mixes so
+// small a domain too slowly.
+KERNEL draw_shuffled(UNIFORM_DRAWS) {
+  Tile tile = find_tile(&grid, get_global_id(0));
+  Matrix out = MATRIX(out, 0);
+  long end = LESSER(tile.piece_end * STRIP * LANES, grid.width);
+  EACH_ROW(row, tile) {
+    uint4 block = block_at(row_key(draws, row, SHUFFLE), n, 0);
+    ulong left = 0xFEDCBA9876543210ul;
+    for (long column = -(long)draws.start; column < end; column++) {
+      int shift = 4 * (int)take_below(&block, n - (draws.start + column));
+      if (column >= tile.piece * STRIP * LANES)
+        store_index(cell(out, row, column), out_size, (long)(left >> shift & 15));
+      ulong below = (1ul << shift) - 1;
+      left = (left & below) | (left >> 4 & ~below);
+    }
+  }
+}
+
+INLINE Uints scramble(Uints x, uint key) {
+  x = (x ^ key) * 0x85EBCA6Bu;
+  return (x ^ x >> 15) * 0xC2B2AE35u;
+}
+
+// A keyed bijection of [0, n): a Feistel network on high_count x 2^low_bits, the smallest such
+// rectangle around n, repeated while the result is n or more. Its rounds add, since rounds that
+// exclusive-or would give even permutations only.
+KERNEL draw_permuted(UNIFORM_DRAWS) {
+  Tile tile = find_tile(&grid, get_global_id(0));
+  Matrix out = MATRIX(out, 0);
+  int bits = highest_bit(n - 1) + 1, low_bits = (bits + 1) / 2;
+  uint low_mask = UINT_MAX >> (32 - low_bits), high_count = (uint)((n - 1) >> low_bits) + 1;
+  uint rounds = bits <= 8 ? 48 : bits <= 16 ? 24 : 12;
+  EACH_ROW(row, tile) {
+    uint4 key = row_key(draws, row, FEISTEL);
+    EACH_PIECE(strip, tile) {
+      Ulongs values[STRIP];
+      Longs walking[STRIP];
+      EACH_VECTOR(v) {
+        // Lanes past the window must start inside the domain, or they might never come back to it.
+        values[v] = positions_from(draws.start + (strip * STRIP + v) * LANES);
+        values[v] = values[v] < (Ulongs)n ? values[v] : (Ulongs)(n - 1);
+        walking[v] = (Longs)(-1);
+      }
+      for (bool again = true; again;) {
+        Uints high[STRIP], low[STRIP];
+        EACH_VECTOR(v) {
+          high[v] = CONVERT(uint, values[v] >> low_bits);
+          low[v] = CONVERT(uint, values[v]) & low_mask;
+        }
+        ROLLED for (uint part = 0; part < rounds / 4; part++) {
+          uint4 keys = block_at(key, n, part);
+          UNROLLED for (int pair = 0; pair < 2; pair++) {
+            EACH_VECTOR(v) {
+              Uints sum = high[v] + HIGH_PRODUCT(scramble(low[v], pair ? keys.z : keys.x), high_count);
+              high[v] = LESSER(sum, sum - high_count);
+            }
+            EACH_VECTOR(v)
+              low[v] = (low[v] + (scramble(high[v], pair ? keys.w : keys.y) >> (32 - low_bits))) & low_mask;
+          }
+        }
+        Longs outside = (Longs)0;
+        EACH_VECTOR(v) {
+          Ulongs next = CONVERT(ulong, high[v]) << low_bits | CONVERT(ulong, low[v]);
+          values[v] = walking[v] ? next : values[v];
+          walking[v] = values[v] >= (Ulongs)n;
+          outside |= walking[v];
+        }
+        again = ANY(outside);
+      }
+      EACH_VECTOR(v) store_draws(&grid, out, out_size, row, (strip * STRIP + v) * LANES, values[v]);
+    }
+  }
+}
+
+// The end of a weighted draw without replacement: the positions of sorted (key, position) pairs.
+KERNEL take_winners(Grid grid, GATE, global const ulong2 *pairs, long capacity, long start,
+                    OPERAND(out), long out_size) {
+  if (STOPPED) return;
+  Tile tile = find_tile(&grid, get_global_id(0));
+  Matrix out = MATRIX(out, 0);
+  EACH_ROW(row, tile) EACH_PIECE(column, tile)
+    store_index(cell(out, row, column), out_size, (long)pairs[row * capacity + start + column].y);
+}

@@ -1,0 +1,74 @@
+// Shares out a stack of matrices. Each work-item gets one tile of one matrix: in the gpu profile
+// a single piece of one row, next to its neighbour's; in the cpu profile a long stretch.
+//
+// The structs mirror grid.rs and space.rs.
+
+#define OUTER_AXES 7
+
+// Where one operand lies in its buffer, in bytes.
+typedef struct {
+  long offset, row, column, outer[OUTER_AXES];
+} Layout;
+
+// Tiles are numbered along a panel's width first, then down its rows, then by panel and matrix.
+typedef struct {
+  long rows, width;  // of each matrix, in elements
+  long pieces;       // in a row; the kernel says how many elements make one
+  long tile_rows, tile_pieces, tiles;
+  Divisor panel_width, row_tiles, panels;
+  long outer_rank;
+  Divisor outer[OUTER_AXES - 1];  // fastest first; the slowest axis takes what is left
+} Grid;
+
+typedef struct {
+  long outer, row, row_end, piece, piece_end;
+} Tile;
+
+typedef struct {
+  Address base;
+  long row, column;
+} Matrix;
+
+// Empty for the surplus work-items of the last group.
+INLINE Tile find_tile(const Grid *grid, long id) {
+  Tile tile = {0, 0, 0, 0, 0};
+  if (id >= grid->tiles) return tile;
+  long across = split_off(&id, grid->panel_width);
+  long down = id;
+  if (id >= grid->row_tiles.value) {
+    down = split_off(&id, grid->row_tiles);
+    across += split_off(&id, grid->panels) * grid->panel_width.value;
+    tile.outer = id;
+  }
+  tile.row = down * grid->tile_rows;
+  tile.row_end = LESSER(tile.row + grid->tile_rows, grid->rows);
+  tile.piece = across * grid->tile_pieces;
+  tile.piece_end = LESSER(tile.piece + grid->tile_pieces, grid->pieces);
+  return tile;
+}
+
+INLINE long matrix_offset(const Grid *grid, const Layout *layout, long outer) {
+  if (grid->outer_rank <= 1) return layout->offset + outer * layout->outer[0];
+  long offset = layout->offset;
+  UNROLLED for (int axis = 0; axis < OUTER_AXES - 1; axis++) {
+    if (axis < grid->outer_rank)
+      offset += split_off(&outer, grid->outer[axis]) * layout->outer[axis];
+  }
+  return offset + outer * layout->outer[OUTER_AXES - 1];
+}
+
+INLINE Matrix find_matrix(const Grid *grid, Address data, const Layout *layout, long outer) {
+  Matrix matrix = {data + matrix_offset(grid, layout, outer), layout->row, layout->column};
+  return matrix;
+}
+
+INLINE Address cell(Matrix matrix, long row, long column) {
+  return matrix.base + row * matrix.row + column * matrix.column;
+}
+
+// Declares an array parameter, and finds one of its matrices in a kernel that has a `grid`.
+#define OPERAND(name) Address name##_data, Layout name##_layout
+#define MATRIX(name, outer) find_matrix(&grid, name##_data, &name##_layout, outer)
+
+#define EACH_ROW(index, tile) for (long index = tile.row; index < tile.row_end; index++)
+#define EACH_PIECE(index, tile) for (long index = tile.piece; index < tile.piece_end; index++)

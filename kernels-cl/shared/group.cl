@@ -1,0 +1,77 @@
+// What the work-items of a group do together. With GROUP = 1 all of it is free of barriers, so a
+// kernel written for a group is also the cpu profile's plain loop.
+
+#define SEAT ((int)get_local_id(0))
+#define GROUP_ID ((long)get_group_id(0))
+
+#if GROUP > 1
+#define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
+#define COUNT_ONE(counter) atomic_inc(counter)
+#else
+#define BARRIER()
+#define COUNT_ONE(counter) (++*(counter))
+#endif
+
+// One spare word after each row of RAKE values keeps the rows on different memory banks.
+#define RAKE (GROUP < 16 ? GROUP : 16)
+#define SCAN_ROOM (GROUP + GROUP / RAKE)
+
+// The sum of `value` over the earlier work-items; *total gets the sum over all.
+INLINE ulong group_scan(local ulong *room, ulong value, ulong *total) {
+#if GROUP == 1
+  *total = value;
+  return 0;
+#else
+  int row = SEAT / RAKE;
+  room[SEAT + row] = value;
+  BARRIER();
+  if (SEAT < GROUP / RAKE) {
+    local ulong *values = room + SEAT * (RAKE + 1);
+    ulong sum = 0;
+    for (int i = 0; i < RAKE; i++) {
+      ulong next = values[i];
+      values[i] = sum;
+      sum += next;
+    }
+    values[RAKE] = sum;
+  }
+  BARRIER();
+  ulong before = room[SEAT + row], sum = 0;
+  for (int i = 0; i < GROUP / RAKE; i++) {
+    ulong next = room[i * (RAKE + 1) + RAKE];
+    before += i < row ? next : 0;
+    sum += next;
+  }
+  *total = sum;
+  BARRIER();
+  return before;
+#endif
+}
+
+INLINE ulong group_sum(local ulong *room, ulong value) {
+  ulong total;
+  group_scan(room, value, &total);
+  return total;
+}
+
+// One of several equal shares of a list, or of each of several lists (grid.rs).
+typedef struct {
+  long count, each;
+  Divisor per_list;
+} Shares;
+
+typedef struct {
+  long list, number, begin, end;
+} Share;
+
+INLINE Share group_share(Shares shares) {
+  Share share;
+  share.list = GROUP_ID;
+  share.number = split_off(&share.list, shares.per_list);
+  share.begin = share.number * shares.each;
+  share.end = LESSER(share.begin + shares.each, shares.count);
+  return share;
+}
+
+#define EACH_OF_SHARE(index, share) \
+  for (long index = share.begin + SEAT; index < share.end; index += GROUP)

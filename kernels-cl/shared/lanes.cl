@@ -1,0 +1,113 @@
+// Vectors of LANES elements, and their way to and from memory at any address and step.
+//
+// -D LANES  elements in a vector
+// -D STRIP  vectors that a work-item holds side by side
+// -D WORD   the unsigned type as wide as an element
+
+#if LANES == 1
+#define VECTOR(type) type
+#define ANY(flags) (flags)
+#else
+#define VECTOR(type) JOIN(type, LANES)
+#define ANY(flags) any(flags)
+#endif
+
+#define AS(type, x) JOIN(as_, VECTOR(type))(x)
+#if BUILTINS && LANES > 1
+#define CONVERT(type, x) __builtin_convertvector(x, VECTOR(type))
+#else
+#define CONVERT(type, x) JOIN(convert_, VECTOR(type))(x)
+#endif
+
+typedef VECTOR(WORD) Words;
+typedef VECTOR(uchar) Bytes;
+typedef VECTOR(int) Ints;
+typedef VECTOR(uint) Uints;
+typedef VECTOR(long) Longs;
+typedef VECTOR(ulong) Ulongs;
+
+#define SIZE ((long)sizeof(WORD))
+#define IS_ALIGNED(at, type) (((size_t)(at) & (sizeof(type) - 1)) == 0)
+
+// A GPU moves a vector in one instruction only through an aligned pointer. A CPU takes any address.
+#if GPU || LANES == 1
+#define IS_REACHABLE(at, type) (LANES == 1 || IS_ALIGNED(at, VECTOR(type)))
+#define LOAD_WHOLE(at, type) (*(global VECTOR(type) *)(at))
+#define STORE_WHOLE(at, type, x) (*(global VECTOR(type) *)(at) = (x))
+#define EACH_LANE(lane, first, last) \
+  UNROLLED for (int lane = 0; lane < LANES; lane++) if (lane >= (first) && lane < (last))
+#else
+#define IS_REACHABLE(at, type) true
+#define LOAD_WHOLE(at, type) JOIN(vload, LANES)(0, (global type *)(at))
+#define STORE_WHOLE(at, type, x) JOIN(vstore, LANES)(x, 0, (global type *)(at))
+#define EACH_LANE(lane, first, last) ROLLED for (int lane = (first); lane < (last); lane++)
+#endif
+
+#define LANES_OF(type)   \
+  union {                \
+    VECTOR(type) vector; \
+    type lane[LANES];    \
+  }
+
+// load_NAME and store_NAME touch lanes [first, last) only; lane i lies at `at + i * step`.
+// Lanes that are not loaded are zero.
+#define DEFINE_ACCESS(name, type)                                                          \
+  INLINE bool is_whole_##name(Address at, long step, int first, int last) {                \
+    return first <= 0 && last >= LANES && (LANES == 1 || step == (long)sizeof(type)) &&    \
+           IS_REACHABLE(at, type);                                                         \
+  }                                                                                        \
+  INLINE VECTOR(type) load_##name(Address at, long step, int first, int last) {            \
+    if (is_whole_##name(at, step, first, last)) return LOAD_WHOLE(at, type);               \
+    if (step == 0 && last - first == LANES) return (VECTOR(type))(*(global type *)at);     \
+    LANES_OF(type) x;                                                                      \
+    x.vector = (VECTOR(type))0;                                                            \
+    EACH_LANE(i, first, last) x.lane[i] = *(global type *)(at + i * step);                 \
+    return x.vector;                                                                       \
+  }                                                                                        \
+  INLINE void store_##name(Address at, long step, int first, int last, VECTOR(type) all) { \
+    if (is_whole_##name(at, step, first, last)) {                                          \
+      STORE_WHOLE(at, type, all);                                                          \
+      return;                                                                              \
+    }                                                                                      \
+    LANES_OF(type) x;                                                                      \
+    x.vector = all;                                                                        \
+    EACH_LANE(i, first, last) *(global type *)(at + i * step) = x.lane[i];                 \
+  }
+
+DEFINE_ACCESS(words, WORD)
+DEFINE_ACCESS(bytes, uchar)
+DEFINE_ACCESS(ints, int)
+DEFINE_ACCESS(longs, long)
+
+// Writes past the cache where the runtime can. `at` is aligned to the vector.
+INLINE void stream_words(Address at, Words words) {
+#if BUILTINS
+  __builtin_nontemporal_store(words, (global Words *)at);
+#else
+  *(global Words *)at = words;
+#endif
+}
+
+INLINE void store_indexes(Address at, long step, long size, int first, int last, Longs indexes) {
+  if (size == 8)
+    store_longs(at, step, first, last, indexes);
+  else
+    store_ints(at, step, first, last, CONVERT(int, indexes));
+}
+
+// 0, 1, 2 and so on.
+INLINE Ints lane_numbers(void) {
+  LANES_OF(int) numbers;
+  UNROLLED for (int i = 0; i < LANES; i++) numbers.lane[i] = i;
+  return numbers.vector;
+}
+
+// How many lanes of a vector that starts at `column` lie before `end`.
+INLINE int lanes_before(long end, long column) {
+  return (int)GREATER(0, LESSER(end - column, LANES));
+}
+
+// Elements between `at` and the vector boundary below it.
+INLINE long lanes_past_boundary(Address at) { return (long)((size_t)at % sizeof(Words)) / SIZE; }
+
+#define EACH_VECTOR(v) UNROLLED for (int v = 0; v < STRIP; v++)

@@ -1,0 +1,33 @@
+// The starts and ends of one sequence's spans.
+
+typedef struct {
+  Matrix starts, ends;
+  long start_size, end_size;
+} Bounds;
+
+typedef struct {
+  long start, end;
+} Span;
+
+#define BOUNDS OPERAND(starts), OPERAND(ends), long start_size, long end_size
+#define FIND_BOUNDS(outer) {MATRIX(starts, outer), MATRIX(ends, outer), start_size, end_size}
+
+INLINE Span span_at(const Bounds *bounds, long i) {
+  Span span = {load_index(cell(bounds->starts, i, 0), bounds->start_size),
+               load_index(cell(bounds->ends, i, 0), bounds->end_size)};
+  return span;
+}
+
+INLINE bool is_outside(Span span, long length) {
+  return span.start < span.end && (span.start < 0 || span.end > length);
+}
+
+// The gradient of span_reduce cuts spans into aligned blocks of 2^level rows. Numbered from left
+// to right, all the blocks that fit a sequence stay below twice its length.
+INLINE long block_number(int level, long row) { return ((2 * (row >> level) + 1) << level) - 1; }
+
+// Row of the packed layout that holds the first span of `width`.
+INLINE long packed_start(long length, long min_width, long width) {
+  long widths = width - min_width;
+  return widths * (length - min_width + 1) - widths * (widths - 1) / 2;
+}

@@ -1,0 +1,118 @@
+//! Contexts.
+
+use std::ffi::c_char;
+use std::mem::MaybeUninit;
+use std::sync::Arc;
+
+use bytemuck::{Pod, Zeroable};
+
+use super::device::rowcl_device_info;
+use super::handle::{self, Handle, copy_text, with};
+use super::options::{self, Options, expect_reserved, flag, write_sized};
+use super::status::{guard, rowcl_status};
+use crate::context::{Context, lock};
+use crate::error::ensure;
+
+/// A device and a queue. Threads may share one; their calls take turns.
+pub struct rowcl_context(pub(super) Arc<Context>);
+
+impl Handle for rowcl_context {
+    const NAME: &str = "ctx";
+    fn context(&self) -> &Arc<Context> {
+        &self.0
+    }
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct rowcl_context_options {
+    pub struct_size: u32,
+    /// A device's index. The default, -1, takes the one that the environment variable
+    /// ROWCL_DEVICE selects, else the best GPU, else a CPU.
+    pub device: i32,
+    /// 1 makes a call whose arrays are all on the device (scalars aside) only enqueue its work.
+    /// The first fault that such calls find is kept for the next sync or read. Default 0.
+    pub asynchronous: u32,
+    pub reserved: u32,
+}
+
+impl Options for rowcl_context_options {
+    fn defaults() -> Self {
+        Self { device: -1, ..Self::zeroed() }
+    }
+}
+
+impl rowcl_context_options {
+    pub(super) fn is_asynchronous(&self) -> crate::error::Result<bool> {
+        expect_reserved(self.reserved)?;
+        flag("asynchronous", self.asynchronous)
+    }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rowcl_context_options_init(options: *mut rowcl_context_options, size: usize) -> rowcl_status {
+    // SAFETY: the caller has `size` bytes at `options`.
+    unsafe { options::init(options, size) }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rowcl_context_create(
+    options: *const rowcl_context_options,
+    ctx: Option<&mut MaybeUninit<*mut rowcl_context>>,
+) -> rowcl_status {
+    guard("context_create", None, || {
+        handle::create(ctx, || {
+            // SAFETY: the caller passes NULL or an options struct.
+            let options = unsafe { options::read(options) }?;
+            Context::new(options.device, options.is_asynchronous()?).map(rowcl_context)
+        })
+    })
+}
+
+/// Waits for the queue, then gives up the handle. Buffers, plans and samplers stay usable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rowcl_context_destroy(ctx: *mut rowcl_context) {
+    // SAFETY: the caller passes NULL or a live handle, and gives it up.
+    unsafe {
+        if let Some(rowcl_context(context)) = ctx.as_ref().filter(|_| crate::cl::check_process().is_ok()) {
+            let _ = context.queue.finish();
+        }
+        handle::destroy(ctx);
+    }
+}
+
+/// Waits for all enqueued work, and returns the fault that was kept, if any, once.
+#[unsafe(no_mangle)]
+pub extern "C" fn rowcl_context_sync(ctx: Option<&rowcl_context>) -> rowcl_status {
+    with("context_sync", ctx, |_, context| context.sync())
+}
+
+/// Describes the context's device. `size` is `sizeof *info`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rowcl_context_get_info(
+    ctx: Option<&rowcl_context>,
+    info: *mut rowcl_device_info,
+    size: usize,
+) -> rowcl_status {
+    with("context_get_info", ctx, |_, context| {
+        // SAFETY: the caller has `size` bytes at `info`.
+        unsafe { write_sized("info", info, size, rowcl_device_info::new(&context.description)) }
+    })
+}
+
+/// Copies out the message of the last call that failed on this context or one of its handles, from
+/// whichever thread. The text is terminated, and cut short if `capacity` is too small.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rowcl_context_last_error(
+    ctx: Option<&rowcl_context>,
+    text: *mut c_char,
+    capacity: usize,
+) -> rowcl_status {
+    with("context_last_error", ctx, |_, context| {
+        ensure!(!text.is_null() && capacity > 0, Value, "text is NULL or has no room");
+        let message = lock(&context.last_error);
+        // SAFETY: the caller has `capacity` bytes at `text`.
+        copy_text(&message, unsafe { std::slice::from_raw_parts_mut(text.cast(), capacity.min(message.len() + 1)) });
+        Ok(())
+    })
+}

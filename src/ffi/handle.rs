@@ -1,0 +1,65 @@
+//! Making, using and destroying opaque handles.
+
+use std::ffi::c_char;
+use std::mem::MaybeUninit;
+use std::sync::Arc;
+
+use super::status::{guard, rowcl_status};
+use crate::cl;
+use crate::context::Context;
+use crate::error::{Result, error};
+
+/// Where a result goes. C's NULL is `None`.
+pub type Out<'a, T> = Option<&'a mut MaybeUninit<T>>;
+
+pub trait Handle {
+    /// The parameter's name, for messages.
+    const NAME: &str;
+    fn context(&self) -> &Arc<Context>;
+}
+
+pub fn required<T>(name: &str, pointer: Option<T>) -> Result<T> {
+    pointer.ok_or_else(|| error!(Value, "{name} is NULL"))
+}
+
+/// Runs the body of an entry point that works on a handle.
+pub fn with<H: Handle>(
+    operation: &str,
+    handle: Option<&H>,
+    body: impl FnOnce(&H, &Arc<Context>) -> Result<()>,
+) -> rowcl_status {
+    guard(operation, handle.map(|handle| &**handle.context()), || {
+        let handle = required(H::NAME, handle)?;
+        cl::check_process()?;
+        body(handle, handle.context())
+    })
+}
+
+/// Stores a new handle in `out`, or NULL if making it fails.
+pub fn create<H: Handle>(out: Out<*mut H>, make: impl FnOnce() -> Result<H>) -> Result<()> {
+    let out = required(H::NAME, out)?.write(std::ptr::null_mut());
+    *out = Box::into_raw(Box::new(make()?));
+    Ok(())
+}
+
+/// # Safety
+/// `handle` must be NULL, or come from `create` and not be used again.
+pub unsafe fn destroy<H: Handle>(handle: *mut H) {
+    guard("destroy", None, || {
+        // Releasing anything in a forked child could hang, so there it leaks.
+        if !handle.is_null() && cl::check_process().is_ok() {
+            // SAFETY: the caller gives the box back.
+            drop(unsafe { Box::from_raw(handle) });
+        }
+        Ok(())
+    });
+}
+
+/// Fills `into` with as much of `text` as fits, and a terminator.
+pub fn copy_text(text: &str, into: &mut [MaybeUninit<c_char>]) {
+    let Some(room) = into.len().checked_sub(1) else { return };
+    let end = (0..=room.min(text.len())).rfind(|&end| text.is_char_boundary(end)).unwrap_or(0);
+    for (slot, byte) in into.iter_mut().zip(text[..end].bytes().chain([0])) {
+        slot.write(byte as c_char);
+    }
+}

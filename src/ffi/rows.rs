@@ -1,0 +1,243 @@
+//! Rows and row plans.
+
+use std::ffi::{CString, c_char};
+use std::mem::MaybeUninit;
+use std::sync::Arc;
+
+use bytemuck::{Pod, Zeroable};
+
+use super::array::{decode, rowcl_array, view};
+use super::context::rowcl_context;
+use super::handle::{self, Handle, required, with};
+use super::options::{self, Options, expect_reserved};
+use super::status::rowcl_status;
+use crate::context::Context;
+use crate::error::{Error, Result, ensure, error};
+use crate::ops::Scaled;
+use crate::ops::rows::{self, Negative, RowPlan};
+use crate::view::View;
+
+/// A negative index is `ROWCL_ERROR_INDEX`.
+pub const ROWCL_NEGATIVE_ERROR: u32 = 0;
+/// It counts from the end, as in NumPy.
+pub const ROWCL_NEGATIVE_WRAP: u32 = 1;
+/// Its entry is left out.
+pub const ROWCL_NEGATIVE_SKIP: u32 = 2;
+/// It gives a row of zeros in a gather that copies, and is left out elsewhere.
+pub const ROWCL_NEGATIVE_ZERO: u32 = 3;
+
+/// A copy with alpha = 1 moves any type, bit for bit. All else is arithmetic, on f16, bf16, f32,
+/// f64, i32 or i64.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct rowcl_row_options {
+    pub struct_size: u32,
+    /// A `ROWCL_OP_*`. Default copy.
+    pub op: u32,
+    /// A `ROWCL_NEGATIVE_*`. Default error. A plan ignores it, having its own.
+    pub negative: u32,
+    pub reserved: u32,
+    /// Scales the source; whole for integers, and 1 for mul, min and max. Default 1.
+    pub alpha: f64,
+}
+
+impl Options for rowcl_row_options {
+    fn defaults() -> Self {
+        Self { alpha: 1.0, ..Self::zeroed() }
+    }
+}
+
+fn negative(code: u32) -> Result<Negative> {
+    Ok(match code {
+        ROWCL_NEGATIVE_ERROR => Negative::Error,
+        ROWCL_NEGATIVE_WRAP => Negative::Wrap,
+        ROWCL_NEGATIVE_SKIP => Negative::Skip,
+        ROWCL_NEGATIVE_ZERO => Negative::Zero,
+        _ => return Err(error!(Value, "negative is {code}, which is not a ROWCL_NEGATIVE value")),
+    })
+}
+
+/// # Safety
+/// As for `options::read`.
+unsafe fn read_options(options: *const rowcl_row_options) -> Result<(Scaled, Negative)> {
+    // SAFETY: passed on to the caller.
+    let options = unsafe { options::read(options) }?;
+    expect_reserved(options.reserved)?;
+    Ok((Scaled { op: options::op(options.op)?, alpha: options.alpha }, negative(options.negative)?))
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rowcl_row_options_init(options: *mut rowcl_row_options, size: usize) -> rowcl_status {
+    // SAFETY: the caller has `size` bytes at `options`.
+    unsafe { options::init(options, size) }
+}
+
+/// out[i] op= alpha * src[index[i]], with op copy, add or mul.
+///
+/// `src` is (rows, ...), `index` is (n,) of i32 or i64, and `out` is (n, ...) of `src`'s type.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rowcl_gather_rows(
+    ctx: Option<&rowcl_context>,
+    src: Option<&rowcl_array>,
+    index: Option<&rowcl_array>,
+    out: Option<&rowcl_array>,
+    options: *const rowcl_row_options,
+) -> rowcl_status {
+    with("gather_rows", ctx, |_, context| {
+        decode!(context; src, index, out);
+        // SAFETY: the caller passes NULL or an options struct.
+        let (scaled, negative) = unsafe { read_options(options) }?;
+        rows::gather_rows(context, src, index, out, scaled, negative)
+    })
+}
+
+/// dst[index[i]] op= alpha * src[i].
+///
+/// `dst` is (rows, ...), `index` is (n,) of i32 or i64, and `src` broadcasts to (n, ...). Of
+/// duplicates, copy keeps the last; add, min and max combine them all with `dst`; mean replaces the
+/// row by the mean of its terms. Rows that no index names are untouched.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rowcl_scatter_rows(
+    ctx: Option<&rowcl_context>,
+    dst: Option<&rowcl_array>,
+    index: Option<&rowcl_array>,
+    src: Option<&rowcl_array>,
+    options: *const rowcl_row_options,
+) -> rowcl_status {
+    with("scatter_rows", ctx, |_, context| {
+        decode!(context; dst, index, src);
+        // SAFETY: the caller passes NULL or an options struct.
+        let (scaled, negative) = unsafe { read_options(options) }?;
+        rows::scatter_rows(context, dst, index, src, scaled, negative)
+    })
+}
+
+/// dst op= alpha * src, with op copy, add or mul. `src` broadcasts to `dst`'s shape.
+///
+/// This also moves strided arrays between the host and the device.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rowcl_copy_rows(
+    ctx: Option<&rowcl_context>,
+    dst: Option<&rowcl_array>,
+    src: Option<&rowcl_array>,
+    options: *const rowcl_row_options,
+) -> rowcl_status {
+    with("copy_rows", ctx, |_, context| {
+        decode!(context; dst, src);
+        // SAFETY: the caller passes NULL or an options struct.
+        rows::copy_rows(context, dst, src, unsafe { read_options(options) }?.0)
+    })
+}
+
+/// An index that has been checked, split into runs and uploaded. It never changes.
+pub struct rowcl_row_plan {
+    plan: RowPlan,
+    description: CString,
+}
+
+impl Handle for rowcl_row_plan {
+    const NAME: &str = "plan";
+    fn context(&self) -> &Arc<Context> {
+        &self.plan.context
+    }
+}
+
+/// # Safety
+/// `first` must be NULL or point to `count` values.
+unsafe fn list<'a, T>(name: &str, first: *const T, count: i64) -> Result<&'a [T]> {
+    ensure!((0..=i32::MAX.into()).contains(&count), Value, "matrix_count is {count}; it must be from 0 to 2^31 - 1");
+    ensure!(count == 0 || !first.is_null(), Value, "{name} is NULL");
+    // SAFETY: passed on to the caller.
+    Ok(if count == 0 { &[] } else { unsafe { std::slice::from_raw_parts(first, count as usize) } })
+}
+
+impl rowcl_row_plan {
+    /// # Safety
+    /// As for `list`.
+    unsafe fn matrices(&self, name: &'static str, first: *const rowcl_array, count: i64) -> Result<Vec<View>> {
+        self.plan.expect_matrices(count)?;
+        let decode = |(number, array)| {
+            view(&self.plan.context, name, Some(array))
+                .map_err(|cause| Error { message: format!("matrix {number} of {cause}"), ..cause })
+        };
+        // SAFETY: passed on to the caller.
+        unsafe { list(name, first, count) }?.iter().enumerate().map(decode).collect()
+    }
+}
+
+/// Plans gathers and scatters on `matrix_count` matrices with `row_counts` rows. Always waits.
+///
+/// `index` is i32 or i64: (n,) rows of one matrix, or (n, 2) pairs of matrix and row. A pair is
+/// negative if either half is. `negative` is a `ROWCL_NEGATIVE_*`; pairs do not wrap.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rowcl_row_plan_create(
+    ctx: Option<&rowcl_context>,
+    index: Option<&rowcl_array>,
+    row_counts: *const i64,
+    matrix_count: i64,
+    negative: u32,
+    plan: Option<&mut MaybeUninit<*mut rowcl_row_plan>>,
+) -> rowcl_status {
+    with("row_plan_create", ctx, |_, context| {
+        handle::create(plan, || {
+            decode!(context; index);
+            // SAFETY: the caller has that many row counts.
+            let heights = unsafe { list("row_counts", row_counts, matrix_count) }?;
+            let plan = RowPlan::new(context, index, heights, self::negative(negative)?)?;
+            Ok(rowcl_row_plan { description: CString::new(&*plan.description).unwrap_or_default(), plan })
+        })
+    })
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rowcl_row_plan_destroy(plan: *mut rowcl_row_plan) {
+    // SAFETY: the caller passes NULL or a live handle, and gives it up.
+    unsafe { handle::destroy(plan) }
+}
+
+/// `rowcl_gather_rows` from `srcs`, an array of `matrix_count` matrices of the planned heights.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rowcl_row_plan_gather(
+    plan: Option<&rowcl_row_plan>,
+    srcs: *const rowcl_array,
+    matrix_count: i64,
+    out: Option<&rowcl_array>,
+    options: *const rowcl_row_options,
+) -> rowcl_status {
+    with("row_plan_gather", plan, |handle, context| {
+        decode!(context; out);
+        // SAFETY: the caller has that many descriptors, and NULL or an options struct.
+        let (srcs, (scaled, _)) = unsafe { (handle.matrices("srcs", srcs, matrix_count)?, read_options(options)?) };
+        handle.plan.gather(&srcs, out, scaled)
+    })
+}
+
+/// `rowcl_scatter_rows` into `dsts`, with the same bits. The matrices may not overlap each other.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rowcl_row_plan_scatter(
+    plan: Option<&rowcl_row_plan>,
+    dsts: *const rowcl_array,
+    matrix_count: i64,
+    src: Option<&rowcl_array>,
+    options: *const rowcl_row_options,
+) -> rowcl_status {
+    with("row_plan_scatter", plan, |handle, context| {
+        decode!(context; src);
+        // SAFETY: the caller has that many descriptors, and NULL or an options struct.
+        let (dsts, (scaled, _)) = unsafe { (handle.matrices("dsts", dsts, matrix_count)?, read_options(options)?) };
+        handle.plan.scatter(&dsts, src, scaled)
+    })
+}
+
+/// Says what the planner chose, for a person to read. The text lives as long as the plan, and its
+/// wording may change between releases.
+#[unsafe(no_mangle)]
+pub extern "C" fn rowcl_row_plan_describe(
+    plan: Option<&rowcl_row_plan>,
+    text: Option<&mut MaybeUninit<*const c_char>>,
+) -> rowcl_status {
+    with("row_plan_describe", plan, |handle, _| {
+        required("text", text)?.write(handle.description.as_ptr());
+        Ok(())
+    })
+}

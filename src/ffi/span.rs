@@ -1,0 +1,220 @@
+//! Spans.
+
+use std::ffi::c_void;
+use std::mem::MaybeUninit;
+
+use bytemuck::{Pod, Zeroable};
+
+use super::array::{decode, rowcl_array};
+use super::context::rowcl_context;
+use super::handle::{required, with};
+use super::options::{self, Options, ROWCL_OP_SUM, element_bits, expect_reserved, flag};
+use super::status::{guard, rowcl_status};
+use crate::error::{Result, ensure};
+use crate::ops::span::{self, Reduction, Widths};
+use crate::ops::{Op, Scaled};
+
+/// (..., spans, features): by width and then by start, only the spans that fit the length.
+pub const ROWCL_LAYOUT_PACKED: u32 = 0;
+/// (..., length, max_width - min_width + 1, features).
+pub const ROWCL_LAYOUT_PADDED: u32 = 1;
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct rowcl_span_options {
+    pub struct_size: u32,
+    /// `ROWCL_OP_SUM` (the default), `_MEAN`, `_MAX` or `_MIN`.
+    pub op: u32,
+    /// 1 adds to `out`, and leaves the row of an empty span alone. Default 0.
+    pub accumulate: u32,
+    pub reserved: u32,
+    /// Scales each result; whole for integers. Default 1.
+    pub alpha: f64,
+}
+
+impl Options for rowcl_span_options {
+    fn defaults() -> Self {
+        Self { op: ROWCL_OP_SUM, alpha: 1.0, ..Self::zeroed() }
+    }
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct rowcl_all_spans_options {
+    pub struct_size: u32,
+    /// `ROWCL_OP_SUM` (the default), `_MEAN`, `_MAX` or `_MIN`.
+    pub op: u32,
+    /// A `ROWCL_LAYOUT_*`. Default packed.
+    pub layout: u32,
+    pub reserved: u32,
+    /// Default 1.
+    pub min_width: i64,
+}
+
+impl Options for rowcl_all_spans_options {
+    fn defaults() -> Self {
+        Self { op: ROWCL_OP_SUM, min_width: 1, ..Self::zeroed() }
+    }
+}
+
+impl rowcl_span_options {
+    fn reduction(self, empty: u64) -> Result<Reduction> {
+        expect_reserved(self.reserved)?;
+        let scaled = Scaled { op: options::op(self.op)?, alpha: self.alpha };
+        Ok(Reduction { scaled, accumulate: flag("accumulate", self.accumulate)?, empty })
+    }
+}
+
+impl rowcl_all_spans_options {
+    fn widths_and_op(self, max_width: i64) -> Result<(Widths, Op)> {
+        expect_reserved(self.reserved)?;
+        let layout = self.layout;
+        ensure!(
+            matches!(layout, ROWCL_LAYOUT_PACKED | ROWCL_LAYOUT_PADDED),
+            Value,
+            "options.layout is {layout}, which is not a layout"
+        );
+        Ok((
+            Widths { min: self.min_width, max: max_width, padded: layout == ROWCL_LAYOUT_PADDED },
+            options::op(self.op)?,
+        ))
+    }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rowcl_span_options_init(options: *mut rowcl_span_options, size: usize) -> rowcl_status {
+    // SAFETY: the caller has `size` bytes at `options`.
+    unsafe { options::init(options, size) }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rowcl_all_spans_options_init(
+    options: *mut rowcl_all_spans_options,
+    size: usize,
+) -> rowcl_status {
+    // SAFETY: the caller has `size` bytes at `options`.
+    unsafe { options::init(options, size) }
+}
+
+/// Reduces rows [starts[i], ends[i]) of `x` into row i of `out`.
+///
+/// `x` is (..., length, features) or (length,), of f16, bf16, f32, f64, i32 or i64, and `out` has
+/// spans in place of length. `starts` and `ends` are (spans,) or (..., spans), of i32 or i64.
+/// A span with start >= end gives the element at `empty`, or zero for NULL; any other must lie in
+/// the sequence. For max and min, `index` (i32 or i64, shaped like `out`, or NULL) gets the lowest
+/// winning row, and -1 for an empty span.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rowcl_span_reduce(
+    ctx: Option<&rowcl_context>,
+    x: Option<&rowcl_array>,
+    starts: Option<&rowcl_array>,
+    ends: Option<&rowcl_array>,
+    empty: *const c_void,
+    out: Option<&rowcl_array>,
+    index: Option<&rowcl_array>,
+    options: *const rowcl_span_options,
+) -> rowcl_status {
+    with("span_reduce", ctx, |_, context| {
+        decode!(context; x, starts, ends, out; optional index);
+        // SAFETY: the caller passes NULL or an options struct, and NULL or one element.
+        let reduction = unsafe { options::read(options)?.reduction(element_bits(empty, x.dtype.size())) }?;
+        span::span_reduce(context, x, [starts, ends], out, index, reduction)
+    })
+}
+
+/// Writes the gradient with respect to `x` to `out`, given `grad` for `rowcl_span_reduce`'s result.
+///
+/// `out` has `x`'s shape and type. Only max and min read `x`; for sum and mean it may be NULL.
+/// Of the options only op may differ from its default.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rowcl_span_reduce_grad(
+    ctx: Option<&rowcl_context>,
+    grad: Option<&rowcl_array>,
+    x: Option<&rowcl_array>,
+    starts: Option<&rowcl_array>,
+    ends: Option<&rowcl_array>,
+    out: Option<&rowcl_array>,
+    options: *const rowcl_span_options,
+) -> rowcl_status {
+    with("span_reduce_grad", ctx, |_, context| {
+        decode!(context; grad, starts, ends, out; optional x);
+        // SAFETY: the caller passes NULL or an options struct.
+        let Reduction { scaled: Scaled { op, alpha }, accumulate, .. } =
+            unsafe { options::read(options) }?.reduction(0)?;
+        ensure!(alpha == 1.0 && !accumulate, Value, "a gradient takes neither options.alpha nor options.accumulate");
+        span::span_reduce_grad(context, grad, x, [starts, ends], out, op)
+    })
+}
+
+/// Reduces every span of `x` from the options' `min_width` to `max_width` rows.
+///
+/// `x` and `empty` are as in `rowcl_span_reduce`, and the layout gives `out`'s shape. `lengths` is
+/// NULL, or (...) of i32 or i64 from 0 to length. A span that passes its sequence's end is empty.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rowcl_all_spans(
+    ctx: Option<&rowcl_context>,
+    x: Option<&rowcl_array>,
+    max_width: i64,
+    lengths: Option<&rowcl_array>,
+    empty: *const c_void,
+    out: Option<&rowcl_array>,
+    options: *const rowcl_all_spans_options,
+) -> rowcl_status {
+    with("all_spans", ctx, |_, context| {
+        decode!(context; x, out; optional lengths);
+        // SAFETY: the caller passes NULL or an options struct, and NULL or one element.
+        let (options, empty) = unsafe { (options::read(options)?, element_bits(empty, x.dtype.size())) };
+        let (widths, op) = options.widths_and_op(max_width)?;
+        span::all_spans(context, x, lengths, out, widths, op, empty)
+    })
+}
+
+/// Writes the gradient with respect to `x` to `out`, given `grad` for `rowcl_all_spans`'s result.
+/// `x` may be NULL as in `rowcl_span_reduce_grad`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rowcl_all_spans_grad(
+    ctx: Option<&rowcl_context>,
+    grad: Option<&rowcl_array>,
+    x: Option<&rowcl_array>,
+    max_width: i64,
+    lengths: Option<&rowcl_array>,
+    out: Option<&rowcl_array>,
+    options: *const rowcl_all_spans_options,
+) -> rowcl_status {
+    with("all_spans_grad", ctx, |_, context| {
+        decode!(context; grad, out; optional x, lengths);
+        // SAFETY: the caller passes NULL or an options struct.
+        let (widths, op) = unsafe { options::read(options) }?.widths_and_op(max_width)?;
+        span::all_spans_grad(context, grad, x, lengths, out, widths, op)
+    })
+}
+
+/// The number of spans in the packed layout. Needs no device.
+#[unsafe(no_mangle)]
+pub extern "C" fn rowcl_span_count(
+    length: i64,
+    min_width: i64,
+    max_width: i64,
+    count: Option<&mut MaybeUninit<i64>>,
+) -> rowcl_status {
+    guard("span_count", None, || {
+        required("count", count)?.write(Widths { min: min_width, max: max_width, padded: false }.span_count(length)?);
+        Ok(())
+    })
+}
+
+/// Lists the spans of the packed layout. `starts` and `ends` are (spans,), of i32 or i64.
+#[unsafe(no_mangle)]
+pub extern "C" fn rowcl_span_bounds(
+    ctx: Option<&rowcl_context>,
+    length: i64,
+    min_width: i64,
+    max_width: i64,
+    starts: Option<&rowcl_array>,
+    ends: Option<&rowcl_array>,
+) -> rowcl_status {
+    with("span_bounds", ctx, |_, context| {
+        decode!(context; starts, ends);
+        span::span_bounds(context, length, Widths { min: min_width, max: max_width, padded: false }, starts, ends)
+    })
+}

@@ -1,0 +1,97 @@
+//! Statuses, error text, and the guard that keeps panics on this side.
+
+use std::cell::{Cell, RefCell};
+use std::ffi::{CString, c_char};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Once;
+
+use crate::cl;
+use crate::context::{Context, lock};
+use crate::error::{Kind, Result, error};
+
+/// `ROWCL_OK` or a `ROWCL_ERROR_*`. Later releases may add errors.
+pub type rowcl_status = i32;
+
+pub const ROWCL_OK: rowcl_status = 0;
+/// A bad argument or bad data: a NULL, a shape, an unknown enum, a weight, a size past a limit.
+pub const ROWCL_ERROR_VALUE: rowcl_status = 1;
+/// An array has a type that the operation does not take.
+pub const ROWCL_ERROR_TYPE: rowcl_status = 2;
+/// An index, a span or a length is out of range.
+pub const ROWCL_ERROR_INDEX: rowcl_status = 3;
+/// The output is too small for what a mask selects.
+pub const ROWCL_ERROR_CAPACITY: rowcl_status = 4;
+/// The job is past the device's memory or its largest allocation.
+pub const ROWCL_ERROR_MEMORY: rowcl_status = 5;
+/// There is no OpenCL, or no such device.
+pub const ROWCL_ERROR_NO_DEVICE: rowcl_status = 6;
+/// The device or the queue lacks something, such as f64 arithmetic.
+pub const ROWCL_ERROR_UNSUPPORTED: rowcl_status = 7;
+/// An OpenCL call failed. Outputs may be partly written.
+pub const ROWCL_ERROR_RUNTIME: rowcl_status = 8;
+/// The process was forked from one that had used OpenCL.
+pub const ROWCL_ERROR_FORKED: rowcl_status = 9;
+/// A bug in rowcl.
+pub const ROWCL_ERROR_INTERNAL: rowcl_status = 10;
+
+thread_local! {
+    static LAST_ERROR: RefCell<CString> = RefCell::default();
+    static GUARDED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// The message of this thread's last failed call, or "". Valid until its next failed call.
+#[unsafe(no_mangle)]
+pub extern "C" fn rowcl_last_error() -> *const c_char {
+    LAST_ERROR.try_with(|message| message.borrow().as_ptr()).unwrap_or(c"".as_ptr())
+}
+
+/// Runs the body of the entry point `operation`. A failure is also noted in `context`.
+pub fn guard(operation: &str, context: Option<&Context>, body: impl FnOnce() -> Result<()>) -> rowcl_status {
+    // In a static link the hook is shared with the host's own Rust code, whose panics still print.
+    static SILENCE: Once = Once::new();
+    SILENCE.call_once(|| {
+        let usual = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            if !GUARDED.get() {
+                usual(panic);
+            }
+        }));
+    });
+    GUARDED.set(true);
+    let outcome = catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
+        Err(error!(Internal, "a bug in rowcl: {}", text.unwrap_or("unknown panic")))
+    });
+    GUARDED.set(false);
+    let Err(error) = outcome else { return ROWCL_OK };
+
+    let message = format!("{operation}: {error}").replace('\0', " ");
+    if let Some(context) = context.filter(|_| cl::check_process().is_ok()) {
+        lock(&context.last_error).clone_from(&message);
+    }
+    // The slot is gone only while the thread is being torn down.
+    let _ = LAST_ERROR.try_with(|last| last.replace(CString::new(message).unwrap_or_default()));
+    match error.kind {
+        Kind::Value => ROWCL_ERROR_VALUE,
+        Kind::Type => ROWCL_ERROR_TYPE,
+        Kind::Index => ROWCL_ERROR_INDEX,
+        Kind::Capacity => ROWCL_ERROR_CAPACITY,
+        Kind::Memory => ROWCL_ERROR_MEMORY,
+        Kind::NoDevice => ROWCL_ERROR_NO_DEVICE,
+        Kind::Unsupported => ROWCL_ERROR_UNSUPPORTED,
+        Kind::Runtime => ROWCL_ERROR_RUNTIME,
+        Kind::Forked => ROWCL_ERROR_FORKED,
+        Kind::Internal => ROWCL_ERROR_INTERNAL,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_becomes_a_status_and_a_message() {
+        assert_eq!(guard("test", None, || panic!("broken")), ROWCL_ERROR_INTERNAL);
+        assert_eq!(LAST_ERROR.take().to_str(), Ok("test: a bug in rowcl: broken"));
+    }
+}

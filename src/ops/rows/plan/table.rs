@@ -1,0 +1,109 @@
+//! Finds the runs in a list of row moves. Needs no device.
+
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+
+/// The matrix of moves that write zeros.
+pub const ZEROS: i64 = -1;
+const MOVES_PER_BOOKMARK: usize = 16;
+
+/// A run's description is as large as four listed moves.
+const SHORTEST_RUN: usize = 4;
+
+/// Pairs a row of the flat array (a gather's output, a scatter's source) with a row of a matrix.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Move {
+    pub matrix: i64,
+    pub row: i64,
+    pub flat: i64,
+}
+
+/// Mirrors plan.cl.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+pub struct Piece {
+    pub begin: i64,
+    pub end: i64,
+    pub matrix: i64,
+    /// Where the piece's moves start in the list; -1 for a run.
+    pub listed: i64,
+    pub flat: i64,
+    pub flat_step: i64,
+    pub row: i64,
+    pub row_step: i64,
+}
+
+impl Piece {
+    pub fn len(&self) -> i64 {
+        self.end - self.begin
+    }
+
+    pub fn is_run(&self) -> bool {
+        self.listed < 0
+    }
+}
+
+/// Moves in order of matrix, so that any range of matrices is a range of moves.
+#[derive(Clone, Debug, Default)]
+pub struct Table {
+    pub pieces: Vec<Piece>,
+    /// (flat, row) pairs.
+    pub list: Vec<[i64; 2]>,
+}
+
+impl Table {
+    /// `moves` are in order of matrix.
+    pub fn new(moves: &[Move]) -> Self {
+        let mut table = Self::default();
+        for mut rest in moves.chunk_by(|a, b| a.matrix == b.matrix) {
+            let mut listing = false;
+            while let Some(&first) = rest.first() {
+                let step = |pair: &[Move]| (pair[1].flat - pair[0].flat, pair[1].row - pair[0].row);
+                let steps = rest.windows(2).next().map_or((1, 1), step);
+                let length = 1 + rest.windows(2).take_while(|pair| step(pair) == steps).count();
+                // A short tail is a run too, unless it can join the list before it.
+                listing = length < SHORTEST_RUN && (listing || length < rest.len());
+                if listing {
+                    table.push_listed(first);
+                } else {
+                    table.push(first, length as i64, steps, -1);
+                }
+                rest = &rest[if listing { 1 } else { length }..];
+            }
+        }
+        table
+    }
+
+    fn push(&mut self, Move { matrix, row, flat }: Move, length: i64, (flat_step, row_step): (i64, i64), listed: i64) {
+        let begin = self.pieces.last().map_or(0, |last| last.end);
+        self.pieces.push(Piece { begin, end: begin + length, matrix, listed, flat, flat_step, row, row_step });
+    }
+
+    fn push_listed(&mut self, next: Move) {
+        match self.pieces.last_mut() {
+            Some(last) if !last.is_run() && last.matrix == next.matrix => last.end += 1,
+            _ => self.push(next, 1, (0, 0), self.list.len() as i64),
+        }
+        self.list.push([next.flat, next.row]);
+    }
+
+    /// In bytes, which is also roughly what running it costs beyond the data.
+    pub fn size(&self) -> usize {
+        size_of_val(&*self.pieces) + size_of_val(&*self.list)
+    }
+
+    /// The piece of every `MOVES_PER_BOOKMARK`th move, from which a kernel searches on.
+    pub fn bookmarks(&self) -> Vec<i64> {
+        let moves = 0..self.pieces.last().map_or(0, |last| last.end);
+        moves
+            .step_by(MOVES_PER_BOOKMARK)
+            .map(|at| self.pieces.partition_point(|piece| piece.end <= at) as i64)
+            .collect()
+    }
+
+    pub fn pieces_on(&self, matrices: Range<i64>) -> &[Piece] {
+        let from = |matrix| self.pieces.partition_point(|piece| piece.matrix < matrix);
+        &self.pieces[from(matrices.start)..from(matrices.end)]
+    }
+}

@@ -1,0 +1,88 @@
+//! Checking weights, and surveying their scale.
+
+use std::sync::Arc;
+
+use half::{bf16, f16};
+
+use crate::call::Call;
+use crate::dtype::DType;
+use crate::error::{Error, Result, ensure, error};
+use crate::fault::Position;
+use crate::grid::{Divisor, Shares};
+use crate::memory::Memory;
+use crate::ops::primitive::select::LIST_LIMIT;
+use crate::program::{PLAIN, Program, Variant, Vectors, sources};
+use crate::space::Space;
+use crate::tuning::Tuning;
+use crate::view::View;
+
+pub static WEIGHTED: Program = Program {
+    name: "weighted",
+    source: sources!(
+        "shared/grid",
+        "shared/lanes",
+        "shared/group",
+        "shared/fault",
+        "sample/philox",
+        "sample/weights",
+        "sample/cumulative",
+        "sample/race"
+    ),
+    types: DType::FLOATS,
+    vectors: Vectors::Fixed,
+    cpu_strip: 32,
+    ..PLAIN
+};
+
+pub fn variant(tuning: &Tuning, p: &View) -> Variant {
+    WEIGHTED.variant(tuning, p.dtype, "PLAIN", true)
+}
+
+/// Checks weights, and gives them as (rows, n).
+pub fn as_matrix(p: &View) -> Result<View> {
+    p.expect_type(DType::FLOATS)?;
+    p.expect_rank(1..=2, "(n,) or (rows, n)")?;
+    let n = p.shape[p.rank() - 1];
+    ensure!(n < LIST_LIMIT, Value, "p has {n} weights in a row; the limit is 2^32 - 1");
+    Ok(if p.rank() == 1 { p.with_axis(0, 1) } else { p.clone() })
+}
+
+fn bad_weight(position: Position, [bits, fraction_bits, _]: [i64; 3]) -> Error {
+    let value = match fraction_bits {
+        7 => bf16::from_bits(bits as u16).to_string(),
+        10 => f16::from_bits(bits as u16).to_string(),
+        23 => format!("{:?}", f32::from_bits(bits as u32)),
+        _ => format!("{:?}", f64::from_bits(bits as u64)),
+    };
+    let row = position.flat.checked_div(position.row_length).map_or(String::new(), |row| format!(", in row {row},"));
+    error!(Value, "p{position}{row} is {value}; weights must be finite and not negative")
+}
+
+fn too_few_positives(row: Position, [positives, needed, _]: [i64; 3]) -> Error {
+    let place = if row.row_length == 0 { "p".to_owned() } else { format!("row {} of p", row.flat) };
+    match positives {
+        0 => error!(Value, "the weights in {place} are all zero"),
+        _ => error!(
+            Value,
+            "only {positives} weights in {place} are positive, and drawing without replacement needs {needed}"
+        ),
+    }
+}
+
+/// Fills `surveys`, 8 bytes a row, and stops the call unless each row of `p` has `needed` positive
+/// weights and no bad one. Messages name rows if `batched`.
+pub fn survey(call: &mut Call, p: &View, batched: bool, needed: i64, surveys: &Arc<Memory>) -> Result<()> {
+    let (rows, n, variant) = (p.shape[0], p.shape[1], variant(call.tuning, p));
+    call.fill(surveys, rows, false)?;
+    let (check, shares) =
+        (call.check(bad_weight, if batched { n } else { 0 })?, Shares::even(call.tuning, 1, p.count()));
+    let operand = Space::batched(&[p]).operand(0);
+    call.launch_groups(
+        variant,
+        "survey_weights",
+        shares.per_list(),
+        &[&check, &shares, &Divisor::new(n), &operand, surveys],
+    )?;
+    let (check, shares) = (call.check(too_few_positives, batched.into())?, Shares::even(call.tuning, 1, rows));
+    call.launch_groups(variant, "check_positives", shares.per_list(), &[&check, &shares, surveys, &needed])
+}
