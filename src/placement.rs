@@ -46,7 +46,7 @@ pub fn needs_waiting(array: &Array) -> bool {
 
 /// Refuses outputs that overlap, and lists the inputs that overlap an output.
 pub fn find_clashes(arrays: &[Array]) -> Result<Vec<usize>> {
-    for (view, _) in arrays.iter().filter(|(_, access)| access.writes()) {
+    for (view, _) in arrays.iter().filter(|(view, access)| access.writes() && bounds(view).is_some()) {
         let name = view.name;
         ensure!(!overlaps_itself(view), Value, "{name} is written, but its strides make some of its elements overlap");
         let writable = view.memory().is_none_or(|memory| memory.writable);

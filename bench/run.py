@@ -1,0 +1,107 @@
+"""Times rowcl beside NumPy, PyTorch and Kaldi. docs/performance.md has the method."""
+
+import argparse
+import dataclasses
+import importlib.util
+import json
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+
+import kaldi_jobs
+import mask_jobs
+import report
+import row_jobs
+import rowcl
+import sample_jobs
+import span_jobs
+import sweep_jobs
+from job import Bench, Job
+
+Case = Callable[[Bench], Iterator[Job]]
+
+STANDARD: list[Case] = [
+    mask_jobs.where_rows_small,
+    mask_jobs.where_rows,
+    mask_jobs.where_elements,
+    mask_jobs.assign_rows,
+    mask_jobs.masked_scatter,
+    mask_jobs.masked_select,
+    row_jobs.gather,
+    row_jobs.scatter_add,
+    row_jobs.scatter_add_skew,
+    kaldi_jobs.kaldi,
+    sample_jobs.choice,
+    sample_jobs.choice_weighted,
+    sample_jobs.choice_batched,
+    span_jobs.all_spans,
+    span_jobs.all_spans_narrow,
+    span_jobs.all_spans_grad,
+    span_jobs.segments,
+]
+ON_REQUEST: list[Case] = [sweep_jobs.sweep, sweep_jobs.crossover]
+CASES = {case.__name__.replace("_", "-"): case for case in STANDARD + ON_REQUEST}
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", help=f"of {', '.join(CASES)}; all but the last two")
+    parser.add_argument("--only", default="", help="just the jobs whose name holds this text")
+    parser.add_argument("--device", help="an index, gpu, cpu or part of a name")
+    parser.add_argument("--arrays", choices=("host", "device"), help="device on a GPU, else host")
+    parser.add_argument("--out", type=Path, default=Path("build/bench"), help="folder for results")
+    arguments = parser.parse_args()
+    for unknown in set(arguments.cases) - set(CASES):
+        parser.error(f"there is no case {unknown}")
+    return arguments
+
+
+def measure(bench: Bench, job: Job, seconds: float, copy_rate: float) -> report.Result:
+    if not job.check():
+        sys.exit(f"{job.name}: rowcl's result is wrong")
+    times = bench.medians({"rowcl": job.ours, **job.peers}, seconds)
+    peer = min(job.peers, key=times.__getitem__)
+    share = job.bytes_moved / times["rowcl"] / copy_rate or None
+    return report.Result(job.name, times["rowcl"], peer, times[peer], share, job.floor)
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    bench = Bench(arguments.device, arguments.arrays)
+    copy_rate, device = bench.copy_rate(), bench.ctx.device
+    setting = (
+        f"rowcl {rowcl.__version__} on {device.name} ({device.compute_units} units, {device.driver}), "
+        f"{'device' if bench.on_device else 'host'} arrays, copy rate {copy_rate / 1e9:.1f} GB/s\n"
+        f"PyTorch {torch.__version__} on {'CUDA' if bench.cuda else 'the CPU'}, NumPy {np.__version__}"
+    )
+    print(setting, report.HEADING, sep="\n\n", flush=True)
+    results = []
+    for case in [CASES[name] for name in arguments.cases] or STANDARD:
+        measured = []
+        for job in (job for job in case(bench) if arguments.only in job.name):
+            measured.append(measure(bench, job, 2 if case in STANDARD else 0.3, copy_rate))
+            print(measured[-1].row(), flush=True)
+        if case is kaldi_jobs.kaldi and measured:
+            measured.append(report.geometric_mean("kaldi", measured, kaldi_jobs.FLOOR))
+            print(measured[-1].row(), flush=True)
+        results += measured
+
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    records = [{**dataclasses.asdict(each), "ratio": each.ratio} for each in results]
+    document = {"setting": setting, "copy_rate": copy_rate, "results": records}
+    (arguments.out / "results.json").write_text(json.dumps(document, indent=1))
+    table = "\n".join([setting, "", report.HEADING, *[each.row() for each in results], ""])
+    (arguments.out / "results.md").write_text(table)
+    charted = [each for each in results if each.floor] or results
+    if charted and importlib.util.find_spec("matplotlib"):
+        report.draw_chart(charted, setting, arguments.out / "results.png")
+    missed = [each.name for each in results if each.misses_floor]
+    print(f"\nResults are in {arguments.out}. Floors missed: {'; '.join(missed) or 'none'}.")
+    return bool(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

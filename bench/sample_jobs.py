@@ -1,0 +1,82 @@
+"""The sampling cases. Their checks are coarse: the tests judge the distributions."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+
+import rowcl
+from job import Bench, Job, Run
+
+
+def _is_distinct(draws: Any, n: int) -> bool:
+    values = np.unique(np.asarray(draws))
+    return bool(len(values) == len(draws) and values[0] >= 0 and values[-1] < n)
+
+
+def _uniform(bench: Bench, name: str, n: int, floor: float | None) -> Job:
+    out, their_out = bench.ours(np.zeros(n // 10, np.int64)), bench.theirs(np.zeros(n, np.int64))
+
+    def run() -> Any:
+        return rowcl.choice(n, n // 10, False, seed=1, out=out, ctx=bench.ctx)
+
+    peers = {
+        "Generator.choice": lambda: bench.random.choice(n, n // 10, replace=False),
+        "randperm": lambda: torch.randperm(n, out=their_out)[: n // 10],
+    }
+    return Job(name, run, peers, lambda: _is_distinct(run(), n), floor=floor)
+
+
+def choice(bench: Bench) -> Iterator[Job]:
+    yield _uniform(bench, "choice", 10**7, 10)
+    for power in range(3, 7):
+        yield _uniform(bench, f"choice 10% of 1e{power}", 10**power, None)
+
+
+def _searches(bench: Bench, p: Any, size: int) -> dict[str, Run]:
+    their_p, sums = bench.theirs(p), bench.theirs(np.zeros_like(p))
+    out = bench.theirs(np.zeros((*p.shape[:-1], size), np.int64))
+
+    def search() -> torch.Tensor:
+        torch.cumsum(their_p, -1, out=sums)
+        targets = torch.rand(out.shape, device=out.device) * sums[..., -1:]
+        return torch.searchsorted(sums, targets, out=out)
+
+    return {
+        "cumsum + searchsorted": search,
+        "multinomial": lambda: torch.multinomial(their_p, size, True, out=out),
+    }
+
+
+def _weighted(bench: Bench, name: str, p: Any, size: int, replace: bool, floor: float) -> Job:
+    n, our_p = p.shape[-1], bench.ours(p)
+    out = bench.ours(np.zeros((*p.shape[:-1], size), np.int64))
+
+    def run() -> Any:
+        return rowcl.choice(n, size, replace, our_p, seed=1, out=out, ctx=bench.ctx)
+
+    def check() -> bool:
+        # Uniform weights, drawn in proportion to themselves, average about 2/3.
+        drawn = np.take_along_axis(p, np.asarray(run()), -1)
+        return abs(drawn.mean() - 2 / 3) < 0.02 + drawn.size**-0.5 and (replace or _is_distinct(out, n))
+
+    if replace:
+        peers = _searches(bench, p, size)
+    else:
+        their_p, their_out = bench.theirs(p), bench.theirs(np.zeros(size, np.int64))
+        peers = {"multinomial": lambda: torch.multinomial(their_p, size, False, out=their_out)}
+    if p.ndim == 1:
+        chances = p / p.sum(dtype=np.float64)
+        peers["Generator.choice"] = lambda: bench.random.choice(n, size, replace, chances)
+    return Job(name, run, peers, check, floor=floor)
+
+
+def choice_weighted(bench: Bench) -> Iterator[Job]:
+    p = bench.floats(10**7)
+    yield _weighted(bench, "choice-weighted without replacement", p, 10**6, False, 5)
+    yield _weighted(bench, "choice-weighted with replacement", p, 10**6, True, 2)
+
+
+def choice_batched(bench: Bench) -> Iterator[Job]:
+    yield _weighted(bench, "choice-batched", bench.floats(64, 128_256), 1, True, 1)

@@ -1,0 +1,42 @@
+"""Statuses as exceptions."""
+
+from ._abi import ERRORS, library
+
+
+class Error(Exception):
+    """Anything that rowcl refuses. Each is also the built-in error that NumPy would raise."""
+
+
+class BadValueError(Error, ValueError):
+    pass
+
+
+class BadTypeError(Error, TypeError):
+    pass
+
+
+class BadIndexError(Error, IndexError):
+    pass
+
+
+class OutOfMemoryError(Error, MemoryError):
+    pass
+
+
+class DeviceError(Error, RuntimeError):
+    pass
+
+
+_BY_STATUS: dict[int, type[Error]] = {
+    ERRORS["value"]: BadValueError,
+    ERRORS["capacity"]: BadValueError,
+    ERRORS["type"]: BadTypeError,
+    ERRORS["unsupported"]: BadTypeError,
+    ERRORS["index"]: BadIndexError,
+    ERRORS["memory"]: OutOfMemoryError,
+}
+
+
+def check(status: int) -> None:
+    if status:
+        raise _BY_STATUS.get(status, DeviceError)(library.rowcl_last_error().decode())

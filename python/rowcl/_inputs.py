@@ -1,0 +1,113 @@
+"""Whatever a user passes, as an array that the library can take."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ._device_array import DeviceArray
+from ._dlpack import from_dlpack, from_torch, is_torch_tensor
+from ._dtypes import DType, HostArray, can_assign, converted, is_supported, name_of, widened
+from ._errors import BadIndexError, BadTypeError, BadValueError
+
+ArrayLike: TypeAlias = Any
+"""A NumPy array, a CPU tensor, a `DeviceArray`, a list or a scalar."""
+
+Operand: TypeAlias = HostArray | DeviceArray
+
+
+def as_it_is(
+    name: str, value: ArrayLike, *, written: bool = False, has_gradient: bool = True
+) -> Operand:
+    """A view of the same memory, where the value has any."""
+    if type(value) is np.ndarray or isinstance(value, DeviceArray):
+        return value
+    if is_torch_tensor(value):
+        return from_torch(name, value, written=written, has_gradient=has_gradient)
+    if isinstance(value, np.ma.MaskedArray):
+        raise BadTypeError(f"{name} is a masked array, whose mask would be lost")
+    if isinstance(value, np.ndarray):
+        return np.asarray(value)
+    if hasattr(value, "__dlpack__"):
+        return from_dlpack(name, value)
+    if written:
+        raise BadTypeError(f"{name} is written, so it must be an array, not {type(value).__name__}")
+    try:
+        return np.asarray(value)
+    except (ValueError, RuntimeError) as cause:
+        raise BadValueError(f"{name} is not an array: {cause}") from cause
+
+
+def addressable(name: str, array: Operand) -> Operand:
+    """The array itself, or a copy if C could not point at its elements."""
+    dtype = array.dtype
+    if not is_supported(dtype):
+        raise BadTypeError(f"{name} has type {dtype}, which rowcl does not take")
+    if isinstance(array, DeviceArray):
+        return array
+    whole_strides = dtype.kind != "c" or not any(step % dtype.itemsize for step in array.strides)
+    if dtype.isnative and array.flags.aligned and whole_strides:
+        return array
+    return array.astype(dtype.newbyteorder("="))
+
+
+def data(name: str, value: ArrayLike) -> Operand:
+    return addressable(name, as_it_is(name, value))
+
+
+def data_or_scalar(name: str, value: ArrayLike) -> Operand | complex:
+    """Leaves Python scalars alone, since they take the type of what they meet."""
+    return value if type(value) in (bool, int, float, complex) else data(name, value)
+
+
+def type_of(operand: Operand | complex) -> DType | complex:
+    return operand.dtype if isinstance(operand, np.ndarray | DeviceArray) else operand
+
+
+def data_of_type(name: str, value: ArrayLike, dtype: DType) -> Operand:
+    """Converts as `numpy.copyto` would."""
+    operand = data_or_scalar(name, value)
+    source, wanted = type_of(operand), name_of(dtype)
+    own = name_of(source) if isinstance(source, np.dtype) else type(source).__name__
+    if isinstance(operand, np.ndarray | DeviceArray) and own == wanted:
+        return operand
+    if isinstance(operand, DeviceArray):
+        raise BadTypeError(f"{name} is a DeviceArray of {own}; it must be {wanted} already")
+    literal = isinstance(value, list | tuple)
+    if literal and isinstance(operand, np.ndarray) and (operand.dtype.kind == "i" or not value):
+        source = 0 if value else False
+    if not can_assign(source, dtype):
+        raise BadTypeError(f"{name} has type {own}, which cannot be assigned to {wanted}")
+    try:
+        # Python's integers are checked against the type's range, not wrapped.
+        if wanted != "bfloat16" and not isinstance(source, np.dtype):
+            return np.array(value, dtype)
+        return converted(np.asarray(operand), dtype)
+    except OverflowError as cause:
+        raise BadValueError(f"{name} does not fit {wanted}: {cause}") from None
+
+
+def mask(name: str, value: ArrayLike) -> Operand:
+    array = addressable(name, as_it_is(name, value, has_gradient=False))
+    if isinstance(array, DeviceArray) or array.dtype.itemsize == 1:
+        return array
+    return widened(array).astype(bool)
+
+
+def indexes(name: str, value: ArrayLike) -> Operand:
+    array = data(name, value)
+    if isinstance(array, DeviceArray) or name_of(array.dtype) in ("int32", "int64"):
+        return array
+    if array.size and array.dtype.kind not in "iu":
+        raise BadTypeError(f"{name} has type {name_of(array.dtype)}; it must hold integers")
+    signed = converted(array, np.dtype(np.int64))
+    if array.dtype == np.uint64 and (signed < 0).any():
+        at = np.argwhere(signed < 0)[0].tolist()
+        raise BadIndexError(f"{name}{at} is {array[tuple(at)]}, which is out of range")
+    return signed
+
+
+def weights(value: ArrayLike) -> Operand:
+    array = addressable("p", as_it_is("p", value, has_gradient=False))
+    if isinstance(array, np.ndarray) and array.dtype.kind in "biu":
+        return array.astype(np.float64)
+    return array

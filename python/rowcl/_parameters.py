@@ -1,0 +1,42 @@
+"""Checks of plain parameters, which ctypes would truncate without a word."""
+
+import numbers
+import operator
+from typing import Any, SupportsIndex
+
+from ._errors import BadTypeError, BadValueError
+
+
+def _integer(name: str, value: SupportsIndex, low: int, bits: int) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise BadTypeError(f"{name} is {value!r}; it must be an integer") from None
+    if not low <= number < 1 << bits:
+        raise BadValueError(f"{name} is {number}; it must be from {low} to 2^{bits} - 1")
+    return number
+
+
+def extent(name: str, value: SupportsIndex, low: int = 0) -> int:
+    return _integer(name, value, low, 63)
+
+
+def unsigned(name: str, value: SupportsIndex) -> int:
+    return _integer(name, value, 0, 64)
+
+
+def scale(alpha: Any) -> float:
+    if getattr(alpha, "shape", None) == ():
+        alpha = alpha.item()
+    if not isinstance(alpha, numbers.Real):
+        raise BadTypeError(f"alpha is {alpha!r}; it must be a real number")
+    if isinstance(alpha, int) and (alpha.bit_length() > 1023 or float(alpha) != alpha):
+        raise BadValueError(f"alpha is {alpha}, which a float64 cannot hold exactly")
+    return float(alpha)
+
+
+def code(name: str, value: str, codes: dict[str, int], allowed: tuple[str, ...] = ()) -> int:
+    allowed = allowed or tuple(codes)
+    if not isinstance(value, str) or value not in allowed:
+        raise BadValueError(f"{name} is {value!r}; it must be {' or '.join(map(repr, allowed))}")
+    return codes[value]

@@ -1,0 +1,195 @@
+"""Rows: everything behind axis 0."""
+
+import ctypes
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from . import _inputs
+from ._abi import NEGATIVES, OPS, Array, RowOptions, library
+from ._call import Call, Result
+from ._context import Context, Handle
+from ._device_array import DeviceArray, allocate, describe
+from ._dtypes import promoted
+from ._errors import BadValueError, check
+from ._inputs import ArrayLike, Operand
+from ._parameters import code, extent, scale
+
+_GATHER_OPS = ("copy", "add", "mul")
+_SCATTER_OPS = ("copy", "add", "min", "max", "mean")
+
+
+def _options(op: str, allowed: tuple[str, ...], alpha: float, negative: str) -> RowOptions:
+    return RowOptions(
+        op=code("op", op, OPS, allowed),
+        negative=code("negative", negative, NEGATIVES),
+        alpha=scale(alpha),
+    )
+
+
+def _gathered(
+    call: Call, out: ArrayLike | None, srcs: list[Operand], count: int, op: str, negative: str
+) -> tuple[Result, Operand]:
+    if out is not None:
+        return out, call.output("out", out)
+    if op != "copy" or negative == "skip":
+        setting = "negative='skip'" if op == "copy" else f"op={op!r}"
+        raise BadValueError(f"{setting} builds on what out holds, so out must be given")
+    if not srcs:
+        raise BadValueError("without a source the shape of a row is unknown, so out must be given")
+    return call.new((count, *srcs[0].shape[1:]), promoted(*{src.dtype for src in srcs}))
+
+
+def gather_rows(
+    src: ArrayLike,
+    index: ArrayLike,
+    *,
+    out: ArrayLike | None = None,
+    op: str = "copy",
+    alpha: float = 1,
+    negative: str = "error",
+    ctx: Context | None = None,
+) -> Result:
+    """`out[i] op= alpha * src[index[i]]`, with op "copy", "add" or "mul".
+
+    A negative index is an "error", "wrap"s as in NumPy, is "skip"ped, or gives a row of "zero"s
+    (which only a copy writes). Without `out`, op is "copy" and negative is not "skip".
+    """
+    call, options = Call(ctx, src, index, out), _options(op, _GATHER_OPS, alpha, negative)
+    src, index = _inputs.data("src", src), _inputs.indexes("index", index)
+    out, target = _gathered(call, out, [src], index.size, op, negative)
+    src = _inputs.data_of_type("src", src, target.dtype)
+    call.run(library.rowcl_gather_rows, src, index, target, options)
+    return out
+
+
+def scatter_rows(
+    dst: ArrayLike,
+    index: ArrayLike,
+    src: ArrayLike,
+    *,
+    op: str = "copy",
+    alpha: float = 1,
+    negative: str = "error",
+    ctx: Context | None = None,
+) -> Result:
+    """`dst[index[i]] op= alpha * src[i]`, with the same bits on every device. Returns `dst`.
+
+    Of duplicates, "copy" keeps the last; "add", "min" and "max" combine them all with `dst`; "mean"
+    replaces the row by the mean of its terms. `negative` is as in `gather_rows`.
+    """
+    call, options = Call(ctx, dst, index, src), _options(op, _SCATTER_OPS, alpha, negative)
+    target = call.output("dst", dst)
+    src = _inputs.data_of_type("src", src, target.dtype)
+    call.run(library.rowcl_scatter_rows, target, _inputs.indexes("index", index), src, options)
+    return dst
+
+
+def copy_rows(
+    dst: ArrayLike,
+    src: ArrayLike,
+    *,
+    op: str = "copy",
+    alpha: float = 1,
+    ctx: Context | None = None,
+) -> Result:
+    """`dst op= alpha * src`, with op "copy", "add" or "mul". Returns `dst`."""
+    call, options = Call(ctx, dst, src), _options(op, _GATHER_OPS, alpha, "error")
+    target = call.output("dst", dst)
+    src = _inputs.data_of_type("src", src, target.dtype)
+    call.run(library.rowcl_copy_rows, target, src, options)
+    return dst
+
+
+def to_device(x: ArrayLike, *, ctx: Context | None = None) -> DeviceArray:
+    """Copies `x` into device memory, in row-major order."""
+    call, source = Call(ctx, x), _inputs.data("x", x)
+    if isinstance(source, DeviceArray) and source.ctx is not call.context:
+        host = np.empty(source.shape, source.dtype)
+        Call(source.ctx).run(library.rowcl_copy_rows, host, source, None)
+        source = host
+    result = allocate(call.context, source.shape, source.dtype)
+    call.run(library.rowcl_copy_rows, result, source, None)
+    return result
+
+
+def _listed(matrices: Any) -> Sequence[Any]:
+    return matrices if isinstance(matrices, list | tuple) else [matrices]
+
+
+def _descriptors(matrices: list[Operand]) -> tuple[ctypes.Array[Array], int]:
+    return (Array * len(matrices))(*map(describe, matrices)), len(matrices)
+
+
+class RowPlan:
+    """An index that is checked, split into runs and uploaded once, then run on many matrices.
+
+    `index` is (n,) rows of one matrix, or (n, 2) pairs of matrix and row. `row_counts` has each
+    matrix's height. `negative` is as in `gather_rows`; pairs do not wrap.
+    """
+
+    def __init__(
+        self,
+        index: ArrayLike,
+        row_counts: Sequence[int] | int,
+        *,
+        negative: str = "error",
+        ctx: Context | None = None,
+    ) -> None:
+        self.ctx = Call(ctx, index).context
+        index = _inputs.indexes("index", index)
+        counts: Any = row_counts if np.ndim(row_counts) else [row_counts]
+        heights = [extent(f"row_counts[{i}]", count) for i, count in enumerate(counts)]
+        self._handle = Handle(
+            "row_plan",
+            self.ctx._handle.pointer,
+            describe(index),
+            (ctypes.c_int64 * len(heights))(*heights),
+            len(heights),
+            code("negative", negative, NEGATIVES),
+        )
+        self._count, self._negative = len(index), negative
+
+    def gather(
+        self,
+        srcs: Sequence[ArrayLike] | ArrayLike,
+        *,
+        out: ArrayLike | None = None,
+        op: str = "copy",
+        alpha: float = 1,
+        ctx: Context | None = None,
+    ) -> Result:
+        """`gather_rows` from `srcs`, a list with an array for each entry of `row_counts`."""
+        call = Call.on(self.ctx, ctx, out, *_listed(srcs))
+        options = _options(op, _GATHER_OPS, alpha, "error")
+        sources = [_inputs.data("srcs", src) for src in _listed(srcs)]
+        out, target = _gathered(call, out, sources, self._count, op, self._negative)
+        sources = [_inputs.data_of_type("srcs", src, target.dtype) for src in sources]
+        function = library.rowcl_row_plan_gather
+        call.run(function, *_descriptors(sources), target, options, handle=self._handle)
+        return out
+
+    def scatter(
+        self,
+        dsts: Sequence[ArrayLike] | ArrayLike,
+        src: ArrayLike,
+        *,
+        op: str = "copy",
+        alpha: float = 1,
+        ctx: Context | None = None,
+    ) -> Result:
+        """`scatter_rows` into `dsts`, which may not overlap each other. Returns `dsts`."""
+        call = Call.on(self.ctx, ctx, src, *_listed(dsts))
+        options = _options(op, _SCATTER_OPS, alpha, "error")
+        targets = [call.output("dsts", dst) for dst in _listed(dsts)]
+        src = _inputs.data_of_type("src", src, (targets or [_inputs.data("src", src)])[0].dtype)
+        function = library.rowcl_row_plan_scatter
+        call.run(function, *_descriptors(targets), src, options, handle=self._handle)
+        return dsts
+
+    def describe(self) -> str:
+        """What the planner chose, for a person to read."""
+        text = ctypes.c_char_p()
+        check(library.rowcl_row_plan_describe(self._handle.pointer, text))
+        return (text.value or b"").decode()
