@@ -1,9 +1,9 @@
 """Kaldi's recorded commands, against Kaldi's CPU code (kaldi_peer.cc)."""
 
 import ctypes
+import os
 from collections.abc import Iterator
 from ctypes import c_float, c_void_p
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,8 @@ import numpy as np
 import kaldi_commands
 from job import Bench, Job, Run
 
-PEER = Path(__file__).parents[1] / "build/kaldi/libkaldi_peer.so"
+# `make bench` sets this, and preloads the newer libstdc++ that Kaldi needs.
+PEER = os.environ.get("KALDI_PEER")
 FLOOR = 1.3
 
 
@@ -49,10 +50,10 @@ def _job(bench: Bench, kaldi: ctypes.CDLL, record: dict[str, Any]) -> Job:
 
 
 def kaldi(bench: Bench) -> Iterator[Job]:
-    if not PEER.exists():
+    if not PEER:
         print("kaldi: not measured, since its peer is not built (`make bench` builds it)")
         return
-    library = ctypes.CDLL(str(PEER))
+    library = ctypes.CDLL(PEER)
     library.matrix.restype = library.ranges.restype = c_void_p
     for record in kaldi_commands.load():
         if record["cmd"]["this"]["rows"] * record["cmd"]["this"]["cols"] > 1_000_000:
