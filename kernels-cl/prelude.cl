@@ -24,12 +24,17 @@
 #define GREATER(a, b) ((a) > (b) ? (a) : (b))
 
 #if BUILTINS
-#define PREFETCH(address) __builtin_prefetch((const void *)(size_t)(address), 0, 2)
+#define PREFETCH(address) __builtin_prefetch((const void *)(size_t)(address), 0, 3)
+// Keeps a costly branch a branch, where the compiler would work out both sides and choose.
+#define RARELY(condition) __builtin_expect(condition, 0)
 #else
 #define PREFETCH(address)
+#define RARELY(condition) (condition)
 #endif
 
 #define CACHE_LINE 64
+// A CPU's own prefetcher stops at page boundaries, and cannot see the next row coming.
+#define BYTES_AHEAD 2048
 
 // The values of ROWCL_OP_* and ROWCL_NEGATIVE_*.
 enum { OP_COPY, OP_ADD, OP_MUL, OP_MIN, OP_MAX, OP_MEAN, OP_SUM };

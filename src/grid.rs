@@ -10,6 +10,9 @@ use crate::tuning::Tuning;
 /// On a CPU, fewer elements than this are not worth handing to another thread.
 const CPU_GRAIN: i64 = 1 << 14;
 
+/// Tiles differ in cost, and PoCL hands them to its threads dozens at a time.
+const TILES_PER_SHARE: i64 = 8;
+
 pub fn div_up(a: i64, b: i64) -> i64 {
     (a + b - 1) / b
 }
@@ -74,7 +77,7 @@ impl Cut {
             return Self { panel_width: panel, ..Self::finest(pieces) };
         }
         let total = (space.matrices() * space.row.extent).saturating_mul(pieces);
-        let each = (total / tuning.busy_groups).max(div_up(CPU_GRAIN, cost.max(1)));
+        let each = (total / (TILES_PER_SHARE * tuning.busy_groups)).max(div_up(CPU_GRAIN, cost.max(1)));
         let widest = panel.unwrap_or(each).min(each);
         let tile_pieces = div_up(pieces, div_up(pieces, widest).max(1)).max(1);
         Self { pieces, tile_rows: div_up(each, tile_pieces), tile_pieces, panel_width: None }
@@ -184,7 +187,7 @@ mod tests {
         };
         for (rows, width) in [(1, 1 << 24), (1 << 24, 1), (4096, 4096), (3, 1 << 22)] {
             let tiles = tiles(rows, width);
-            assert!((tuning.busy_groups / 2..=2 * tuning.busy_groups).contains(&tiles), "{rows} x {width}: {tiles}");
+            assert!((4 * tuning.busy_groups..=16 * tuning.busy_groups).contains(&tiles), "{rows} x {width}: {tiles}");
         }
         assert_eq!(tiles(64, 64), 1);
     }

@@ -77,7 +77,8 @@ impl Program {
             Vectors::Walking => tuning.pick(gpu_lanes, 16),
             Vectors::Strips => tuning.pick(gpu_lanes, if wide { 16 } else { 1 }),
         };
-        Variant { program: self, dtype, mode, lanes, strip: tuning.pick(1, self.cpu_strip) }
+        let strip = if tuning.is_gpu() || (self.vectors == Vectors::Strips && !wide) { 1 } else { self.cpu_strip };
+        Variant { program: self, dtype, mode, lanes, strip }
     }
 
     /// The variant of a program that has only one.

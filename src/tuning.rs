@@ -49,6 +49,12 @@ const ANY_OTHER: Row =
 /// Every GPU vendor offers groups of this size, and the kernels' local memory is laid out for it.
 const GPU_GROUP: i64 = 256;
 
+/// One Xeon core fills memory half as fast again through the cache as past it. Streaming, which
+/// saves reading the lines first, pays only with enough cores to saturate the memory itself.
+fn gains_by_streaming(device: &Description) -> bool {
+    !device.name.contains("Xeon") || device.compute_units > 8
+}
+
 impl Tuning {
     pub fn new(device: &Description, forced: Option<Profile>, copy_host_memory: bool) -> Self {
         let matches = |row: &&Row| row.kind == device.kind && device.platform.contains(row.platform);
@@ -62,7 +68,7 @@ impl Tuning {
             },
             busy_groups: device.compute_units.max(1) * row.groups_per_unit,
             // The inputs need their part of the cache too.
-            streaming_bytes: device.cache_bytes / 4,
+            streaming_bytes: if gains_by_streaming(device) { device.cache_bytes / 4 } else { i64::MAX },
             builtins: row.native && profile == Profile::Cpu,
             in_place: row.native && !copy_host_memory,
             rounds_division: device.rounds_division,

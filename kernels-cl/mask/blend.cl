@@ -25,7 +25,7 @@ INLINE Line as_dense(Line line) {
   return line;
 }
 
-INLINE void prefetch_inputs(Line line, Action action, long column) {
+INLINE void prefetch_inputs(Line line, long column) {
   PREFETCH(line.cond + column * line.cond_step);
   PREFETCH(line.a + column * line.a_step);
   PREFETCH(line.b + column * line.b_step);

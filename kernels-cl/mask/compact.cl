@@ -56,44 +56,75 @@ KERNEL compact(Grid grid, Shares shares, GATE, OPERAND(mask), OPERAND(array), Ad
 #define HAS_ARRAY true
 #endif
 
-// Does not branch on the mask: an unselected element is listed too, and overwritten by the next.
-INLINE long step_over(bool chosen, Address in_array, Address listed, long position) {
+INLINE void move_element(Address in_array, Address listed, long position) {
 #if defined(POSITIONS)
   *(global WORD *)listed = (WORD)position;
 #elif defined(SELECT)
   *(global WORD *)listed = *(global WORD *)in_array;
 #else
-  WORD old = *(global WORD *)in_array;
-  *(global WORD *)in_array = old ^ ((old ^ *(global WORD *)listed) & (WORD)(0 - (WORD)chosen));
+  *(global WORD *)in_array = *(global WORD *)listed;
 #endif
-  return chosen;
 }
+
+INLINE void move_vector(Address in_array, Address listed, long position) {
+#if defined(POSITIONS)
+  STORE_WHOLE(listed, WORD, (WORD)position + CONVERT(WORD, lane_numbers()));
+#elif defined(SELECT)
+  STORE_WHOLE(listed, WORD, LOAD_WHOLE(in_array, WORD));
+#else
+  STORE_WHOLE(in_array, WORD, LOAD_WHOLE(listed, WORD));
+#endif
+}
+
+// One bit for each of 64 contiguous mask bytes.
+INLINE ulong line_bits(Address mask) {
+  ulong8 bytes = as_ulong8(load_line(mask));
+  ulong8 high_bits = (((bytes & 0x7f7f7f7f7f7f7f7ful) + 0x7f7f7f7f7f7f7f7ful) | bytes) & 0x8080808080808080ul;
+  return as_ulong(convert_uchar8(high_bits * 0x0002040810204081ul >> 56));
+}
+
+// Fetches only the cache lines that `bits` selects from, without a branch.
+INLINE void prefetch_selected(Address array, ulong bits, Address cached) {
+  UNROLLED for (int i = 0; i < 64; i += CACHE_LINE / SIZE)
+    PREFETCH(bits >> i << (64 - CACHE_LINE / SIZE) ? array + i * SIZE : cached);
+}
+
+#define ELEMENTS_AHEAD 1024
 
 KERNEL compact(Grid grid, Shares shares, GATE, OPERAND(mask), OPERAND(array), Address list,
                long list_offset, long list_step, global const ulong *counts) {
   if (STOPPED) return;
   Share share = group_share(shares);
-  list += list_offset;
-  // Stopping at the last selected element keeps the work-item out of its neighbour's entries.
-  long entry = (long)counts[share.number], entry_end = (long)counts[share.number + 1];
+  list += list_offset + (long)counts[share.number] * list_step;
   long mask_step = mask_layout.column, step = array_layout.column;
-  for (long position = share.begin; entry < entry_end;) {
+  bool contiguous = list_step == SIZE && (step == SIZE || !HAS_ARRAY);
+  for (long position = share.begin; position < share.end;) {
     Place place = find_place(&grid, position);
     Address mask = element(&grid, mask_data, &mask_layout, place);
     Address array = element(&grid, array_data, &array_layout, place);
-    long length = grid.width - place.column, i = 0;
-    if (mask_step == 1 && list_step == SIZE && (step == SIZE || !HAS_ARRAY)) {
-      for (; i + LANES <= length && entry + LANES <= entry_end; i += LANES) {
-        ulong2 flags = as_ulong2(LOAD_WHOLE(mask + i, uchar));
-        if ((flags.x | flags.y) == 0) continue;
-        PREFETCH(array + i * SIZE + 2048);
-        PREFETCH(list + entry * SIZE + 1024);
-        UNROLLED for (long j = 0; j < LANES; j++)
-          entry += step_over(mask[i + j], array + (i + j) * SIZE, list + entry * SIZE, position + i + j);
+    long length = LESSER(grid.width - place.column, share.end - position);
+    for (long i = 0; i < length; i += 64) {
+      ulong bits = 0;
+      if (mask_step == 1 && i + 64 <= length) {
+        bits = line_bits(mask + i);
+        PREFETCH(mask + i + ELEMENTS_AHEAD + BYTES_AHEAD);
+        if (HAS_ARRAY && contiguous && i + ELEMENTS_AHEAD + 64 <= length)
+          prefetch_selected(array + (i + ELEMENTS_AHEAD) * SIZE, line_bits(mask + i + ELEMENTS_AHEAD), mask + i);
+        UNROLLED for (int line = 0; line < SIZE; line++) PREFETCH(list + BYTES_AHEAD + line * CACHE_LINE);
+      } else {
+        for (int j = 0; j < LESSER(64, length - i); j++) bits |= (ulong)(mask[(i + j) * mask_step] != 0) << j;
+      }
+      if (bits == ULONG_MAX && contiguous) {
+        UNROLLED for (long j = 0; j < 64; j += LANES)
+          move_vector(array + (i + j) * SIZE, list + j * SIZE, position + i + j);
+        list += 64 * SIZE;
+        continue;
+      }
+      for (; bits; bits &= bits - 1, list += list_step) {
+        long j = i + (long)popcount(~bits & (bits - 1));
+        move_element(array + j * step, list, position + j);
       }
     }
-    for (; i < length && entry < entry_end; i++)
-      entry += step_over(mask[i * mask_step], array + i * step, list + entry * list_step, position + i);
     position += length;
   }
 }

@@ -19,9 +19,8 @@ KERNEL count_shares(Grid grid, Shares shares, OPERAND(mask), global ulong *count
       while (i + CACHE_LINE <= length) {
         uint16 tally = (uint16)0;
         for (int turn = 0; turn < 63 && i + CACHE_LINE <= length; turn++, i += CACHE_LINE) {
-          PREFETCH(at + i + 2048);
-          uint16 bytes = (uint16)(as_uint4(vload16(0, at + i)), as_uint4(vload16(1, at + i)),
-                                  as_uint4(vload16(2, at + i)), as_uint4(vload16(3, at + i)));
+          PREFETCH(at + i + BYTES_AHEAD);
+          uint16 bytes = load_line(at + i);
           tally += ((((bytes & 0x7f7f7f7fu) + 0x7f7f7f7fu) | bytes) >> 7) & 0x01010101u;
         }
         tally = tally * 0x01010101u >> 24;

@@ -25,6 +25,12 @@ INLINE uint byte_bits(uint bytes) {
   return high_bits * 0x00204081u >> 28;
 }
 
+// cpu: 64 mask bytes from any address.
+INLINE uint16 load_line(Address at) {
+  return (uint16)(as_uint4(vload16(0, at)), as_uint4(vload16(1, at)), as_uint4(vload16(2, at)),
+                  as_uint4(vload16(3, at)));
+}
+
 #define MASK_RUN 16
 
 // The mask at [position, position + MASK_RUN), lowest bit first; clear from `end` on.

@@ -33,10 +33,10 @@ typedef struct {
 } Weights;
 
 INLINE Weights split_weights(Words words) {
-  Ints field = CONVERT(int, words >> (Words)FRACTION_BITS);
-  Words fraction = words & (Words)((WORD)(HIDDEN_BIT - 1));
-  Weights weights = {words < (Words)HIDDEN_BIT ? fraction : fraction | (Words)HIDDEN_BIT,
-                     GREATER(field, (Ints)1) - (BIAS + FRACTION_BITS)};
+  // Subnormals have the exponent of the smallest normal number, and no hidden bit.
+  Words field = GREATER(words, (Words)HIDDEN_BIT) & (Words)((WORD)(0 - HIDDEN_BIT));
+  Weights weights = {words - field + (Words)HIDDEN_BIT,
+                     CONVERT(int, field >> (Words)FRACTION_BITS) - (BIAS + FRACTION_BITS)};
   return weights;
 }
 
@@ -69,7 +69,7 @@ KERNEL survey_weights(CHECK, Shares shares, Divisor n, Address p_data, Layout p_
     Words most = (Words)0;
     Uints count = (Uints)0;
     for (long column = begin + SEAT * LANES; column < end; column += GROUP * LANES) {
-      PREFETCH(cell(p, row, column) + 2048);
+      PREFETCH(cell(p, row, column) + BYTES_AHEAD);
       Words words = load_weights(p, row, column, end);
       most = GREATER(most, words);
       count -= CONVERT(uint, words != (Words)0);

@@ -38,8 +38,9 @@ typedef VECTOR(ulong) Ulongs;
   UNROLLED for (int lane = 0; lane < LANES; lane++) if (lane >= (first) && lane < (last))
 #else
 #define IS_REACHABLE(at, type) true
-#define LOAD_WHOLE(at, type) JOIN(vload, LANES)(0, (global type *)(at))
-#define STORE_WHOLE(at, type, x) JOIN(vstore, LANES)(x, 0, (global type *)(at))
+// PoCL cuts a vstore into 16-byte parts.
+#define LOAD_WHOLE(at, type) ((global struct __attribute__((packed)) { VECTOR(type) all; } *)(at))->all
+#define STORE_WHOLE(at, type, x) (LOAD_WHOLE(at, type) = (x))
 #define EACH_LANE(lane, first, last) ROLLED for (int lane = (first); lane < (last); lane++)
 #endif
 

@@ -94,6 +94,12 @@ INLINE Flags beats(Numbers later, Numbers best) {
 
 INLINE Numbers maximum(Numbers best, Numbers later) { return beats(later, best) ? later : best; }
 
+// The result of op, from the join of `count` oriented terms.
+INLINE Numbers finish(Numbers joined, long op, long count) {
+  if (RARELY(op == OP_MEAN)) return mean_of(joined, count);
+  return oriented(joined, op);
+}
+
 // dst op= alpha * x. Any op that does not involve dst overwrites it.
 INLINE Numbers apply(long op, Numbers alpha, Numbers x, Numbers dst) {
   if (op == OP_ADD) return add_scaled(alpha, x, dst);

@@ -1,24 +1,54 @@
-// A strip is STRIP vectors of neighbouring columns: the piece that reductions work on.
+// A strip is up to STRIP neighbouring vectors of a row: what a reduction works on at once. On a GPU
+// it is one vector, in registers. On a CPU it is some kilobytes, so that memory is read in long runs.
 //
-// A vector that would pass the end of the row is moved back to end with it. Loads are then always
-// whole, and only the final store skips the lanes that an earlier vector owns. The host uses
-// LANES = 1 for rows that are shorter than a vector or not contiguous.
+// A grid's pieces are vectors. One that would pass the end of the row is moved back to end with it.
+// Loads are then always whole, and only the final store skips the lanes that an earlier vector owns.
+// The host uses LANES = 1 for rows that are shorter than a vector or not contiguous.
 
 typedef struct {
-  long number;
-  long column[STRIP];
-  int first[STRIP];  // the first lane that the vector owns
+  long piece, last_column;
+  int count;
 } Strip;
 
-INLINE Strip find_strip(const Grid *grid, long number) {
-  Strip strip;
-  strip.number = number;
-  EACH_VECTOR(v) {
-    long column = (number * STRIP + v) * LANES;
-    strip.column[v] = LESSER(column, grid->width - LANES);
-    strip.first[v] = lanes_before(column, strip.column[v]);
-  }
+INLINE Strip find_strip(const Grid *grid, Tile tile, long piece) {
+  Strip strip = {piece, grid->width - LANES, (int)LESSER(STRIP, tile.piece_end - piece)};
   return strip;
+}
+
+#define EACH_STRIP(strip, grid, tile)                                                  \
+  for (Strip strip = find_strip(grid, tile, tile.piece); strip.piece < tile.piece_end; \
+       strip = find_strip(grid, tile, strip.piece + STRIP))
+
+#if STRIP == 1
+#define EACH_OF_STRIP_FROM(v, first, strip) EACH_VECTOR(v)
+#else
+#define EACH_OF_STRIP_FROM(v, first, strip) ROLLED for (int v = first; v < strip.count; v++)
+#endif
+#define EACH_OF_STRIP(v, strip) EACH_OF_STRIP_FROM(v, 0, strip)
+
+// How many of the strip's vectors are not moved back.
+INLINE int whole_vectors(Strip strip) {
+  return (int)LESSER(strip.count, strip.last_column / LANES + 1 - strip.piece);
+}
+
+// Serves for those, and lets the compiler drop the code for the others.
+INLINE Strip unbounded(Strip strip) {
+  strip.last_column = LONG_MAX;
+  return strip;
+}
+
+INLINE long column_of(Strip strip, int v) {
+  return LESSER((strip.piece + v) * LANES, strip.last_column);
+}
+
+// The first lane that the vector owns.
+INLINE int first_lane(Strip strip, int v) {
+  return (int)((strip.piece + v) * LANES - column_of(strip, v));
+}
+
+// cpu: how many rows ahead to prefetch.
+INLINE long rows_ahead(const Grid *grid) {
+  return LESSER(16, 1 + BYTES_AHEAD / (grid->tile_pieces * (long)sizeof(Words)));
 }
 
 INLINE Numbers load_numbers(Matrix matrix, long row, long column) {
@@ -26,22 +56,14 @@ INLINE Numbers load_numbers(Matrix matrix, long row, long column) {
   return decode(load_words(cell(matrix, row, column), matrix.column, 0, LANES));
 }
 
-INLINE void prefetch_strip(Matrix matrix, long row, long column) {
-  if (LANES == 1)
-    PREFETCH(cell(matrix, row, column));
-  else
-    EACH_VECTOR(v) PREFETCH(cell(matrix, row, column) + v * sizeof(Words));
-}
-
-INLINE void store_vector(Matrix out, long row, const Strip *strip, int v, Words words) {
-  store_words(cell(out, row, strip->column[v]), out.column, strip->first[v], LANES, words);
+INLINE void store_vector(Matrix out, long row, Strip strip, int v, Words words) {
+  store_words(cell(out, row, column_of(strip, v)), out.column, first_lane(strip, v), LANES, words);
 }
 
 // out op= alpha * x
-INLINE void apply_vector(Matrix out, long row, const Strip *strip, int v, long op, ulong alpha,
-                         Numbers x) {
+INLINE void apply_vector(Matrix out, long row, Strip strip, int v, long op, ulong alpha, Numbers x) {
   Words old = (Words)0;
   if (reads_destination(op))
-    old = load_words(cell(out, row, strip->column[v]), out.column, strip->first[v], LANES);
+    old = load_words(cell(out, row, column_of(strip, v)), out.column, first_lane(strip, v), LANES);
   store_vector(out, row, strip, v, encode(apply(op, from_bits(alpha), x, decode(old))));
 }

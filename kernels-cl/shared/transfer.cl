@@ -31,12 +31,7 @@ INLINE Line as_dense(Line line) {
   return line;
 }
 
-INLINE void prefetch_inputs(Line line, Action action, long column) {
-  PREFETCH(line.src + column * line.src_step);
-#ifdef ARITHMETIC
-  if (reads_destination(action.op)) PREFETCH(line.out + column * line.out_step);
-#endif
-}
+INLINE void prefetch_inputs(Line line, long column) { PREFETCH(line.src + column * line.src_step); }
 
 INLINE Loaded load_inputs(Line line, Action action, long column, int first, int last) {
   Loaded loaded = {(Words)0, (Words)0, line.zero};

@@ -9,69 +9,64 @@
 #endif
 
 typedef struct {
-  Numbers value[STRIP];
+  Numbers value;
 #ifdef POSITIONS
-  Longs position[STRIP];
+  Longs position;
 #endif
 } Partial;
 
 // The family's file says what the terms are.
 typedef struct Terms Terms;
-INLINE Partial load_term(const Terms *terms, long position, const Strip *strip);
+INLINE Partial load_term(const Terms *terms, long position, long column);
 
-INLINE void join(Partial *left, Partial right) {
-  EACH_VECTOR(v) {
+INLINE Partial join(Partial left, Partial right) {
 #if defined(EXTREME)
-    left->value[v] = maximum(left->value[v], right.value[v]);
+  left.value = maximum(left.value, right.value);
 #elif defined(WINNER)
-    Flags wins = beats(right.value[v], left->value[v]);
-    left->value[v] = wins ? right.value[v] : left->value[v];
-    left->position[v] = CONVERT(long, wins) ? right.position[v] : left->position[v];
+  Flags wins = beats(right.value, left.value);
+  left.value = wins ? right.value : left.value;
+  left.position = CONVERT(long, wins) ? right.position : left.position;
 #else
-    left->value[v] = plus(left->value[v], right.value[v]);
+  left.value = plus(left.value, right.value);
 #endif
 #ifdef ROUTED
-    left->position[v] = GREATER(left->position[v], right.position[v]);
+  left.position = GREATER(left.position, right.position);
 #endif
-  }
+  return left;
 }
 
 // Rows of partials in scratch memory. Values and positions lie apart, so neither is padded.
 typedef struct {
   global Numbers *values;
   global Longs *positions;
-  long strips;
+  long pieces;
 } Table;
 
 #define TABLE(name) global Numbers *name##_values, global Longs *name##_positions, long name##_rows
 
 // The part of a table that belongs to one matrix of the stack.
-INLINE Table find_table(TABLE(table), long outer, long strips) {
-  long skipped = outer * table_rows * strips * STRIP;
-  Table table = {table_values + skipped, table_positions + skipped, strips};
+INLINE Table find_table(TABLE(table), long outer, long pieces) {
+  long skipped = outer * table_rows * pieces;
+  Table table = {table_values + skipped, table_positions + skipped, pieces};
   return table;
 }
 #define FIND_TABLE(name, outer) \
   find_table(name##_values, name##_positions, name##_rows, outer, grid.pieces)
 
-INLINE Partial load_partial(Table table, long row, const Strip *strip) {
+INLINE Partial load_partial(Table table, long row, long piece) {
   Partial partial;
-  EACH_VECTOR(v) {
-    long slot = (row * table.strips + strip->number) * STRIP + v;
-    partial.value[v] = table.values[slot];
+  partial.value = table.values[row * table.pieces + piece];
 #ifdef POSITIONS
-    partial.position[v] = table.positions[slot];
+  partial.position = table.positions[row * table.pieces + piece];
 #endif
-  }
   return partial;
 }
 
-INLINE void store_partial(Table table, long row, const Strip *strip, Partial partial) {
-  EACH_VECTOR(v) {
-    long slot = (row * table.strips + strip->number) * STRIP + v;
-    table.values[slot] = partial.value[v];
+INLINE void store_partials(Table table, long row, Strip strip, const Partial *partials) {
+  EACH_OF_STRIP(v, strip) {
+    table.values[row * table.pieces + strip.piece + v] = partials[v].value;
 #ifdef POSITIONS
-    table.positions[slot] = partial.position[v];
+    table.positions[row * table.pieces + strip.piece + v] = partials[v].position;
 #endif
   }
 }
@@ -80,50 +75,78 @@ typedef struct {
   const Terms *terms;
   long term_count;
   Table nodes;
+  // cpu: a range of up to this many terms, which is below FAN^2, works out its own nodes.
+  long longest_direct;
 } Tree;
 
-INLINE Partial join_run(const Tree *tree, Run run, long position, const Strip *strip) {
-  if (run.level > 0) {
-    long row = node_row(tree->term_count, run.level, position);
-    Partial partial = load_partial(tree->nodes, row, strip);
-    for (int i = 1; i < run.count; i++) join(&partial, load_partial(tree->nodes, row + i, strip));
-    return partial;
-  }
-  Partial partial = load_term(tree->terms, position, strip);
+INLINE void join_terms(const Terms *terms, long position, int count, Strip strip, Partial *total) {
+  EACH_OF_STRIP(v, strip) total[v] = load_term(terms, position, column_of(strip, v));
   int i = 1;
-#if GPU && !defined(POSITIONS)
+#if STRIP == 1 && !defined(POSITIONS)
   // Loads go out four at a time; the order of the joins is the same.
-  ROLLED for (; i + 4 <= run.count; i += 4) {
-    Partial terms[4];
-    UNROLLED for (int j = 0; j < 4; j++) terms[j] = load_term(tree->terms, position + i + j, strip);
-    UNROLLED for (int j = 0; j < 4; j++) join(&partial, terms[j]);
+  ROLLED for (; i + 4 <= count; i += 4) {
+    Partial next[4];
+    UNROLLED for (int j = 0; j < 4; j++) next[j] = load_term(terms, position + i + j, column_of(strip, 0));
+    UNROLLED for (int j = 0; j < 4; j++) *total = join(*total, next[j]);
   }
 #endif
-  ROLLED for (; i < run.count; i++) join(&partial, load_term(tree->terms, position + i, strip));
-  return partial;
+  ROLLED for (; i < count; i++) {
+    EACH_OF_STRIP(v, strip)
+      total[v] = join(total[v], load_term(terms, position + i, column_of(strip, v)));
+  }
+}
+
+// Where to work out the next part of a total. A long strip's first part is made in place, but
+// choosing between pointers would keep a single vector out of registers.
+INLINE Partial *room_for_part(Partial *total, Partial *spare, bool first) {
+  return STRIP > 1 && first ? total : spare;
+}
+
+INLINE void join_part(Partial *total, const Partial *part, bool first, Strip strip) {
+  if (STRIP == 1 && first)
+    *total = *part;
+  else if (!first)
+    EACH_OF_STRIP(v, strip) total[v] = join(total[v], part[v]);
+}
+
+INLINE void join_run(const Tree *tree, Run run, long position, bool direct, Strip strip,
+                     Partial *total) {
+  if (run.level > 0 && !direct) {
+    long row = node_row(tree->term_count, run.level, position);
+    EACH_OF_STRIP(v, strip) total[v] = load_partial(tree->nodes, row, strip.piece + v);
+    for (int i = 1; i < run.count; i++) {
+      EACH_OF_STRIP(v, strip)
+        total[v] = join(total[v], load_partial(tree->nodes, row + i, strip.piece + v));
+    }
+    return;
+  }
+  bool of_nodes = direct && run.level > 0;
+  for (int i = 0; i < (of_nodes ? run.count : 1); i++) {
+    Partial spare[STRIP], *part = room_for_part(total, spare, i == 0);
+    join_terms(tree->terms, position + i * FAN, of_nodes ? FAN : run.count, strip, part);
+    join_part(total, part, i == 0, strip);
+  }
 }
 
 // Joins terms [origin + begin, origin + end) in a tree whose nodes are aligned to `origin`.
-INLINE Partial join_range(const Tree *tree, long origin, long begin, long end, const Strip *strip) {
-  Partial total;
+INLINE void join_range(const Tree *tree, long origin, long begin, long end, Strip strip,
+                       Partial *total) {
+  bool direct = !GPU && end - begin <= tree->longest_direct;
   ROLLED for (long next = begin; next < end;) {
     Run run = first_run(next, end);
-    Partial partial = join_run(tree, run, origin + next, strip);
-    if (next == begin)
-      total = partial;
-    else
-      join(&total, partial);
+    Partial spare[STRIP], *part = room_for_part(total, spare, next == begin);
+    join_run(tree, run, origin + next, direct, strip, part);
+    join_part(total, part, next == begin, strip);
     next += terms_in(run);
   }
-  return total;
 }
 
-// Stores the tile's strips of the node whose first term is at `position`.
+// Stores the tile's columns of the node whose first term is at `position`.
 INLINE void build_node(const Grid *grid, Tile tile, const Tree *tree, int level, long position) {
   Run children = {level - 1, FAN};
-  long row = node_row(tree->term_count, level, position);
-  EACH_PIECE(number, tile) {
-    Strip strip = find_strip(grid, number);
-    store_partial(tree->nodes, row, &strip, join_run(tree, children, position, &strip));
+  EACH_STRIP(strip, grid, tile) {
+    Partial node[STRIP];
+    join_run(tree, children, position, false, strip, node);
+    store_partials(tree->nodes, node_row(tree->term_count, level, position), strip, node);
   }
 }

@@ -42,8 +42,6 @@ INLINE void walk_tile(const Grid *grid, Walk walk, Tile tile, const Job *job) {
 
 #else
 
-// The hardware's prefetcher stops at page boundaries and cannot see the next row coming.
-#define BYTES_AHEAD 2048
 // Shorter rows lose more on their ragged ends than streaming gains.
 #define SHORTEST_STREAM 512
 
@@ -56,27 +54,54 @@ INLINE Words vector_at(Line line, Action action, long column) {
   return outcome(load_inputs(line, action, column, 0, LANES), action);
 }
 
-// Prefetching runs `lead` elements in front, and so ends up in `next`.
-INLINE void walk_dense(Line line, Line next, long lead, Walk walk, long begin, long end) {
-  long column = begin;
-  bool streaming = walk.streaming && (end - begin) * SIZE >= SHORTEST_STREAM;
-  if (streaming) {
-    ROLLED for (; !IS_ALIGNED(line.out + column * SIZE, Words); column++)
-      walk_element(line, walk.action, column);
-  }
-  ROLLED for (; column + LANES <= end; column += LANES) {
-    if (column + lead < end)
-      prefetch_inputs(line, walk.action, column + lead);
-    else
-      prefetch_inputs(next, walk.action, column + lead - (end - begin));
-    Words words = vector_at(line, walk.action, column);
-    if (streaming)
-      stream_words(line.out + column * SIZE, words);
-    else
-      STORE_WHOLE(line.out + column * SIZE, WORD, words);
-  }
-  ROLLED for (; column < end; column++) walk_element(line, walk.action, column);
+// Prefetching runs `lead` elements in front, and so ends up in the `next` line.
+typedef struct {
+  Line next;
+  long lead, begin, end;
+} Ahead;
+
+INLINE void prefetch_at(Line line, long column, bool streaming) {
+  prefetch_inputs(line, column);
+  if (!streaming) PREFETCH(line.out + column * line.out_step);
 }
+
+INLINE void prefetch_ahead(Line line, Ahead ahead, long column, bool streaming) {
+  if (column + ahead.lead < ahead.end)
+    prefetch_at(line, column + ahead.lead, streaming);
+  else
+    prefetch_at(ahead.next, column + ahead.lead - (ahead.end - ahead.begin), streaming);
+}
+
+// The cache lines at a row's ends are shared with its neighbours, so they cannot be streamed.
+INLINE void stream_row(Line line, Ahead ahead, Action action) {
+  long column = ahead.begin;
+  prefetch_at(ahead.next, ahead.begin, false);
+  ROLLED for (; !IS_ALIGNED(line.out + column * SIZE, Words); column++) walk_element(line, action, column);
+  ROLLED for (; column + LANES <= ahead.end; column += LANES) {
+    prefetch_ahead(line, ahead, column, true);
+    stream_words(line.out + column * SIZE, vector_at(line, action, column));
+  }
+  prefetch_ahead(line, ahead, column, true);
+  prefetch_at(ahead.next, ahead.end - 1, false);
+  ROLLED for (; column < ahead.end; column++) walk_element(line, action, column);
+}
+
+// The last vector overlaps the one before, and is read first in case the row is updated in place.
+INLINE void store_row(Line line, Ahead ahead, Action action) {
+  long column = ahead.begin, last_column = ahead.end - LANES;
+  ROLLED for (; column + LANES <= last_column; column += LANES) {
+    prefetch_ahead(line, ahead, column, false);
+    STORE_WHOLE(line.out + column * SIZE, WORD, vector_at(line, action, column));
+  }
+  prefetch_ahead(line, ahead, column, false);
+  prefetch_ahead(line, ahead, last_column, false);
+  prefetch_at(ahead.next, ahead.end - 1, false);
+  Words last = vector_at(line, action, last_column);
+  STORE_WHOLE(line.out + column * SIZE, WORD, vector_at(line, action, column));
+  STORE_WHOLE(line.out + last_column * SIZE, WORD, last);
+}
+
+#define MOST_ROWS_AHEAD 24
 
 INLINE void walk_tile(const Grid *grid, Walk walk, Tile tile, const Job *job) {
   long begin = tile.piece * LANES, end = LESSER(tile.piece_end * LANES, grid->width);
@@ -84,6 +109,7 @@ INLINE void walk_tile(const Grid *grid, Walk walk, Tile tile, const Job *job) {
   if (walk.by_column) {
     for (long column = begin; column < end; column++) {
       ROLLED EACH_ROW(row, tile) {
+        prefetch_at(locate(job, LESSER(row + MOST_ROWS_AHEAD, grid->rows - 1)), column, false);
         Line line = locate(job, row);
         if (line.live) walk_element(line, walk.action, column);
       }
@@ -91,14 +117,28 @@ INLINE void walk_tile(const Grid *grid, Walk walk, Tile tile, const Job *job) {
     return;
   }
   long lead = LESSER(end - begin, BYTES_AHEAD / SIZE);
-  long rows_ahead = LESSER(BYTES_AHEAD / SIZE / lead, 16);
+  long rows_ahead = LESSER(BYTES_AHEAD / SIZE / lead, MOST_ROWS_AHEAD);
+  if (end - begin < LANES) {
+    EACH_ROW(row, tile) {
+      prefetch_at(locate(job, LESSER(row + rows_ahead, grid->rows - 1)), begin, false);
+      Line line = locate(job, row);
+      ROLLED for (long column = begin; line.live && column < end; column++)
+        walk_element(line, walk.action, column);
+    }
+    return;
+  }
+  bool streaming = walk.streaming && (end - begin) * SIZE >= SHORTEST_STREAM;
   EACH_ROW(row, tile) {
     Line line = locate(job, row);
     if (!line.live) continue;
-    if (end - begin >= LANES && line.out_step == SIZE && is_dense(line)) {
+    if (line.out_step == SIZE && is_dense(line)) {
       Line next = locate(job, LESSER(row + rows_ahead, grid->rows - 1));
-      line.out_step = SIZE;
-      walk_dense(as_dense(line), next.live ? next : line, lead, walk, begin, end);
+      Ahead ahead = {as_dense(next.live ? next : line), lead, begin, end};
+      line.out_step = ahead.next.out_step = SIZE;
+      if (streaming)
+        stream_row(as_dense(line), ahead, walk.action);
+      else
+        store_row(as_dense(line), ahead, walk.action);
       continue;
     }
     long column = begin;

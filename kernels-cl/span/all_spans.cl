@@ -19,7 +19,7 @@ typedef struct {
 
 INLINE void extend(Running *running, long count, Numbers term) {
 #ifdef SUM
-  if (count % FAN != 0) {
+  if (!RARELY(count % FAN == 0)) {
     running->recent = plus(running->recent, term);
     return;
   }
@@ -46,7 +46,7 @@ INLINE void extend(Running *running, long count, Numbers term) {
 INLINE Words result(const Running *running, long width, long op) {
 #ifdef SUM
   Numbers sum = plus(running->earlier, running->recent);
-  return encode(op == OP_MEAN ? mean_of(sum, width) : sum);
+  return encode(RARELY(op == OP_MEAN) ? mean_of(sum, width) : sum);
 #else
   return encode(oriented(running->recent, op));
 #endif
@@ -60,17 +60,52 @@ INLINE Numbers term_of(Words words, long op) {
 #endif
 }
 
+// Streams `count` vectors to an address that is not aligned to one.
+INLINE void stream_shifted(Address to, const WORD *words, int count) {
+#if !GPU
+  int i = 0;
+  ROLLED for (; !IS_ALIGNED(to + i * SIZE, Words); i++) ((global WORD *)to)[i] = words[i];
+  ROLLED for (; i + LANES <= count * LANES; i += LANES)
+    stream_words(to + i * SIZE, JOIN(vload, LANES)(0, words + i));
+  ROLLED for (; i < count * LANES; i++) ((global WORD *)to)[i] = words[i];
+#endif
+}
+
+// Takes `count` whole, contiguous vectors to this width. The one after it will go to `next`.
+INLINE void extend_whole(Running *running, int count, Address from, Address to, Address next, long width, long op,
+                         bool streaming) {
+  Words shifted[STRIP];
+  bool shifting = streaming && !IS_ALIGNED(to, Words);
+  if (shifting) {
+    PREFETCH(next);
+    PREFETCH(next + count * sizeof(Words));
+  }
+  for (int v = 0; v < count; v++) {
+    extend(running + v, width - 1, term_of(load_words(from + v * sizeof(Words), SIZE, 0, LANES), op));
+    Words words = result(running + v, width, op);
+    if (!streaming) PREFETCH(next + v * sizeof(Words));
+    if (shifting)
+      shifted[v] = words;
+    else if (streaming)
+      stream_words(to + v * sizeof(Words), words);
+    else
+      store_words(to + v * sizeof(Words), SIZE, 0, LANES, words);
+  }
+  if (shifting) stream_shifted(to, (const WORD *)shifted, count);
+}
+
 KERNEL all_spans(Grid grid, GATE, WIDTHS, OPERAND(x), OPERAND(out), long features, long op,
                  ulong empty, long streaming) {
   if (STOPPED) return;
   Tile tile = find_tile(&grid, get_global_id(0));
   Matrix x = MATRIX(x, tile.outer), all = MATRIX(out, tile.outer);
   long length = SEQUENCE_LENGTH(tile.outer);
-  if (LANES > 1) x.column = all.column = SIZE;
+  if (GPU && LANES > 1) x.column = all.column = SIZE;
+  bool contiguous = LANES == 1 || (x.column == SIZE && all.column == SIZE);
   EACH_ROW(start, tile) EACH_PIECE(strip, tile) {
-    long begin = strip * STRIP * LANES - lanes_past_boundary(cell(all, start, 0));
+    long begin = strip * STRIP * LANES;
+    if (contiguous && grid.width >= LANES) begin -= lanes_past_boundary(cell(all, start, 0));
     Running running[STRIP];
-    EACH_VECTOR(v) running[v].recent = NO_TERMS;
     for (long width = 1; width <= widths.max_width; width++) {
       // Columns before `filled` hold a span; those from there to `stored` hold an empty one.
       long filled = LESSER(grid.width, (length - start - width + 1) * features);
@@ -78,35 +113,28 @@ KERNEL all_spans(Grid grid, GATE, WIDTHS, OPERAND(x), OPERAND(out), long feature
       long stored = widths.padded ? grid.width : fitting;
       if (stored <= GREATER(begin, 0)) break;
       bool wanted = width >= widths.min_width;
-      Address from = cell(x, start + width - 1, begin);
-      Address to = cell(spans_of_width(&widths, all, width), start, begin);
-
-      if (wanted && begin >= 0 && begin + STRIP * LANES <= filled) {
-        bool stream = streaming && LANES > 1 && IS_ALIGNED(to, Words);
-        EACH_VECTOR(v) {
-          Words words = load_words(from + v * LANES * x.column, x.column, 0, LANES);
-          extend(&running[v], width - 1, term_of(words, op));
-          words = result(&running[v], width, op);
-          if (stream)
-            stream_words(to + v * sizeof(Words), words);
-          else
-            store_words(to + v * LANES * all.column, all.column, 0, LANES, words);
-        }
+      if (!wanted && filled <= GREATER(begin, 0)) {
+        width = widths.min_width - 1;
         continue;
       }
-
-      if (!wanted && filled <= GREATER(begin, 0)) width = widths.min_width - 1;
-      ROLLED for (int v = 0; v < STRIP && begin + v * LANES < stored; v++) {
+      Matrix spans = spans_of_width(&widths, all, width);
+      for (int v = 0; v < STRIP && begin + v * LANES < stored; v++) {
         long column = begin + v * LANES;
+        Address from = cell(x, start + width - 1, column), to = cell(spans, start, column);
+        if (wanted && contiguous && column >= 0 && column + LANES <= filled) {
+          int count = STRIP == 1 ? 1 : (int)LESSER(STRIP - v, (filled - column) / LANES);
+          Address next = cell(spans_of_width(&widths, all, width + 1), start, column);
+          extend_whole(running + v, count, from, to, next, width, op, !GPU && streaming);
+          v += count - 1;
+          continue;
+        }
         int first = lanes_before(0, column), middle = lanes_before(filled, column);
-        Address at = to + v * LANES * all.column;
         if (first < middle) {
-          Words words = load_words(from + v * LANES * x.column, x.column, first, middle);
-          extend(&running[v], width - 1, term_of(words, op));
-          if (wanted) store_words(at, all.column, first, middle, result(&running[v], width, op));
+          extend(running + v, width - 1, term_of(load_words(from, x.column, first, middle), op));
+          if (wanted) store_words(to, all.column, first, middle, result(running + v, width, op));
         }
         if (wanted && filled < stored) {
-          store_words(at, all.column, GREATER(first, middle), lanes_before(stored, column),
+          store_words(to, all.column, GREATER(first, middle), lanes_before(stored, column),
                       (Words)((WORD)empty));
         }
       }

@@ -1,11 +1,13 @@
-// The gradient of all_spans. A group holds a tile of the result in local memory. Each work-item
-// takes a strip of one start and goes from its widest span to its narrowest, adding the gradients
-// so far to the row where the span ends. A row thus takes its starts in ascending order, whatever
-// the tile, and a gradient is read once for each tile that its span touches.
+// The gradient of all_spans. From each start, gradients are added up from the widest span to the
+// narrowest, and at each width the sum so far goes to the row where that span ends. A row takes its
+// starts in ascending order, whatever the tile, and a gradient is read once for each tile that its
+// span touches.
 //
-// -D SUM, or EXTREME: the gradients so far go to the row only if it wins from that start
+// -D SUM, or EXTREME: the sum so far goes to the row only if it wins from that start
 
-// Long sums are compensated (Kahan), and the tile then holds half as many rows.
+DEFINE_ACCESS(flags, FLAG)
+
+// Long sums are compensated (Kahan).
 INLINE void accumulate(Numbers *sum, Numbers *error, Numbers term, bool compensated) {
 #if FLOATING
   if (compensated) {
@@ -22,85 +24,168 @@ INLINE void accumulate(Numbers *sum, Numbers *error, Numbers term, bool compensa
 
 #ifdef EXTREME
 // A row wins the span [start, row] if `row - start` is at most its reach.
-KERNEL find_reach(Grid grid, OPERAND(x), long max_width, long op, global Flags *reaches) {
+KERNEL find_reach(Grid grid, OPERAND(x), long max_width, long op, OPERAND(reaches)) {
   Tile tile = find_tile(&grid, get_global_id(0));
-  Matrix x = MATRIX(x, tile.outer);
-  EACH_ROW(row, tile) EACH_PIECE(number, tile) {
-    Strip strip = find_strip(&grid, number);
-    EACH_VECTOR(v) {
-      Numbers mine = oriented(load_numbers(x, row, strip.column[v]), op);
-      Flags reach = (Flags)0, winning = (Flags)(-1);
-      for (long back = 1; back <= row && back < max_width && (back % 8 || ANY(winning)); back++) {
-        winning &= beats(mine, oriented(load_numbers(x, row - back, strip.column[v]), op));
-        reach += winning & (Flags)1;
-      }
-      reaches[((tile.outer * grid.rows + row) * grid.pieces + number) * STRIP + v] = reach;
+  Matrix x = MATRIX(x, tile.outer), reaches = MATRIX(reaches, tile.outer);
+  EACH_ROW(row, tile) EACH_PIECE(piece, tile) {
+    long column = piece * LANES;
+    int lanes = lanes_before(grid.width, column);
+    Numbers mine = oriented(decode(load_words(cell(x, row, column), x.column, 0, lanes)), op);
+    Flags reach = (Flags)0, winning = (Flags)(-1);
+    for (long back = 1; back <= row && back < max_width && (back % 8 || ANY(winning)); back++) {
+      Words earlier = load_words(cell(x, row - back, column), x.column, 0, lanes);
+      winning &= beats(mine, oriented(decode(earlier), op));
+      reach += winning & (Flags)1;
     }
+    store_flags(cell(reaches, row, column), sizeof(FLAG), 0, lanes, reach);
   }
 }
 #endif
 
-// Mirrors all_grad.rs.
-#define TILE_BYTES (GPU ? 16384 : 32768)
-#define SLOTS (TILE_BYTES / sizeof(Numbers))
+// One width, from one start on.
+typedef struct {
+  Address grad, reaches;
+  long grad_step, width, op;
+  bool has_spans, compensated;
+} Step;
 
-// Work-items sit in lines of `grid.tile_pieces`, a power of two, with a line to each start.
-KERNEL all_spans_grad(Grid grid, GATE, WIDTHS, OPERAND(grad), OPERAND(out), long op,
-                      long compensated, global const Flags *reaches) {
+INLINE Step find_step(const Widths *widths, Matrix grad, Matrix reaches, long start, long column,
+                      long width, long op, bool compensated) {
+  Step step = {cell(spans_of_width(widths, grad, width), start, column),
+               cell(reaches, start + width - 1, column),
+               grad.column, width, op, width >= widths->min_width, compensated};
+  return step;
+}
+
+// Adds the gradients of `lanes` elements from element i on, and gives what is due to their row.
+INLINE Numbers take_step(Step step, long i, int lanes, Numbers *sum, Numbers *error) {
+  if (step.has_spans) {
+    Numbers term = decode(load_words(step.grad + i * step.grad_step, step.grad_step, 0, lanes));
+    if (RARELY(step.op == OP_MEAN)) term = mean_of(term, step.width);
+    accumulate(sum, error, term, step.compensated);
+  }
+  Numbers due = *sum;
+#ifdef EXTREME
+  Flags reach = load_flags(step.reaches + i * sizeof(FLAG), sizeof(FLAG), 0, lanes);
+  Flags wins = (Flags)((FLAG)(step.width - 1)) <= reach;
+  *sum = wins ? (Numbers)0 : *sum;
+  *error = wins ? (Numbers)0 : *error;
+  due = wins ? due : (Numbers)0;
+#endif
+  return due;
+}
+
+#define ALL_SPANS_GRAD \
+  Grid grid, GATE, WIDTHS, OPERAND(grad), OPERAND(out), OPERAND(reaches), long op, long compensated
+
+#if GPU
+
+// Mirrors all_grad.rs. Compensated sums keep their errors in the upper half.
+#define SLOTS (16384 / (int)sizeof(Numbers))
+
+// A group holds a tile of the result in local memory. Work-items sit in lines of
+// `grid.tile_pieces`, a power of two, with a line to each start.
+KERNEL all_spans_grad(ALL_SPANS_GRAD) {
   local Numbers sums[SLOTS];
   local Numbers *errors = sums + SLOTS / 2;
   Tile tile = find_tile(&grid, GROUP_ID);
-  Matrix all = MATRIX(grad, tile.outer), out = MATRIX(out, tile.outer);
+  Matrix grad = MATRIX(grad, tile.outer), out = MATRIX(out, tile.outer);
+  Matrix reaches = MATRIX(reaches, tile.outer);
   if (STOPPED) tile.row_end = tile.row;
   long length = STOPPED ? 0 : SEQUENCE_LENGTH(tile.outer);
-  int side = GPU ? (int)grid.tile_pieces : 1, lines = GROUP / side;
-  int line = SEAT / side, place = SEAT % side;
-  bool seated = tile.piece + place < tile.piece_end;
-  Strip strip = find_strip(&grid, tile.piece + place);
-  for (int i = SEAT; i < (int)SLOTS; i += GROUP) sums[i] = (Numbers)0;
+  int side = (int)grid.tile_pieces, lines = GROUP / side, line = SEAT / side, place = SEAT % side;
+  long column = (tile.piece + place) * LANES;
+  int lanes = lanes_before(grid.width, column);
+  for (int i = SEAT; i < SLOTS; i += GROUP) sums[i] = (Numbers)0;
   BARRIER();
 
   long starts_end = LESSER(tile.row_end, length);
   for (long lowest = GREATER(0, tile.row - widths.max_width + 1); lowest < starts_end; lowest += lines) {
-    long start = lowest + line;
-    Numbers sum[STRIP], error[STRIP];
-    EACH_VECTOR(v) sum[v] = error[v] = (Numbers)0;
-    long narrowest = GREATER(1, tile.row - (lowest + lines - 1) + 1);
+    long start = lowest + line, narrowest = GREATER(1, tile.row - (lowest + lines - 1) + 1);
+    Numbers sum = (Numbers)0, error = (Numbers)0;
     for (long width = LESSER(widths.max_width, length - lowest); width >= narrowest; width--) {
       long row = start + width - 1;
-      if (seated && start < starts_end && row < length && row >= tile.row) {
-        if (width >= widths.min_width) {
-          Matrix grad = spans_of_width(&widths, all, width);
-          if (LANES > 1) prefetch_strip(grad, start + 1, strip.column[0]);
-          EACH_VECTOR(v) {
-            Numbers term = load_numbers(grad, start, strip.column[v]);
-            accumulate(&sum[v], &error[v], op == OP_MEAN ? mean_of(term, width) : term, compensated);
-          }
-        }
-        EACH_VECTOR(v) {
-          Numbers due = sum[v];
-#ifdef EXTREME
-          Flags wins = (Flags)((FLAG)(width - 1)) <=
-                       reaches[((tile.outer * grid.rows + row) * grid.pieces + strip.number) * STRIP + v];
-          due = wins ? due : (Numbers)0;
-          sum[v] = wins ? (Numbers)0 : sum[v];
-          error[v] = wins ? (Numbers)0 : error[v];
-#endif
-          if (row < tile.row_end) {
-            int slot = ((int)(row - tile.row) * side + place) * STRIP + v;
-            Numbers row_sum = sums[slot], row_error = compensated ? errors[slot] : (Numbers)0;
-            accumulate(&row_sum, &row_error, due, compensated);
-            sums[slot] = row_sum;
-            if (compensated) errors[slot] = row_error;
-          }
+      if (lanes && start < starts_end && row < length && row >= tile.row) {
+        Step step = find_step(&widths, grad, reaches, start, column, width, op, compensated);
+        Numbers due = take_step(step, 0, lanes, &sum, &error);
+        if (row < tile.row_end) {
+          int slot = (int)(row - tile.row) * side + place;
+          Numbers row_sum = sums[slot], row_error = compensated ? errors[slot] : (Numbers)0;
+          accumulate(&row_sum, &row_error, due, compensated);
+          sums[slot] = row_sum;
+          if (compensated) errors[slot] = row_error;
         }
       }
       BARRIER();
     }
   }
 
-  for (long row = tile.row + line; seated && row < tile.row_end; row += lines) {
-    EACH_VECTOR(v)
-      store_vector(out, row, &strip, v, encode(sums[((int)(row - tile.row) * side + place) * STRIP + v]));
+  for (long row = tile.row + line; row < tile.row_end; row += lines) {
+    Numbers sum = sums[(int)(row - tile.row) * side + place];
+    store_words(cell(out, row, column), out.column, 0, lanes, encode(sum));
   }
 }
+
+#else
+
+INLINE void add_to_row(global NUMBER *sum, long to_error, Numbers due, bool compensated) {
+  Numbers row_sum = LOAD_WHOLE(sum, NUMBER), row_error = (Numbers)0;
+  if (compensated) row_error = LOAD_WHOLE(sum + to_error, NUMBER);
+  accumulate(&row_sum, &row_error, due, compensated);
+  STORE_WHOLE(sum, NUMBER, row_sum);
+  if (compensated) STORE_WHOLE(sum + to_error, NUMBER, row_error);
+}
+
+// A work-item takes tiles in turn. Its `room` numbers of scratch hold the rows that a tile's spans
+// touch, end to end. It takes a run of them through all widths: one row or, where grad's rows are
+// `joined` end to end too, a whole strip, so that one feature is as fast as a thousand.
+KERNEL all_spans_grad(ALL_SPANS_GRAD, long joined, global NUMBER *rows, long room) {
+  if (STOPPED) return;
+  rows += GROUP_ID * room * (1 + compensated);
+  for (long id = GROUP_ID; id < grid.tiles; id += get_num_groups(0)) {
+    Tile tile = find_tile(&grid, id);
+    Matrix grad = MATRIX(grad, tile.outer), out = MATRIX(out, tile.outer);
+    Matrix reaches = MATRIX(reaches, tile.outer);
+    long length = SEQUENCE_LENGTH(tile.outer), top = GREATER(0, tile.row - widths.max_width + 1);
+    long left = tile.piece * LANES, side = LESSER(tile.piece_end * LANES, grid.width) - left;
+    long pitch = joined ? side : (tile.piece_end - tile.piece) * LANES;
+    long run = joined ? STRIP * LANES : pitch, end = (LESSER(tile.row_end, length) - top) * pitch;
+    ROLLED for (long i = 0; i < room * (1 + compensated); i += LANES)
+      STORE_WHOLE(rows + i, NUMBER, (Numbers)0);
+
+    for (long begin = 0; begin < end; begin += run) {
+      long start = top + begin / pitch, column = left + begin % pitch;
+      long size = joined ? LESSER(run, end - begin) : side;
+      long narrowest = GREATER(1, tile.row - (top + (begin + size - 1) / pitch) + 1);
+      Numbers sum[STRIP], error[STRIP];
+      ROLLED for (int v = 0; v * LANES < size; v++) sum[v] = error[v] = (Numbers)0;
+      for (long width = LESSER(widths.max_width, length - start); width >= narrowest; width--) {
+        Step step = find_step(&widths, grad, reaches, start, column, width, op, compensated);
+        Address next = cell(spans_of_width(&widths, grad, width - 1), start, column);
+        global NUMBER *to = rows + begin + (width - 1) * pitch;
+        long count = LESSER(size, (length - top - width + 1) * pitch - begin), v = 0;
+        if (op != OP_MEAN && !compensated && step.has_spans && step.grad_step == SIZE) {
+          Step plain = {step.grad, step.reaches, SIZE, width, OP_SUM, true, false};
+          for (; (v + 1) * LANES <= count; v++) {
+            PREFETCH(next + v * sizeof(Words));
+            add_to_row(to + v * LANES, room, take_step(plain, v * LANES, LANES, sum + v, error + v), false);
+          }
+        }
+        for (; v * LANES < count; v++) {
+          PREFETCH(next + v * sizeof(Words));
+          Numbers due = take_step(step, v * LANES, lanes_before(count, v * LANES), sum + v, error + v);
+          add_to_row(to + v * LANES, room, due, compensated);
+        }
+      }
+    }
+
+    EACH_ROW(row, tile) {
+      for (long i = 0; i < side; i += LANES) {
+        Numbers total = LOAD_WHOLE(rows + (row - top) * pitch + i, NUMBER);
+        store_words(cell(out, row, left + i), out.column, 0, lanes_before(side, i), encode(total));
+      }
+    }
+  }
+}
+
+#endif

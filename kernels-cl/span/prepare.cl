@@ -35,13 +35,14 @@ KERNEL check_lengths(CHECK, Grid grid, Shares shares, OPERAND(lengths), long siz
 
 // Marks the tree nodes that some span is joined from, so that no others are built. A word holds
 // the marks of FAN siblings, which makes a run one atomic.
-KERNEL mark_nodes(Grid grid, GATE, BOUNDS, long length, long node_count, global uint *marks) {
+KERNEL mark_nodes(Grid grid, GATE, BOUNDS, long length, long longest_direct, long node_count, global uint *marks) {
   if (STOPPED) return;
   Tile tile = find_tile(&grid, get_global_id(0));
   Bounds bounds = FIND_BOUNDS(tile.outer);
   marks += tile.outer * node_count;
   EACH_ROW(i, tile) {
     Span span = span_at(&bounds, i);
+    if (span.start >= span.end || span.end - span.start <= longest_direct) continue;
     while (span.start < span.end) {
       Run run = first_run(span.start, span.end);
       if (run.level > 0) {

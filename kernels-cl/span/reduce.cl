@@ -3,28 +3,23 @@
 
 struct Terms {
   Matrix x;
-  long op;
-  long rows_ahead, columns_ahead;  // cpu: what to prefetch
+  long op, lead;
 };
 
-INLINE Terms find_terms(const Grid *grid, Matrix x, long op) {
-  bool wide = grid->tile_pieces > 4;
-  Terms terms = {x, op, wide ? 0 : 16 / grid->tile_pieces, wide ? 2 * STRIP * LANES : 0};
-  return terms;
-}
-
-INLINE Partial load_term(const Terms *terms, long row, const Strip *strip) {
-  if (LANES > 1)
-    prefetch_strip(terms->x, row + terms->rows_ahead, strip->column[0] + terms->columns_ahead);
+INLINE Partial load_term(const Terms *terms, long row, long column) {
+  if (LANES > 1) PREFETCH(cell(terms->x, row + terms->lead, 0) + column * SIZE);
   Partial term;
-  EACH_VECTOR(v) {
-    term.value[v] = oriented(load_numbers(terms->x, row, strip->column[v]), terms->op);
+  term.value = oriented(load_numbers(terms->x, row, column), terms->op);
 #ifdef WINNER
-    term.position[v] = (Longs)row;
+  term.position = (Longs)row;
 #endif
-  }
   return term;
 }
+
+#define SPAN_TERMS OPERAND(x), long length, long op, long longest_direct
+#define SPAN_TREE(tile)                                         \
+  Terms terms = {MATRIX(x, tile.outer), op, rows_ahead(&grid)}; \
+  Tree tree = {&terms, length, FIND_TABLE(nodes, tile.outer), longest_direct}
 
 // Whether mark_nodes marked this node or one above it.
 INLINE bool is_needed(global const uint *marks, long length, int level, long node) {
@@ -33,11 +28,10 @@ INLINE bool is_needed(global const uint *marks, long length, int level, long nod
   return false;
 }
 
-KERNEL build_level(Grid grid, long level, TABLE(nodes), OPERAND(x), long length, long op,
+KERNEL build_level(Grid grid, long level, TABLE(nodes), SPAN_TERMS,
                    global const uint *marks, long marks_stride) {
   Tile tile = find_tile(&grid, get_global_id(0));
-  Terms terms = find_terms(&grid, MATRIX(x, tile.outer), op);
-  Tree tree = {&terms, length, FIND_TABLE(nodes, tile.outer)};
+  SPAN_TREE(tile);
   EACH_ROW(node, tile) {
     if (is_needed(marks + tile.outer * marks_stride, length, (int)level, node))
       build_node(&grid, tile, &tree, (int)level, node << (level * FAN_BITS));
@@ -51,12 +45,11 @@ typedef struct {
   ulong alpha, empty;
 } Outcome;
 
-KERNEL reduce_spans(Grid grid, GATE, TABLE(nodes), OPERAND(x), long length, long op, BOUNDS,
+KERNEL reduce_spans(Grid grid, GATE, TABLE(nodes), SPAN_TERMS, BOUNDS,
                     OPERAND(out), Outcome outcome, OPERAND(index), long index_size) {
   if (STOPPED) return;
   Tile tile = find_tile(&grid, get_global_id(0));
-  Terms terms = find_terms(&grid, MATRIX(x, tile.outer), op);
-  Tree tree = {&terms, length, FIND_TABLE(nodes, tile.outer)};
+  SPAN_TREE(tile);
   Bounds bounds = FIND_BOUNDS(tile.outer);
   Matrix out = MATRIX(out, tile.outer);
 #ifdef WINNER
@@ -64,26 +57,22 @@ KERNEL reduce_spans(Grid grid, GATE, TABLE(nodes), OPERAND(x), long length, long
 #endif
   EACH_ROW(i, tile) {
     Span span = span_at(&bounds, i);
-    EACH_PIECE(number, tile) {
-      Strip strip = find_strip(&grid, number);
-      Partial total;
-      if (span.start < span.end) {
-        if (LANES > 1) prefetch_strip(out, i, strip.column[0] + 4 * STRIP * LANES);
-        total = join_range(&tree, 0, span.start, span.end, &strip);
-        EACH_VECTOR(v) {
-          Numbers x = op == OP_MEAN ? mean_of(total.value[v], span.end - span.start)
-                                    : oriented(total.value[v], op);
-          if (outcome.wanted) apply_vector(out, i, &strip, v, outcome.op, outcome.alpha, x);
+    long count = span.start < span.end ? span.end - span.start : 0;
+    EACH_STRIP(strip, &grid, tile) {
+      Partial total[STRIP];
+      if (count) join_range(&tree, 0, span.start, span.end, strip, total);
+      EACH_OF_STRIP(v, strip) {
+        if (outcome.wanted && count) {
+          PREFETCH(cell(out, i + terms.lead, column_of(strip, v)));
+          apply_vector(out, i, strip, v, outcome.op, outcome.alpha, finish(total[v].value, op, count));
+        } else if (outcome.wanted && outcome.op == OP_COPY) {
+          store_vector(out, i, strip, v, (Words)((WORD)outcome.empty));
         }
-      } else if (outcome.wanted && outcome.op == OP_COPY) {
-        EACH_VECTOR(v) store_vector(out, i, &strip, v, (Words)((WORD)outcome.empty));
-      }
 #ifdef WINNER
-      EACH_VECTOR(v) {
-        store_indexes(cell(index, i, strip.column[v]), index.column, index_size, strip.first[v],
-                      LANES, span.start < span.end ? total.position[v] : (Longs)(-1));
-      }
+        store_indexes(cell(index, i, column_of(strip, v)), index.column, index_size,
+                      first_lane(strip, v), LANES, count ? total[v].position : (Longs)(-1));
 #endif
+      }
     }
   }
 }

@@ -12,23 +12,21 @@ struct Terms {
   long op;
 };
 
-INLINE Partial load_term(const Terms *terms, long i, const Strip *strip) {
+INLINE Partial load_term(const Terms *terms, long i, long column) {
   long number = position_at(&terms->entries, i);
   Partial term;
-  EACH_VECTOR(v) term.value[v] = load_numbers(terms->grad, number, strip->column[v]);
+  term.value = load_numbers(terms->grad, number, column);
 #ifdef ROUTED
   long block = (long)key_at(&terms->entries, i);
   int level = lowest_bit(block + 1);
-  EACH_VECTOR(v) {
-    Longs winner = load_longs(cell(terms->winners, number, strip->column[v]), 8, 0, LANES);
-    Longs inside = winner >> level == (Longs)(block >> (level + 1));
-    term.value[v] = CONVERT(FLAG, inside) ? term.value[v] : NO_TERMS;
-    term.position[v] = inside ? winner : (Longs)(-1);
-  }
+  Longs winner = load_longs(cell(terms->winners, number, column), 8, 0, LANES);
+  Longs inside = winner >> level == (Longs)(block >> (level + 1));
+  term.value = CONVERT(FLAG, inside) ? term.value : NO_TERMS;
+  term.position = inside ? winner : (Longs)(-1);
 #else
   if (terms->op == OP_MEAN) {
     Span span = span_at(&terms->bounds, number);
-    EACH_VECTOR(v) term.value[v] = mean_of(term.value[v], span.end - span.start);
+    term.value = mean_of(term.value, span.end - span.start);
   }
 #endif
   return term;
@@ -38,7 +36,7 @@ INLINE Partial load_term(const Terms *terms, long i, const Strip *strip) {
 #define GRAD_TREE(tile)                                                                       \
   Terms terms = {MATRIX(grad, tile.outer), MATRIX(winners, tile.outer), FIND_ENTRIES(tile.outer), \
                  FIND_BOUNDS(tile.outer), op};                                                \
-  Tree tree = {&terms, entry_layout.count, FIND_TABLE(nodes, tile.outer)}
+  Tree tree = {&terms, entry_layout.count, FIND_TABLE(nodes, tile.outer), 0}
 
 KERNEL build_level(Grid grid, long level, TABLE(nodes), GATE, GRAD_TERMS) {
   if (STOPPED) return;
@@ -62,9 +60,10 @@ KERNEL sum_blocks(Grid grid, TABLE(nodes), GATE, GRAD_TERMS, TABLE(sums), global
     long row = sums_rows == entry_layout.count ? first : block;
     if (tile.piece == 0 && (tile.outer == 0 || sum_rows_stride != 0))
       sum_rows[tile.outer * sum_rows_stride + block] = row;
-    EACH_PIECE(number, tile) {
-      Strip strip = find_strip(&grid, number);
-      store_partial(sums, row, &strip, join_range(&tree, first, 0, count, &strip));
+    EACH_STRIP(strip, &grid, tile) {
+      Partial total[STRIP];
+      join_range(&tree, first, 0, count, strip, total);
+      store_partials(sums, row, strip, total);
     }
   }
 }
@@ -80,20 +79,20 @@ KERNEL spread_blocks(Grid grid, GATE, OPERAND(out), TABLE(sums), global const lo
     ulong levels = 0;
     for (int level = 0; row >> level < grid.rows >> level; level++)
       levels |= (ulong)(sum_rows[block_number(level, row)] >= 0) << level;
-    EACH_PIECE(number, tile) {
-      Strip strip = find_strip(&grid, number);
+    EACH_STRIP(strip, &grid, tile) {
       Numbers total[STRIP];
-      EACH_VECTOR(v) total[v] = (Numbers)0;
+      EACH_OF_STRIP(v, strip) total[v] = (Numbers)0;
       for (ulong left = levels; left; left &= left - 1) {
-        Partial sum = load_partial(sums, sum_rows[block_number(lowest_bit(left), row)], &strip);
-        EACH_VECTOR(v) {
+        long sum_row = sum_rows[block_number(lowest_bit(left), row)];
+        EACH_OF_STRIP(v, strip) {
+          Partial sum = load_partial(sums, sum_row, strip.piece + v);
 #ifdef ROUTED
-          sum.value[v] = CONVERT(FLAG, sum.position[v] == (Longs)row) ? sum.value[v] : NO_TERMS;
+          sum.value = CONVERT(FLAG, sum.position == (Longs)row) ? sum.value : NO_TERMS;
 #endif
-          total[v] = plus(total[v], sum.value[v]);
+          total[v] = plus(total[v], sum.value);
         }
       }
-      EACH_VECTOR(v) store_vector(out, row, &strip, v, encode(total[v]));
+      EACH_OF_STRIP(v, strip) store_vector(out, row, strip, v, encode(total[v]));
     }
   }
 }

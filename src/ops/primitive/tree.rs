@@ -16,15 +16,15 @@ macro_rules! strip_sources {
     ($($file:literal),+) => {
         $crate::program::sources!(
             "shared/grid", "shared/lanes", "shared/number", "shared/group", "shared/fault",
-            "shared/strip", "shared/tree_order", $($file),+
+            "shared/strip", "shared/tree_order", "shared/tree", $($file),+
         )
     };
 }
 pub(crate) use strip_sources;
 
-pub const REDUCING: Program = Program { types: DType::NUMBERS, vectors: Vectors::Strips, cpu_strip: 4, ..PLAIN };
+pub const REDUCING: Program = Program { types: DType::NUMBERS, vectors: Vectors::Strips, cpu_strip: 128, ..PLAIN };
 
-const FAN: i64 = 32;
+pub const FAN: i64 = 32;
 
 /// The number of nodes in each level, from level 1 up, over `terms` terms.
 fn level_sizes(terms: i64) -> impl Iterator<Item = i64> {
@@ -50,29 +50,27 @@ impl Argument for Table {
 
 /// A space cut into strips, the same way for every kernel of one reduction.
 pub struct Strips<'a> {
-    pub variant: Variant,
+    variant: Variant,
     pub space: &'a Space<'a>,
-    pub count: i64,
+    pieces: i64,
     positions: bool,
     transposed: bool,
 }
 
 impl<'a> Strips<'a> {
-    /// `terms` are the views of the space whose rows are read as whole vectors.
+    /// The space's second view holds the terms.
     pub fn new(
         tuning: &Tuning,
         program: &'static Program,
         dtype: DType,
         mode: &'static str,
         space: &'a Space<'a>,
-        terms: &[usize],
     ) -> Self {
         let width = space.column.extent;
-        let wide = width >= program.variant(tuning, dtype, mode, true).lanes
-            && terms.iter().all(|&view| space.column.strides[view] == dtype.size());
+        let wide = width >= program.variant(tuning, dtype, mode, true).lanes && space.column.strides[1] == dtype.size();
         let variant = program.variant(tuning, dtype, mode, wide);
-        let (positions, transposed) = (matches!(mode, "WINNER" | "ROUTED"), space.is_transposed(terms[0]));
-        Self { variant, space, count: div_up(width, variant.columns()), positions, transposed }
+        let (positions, transposed) = (matches!(mode, "WINNER" | "ROUTED"), space.is_transposed(1));
+        Self { variant, space, pieces: div_up(width, variant.lanes), positions, transposed }
     }
 
     /// Launches a kernel that takes a grid of `rows` rows first. Each joins about `terms` terms.
@@ -85,19 +83,16 @@ impl<'a> Strips<'a> {
         arguments: &[&dyn Argument],
     ) -> Result<()> {
         let space = self.space.with_rows(rows);
-        let cost = self.variant.columns().max(16) * terms;
-        let grid = Grid::new(&space, Cut::new(call.tuning, &space, self.count, cost, self.transposed.then_some(1)));
+        let Variant { lanes, strip, .. } = self.variant;
+        let panel = (self.transposed || strip > 1).then_some(strip);
+        let grid = Grid::new(&space, Cut::new(call.tuning, &space, self.pieces, lanes.max(4) * terms, panel));
         call.launch(self.variant, kernel, grid.tiles, &[&grid, &arguments])
     }
 
-    /// Scratch memory for `rows` rows of strips in each matrix, at `bytes` an element.
-    pub fn scratch(&self, call: &mut Call, rows: i64, bytes: i64) -> Result<Arc<Memory>> {
-        call.scratch(&[self.space.matrices(), rows, self.count * self.variant.columns()], bytes)
-    }
-
     pub fn table(&self, call: &mut Call, rows: i64) -> Result<Table> {
-        let values = self.scratch(call, rows, self.variant.dtype.number_size())?;
-        let positions = self.positions.then(|| self.scratch(call, rows, 8)).transpose()?;
+        let shape = [self.space.matrices(), rows, self.pieces * self.variant.lanes];
+        let values = call.scratch(&shape, self.variant.dtype.number_size())?;
+        let positions = self.positions.then(|| call.scratch(&shape, 8)).transpose()?;
         Ok(Table { values, positions, rows })
     }
 

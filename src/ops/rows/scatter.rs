@@ -24,7 +24,7 @@ pub static COPY_LAST: Program = Program {
 
 pub static REDUCE: Program = Program {
     name: "scatter_reduce",
-    source: strip_sources!("shared/tree", "shared/entries", "shared/groups", "rows/bank", "rows/scatter_reduce"),
+    source: strip_sources!("shared/entries", "shared/groups", "rows/bank", "rows/scatter_reduce"),
     modes: &["SUM", "EXTREME"],
     ..REDUCING
 };
@@ -84,7 +84,7 @@ pub fn reduce_groups(
         return Ok(());
     }
     let mode = if scaled.op.is_extreme() { "EXTREME" } else { "SUM" };
-    let strips = Strips::new(call.tuning, &REDUCE, src.dtype, mode, &space, &[1]);
+    let strips = Strips::new(call.tuning, &REDUCE, src.dtype, mode, &space);
     let (op, alpha, terms) = (scaled.op as i64, scaled.alpha_bits(src.dtype), space.operand(1));
     let nodes = strips.build_tree(call, space.row.extent, *largest, &[&terms, entries, &op])?;
     let (bank, gate) = (Bank::new(dsts, first, space.operand(0).layout), call.gate());

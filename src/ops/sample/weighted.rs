@@ -13,37 +13,44 @@ use crate::memory::Memory;
 use crate::ops::primitive::{scan, select};
 use crate::placement::Access::{Read, Write};
 use crate::space::Space;
+use crate::tuning::Tuning;
 use crate::view::{Storage, View};
 use crate::walk;
 
-/// Weights for each stored total (cumulative.cl).
-const BLOCK: i64 = 16;
+/// The fewest weights for each stored total (cumulative.cl).
+const LINE: i64 = 16;
 
 /// Weights on the device as (rows, n), with what draws with replacement need of them.
 struct Cumulative {
     p: View,
     /// Each row of the output has its own row of weights.
     batched: bool,
+    block_size: i64,
     surveys: Arc<Memory>,
     totals: Arc<Memory>,
 }
 
-fn block_count(p: &View) -> i64 {
-    p.shape[0] * div_up(p.shape[1], BLOCK)
+fn block_count(p: &View, block_size: i64) -> i64 {
+    p.shape[0] * div_up(p.shape[1], block_size)
+}
+
+/// Large blocks make the table cheaper and each draw dearer. A GPU needs the many small ones.
+fn choose_block_size(tuning: &Tuning, weights: i64, draws: i64) -> i64 {
+    tuning.pick(LINE, 1 << (weights / draws.max(1) / 16).clamp(LINE, 512).ilog2())
 }
 
 impl Cumulative {
     fn prepare(&self, call: &mut Call) -> Result<()> {
         survey(call, &self.p, self.batched, 1, &self.surveys)?;
         let space = Space::batched(&[&self.p]);
-        let grid = Grid::of_pieces(call.tuning, &space, BLOCK, 1);
+        let grid = Grid::of_pieces(call.tuning, &space, self.block_size, 1);
         call.launch(
             variant(call.tuning, &self.p),
             "sum_blocks",
             grid.tiles,
-            &[&grid, &space.operand(0), &self.surveys, &self.totals],
+            &[&grid, &self.block_size, &space.operand(0), &self.surveys, &self.totals],
         )?;
-        scan::scan(call, &self.totals, block_count(&self.p))
+        scan::scan(call, &self.totals, block_count(&self.p, self.block_size))
     }
 
     fn draw(&self, call: &mut Call, out: &View, draws: Draws) -> Result<()> {
@@ -54,7 +61,19 @@ impl Cumulative {
             variant,
             "draw_weighted",
             grid.tiles,
-            &[&grid, &gate, &draws, &n, &p, &self.batched, &self.surveys, &self.totals, &space.operand(0), &out_size],
+            &[
+                &grid,
+                &gate,
+                &draws,
+                &n,
+                &self.block_size,
+                &p,
+                &self.batched,
+                &self.surveys,
+                &self.totals,
+                &space.operand(0),
+                &out_size,
+            ],
         )
     }
 }
@@ -75,8 +94,9 @@ pub fn draw(context: &Context, n: i64, p: &View, out: &View, replace: bool, draw
     context.run("choice", [(out, Write), (&p, Read)], |call, [out, p]| {
         let surveys = call.scratch(&[p.shape[0]], 8)?;
         if replace {
-            let cumulative =
-                Cumulative { p: p.clone(), batched, surveys, totals: scan::allocate(call, block_count(p))? };
+            let block_size = choose_block_size(call.tuning, p.count(), out.count());
+            let totals = scan::allocate(call, block_count(p, block_size))?;
+            let cumulative = Cumulative { p: p.clone(), batched, block_size, surveys, totals };
             cumulative.prepare(call)?;
             return cumulative.draw(call, out, draws);
         }
@@ -117,8 +137,8 @@ impl Sampler {
         ensure!(p.shape[1] > 0, Value, "p has no weights");
         let allocate = |bytes| context.allocate("the sampler", bytes);
         let own = View::dense("p", Storage::Device(allocate(p.count() * p.dtype.size())?), p.dtype, &p.shape);
-        let (surveys, totals) = (allocate(8 * p.shape[0])?, allocate(8 * (block_count(&p) + 1))?);
-        let cumulative = Cumulative { p: own, batched, surveys, totals };
+        let (surveys, totals) = (allocate(8 * p.shape[0])?, allocate(8 * (block_count(&p, LINE) + 1))?);
+        let cumulative = Cumulative { p: own, batched, block_size: LINE, surveys, totals };
         context.run("sampler_create", [(&p, Read)], |call, [p]| {
             call.waits = true;
             walk::copy(call, &cumulative.p, p)?;

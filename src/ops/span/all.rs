@@ -1,25 +1,26 @@
 //! `all_spans`.
 
-use super::Sequences;
 use super::widths::Widths;
+use super::{Sequences, width_sources};
 use crate::context::Context;
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::grid::{Cut, Grid, div_up};
 use crate::ops::Op;
-use crate::ops::primitive::tree::{REDUCING, strip_sources};
 use crate::placement::Access::{Read, Write};
-use crate::program::{Program, Variant};
+use crate::program::{Program, Variant, Vectors};
 use crate::space::Space;
 use crate::tuning::Tuning;
 use crate::view::View;
+use crate::walk;
 
 pub static ALL_SPANS: Program = Program {
     name: "all_spans",
-    source: strip_sources!("span/bounds", "span/widths", "span/all_spans"),
+    source: width_sources!("span/all_spans"),
+    types: DType::NUMBERS,
     modes: &["SUM", "EXTREME"],
-    cpu_strip: 8,
-    ..REDUCING
+    vectors: Vectors::Walking,
+    cpu_strip: 64,
 };
 
 pub fn all_spans(
@@ -40,8 +41,15 @@ pub fn all_spans(
         if out.is_empty() {
             return Ok(());
         }
+        // x is read once for each width, and a CPU would gather every vector of it each time.
+        let mut x = x.clone();
+        if !call.tuning.is_gpu() && Space::batched(&[&x]).is_transposed(0) {
+            let dense = call.scratch_array(x.dtype, &x.shape)?;
+            walk::copy(call, &dense, &x)?;
+            x = dense;
+        }
         let starts = sequences.length - if widths.padded { 0 } else { widths.min - 1 };
-        let mut space = Space::batched(&[&spans, x, lengths]).with_rows(starts);
+        let mut space = Space::batched(&[&spans, &x, lengths]).with_rows(starts);
         let features = space.column.extent;
         if !widths.padded {
             join_starts_and_features(&mut space);
@@ -74,7 +82,7 @@ fn choose_launch(tuning: &Tuning, space: &Space, dtype: DType, op: Op, widths: i
     let contiguous = space.column.extent >= lanes && space.column.strides[..2] == [dtype.size(); 2];
     // A GPU does better on coalesced scalars than on vectors that it has to take apart.
     let aligned = (0..2).all(|view| space.operand(view).starts_rows_on(16));
-    let variant = ALL_SPANS.variant(tuning, dtype, mode, contiguous && (aligned || !tuning.is_gpu()));
+    let variant = ALL_SPANS.variant(tuning, dtype, mode, contiguous && aligned);
     // Strips are cut at the output's vector boundaries.
     let shift = if space.operand(0).starts_rows_on(variant.lanes * dtype.size()) { 0 } else { variant.lanes - 1 };
     let strips = div_up(space.column.extent + shift, variant.columns());

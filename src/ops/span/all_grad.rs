@@ -1,23 +1,26 @@
 //! `all_spans_grad`.
 
 use super::widths::Widths;
-use super::{Sequences, gradient_input};
+use super::{Sequences, gradient_input, width_sources};
+use crate::call::Argument;
 use crate::context::Context;
+use crate::dtype::DType;
 use crate::error::Result;
 use crate::grid::{Cut, Grid, div_up};
 use crate::ops::Op;
-use crate::ops::primitive::tree::{REDUCING, Strips, strip_sources};
 use crate::placement::Access::{Read, Write};
-use crate::program::Program;
+use crate::program::{Program, Variant, Vectors};
 use crate::space::Space;
 use crate::tuning::Tuning;
 use crate::view::View;
 
 pub static GRAD: Program = Program {
     name: "all_spans_grad",
-    source: strip_sources!("span/bounds", "span/widths", "span/all_spans_grad"),
+    source: width_sources!("span/all_spans_grad"),
+    types: DType::NUMBERS,
     modes: &["SUM", "EXTREME"],
-    ..REDUCING
+    vectors: Vectors::Walking,
+    cpu_strip: 128,
 };
 
 /// A term passes through two sums of up to `max_width` terms. Past this width their rounding could
@@ -44,41 +47,45 @@ pub fn all_spans_grad(
         if out.is_empty() {
             return Ok(());
         }
-        let space = Space::batched(&[out, &spans, x, lengths]);
-        let (mode, terms) = if op.is_extreme() { ("EXTREME", &[1, 2][..]) } else { ("SUM", &[1][..]) };
-        let strips = Strips::new(call.tuning, &GRAD, out.dtype, mode, &space, terms);
-        let (op_code, widest) = (op as i64, widths.max.min(sequences.length));
-
-        let reaches =
-            op.is_extreme().then(|| strips.scratch(call, sequences.length, out.dtype.number_size())).transpose()?;
-        if reaches.is_some() {
-            strips.launch(
-                call,
-                "find_reach",
-                sequences.length,
-                widest,
-                &[&space.operand(2), &widest, &op_code, &reaches],
-            )?;
+        let (tuning, dtype, extreme) = (call.tuning, out.dtype, op.is_extreme());
+        let flag = DType::word(dtype.number_size());
+        let reaches = if extreme { call.scratch_array(flag, &out.shape)? } else { sequences.absent() };
+        let space = Space::batched(&[out, &spans, x, lengths, &reaches]);
+        let wide = space.column.strides[1] == dtype.size() && space.operand(1).starts_rows_on(16);
+        let variant = GRAD.variant(tuning, dtype, if extreme { "EXTREME" } else { "SUM" }, wide);
+        let (op, widest, gate) = (op as i64, widths.max.min(sequences.length), call.gate());
+        let compensated = widths.max > WIDEST_PLAIN && dtype.is_float();
+        let [out, grad, x, lengths, reaches] = [0, 1, 2, 3, 4].map(|view| space.operand(view));
+        if extreme {
+            let grid = Grid::of_pieces(tuning, &space, variant.lanes, 8);
+            call.launch(variant, "find_reach", grid.tiles, &[&grid, &x, &widest, &op, &reaches])?;
         }
-        let compensated = widths.max > WIDEST_PLAIN && out.dtype.is_float();
-        let (grid, gate) = (choose_tiles(call.tuning, &strips, widest, compensated), call.gate());
-        let [out, grad, _, lengths] = [0, 1, 2, 3].map(|view| space.operand(view));
-        call.launch_groups(
-            strips.variant,
-            "all_spans_grad",
-            grid.tiles,
-            &[&grid, &gate, &in_kernel, &lengths, &grad, &out, &op_code, &compensated, &reaches],
-        )
+
+        let grid = choose_tiles(tuning, &space, variant, widest, compensated);
+        let arguments: &[&dyn Argument] =
+            &[&grid, &gate, &in_kernel, &lengths, &grad, &out, &reaches, &op, &compensated];
+        if tuning.is_gpu() {
+            return call.launch_groups(variant, "all_spans_grad", grid.tiles, arguments);
+        }
+        let joined = grid.tile_pieces >= grid.pieces && grad.layout.row == grid.width * grad.layout.column;
+        let pitch = if joined { grid.width } else { grid.tile_pieces * variant.lanes };
+        let touched = (grid.tile_rows + 2 * widest).min(sequences.length);
+        let (room, workers) =
+            ((div_up(touched * pitch, variant.lanes) + 1) * variant.lanes, grid.tiles.min(tuning.busy_groups));
+        let rows = call.scratch(&[workers, 1 + i64::from(compensated), room], dtype.number_size())?;
+        call.launch_groups(variant, "all_spans_grad", workers, &[&arguments, &joined, &rows, &room])
     })
 }
 
 /// Tall tiles reread the fewest gradients, but there must be enough of them to fill the device.
-fn choose_tiles(tuning: &Tuning, strips: &Strips, widest: i64, compensated: bool) -> Grid {
-    let Strips { variant, space, count, .. } = *strips;
-    let side = 1 << count.min(tuning.group).min(4).ilog2();
-    let row_bytes = side * variant.columns() * variant.dtype.number_size() * (1 + i64::from(compensated));
-    let tallest = tuning.pick(16384, 32768) / row_bytes;
-    let for_balance = space.row.extent * space.matrices() * div_up(count, side) / tuning.busy_groups;
-    let tile_rows = for_balance.max(tuning.pick(tuning.group / side, 4 * widest)).min(tallest);
-    Grid::new(space, Cut { pieces: count, tile_rows, tile_pieces: side, panel_width: None })
+fn choose_tiles(tuning: &Tuning, space: &Space, variant: Variant, widest: i64, compensated: bool) -> Grid {
+    let pieces = div_up(space.column.extent, variant.lanes);
+    let side = tuning.pick(1 << pieces.min(tuning.group).min(4).ilog2(), div_up(pieces, div_up(pieces, variant.strip)));
+    let row_bytes = side * variant.lanes * variant.dtype.number_size() * (1 + i64::from(compensated));
+    let lowest = tuning.pick(tuning.group / side, 4 * widest);
+    // A tile must fit a GPU's local memory, and should fit a CPU's cache.
+    let tallest = tuning.pick(16384 / row_bytes, ((256 << 10) / row_bytes).max(16 * widest));
+    let for_balance = space.row.extent * space.matrices() * div_up(pieces, side) / tuning.busy_groups;
+    let tile_rows = for_balance.max(lowest).min(tallest);
+    Grid::new(space, Cut { pieces, tile_rows, tile_pieces: side, panel_width: None })
 }

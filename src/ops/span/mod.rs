@@ -22,6 +22,24 @@ use crate::view::{Dims, View, dims};
 pub const PROGRAMS: &[&crate::program::Program] =
     &[&bounds::PREPARE, &reduce::REDUCE, &reduce_grad::GRAD, &all::ALL_SPANS, &all_grad::GRAD];
 
+/// The sources of a kernel that goes through every width.
+macro_rules! width_sources {
+    ($file:literal) => {
+        $crate::program::sources!(
+            "shared/grid",
+            "shared/lanes",
+            "shared/number",
+            "shared/group",
+            "shared/fault",
+            "shared/tree_order",
+            "span/bounds",
+            "span/widths",
+            $file
+        )
+    };
+}
+use width_sources;
+
 const SPAN_OPS: &[Op] = &[Op::Sum, Op::Mean, Op::Max, Op::Min];
 
 /// The shape of x: (..., length, features), or just (length,).

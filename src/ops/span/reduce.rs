@@ -4,11 +4,11 @@ use bytemuck::{Pod, Zeroable};
 
 use super::Sequences;
 use super::bounds::{Bounds, span_count};
-use crate::call::{Call, by_value};
+use crate::call::{Argument, Call, by_value};
 use crate::context::Context;
 use crate::error::{Result, ensure};
 use crate::grid::div_up;
-use crate::ops::primitive::tree::{REDUCING, Strips, node_count, strip_sources};
+use crate::ops::primitive::tree::{FAN, REDUCING, Strips, node_count, strip_sources};
 use crate::ops::{Op, Scaled};
 use crate::placement::Access::{Read, Update, Write};
 use crate::program::Program;
@@ -17,7 +17,7 @@ use crate::view::View;
 
 pub static REDUCE: Program = Program {
     name: "span_reduce",
-    source: strip_sources!("shared/tree", "span/bounds", "span/reduce"),
+    source: strip_sources!("span/bounds", "span/reduce"),
     modes: &["SUM", "EXTREME", "WINNER"],
     ..REDUCING
 };
@@ -95,18 +95,21 @@ fn reduce(
         None if op.is_extreme() => "EXTREME",
         None => "SUM",
     };
-    let strips = Strips::new(call.tuning, &REDUCE, x.dtype, mode, &space, &[1]);
-    let (length, op, terms) = (bounds.length, op as i64, space.operand(1));
+    let strips = Strips::new(call.tuning, &REDUCE, x.dtype, mode, &space);
+    let (length, op) = (bounds.length, op as i64);
+    // A CPU gains by reading a span in one go, as long as all of them cost only a few passes over x.
+    let longest_direct = call.tuning.pick(FAN - 1, (16 * length / bounds.spans).clamp(2 * FAN, FAN * FAN - 1));
+    let terms: &[&dyn Argument] = &[&space.operand(1), &length, &op, &longest_direct];
 
-    let (node_count, lists) = (node_count(length), bounds.lists());
-    let mark_words = div_up(lists * node_count, 2);
+    let longest = if length > longest_direct { length } else { 0 };
+    let node_count = node_count(longest);
+    let mark_words = div_up(bounds.lists() * node_count, 2);
     let marks = call.scratch(&[mark_words], 8)?;
     if node_count > 0 {
         call.fill(&marks, mark_words, false)?;
-        bounds.for_each_span(call, "mark_nodes", &[&node_count, &marks])?;
+        bounds.for_each_span(call, "mark_nodes", &[&longest_direct, &node_count, &marks])?;
     }
-    let nodes =
-        strips.build_tree(call, length, length, &[&terms, &length, &op, &marks, &bounds.list_stride(node_count)])?;
+    let nodes = strips.build_tree(call, length, longest, &[&terms, &marks, &bounds.list_stride(node_count)])?;
 
     let (gate, spans, index_size) = (call.gate(), bounds.argument(&space, 2), index.unwrap_or(out).dtype.size());
     strips.launch(
@@ -114,6 +117,6 @@ fn reduce(
         "reduce_spans",
         bounds.spans,
         (length / bounds.spans).clamp(8, 64),
-        &[&gate, &nodes, &terms, &length, &op, &spans, &space.operand(0), &outcome, &space.operand(4), &index_size],
+        &[&gate, &nodes, &terms, &spans, &space.operand(0), &outcome, &space.operand(4), &index_size],
     )
 }

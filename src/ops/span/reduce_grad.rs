@@ -17,7 +17,7 @@ use crate::view::{View, checked_count};
 
 pub static GRAD: Program = Program {
     name: "span_reduce_grad",
-    source: strip_sources!("shared/tree", "shared/entries", "shared/groups", "span/bounds", "span/reduce_grad"),
+    source: strip_sources!("shared/entries", "shared/groups", "span/bounds", "span/reduce_grad"),
     modes: &["SUM", "ROUTED"],
     ..REDUCING
 };
@@ -48,8 +48,7 @@ pub fn span_reduce_grad(
         }
         let entries = group_by_block(call, &bounds)?;
         let space = Space::batched(&[out, grad, &winners, &bounds.views[0], &bounds.views[1]]);
-        let strips =
-            Strips::new(call.tuning, &GRAD, out.dtype, if op.is_extreme() { "ROUTED" } else { "SUM" }, &space, &[1]);
+        let strips = Strips::new(call.tuning, &GRAD, out.dtype, if op.is_extreme() { "ROUTED" } else { "SUM" }, &space);
         spread(call, &strips, &bounds, &entries, op)
     })
 }
