@@ -19,7 +19,7 @@ static Block *blocks;
 
 bool start_case(uint32_t dtype, int round, int rounds) {
   settle();
-  bool runs = round < (brief ? 3 : rounds);
+  bool runs = round < (brief ? MIN(rounds, 3) : rounds) && (!f32_only || dtype == ROWCL_F32);
   style = runs ? (enum Style)MIN(round, ANY_STYLE) : ANY_STYLE;
   note("%s, round %d", name_of(dtype), round);
   return runs;

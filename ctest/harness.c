@@ -1,4 +1,4 @@
-// Runs the tests: suite [--brief] [--except] [part of a file's or a test's name ...]
+// Runs the tests: suite [--brief] [--f32] [--except] [part of a file's or a test's name ...]
 
 #include "harness.h"
 
@@ -11,7 +11,7 @@
 
 rowcl_context *ctx;
 rowcl_device_info device;
-bool brief;
+bool brief, f32_only;
 const char *program_path;
 
 static struct {
@@ -145,8 +145,10 @@ static bool passes(int test) {
 int main(int count, char **arguments) {
   setvbuf(stdout, NULL, _IOLBF, 0);
   program_path = arguments[0];
+  if (count == 3 && !strcmp(arguments[1], "--child") && run_as_child) return run_as_child(arguments[2]);
   int first = 1;
   brief = first < count && !strcmp(arguments[first], "--brief") && ++first;
+  f32_only = first < count && !strcmp(arguments[first], "--f32") && ++first;
   bool except = first < count && !strcmp(arguments[first], "--except") && ++first;
   if (rowcl_context_create(NULL, &ctx) || rowcl_context_get_info(ctx, &device, sizeof device)) {
     printf("FAILED %s\n", rowcl_last_error());

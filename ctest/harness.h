@@ -15,7 +15,12 @@ extern rowcl_device_info device;
 
 // Set by --brief, for simulators: each kernel variant still runs, on less data.
 extern bool brief;
+// Set by --f32, to spare a slow compiler: tests that go through the types take only this one.
+extern bool f32_only;
 extern const char *program_path;
+
+// What `--child role` runs in place of the tests.
+__attribute__((weak)) int run_as_child(const char *role);
 
 void add_test(const char *file, const char *name, void (*body)(void));
 #define TEST(name)                                              \

@@ -1,0 +1,51 @@
+#include "arrays.h"
+
+static void go_asynchronous(void) { ctx = new_asynchronous_context(), home = ON_DEVICE; }
+
+static void finish(void) {
+  settle();
+  rowcl_context_destroy(ctx);
+}
+
+TEST(calls_chain_on_the_device_without_a_sync) {
+  go_asynchronous();
+  Array x = VALUES(ROWCL_F32, 1, 2, 4, 8), mask = VALUES(ROWCL_BOOL, 0, 1, 0, 1), count = new_array(ROWCL_I64, SCALAR);
+  Array index = new_array(ROWCL_I64, SHAPE(2)), out = new_array(ROWCL_F32, SHAPE(2));
+  OK(rowcl_flatnonzero(ctx, arg(&mask), arg(&index), arg(&count)));
+  OK(rowcl_gather_rows(ctx, arg(&x), arg(&index), arg(&out), NULL));
+  float value = 7;
+  rowcl_array scalar = rowcl_scalar(&value, ROWCL_F32);
+  OK(rowcl_assign_where(ctx, arg(&x), arg(&mask), &scalar));
+  // The scalar was read during the call.
+  *(volatile float *)&value = 0;
+  EXPECT(count, 2);
+  EXPECT(index, 1, 3);
+  EXPECT(out, 2, 8);
+  EXPECT(x, 1, 7, 4, 7);
+  finish();
+}
+
+TEST(the_first_fault_is_returned_once_and_later_calls_still_run) {
+  go_asynchronous();
+  Array x = VALUES(ROWCL_F32, 1, 2, 4), bad = VALUES(ROWCL_I32, 0, 3), worse = VALUES(ROWCL_I32, 9, 0);
+  Array good = VALUES(ROWCL_I32, 2, 1), spared = new_array(ROWCL_F32, SHAPE(2)), out = new_array(ROWCL_F32, SHAPE(2));
+  OK(rowcl_gather_rows(ctx, arg(&x), arg(&bad), arg(&spared), NULL));
+  OK(rowcl_scatter_rows(ctx, arg(&x), arg(&worse), arg(&spared), NULL));
+  OK(rowcl_gather_rows(ctx, arg(&x), arg(&good), arg(&out), NULL));
+  REFUSED(INDEX, "an earlier gather_rows wrote nothing: index[1] is 3", rowcl_context_sync(ctx));
+  OK(rowcl_context_sync(ctx));
+  EXPECT(out, 4, 2);
+  finish();
+}
+
+TEST(a_call_on_host_arrays_reports_its_own_fault_and_a_read_the_kept_one) {
+  go_asynchronous();
+  Array x = VALUES(ROWCL_F32, 1, 2), bad = VALUES(ROWCL_I32, 5), out = new_array(ROWCL_F32, SHAPE(1));
+  home = ON_HOST;
+  Array host_bad = VALUES(ROWCL_I32, 6);
+  OK(rowcl_gather_rows(ctx, arg(&x), arg(&bad), arg(&out), NULL));
+  REFUSED(INDEX, "index[0] is 6", rowcl_gather_rows(ctx, arg(&x), arg(&host_bad), arg(&out), NULL));
+  char byte;
+  REFUSED(INDEX, "index[0] is 5", rowcl_buffer_read(out.view.buffer, 0, &byte, 1));
+  finish();
+}

@@ -1,0 +1,169 @@
+// What rowcl asks of the runtime, and what it does when refused.
+
+#include "../arrays.h"
+#include "spy.h"
+
+// A whole life, from finding a device to the last release. Stops at the first failure.
+static rowcl_status live_once(void) {
+  rowcl_context *own = NULL;
+  rowcl_buffer *buffer = NULL;
+  rowcl_row_plan *plan = NULL;
+  rowcl_context_options options;
+  OK(rowcl_context_options_init(&options, sizeof options));
+  options.asynchronous = 1;
+  int32_t order[] = {1, 0, 5}, got[4] = {0};
+  rowcl_array index = rowcl_vector(order, ROWCL_I32, 2), out = rowcl_vector(got, ROWCL_I32, 2);
+  out.strides[0] = 2;
+  rowcl_status status = rowcl_context_create(&options, &own);
+  if (!status) status = rowcl_buffer_create(own, sizeof order, &buffer);
+  if (!status) status = rowcl_buffer_write(buffer, 0, order, sizeof order);
+  if (!status) status = rowcl_row_plan_create(own, &index, (int64_t[]){2}, 1, 0, &plan);
+  rowcl_array on_device = rowcl_in_buffer(index, buffer, 0), bad = rowcl_in_buffer(index, buffer, 4);
+  if (!status) status = rowcl_gather_rows(own, &index, &bad, &out, NULL);
+  if (status == ROWCL_ERROR_INDEX) status = rowcl_gather_rows(own, &on_device, &on_device, &on_device, NULL);
+  if (!status) status = rowcl_context_sync(own);
+  if (!status) status = rowcl_gather_rows(own, &index, &on_device, &out, NULL);
+  if (!status) status = rowcl_buffer_read(buffer, 0, order, sizeof order);
+  if (!status) CHECK(got[0] == 1 && got[2] == 0 && order[0] == 0 && order[1] == 1);
+  rowcl_context_destroy(own), rowcl_buffer_destroy(buffer), rowcl_row_plan_destroy(plan);
+  return status;
+}
+
+TEST(each_opencl_call_may_fail_and_leaks_nothing) {
+  int64_t live = spy.live_references, refusals = 0;
+  spy.calls = 0;
+  OK(live_once());
+  int64_t calls = spy.calls;
+  EACH (i, calls) {
+    note("call %d of %d", (int)i + 1, (int)calls);
+    spy.calls = 0, spy.failing_call = i + 1;
+    rowcl_status status = live_once();
+    spy.failing_call = 0;
+    CHECK(status == ROWCL_OK || status == ROWCL_ERROR_RUNTIME || status == ROWCL_ERROR_NO_DEVICE);
+    CHECK(spy.live_references == live);
+    refusals += status != ROWCL_OK;
+  }
+  // The few others have nobody to report to, such as the wait when a context is destroyed.
+  note("%d of %d failures were reported", (int)refusals, (int)calls);
+  CHECK(calls > 100 && refusals >= calls - 5);
+}
+
+TEST(warm_calls_on_the_device_allocate_nothing_and_never_visit_the_host) {
+  ctx = new_asynchronous_context(), home = ON_DEVICE;
+  Array x = new_numbers(ROWCL_F32, SHAPE(100, 20), 1, 9), y = new_numbers(ROWCL_F32, SHAPE(100, 20), 1, 9);
+  Array index = new_numbers(ROWCL_I64, SHAPE(100), 0, 99), mask = new_mask(SHAPE(100, 20), 0.5);
+  Array draws = new_array(ROWCL_I64, SHAPE(100, 3)), out = new_array(ROWCL_F32, SHAPE(100, 20));
+  rowcl_row_options add = row_options(ROWCL_OP_ADD, 1, 0);
+  struct Spy warm;
+  EACH (round, 3) {
+    warm = spy;
+    OK(rowcl_where(ctx, arg(&mask), arg(&x), arg(&y), arg(&out)));
+    OK(rowcl_masked_scatter(ctx, arg(&out), arg(&mask), arg(&x)));
+    OK(rowcl_scatter_rows(ctx, arg(&out), arg(&index), arg(&x), &add));
+    OK(rowcl_choice(ctx, 20, 0, arg(&x), arg(&draws), NULL));
+    OK(rowcl_span_reduce(ctx, arg(&x), arg(&index), arg(&index), NULL, arg(&out), NULL, NULL));
+  }
+  CHECK(spy.launches > warm.launches && spy.allocations == warm.allocations && spy.transfers == warm.transfers);
+  EACH (i, count_of(out)) expect(out, i, 0);
+  EACH (i, count_of(draws)) expect(draws, i, result(draws, i));
+  settle();
+  rowcl_context_destroy(ctx);
+}
+
+TEST(masks_need_under_one_percent_of_their_data_and_draws_and_all_spans_nothing) {
+  int64_t rows = 100000, width = 2000, count = rows * width;
+  rowcl_context *own;
+  OK(rowcl_context_create(NULL, &own));
+  rowcl_buffer *buffers[3];
+  EACH (i, 3) OK(rowcl_buffer_create(own, i ? 4 * count : count, buffers + i));
+  rowcl_array mask = rowcl_in_buffer(rowcl_matrix(NULL, ROWCL_BOOL, rows, width, width), buffers[0], 0);
+  rowcl_array x = rowcl_in_buffer(rowcl_matrix(NULL, ROWCL_F32, rows, width, width), buffers[1], 0), y = x;
+  rowcl_array list = rowcl_in_buffer(rowcl_vector(NULL, ROWCL_F32, count), buffers[2], 0);
+  rowcl_array truth = rowcl_scalar("\1", ROWCL_BOOL), draws = rowcl_in_buffer(rowcl_vector(NULL, ROWCL_I64, 1000), buffers[2], 0);
+  y.buffer = buffers[2];
+  OK(rowcl_copy_rows(own, &mask, &truth, NULL));
+
+  int64_t before = spy.allocated_bytes;
+  OK(rowcl_permutation(own, INT64_C(1) << 40, &draws, NULL));
+  OK(rowcl_all_spans(own, &x, 1, NULL, NULL, &y, NULL));
+  CHECK(spy.allocated_bytes == before);
+  OK(rowcl_masked_select(own, &x, &mask, &list, NULL));
+  OK(rowcl_masked_scatter(own, &x, &mask, &list));
+  printf("  scratch memory for masks: %.4f%% of the data\n", 100.0 * (spy.allocated_bytes - before) / (4 * count));
+  CHECK(spy.allocated_bytes - before < 4 * count / 100);
+  EACH (i, 3) rowcl_buffer_destroy(buffers[i]);
+  rowcl_context_destroy(own);
+}
+
+TEST(scatter_memory_follows_the_indexes_and_not_the_height) {
+  rowcl_context *own;
+  rowcl_buffer *buffer;
+  OK(rowcl_context_create(NULL, &own));
+  OK(rowcl_buffer_create(own, 1 << 28, &buffer));
+  int64_t rows[] = {0, 1 << 25};
+  float one = 1;
+  rowcl_array dst = rowcl_in_buffer(rowcl_vector(NULL, ROWCL_F32, 1 << 26), buffer, 0);
+  rowcl_array index = rowcl_vector(rows, ROWCL_I64, 2), src = rowcl_scalar(&one, ROWCL_F32);
+  int64_t before = spy.allocated_bytes;
+  OK(rowcl_scatter_rows(own, &dst, &index, &src, (rowcl_row_options[]){row_options(ROWCL_OP_ADD, 1, 0)}));
+  CHECK(spy.allocated_bytes - before < 1 << 17);
+  rowcl_buffer_destroy(buffer), rowcl_context_destroy(own);
+}
+
+TEST(sixty_three_matrices_take_four_launches) {
+  enum { MATRICES = 63 };
+  style = DENSE, home = ON_DEVICE;
+  Array pairs = new_array(ROWCL_I32, SHAPE(MATRICES, 2)), out = new_array(ROWCL_F32, SHAPE(MATRICES));
+  rowcl_array views[MATRICES];
+  int64_t heights[MATRICES];
+  EACH (i, MATRICES) {
+    Array matrix = VALUES(ROWCL_F32, -1, i);
+    set(pairs, 2 * i, i), set(pairs, 2 * i + 1, 1), views[i] = *arg(&matrix), heights[i] = 2;
+  }
+  rowcl_row_plan *plan;
+  OK(rowcl_row_plan_create(ctx, arg(&pairs), heights, MATRICES, 0, &plan));
+  int64_t before = spy.launches;
+  OK(rowcl_row_plan_gather(plan, views, MATRICES, arg(&out), NULL));
+  rowcl_row_plan_destroy(plan);
+  CHECK(spy.launches - before == 4);
+  EACH (i, MATRICES) expect(out, i, i);
+}
+
+TEST(a_device_without_f64_still_moves_it_and_samples_from_it) {
+  spy.hides_f64 = true;
+  ctx = new_asynchronous_context();
+  spy.hides_f64 = false;
+  Array x = VALUES(ROWCL_F64, 0, 0.1), out = new_array(ROWCL_F64, SHAPE(2)), draw = new_array(ROWCL_I32, SHAPE(1));
+  REFUSED(UNSUPPORTED, "no f64 arithmetic", rowcl_all_spans(ctx, arg(&x), 1, NULL, NULL, arg(&out), NULL));
+  OK(rowcl_copy_rows(ctx, arg(&out), arg(&x), NULL));
+  OK(rowcl_choice(ctx, 2, 1, arg(&x), arg(&draw), NULL));
+  EXPECT(out, 0, 0.1);
+  EXPECT(draw, 1);
+  settle();
+  rowcl_context_destroy(ctx);
+}
+
+TEST(the_lowest_and_highest_random_words_never_draw_a_zero_weight) {
+  const char *forced[] = {"#define FORCED 0u\n", "#define FORCED ~0u\n"};
+  EACH (i, 2) {
+    char text[512];
+    snprintf(text, sizeof text,
+             "%s#define block_at(...) ((uint4)FORCED)\n"
+             "#define blocks_from(...) ((Blocks){(Uints)FORCED, (Uints)FORCED, (Uints)FORCED, (Uints)FORCED})\n"
+             "INLINE ulong take_below", forced[i]);
+    setenv("SPY_OLD", "INLINE ulong take_below", 1), setenv("SPY_NEW", text, 1);
+    ctx = new_asynchronous_context();
+    Array p = VALUES(ROWCL_F32, 0, 1), tiny_ends = VALUES(ROWCL_F32, 0, 1e-40, 1e30, 1e-40, 0);
+    Array out = new_array(ROWCL_I32, SHAPE(3)), raced = new_array(ROWCL_I32, SHAPE(1)), extreme = new_array(ROWCL_I32, SHAPE(1));
+    OK(rowcl_choice(ctx, 2, 1, arg(&p), arg(&out), NULL));
+    OK(rowcl_choice(ctx, 2, 0, arg(&p), arg(&raced), NULL));
+    OK(rowcl_choice(ctx, 5, 1, arg(&tiny_ends), arg(&extreme), NULL));
+    unsetenv("SPY_OLD");
+    EXPECT(out, 1, 1, 1);
+    EXPECT(raced, 1);
+    // This shows that the words were forced, and that the tiniest weight has a chance.
+    EXPECT(extreme, i ? 3 : 1);
+    settle();
+    rowcl_context_destroy(ctx);
+  }
+}

@@ -1,0 +1,144 @@
+"""Arrays as users hold them."""
+
+import numpy as np
+import pytest
+import torch
+from conftest import context
+from numpy.testing import assert_array_equal
+
+import rowcl
+
+
+def unaligned(x):
+    copy = np.zeros(x.nbytes + 1, np.uint8)[1:].view(x.dtype).reshape(x.shape)
+    copy[...] = x
+    return copy
+
+
+def in_a_record(x):
+    records = np.zeros(x.shape, [("flag", "u1"), ("value", x.dtype)])
+    records["value"] = x
+    return records["value"]
+
+
+WRITABLE = {
+    "reversed": lambda x, ctx: x[::-1].copy()[::-1],
+    "strided": lambda x, ctx: np.repeat(x, 2, axis=-1)[..., ::2],
+    "column-major": lambda x, ctx: np.array(x, order="F"),
+    "byte-swapped": lambda x, ctx: x.astype(x.dtype.newbyteorder()),
+    "unaligned": lambda x, ctx: unaligned(x),
+    "record": lambda x, ctx: in_a_record(x),
+    "tensor": lambda x, ctx: torch.tensor(x),
+    "device": lambda x, ctx: rowcl.to_device(x.T[::-1], ctx=ctx)[::-1].T,
+}
+READABLE = {**WRITABLE, "read-only": lambda x, ctx: np.broadcast_to(x, x.shape), "list": lambda x, ctx: x.tolist()}
+
+X = np.arange(1, 36, dtype=np.float32).reshape(7, 5) % 11
+MASK, INDEX = X % 3 == 0, np.array([6, 0, 3, 3, 1, 6, 6])
+
+
+@pytest.mark.parametrize("form", READABLE)
+def test_inputs_of_any_form_give_the_result_of_clean_ones(ctx, form):
+    x, mask, index = (READABLE[form](each, ctx) for each in (X, MASK, INDEX))
+    assert_array_equal(rowcl.where(mask, x, -1, ctx=ctx), np.where(MASK, X, -1))
+    assert_array_equal(rowcl.masked_select(x, mask, ctx=ctx), X[MASK])
+    assert_array_equal(rowcl.flatnonzero(mask, ctx=ctx), np.flatnonzero(MASK))
+    assert_array_equal(rowcl.gather_rows(x, index, ctx=ctx), X[INDEX])
+    assert_array_equal(rowcl.RowPlan(index, 7, ctx=ctx).gather([x]), X[INDEX])
+    assert_array_equal(rowcl.choice(5, 3, False, x, seed=1, ctx=ctx), rowcl.choice(5, 3, False, X, seed=1))
+    assert_array_equal(rowcl.Sampler(x, ctx=ctx).draw(9, seed=1), rowcl.choice(5, 9, p=X, seed=1))
+    assert_array_equal(rowcl.all_spans(x, 2, min_width=2, ctx=ctx), X[:-1] + X[1:])
+    assert_array_equal(rowcl.span_reduce(x, [0] * 7, index, ctx=ctx), [X[:end].sum(0) for end in INDEX])
+
+
+@pytest.mark.parametrize("form", WRITABLE)
+def test_outputs_of_any_form_are_written_in_place(ctx, form):
+    dst, wanted = WRITABLE[form](X, ctx), X.copy()
+    assert rowcl.scatter_rows(dst, INDEX, X, op="add", ctx=ctx) is dst
+    np.add.at(wanted, INDEX, X)
+    assert rowcl.masked_scatter(dst, MASK, -X, ctx=ctx) is dst
+    np.place(wanted, MASK, -X)
+    assert rowcl.assign_where(dst, MASK[:, [2]], 0.5, ctx=ctx) is dst
+    np.copyto(wanted, 0.5, where=MASK[:, [2]])
+    assert_array_equal(dst, wanted)
+
+
+def test_results_come_in_the_kind_of_the_inputs():
+    on_device, tensor = rowcl.to_device(X), torch.tensor(X)
+    assert type(rowcl.where(MASK, X, 0)) is np.ndarray
+    assert type(rowcl.where(MASK, tensor, X)) is torch.Tensor
+    assert type(rowcl.where(MASK, tensor, on_device)) is rowcl.DeviceArray
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        (np.int8([1, 2]), 3),
+        (np.int8([1, 2]), np.uint8([200, 4])),
+        (np.int32([1, 2]), 0.5),
+        (np.float16([1, 2]), 0.1),
+        (np.float32([1, 2]), np.float64(0.1)),
+        (np.float32([1, 2]), 1j),
+        ([1, 2], [True, False]),
+        (1, 2.5),
+    ],
+)
+def test_types_are_promoted_as_numpy_does(a, b):
+    assert_array_equal(rowcl.where([2, 0], a, b), np.where([2, 0], a, b), strict=True)
+
+
+def test_bfloat16_tensors_stay_bfloat16(ctx):
+    ones = torch.ones(4096, dtype=torch.bfloat16)
+    total = rowcl.span_reduce(ones, [0], [4096], ctx=ctx)
+    assert (total.dtype, total.item()) == (torch.bfloat16, 4096)
+    assert torch.equal(rowcl.where([0], ones[:1], 0.3, ctx=ctx), torch.tensor([0.3], dtype=torch.bfloat16))
+    assert rowcl.to_device(total, ctx=ctx).numpy().tolist() == [4096]
+
+
+def test_empty_arrays_give_empty_results(ctx):
+    nothing = np.zeros((0, 5), np.float32)
+    assert rowcl.where(np.zeros((0, 1), bool), nothing, 1, ctx=ctx).shape == (0, 5)
+    assert rowcl.gather_rows(X, [], ctx=ctx).shape == (0, 5)
+    assert rowcl.masked_select(X, False, ctx=ctx).shape == (0,)
+    assert rowcl.permutation(0, ctx=ctx).shape == (0,)
+    assert rowcl.all_spans(nothing, 3, ctx=ctx).shape == (0, 5)
+    assert_array_equal(rowcl.span_reduce(nothing, [0], [0], empty=7, ctx=ctx), np.full((1, 5), 7))
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "call"),
+    [
+        (ValueError, r"\(7, 1\)", lambda: rowcl.where(MASK[:, 0], X, X)),
+        (IndexError, r"index\[1\] is 7", lambda: rowcl.gather_rows(X, [0, 7])),
+        (IndexError, "18446744073709551615", lambda: rowcl.gather_rows(X, np.uint64([2**64 - 1]), negative="wrap")),
+        (TypeError, "must hold integers", lambda: rowcl.gather_rows(X, [0.5])),
+        (ValueError, "out must be given", lambda: rowcl.gather_rows(X, [0], op="add")),
+        (ValueError, "'copy' or 'add' or 'mul'", lambda: rowcl.gather_rows(X, [0], op="max")),
+        (ValueError, "read-only", lambda: rowcl.assign_where(np.broadcast_to(X, X.shape), True, 0)),
+        (TypeError, "must be an array", lambda: rowcl.assign_where([1], True, 0)),
+        (TypeError, "cannot be assigned", lambda: rowcl.assign_where(INDEX.copy(), True, 0.5)),
+        (ValueError, "does not fit", lambda: rowcl.assign_where(np.int8([0]), True, 300)),
+        (TypeError, "does not take", lambda: rowcl.gather_rows(["a"], [0])),
+        (TypeError, "mask would be lost", lambda: rowcl.to_device(np.ma.array(X))),
+        (ValueError, "rank 8", lambda: rowcl.to_device(np.zeros((1,) * 9))),
+        (ValueError, "seed is -1", lambda: rowcl.choice(5, 1, seed=-1)),
+        (MemoryError, "no memory", lambda: rowcl.permutation(2**55)),
+        (ValueError, "device meta", lambda: rowcl.to_device(torch.zeros(1, device="meta"))),
+        (ValueError, "rowcl.torch", lambda: rowcl.all_spans(torch.zeros(3, requires_grad=True), 1)),
+        (RuntimeError, "matches no device", lambda: rowcl.Context("no such device")),
+    ],
+)
+def test_errors_are_of_the_kind_that_numpy_raises_and_name_the_cause(kind, text, call):
+    with pytest.raises(kind, match=text) as caught:
+        call()
+    assert isinstance(caught.value, rowcl.Error)
+
+
+@pytest.mark.parametrize("profile", ["gpu", "cpu"])
+def test_an_asynchronous_fault_is_raised_once_by_the_next_read(profile):
+    ctx = context(profile, asynchronous=True)
+    x, index = rowcl.to_device(X, ctx=ctx), rowcl.to_device([9], ctx=ctx)
+    rowcl.gather_rows(x, index)
+    with pytest.raises(IndexError, match="an earlier gather_rows"):
+        x.numpy()
+    assert_array_equal(x.numpy(), X)
