@@ -53,6 +53,12 @@ fn passes_in(profile: &str) {
 }
 
 #[test]
+#[ignore = "a step of `make conformance` and `make bundle`, not a test"]
+fn build() {
+    LazyLock::force(&FOLDER);
+}
+
+#[test]
 fn the_gpu_profile_passes() {
     passes_in("gpu");
 }

@@ -1,0 +1,3 @@
+module rowcl-example
+
+go 1.21

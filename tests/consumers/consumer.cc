@@ -1,0 +1,86 @@
+// Calls every method of rowcl.hpp.
+
+#include <cassert>
+#include <rowcl.hpp>
+
+using Floats = std::vector<float>;
+using Ints = std::vector<int32_t>;
+using rowcl::Array;
+
+static Array view(const Floats &x) { return rowcl_vector(x.data(), ROWCL_F32, int64_t(x.size())); }
+static Array view(const Ints &x) { return rowcl_vector(x.data(), ROWCL_I32, int64_t(x.size())); }
+
+static const Floats x{1, 2, 3};
+
+static void masks(const rowcl::Context &ctx) {
+  const bool flags[] = {false, true, true};
+  Floats out(3);
+  Ints positions(2), count(1);
+  Array mask = rowcl_vector(flags, ROWCL_BOOL, 3), counted = view(count), list = view(positions), selected = view(out);
+  ctx.where(mask, view(x), view(Floats{9}), view(out));
+  assert((out == Floats{9, 2, 3}));
+  ctx.masked_scatter(view(out), mask, view(x));
+  assert((out == Floats{9, 1, 2}));
+  ctx.assign_where(view(out), mask, view(Floats{7}));
+  assert((out == Floats{9, 7, 7}));
+  ctx.masked_select(view(x), mask, &selected, &counted);
+  assert((out == Floats{2, 3, 7} && count[0] == 2));
+  ctx.flatnonzero(mask, &list, nullptr);
+  assert((positions == Ints{1, 2}));
+}
+
+static void rows(const rowcl::Context &ctx) {
+  const Ints index{2, 0, 0};
+  Floats out(3);
+  rowcl::RowOptions add;
+  add.op = ROWCL_OP_ADD;
+  ctx.gather_rows(view(x), view(index), view(out));
+  assert((out == Floats{3, 1, 1}));
+  ctx.scatter_rows(view(out), view(index), view(x), add);
+  assert((out == Floats{8, 1, 2}));
+
+  rowcl::Buffer buffer(ctx, 12);
+  buffer.write(0, x.data(), 12);
+  ctx.copy_rows(buffer.view(view(x)), view(x), add);
+  rowcl::RowPlan plan(ctx, view(index), {3});
+  plan.gather({buffer.view(view(x))}, view(out));
+  assert((out == Floats{6, 2, 2} && !plan.describe().empty()));
+  plan.scatter({buffer.view(view(x))}, view(x));
+  buffer.read(0, out.data(), 12);
+  assert((out == Floats{3, 4, 1}));
+
+  try {
+    ctx.gather_rows(view(x), view(Ints{0, 3, 0}), view(out));
+    assert(false);
+  } catch (const rowcl::Error &error) {
+    assert(error.status() == ROWCL_ERROR_INDEX && std::string(error.what()).find("index[1]") != std::string::npos);
+  }
+}
+
+static void sampling(const rowcl::Context &ctx) {
+  Ints first(3), second(3);
+  ctx.choice(1000, false, nullptr, view(first));
+  ctx.permutation(1000, view(second));
+  assert(first == second && first[0] != first[1]);
+  rowcl::Sampler(ctx, view(Floats{0, 5})).draw(view(first));
+  assert((first == Ints{1, 1, 1}));
+}
+
+static void spans(const rowcl::Context &ctx) {
+  Ints starts(static_cast<size_t>(rowcl::span_count(3, 1, 2))), ends = starts;
+  Floats all(5), given(5), all_grad(3), given_grad(3);
+  ctx.span_bounds(3, 1, 2, view(starts), view(ends));
+  ctx.all_spans(view(x), 2, nullptr, nullptr, view(all));
+  ctx.span_reduce(view(x), view(starts), view(ends), nullptr, view(given));
+  assert((all == Floats{1, 2, 3, 3, 5} && given == all));
+  ctx.all_spans_grad(view(all), nullptr, 2, nullptr, view(all_grad));
+  ctx.span_reduce_grad(view(all), nullptr, view(starts), view(ends), view(given_grad));
+  assert((all_grad == Floats{4, 10, 8} && given_grad == all_grad));
+}
+
+int main() {
+  rowcl::Context first, ctx = std::move(first);
+  assert(ctx.info().compute_units > 0 && first.get() == nullptr);
+  masks(ctx), rows(ctx), sampling(ctx), spans(ctx);
+  ctx.sync();
+}
