@@ -82,7 +82,9 @@ class Command:
             ranges = [range(*each) for each in self.fields["ranges"] if each[0] < each[1]]
             used, sources = len(ranges), len({row for each in ranges for row in each})
         else:
-            index = self.fields.get("pairs") or [[i] for i in self.fields.get("indexes", range(entries))]
+            index = self.fields.get("pairs") or [
+                [i] for i in self.fields.get("indexes", range(entries))
+            ]
             live = [tuple(each) for each in index if each[0] >= 0]
             used, sources = len(live), len(set(live))
         rows = sources + (2 * used if adds else entries)

@@ -29,7 +29,9 @@ def _peer(kaldi: ctypes.CDLL, command: kaldi_commands.Command) -> Run:
         indexes = np.array(command.fields["indexes"], np.int32).ctypes
         function = {"kAddRows": kaldi.add_rows, "kCopyRows": kaldi.copy_rows}[command.kind]
         return lambda: function(this, src, indexes, alpha)
-    addresses = [0 if m < 0 else command.others[m][r].ctypes.data for m, r in command.fields["pairs"]]
+    addresses = [
+        0 if m < 0 else command.others[m][r].ctypes.data for m, r in command.fields["pairs"]
+    ]
     rows = np.array(addresses, np.uintp).ctypes
     return {
         "kAddToRowsMulti": lambda: kaldi.add_to_pointers(this, rows, alpha),

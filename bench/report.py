@@ -58,13 +58,17 @@ def draw_chart(results: list[Result], title: str, path: Path) -> None:
     colours = ["#c0392b" if each.misses_floor else "#2b6cb0" for each in results]
     bars = ratios.barh(names, [each.ratio - 1 for each in results], left=1, color=colours)
     ratios.bar_label(bars, [f"{each.ratio:.1f}x" for each in results], padding=3)
-    ratios.scatter([each.floor for each in results], names, marker="|", c="black", label="floor", zorder=3)
+    ratios.scatter(
+        [each.floor for each in results], names, marker="|", c="black", label="floor", zorder=3
+    )
     ratios.set(xscale="log", xlabel="fastest peer's time over rowcl's", xlim=(0.5, 100))
     ratios.set_xticks([1, 2, 5, 10, 20, 50], ["1x", "2x", "5x", "10x", "20x", "50x"])
     ratios.legend(loc="lower right")
     ratios.invert_yaxis()
     bars = shares.barh(names, [100 * (each.share or 0) for each in results], color="#718096")
-    shares.bar_label(bars, [f"{each.share:.0%}" if each.share else "" for each in results], padding=3)
+    shares.bar_label(
+        bars, [f"{each.share:.0%}" if each.share else "" for each in results], padding=3
+    )
     shares.axvline(100, color="black", linewidth=0.8)
     shares.margins(x=0.15)
     shares.set_xlabel("share of the copy rate, %")

@@ -64,6 +64,8 @@ def scatter_add_skew(bench: Bench) -> Iterator[Job]:
     index = bench.random.integers(len(dst), size=len(src))
     spread = scatter_job(bench, "scatter-add 64 columns", dst, index, src)
     yield spread
-    skewed = scatter_job(bench, "scatter-add-skew", dst.copy(), np.full_like(index, 7), src, 1 / 1.5)
+    skewed = scatter_job(
+        bench, "scatter-add-skew", dst.copy(), np.full_like(index, 7), src, 1 / 1.5
+    )
     skewed.peers = {"rowcl, random rows": spread.ours}
     yield skewed

@@ -59,7 +59,9 @@ def _weighted(bench: Bench, name: str, p: Any, size: int, replace: bool, floor: 
     def check() -> bool:
         # Uniform weights, drawn in proportion to themselves, average about 2/3.
         drawn = np.take_along_axis(p, np.asarray(run()), -1)
-        return abs(drawn.mean() - 2 / 3) < 0.02 + drawn.size**-0.5 and (replace or _is_distinct(out, n))
+        return abs(drawn.mean() - 2 / 3) < 0.02 + drawn.size**-0.5 and (
+            replace or _is_distinct(out, n)
+        )
 
     if replace:
         peers = _searches(bench, p, size)

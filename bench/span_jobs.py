@@ -18,8 +18,14 @@ def all_spans_job(
     bench: Bench, name: str, x: Any, widths: int, op: str, floor: float | None = None
 ) -> Job:
     batch, length, features = x.shape
-    out = np.zeros((batch, len(rowcl.span_bounds(length, widths, ctx=bench.ctx)[0]), features), x.dtype)
-    our_x, our_out, their_x, their_out = bench.ours(x), bench.ours(out), *map(bench.theirs, (x, out))
+    out = np.zeros(
+        (batch, len(rowcl.span_bounds(length, widths, ctx=bench.ctx)[0]), features), x.dtype
+    )
+    our_x, our_out, their_x, their_out = (
+        bench.ours(x),
+        bench.ours(out),
+        *map(bench.theirs, (x, out)),
+    )
     parts, join = _by_width(their_out, length, widths), torch.add if op == "sum" else torch.maximum
     # The views are made once, outside the timing.
     steps = [(parts[w - 1][:, :-1], their_x[:, w:], parts[w]) for w in range(1, widths)]
@@ -87,13 +93,19 @@ def all_spans_grad(bench: Bench) -> Iterator[Job]:
 
 def segments_job(bench: Bench, name: str, x: Any, count: int, floor: float | None = None) -> Job:
     shares = np.cumsum(bench.random.lognormal(sigma=1.5, size=count))
-    edges = np.append(0, (shares / shares[-1] * (len(x) - count)).astype(int) + np.arange(count) + 1)
+    edges = np.append(
+        0, (shares / shares[-1] * (len(x) - count)).astype(int) + np.arange(count) + 1
+    )
     out = np.zeros((count, *x.shape[1:]), x.dtype)
     *ours, our_out = map(bench.ours, (x, edges[:-1], edges[1:], out))
     their_x, their_edges, rows = map(bench.theirs, (x, edges, np.arange(len(x))))
     peers: dict[str, Run] = {
-        "segment_reduce": lambda: torch.segment_reduce(their_x, "sum", offsets=their_edges, unsafe=True),
-        "embedding_bag": lambda: torch.nn.functional.embedding_bag(rows, their_x, their_edges[:-1], mode="sum"),
+        "segment_reduce": lambda: torch.segment_reduce(
+            their_x, "sum", offsets=their_edges, unsafe=True
+        ),
+        "embedding_bag": lambda: torch.nn.functional.embedding_bag(
+            rows, their_x, their_edges[:-1], mode="sum"
+        ),
         "reduceat": lambda: np.add.reduceat(x, edges[:-1], out=out),
     }
 

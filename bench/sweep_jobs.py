@@ -31,7 +31,9 @@ def _jobs(bench: Bench, rows: int, width: int, dtype: str = "f4", form: str = ""
     yield scatter(bench, f"masked_scatter, {name}", mask, b)
     yield gather_job(bench, f"gather, {name}", a)
     if dtype in ("f4", "f8"):
-        yield scatter_job(bench, f"scatter add, {name}", b, bench.random.integers(rows, size=rows), a)
+        yield scatter_job(
+            bench, f"scatter add, {name}", b, bench.random.integers(rows, size=rows), a
+        )
         yield segments_job(bench, f"segments, {name}", a, rows // 50 + 1)
         if rows >= 64:
             yield all_spans_job(bench, f"all_spans, {name}", a[None, : rows // 8] / 100, 8, "sum")

@@ -2,38 +2,69 @@
 
 #include "arrays.h"
 
-// Every entry point that takes arrays, with valid ones but for `replacement` in place number `slot`.
-// Gives -1 past a function's last slot.
+// Every entry point that takes arrays, with valid ones but for `replacement` in place number
+// `slot`. Gives -1 past a function's last slot.
 static rowcl_status call_with(int function, int slot, const rowcl_array *replacement) {
   Array x = new_numbers(ROWCL_F32, SHAPE(2), 1, 2), out = new_array(ROWCL_F32, SHAPE(2));
-  Array mask = new_mask(SHAPE(2), 1), index = VALUES(ROWCL_I64, 0, 1), draws = new_array(ROWCL_I64, SHAPE(2));
-  const Array *valid[][4] = {
-      {&mask, &x, &x, &out}, {&out, &mask, &x}, {&out, &mask, &x}, {&x, &mask}, {&mask},
-      {&x, &index, &out}, {&out, &index, &x}, {&out, &x}, {&draws}, {&draws},
-      {&x, &index, &index, &out}, {&x, &index, &index, &out}, {&x, &out}, {&x, &out}, {&draws}, {&index}, {&x}};
+  Array mask = new_mask(SHAPE(2), 1), index = VALUES(ROWCL_I64, 0, 1),
+        draws = new_array(ROWCL_I64, SHAPE(2));
+  const Array *valid[][4] = {{&mask, &x, &x, &out},
+                             {&out, &mask, &x},
+                             {&out, &mask, &x},
+                             {&x, &mask},
+                             {&mask},
+                             {&x, &index, &out},
+                             {&out, &index, &x},
+                             {&out, &x},
+                             {&draws},
+                             {&draws},
+                             {&x, &index, &index, &out},
+                             {&x, &index, &index, &out},
+                             {&x, &out},
+                             {&x, &out},
+                             {&draws},
+                             {&index},
+                             {&x}};
   if (function >= COUNT(valid) || slot >= 4 || !valid[function][slot]) return -1;
   const rowcl_array *a[4];
   EACH (i, 4) a[i] = i == slot ? replacement : valid[function][i] ? arg(valid[function][i]) : NULL;
   rowcl_row_plan *plan;
   rowcl_sampler *sampler;
   switch (function) {
-    case 0: return rowcl_where(ctx, a[0], a[1], a[2], a[3]);
-    case 1: return rowcl_assign_where(ctx, a[0], a[1], a[2]);
-    case 2: return rowcl_masked_scatter(ctx, a[0], a[1], a[2]);
-    case 3: return rowcl_masked_select(ctx, a[0], a[1], arg(&out), NULL);
-    case 4: return rowcl_flatnonzero(ctx, a[0], arg(&draws), NULL);
-    case 5: return rowcl_gather_rows(ctx, a[0], a[1], a[2], NULL);
-    case 6: return rowcl_scatter_rows(ctx, a[0], a[1], a[2], NULL);
-    case 7: return rowcl_copy_rows(ctx, a[0], a[1], NULL);
-    case 8: return rowcl_choice(ctx, 2, 1, arg(&x), a[0], NULL);
-    case 9: return rowcl_permutation(ctx, 2, a[0], NULL);
-    case 10: return rowcl_span_reduce(ctx, a[0], a[1], a[2], NULL, a[3], NULL, NULL);
-    case 11: return rowcl_span_reduce_grad(ctx, a[0], NULL, a[1], a[2], a[3], NULL);
-    case 12: return rowcl_all_spans(ctx, a[0], 1, NULL, NULL, a[1], NULL);
-    case 13: return rowcl_all_spans_grad(ctx, a[0], NULL, 1, NULL, a[1], NULL);
-    case 14: return rowcl_span_bounds(ctx, 2, 1, 1, a[0], arg(&index));
-    case 15: return rowcl_row_plan_create(ctx, a[0], (int64_t[]){2}, 1, 0, &plan);
-    default: return rowcl_sampler_create(ctx, a[0], &sampler);
+    case 0:
+      return rowcl_where(ctx, a[0], a[1], a[2], a[3]);
+    case 1:
+      return rowcl_assign_where(ctx, a[0], a[1], a[2]);
+    case 2:
+      return rowcl_masked_scatter(ctx, a[0], a[1], a[2]);
+    case 3:
+      return rowcl_masked_select(ctx, a[0], a[1], arg(&out), NULL);
+    case 4:
+      return rowcl_flatnonzero(ctx, a[0], arg(&draws), NULL);
+    case 5:
+      return rowcl_gather_rows(ctx, a[0], a[1], a[2], NULL);
+    case 6:
+      return rowcl_scatter_rows(ctx, a[0], a[1], a[2], NULL);
+    case 7:
+      return rowcl_copy_rows(ctx, a[0], a[1], NULL);
+    case 8:
+      return rowcl_choice(ctx, 2, 1, arg(&x), a[0], NULL);
+    case 9:
+      return rowcl_permutation(ctx, 2, a[0], NULL);
+    case 10:
+      return rowcl_span_reduce(ctx, a[0], a[1], a[2], NULL, a[3], NULL, NULL);
+    case 11:
+      return rowcl_span_reduce_grad(ctx, a[0], NULL, a[1], a[2], a[3], NULL);
+    case 12:
+      return rowcl_all_spans(ctx, a[0], 1, NULL, NULL, a[1], NULL);
+    case 13:
+      return rowcl_all_spans_grad(ctx, a[0], NULL, 1, NULL, a[1], NULL);
+    case 14:
+      return rowcl_span_bounds(ctx, 2, 1, 1, a[0], arg(&index));
+    case 15:
+      return rowcl_row_plan_create(ctx, a[0], (int64_t[]){2}, 1, 0, &plan);
+    default:
+      return rowcl_sampler_create(ctx, a[0], &sampler);
   }
 }
 
@@ -55,7 +86,8 @@ TEST(a_broken_view_is_refused_in_every_place) {
   OK(rowcl_buffer_create(ctx, 16, &buffer));
   OK(rowcl_buffer_create(other, 16, &foreign));
   rowcl_array good = rowcl_vector(memory, ROWCL_I64, 2), bad;
-#define BROKEN(kind, text, change) bad = good, change, refused_everywhere(ROWCL_ERROR_##kind, text, &bad)
+#define BROKEN(kind, text, change) \
+  bad = good, change, refused_everywhere(ROWCL_ERROR_##kind, text, &bad)
   refused_everywhere(ROWCL_ERROR_VALUE, "is NULL", NULL);
   BROKEN(TYPE, "dtype is 0", bad.dtype = 0);
   BROKEN(TYPE, "dtype is 16", bad.dtype = 16);
@@ -63,7 +95,8 @@ TEST(a_broken_view_is_refused_in_every_place) {
   BROKEN(VALUE, "reserved", bad.reserved[1] = 1);
   BROKEN(VALUE, "negative extent", bad.shape[0] = -1);
   BROKEN(VALUE, "2^56", bad.shape[0] = INT64_MAX);
-  BROKEN(VALUE, "2^56", bad = rowcl_matrix(memory, ROWCL_I64, INT64_C(1) << 32, INT64_C(1) << 32, 0));
+  BROKEN(VALUE, "2^56",
+         bad = rowcl_matrix(memory, ROWCL_I64, INT64_C(1) << 32, INT64_C(1) << 32, 0));
   BROKEN(VALUE, "2^56", bad.strides[0] = INT64_MIN);
   BROKEN(VALUE, "both NULL", bad.host = NULL);
   BROKEN(VALUE, "both host and buffer", bad.buffer = buffer);
@@ -90,7 +123,8 @@ TEST(a_null_handle_or_result_is_refused) {
   REFUSED(VALUE, "count is NULL", rowcl_span_count(1, 1, 1, NULL));
   REFUSED(VALUE, "info is NULL", rowcl_device_get_info(0, NULL, sizeof device));
   REFUSED(VALUE, "options is NULL", rowcl_row_options_init(NULL, sizeof(rowcl_row_options)));
-  rowcl_context_destroy(NULL), rowcl_buffer_destroy(NULL), rowcl_row_plan_destroy(NULL), rowcl_sampler_destroy(NULL);
+  rowcl_context_destroy(NULL), rowcl_buffer_destroy(NULL), rowcl_row_plan_destroy(NULL),
+      rowcl_sampler_destroy(NULL);
 }
 
 TEST(options_may_be_longer_than_known_if_the_rest_is_zero) {
@@ -104,7 +138,8 @@ TEST(options_may_be_longer_than_known_if_the_rest_is_zero) {
   OK(rowcl_copy_rows(ctx, arg(&dst), arg(&src), &options.known));
   EXPECT(dst, 2);
   options.later = 1;
-  REFUSED(VALUE, "fields past the 24 bytes", rowcl_copy_rows(ctx, arg(&src), arg(&dst), &options.known));
+  REFUSED(VALUE, "fields past the 24 bytes",
+          rowcl_copy_rows(ctx, arg(&src), arg(&dst), &options.known));
   uint32_t impossible[] = {0, 4, sizeof options.known - 1, UINT32_MAX};
   EACH (i, COUNT(impossible)) {
     options.known.struct_size = impossible[i];
@@ -114,11 +149,14 @@ TEST(options_may_be_longer_than_known_if_the_rest_is_zero) {
 }
 
 TEST(unknown_and_unsuitable_options_are_refused) {
-  Array x = VALUES(ROWCL_I32, 1, 2), out = new_array(ROWCL_I32, SHAPE(2)), index = VALUES(ROWCL_I32, 1, 0);
-#define GATHER(op, alpha, negative) \
-  rowcl_gather_rows(ctx, arg(&x), arg(&index), arg(&out), (rowcl_row_options[]){row_options(op, alpha, negative)})
-#define ALL_SPANS(op, layout, least) \
-  rowcl_all_spans(ctx, arg(&x), 1, NULL, NULL, arg(&out), (rowcl_all_spans_options[]){all_spans_options(op, layout, least)})
+  Array x = VALUES(ROWCL_I32, 1, 2), out = new_array(ROWCL_I32, SHAPE(2)),
+        index = VALUES(ROWCL_I32, 1, 0);
+#define GATHER(op, alpha, negative)                       \
+  rowcl_gather_rows(ctx, arg(&x), arg(&index), arg(&out), \
+                    (rowcl_row_options[]){row_options(op, alpha, negative)})
+#define ALL_SPANS(op, layout, least)                      \
+  rowcl_all_spans(ctx, arg(&x), 1, NULL, NULL, arg(&out), \
+                  (rowcl_all_spans_options[]){all_spans_options(op, layout, least)})
   REFUSED(VALUE, "op is 7, which is not an op", GATHER(7, 1, 0));
   REFUSED(VALUE, "op is max", GATHER(ROWCL_OP_MAX, 1, 0));
   REFUSED(VALUE, "negative is 4", GATHER(ROWCL_OP_COPY, 1, 4));
@@ -133,7 +171,8 @@ TEST(unknown_and_unsuitable_options_are_refused) {
 }
 
 TEST(outputs_that_overlap_are_refused) {
-  Array one = new_array(ROWCL_I64, SHAPE(1)), folded = stretched(one, SHAPE(3)), out = new_array(ROWCL_I64, SHAPE(3));
+  Array one = new_array(ROWCL_I64, SHAPE(1)), folded = stretched(one, SHAPE(3)),
+        out = new_array(ROWCL_I64, SHAPE(3));
   REFUSED(VALUE, "some of its elements overlap", rowcl_permutation(ctx, 3, arg(&folded), NULL));
   REFUSED(VALUE, "overlap each other", rowcl_span_bounds(ctx, 3, 1, 1, arg(&out), arg(&out)));
 }
@@ -141,7 +180,8 @@ TEST(outputs_that_overlap_are_refused) {
 TEST(sizes_past_the_device_are_refused_with_the_limit) {
   rowcl_buffer *buffer;
   char byte = 0;
-  REFUSED(MEMORY, "largest allocation", rowcl_buffer_create(ctx, device.max_allocation_bytes + 1, &buffer));
+  REFUSED(MEMORY, "largest allocation",
+          rowcl_buffer_create(ctx, device.max_allocation_bytes + 1, &buffer));
   REFUSED(VALUE, "size_bytes is -1", rowcl_buffer_create(ctx, -1, &buffer));
   OK(rowcl_buffer_create(ctx, 0, &buffer));
   REFUSED(VALUE, "do not lie within", rowcl_buffer_write(buffer, 0, &byte, 1));

@@ -88,7 +88,8 @@ Array new_values(uint32_t dtype, Shape shape, const double *values) {
 
 Array new_mask(Shape shape, double chance) {
   Array mask = new_array(ROWCL_BOOL + random_below(3), shape);
-  EACH (i, count_of(mask)) set(mask, i, random_below(1000) < 1000 * chance ? 1 + random_below(255) : 0);
+  EACH (i, count_of(mask))
+    set(mask, i, random_below(1000) < 1000 * chance ? 1 + random_below(255) : 0);
   return mask;
 }
 
@@ -156,7 +157,9 @@ void set(Array array, int64_t i, double value) {
   encode(array.view.dtype, array.block->before + offset_of(&array.view, i), value);
 }
 
-const void *bits_of(Array array, int64_t i) { return array.block->before + offset_of(&array.view, i); }
+const void *bits_of(Array array, int64_t i) {
+  return array.block->before + offset_of(&array.view, i);
+}
 
 double get(Array array, int64_t i) { return decode(array.view.dtype, bits_of(array, i)); }
 
@@ -192,7 +195,8 @@ static void describe_all(void) {
     const rowcl_array *view = &block->first_view;
     printf("  %s on the %s at byte %" PRId64 ":", name_of(view->dtype),
            block->buffer ? "device" : "host", view->byte_offset);
-    EACH (axis, view->rank) printf(" %" PRId64 " by %" PRId64 ",", view->shape[axis], view->strides[axis]);
+    EACH (axis, view->rank)
+      printf(" %" PRId64 " by %" PRId64 ",", view->shape[axis], view->strides[axis]);
     printf("\n");
   }
 }

@@ -28,12 +28,12 @@ extern enum Home { ANY_HOME, ON_HOST, ON_DEVICE } home;
 
 // Starts a case: all dense in round 0 and all strided in round 1, so that each kernel variant runs.
 bool start_case(uint32_t dtype, int round, int rounds);
-#define EACH_CASE(dtype, types, rounds)                                          \
+#define EACH_CASE(dtype, types, rounds)                            \
   for (uint32_t dtype, type_ = 0; (dtype = types[type_]); type_++) \
     for (int round_ = 0; start_case(dtype, round_, rounds); round_++)
 
 // One below, at, and one above each power of two, which covers every tile and group size.
-#define EACH_EDGE(size, most)                                                   \
+#define EACH_EDGE(size, most)                                          \
   for (int64_t power_ = 2; power_ <= (most); power_ *= brief ? 64 : 2) \
     for (int64_t size = power_ - 1; size <= power_ + 1; size++)
 

@@ -9,7 +9,8 @@ static void finish(void) {
 
 TEST(calls_chain_on_the_device_without_a_sync) {
   go_asynchronous();
-  Array x = VALUES(ROWCL_F32, 1, 2, 4, 8), mask = VALUES(ROWCL_BOOL, 0, 1, 0, 1), count = new_array(ROWCL_I64, SCALAR);
+  Array x = VALUES(ROWCL_F32, 1, 2, 4, 8), mask = VALUES(ROWCL_BOOL, 0, 1, 0, 1),
+        count = new_array(ROWCL_I64, SCALAR);
   Array index = new_array(ROWCL_I64, SHAPE(2)), out = new_array(ROWCL_F32, SHAPE(2));
   OK(rowcl_flatnonzero(ctx, arg(&mask), arg(&index), arg(&count)));
   OK(rowcl_gather_rows(ctx, arg(&x), arg(&index), arg(&out), NULL));
@@ -27,8 +28,10 @@ TEST(calls_chain_on_the_device_without_a_sync) {
 
 TEST(the_first_fault_is_returned_once_and_later_calls_still_run) {
   go_asynchronous();
-  Array x = VALUES(ROWCL_F32, 1, 2, 4), bad = VALUES(ROWCL_I32, 0, 3), worse = VALUES(ROWCL_I32, 9, 0);
-  Array good = VALUES(ROWCL_I32, 2, 1), spared = new_array(ROWCL_F32, SHAPE(2)), out = new_array(ROWCL_F32, SHAPE(2));
+  Array x = VALUES(ROWCL_F32, 1, 2, 4), bad = VALUES(ROWCL_I32, 0, 3),
+        worse = VALUES(ROWCL_I32, 9, 0);
+  Array good = VALUES(ROWCL_I32, 2, 1), spared = new_array(ROWCL_F32, SHAPE(2)),
+        out = new_array(ROWCL_F32, SHAPE(2));
   OK(rowcl_gather_rows(ctx, arg(&x), arg(&bad), arg(&spared), NULL));
   OK(rowcl_scatter_rows(ctx, arg(&x), arg(&worse), arg(&spared), NULL));
   OK(rowcl_gather_rows(ctx, arg(&x), arg(&good), arg(&out), NULL));
@@ -40,7 +43,8 @@ TEST(the_first_fault_is_returned_once_and_later_calls_still_run) {
 
 TEST(a_call_on_host_arrays_reports_its_own_fault_and_a_read_the_kept_one) {
   go_asynchronous();
-  Array x = VALUES(ROWCL_F32, 1, 2), bad = VALUES(ROWCL_I32, 5), out = new_array(ROWCL_F32, SHAPE(1));
+  Array x = VALUES(ROWCL_F32, 1, 2), bad = VALUES(ROWCL_I32, 5),
+        out = new_array(ROWCL_F32, SHAPE(1));
   home = ON_HOST;
   Array host_bad = VALUES(ROWCL_I32, 6);
   OK(rowcl_gather_rows(ctx, arg(&x), arg(&bad), arg(&out), NULL));

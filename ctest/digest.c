@@ -37,7 +37,8 @@ static void expect_digest(const char *name, uint32_t op, Array out) {
   if (op == ROWCL_OP_MEAN && !device.has_rounded_division) return;
   const char *ops[] = {"copy", "add", "mul", "min", "max", "mean", "sum"};
   char found[128], line[128];
-  snprintf(found, sizeof found, "%s %s %s %016" PRIx64 "\n", name, ops[op], name_of(out.view.dtype), hash);
+  snprintf(found, sizeof found, "%s %s %s %016" PRIx64 "\n", name, ops[op], name_of(out.view.dtype),
+           hash);
   FILE *file = open_data("digests.txt");
   bool known = false;
   while (fgets(line, sizeof line, file)) known |= !strcmp(line, found);
@@ -63,7 +64,8 @@ static void digest_rows(uint32_t dtype, uint32_t op) {
   int64_t height = 3, count = 4000;
   Array index = indexes(count, 0, height, 1), many = ragged(dtype, SHAPE(count, 19), 2);
   Array few = ragged(dtype, SHAPE(height, 19), 3);
-  rowcl_row_options options = row_options(op, op <= ROWCL_OP_ADD || op == ROWCL_OP_MEAN ? 0.3 : 1, 0);
+  rowcl_row_options options =
+      row_options(op, op <= ROWCL_OP_ADD || op == ROWCL_OP_MEAN ? 0.3 : 1, 0);
   rowcl_row_plan *plan;
   OK(rowcl_row_plan_create(ctx, arg(&index), &height, 1, 0, &plan));
   EACH (planned, 2) {
@@ -87,11 +89,13 @@ static void digest_rows(uint32_t dtype, uint32_t op) {
 }
 
 static void digest_given_spans(uint32_t dtype, uint32_t op) {
-  Array x = ragged(dtype, SHAPE(2, 2500, 19), 1), starts = indexes(90, 0, 1300, 2), ends = indexes(90, 900, 2501, 3);
+  Array x = ragged(dtype, SHAPE(2, 2500, 19), 1), starts = indexes(90, 0, 1300, 2),
+        ends = indexes(90, 900, 2501, 3);
   Array out = ragged(dtype, SHAPE(2, 90, 19), 4), grad = ragged(dtype, shape_of(out), 5);
   Array gradient = new_array(dtype, shape_of(x));
   rowcl_span_options options = span_options(op);
-  OK(rowcl_span_reduce_grad(ctx, arg(&grad), arg(&x), arg(&starts), arg(&ends), arg(&gradient), &options));
+  OK(rowcl_span_reduce_grad(ctx, arg(&grad), arg(&x), arg(&starts), arg(&ends), arg(&gradient),
+                            &options));
   options.accumulate = 1, options.alpha = 0.3;
   OK(rowcl_span_reduce(ctx, arg(&x), arg(&starts), arg(&ends), NULL, arg(&out), NULL, &options));
   expect_digest("span_reduce", op, out);

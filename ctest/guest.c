@@ -32,9 +32,11 @@ static void *work_alone(void *shared) {
   EACH (round, 40) {
     index[0] = round % 2 ? 100 + number : 0;
     rowcl_status status = rowcl_scatter_rows(shared ? shared : own, &dst, &rows, &src, &add);
-    if (round % 2 ? !strstr(rowcl_last_error(), message) : status) problem = "a wrong status or message";
+    if (round % 2 ? !strstr(rowcl_last_error(), message) : status)
+      problem = "a wrong status or message";
   }
-  EACH (i, 3) if (sums[i] != 20 * number * ROWS / 3) problem = "a wrong sum";
+  EACH (i, 3)
+    if (sums[i] != 20 * number * ROWS / 3) problem = "a wrong sum";
   rowcl_context_destroy(own);
   return problem;
 }
@@ -45,7 +47,8 @@ TEST(eight_threads_work_on_one_context_and_on_their_own) {
     void *problems[THREADS];
     EACH (i, THREADS) CHECK(!pthread_create(threads + i, NULL, work_alone, sharing ? ctx : NULL));
     EACH (i, THREADS) pthread_join(threads[i], problems + i);
-    EACH (i, THREADS) if (problems[i]) FAIL("%s", (char *)problems[i]);
+    EACH (i, THREADS)
+      if (problems[i]) FAIL("%s", (char *)problems[i]);
   }
   char text[200], cut[8];
   OK(rowcl_context_last_error(ctx, text, sizeof text));
@@ -65,8 +68,10 @@ TEST(a_forked_child_gets_an_error_and_not_a_hang) {
     alarm(20);
     rowcl_context *fresh;
     int32_t count;
-    bool refused = rowcl_context_sync(ctx) == ROWCL_ERROR_FORKED && rowcl_device_count(&count) == ROWCL_ERROR_FORKED &&
-                   rowcl_context_create(NULL, &fresh) == ROWCL_ERROR_FORKED && strstr(rowcl_last_error(), "spawn");
+    bool refused = rowcl_context_sync(ctx) == ROWCL_ERROR_FORKED &&
+                   rowcl_device_count(&count) == ROWCL_ERROR_FORKED &&
+                   rowcl_context_create(NULL, &fresh) == ROWCL_ERROR_FORKED &&
+                   strstr(rowcl_last_error(), "spawn");
     rowcl_context_destroy(ctx);
     _exit(!refused);
   }
@@ -77,13 +82,15 @@ TEST(a_forked_child_gets_an_error_and_not_a_hang) {
 static void ignore_signal(int number) { (void)number; }
 
 static int keeps_signal_handlers(void) {
-  int signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGILL, SIGABRT, SIGBUS, SIGFPE, SIGUSR1, SIGSEGV, SIGUSR2, SIGTERM};
+  int signals[] = {SIGHUP, SIGINT,  SIGQUIT, SIGILL,  SIGABRT, SIGBUS,
+                   SIGFPE, SIGUSR1, SIGSEGV, SIGUSR2, SIGTERM};
   EACH (i, COUNT(signals)) signal(signals[i], ignore_signal);
   int64_t draws[9];
   rowcl_array out = rowcl_vector(draws, ROWCL_I64, 9);
   if (rowcl_context_create(NULL, &ctx) || rowcl_permutation(ctx, 99, &out, NULL)) return 1;
   rowcl_context_destroy(ctx);
-  EACH (i, COUNT(signals)) if (signal(signals[i], SIG_DFL) != ignore_signal) return 2;
+  EACH (i, COUNT(signals))
+    if (signal(signals[i], SIG_DFL) != ignore_signal) return 2;
   return 0;
 }
 
@@ -94,7 +101,8 @@ static int leaves_work_in_flight(void) {
   options.asynchronous = 1;
   if (rowcl_context_create(&options, &ctx) || rowcl_buffer_create(ctx, 8 << 20, &buffer)) return 1;
   rowcl_array out = rowcl_in_buffer(rowcl_vector(NULL, ROWCL_I64, 1 << 20), buffer, 0);
-  EACH (i, 5) if (rowcl_permutation(ctx, 1 << 20, &out, NULL)) return 2;
+  EACH (i, 5)
+    if (rowcl_permutation(ctx, 1 << 20, &out, NULL)) return 2;
   return 0;
 }
 
@@ -106,13 +114,16 @@ int run_as_child(const char *role) {
 
 static void expect_child_passes(char *role) {
   pid_t child;
-  CHECK(!posix_spawn(&child, program_path, NULL, NULL, (char *[]){(char *)program_path, "--child", role, NULL}, environ));
+  CHECK(!posix_spawn(&child, program_path, NULL, NULL,
+                     (char *[]){(char *)program_path, "--child", role, NULL}, environ));
   expect_clean_exit(child);
 }
 
 TEST(the_signal_handlers_of_the_host_survive) { expect_child_passes("signals"); }
 
-TEST(exit_with_work_in_flight_is_clean) { EACH (i, 4) expect_child_passes("exit"); }
+TEST(exit_with_work_in_flight_is_clean) {
+  EACH (i, 4) expect_child_passes("exit");
+}
 
 TEST(handles_work_whichever_others_have_been_freed) {
   int64_t height = 2, order[] = {1, 0};
@@ -132,17 +143,21 @@ TEST(handles_work_whichever_others_have_been_freed) {
     rowcl_array out = rowcl_vector(got, ROWCL_I64, 2);
     EACH (step, 3) {
       int which = (last + 1 + step) % 3;
-      OK(which == 0 ? rowcl_buffer_read(buffer, 0, got, sizeof got)
-                    : which == 1 ? rowcl_row_plan_gather(plan, &index, 1, &out, NULL) : rowcl_sampler_draw(sampler, &out, NULL));
+      OK(which == 0   ? rowcl_buffer_read(buffer, 0, got, sizeof got)
+         : which == 1 ? rowcl_row_plan_gather(plan, &index, 1, &out, NULL)
+                      : rowcl_sampler_draw(sampler, &out, NULL));
       CHECK(got[0] == (which != 1) && got[1] == (which != 0));
-      which == 0 ? rowcl_buffer_destroy(buffer) : which == 1 ? rowcl_row_plan_destroy(plan) : rowcl_sampler_destroy(sampler);
+      which == 0   ? rowcl_buffer_destroy(buffer)
+      : which == 1 ? rowcl_row_plan_destroy(plan)
+                   : rowcl_sampler_destroy(sampler);
     }
   }
 }
 
 TEST(memory_stays_flat_over_a_hundred_thousand_calls) {
   ctx = new_asynchronous_context(), home = ON_DEVICE;
-  Array x = VALUES(ROWCL_F32, 1, 2), index = VALUES(ROWCL_I32, 1, 0), out = new_array(ROWCL_F32, SHAPE(2));
+  Array x = VALUES(ROWCL_F32, 1, 2), index = VALUES(ROWCL_I32, 1, 0),
+        out = new_array(ROWCL_F32, SHAPE(2));
   size_t warm = 0;
   EACH (i, 100000) {
     if (i == 1000) warm = mallinfo2().uordblks;

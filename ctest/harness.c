@@ -145,7 +145,8 @@ static bool passes(int test) {
 int main(int count, char **arguments) {
   setvbuf(stdout, NULL, _IOLBF, 0);
   program_path = arguments[0];
-  if (count == 3 && !strcmp(arguments[1], "--child") && run_as_child) return run_as_child(arguments[2]);
+  if (count == 3 && !strcmp(arguments[1], "--child") && run_as_child)
+    return run_as_child(arguments[2]);
   int first = 1;
   brief = first < count && !strcmp(arguments[first], "--brief") && ++first;
   f32_only = first < count && !strcmp(arguments[first], "--f32") && ++first;

@@ -23,11 +23,9 @@ extern const char *program_path;
 __attribute__((weak)) int run_as_child(const char *role);
 
 void add_test(const char *file, const char *name, void (*body)(void));
-#define TEST(name)                                              \
-  static void name(void);                                       \
-  __attribute__((constructor)) static void add_##name(void) { \
-    add_test(__FILE__, #name, name);                            \
-  }                                                             \
+#define TEST(name)                                                                               \
+  static void name(void);                                                                        \
+  __attribute__((constructor)) static void add_##name(void) { add_test(__FILE__, #name, name); } \
   static void name(void)
 
 // Ends the test, and prints the latest note with the message.

@@ -13,10 +13,12 @@ TEST(streamed_rows_are_right_at_odd_widths_and_offsets) {
   float *src = new_floats(rows * width, 10007), *out = new_floats(rows * stride + 1, 1);
   int64_t *index = malloc(rows * sizeof *index), wrong = 0;
   EACH (i, rows) index[i] = random_below(rows);
-  rowcl_array from = rowcl_matrix(src, ROWCL_F32, rows, width, width), order = rowcl_vector(index, ROWCL_I64, rows);
+  rowcl_array from = rowcl_matrix(src, ROWCL_F32, rows, width, width),
+              order = rowcl_vector(index, ROWCL_I64, rows);
   rowcl_array to = rowcl_matrix(out + 1, ROWCL_F32, rows, width, stride);
   OK(rowcl_gather_rows(ctx, &from, &order, &to, NULL));
-  EACH (i, rows * stride) wrong += out[1 + i] != (i % stride < width ? src[index[i / stride] * width + i % stride] : 0);
+  EACH (i, rows * stride)
+    wrong += out[1 + i] != (i % stride < width ? src[index[i / stride] * width + i % stride] : 0);
   free(src), free(out), free(index);
   CHECK(wrong == 0);
 }
@@ -28,7 +30,9 @@ TEST(streamed_spans_are_right_at_odd_widths_and_offsets) {
   rowcl_array from = rowcl_matrix(x, ROWCL_F32, length, features, features);
   rowcl_array to = rowcl_matrix(out + 1, ROWCL_F32, spans, features, features);
   OK(rowcl_all_spans(ctx, &from, length, NULL, NULL, &to, NULL));
-  EACH (wider, length) EACH (i, (length - wider) * features) wrong += out[next++] != (sums[i] += x[i + wider * features]);
+  EACH (wider, length)
+    EACH (i, (length - wider) * features)
+      wrong += out[next++] != (sums[i] += x[i + wider * features]);
   wrong += out[0] != 0 || out[next] != 0;
   free(x), free(out), free(sums);
   CHECK(wrong == 0);
@@ -48,13 +52,16 @@ TEST(two_to_the_25_ones_sum_exactly) {
   CHECK(sums[0] == count && sums[1] == count);
 }
 
-static void expect_accurate(float sum, double terms, float term) { CHECK(fabs(sum - terms * term) <= 2e-5 * terms * term); }
+static void expect_accurate(float sum, double terms, float term) {
+  CHECK(fabs(sum - terms * term) <= 2e-5 * terms * term);
+}
 
 // Equal terms round the same way every time, which is the worst case for a running sum.
 TEST(long_sums_of_equal_terms_stay_within_the_bound) {
   int64_t count = 1000003, zero = 0, length = 2000, one = 1;
   float term = 0.1f, sum = 0, *gradient = malloc(length * sizeof *gradient);
-  rowcl_array terms = rowcl_vector(&term, ROWCL_F32, count), zeros = rowcl_vector(&zero, ROWCL_I64, count);
+  rowcl_array terms = rowcl_vector(&term, ROWCL_F32, count),
+              zeros = rowcl_vector(&zero, ROWCL_I64, count);
   rowcl_array ones = rowcl_vector(&one, ROWCL_I64, count), out = rowcl_vector(&sum, ROWCL_F32, 1);
   terms.strides[0] = zeros.strides[0] = ones.strides[0] = 0;
   rowcl_row_options add = row_options(ROWCL_OP_ADD, 1, 0);

@@ -5,7 +5,10 @@ static Shape any_shape(void) {
   Shape shape = {one_in(20) ? ROWCL_MAX_RANK : random_below(5), {0}};
   EACH (axis, shape.rank) {
     bool last = axis + 1 == shape.rank;
-    shape.extents[axis] = shape.rank > 4 ? 1 + random_below(3) : any_extent(last ? 300 : brief ? 3 : 8);
+    shape.extents[axis] = shape.rank > 4 ? 1 + random_below(3)
+                                         : any_extent(last    ? 300
+                                                      : brief ? 3
+                                                              : 8);
   }
   return shape;
 }
@@ -190,5 +193,6 @@ TEST(too_small_a_capacity_gives_the_size_needed_and_writes_nothing_else) {
 
 TEST(a_flat_mask_for_rows_is_told_its_right_shape) {
   Array x = new_array(ROWCL_F32, SHAPE(4, 3)), cond = new_mask(SHAPE(4), 0.5);
-  REFUSED(VALUE, "a mask of rows has shape (4, 1)", rowcl_assign_where(ctx, arg(&x), arg(&cond), arg(&x)));
+  REFUSED(VALUE, "a mask of rows has shape (4, 1)",
+          rowcl_assign_where(ctx, arg(&x), arg(&cond), arg(&x)));
 }

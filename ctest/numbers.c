@@ -1,10 +1,14 @@
 #include "numbers.h"
 
-const uint32_t MOVED_TYPES[] = {ROWCL_U8, ROWCL_I16, ROWCL_F32, ROWCL_F64, ROWCL_C64, ROWCL_C128, 0};
-const uint32_t NUMBER_TYPES[] = {ROWCL_F32, ROWCL_F16, ROWCL_BF16, ROWCL_F64, ROWCL_I32, ROWCL_I64, 0};
+const uint32_t MOVED_TYPES[] = {ROWCL_U8,  ROWCL_I16,  ROWCL_F32, ROWCL_F64,
+                                ROWCL_C64, ROWCL_C128, 0};
+const uint32_t NUMBER_TYPES[] = {ROWCL_F32, ROWCL_F16, ROWCL_BF16, ROWCL_F64,
+                                 ROWCL_I32, ROWCL_I64, 0};
 const uint32_t FLOAT_TYPES[] = {ROWCL_F32, ROWCL_F16, ROWCL_BF16, ROWCL_F64, 0};
 
-int size_of(uint32_t dtype) { return (int[]){0, 1, 1, 1, 2, 2, 4, 4, 8, 8, 2, 2, 4, 8, 8, 16}[dtype]; }
+int size_of(uint32_t dtype) {
+  return (int[]){0, 1, 1, 1, 2, 2, 4, 4, 8, 8, 2, 2, 4, 8, 8, 16}[dtype];
+}
 
 bool is_float(uint32_t dtype) { return dtype >= ROWCL_F16 && dtype <= ROWCL_F64; }
 
@@ -23,8 +27,9 @@ double epsilon_of(uint32_t dtype) { return is_float(dtype) ? ldexp(1, -fraction_
 
 static double decode_half(uint16_t bits, int fraction) {
   int top = 0x7fff >> fraction, field = bits >> fraction & top, rest = bits & ((1 << fraction) - 1);
-  double size = field == top ? (rest ? NAN : INFINITY)
-                             : ldexp(rest + (field ? 1 << fraction : 0), MAX(field, 1) - top / 2 - fraction);
+  double size = field == top
+                    ? (rest ? NAN : INFINITY)
+                    : ldexp(rest + (field ? 1 << fraction : 0), MAX(field, 1) - top / 2 - fraction);
   return bits >> 15 ? -size : size;
 }
 
@@ -34,31 +39,51 @@ static uint16_t encode_half(double value, int fraction) {
   if (isinf(value)) return sign | top << fraction;
   int field = value == 0 ? 1 : MAX(ilogb(value) + top / 2, 1);
   // A carry out of the fraction lands in the exponent, as it should.
-  int bits = ((field - 1) << fraction) + (int)nearbyint(ldexp(fabs(value), top / 2 + fraction - field));
+  int bits =
+      ((field - 1) << fraction) + (int)nearbyint(ldexp(fabs(value), top / 2 + fraction - field));
   return sign | MIN(bits, top << fraction);
 }
 
 double decode(uint32_t dtype, const void *element) {
   switch (dtype) {
     case ROWCL_F16:
-    case ROWCL_BF16: return decode_half(*(const uint16_t *)element, fraction_bits(dtype));
-    case ROWCL_F32: return *(const float *)element;
-    case ROWCL_F64: return *(const double *)element;
-    case ROWCL_I32: return *(const int32_t *)element;
-    case ROWCL_I64: return (double)*(const int64_t *)element;
-    default: CHECK(size_of(dtype) == 1); return *(const uint8_t *)element;
+    case ROWCL_BF16:
+      return decode_half(*(const uint16_t *)element, fraction_bits(dtype));
+    case ROWCL_F32:
+      return *(const float *)element;
+    case ROWCL_F64:
+      return *(const double *)element;
+    case ROWCL_I32:
+      return *(const int32_t *)element;
+    case ROWCL_I64:
+      return (double)*(const int64_t *)element;
+    default:
+      CHECK(size_of(dtype) == 1);
+      return *(const uint8_t *)element;
   }
 }
 
 void encode(uint32_t dtype, void *element, double value) {
   switch (dtype) {
     case ROWCL_F16:
-    case ROWCL_BF16: *(uint16_t *)element = encode_half(value, fraction_bits(dtype)); break;
-    case ROWCL_F32: *(float *)element = (float)value; break;
-    case ROWCL_F64: *(double *)element = value; break;
-    case ROWCL_I32: *(int32_t *)element = (int32_t)value; break;
-    case ROWCL_I64: *(int64_t *)element = (int64_t)value; break;
-    default: CHECK(size_of(dtype) == 1); *(uint8_t *)element = (uint8_t)value;
+    case ROWCL_BF16:
+      *(uint16_t *)element = encode_half(value, fraction_bits(dtype));
+      break;
+    case ROWCL_F32:
+      *(float *)element = (float)value;
+      break;
+    case ROWCL_F64:
+      *(double *)element = value;
+      break;
+    case ROWCL_I32:
+      *(int32_t *)element = (int32_t)value;
+      break;
+    case ROWCL_I64:
+      *(int64_t *)element = (int64_t)value;
+      break;
+    default:
+      CHECK(size_of(dtype) == 1);
+      *(uint8_t *)element = (uint8_t)value;
   }
 }
 
@@ -68,14 +93,20 @@ double in_arithmetic(uint32_t dtype, double value) {
 
 double combined(uint32_t dtype, uint32_t op, double alpha, double x, double dst) {
   switch (op) {
-    case ROWCL_OP_ADD: return in_arithmetic(dtype, fma(alpha, x, dst));
-    case ROWCL_OP_MUL: return in_arithmetic(dtype, dst * x);
-    case ROWCL_OP_MIN: return !isnan(dst) && !(x >= dst) ? x : dst;
-    case ROWCL_OP_MAX: return !isnan(dst) && !(x <= dst) ? x : dst;
-    default: return in_arithmetic(dtype, alpha * x);
+    case ROWCL_OP_ADD:
+      return in_arithmetic(dtype, fma(alpha, x, dst));
+    case ROWCL_OP_MUL:
+      return in_arithmetic(dtype, dst * x);
+    case ROWCL_OP_MIN:
+      return !isnan(dst) && !(x >= dst) ? x : dst;
+    case ROWCL_OP_MAX:
+      return !isnan(dst) && !(x <= dst) ? x : dst;
+    default:
+      return in_arithmetic(dtype, alpha * x);
   }
 }
 
 double division_slack(uint32_t dtype, uint32_t op, double value) {
-  return op == ROWCL_OP_MEAN && !device.has_rounded_division ? 4 * epsilon_of(dtype) * fabs(value) : 0;
+  return op == ROWCL_OP_MEAN && !device.has_rounded_division ? 4 * epsilon_of(dtype) * fabs(value)
+                                                             : 0;
 }

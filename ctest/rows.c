@@ -19,17 +19,20 @@ static int64_t row_of(const Job *job, int64_t i, int64_t *matrix) {
   bool pairs = job->index.view.rank == 2;
   int64_t row = get(job->index, pairs ? 2 * i + 1 : i);
   *matrix = pairs ? get(job->index, 2 * i) : 0;
-  if (row < 0 && job->options.negative == ROWCL_NEGATIVE_WRAP) row += job->matrices[0].view.shape[0];
+  if (row < 0 && job->options.negative == ROWCL_NEGATIVE_WRAP)
+    row += job->matrices[0].view.shape[0];
   return *matrix < 0 || row < 0 ? -1 : row;
 }
 
 static int64_t width_of(Array array) { return count_of(slice(array, 0, 0, 1, 1)); }
 
-static void expect_moved(const rowcl_row_options *options, Array dst, int64_t to, Array src, int64_t from) {
+static void expect_moved(const rowcl_row_options *options, Array dst, int64_t to, Array src,
+                         int64_t from) {
   if (is_plain_copy(options)) {
     expect_bits(dst, to, bits_of(src, from));
   } else {
-    expect(dst, to, combined(dst.view.dtype, options->op, options->alpha, get(src, from), get(dst, to)));
+    expect(dst, to,
+           combined(dst.view.dtype, options->op, options->alpha, get(src, from), get(dst, to)));
   }
 }
 
@@ -39,7 +42,9 @@ static void expect_gathered(const Job *job) {
   EACH (i, job->flat.view.shape[0]) {
     int64_t row = row_of(job, i, &matrix);
     EACH (c, width) {
-      if (row >= 0) expect_moved(&job->options, job->flat, i * width + c, job->matrices[matrix], row * width + c);
+      if (row >= 0)
+        expect_moved(&job->options, job->flat, i * width + c, job->matrices[matrix],
+                     row * width + c);
       if (row < 0 && zero) expect_bits(job->flat, i * width + c, (uint64_t[2]){0});
     }
   }
@@ -56,7 +61,9 @@ static void expect_scattered(const Job *job, int64_t number) {
     if (row < 0 || matrix != number) continue;
     EACH (c, op == ROWCL_OP_COPY ? 0 : width) {
       double *total = &totals[row * width + c], term = get(job->flat, i * width + c);
-      *total = counts[row] ? combined(dtype, op == ROWCL_OP_MEAN ? ROWCL_OP_ADD : op, 1, term, *total) : term;
+      *total = counts[row]
+                   ? combined(dtype, op == ROWCL_OP_MEAN ? ROWCL_OP_ADD : op, 1, term, *total)
+                   : term;
     }
     counts[row]++, last[row] = i;
   }
@@ -78,15 +85,18 @@ static rowcl_status run(const Job *job) {
   const rowcl_array *index = arg(&job->index), *flat = arg(&job->flat);
   rowcl_array matrices[MOST_MATRICES];
   int64_t heights[MOST_MATRICES];
-  EACH (i, job->matrix_count) matrices[i] = *arg(&job->matrices[i]), heights[i] = matrices[i].shape[0];
+  EACH (i, job->matrix_count)
+    matrices[i] = *arg(&job->matrices[i]), heights[i] = matrices[i].shape[0];
   if (!job->planned) {
     return job->scatter ? rowcl_scatter_rows(ctx, matrices, index, flat, &job->options)
                         : rowcl_gather_rows(ctx, matrices, index, flat, &job->options);
   }
   rowcl_row_plan *plan;
-  rowcl_status status = rowcl_row_plan_create(ctx, index, heights, job->matrix_count, job->options.negative, &plan);
+  rowcl_status status =
+      rowcl_row_plan_create(ctx, index, heights, job->matrix_count, job->options.negative, &plan);
   if (status) return status;
-  status = (job->scatter ? rowcl_row_plan_scatter : rowcl_row_plan_gather)(plan, matrices, job->matrix_count, flat, &job->options);
+  status = (job->scatter ? rowcl_row_plan_scatter : rowcl_row_plan_gather)(
+      plan, matrices, job->matrix_count, flat, &job->options);
   rowcl_row_plan_destroy(plan);
   return status;
 }
@@ -118,7 +128,8 @@ static void fill_index(const Job *job, int64_t longest_stretch) {
       step = random_below(4) - 1, left = random_below(longest_stretch);
     }
     int64_t height = job->matrices[matrix].view.shape[0];
-    bool negative = job->options.negative != ROWCL_NEGATIVE_ERROR && one_in(3 * longest_stretch + 3);
+    bool negative =
+        job->options.negative != ROWCL_NEGATIVE_ERROR && one_in(3 * longest_stretch + 3);
     row += step;
     if (pairs) set(job->index, 2 * i, negative && one_in(2) ? -1 : matrix);
     set(job->index, pairs ? 2 * i + 1 : i, row % height - (negative ? height : 0));
@@ -130,11 +141,13 @@ static void check_random(Job job, uint32_t dtype, Shape shape, int64_t tallest) 
   bool pairs = job.planned && one_in(2);
   job.matrix_count = pairs ? 1 + random_below(one_in(4) && !brief ? MOST_MATRICES : 3) : 1;
   job.options.negative = random_below(4);
-  if (pairs && job.options.negative == ROWCL_NEGATIVE_WRAP) job.options.negative = ROWCL_NEGATIVE_ZERO;
+  if (pairs && job.options.negative == ROWCL_NEGATIVE_WRAP)
+    job.options.negative = ROWCL_NEGATIVE_ZERO;
   int64_t count = shape.extents[0];
   job.index = new_array(any_index_type(), pairs ? SHAPE(count, 2) : SHAPE(count));
   job.flat = new_rows(&job.options, dtype, shape, count);
-  EACH (i, job.matrix_count) job.matrices[i] = new_rows(&job.options, dtype, shape, 1 + random_below(tallest));
+  EACH (i, job.matrix_count)
+    job.matrices[i] = new_rows(&job.options, dtype, shape, 1 + random_below(tallest));
   fill_index(&job, style != ANY_STYLE || one_in(2) ? 1 : 50);
   check(&job);
 }
@@ -153,14 +166,16 @@ static void check_ops(bool planned, bool scatter, const uint32_t *ops, int op_co
   EACH_CASE (dtype, NUMBER_TYPES, 20) {
     EACH (i, is_computable(dtype) ? op_count : 0) {
       if (ops[i] == ROWCL_OP_MEAN && !is_float(dtype)) continue;
-      Job job = {planned, scatter, row_options(ops[i], any_alpha(dtype, ops[i]), 0), .matrix_count = 0};
+      Job job = {planned, scatter, row_options(ops[i], any_alpha(dtype, ops[i]), 0),
+                 .matrix_count = 0};
       check_random(job, dtype, any_shape(), one_in(3) ? 1 : 30);
     }
   }
 }
 
 static const uint32_t GATHER_OPS[] = {ROWCL_OP_COPY, ROWCL_OP_ADD, ROWCL_OP_MUL};
-static const uint32_t SCATTER_OPS[] = {ROWCL_OP_COPY, ROWCL_OP_ADD, ROWCL_OP_MIN, ROWCL_OP_MAX, ROWCL_OP_MEAN};
+static const uint32_t SCATTER_OPS[] = {ROWCL_OP_COPY, ROWCL_OP_ADD, ROWCL_OP_MIN, ROWCL_OP_MAX,
+                                       ROWCL_OP_MEAN};
 
 TEST(gather_matches_the_oracle) { check_ops(false, false, GATHER_OPS, COUNT(GATHER_OPS)); }
 TEST(scatter_matches_the_oracle) { check_ops(false, true, SCATTER_OPS, COUNT(SCATTER_OPS)); }
@@ -191,7 +206,8 @@ TEST(rows_are_right_around_every_tile_size) {
   EACH_EDGE (size, brief ? 128 : 65536) {
     note("size %d", (int)size);
     EACH (kind, 8) {
-      Job job = {kind & 1, kind & 2, row_options(kind & 4 ? ROWCL_OP_ADD : ROWCL_OP_COPY, 1, 0), .matrix_count = 0};
+      Job job = {kind & 1, kind & 2, row_options(kind & 4 ? ROWCL_OP_ADD : ROWCL_OP_COPY, 1, 0),
+                 .matrix_count = 0};
       check_random(job, ROWCL_F32, SHAPE(size, 1 + size % 2), one_in(2) ? 2 : MIN(size, 5000));
       if (size < 5000) check_random(job, ROWCL_F32, SHAPE(3, size), 3);
     }
@@ -215,9 +231,16 @@ TEST(overlapping_rows_and_indexes_are_read_first) {
   EACH_CASE (dtype, types, 100) {
     EACH (kind, 5) {
       Array whole = new_numbers(dtype, SHAPE(12, 40), 0, 7), windows[2];
-      EACH (i, 2) windows[i] = slice(slice(whole, 0, random_below(3), 1, 8), 1, (int[]){0, 1, 20}[random_below(3)], 1, 20);
-      Job job = {kind & 1, kind & 2, row_options(one_in(2) ? ROWCL_OP_COPY : ROWCL_OP_ADD, 1, 0),
-                 slice(windows[random_below(2)], 1, random_below(20), 1, 1), windows[0], {windows[1]}, 1};
+      EACH (i, 2)
+        windows[i] = slice(slice(whole, 0, random_below(3), 1, 8), 1,
+                           (int[]){0, 1, 20}[random_below(3)], 1, 20);
+      Job job = {kind & 1,
+                 kind & 2,
+                 row_options(one_in(2) ? ROWCL_OP_COPY : ROWCL_OP_ADD, 1, 0),
+                 slice(windows[random_below(2)], 1, random_below(20), 1, 1),
+                 windows[0],
+                 {windows[1]},
+                 1};
       job.index.view.rank = 1;
       if (kind < 4) check(&job);
       if (kind == 4) check_copy(job.options, windows[0], windows[1]);
@@ -227,8 +250,13 @@ TEST(overlapping_rows_and_indexes_are_read_first) {
 
 TEST(a_bad_index_is_named_and_nothing_is_written) {
   EACH (kind, 8) {
-    Job job = {kind & 1, kind & 2, row_options(kind & 4 ? ROWCL_OP_ADD : ROWCL_OP_COPY, 1, 0),
-               VALUES(any_index_type(), 0, 3), new_array(ROWCL_F32, SHAPE(2, 5)), {new_array(ROWCL_F32, SHAPE(3, 5))}, 1};
+    Job job = {kind & 1,
+               kind & 2,
+               row_options(kind & 4 ? ROWCL_OP_ADD : ROWCL_OP_COPY, 1, 0),
+               VALUES(any_index_type(), 0, 3),
+               new_array(ROWCL_F32, SHAPE(2, 5)),
+               {new_array(ROWCL_F32, SHAPE(3, 5))},
+               1};
     REFUSED(INDEX, "index[1] is 3, which is out of range for 3 rows", run(&job));
     job.index = VALUES(ROWCL_I64, -3, -4);
     REFUSED(INDEX, "index[0] is -3", run(&job));
@@ -266,7 +294,8 @@ TEST(halves_accumulate_in_f32) {
 }
 
 TEST(alpha_is_fused_and_zero_is_not_special) {
-  rowcl_row_options fused = row_options(ROWCL_OP_ADD, 1 + 0x1p-12, 0), zero = row_options(ROWCL_OP_ADD, 0, 0);
+  rowcl_row_options fused = row_options(ROWCL_OP_ADD, 1 + 0x1p-12, 0),
+                    zero = row_options(ROWCL_OP_ADD, 0, 0);
   Array dst = VALUES(ROWCL_F32, -1 - 0x1p-11), src = VALUES(ROWCL_F32, 1 + 0x1p-12);
   Array one = VALUES(ROWCL_F32, 1), infinite = VALUES(ROWCL_F32, INFINITY);
   OK(rowcl_copy_rows(ctx, arg(&dst), arg(&src), &fused));

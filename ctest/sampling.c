@@ -10,7 +10,8 @@ static Array patterned_weights(uint32_t dtype, Shape shape) {
   return p;
 }
 
-static Array drawn(int64_t n, bool replace, const Array *p, Shape shape, rowcl_sample_options options) {
+static Array drawn(int64_t n, bool replace, const Array *p, Shape shape,
+                   rowcl_sample_options options) {
   Array out = new_array(n <= INT32_MAX ? any_index_type() : ROWCL_I64, shape);
   OK(rowcl_choice(ctx, n, replace, p ? arg(p) : NULL, arg(&out), &options));
   EACH (i, count_of(out)) {
@@ -21,19 +22,23 @@ static Array drawn(int64_t n, bool replace, const Array *p, Shape shape, rowcl_s
 }
 
 static int64_t exact_result(Array out, int64_t i) {
-  return out.view.dtype == ROWCL_I64 ? *(const int64_t *)result_bits(out, i) : (int64_t)result(out, i);
+  return out.view.dtype == ROWCL_I64 ? *(const int64_t *)result_bits(out, i)
+                                     : (int64_t)result(out, i);
 }
 
 static void check_known_answer(char *line, uint32_t dtype) {
   rowcl_sample_options options = sample_options(0);
   int weighted, replace, used;
   int64_t n;
-  CHECK(sscanf(line, "%d %d %" SCNd64 " %" SCNu64 " %" SCNu64 " %" SCNu64 " %" SCNu64 "%n", &weighted, &replace, &n,
-               &options.seed, &options.stream, &options.first_row, &options.start, &used) == 7);
+  CHECK(sscanf(line, "%d %d %" SCNd64 " %" SCNu64 " %" SCNu64 " %" SCNu64 " %" SCNu64 "%n",
+               &weighted, &replace, &n, &options.seed, &options.stream, &options.first_row,
+               &options.start, &used) == 7);
   if (weighted ? brief && n > 100 : dtype != ROWCL_F32) return;
   note("%s: %s", name_of(dtype), line);
   int64_t wanted[16], count = 0;
-  for (line += used; count < 16 && sscanf(line, "%" SCNd64 "%n", wanted + count, &used) == 1; line += used) count++;
+  for (line += used; count < 16 && sscanf(line, "%" SCNd64 "%n", wanted + count, &used) == 1;
+       line += used)
+    count++;
   CHECK(count > 0);
   Array p = patterned_weights(dtype, SHAPE(weighted ? n : 0));
   Array out = drawn(n, replace, weighted ? &p : NULL, SHAPE(count), options);
@@ -55,10 +60,13 @@ TEST(every_stream_gives_its_known_answers_for_every_type_of_weight) {
 TEST(a_window_of_rows_and_positions_equals_that_part_of_the_whole) {
   EACH (round, brief ? 4 : 120) {
     bool weighted = round & 1, replace = round & 2;
-    int64_t n = 2 + any_extent(brief ? 40 : 3000), rows = 1 + random_below(4), size = n - (weighted ? n / 61 + 1 : 0);
-    int64_t first_row = random_below(rows), start = random_below(size), count = random_below(size - start + 1);
+    int64_t n = 2 + any_extent(brief ? 40 : 3000), rows = 1 + random_below(4),
+            size = n - (weighted ? n / 61 + 1 : 0);
+    int64_t first_row = random_below(rows), start = random_below(size),
+            count = random_below(size - start + 1);
     note("round %d: %d of %d from %d", (int)round, (int)count, (int)n, (int)start);
-    Array p = patterned_weights(ROWCL_F32, SHAPE(n)), batch = patterned_weights(ROWCL_F32, SHAPE(rows, n));
+    Array p = patterned_weights(ROWCL_F32, SHAPE(n)),
+          batch = patterned_weights(ROWCL_F32, SHAPE(rows, n));
     rowcl_sample_options options = sample_options(random_bits());
     Array whole = drawn(n, replace, weighted ? &batch : NULL, SHAPE(rows, size), options);
     options.first_row = first_row, options.start = start;
@@ -71,7 +79,8 @@ TEST(a_window_of_rows_and_positions_equals_that_part_of_the_whole) {
 
 static void expect_distinct(Array out, int64_t n) {
   bool *seen = calloc(n, 1), repeats = false;
-  EACH (i, count_of(out)) repeats |= seen[(int64_t)result(out, i)], seen[(int64_t)result(out, i)] = true;
+  EACH (i, count_of(out))
+    repeats |= seen[(int64_t)result(out, i)], seen[(int64_t)result(out, i)] = true;
   free(seen);
   CHECK(!repeats);
 }
@@ -80,13 +89,16 @@ TEST(draws_are_right_around_every_tile_size) {
   EACH_EDGE (n, brief ? 128 : 65536) {
     note("n %d", (int)n);
     rowcl_sample_options options = sample_options(random_bits());
-    Array shuffled = drawn(n, false, NULL, SHAPE(n), options), head = new_array(ROWCL_I64, SHAPE(n / 2));
+    Array shuffled = drawn(n, false, NULL, SHAPE(n), options),
+          head = new_array(ROWCL_I64, SHAPE(n / 2));
     expect_distinct(shuffled, n);
     OK(rowcl_permutation(ctx, n, arg(&head), &options));
     EACH (i, n / 2) expect(head, i, result(shuffled, i));
 
-    Array p = patterned_weights(ROWCL_F32, SHAPE(n)), raced = drawn(n, false, &p, SHAPE(n - n / 61), options);
-    Array few = drawn(n, false, &p, SHAPE(n / 9), options), many = drawn(n, true, &p, SHAPE(n), options);
+    Array p = patterned_weights(ROWCL_F32, SHAPE(n)),
+          raced = drawn(n, false, &p, SHAPE(n - n / 61), options);
+    Array few = drawn(n, false, &p, SHAPE(n / 9), options),
+          many = drawn(n, true, &p, SHAPE(n), options);
     Array single = drawn(n, true, &p, SHAPE(1), options);
     expect_distinct(raced, n);
     EACH (i, count_of(raced)) CHECK(get(p, result(raced, i)) > 0);
@@ -100,7 +112,8 @@ TEST(draws_are_right_around_every_tile_size) {
 TEST(a_sampler_gives_the_draws_of_choice_and_keeps_its_own_weights) {
   Array p = patterned_weights(ROWCL_F32, SHAPE(3, 70)), zero = VALUES(ROWCL_F32, 0);
   rowcl_sample_options options = sample_options(5);
-  Array wanted = drawn(70, true, &p, SHAPE(3, 40), options), out = new_array(ROWCL_I32, SHAPE(3, 40));
+  Array wanted = drawn(70, true, &p, SHAPE(3, 40), options),
+        out = new_array(ROWCL_I32, SHAPE(3, 40));
   rowcl_sampler *sampler;
   OK(rowcl_sampler_create(ctx, arg(&p), &sampler));
   OK(rowcl_copy_rows(ctx, arg(&p), arg(&zero), NULL));
@@ -126,22 +139,26 @@ TEST(a_tiny_weight_is_drawn_once_the_others_are_gone) {
 }
 
 TEST(more_draws_than_positive_weights_is_an_error) {
-  Array p = VALUES(ROWCL_F32, 0, 5, 0, 2), out = new_array(ROWCL_I64, SHAPE(3)), one = slice(out, 0, 0, 1, 1);
+  Array p = VALUES(ROWCL_F32, 0, 5, 0, 2), out = new_array(ROWCL_I64, SHAPE(3)),
+        one = slice(out, 0, 0, 1, 1);
   rowcl_sample_options late = sample_options(0);
   late.start = 2;
-  REFUSED(VALUE, "only 2 weights in p are positive", rowcl_choice(ctx, 4, 0, arg(&p), arg(&out), NULL));
-  REFUSED(VALUE, "only 2 weights in p are positive", rowcl_choice(ctx, 4, 0, arg(&p), arg(&one), &late));
+  REFUSED(VALUE, "only 2 weights in p are positive",
+          rowcl_choice(ctx, 4, 0, arg(&p), arg(&out), NULL));
+  REFUSED(VALUE, "only 2 weights in p are positive",
+          rowcl_choice(ctx, 4, 0, arg(&p), arg(&one), &late));
   REFUSED(VALUE, "n = 4", rowcl_permutation(ctx, 4, arg(&out), &late));
 }
 
 TEST(a_bad_row_of_weights_is_named_and_nothing_is_written) {
   double faults[] = {0, NAN, INFINITY, -1};
-  const char *messages[] = {"row 2 of p are all zero", "p[2, 17], in row 2, is NaN", "p[2, 17], in row 2, is inf",
-                            "p[2, 17], in row 2, is -1"};
+  const char *messages[] = {"row 2 of p are all zero", "p[2, 17], in row 2, is NaN",
+                            "p[2, 17], in row 2, is inf", "p[2, 17], in row 2, is -1"};
   EACH_CASE (dtype, FLOAT_TYPES, 3) {
     EACH (i, COUNT(faults)) {
       Array p = new_numbers(dtype, SHAPE(4, 21), 1, 9), out = new_array(ROWCL_I64, SHAPE(4, 2));
-      EACH (j, 2 * 21) if (faults[i] == 0 || j >= 17) set(p, 2 * 21 + j, faults[i]);
+      EACH (j, 2 * 21)
+        if (faults[i] == 0 || j >= 17) set(p, 2 * 21 + j, faults[i]);
       rowcl_sampler *sampler;
       REFUSED(VALUE, messages[i], rowcl_choice(ctx, 21, i % 2, arg(&p), arg(&out), NULL));
       REFUSED(VALUE, messages[i], rowcl_sampler_create(ctx, arg(&p), &sampler));
@@ -152,7 +169,8 @@ TEST(a_bad_row_of_weights_is_named_and_nothing_is_written) {
 
 TEST(ten_of_two_to_the_forty_are_distinct) {
   Array out = drawn(INT64_C(1) << 40, false, NULL, SHAPE(10), sample_options(6));
-  EACH (i, 10) EACH (j, i) CHECK(result(out, i) != result(out, j));
+  EACH (i, 10)
+    EACH (j, i) CHECK(result(out, i) != result(out, j));
   Array narrow = new_array(ROWCL_I32, SHAPE(10));
   REFUSED(TYPE, "use i64", rowcl_permutation(ctx, INT64_C(1) << 40, arg(&narrow), NULL));
 }

@@ -41,12 +41,15 @@ int main(void) {
   static float table[WORDS][INPUTS], weights[INPUTS][OUTPUTS], result[SENTENCES][OUTPUTS];
   int32_t tokens[TOKENS], bounds[SENTENCES + 1] = {0, 10, 45, TOKENS};
   for (int i = 0; i < WORDS * INPUTS; i++) table[i / INPUTS][i % INPUTS] = (float)(rand() % 9);
-  for (int i = 0; i < INPUTS * OUTPUTS; i++) weights[i / OUTPUTS][i % OUTPUTS] = (float)(rand() % 9);
+  for (int i = 0; i < INPUTS * OUTPUTS; i++)
+    weights[i / OUTPUTS][i % OUTPUTS] = (float)(rand() % 9);
   for (int i = 0; i < TOKENS; i++) tokens[i] = rand() % WORDS;
 
   cl_platform_id platform;
   cl_device_id device;
-  require(!clGetPlatformIDs(1, &platform, NULL) && !clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL), "no OpenCL device");
+  require(!clGetPlatformIDs(1, &platform, NULL) &&
+              !clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL),
+          "no OpenCL device");
   cl_context cl = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
   cl_command_queue queue = clCreateCommandQueue(cl, device, 0, NULL);
 
@@ -63,12 +66,17 @@ int main(void) {
   rowcl_array hidden = hand_over(ctx, hidden_mem, floats(TOKENS, OUTPUTS));
   rowcl_array words = hand_over(ctx, new_mem(cl, table, sizeof table), floats(WORDS, INPUTS));
   rowcl_array pooled = hand_over(ctx, new_mem(cl, NULL, sizeof result), floats(SENTENCES, OUTPUTS));
-  rowcl_array index = hand_over(ctx, new_mem(cl, tokens, sizeof tokens), rowcl_vector(NULL, ROWCL_I32, TOKENS));
-  rowcl_array starts = hand_over(ctx, new_mem(cl, bounds, sizeof bounds), rowcl_vector(NULL, ROWCL_I32, SENTENCES));
+  rowcl_array index =
+      hand_over(ctx, new_mem(cl, tokens, sizeof tokens), rowcl_vector(NULL, ROWCL_I32, TOKENS));
+  rowcl_array starts =
+      hand_over(ctx, new_mem(cl, bounds, sizeof bounds), rowcl_vector(NULL, ROWCL_I32, SENTENCES));
   rowcl_array ends = rowcl_in_buffer(starts, starts.buffer, sizeof *bounds);
 
   ok(rowcl_gather_rows(ctx, &words, &index, &embedded, NULL));
-  require(!CLBlastSgemm(CLBlastLayoutRowMajor, CLBlastTransposeNo, CLBlastTransposeNo, TOKENS, OUTPUTS, INPUTS, 1, embedded_mem, 0, INPUTS, weights_mem, 0, OUTPUTS, 0, hidden_mem, 0, OUTPUTS, &queue, NULL), "CLBlastSgemm failed");
+  require(!CLBlastSgemm(CLBlastLayoutRowMajor, CLBlastTransposeNo, CLBlastTransposeNo, TOKENS,
+                        OUTPUTS, INPUTS, 1, embedded_mem, 0, INPUTS, weights_mem, 0, OUTPUTS, 0,
+                        hidden_mem, 0, OUTPUTS, &queue, NULL),
+          "CLBlastSgemm failed");
   ok(rowcl_span_reduce(ctx, &hidden, &starts, &ends, NULL, &pooled, NULL, NULL));
   ok(rowcl_buffer_read(pooled.buffer, 0, result, sizeof result));
 
@@ -83,7 +91,8 @@ int main(void) {
   puts("gather, GEMM and pooling on one queue: ok");
 
   rowcl_array *arrays[] = {&embedded, &hidden, &words, &pooled, &index, &starts};
-  for (size_t i = 0; i < sizeof arrays / sizeof *arrays; i++) rowcl_buffer_destroy(arrays[i]->buffer);
+  for (size_t i = 0; i < sizeof arrays / sizeof *arrays; i++)
+    rowcl_buffer_destroy(arrays[i]->buffer);
   rowcl_context_destroy(ctx);
   clReleaseMemObject(weights_mem), clReleaseCommandQueue(queue), clReleaseContext(cl);
   return 0;

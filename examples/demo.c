@@ -57,7 +57,8 @@ static rowcl_array on_device(rowcl_array host, int64_t bytes) {
 typedef enum { SWITCH, UPDATE } RowJob;
 
 // SWITCH picks each row from one of two matrices. UPDATE overwrites rows of the second in place.
-static void mask_rows(const char *job, RowJob kind, uint32_t dtype, int64_t rows, int64_t columns, int one_in) {
+static void mask_rows(const char *job, RowJob kind, uint32_t dtype, int64_t rows, int64_t columns,
+                      int one_in) {
   int64_t count = rows * columns, chosen = 0;
   uint32_t *data = zeros(count, 4);
   uint8_t *flags = zeros(rows, 1);
@@ -69,11 +70,13 @@ static void mask_rows(const char *job, RowJob kind, uint32_t dtype, int64_t rows
   for (int64_t i = 0; i < count; i++) data[i] = ~(uint32_t)i;
   rowcl_array b = on_device(host, 4 * count), out = kind == SWITCH ? on_device(host, 4 * count) : b;
 
-  TIME(kind == SWITCH ? rowcl_where(ctx, &cond, &a, &b, &out) : rowcl_assign_where(ctx, &b, &cond, &a));
+  TIME(kind == SWITCH ? rowcl_where(ctx, &cond, &a, &b, &out)
+                      : rowcl_assign_where(ctx, &b, &cond, &a));
 
   ok(rowcl_buffer_read(out.buffer, 0, data, 4 * count));
   int is_right = 1;
-  for (int64_t i = 0; i < count; i++) is_right &= data[i] == (uint32_t)(flags[i / columns] ? i : ~i);
+  for (int64_t i = 0; i < count; i++)
+    is_right &= data[i] == (uint32_t)(flags[i / columns] ? i : ~i);
   report(job, 8.0 * (kind == SWITCH ? rows : chosen) * columns, is_right);
   if (kind == SWITCH) rowcl_buffer_destroy(out.buffer);
   rowcl_buffer_destroy(a.buffer), rowcl_buffer_destroy(b.buffer), rowcl_buffer_destroy(cond.buffer);
@@ -97,7 +100,11 @@ static void draw(void) {
 }
 
 static rowcl_array batch_on_device(float *data, int64_t batch, int64_t rows, int64_t features) {
-  rowcl_array host = {.host = data, .dtype = ROWCL_F32, .rank = 3, .shape = {batch, rows, features}, .strides = {rows * features, features, 1}};
+  rowcl_array host = {.host = data,
+                      .dtype = ROWCL_F32,
+                      .rank = 3,
+                      .shape = {batch, rows, features},
+                      .strides = {rows * features, features, 1}};
   return on_device(host, 4 * batch * rows * features);
 }
 
@@ -109,7 +116,8 @@ static void sum_spans(int64_t max_bytes) {
   float *values = zeros(batch * LENGTH * FEATURES, 4), *sums = zeros(batch * spans * FEATURES, 4);
   // Small whole numbers, whose sums are exact.
   for (int64_t i = 0; i < batch * LENGTH * FEATURES; i++) values[i] = (float)(rand() % 100);
-  rowcl_array x = batch_on_device(values, batch, LENGTH, FEATURES), out = batch_on_device(sums, batch, spans, FEATURES);
+  rowcl_array x = batch_on_device(values, batch, LENGTH, FEATURES),
+              out = batch_on_device(sums, batch, spans, FEATURES);
 
   TIME(rowcl_all_spans(ctx, &x, MAX_WIDTH, NULL, NULL, &out, NULL));
 
@@ -121,7 +129,8 @@ static void sum_spans(int64_t max_bytes) {
     memset(running, 0, sizeof running);
     for (int width = 1; width <= MAX_WIDTH; width++) {
       const float *last_rows = values + (sequence * LENGTH + width - 1) * FEATURES;
-      for (int i = 0; i < (LENGTH - width + 1) * FEATURES; i++) is_right &= *sum++ == (running[i] += last_rows[i]);
+      for (int i = 0; i < (LENGTH - width + 1) * FEATURES; i++)
+        is_right &= *sum++ == (running[i] += last_rows[i]);
     }
   }
   char job[64];

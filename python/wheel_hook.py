@@ -14,9 +14,13 @@ class CargoHook(BuildHookInterface[Any]):
         command = "cargo build --release --locked --message-format=json-render-diagnostics"
         output = subprocess.check_output(command.split(), cwd=self.root, text=True)
         messages = map(json.loads, output.splitlines())
-        built = next(each for each in messages if "cdylib" in each.get("target", {}).get("kind", ()))
+        built = next(
+            each for each in messages if "cdylib" in each.get("target", {}).get("kind", ())
+        )
         library = next(
-            path for path in map(Path, built["filenames"]) if path.suffix in (".so", ".dylib", ".dll")
+            path
+            for path in map(Path, built["filenames"])
+            if path.suffix in (".so", ".dylib", ".dll")
         )
         if version == "editable":
             Path(self.root, "python/rowcl", library.name).write_bytes(library.read_bytes())

@@ -39,7 +39,8 @@ static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
     }
     run(suite.arg(&library).args(["-lm", "-pthread"]));
     run(compiler(&spy).args(["-shared", "ctest/spied/spy.c", "-lOpenCL", "-ldl"]));
-    let sources = ["harness", "arrays", "numbers", "spied/resources", "spied/interop"].map(|name| format!("ctest/{name}.c"));
+    let sources =
+        ["harness", "arrays", "numbers", "spied/resources", "spied/interop"].map(|name| format!("ctest/{name}.c"));
     run(compiler(&folder.join("spied")).args(sources).args([&library, &spy]).arg("-lm"));
     folder
 });
@@ -66,6 +67,9 @@ fn the_gpu_profile_passes() {
 #[test]
 fn the_cpu_profile_passes() {
     passes_in("cpu");
+    let mut streaming = Command::new(FOLDER.join("suite"));
+    streaming.args(["--f32", "--except", "guest.c", "devices_are_found"]).env("ROWCL_PROFILE", "cpu");
+    run(streaming.env("SPY_NO_CACHE", "1").env("OPENCL_DYLIB_PATH", FOLDER.join("libspy.so")));
 }
 
 #[test]

@@ -31,8 +31,10 @@ TEST(an_adopted_queue_and_buffer_are_retained_and_overlap_is_judged_on_the_paren
   cl_context context;
   cl_int status;
   cl_command_queue queue = new_queue(0, &context), same_queue;
-  cl_mem parent = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, sizeof values, values, &status), same_mem;
-  cl_mem tail = clCreateSubBuffer(parent, 0, CL_BUFFER_CREATE_TYPE_REGION, &(cl_buffer_region){4 * SHIFT, 4 * SIZE}, &status);
+  cl_mem parent = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, sizeof values, values, &status),
+         same_mem;
+  cl_mem tail = clCreateSubBuffer(parent, 0, CL_BUFFER_CREATE_TYPE_REGION,
+                                  &(cl_buffer_region){4 * SHIFT, 4 * SIZE}, &status);
   rowcl_context *adopted;
   rowcl_buffer *whole, *part;
   OK(rowcl_context_from_cl_queue(queue, NULL, &adopted));
@@ -41,9 +43,11 @@ TEST(an_adopted_queue_and_buffer_are_retained_and_overlap_is_judged_on_the_paren
   OK(rowcl_context_get_cl_queue(adopted, &same_queue));
   OK(rowcl_buffer_get_cl_mem(part, &same_mem));
   CHECK(same_queue == queue && same_mem == tail);
-  clReleaseMemObject(tail), clReleaseMemObject(parent), clReleaseCommandQueue(queue), clReleaseContext(context);
+  clReleaseMemObject(tail), clReleaseMemObject(parent), clReleaseCommandQueue(queue),
+      clReleaseContext(context);
 
-  rowcl_array src = rowcl_in_buffer(rowcl_vector(NULL, ROWCL_I32, SIZE), whole, 0), dst = rowcl_in_buffer(src, part, 0);
+  rowcl_array src = rowcl_in_buffer(rowcl_vector(NULL, ROWCL_I32, SIZE), whole, 0),
+              dst = rowcl_in_buffer(src, part, 0);
   OK(rowcl_copy_rows(adopted, &dst, &src, NULL));
   OK(rowcl_buffer_read(whole, 0, values, sizeof values));
   EACH (i, COUNT(values)) CHECK(values[i] == (i < SHIFT ? i : i - SHIFT));
@@ -69,6 +73,7 @@ TEST(unsuitable_queues_and_buffers_are_refused) {
   rowcl_array out = rowcl_in_buffer(rowcl_vector(NULL, ROWCL_I64, 1), buffer, 0);
   REFUSED(VALUE, "read-only", rowcl_permutation(ctx, 1, &out, NULL));
   rowcl_buffer_destroy(buffer);
-  clReleaseMemObject(foreign), clReleaseMemObject(read_only), clReleaseCommandQueue(unordered), clReleaseContext(context);
+  clReleaseMemObject(foreign), clReleaseMemObject(read_only), clReleaseCommandQueue(unordered),
+      clReleaseContext(context);
   CHECK(spy.live_references == live);
 }

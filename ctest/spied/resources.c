@@ -18,9 +18,11 @@ static rowcl_status live_once(void) {
   if (!status) status = rowcl_buffer_create(own, sizeof order, &buffer);
   if (!status) status = rowcl_buffer_write(buffer, 0, order, sizeof order);
   if (!status) status = rowcl_row_plan_create(own, &index, (int64_t[]){2}, 1, 0, &plan);
-  rowcl_array on_device = rowcl_in_buffer(index, buffer, 0), bad = rowcl_in_buffer(index, buffer, 4);
+  rowcl_array on_device = rowcl_in_buffer(index, buffer, 0),
+              bad = rowcl_in_buffer(index, buffer, 4);
   if (!status) status = rowcl_gather_rows(own, &index, &bad, &out, NULL);
-  if (status == ROWCL_ERROR_INDEX) status = rowcl_gather_rows(own, &on_device, &on_device, &on_device, NULL);
+  if (status == ROWCL_ERROR_INDEX)
+    status = rowcl_gather_rows(own, &on_device, &on_device, &on_device, NULL);
   if (!status) status = rowcl_context_sync(own);
   if (!status) status = rowcl_gather_rows(own, &index, &on_device, &out, NULL);
   if (!status) status = rowcl_buffer_read(buffer, 0, order, sizeof order);
@@ -50,7 +52,8 @@ TEST(each_opencl_call_may_fail_and_leaks_nothing) {
 
 TEST(warm_calls_on_the_device_allocate_nothing_and_never_visit_the_host) {
   ctx = new_asynchronous_context(), home = ON_DEVICE;
-  Array x = new_numbers(ROWCL_F32, SHAPE(100, 20), 1, 9), y = new_numbers(ROWCL_F32, SHAPE(100, 20), 1, 9);
+  Array x = new_numbers(ROWCL_F32, SHAPE(100, 20), 1, 9),
+        y = new_numbers(ROWCL_F32, SHAPE(100, 20), 1, 9);
   Array index = new_numbers(ROWCL_I64, SHAPE(100), 0, 99), mask = new_mask(SHAPE(100, 20), 0.5);
   Array draws = new_array(ROWCL_I64, SHAPE(100, 3)), out = new_array(ROWCL_F32, SHAPE(100, 20));
   rowcl_row_options add = row_options(ROWCL_OP_ADD, 1, 0);
@@ -63,7 +66,8 @@ TEST(warm_calls_on_the_device_allocate_nothing_and_never_visit_the_host) {
     OK(rowcl_choice(ctx, 20, 0, arg(&x), arg(&draws), NULL));
     OK(rowcl_span_reduce(ctx, arg(&x), arg(&index), arg(&index), NULL, arg(&out), NULL, NULL));
   }
-  CHECK(spy.launches > warm.launches && spy.allocations == warm.allocations && spy.transfers == warm.transfers);
+  CHECK(spy.launches > warm.launches && spy.allocations == warm.allocations &&
+        spy.transfers == warm.transfers);
   EACH (i, count_of(out)) expect(out, i, 0);
   EACH (i, count_of(draws)) expect(draws, i, result(draws, i));
   settle();
@@ -76,10 +80,13 @@ TEST(masks_need_under_one_percent_of_their_data_and_draws_and_all_spans_nothing)
   OK(rowcl_context_create(NULL, &own));
   rowcl_buffer *buffers[3];
   EACH (i, 3) OK(rowcl_buffer_create(own, i ? 4 * count : count, buffers + i));
-  rowcl_array mask = rowcl_in_buffer(rowcl_matrix(NULL, ROWCL_BOOL, rows, width, width), buffers[0], 0);
-  rowcl_array x = rowcl_in_buffer(rowcl_matrix(NULL, ROWCL_F32, rows, width, width), buffers[1], 0), y = x;
+  rowcl_array mask =
+      rowcl_in_buffer(rowcl_matrix(NULL, ROWCL_BOOL, rows, width, width), buffers[0], 0);
+  rowcl_array x = rowcl_in_buffer(rowcl_matrix(NULL, ROWCL_F32, rows, width, width), buffers[1], 0),
+              y = x;
   rowcl_array list = rowcl_in_buffer(rowcl_vector(NULL, ROWCL_F32, count), buffers[2], 0);
-  rowcl_array truth = rowcl_scalar("\1", ROWCL_BOOL), draws = rowcl_in_buffer(rowcl_vector(NULL, ROWCL_I64, 1000), buffers[2], 0);
+  rowcl_array truth = rowcl_scalar("\1", ROWCL_BOOL),
+              draws = rowcl_in_buffer(rowcl_vector(NULL, ROWCL_I64, 1000), buffers[2], 0);
   y.buffer = buffers[2];
   OK(rowcl_copy_rows(own, &mask, &truth, NULL));
 
@@ -89,7 +96,8 @@ TEST(masks_need_under_one_percent_of_their_data_and_draws_and_all_spans_nothing)
   CHECK(spy.allocated_bytes == before);
   OK(rowcl_masked_select(own, &x, &mask, &list, NULL));
   OK(rowcl_masked_scatter(own, &x, &mask, &list));
-  printf("  scratch memory for masks: %.4f%% of the data\n", 100.0 * (spy.allocated_bytes - before) / (4 * count));
+  printf("  scratch memory for masks: %.4f%% of the data\n",
+         100.0 * (spy.allocated_bytes - before) / (4 * count));
   CHECK(spy.allocated_bytes - before < 4 * count / 100);
   EACH (i, 3) rowcl_buffer_destroy(buffers[i]);
   rowcl_context_destroy(own);
@@ -105,7 +113,8 @@ TEST(scatter_memory_follows_the_indexes_and_not_the_height) {
   rowcl_array dst = rowcl_in_buffer(rowcl_vector(NULL, ROWCL_F32, 1 << 26), buffer, 0);
   rowcl_array index = rowcl_vector(rows, ROWCL_I64, 2), src = rowcl_scalar(&one, ROWCL_F32);
   int64_t before = spy.allocated_bytes;
-  OK(rowcl_scatter_rows(own, &dst, &index, &src, (rowcl_row_options[]){row_options(ROWCL_OP_ADD, 1, 0)}));
+  OK(rowcl_scatter_rows(own, &dst, &index, &src,
+                        (rowcl_row_options[]){row_options(ROWCL_OP_ADD, 1, 0)}));
   CHECK(spy.allocated_bytes - before < 1 << 17);
   rowcl_buffer_destroy(buffer), rowcl_context_destroy(own);
 }
@@ -113,7 +122,8 @@ TEST(scatter_memory_follows_the_indexes_and_not_the_height) {
 TEST(sixty_three_matrices_take_four_launches) {
   enum { MATRICES = 63 };
   style = DENSE, home = ON_DEVICE;
-  Array pairs = new_array(ROWCL_I32, SHAPE(MATRICES, 2)), out = new_array(ROWCL_F32, SHAPE(MATRICES));
+  Array pairs = new_array(ROWCL_I32, SHAPE(MATRICES, 2)),
+        out = new_array(ROWCL_F32, SHAPE(MATRICES));
   rowcl_array views[MATRICES];
   int64_t heights[MATRICES];
   EACH (i, MATRICES) {
@@ -133,8 +143,10 @@ TEST(a_device_without_f64_still_moves_it_and_samples_from_it) {
   spy.hides_f64 = true;
   ctx = new_asynchronous_context();
   spy.hides_f64 = false;
-  Array x = VALUES(ROWCL_F64, 0, 0.1), out = new_array(ROWCL_F64, SHAPE(2)), draw = new_array(ROWCL_I32, SHAPE(1));
-  REFUSED(UNSUPPORTED, "no f64 arithmetic", rowcl_all_spans(ctx, arg(&x), 1, NULL, NULL, arg(&out), NULL));
+  Array x = VALUES(ROWCL_F64, 0, 0.1), out = new_array(ROWCL_F64, SHAPE(2)),
+        draw = new_array(ROWCL_I32, SHAPE(1));
+  REFUSED(UNSUPPORTED, "no f64 arithmetic",
+          rowcl_all_spans(ctx, arg(&x), 1, NULL, NULL, arg(&out), NULL));
   OK(rowcl_copy_rows(ctx, arg(&out), arg(&x), NULL));
   OK(rowcl_choice(ctx, 2, 1, arg(&x), arg(&draw), NULL));
   EXPECT(out, 0, 0.1);
@@ -149,12 +161,15 @@ TEST(the_lowest_and_highest_random_words_never_draw_a_zero_weight) {
     char text[512];
     snprintf(text, sizeof text,
              "%s#define block_at(...) ((uint4)FORCED)\n"
-             "#define blocks_from(...) ((Blocks){(Uints)FORCED, (Uints)FORCED, (Uints)FORCED, (Uints)FORCED})\n"
-             "INLINE ulong take_below", forced[i]);
+             "#define blocks_from(...) ((Blocks){(Uints)FORCED, (Uints)FORCED, (Uints)FORCED, "
+             "(Uints)FORCED})\n"
+             "INLINE ulong take_below",
+             forced[i]);
     setenv("SPY_OLD", "INLINE ulong take_below", 1), setenv("SPY_NEW", text, 1);
     ctx = new_asynchronous_context();
     Array p = VALUES(ROWCL_F32, 0, 1), tiny_ends = VALUES(ROWCL_F32, 0, 1e-40, 1e30, 1e-40, 0);
-    Array out = new_array(ROWCL_I32, SHAPE(3)), raced = new_array(ROWCL_I32, SHAPE(1)), extreme = new_array(ROWCL_I32, SHAPE(1));
+    Array out = new_array(ROWCL_I32, SHAPE(3)), raced = new_array(ROWCL_I32, SHAPE(1)),
+          extreme = new_array(ROWCL_I32, SHAPE(1));
     OK(rowcl_choice(ctx, 2, 1, arg(&p), arg(&out), NULL));
     OK(rowcl_choice(ctx, 2, 0, arg(&p), arg(&raced), NULL));
     OK(rowcl_choice(ctx, 5, 1, arg(&tiny_ends), arg(&extreme), NULL));

@@ -14,27 +14,30 @@ struct Spy spy;
 
 static bool fails(void) { return ++spy.calls == spy.failing_call; }
 
-#define STATUS(name, parameters, arguments, effect)                        \
-  cl_int name parameters {                                                 \
+#define STATUS(name, parameters, arguments, effect)                       \
+  cl_int name parameters {                                                \
     cl_int status = fails() ? CL_OUT_OF_RESOURCES : REAL(name) arguments; \
-    if (status == CL_SUCCESS) effect;                                      \
-    return status;                                                         \
+    if (status == CL_SUCCESS) effect;                                     \
+    return status;                                                        \
   }
 
-#define CREATE(type, name, parameters, arguments, effect)        \
-  type name parameters {                                         \
+#define CREATE(type, name, parameters, arguments, effect)    \
+  type name parameters {                                     \
     if (fails()) return *status = CL_OUT_OF_RESOURCES, NULL; \
-    type object = REAL(name) arguments;                          \
-    if (object) spy.live_references++, effect;                   \
-    return object;                                               \
+    type object = REAL(name) arguments;                      \
+    if (object) spy.live_references++, effect;               \
+    return object;                                           \
   }
 
 #define OWNED(type, Name)                                                \
   STATUS(clRetain##Name, (type object), (object), spy.live_references++) \
-  cl_int clRelease##Name(type object) { return spy.live_references--, REAL(clRelease##Name)(object); }
+  cl_int clRelease##Name(type object) {                                  \
+    return spy.live_references--, REAL(clRelease##Name)(object);         \
+  }
 
-#define INFO(name, type, effect) \
-  STATUS(name, (type object, cl_uint key, size_t size, void *value, size_t *used), (object, key, size, value, used), effect)
+#define INFO(name, type, effect)                                                   \
+  STATUS(name, (type object, cl_uint key, size_t size, void *value, size_t *used), \
+         (object, key, size, value, used), effect)
 
 #define NOTHING (void)0
 #define EVENTS cl_uint waits, const cl_event *before, cl_event *event
@@ -52,8 +55,11 @@ static void log_kernel(cl_program program, const char *name) {
 }
 
 static void edit_description(cl_uint key, size_t size, void *value) {
+  bool blanked = key == CL_DEVICE_NAME || key == CL_DEVICE_GLOBAL_MEM_CACHE_SIZE;
+  if (value && blanked && getenv("SPY_NO_CACHE")) memset(value, 0, size);
   if (value && spy.hides_f64 && key == CL_DEVICE_DOUBLE_FP_CONFIG) memset(value, 0, size);
-  char *extension = value && spy.hides_f64 && key == CL_DEVICE_EXTENSIONS ? strstr(value, "cl_khr_fp64") : NULL;
+  char *extension =
+      value && spy.hides_f64 && key == CL_DEVICE_EXTENSIONS ? strstr(value, "cl_khr_fp64") : NULL;
   if (extension) memset(extension, ' ', strlen("cl_khr_fp64"));
 }
 
@@ -66,31 +72,53 @@ INFO(clGetPlatformInfo, cl_platform_id, NOTHING)
 INFO(clGetDeviceInfo, cl_device_id, edit_description(key, size, value))
 INFO(clGetCommandQueueInfo, cl_command_queue, NOTHING)
 INFO(clGetMemObjectInfo, cl_mem, NOTHING)
-STATUS(clGetPlatformIDs, (cl_uint room, cl_platform_id *ids, cl_uint *count), (room, ids, count), NOTHING)
-STATUS(clGetDeviceIDs, (cl_platform_id platform, cl_device_type type, cl_uint room, cl_device_id *ids, cl_uint *count),
+STATUS(clGetPlatformIDs, (cl_uint room, cl_platform_id *ids, cl_uint *count), (room, ids, count),
+       NOTHING)
+STATUS(clGetDeviceIDs,
+       (cl_platform_id platform, cl_device_type type, cl_uint room, cl_device_id *ids,
+        cl_uint *count),
        (platform, type, room, ids, count), NOTHING)
-STATUS(clBuildProgram, (cl_program program, cl_uint count, const cl_device_id *ids, const char *options, void (*notify)(cl_program, void *), void *data),
+STATUS(clBuildProgram,
+       (cl_program program, cl_uint count, const cl_device_id *ids, const char *options,
+        void (*notify)(cl_program, void *), void *data),
        (program, count, ids, options, notify, data), NOTHING)
-STATUS(clSetKernelArg, (cl_kernel kernel, cl_uint index, size_t size, const void *value), (kernel, index, size, value), NOTHING)
-STATUS(clEnqueueNDRangeKernel, (cl_command_queue queue, cl_kernel kernel, cl_uint rank, const size_t *offset, const size_t *all, const size_t *group, EVENTS),
+STATUS(clSetKernelArg, (cl_kernel kernel, cl_uint index, size_t size, const void *value),
+       (kernel, index, size, value), NOTHING)
+STATUS(clEnqueueNDRangeKernel,
+       (cl_command_queue queue, cl_kernel kernel, cl_uint rank, const size_t *offset,
+        const size_t *all, const size_t *group, EVENTS),
        (queue, kernel, rank, offset, all, group, waits, before, event), spy.launches++)
-STATUS(clEnqueueReadBuffer, (cl_command_queue queue, cl_mem mem, cl_bool blocks, size_t offset, size_t size, void *host, EVENTS),
+STATUS(clEnqueueReadBuffer,
+       (cl_command_queue queue, cl_mem mem, cl_bool blocks, size_t offset, size_t size, void *host,
+        EVENTS),
        (queue, mem, blocks, offset, size, host, waits, before, event), spy.transfers++)
-STATUS(clEnqueueWriteBuffer, (cl_command_queue queue, cl_mem mem, cl_bool blocks, size_t offset, size_t size, const void *host, EVENTS),
+STATUS(clEnqueueWriteBuffer,
+       (cl_command_queue queue, cl_mem mem, cl_bool blocks, size_t offset, size_t size,
+        const void *host, EVENTS),
        (queue, mem, blocks, offset, size, host, waits, before, event), spy.transfers++)
 STATUS(clFlush, (cl_command_queue queue), (queue), NOTHING)
 STATUS(clFinish, (cl_command_queue queue), (queue), NOTHING)
-CREATE(cl_context, clCreateContext, (const cl_context_properties *properties, cl_uint count, const cl_device_id *ids, void (*notify)(const char *, const void *, size_t, void *), void *data, cl_int *status),
+CREATE(cl_context, clCreateContext,
+       (const cl_context_properties *properties, cl_uint count, const cl_device_id *ids,
+        void (*notify)(const char *, const void *, size_t, void *), void *data, cl_int *status),
        (properties, count, ids, notify, data, status), NOTHING)
-CREATE(cl_command_queue, clCreateCommandQueue, (cl_context context, cl_device_id device, cl_command_queue_properties properties, cl_int *status),
+CREATE(cl_command_queue, clCreateCommandQueue,
+       (cl_context context, cl_device_id device, cl_command_queue_properties properties,
+        cl_int *status),
        (context, device, properties, status), NOTHING)
-CREATE(cl_mem, clCreateBuffer, (cl_context context, cl_mem_flags flags, size_t size, void *host, cl_int *status),
-       (context, flags, size, host, status), flags & CL_MEM_USE_HOST_PTR ? 0 : (spy.allocations++, spy.allocated_bytes += size))
-CREATE(cl_mem, clCreateSubBuffer, (cl_mem parent, cl_mem_flags flags, cl_buffer_create_type type, const void *region, cl_int *status),
+CREATE(cl_mem, clCreateBuffer,
+       (cl_context context, cl_mem_flags flags, size_t size, void *host, cl_int *status),
+       (context, flags, size, host, status),
+       flags &CL_MEM_USE_HOST_PTR ? 0 : (spy.allocations++, spy.allocated_bytes += size))
+CREATE(cl_mem, clCreateSubBuffer,
+       (cl_mem parent, cl_mem_flags flags, cl_buffer_create_type type, const void *region,
+        cl_int *status),
        (parent, flags, type, region, status), NOTHING)
-CREATE(cl_kernel, clCreateKernel, (cl_program program, const char *name, cl_int *status), (program, name, status), log_kernel(program, name))
+CREATE(cl_kernel, clCreateKernel, (cl_program program, const char *name, cl_int *status),
+       (program, name, status), log_kernel(program, name))
 
-cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char **texts, const size_t *sizes, cl_int *status) {
+cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char **texts,
+                                     const size_t *sizes, cl_int *status) {
   if (count != 1 || fails()) return *status = CL_OUT_OF_RESOURCES, NULL;
   const char *old = getenv("SPY_OLD");
   char *source = strndup(texts[0], sizes[0]), *found = old ? strstr(source, old) : NULL;

@@ -36,7 +36,8 @@ KERNEL compact(Grid grid, Shares shares, GATE, OPERAND(mask), OPERAND(array), Ad
       words[i] = (WORD)position;
       to[i] = listed;
 #elif defined(SELECT)
-      words[i] = *(global WORD *)element(&grid, array_data, &array_layout, find_place(&grid, position));
+      words[i] =
+          *(global WORD *)element(&grid, array_data, &array_layout, find_place(&grid, position));
       to[i] = listed;
 #else
       words[i] = *(global WORD *)listed;
@@ -79,7 +80,8 @@ INLINE void move_vector(Address in_array, Address listed, long position) {
 // One bit for each of 64 contiguous mask bytes.
 INLINE ulong line_bits(Address mask) {
   ulong8 bytes = as_ulong8(load_line(mask));
-  ulong8 high_bits = (((bytes & 0x7f7f7f7f7f7f7f7ful) + 0x7f7f7f7f7f7f7f7ful) | bytes) & 0x8080808080808080ul;
+  ulong8 high_bits =
+      (((bytes & 0x7f7f7f7f7f7f7f7ful) + 0x7f7f7f7f7f7f7f7ful) | bytes) & 0x8080808080808080ul;
   return as_ulong(convert_uchar8(high_bits * 0x0002040810204081ul >> 56));
 }
 
@@ -109,10 +111,13 @@ KERNEL compact(Grid grid, Shares shares, GATE, OPERAND(mask), OPERAND(array), Ad
         bits = line_bits(mask + i);
         PREFETCH(mask + i + ELEMENTS_AHEAD + BYTES_AHEAD);
         if (HAS_ARRAY && contiguous && i + ELEMENTS_AHEAD + 64 <= length)
-          prefetch_selected(array + (i + ELEMENTS_AHEAD) * SIZE, line_bits(mask + i + ELEMENTS_AHEAD), mask + i);
-        UNROLLED for (int line = 0; line < SIZE; line++) PREFETCH(list + BYTES_AHEAD + line * CACHE_LINE);
+          prefetch_selected(array + (i + ELEMENTS_AHEAD) * SIZE,
+                            line_bits(mask + i + ELEMENTS_AHEAD), mask + i);
+        UNROLLED for (int line = 0; line < SIZE; line++)
+          PREFETCH(list + BYTES_AHEAD + line * CACHE_LINE);
       } else {
-        for (int j = 0; j < LESSER(64, length - i); j++) bits |= (ulong)(mask[(i + j) * mask_step] != 0) << j;
+        for (int j = 0; j < LESSER(64, length - i); j++)
+          bits |= (ulong)(mask[(i + j) * mask_step] != 0) << j;
       }
       if (bits == ULONG_MAX && contiguous) {
         UNROLLED for (long j = 0; j < 64; j += LANES)

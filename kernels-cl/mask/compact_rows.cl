@@ -17,10 +17,10 @@ INLINE Line locate(const Job *job, long row) {
 }
 
 KERNEL walk_rows(WALK, OPERAND(array), OPERAND(list), global const ulong *counts,
-                    global const ulong *bits, long into_list) {
+                 global const ulong *bits, long into_list) {
   if (STOPPED) return;
   Tile tile = find_tile(&grid, get_global_id(0));
-  Job job = {MATRIX(array, tile.outer), MATRIX(list, 0), counts, bits, tile.outer * grid.rows,
-             into_list};
+  Job job = {MATRIX(array, tile.outer), MATRIX(list, 0), counts, bits,
+             tile.outer * grid.rows,    into_list};
   walk_tile(&grid, walk, tile, &job);
 }

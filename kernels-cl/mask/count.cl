@@ -40,7 +40,7 @@ KERNEL count_shares(Grid grid, Shares shares, OPERAND(mask), global ulong *count
 KERNEL count_rows(Grid grid, Shares shares, long rows, OPERAND(mask), global ulong *counts,
                   global ulong *bits) {
   Share share = group_share(shares);
-  EACH_OF_SHARE(i, share) {
+  EACH_OF_SHARE (i, share) {
     ulong word = 0;
     ROLLED for (int bit = 0; bit < 64; bit += MASK_RUN)
       word |= (ulong)mask_bits(&grid, mask_data, &mask_layout, 64 * i + bit, rows) << bit;

@@ -2,8 +2,10 @@
 // strides, but within a row they are laid out alike. Mirrors bank.rs.
 
 #define BANK 16
-#define EACH_SLOT(do) \
-  do(0) do(1) do(2) do(3) do(4) do(5) do(6) do(7) do(8) do(9) do(10) do(11) do(12) do(13) do(14) do(15)
+// clang-format off
+#define EACH_SLOT(X) \
+  X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11) X(12) X(13) X(14) X(15)
+// clang-format on
 
 typedef struct {
   long first;  // the number of the matrix in slot 0
@@ -19,8 +21,11 @@ typedef struct {
 #define SLOT_PARAMETER(slot) Address bank_data##slot,
 #define SLOT_VALUE(slot) bank_data##slot,
 #define BANK_PARAMETERS EACH_SLOT(SLOT_PARAMETER) BankLayout bank_layout, Layout within_row
-#define FIND_BANK(outer) \
-  {{EACH_SLOT(SLOT_VALUE)}, &bank_layout, matrix_offset(&grid, &within_row, outer), within_row.column}
+#define FIND_BANK(outer)                                                             \
+  {                                                                                  \
+    {EACH_SLOT(SLOT_VALUE)}, &bank_layout, matrix_offset(&grid, &within_row, outer), \
+        within_row.column                                                            \
+  }
 
 INLINE Matrix bank_matrix(const Bank *bank, long number) {
   int wanted = (int)GREATER(number - bank->layout->first, 0);

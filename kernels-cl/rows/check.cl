@@ -10,7 +10,7 @@ KERNEL check_indexes(CHECK, Shares shares, Address index, long offset, long step
   long least = negative == NEGATIVE_ERROR ? 0 : negative == NEGATIVE_WRAP ? -height : LONG_MIN;
   long wrap = negative == NEGATIVE_WRAP ? height : 0;
   long found = NONE_FOUND;
-  EACH_OF_SHARE(i, share) {
+  EACH_OF_SHARE (i, share) {
     long row = load_index(index + i * step, size);
     if (row < least || row >= height) found = LESSER(found, i);
     if (keep) {

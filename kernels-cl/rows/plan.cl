@@ -36,10 +36,15 @@ INLINE Line locate(const Job *job, long move) {
 }
 
 KERNEL walk_rows(WALK, OPERAND(flat), BANK_PARAMETERS, global const Piece *pieces,
-                global const long *bookmarks, global const long2 *list, long first_move,
-                long into_flat) {
+                 global const long *bookmarks, global const long2 *list, long first_move,
+                 long into_flat) {
   Tile tile = find_tile(&grid, get_global_id(0));
-  Job job = {MATRIX(flat, tile.outer), FIND_BANK(tile.outer), pieces, bookmarks, list, first_move,
+  Job job = {MATRIX(flat, tile.outer),
+             FIND_BANK(tile.outer),
+             pieces,
+             bookmarks,
+             list,
+             first_move,
              into_flat};
   walk_tile(&grid, walk, tile, &job);
 }

@@ -6,8 +6,8 @@ struct Job {
 };
 
 INLINE Line locate(const Job *job, long i) {
-  Line line =
-      line_between(job->dst, (long)key_at(&job->entries, i), job->src, position_at(&job->entries, i));
+  Line line = line_between(job->dst, (long)key_at(&job->entries, i), job->src,
+                           position_at(&job->entries, i));
   line.live = is_edge(&job->entries, i, 1);
   return line;
 }

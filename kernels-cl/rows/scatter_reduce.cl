@@ -14,7 +14,8 @@ INLINE long entry_ahead(const Terms *terms, long i) {
 
 INLINE Partial load_term(const Terms *terms, long i, long column) {
   PREFETCH(cell(terms->src, position_at(&terms->entries, entry_ahead(terms, i)), column));
-  Partial term = {oriented(load_numbers(terms->src, position_at(&terms->entries, i), column), terms->op)};
+  Partial term = {
+      oriented(load_numbers(terms->src, position_at(&terms->entries, i), column), terms->op)};
   return term;
 }
 
@@ -38,7 +39,8 @@ typedef struct {
 
 // A short group is a single run, so its last term can be joined here. The source and the
 // destination are then read side by side, and most groups have no other term.
-INLINE void finish_vector(const Terms *terms, Target target, Strip strip, int v, const Partial *total) {
+INLINE void finish_vector(const Terms *terms, Target target, Strip strip, int v,
+                          const Partial *total) {
   Partial joined;
   if (target.count < FAN) {
     joined = load_term(terms, target.last, column_of(strip, v));
@@ -59,13 +61,18 @@ KERNEL scatter_reduce(Grid grid, GATE, TABLE(nodes), OPERAND(src), ENTRIES, long
   SCATTER_TREE(tile);
   Bank bank = FIND_BANK(tile.outer);
   ulong row_mask = (1ul << row_bits) - 1;
-  EACH_ROW(first, tile) {
+  EACH_ROW (first, tile) {
     if (!is_edge(&terms.entries, first, -1)) continue;
     long last = find_edge(&terms.entries, first, 1), count = last - first + 1;
     ulong key = key_at(&terms.entries, first);
     ulong later = BUILTINS ? key_at(&terms.entries, entry_ahead(&terms, last)) : 0;
-    Target target = {bank_matrix(&bank, (long)(key >> row_bits)), (long)(key & row_mask), (long)(later & row_mask), last, count, alpha};
-    EACH_STRIP(strip, &grid, tile) {
+    Target target = {bank_matrix(&bank, (long)(key >> row_bits)),
+                     (long)(key & row_mask),
+                     (long)(later & row_mask),
+                     last,
+                     count,
+                     alpha};
+    EACH_STRIP (strip, &grid, tile) {
       Partial total[STRIP];
       if (count > 1) join_range(&tree, first, 0, count - (count < FAN), strip, total);
       int done = 0;
@@ -75,10 +82,11 @@ KERNEL scatter_reduce(Grid grid, GATE, TABLE(nodes), OPERAND(src), ENTRIES, long
         Terms adding = {terms.src, terms.entries, OP_ADD, terms.lead};
         Target dense = target;
         dense.dst.column = adding.src.column = SIZE;
-        for (; done < whole_vectors(strip); done++) finish_vector(&adding, dense, unbounded(strip), done, total);
+        for (; done < whole_vectors(strip); done++)
+          finish_vector(&adding, dense, unbounded(strip), done, total);
       }
 #endif
-      EACH_OF_STRIP_FROM(v, done, strip) finish_vector(&terms, target, strip, v, total);
+      EACH_OF_STRIP_FROM (v, done, strip) finish_vector(&terms, target, strip, v, total);
     }
   }
 }

@@ -1,7 +1,7 @@
 // Weighted draws with replacement. Weights become 64-bit integers, and a draw is the first weight
 // whose running total passes a uniform number. Only the total before each block of weights is
-// stored: the table is small enough to search in cache, and the block is added up again. The size of
-// a block, a power of two from LINE up, changes no draw.
+// stored: the table is small enough to search in cache, and the block is added up again. The size
+// of a block, a power of two from LINE up, changes no draw.
 
 #define LINE 16
 
@@ -13,7 +13,8 @@ typedef struct {
 
 INLINE Scale scale_of(Survey survey, long n) {
   int bits_for_sum = n > 1 ? highest_bit(n - 1) + 1 : 0, top = (int)survey.top_log - LOG_OFFSET;
-  int power = 62 - bits_for_sum - top, up = GREATER(GREATER(top, 1 - BIAS) - FRACTION_BITS + power, 0);
+  int power = 62 - bits_for_sum - top,
+      up = GREATER(GREATER(top, 1 - BIAS) - FRACTION_BITS + power, 0);
   Scale scale = {up, up - power};
   return scale;
 }
@@ -22,17 +23,19 @@ INLINE Scale scale_of(Survey survey, long n) {
 INLINE Ulongs whole_weights(Words words, Scale scale) {
   Weights weights = split_weights(words);
   Ints down = LESSER(scale.base - weights.exponent, (Ints)63);
-  Ulongs raised = CONVERT(ulong, weights.significand) << scale.up, whole = raised >> CONVERT(ulong, down);
+  Ulongs raised = CONVERT(ulong, weights.significand) << scale.up,
+         whole = raised >> CONVERT(ulong, down);
   return GREATER(whole, (0 - raised) >> 63);
 }
 
 // A work-item adds up one block for each of its pieces.
-KERNEL sum_blocks(Grid grid, long block_size, OPERAND(p), global const Survey *surveys, global ulong *totals) {
+KERNEL sum_blocks(Grid grid, long block_size, OPERAND(p), global const Survey *surveys,
+                  global ulong *totals) {
   Tile tile = find_tile(&grid, get_global_id(0));
   Matrix p = MATRIX(p, 0);
-  EACH_ROW(row, tile) {
+  EACH_ROW (row, tile) {
     Scale scale = scale_of(surveys[row], grid.width);
-    EACH_PIECE(block, tile) {
+    EACH_PIECE (block, tile) {
       Ulongs sum = (Ulongs)0;
       for (long column = block * block_size; column < (block + 1) * block_size; column += LINE) {
         PREFETCH(cell(p, row, column) + BYTES_AHEAD);
@@ -53,20 +56,20 @@ KERNEL sum_blocks(Grid grid, long block_size, OPERAND(p), global const Survey *s
 
 // A work-item searches for STRIP draws in step, so that their cache misses overlap.
 // `totals` has been scanned across all rows; differences of integers are exact.
-KERNEL draw_weighted(Grid grid, GATE, Draws draws, long n, long block_size, OPERAND(p), long own_rows,
-                     global const Survey *surveys, global const ulong *totals, OPERAND(out),
-                     long out_size) {
+KERNEL draw_weighted(Grid grid, GATE, Draws draws, long n, long block_size, OPERAND(p),
+                     long own_rows, global const Survey *surveys, global const ulong *totals,
+                     OPERAND(out), long out_size) {
   if (STOPPED) return;
   Tile tile = find_tile(&grid, get_global_id(0));
   Matrix p = MATRIX(p, 0), out = MATRIX(out, 0);
   long blocks = (n + block_size - 1) >> highest_bit(block_size);
-  EACH_ROW(row, tile) {
+  EACH_ROW (row, tile) {
     long p_row = own_rows ? row : 0;
     global const ulong *before = totals + p_row * blocks;
     ulong origin = before[0], total = before[blocks] - origin;
     Scale scale = scale_of(surveys[p_row], n);
     uint4 key = row_key(draws, row, WEIGHTED);
-    EACH_PIECE(strip, tile) {
+    EACH_PIECE (strip, tile) {
       int count = (int)LESSER(STRIP, grid.width - strip * STRIP);
       ulong target[STRIP];
       long block[STRIP];
@@ -89,7 +92,8 @@ KERNEL draw_weighted(Grid grid, GATE, Draws draws, long n, long block_size, OPER
       for (int v = 0; v < STRIP && v < count; v++) {
         ulong sum = before[block[v]] - origin;
         long drawn = block[v] * block_size;
-        for (long line = drawn, end = drawn + block_size; line < end && sum <= target[v]; line += LINE) {
+        for (long line = drawn, end = drawn + block_size; line < end && sum <= target[v];
+             line += LINE) {
           UNROLLED for (int i = 0; i < LINE; i += LANES) {
             LANES_OF(ulong) weights;
             weights.vector = whole_weights(load_weights(p, p_row, line + i, n), scale);

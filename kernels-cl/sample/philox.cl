@@ -48,7 +48,8 @@ enum { UNIFORM = 1, SHUFFLE, FEISTEL, WEIGHTED, RACE };
 
 INLINE uint4 row_key(Draws draws, long row, uint algorithm) {
   ulong number = draws.first_row + (ulong)row;
-  uint4 counter = (uint4)((uint)draws.stream, (uint)(draws.stream >> 32), (uint)number, (uint)(number >> 32));
+  uint4 counter =
+      (uint4)((uint)draws.stream, (uint)(draws.stream >> 32), (uint)number, (uint)(number >> 32));
   uint4 key = philox(counter, (uint2)((uint)draws.seed, (uint)(draws.seed >> 32)));
   key.w ^= algorithm << 24;
   return key;

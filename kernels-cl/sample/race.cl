@@ -40,7 +40,8 @@ INLINE Floats exponential(Blocks blocks) {
 // 1 / m for m in [1, 2), by Newton's method: division is not rounded alike everywhere.
 INLINE Floats reciprocal(Floats m) {
   Floats r = fma(m, (Floats)(-0x1.e1e1e2p-2f), (Floats)0x1.69696ap+0f);
-  UNROLLED for (int i = 0; i < 3; i++) r = fma(r, fma(-m, r, (Floats)1.0f), r);
+  UNROLLED for (int i = 0; i < 3; i++)
+    r = fma(r, fma(-m, r, (Floats)1.0f), r);
   return r;
 }
 
@@ -66,13 +67,14 @@ INLINE Ulongs finish_keys(Blocks blocks, Words words) {
 KERNEL run_race(Grid grid, Draws draws, OPERAND(p), global ulong *keys) {
   Tile tile = find_tile(&grid, get_global_id(0));
   Matrix p = MATRIX(p, 0);
-  EACH_ROW(row, tile) {
+  EACH_ROW (row, tile) {
     uint4 key = row_key(draws, row, RACE);
-    EACH_PIECE(piece, tile) {
+    EACH_PIECE (piece, tile) {
       long column = piece * LANES;
-      Ulongs finish = finish_keys(blocks_from(key, column), load_weights(p, row, column, grid.width));
-      store_longs((Address)(keys + row * grid.width + column), 8, 0, lanes_before(grid.width, column),
-                  AS(long, finish));
+      Ulongs finish =
+          finish_keys(blocks_from(key, column), load_weights(p, row, column, grid.width));
+      store_longs((Address)(keys + row * grid.width + column), 8, 0,
+                  lanes_before(grid.width, column), AS(long, finish));
     }
   }
 }

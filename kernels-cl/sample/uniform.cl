@@ -22,11 +22,12 @@ INLINE Ulongs lanes_below(Blocks blocks, ulong n) {
 KERNEL draw_uniform(UNIFORM_DRAWS) {
   Tile tile = find_tile(&grid, get_global_id(0));
   Matrix out = MATRIX(out, 0);
-  EACH_ROW(row, tile) {
+  EACH_ROW (row, tile) {
     uint4 key = row_key(draws, row, UNIFORM);
-    for (long column = tile.piece * STRIP * LANES; column < LESSER(tile.piece_end * STRIP * LANES, grid.width);
-         column += LANES)
-      store_draws(&grid, out, out_size, row, column, lanes_below(blocks_from(key, draws.start + column), n));
+    for (long column = tile.piece * STRIP * LANES;
+         column < LESSER(tile.piece_end * STRIP * LANES, grid.width); column += LANES)
+      store_draws(&grid, out, out_size, row, column,
+                  lanes_below(blocks_from(key, draws.start + column), n));
   }
 }
 
@@ -36,7 +37,7 @@ KERNEL draw_shuffled(UNIFORM_DRAWS) {
   Tile tile = find_tile(&grid, get_global_id(0));
   Matrix out = MATRIX(out, 0);
   long end = LESSER(tile.piece_end * STRIP * LANES, grid.width);
-  EACH_ROW(row, tile) {
+  EACH_ROW (row, tile) {
     uint4 block = block_at(row_key(draws, row, SHUFFLE), n, 0);
     ulong left = 0xFEDCBA9876543210ul;
     for (long column = -(long)draws.start; column < end; column++) {
@@ -63,12 +64,12 @@ KERNEL draw_permuted(UNIFORM_DRAWS) {
   int bits = highest_bit(n - 1) + 1, low_bits = (bits + 1) / 2;
   uint low_mask = UINT_MAX >> (32 - low_bits), high_count = (uint)((n - 1) >> low_bits) + 1;
   uint rounds = bits <= 8 ? 48 : bits <= 16 ? 24 : 12;
-  EACH_ROW(row, tile) {
+  EACH_ROW (row, tile) {
     uint4 key = row_key(draws, row, FEISTEL);
-    EACH_PIECE(strip, tile) {
+    EACH_PIECE (strip, tile) {
       Ulongs values[STRIP];
       Longs walking[STRIP];
-      EACH_VECTOR(v) {
+      EACH_VECTOR (v) {
         // Lanes past the window must start inside the domain, or they might never come back to it.
         values[v] = positions_from(draws.start + (strip * STRIP + v) * LANES);
         values[v] = values[v] < (Ulongs)n ? values[v] : (Ulongs)(n - 1);
@@ -76,23 +77,25 @@ KERNEL draw_permuted(UNIFORM_DRAWS) {
       }
       for (bool again = true; again;) {
         Uints high[STRIP], low[STRIP];
-        EACH_VECTOR(v) {
+        EACH_VECTOR (v) {
           high[v] = CONVERT(uint, values[v] >> low_bits);
           low[v] = CONVERT(uint, values[v]) & low_mask;
         }
         ROLLED for (uint part = 0; part < rounds / 4; part++) {
           uint4 keys = block_at(key, n, part);
           UNROLLED for (int pair = 0; pair < 2; pair++) {
-            EACH_VECTOR(v) {
-              Uints sum = high[v] + HIGH_PRODUCT(scramble(low[v], pair ? keys.z : keys.x), high_count);
+            EACH_VECTOR (v) {
+              Uints sum =
+                  high[v] + HIGH_PRODUCT(scramble(low[v], pair ? keys.z : keys.x), high_count);
               high[v] = LESSER(sum, sum - high_count);
             }
-            EACH_VECTOR(v)
-              low[v] = (low[v] + (scramble(high[v], pair ? keys.w : keys.y) >> (32 - low_bits))) & low_mask;
+            EACH_VECTOR (v)
+              low[v] = (low[v] + (scramble(high[v], pair ? keys.w : keys.y) >> (32 - low_bits))) &
+                       low_mask;
           }
         }
         Longs outside = (Longs)0;
-        EACH_VECTOR(v) {
+        EACH_VECTOR (v) {
           Ulongs next = CONVERT(ulong, high[v]) << low_bits | CONVERT(ulong, low[v]);
           values[v] = walking[v] ? next : values[v];
           walking[v] = values[v] >= (Ulongs)n;
@@ -100,7 +103,8 @@ KERNEL draw_permuted(UNIFORM_DRAWS) {
         }
         again = ANY(outside);
       }
-      EACH_VECTOR(v) store_draws(&grid, out, out_size, row, (strip * STRIP + v) * LANES, values[v]);
+      EACH_VECTOR (v)
+        store_draws(&grid, out, out_size, row, (strip * STRIP + v) * LANES, values[v]);
     }
   }
 }
@@ -111,6 +115,7 @@ KERNEL take_winners(Grid grid, GATE, global const ulong2 *pairs, long capacity, 
   if (STOPPED) return;
   Tile tile = find_tile(&grid, get_global_id(0));
   Matrix out = MATRIX(out, 0);
-  EACH_ROW(row, tile) EACH_PIECE(column, tile)
-    store_index(cell(out, row, column), out_size, (long)pairs[row * capacity + start + column].y);
+  EACH_ROW (row, tile)
+    EACH_PIECE (column, tile)
+      store_index(cell(out, row, column), out_size, (long)pairs[row * capacity + start + column].y);
 }

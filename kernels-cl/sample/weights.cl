@@ -103,7 +103,8 @@ KERNEL check_positives(CHECK, Shares shares, global const Survey *surveys, long 
   local uint lowest;
   Share share = group_share(shares);
   long found = NONE_FOUND;
-  EACH_OF_SHARE(row, share) if (surveys[row].positives < needed) found = LESSER(found, row);
+  EACH_OF_SHARE (row, share)
+    if (surveys[row].positives < needed) found = LESSER(found, row);
   if (found_first(&lowest, share, found))
     report(faults, check, found, surveys[found].positives, needed, 0);
 }

@@ -15,7 +15,7 @@ typedef struct {
 
 #define ENTRIES global const ulong *entry_words, EntryLayout entry_layout
 #define FIND_ENTRIES(outer) \
-  {entry_words + entry_layout.first + (outer) * entry_layout.list_stride, entry_layout}
+  { entry_words + entry_layout.first + (outer)*entry_layout.list_stride, entry_layout }
 
 INLINE ulong key_at(const Entries *entries, long i) {
   return entries->words[i] >> entries->layout.position_bits;

@@ -5,7 +5,7 @@
 INLINE void build_group_nodes(const Grid *grid, Tile tile, const Tree *tree, const Entries *entries,
                               int level) {
   long size = 1l << (level * FAN_BITS);
-  EACH_ROW(row, tile) {
+  EACH_ROW (row, tile) {
     // A node that starts in [row * size, (row + 1) * size) must hold the last of those entries.
     long inside = (row + 1) * size - 1;
     ulong key = key_at(entries, inside);

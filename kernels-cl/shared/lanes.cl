@@ -34,12 +34,14 @@ typedef VECTOR(ulong) Ulongs;
 #define IS_REACHABLE(at, type) (LANES == 1 || IS_ALIGNED(at, VECTOR(type)))
 #define LOAD_WHOLE(at, type) (*(global VECTOR(type) *)(at))
 #define STORE_WHOLE(at, type, x) (*(global VECTOR(type) *)(at) = (x))
-#define EACH_LANE(lane, first, last) \
-  UNROLLED for (int lane = 0; lane < LANES; lane++) if (lane >= (first) && lane < (last))
+#define EACH_LANE(lane, first, last)                \
+  UNROLLED for (int lane = 0; lane < LANES; lane++) \
+    if (lane >= (first) && lane < (last))
 #else
 #define IS_REACHABLE(at, type) true
 // PoCL cuts a vstore into 16-byte parts.
-#define LOAD_WHOLE(at, type) ((global struct __attribute__((packed)) { VECTOR(type) all; } *)(at))->all
+#define LOAD_WHOLE(at, type) \
+  ((global struct __attribute__((packed)) { VECTOR(type) all; } *)(at))->all
 #define STORE_WHOLE(at, type, x) (LOAD_WHOLE(at, type) = (x))
 #define EACH_LANE(lane, first, last) ROLLED for (int lane = (first); lane < (last); lane++)
 #endif
@@ -62,7 +64,7 @@ typedef VECTOR(ulong) Ulongs;
     if (step == 0 && last - first == LANES) return (VECTOR(type))(*(global type *)at);     \
     LANES_OF(type) x;                                                                      \
     x.vector = (VECTOR(type))0;                                                            \
-    EACH_LANE(i, first, last) x.lane[i] = *(global type *)(at + i * step);                 \
+    EACH_LANE (i, first, last) x.lane[i] = *(global type *)(at + i * step);                \
     return x.vector;                                                                       \
   }                                                                                        \
   INLINE void store_##name(Address at, long step, int first, int last, VECTOR(type) all) { \
@@ -72,7 +74,7 @@ typedef VECTOR(ulong) Ulongs;
     }                                                                                      \
     LANES_OF(type) x;                                                                      \
     x.vector = all;                                                                        \
-    EACH_LANE(i, first, last) *(global type *)(at + i * step) = x.lane[i];                 \
+    EACH_LANE (i, first, last) *(global type *)(at + i * step) = x.lane[i];                \
   }
 
 DEFINE_ACCESS(words, WORD)
@@ -99,7 +101,8 @@ INLINE void store_indexes(Address at, long step, long size, int first, int last,
 // 0, 1, 2 and so on.
 INLINE Ints lane_numbers(void) {
   LANES_OF(int) numbers;
-  UNROLLED for (int i = 0; i < LANES; i++) numbers.lane[i] = i;
+  UNROLLED for (int i = 0; i < LANES; i++)
+    numbers.lane[i] = i;
   return numbers.vector;
 }
 

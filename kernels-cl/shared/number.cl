@@ -61,7 +61,9 @@ INLINE Numbers from_bits(ulong bits) { return AS(NUMBER, (VECTOR(UNSIGNED))((UNS
 // Only unsigned arithmetic is defined to wrap.
 INLINE Numbers plus(Numbers a, Numbers b) { return AS(NUMBER, AS(UNSIGNED, a) + AS(UNSIGNED, b)); }
 INLINE Numbers times(Numbers a, Numbers b) { return AS(NUMBER, AS(UNSIGNED, a) * AS(UNSIGNED, b)); }
-INLINE Numbers add_scaled(Numbers alpha, Numbers x, Numbers to) { return plus(times(alpha, x), to); }
+INLINE Numbers add_scaled(Numbers alpha, Numbers x, Numbers to) {
+  return plus(times(alpha, x), to);
+}
 // The host refuses a mean of integers.
 INLINE Numbers mean_of(Numbers sum, long count) { return sum; }
 #define FLOATING 0
@@ -104,7 +106,8 @@ INLINE Numbers finish(Numbers joined, long op, long count) {
 INLINE Numbers apply(long op, Numbers alpha, Numbers x, Numbers dst) {
   if (op == OP_ADD) return add_scaled(alpha, x, dst);
   if (op == OP_MUL) return times(dst, x);
-  if (op == OP_MIN || op == OP_MAX) return oriented(maximum(oriented(dst, op), oriented(x, op)), op);
+  if (op == OP_MIN || op == OP_MAX)
+    return oriented(maximum(oriented(dst, op), oriented(x, op)), op);
   return times(alpha, x);
 }
 

@@ -7,7 +7,7 @@ KERNEL sum_shares(Shares shares, global const ulong *values, global ulong *total
   local ulong room[SCAN_ROOM];
   Share share = group_share(shares);
   ulong sum = 0;
-  EACH_OF_SHARE(i, share) sum += values[i];
+  EACH_OF_SHARE (i, share) sum += values[i];
   sum = group_sum(room, sum);
   if (SEAT == 0) totals[share.number] = sum;
 }

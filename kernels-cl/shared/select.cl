@@ -6,9 +6,9 @@
 
 // All zeros at the start.
 typedef struct {
-  ulong low;     // the bucket's lowest key
-  ulong known;   // the bits that all of its keys share
-  ulong below;   // how many keys lie below it
+  ulong low;    // the bucket's lowest key
+  ulong known;  // the bits that all of its keys share
+  ulong below;  // how many keys lie below it
   ulong settled;
 } Bucket;
 
@@ -22,7 +22,7 @@ KERNEL count_bucket(Shares shares, long shift, long digits, global const ulong *
   keys += share.list * shares.count;
   for (int digit = SEAT; digit < used; digit += GROUP) tally[digit] = 0;
   BARRIER();
-  EACH_OF_SHARE(i, share) {
+  EACH_OF_SHARE (i, share) {
     ulong key = keys[i];
     if ((key & bucket.known) == bucket.low) COUNT_ONE(&tally[key >> shift & (digits - 1)]);
   }
@@ -71,7 +71,7 @@ KERNEL count_chosen(Shares shares, global const ulong *keys, global const Bucket
   Bucket bucket = buckets[share.list];
   keys += share.list * shares.count;
   ulong sum = 0;
-  EACH_OF_SHARE(i, share) sum += classify(keys[i], bucket);
+  EACH_OF_SHARE (i, share) sum += classify(keys[i], bucket);
   sum = group_sum(room, sum);
   if (SEAT == 0) counts[GROUP_ID] = sum;
 }
@@ -110,6 +110,7 @@ KERNEL collect_chosen(Shares shares, long capacity, global const ulong *keys,
 // For lists so short that all their keys are kept.
 KERNEL choose_all(Grid grid, global const ulong *keys, global ulong2 *chosen) {
   Tile tile = find_tile(&grid, get_global_id(0));
-  EACH_ROW(list, tile) EACH_PIECE(i, tile)
-    chosen[list * grid.width + i] = (ulong2)(keys[list * grid.width + i], (ulong)i);
+  EACH_ROW (list, tile)
+    EACH_PIECE (i, tile)
+      chosen[list * grid.width + i] = (ulong2)(keys[list * grid.width + i], (ulong)i);
 }

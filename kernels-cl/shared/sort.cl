@@ -14,7 +14,8 @@ typedef ulong Entry;
 // The most that sort.rs asks for.
 #define DIGITS (GPU ? 256 : 2048)
 #define DIGIT(entry) ((int)(KEY(entry) >> shift) & ((int)digits - 1))
-#define COUNT_OF(digit) counts[(share.list * digits + (digit)) * shares.per_list.value + share.number]
+#define COUNT_OF(digit) \
+  counts[(share.list * digits + (digit)) * shares.per_list.value + share.number]
 
 KERNEL count_digits(Shares shares, long shift, long digits, global const Entry *entries,
                     global ulong *counts) {
@@ -23,7 +24,7 @@ KERNEL count_digits(Shares shares, long shift, long digits, global const Entry *
   entries += share.list * shares.count;
   for (int digit = SEAT; digit < digits; digit += GROUP) tally[digit] = 0;
   BARRIER();
-  EACH_OF_SHARE(i, share) COUNT_ONE(&tally[DIGIT(entries[i])]);
+  EACH_OF_SHARE (i, share) COUNT_ONE(&tally[DIGIT(entries[i])]);
   BARRIER();
   for (int digit = SEAT; digit < digits; digit += GROUP) COUNT_OF(digit) = tally[digit];
 }
@@ -84,7 +85,7 @@ KERNEL move_entries(Shares shares, long shift, long digits, global const Entry *
   Share share = group_share(shares);
   entries += share.list * shares.count;
   for (int digit = 0; digit < digits; digit++) places[digit] = COUNT_OF(digit);
-  EACH_OF_SHARE(i, share) {
+  EACH_OF_SHARE (i, share) {
     Entry entry = entries[i];
     ulong place = places[DIGIT(entry)]++;
     PREFETCH(sorted + place + CACHE_LINE / sizeof(Entry));
@@ -97,9 +98,9 @@ KERNEL move_entries(Shares shares, long shift, long digits, global const Entry *
 // Sorts short lists in one launch: a work-item counts the entries that go before its own.
 KERNEL rank_entries(Grid grid, long shift, global const Entry *entries, global Entry *sorted) {
   Tile tile = find_tile(&grid, get_global_id(0));
-  EACH_ROW(list, tile) {
+  EACH_ROW (list, tile) {
     global const Entry *all = entries + list * grid.width;
-    EACH_PIECE(i, tile) {
+    EACH_PIECE (i, tile) {
       ulong key = KEY(all[i]) >> shift;
       long rank = 0;
       for (long j = 0; j < grid.width; j++) {

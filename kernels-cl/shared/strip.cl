@@ -1,9 +1,10 @@
 // A strip is up to STRIP neighbouring vectors of a row: what a reduction works on at once. On a GPU
-// it is one vector, in registers. On a CPU it is some kilobytes, so that memory is read in long runs.
+// it is one vector, in registers. On a CPU it is some kilobytes, so that memory is read in long
+// runs.
 //
 // A grid's pieces are vectors. One that would pass the end of the row is moved back to end with it.
-// Loads are then always whole, and only the final store skips the lanes that an earlier vector owns.
-// The host uses LANES = 1 for rows that are shorter than a vector or not contiguous.
+// Loads are then always whole, and only the final store skips the lanes that an earlier vector
+// owns. The host uses LANES = 1 for rows that are shorter than a vector or not contiguous.
 
 typedef struct {
   long piece, last_column;
@@ -20,11 +21,11 @@ INLINE Strip find_strip(const Grid *grid, Tile tile, long piece) {
        strip = find_strip(grid, tile, strip.piece + STRIP))
 
 #if STRIP == 1
-#define EACH_OF_STRIP_FROM(v, first, strip) EACH_VECTOR(v)
+#define EACH_OF_STRIP_FROM(v, first, strip) EACH_VECTOR (v)
 #else
 #define EACH_OF_STRIP_FROM(v, first, strip) ROLLED for (int v = first; v < strip.count; v++)
 #endif
-#define EACH_OF_STRIP(v, strip) EACH_OF_STRIP_FROM(v, 0, strip)
+#define EACH_OF_STRIP(v, strip) EACH_OF_STRIP_FROM (v, 0, strip)
 
 // How many of the strip's vectors are not moved back.
 INLINE int whole_vectors(Strip strip) {
@@ -61,7 +62,8 @@ INLINE void store_vector(Matrix out, long row, Strip strip, int v, Words words) 
 }
 
 // out op= alpha * x
-INLINE void apply_vector(Matrix out, long row, Strip strip, int v, long op, ulong alpha, Numbers x) {
+INLINE void apply_vector(Matrix out, long row, Strip strip, int v, long op, ulong alpha,
+                         Numbers x) {
   Words old = (Words)0;
   if (reads_destination(op))
     old = load_words(cell(out, row, column_of(strip, v)), out.column, first_lane(strip, v), LANES);

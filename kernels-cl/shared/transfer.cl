@@ -55,7 +55,8 @@ INLINE Loaded load_element(Line line, Action action, long column) {
 INLINE Words outcome(Loaded loaded, Action action) {
 #ifdef ARITHMETIC
   if (!loaded.zero)
-    return encode(apply(action.op, from_bits(action.alpha), decode(loaded.src), decode(loaded.dst)));
+    return encode(
+        apply(action.op, from_bits(action.alpha), decode(loaded.src), decode(loaded.dst)));
 #endif
   return loaded.src;
 }

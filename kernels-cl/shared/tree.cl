@@ -63,7 +63,7 @@ INLINE Partial load_partial(Table table, long row, long piece) {
 }
 
 INLINE void store_partials(Table table, long row, Strip strip, const Partial *partials) {
-  EACH_OF_STRIP(v, strip) {
+  EACH_OF_STRIP (v, strip) {
     table.values[row * table.pieces + strip.piece + v] = partials[v].value;
 #ifdef POSITIONS
     table.positions[row * table.pieces + strip.piece + v] = partials[v].position;
@@ -80,18 +80,20 @@ typedef struct {
 } Tree;
 
 INLINE void join_terms(const Terms *terms, long position, int count, Strip strip, Partial *total) {
-  EACH_OF_STRIP(v, strip) total[v] = load_term(terms, position, column_of(strip, v));
+  EACH_OF_STRIP (v, strip) total[v] = load_term(terms, position, column_of(strip, v));
   int i = 1;
 #if STRIP == 1 && !defined(POSITIONS)
   // Loads go out four at a time; the order of the joins is the same.
   ROLLED for (; i + 4 <= count; i += 4) {
     Partial next[4];
-    UNROLLED for (int j = 0; j < 4; j++) next[j] = load_term(terms, position + i + j, column_of(strip, 0));
-    UNROLLED for (int j = 0; j < 4; j++) *total = join(*total, next[j]);
+    UNROLLED for (int j = 0; j < 4; j++)
+      next[j] = load_term(terms, position + i + j, column_of(strip, 0));
+    UNROLLED for (int j = 0; j < 4; j++)
+      *total = join(*total, next[j]);
   }
 #endif
   ROLLED for (; i < count; i++) {
-    EACH_OF_STRIP(v, strip)
+    EACH_OF_STRIP (v, strip)
       total[v] = join(total[v], load_term(terms, position + i, column_of(strip, v)));
   }
 }
@@ -106,16 +108,16 @@ INLINE void join_part(Partial *total, const Partial *part, bool first, Strip str
   if (STRIP == 1 && first)
     *total = *part;
   else if (!first)
-    EACH_OF_STRIP(v, strip) total[v] = join(total[v], part[v]);
+    EACH_OF_STRIP (v, strip) total[v] = join(total[v], part[v]);
 }
 
 INLINE void join_run(const Tree *tree, Run run, long position, bool direct, Strip strip,
                      Partial *total) {
   if (run.level > 0 && !direct) {
     long row = node_row(tree->term_count, run.level, position);
-    EACH_OF_STRIP(v, strip) total[v] = load_partial(tree->nodes, row, strip.piece + v);
+    EACH_OF_STRIP (v, strip) total[v] = load_partial(tree->nodes, row, strip.piece + v);
     for (int i = 1; i < run.count; i++) {
-      EACH_OF_STRIP(v, strip)
+      EACH_OF_STRIP (v, strip)
         total[v] = join(total[v], load_partial(tree->nodes, row + i, strip.piece + v));
     }
     return;
@@ -144,7 +146,7 @@ INLINE void join_range(const Tree *tree, long origin, long begin, long end, Stri
 // Stores the tile's columns of the node whose first term is at `position`.
 INLINE void build_node(const Grid *grid, Tile tile, const Tree *tree, int level, long position) {
   Run children = {level - 1, FAN};
-  EACH_STRIP(strip, grid, tile) {
+  EACH_STRIP (strip, grid, tile) {
     Partial node[STRIP];
     join_run(tree, children, position, false, strip, node);
     store_partials(tree->nodes, node_row(tree->term_count, level, position), strip, node);

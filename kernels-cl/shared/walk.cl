@@ -76,14 +76,16 @@ INLINE void prefetch_ahead(Line line, Ahead ahead, long column, bool streaming) 
 INLINE void stream_row(Line line, Ahead ahead, Action action) {
   long column = ahead.begin;
   prefetch_at(ahead.next, ahead.begin, false);
-  ROLLED for (; !IS_ALIGNED(line.out + column * SIZE, Words); column++) walk_element(line, action, column);
+  ROLLED for (; !IS_ALIGNED(line.out + column * SIZE, Words); column++)
+    walk_element(line, action, column);
   ROLLED for (; column + LANES <= ahead.end; column += LANES) {
     prefetch_ahead(line, ahead, column, true);
     stream_words(line.out + column * SIZE, vector_at(line, action, column));
   }
   prefetch_ahead(line, ahead, column, true);
   prefetch_at(ahead.next, ahead.end - 1, false);
-  ROLLED for (; column < ahead.end; column++) walk_element(line, action, column);
+  ROLLED for (; column < ahead.end; column++)
+    walk_element(line, action, column);
 }
 
 // The last vector overlaps the one before, and is read first in case the row is updated in place.
@@ -108,7 +110,7 @@ INLINE void walk_tile(const Grid *grid, Walk walk, Tile tile, const Job *job) {
   if (begin >= end) return;
   if (walk.by_column) {
     for (long column = begin; column < end; column++) {
-      ROLLED EACH_ROW(row, tile) {
+      ROLLED EACH_ROW (row, tile) {
         prefetch_at(locate(job, LESSER(row + MOST_ROWS_AHEAD, grid->rows - 1)), column, false);
         Line line = locate(job, row);
         if (line.live) walk_element(line, walk.action, column);
@@ -119,7 +121,7 @@ INLINE void walk_tile(const Grid *grid, Walk walk, Tile tile, const Job *job) {
   long lead = LESSER(end - begin, BYTES_AHEAD / SIZE);
   long rows_ahead = LESSER(BYTES_AHEAD / SIZE / lead, MOST_ROWS_AHEAD);
   if (end - begin < LANES) {
-    EACH_ROW(row, tile) {
+    EACH_ROW (row, tile) {
       prefetch_at(locate(job, LESSER(row + rows_ahead, grid->rows - 1)), begin, false);
       Line line = locate(job, row);
       ROLLED for (long column = begin; line.live && column < end; column++)
@@ -128,7 +130,7 @@ INLINE void walk_tile(const Grid *grid, Walk walk, Tile tile, const Job *job) {
     return;
   }
   bool streaming = walk.streaming && (end - begin) * SIZE >= SHORTEST_STREAM;
-  EACH_ROW(row, tile) {
+  EACH_ROW (row, tile) {
     Line line = locate(job, row);
     if (!line.live) continue;
     if (line.out_step == SIZE && is_dense(line)) {
@@ -146,7 +148,8 @@ INLINE void walk_tile(const Grid *grid, Walk walk, Tile tile, const Job *job) {
       store_words(line.out + column * line.out_step, line.out_step, 0, LANES,
                   vector_at(line, walk.action, column));
     }
-    ROLLED for (; column < end; column++) walk_element(line, walk.action, column);
+    ROLLED for (; column < end; column++)
+      walk_element(line, walk.action, column);
   }
 }
 

@@ -6,8 +6,9 @@
 //
 // -D SUM or EXTREME
 
-// The sum of [start, start + width) in the order of tree_order.cl, for a tree aligned to `start`: the
-// finished nodes of each level wait until they have FAN - 1 siblings. The top level never carries.
+// The sum of [start, start + width) in the order of tree_order.cl, for a tree aligned to `start`:
+// the finished nodes of each level wait until they have FAN - 1 siblings. The top level never
+// carries.
 #define LEVELS 5
 
 typedef struct {
@@ -64,16 +65,18 @@ INLINE Numbers term_of(Words words, long op) {
 INLINE void stream_shifted(Address to, const WORD *words, int count) {
 #if !GPU
   int i = 0;
-  ROLLED for (; !IS_ALIGNED(to + i * SIZE, Words); i++) ((global WORD *)to)[i] = words[i];
+  ROLLED for (; !IS_ALIGNED(to + i * SIZE, Words); i++)
+    ((global WORD *)to)[i] = words[i];
   ROLLED for (; i + LANES <= count * LANES; i += LANES)
     stream_words(to + i * SIZE, JOIN(vload, LANES)(0, words + i));
-  ROLLED for (; i < count * LANES; i++) ((global WORD *)to)[i] = words[i];
+  ROLLED for (; i < count * LANES; i++)
+    ((global WORD *)to)[i] = words[i];
 #endif
 }
 
 // Takes `count` whole, contiguous vectors to this width. The one after it will go to `next`.
-INLINE void extend_whole(Running *running, int count, Address from, Address to, Address next, long width, long op,
-                         bool streaming) {
+INLINE void extend_whole(Running *running, int count, Address from, Address to, Address next,
+                         long width, long op, bool streaming) {
   Words shifted[STRIP];
   bool shifting = streaming && !IS_ALIGNED(to, Words);
   if (shifting) {
@@ -81,7 +84,8 @@ INLINE void extend_whole(Running *running, int count, Address from, Address to, 
     PREFETCH(next + count * sizeof(Words));
   }
   for (int v = 0; v < count; v++) {
-    extend(running + v, width - 1, term_of(load_words(from + v * sizeof(Words), SIZE, 0, LANES), op));
+    extend(running + v, width - 1,
+           term_of(load_words(from + v * sizeof(Words), SIZE, 0, LANES), op));
     Words words = result(running + v, width, op);
     if (!streaming) PREFETCH(next + v * sizeof(Words));
     if (shifting)
@@ -102,42 +106,43 @@ KERNEL all_spans(Grid grid, GATE, WIDTHS, OPERAND(x), OPERAND(out), long feature
   long length = SEQUENCE_LENGTH(tile.outer);
   if (GPU && LANES > 1) x.column = all.column = SIZE;
   bool contiguous = LANES == 1 || (x.column == SIZE && all.column == SIZE);
-  EACH_ROW(start, tile) EACH_PIECE(strip, tile) {
-    long begin = strip * STRIP * LANES;
-    if (contiguous && grid.width >= LANES) begin -= lanes_past_boundary(cell(all, start, 0));
-    Running running[STRIP];
-    for (long width = 1; width <= widths.max_width; width++) {
-      // Columns before `filled` hold a span; those from there to `stored` hold an empty one.
-      long filled = LESSER(grid.width, (length - start - width + 1) * features);
-      long fitting = LESSER(grid.width, (widths.length - start - width + 1) * features);
-      long stored = widths.padded ? grid.width : fitting;
-      if (stored <= GREATER(begin, 0)) break;
-      bool wanted = width >= widths.min_width;
-      if (!wanted && filled <= GREATER(begin, 0)) {
-        width = widths.min_width - 1;
-        continue;
-      }
-      Matrix spans = spans_of_width(&widths, all, width);
-      for (int v = 0; v < STRIP && begin + v * LANES < stored; v++) {
-        long column = begin + v * LANES;
-        Address from = cell(x, start + width - 1, column), to = cell(spans, start, column);
-        if (wanted && contiguous && column >= 0 && column + LANES <= filled) {
-          int count = STRIP == 1 ? 1 : (int)LESSER(STRIP - v, (filled - column) / LANES);
-          Address next = cell(spans_of_width(&widths, all, width + 1), start, column);
-          extend_whole(running + v, count, from, to, next, width, op, !GPU && streaming);
-          v += count - 1;
+  EACH_ROW (start, tile)
+    EACH_PIECE (strip, tile) {
+      long begin = strip * STRIP * LANES;
+      if (contiguous && grid.width >= LANES) begin -= lanes_past_boundary(cell(all, start, 0));
+      Running running[STRIP];
+      for (long width = 1; width <= widths.max_width; width++) {
+        // Columns before `filled` hold a span; those from there to `stored` hold an empty one.
+        long filled = LESSER(grid.width, (length - start - width + 1) * features);
+        long fitting = LESSER(grid.width, (widths.length - start - width + 1) * features);
+        long stored = widths.padded ? grid.width : fitting;
+        if (stored <= GREATER(begin, 0)) break;
+        bool wanted = width >= widths.min_width;
+        if (!wanted && filled <= GREATER(begin, 0)) {
+          width = widths.min_width - 1;
           continue;
         }
-        int first = lanes_before(0, column), middle = lanes_before(filled, column);
-        if (first < middle) {
-          extend(running + v, width - 1, term_of(load_words(from, x.column, first, middle), op));
-          if (wanted) store_words(to, all.column, first, middle, result(running + v, width, op));
-        }
-        if (wanted && filled < stored) {
-          store_words(to, all.column, GREATER(first, middle), lanes_before(stored, column),
-                      (Words)((WORD)empty));
+        Matrix spans = spans_of_width(&widths, all, width);
+        for (int v = 0; v < STRIP && begin + v * LANES < stored; v++) {
+          long column = begin + v * LANES;
+          Address from = cell(x, start + width - 1, column), to = cell(spans, start, column);
+          if (wanted && contiguous && column >= 0 && column + LANES <= filled) {
+            int count = STRIP == 1 ? 1 : (int)LESSER(STRIP - v, (filled - column) / LANES);
+            Address next = cell(spans_of_width(&widths, all, width + 1), start, column);
+            extend_whole(running + v, count, from, to, next, width, op, !GPU && streaming);
+            v += count - 1;
+            continue;
+          }
+          int first = lanes_before(0, column), middle = lanes_before(filled, column);
+          if (first < middle) {
+            extend(running + v, width - 1, term_of(load_words(from, x.column, first, middle), op));
+            if (wanted) store_words(to, all.column, first, middle, result(running + v, width, op));
+          }
+          if (wanted && filled < stored) {
+            store_words(to, all.column, GREATER(first, middle), lanes_before(stored, column),
+                        (Words)((WORD)empty));
+          }
         }
       }
     }
-  }
 }

@@ -27,18 +27,19 @@ INLINE void accumulate(Numbers *sum, Numbers *error, Numbers term, bool compensa
 KERNEL find_reach(Grid grid, OPERAND(x), long max_width, long op, OPERAND(reaches)) {
   Tile tile = find_tile(&grid, get_global_id(0));
   Matrix x = MATRIX(x, tile.outer), reaches = MATRIX(reaches, tile.outer);
-  EACH_ROW(row, tile) EACH_PIECE(piece, tile) {
-    long column = piece * LANES;
-    int lanes = lanes_before(grid.width, column);
-    Numbers mine = oriented(decode(load_words(cell(x, row, column), x.column, 0, lanes)), op);
-    Flags reach = (Flags)0, winning = (Flags)(-1);
-    for (long back = 1; back <= row && back < max_width && (back % 8 || ANY(winning)); back++) {
-      Words earlier = load_words(cell(x, row - back, column), x.column, 0, lanes);
-      winning &= beats(mine, oriented(decode(earlier), op));
-      reach += winning & (Flags)1;
+  EACH_ROW (row, tile)
+    EACH_PIECE (piece, tile) {
+      long column = piece * LANES;
+      int lanes = lanes_before(grid.width, column);
+      Numbers mine = oriented(decode(load_words(cell(x, row, column), x.column, 0, lanes)), op);
+      Flags reach = (Flags)0, winning = (Flags)(-1);
+      for (long back = 1; back <= row && back < max_width && (back % 8 || ANY(winning)); back++) {
+        Words earlier = load_words(cell(x, row - back, column), x.column, 0, lanes);
+        winning &= beats(mine, oriented(decode(earlier), op));
+        reach += winning & (Flags)1;
+      }
+      store_flags(cell(reaches, row, column), sizeof(FLAG), 0, lanes, reach);
     }
-    store_flags(cell(reaches, row, column), sizeof(FLAG), 0, lanes, reach);
-  }
 }
 #endif
 
@@ -53,7 +54,11 @@ INLINE Step find_step(const Widths *widths, Matrix grad, Matrix reaches, long st
                       long width, long op, bool compensated) {
   Step step = {cell(spans_of_width(widths, grad, width), start, column),
                cell(reaches, start + width - 1, column),
-               grad.column, width, op, width >= widths->min_width, compensated};
+               grad.column,
+               width,
+               op,
+               width >= widths->min_width,
+               compensated};
   return step;
 }
 
@@ -100,7 +105,8 @@ KERNEL all_spans_grad(ALL_SPANS_GRAD) {
   BARRIER();
 
   long starts_end = LESSER(tile.row_end, length);
-  for (long lowest = GREATER(0, tile.row - widths.max_width + 1); lowest < starts_end; lowest += lines) {
+  for (long lowest = GREATER(0, tile.row - widths.max_width + 1); lowest < starts_end;
+       lowest += lines) {
     long start = lowest + line, narrowest = GREATER(1, tile.row - (lowest + lines - 1) + 1);
     Numbers sum = (Numbers)0, error = (Numbers)0;
     for (long width = LESSER(widths.max_width, length - lowest); width >= narrowest; width--) {
@@ -158,7 +164,8 @@ KERNEL all_spans_grad(ALL_SPANS_GRAD, long joined, global NUMBER *rows, long roo
       long size = joined ? LESSER(run, end - begin) : side;
       long narrowest = GREATER(1, tile.row - (top + (begin + size - 1) / pitch) + 1);
       Numbers sum[STRIP], error[STRIP];
-      ROLLED for (int v = 0; v * LANES < size; v++) sum[v] = error[v] = (Numbers)0;
+      ROLLED for (int v = 0; v * LANES < size; v++)
+        sum[v] = error[v] = (Numbers)0;
       for (long width = LESSER(widths.max_width, length - start); width >= narrowest; width--) {
         Step step = find_step(&widths, grad, reaches, start, column, width, op, compensated);
         Address next = cell(spans_of_width(&widths, grad, width - 1), start, column);
@@ -168,18 +175,20 @@ KERNEL all_spans_grad(ALL_SPANS_GRAD, long joined, global NUMBER *rows, long roo
           Step plain = {step.grad, step.reaches, SIZE, width, OP_SUM, true, false};
           for (; (v + 1) * LANES <= count; v++) {
             PREFETCH(next + v * sizeof(Words));
-            add_to_row(to + v * LANES, room, take_step(plain, v * LANES, LANES, sum + v, error + v), false);
+            add_to_row(to + v * LANES, room, take_step(plain, v * LANES, LANES, sum + v, error + v),
+                       false);
           }
         }
         for (; v * LANES < count; v++) {
           PREFETCH(next + v * sizeof(Words));
-          Numbers due = take_step(step, v * LANES, lanes_before(count, v * LANES), sum + v, error + v);
+          Numbers due =
+              take_step(step, v * LANES, lanes_before(count, v * LANES), sum + v, error + v);
           add_to_row(to + v * LANES, room, due, compensated);
         }
       }
     }
 
-    EACH_ROW(row, tile) {
+    EACH_ROW (row, tile) {
       for (long i = 0; i < side; i += LANES) {
         Numbers total = LOAD_WHOLE(rows + (row - top) * pitch + i, NUMBER);
         store_words(cell(out, row, left + i), out.column, 0, lanes_before(side, i), encode(total));

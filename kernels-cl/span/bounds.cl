@@ -10,7 +10,8 @@ typedef struct {
 } Span;
 
 #define BOUNDS OPERAND(starts), OPERAND(ends), long start_size, long end_size
-#define FIND_BOUNDS(outer) {MATRIX(starts, outer), MATRIX(ends, outer), start_size, end_size}
+#define FIND_BOUNDS(outer) \
+  { MATRIX(starts, outer), MATRIX(ends, outer), start_size, end_size }
 
 INLINE Span span_at(const Bounds *bounds, long i) {
   Span span = {load_index(cell(bounds->starts, i, 0), bounds->start_size),

@@ -28,11 +28,11 @@ INLINE bool is_needed(global const uint *marks, long length, int level, long nod
   return false;
 }
 
-KERNEL build_level(Grid grid, long level, TABLE(nodes), SPAN_TERMS,
-                   global const uint *marks, long marks_stride) {
+KERNEL build_level(Grid grid, long level, TABLE(nodes), SPAN_TERMS, global const uint *marks,
+                   long marks_stride) {
   Tile tile = find_tile(&grid, get_global_id(0));
   SPAN_TREE(tile);
-  EACH_ROW(node, tile) {
+  EACH_ROW (node, tile) {
     if (is_needed(marks + tile.outer * marks_stride, length, (int)level, node))
       build_node(&grid, tile, &tree, (int)level, node << (level * FAN_BITS));
   }
@@ -45,8 +45,8 @@ typedef struct {
   ulong alpha, empty;
 } Outcome;
 
-KERNEL reduce_spans(Grid grid, GATE, TABLE(nodes), SPAN_TERMS, BOUNDS,
-                    OPERAND(out), Outcome outcome, OPERAND(index), long index_size) {
+KERNEL reduce_spans(Grid grid, GATE, TABLE(nodes), SPAN_TERMS, BOUNDS, OPERAND(out),
+                    Outcome outcome, OPERAND(index), long index_size) {
   if (STOPPED) return;
   Tile tile = find_tile(&grid, get_global_id(0));
   SPAN_TREE(tile);
@@ -55,16 +55,17 @@ KERNEL reduce_spans(Grid grid, GATE, TABLE(nodes), SPAN_TERMS, BOUNDS,
 #ifdef WINNER
   Matrix index = MATRIX(index, tile.outer);
 #endif
-  EACH_ROW(i, tile) {
+  EACH_ROW (i, tile) {
     Span span = span_at(&bounds, i);
     long count = span.start < span.end ? span.end - span.start : 0;
-    EACH_STRIP(strip, &grid, tile) {
+    EACH_STRIP (strip, &grid, tile) {
       Partial total[STRIP];
       if (count) join_range(&tree, 0, span.start, span.end, strip, total);
-      EACH_OF_STRIP(v, strip) {
+      EACH_OF_STRIP (v, strip) {
         if (outcome.wanted && count) {
           PREFETCH(cell(out, i + terms.lead, column_of(strip, v)));
-          apply_vector(out, i, strip, v, outcome.op, outcome.alpha, finish(total[v].value, op, count));
+          apply_vector(out, i, strip, v, outcome.op, outcome.alpha,
+                       finish(total[v].value, op, count));
         } else if (outcome.wanted && outcome.op == OP_COPY) {
           store_vector(out, i, strip, v, (Words)((WORD)outcome.empty));
         }

@@ -33,9 +33,9 @@ INLINE Partial load_term(const Terms *terms, long i, long column) {
 }
 
 #define GRAD_TERMS OPERAND(grad), OPERAND(winners), ENTRIES, BOUNDS, long op
-#define GRAD_TREE(tile)                                                                       \
+#define GRAD_TREE(tile)                                                                           \
   Terms terms = {MATRIX(grad, tile.outer), MATRIX(winners, tile.outer), FIND_ENTRIES(tile.outer), \
-                 FIND_BOUNDS(tile.outer), op};                                                \
+                 FIND_BOUNDS(tile.outer), op};                                                    \
   Tree tree = {&terms, entry_layout.count, FIND_TABLE(nodes, tile.outer), 0}
 
 KERNEL build_level(Grid grid, long level, TABLE(nodes), GATE, GRAD_TERMS) {
@@ -53,14 +53,14 @@ KERNEL sum_blocks(Grid grid, TABLE(nodes), GATE, GRAD_TERMS, TABLE(sums), global
   Tile tile = find_tile(&grid, get_global_id(0));
   GRAD_TREE(tile);
   Table sums = FIND_TABLE(sums, tile.outer);
-  EACH_ROW(first, tile) {
+  EACH_ROW (first, tile) {
     if (!is_edge(&terms.entries, first, -1)) continue;
     long count = find_edge(&terms.entries, first, 1) - first + 1;
     long block = (long)key_at(&terms.entries, first);
     long row = sums_rows == entry_layout.count ? first : block;
     if (tile.piece == 0 && (tile.outer == 0 || sum_rows_stride != 0))
       sum_rows[tile.outer * sum_rows_stride + block] = row;
-    EACH_STRIP(strip, &grid, tile) {
+    EACH_STRIP (strip, &grid, tile) {
       Partial total[STRIP];
       join_range(&tree, first, 0, count, strip, total);
       store_partials(sums, row, strip, total);
@@ -75,16 +75,16 @@ KERNEL spread_blocks(Grid grid, GATE, OPERAND(out), TABLE(sums), global const lo
   Matrix out = MATRIX(out, tile.outer);
   Table sums = FIND_TABLE(sums, tile.outer);
   sum_rows += tile.outer * sum_rows_stride;
-  EACH_ROW(row, tile) {
+  EACH_ROW (row, tile) {
     ulong levels = 0;
     for (int level = 0; row >> level < grid.rows >> level; level++)
       levels |= (ulong)(sum_rows[block_number(level, row)] >= 0) << level;
-    EACH_STRIP(strip, &grid, tile) {
+    EACH_STRIP (strip, &grid, tile) {
       Numbers total[STRIP];
-      EACH_OF_STRIP(v, strip) total[v] = (Numbers)0;
+      EACH_OF_STRIP (v, strip) total[v] = (Numbers)0;
       for (ulong left = levels; left; left &= left - 1) {
         long sum_row = sum_rows[block_number(lowest_bit(left), row)];
-        EACH_OF_STRIP(v, strip) {
+        EACH_OF_STRIP (v, strip) {
           Partial sum = load_partial(sums, sum_row, strip.piece + v);
 #ifdef ROUTED
           sum.value = CONVERT(FLAG, sum.position == (Longs)row) ? sum.value : NO_TERMS;
@@ -92,7 +92,7 @@ KERNEL spread_blocks(Grid grid, GATE, OPERAND(out), TABLE(sums), global const lo
           total[v] = plus(total[v], sum.value);
         }
       }
-      EACH_OF_STRIP(v, strip) store_vector(out, row, strip, v, encode(total[v]));
+      EACH_OF_STRIP (v, strip) store_vector(out, row, strip, v, encode(total[v]));
     }
   }
 }

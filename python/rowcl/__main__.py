@@ -30,7 +30,10 @@ def _self_check(ctx: rowcl.Context) -> Iterator[tuple[str, bool]]:
     yield "masks", np.array_equal(rowcl.where(rows, x, -x, ctx=ctx), np.where(rows, x, -x))
     added = rowcl.scatter_rows(np.zeros_like(x[:100]), index, x, op="add", ctx=ctx)
     yield "rows", np.array_equal(added, x[::2] + x[1::2])
-    yield "sampling", rowcl.permutation(1000, seed=1, count=4, ctx=ctx).tolist() == [525, 76, 539, 717]
+    yield (
+        "sampling",
+        rowcl.permutation(1000, seed=1, count=4, ctx=ctx).tolist() == [525, 76, 539, 717],
+    )
     yield "spans", np.array_equal(rowcl.all_spans(x, 2, min_width=2, ctx=ctx), x[:-1] + x[1:])
 
 

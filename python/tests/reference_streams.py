@@ -25,7 +25,9 @@ def philox(counter, key):
 
 
 def blocks(seed, stream, row, algorithm):
-    a, b, c, d = philox((stream & MASK, stream >> 32, row & MASK, row >> 32), (seed & MASK, seed >> 32))
+    a, b, c, d = philox(
+        (stream & MASK, stream >> 32, row & MASK, row >> 32), (seed & MASK, seed >> 32)
+    )
     return lambda i, part=0: philox((i & MASK, i >> 32, c, d ^ algorithm << 24 ^ part), (a, b))
 
 

@@ -10,7 +10,8 @@ from rowcl import _abi
 
 HEADER = re.sub(r"//.*", "", (ROOT / "include/rowcl.h").read_text())
 STRUCTS = {
-    name: getattr(_abi, name.title().replace("_", "")) for name in re.findall(r"struct rowcl_(\w+) \{", HEADER)
+    name: getattr(_abi, name.title().replace("_", ""))
+    for name in re.findall(r"struct rowcl_(\w+) \{", HEADER)
 }
 SCALARS = {
     "char": ctypes.c_char,
@@ -38,7 +39,9 @@ def ctype(declaration):
 
 def test_signatures_match():
     for name, declared in _abi.SIGNATURES.items():
-        result, parameters = re.search(rf"^(.*)\browcl_{name}\(([^)]*)\);", HEADER, re.MULTILINE).groups()
+        result, parameters = re.search(
+            rf"^(.*)\browcl_{name}\(([^)]*)\);", HEADER, re.MULTILINE
+        ).groups()
         parts = [result] + [each for each in parameters.split(",") if each != "void"]
         assert tuple(map(ctype, parts)) == declared, name
 
@@ -47,15 +50,28 @@ def test_structs_match():
     assert len(STRUCTS) == 7
     for name, struct in STRUCTS.items():
         fields = re.search(rf"struct rowcl_{name} \{{([^}}]*);", HEADER)[1].split(";")
-        assert tuple((re.search(r"(\w+)(\[.*)?$", each)[1], ctype(each)) for each in fields) == struct._fields_
+        assert (
+            tuple((re.search(r"(\w+)(\[.*)?$", each)[1], ctype(each)) for each in fields)
+            == struct._fields_
+        )
 
 
 def test_constants_match():
     def short(dtype):
         return re.sub(r"(?<=^u)int|(?<=^i)nt|(?<=f)loat|(?<=c)omplex", "", dtype)
 
-    groups = {"ERROR_": _abi.ERRORS, "OP_": _abi.OPS, "NEGATIVE_": _abi.NEGATIVES, "LAYOUT_": _abi.LAYOUTS, "DEVICE_": _abi.DEVICE_KINDS}
-    ours = {prefix + name.upper(): value for prefix, group in groups.items() for name, value in group.items()}
+    groups = {
+        "ERROR_": _abi.ERRORS,
+        "OP_": _abi.OPS,
+        "NEGATIVE_": _abi.NEGATIVES,
+        "LAYOUT_": _abi.LAYOUTS,
+        "DEVICE_": _abi.DEVICE_KINDS,
+    }
+    ours = {
+        prefix + name.upper(): value
+        for prefix, group in groups.items()
+        for name, value in group.items()
+    }
     ours |= {short(name).upper(): value for name, value in _abi.DTYPES.items()}
     defined = re.findall(r"#define ROWCL_(?!VERSION|OK)(\w+) (\d+)", HEADER)
     assert {**ours, "MAX_RANK": _abi.MAX_RANK} == {name: int(value) for name, value in defined}

@@ -31,7 +31,11 @@ WRITABLE = {
     "tensor": lambda x, ctx: torch.tensor(x),
     "device": lambda x, ctx: rowcl.to_device(x.T[::-1], ctx=ctx)[::-1].T,
 }
-READABLE = {**WRITABLE, "read-only": lambda x, ctx: np.broadcast_to(x, x.shape), "list": lambda x, ctx: x.tolist()}
+READABLE = {
+    **WRITABLE,
+    "read-only": lambda x, ctx: np.broadcast_to(x, x.shape),
+    "list": lambda x, ctx: x.tolist(),
+}
 
 X = np.arange(1, 36, dtype=np.float32).reshape(7, 5) % 11
 MASK, INDEX = X % 3 == 0, np.array([6, 0, 3, 3, 1, 6, 6])
@@ -45,10 +49,14 @@ def test_inputs_of_any_form_give_the_result_of_clean_ones(ctx, form):
     assert_array_equal(rowcl.flatnonzero(mask, ctx=ctx), np.flatnonzero(MASK))
     assert_array_equal(rowcl.gather_rows(x, index, ctx=ctx), X[INDEX])
     assert_array_equal(rowcl.RowPlan(index, 7, ctx=ctx).gather([x]), X[INDEX])
-    assert_array_equal(rowcl.choice(5, 3, False, x, seed=1, ctx=ctx), rowcl.choice(5, 3, False, X, seed=1))
+    assert_array_equal(
+        rowcl.choice(5, 3, False, x, seed=1, ctx=ctx), rowcl.choice(5, 3, False, X, seed=1)
+    )
     assert_array_equal(rowcl.Sampler(x, ctx=ctx).draw(9, seed=1), rowcl.choice(5, 9, p=X, seed=1))
     assert_array_equal(rowcl.all_spans(x, 2, min_width=2, ctx=ctx), X[:-1] + X[1:])
-    assert_array_equal(rowcl.span_reduce(x, [0] * 7, index, ctx=ctx), [X[:end].sum(0) for end in INDEX])
+    assert_array_equal(
+        rowcl.span_reduce(x, [0] * 7, index, ctx=ctx), [X[:end].sum(0) for end in INDEX]
+    )
 
 
 @pytest.mark.parametrize("form", WRITABLE)
@@ -91,7 +99,9 @@ def test_bfloat16_tensors_stay_bfloat16(ctx):
     ones = torch.ones(4096, dtype=torch.bfloat16)
     total = rowcl.span_reduce(ones, [0], [4096], ctx=ctx)
     assert (total.dtype, total.item()) == (torch.bfloat16, 4096)
-    assert torch.equal(rowcl.where([0], ones[:1], 0.3, ctx=ctx), torch.tensor([0.3], dtype=torch.bfloat16))
+    assert torch.equal(
+        rowcl.where([0], ones[:1], 0.3, ctx=ctx), torch.tensor([0.3], dtype=torch.bfloat16)
+    )
     assert rowcl.to_device(total, ctx=ctx).numpy().tolist() == [4096]
 
 
@@ -110,7 +120,11 @@ def test_empty_arrays_give_empty_results(ctx):
     [
         (ValueError, r"\(7, 1\)", lambda: rowcl.where(MASK[:, 0], X, X)),
         (IndexError, r"index\[1\] is 7", lambda: rowcl.gather_rows(X, [0, 7])),
-        (IndexError, "18446744073709551615", lambda: rowcl.gather_rows(X, np.uint64([2**64 - 1]), negative="wrap")),
+        (
+            IndexError,
+            "18446744073709551615",
+            lambda: rowcl.gather_rows(X, np.uint64([2**64 - 1]), negative="wrap"),
+        ),
         (TypeError, "must hold integers", lambda: rowcl.gather_rows(X, [0.5])),
         (ValueError, "out must be given", lambda: rowcl.gather_rows(X, [0], op="add")),
         (ValueError, "'copy' or 'add' or 'mul'", lambda: rowcl.gather_rows(X, [0], op="max")),

@@ -15,7 +15,9 @@ def samples(language):
     found = [
         pytest.param(code, id=f"{page.name}-{number}")
         for page in PAGES
-        for number, code in enumerate(re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE))
+        for number, code in enumerate(
+            re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+        )
     ]
     assert found
     return found
@@ -44,7 +46,13 @@ def test_the_span_classifier_trains_alike_both_ways():
 
 
 def test_two_ranks_share_one_shuffle():
-    launcher = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2"]
+    launcher = [
+        "-m",
+        "torch.distributed.run",
+        "--standalone",
+        "--local-addr=127.0.0.1",
+        "--nproc-per-node=2",
+    ]
     run = python(*launcher, "examples/sharded_shuffle.py", GLOO_SOCKET_IFNAME="lo")
     assert (run.returncode, "2 ranks" in run.stdout) == (0, True), run.stderr
 
@@ -57,6 +65,19 @@ def test_python_samples_run(code):
 @pytest.mark.parametrize("code", samples("c"))
 def test_c_samples_run(code, tmp_path):
     folder, program = ROOT / "build/ctest", tmp_path / "sample"
-    flags = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror", f"-I{ROOT}/include", f"-Wl,-rpath,{folder}"]
-    subprocess.run(["cc", *flags, "-o", program, "-xc", "-", "-xnone", folder / "librowcl.so.1"], input=code, text=True, check=True)
+    flags = [
+        "-std=c99",
+        "-Wall",
+        "-Wextra",
+        "-pedantic",
+        "-Werror",
+        f"-I{ROOT}/include",
+        f"-Wl,-rpath,{folder}",
+    ]
+    subprocess.run(
+        ["cc", *flags, "-o", program, "-xc", "-", "-xnone", folder / "librowcl.so.1"],
+        input=code,
+        text=True,
+        check=True,
+    )
     assert subprocess.run(program).returncode == 0

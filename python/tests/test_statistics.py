@@ -24,7 +24,9 @@ def assert_fits(cells, chances):
 
 
 def assert_share(events, chance):
-    assert abs(np.mean(events) - chance) < LIMIT * math.sqrt(chance * (1 - chance) / np.size(events))
+    assert abs(np.mean(events) - chance) < LIMIT * math.sqrt(
+        chance * (1 - chance) / np.size(events)
+    )
 
 
 def ranks(orders):
@@ -56,7 +58,9 @@ def test_adjacent_pairs_are_equally_likely(ctx, n):
 
 @pytest.mark.parametrize("n", [65_537, 10**7, 2**40 + 1, 2**63 - 1])
 def test_neighbours_in_a_long_permutation_are_unrelated(ctx, n):
-    order = rowcl.permutation(n, seed=3, count=min(n // 64, 2**17), rows=max(1, 2**23 // n), ctx=ctx)
+    order = rowcl.permutation(
+        n, seed=3, count=min(n // 64, 2**17), rows=max(1, 2**23 // n), ctx=ctx
+    )
     for lag in (1, 2, 256):
         first, second = order.reshape(-1, 2, lag).transpose(1, 0, 2)
         assert_fits(first % 16 * 16 + second % 16, np.ones(256))

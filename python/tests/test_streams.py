@@ -23,7 +23,9 @@ def test_philox_gives_its_published_answers(words):
 
 
 def test_the_known_answers_follow_from_the_specification():
-    assert (ROOT / "ctest/known_answers.txt").read_text().splitlines() == [*reference.known_answers()]
+    assert (ROOT / "ctest/known_answers.txt").read_text().splitlines() == [
+        *reference.known_answers()
+    ]
 
 
 @pytest.mark.parametrize("replace", [True, False])
@@ -37,9 +39,13 @@ def test_random_windows_follow_the_specification(ctx, replace, weighted):
         seed, stream, row = random.integers(2**64, size=3, dtype=np.uint64).tolist()
         start = int(random.integers(n))
         size = 40 if replace else min(40, n - start)
-        drawn = rowcl.choice(n, size, replace, p, seed=seed, stream=stream, first_row=row, start=start, ctx=ctx)
+        drawn = rowcl.choice(
+            n, size, replace, p, seed=seed, stream=stream, first_row=row, start=start, ctx=ctx
+        )
         weights = None if p is None else p.tolist()
-        assert drawn.tolist() == reference.choice(n, size, replace, weights, seed, stream, row, start)
+        assert drawn.tolist() == reference.choice(
+            n, size, replace, weights, seed, stream, row, start
+        )
 
 
 def test_the_race_runs_on_accurate_exponentials():

@@ -52,6 +52,8 @@ pub struct rowcl_array {
     pub reserved: [u64; 2],
 }
 
+const _: () = assert!(size_of::<rowcl_array>() == 160 + 2 * size_of::<usize>(), "the layout is frozen");
+
 fn dtype(name: &str, code: u32) -> Result<DType> {
     Ok(match code {
         ROWCL_BOOL => DType::Bool,

@@ -16,7 +16,8 @@ static void masks(const rowcl::Context &ctx) {
   const bool flags[] = {false, true, true};
   Floats out(3);
   Ints positions(2), count(1);
-  Array mask = rowcl_vector(flags, ROWCL_BOOL, 3), counted = view(count), list = view(positions), selected = view(out);
+  Array mask = rowcl_vector(flags, ROWCL_BOOL, 3), counted = view(count), list = view(positions),
+        selected = view(out);
   ctx.where(mask, view(x), view(Floats{9}), view(out));
   assert((out == Floats{9, 2, 3}));
   ctx.masked_scatter(view(out), mask, view(x));
@@ -53,7 +54,8 @@ static void rows(const rowcl::Context &ctx) {
     ctx.gather_rows(view(x), view(Ints{0, 3, 0}), view(out));
     assert(false);
   } catch (const rowcl::Error &error) {
-    assert(error.status() == ROWCL_ERROR_INDEX && std::string(error.what()).find("index[1]") != std::string::npos);
+    assert(error.status() == ROWCL_ERROR_INDEX &&
+           std::string(error.what()).find("index[1]") != std::string::npos);
   }
 }
 

@@ -20,7 +20,9 @@ def prefix(tmp_path_factory):
     """Installed through DESTDIR and then moved into place, as a package is."""
     folder = tmp_path_factory.mktemp("install")
     prefix, stage = folder / "prefix", folder / "stage"
-    subprocess.run(["make", "install", f"PREFIX={prefix}", f"DESTDIR={stage}"], cwd=ROOT, check=True)
+    subprocess.run(
+        ["make", "install", f"PREFIX={prefix}", f"DESTDIR={stage}"], cwd=ROOT, check=True
+    )
     return Path(f"{stage}{prefix}").rename(prefix)
 
 
@@ -29,7 +31,9 @@ def shell(prefix, tmp_path):
     def run(command):
         environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
         environment["PKG_CONFIG_PATH"] = f"{prefix}/lib/pkgconfig"
-        done = subprocess.run(command, shell=True, cwd=tmp_path, env=environment, text=True, capture_output=True)
+        done = subprocess.run(
+            command, shell=True, cwd=tmp_path, env=environment, text=True, capture_output=True
+        )
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
@@ -55,14 +59,18 @@ def test_c_links_the_static_library(shell):
 
 def test_the_libraries_export_the_functions_of_the_headers_and_nothing_else(shell, prefix):
     headers = "".join(path.read_text() for path in prefix.glob("include/*.h"))
-    declared = set(re.findall(r"^(?:rowcl_status |void |const char \*)(rowcl_\w+)\(", headers, re.MULTILINE))
+    declared = set(
+        re.findall(r"^(?:rowcl_status |void |const char \*)(rowcl_\w+)\(", headers, re.MULTILINE)
+    )
     assert set(shell(f"nm -Dj --defined-only {prefix}/lib/librowcl.so").split()) == declared
     assert set(shell(f"nm -gj --defined-only {prefix}/lib/librowcl.a").split()) == declared
     assert "OpenCL" not in shell(f"readelf -d {prefix}/lib/librowcl.so")
 
 
 def test_cpp_links_through_cmake(shell, prefix):
-    shell(f"cmake -S {HERE} -B . -DCMAKE_PREFIX_PATH={prefix} && cmake --build . && ./shared && ./static")
+    shell(
+        f"cmake -S {HERE} -B . -DCMAKE_PREFIX_PATH={prefix} && cmake --build . && ./shared && ./static"
+    )
     assert "librowcl" not in shell("readelf -d static")
 
 
@@ -76,7 +84,12 @@ def test_programs_built_against_a_released_header_still_run(shell, prefix, relea
 
 @pytest.mark.parametrize("target", ["-m64", "-m32", "-m32 -malign-double"])
 def test_structs_keep_their_layout(shell, prefix, target):
-    assert shell(f"cc {target} -ffreestanding -fsyntax-only -Wpadded -Werror -I{prefix}/include {HERE}/layout.c") == ""
+    assert (
+        shell(
+            f"cc {target} -ffreestanding -fsyntax-only -Wpadded -Werror -I{prefix}/include {HERE}/layout.c"
+        )
+        == ""
+    )
 
 
 def test_clblast_shares_a_queue(shell, prefix):
@@ -102,5 +115,8 @@ def test_every_python_route_gives_a_working_package(shell, tmp_path):
         shell(f"{cargo} fresh/bin/pip install {source}")
         assert shell("fresh/bin/python -m rowcl").count(": ok") == 4
         assert list(tmp_path.glob("fresh/lib/*/site-packages/rowcl/py.typed"))
-        assert re.findall(r"^\w+", shell("fresh/bin/pip freeze"), re.MULTILINE) == ["numpy", "rowcl"]
+        assert re.findall(r"^\w+", shell("fresh/bin/pip freeze"), re.MULTILINE) == [
+            "numpy",
+            "rowcl",
+        ]
         shell("fresh/bin/pip uninstall --yes rowcl")
