@@ -53,6 +53,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--device", help="an index, gpu, cpu or part of a name")
     parser.add_argument("--arrays", choices=("host", "device"), help="device on a GPU, else host")
     parser.add_argument("--out", type=Path, default=Path("build/bench"), help="folder for results")
+    parser.add_argument("--no-floors", action="store_true", help="exit 0 even if one is missed")
     arguments = parser.parse_args()
     for unknown in set(arguments.cases) - set(CASES):
         parser.error(f"there is no case {unknown}")
@@ -100,7 +101,7 @@ def main() -> int:
         report.draw_chart(charted, setting, arguments.out / "results.png")
     missed = [each.name for each in results if each.misses_floor]
     print(f"\nResults are in {arguments.out}. Floors missed: {'; '.join(missed) or 'none'}.")
-    return bool(missed)
+    return bool(missed) and not arguments.no_floors
 
 
 if __name__ == "__main__":

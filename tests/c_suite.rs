@@ -1,5 +1,6 @@
 //! Builds the C suite into `build/ctest`, and runs it on the default device.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
@@ -30,7 +31,8 @@ static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
     std::fs::copy(root.join("target/release/librowcl.so"), &library).unwrap();
 
     let mut suite = compiler(&folder.join("suite"));
-    for path in std::fs::read_dir(root.join("ctest")).unwrap().map(|entry| entry.unwrap().path()) {
+    let files = std::fs::read_dir(root.join("ctest")).unwrap();
+    for path in files.map(|entry| entry.unwrap().path()).collect::<BTreeSet<_>>() {
         match path.extension().and_then(|extension| extension.to_str()) {
             Some("c") => _ = suite.arg(path),
             Some("txt") => _ = std::fs::copy(&path, folder.join(path.file_name().unwrap())).unwrap(),

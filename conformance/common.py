@@ -1,0 +1,49 @@
+"""What the checks share: where things are, the kernel variants, and running a program."""
+
+import os
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+TOOLS = Path(os.environ["TOOLS"])
+BUILT = ROOT / "build/ctest"
+KERNELS = ROOT / "build/kernels"
+
+Check = Callable[[], str]
+"""Returns a line on what it saw, or raises Failure."""
+
+Variant = tuple[str, ...]
+"""The names that a build defines, such as "PROGRAM=gather" and "F32"."""
+
+
+class Failure(Exception):  # noqa: N818
+    pass
+
+
+def require(holds: object, problem: str) -> None:
+    if not holds:
+        raise Failure(problem)
+
+
+def run(*command: object, cwd: Path = ROOT, **environment: object) -> subprocess.CompletedProcess[str]:
+    words = [str(word) for word in command]
+    settings = os.environ | {name: str(value) for name, value in environment.items()}
+    done = subprocess.run(words, cwd=cwd, env=settings, capture_output=True, text=True, errors="replace")
+    require(done.returncode == 0, f"{' '.join(words)} gave {done.returncode}\n{done.stdout[-4000:]}{done.stderr[:4000]}")
+    return done
+
+
+def variant_of(options: str) -> Variant:
+    """Leaves out what follows from the device rather than from the call."""
+    names = [word[2:] for word in options.split() if word.startswith("-D")]
+    return tuple(name for name in names if not name.startswith(("GROUP=", "BUILTINS=")))
+
+
+def variants(profile: str) -> set[Variant]:
+    every = map(variant_of, (KERNELS / "variants.txt").read_text().splitlines())
+    return {variant for variant in every if f"GPU={int(profile == 'gpu')}" in variant}
+
+
+def program_of(variant: Variant) -> str:
+    return variant[0].removeprefix("PROGRAM=")

@@ -1,0 +1,93 @@
+"""Every variant of the gpu profile, through the compilers for NVIDIA, AMD and Intel GPUs."""
+
+import dataclasses
+import functools
+import re
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from common import KERNELS, TOOLS, Check, Variant, program_of, require, run, variants
+
+CLANG = ["clang-15", "-xcl", "-cl-std=CL1.2", "-Xclang", "-finclude-default-header"]
+MOVING = {"copy", "where_rows", "where_elements", "compact_rows", "gather", "scatter_copy", "plan"}
+MOVING |= {"scatter_reduce", "span_reduce", "all_spans", "all_spans_grad"}
+
+
+@dataclasses.dataclass
+class Code:
+    scratch_bytes: int
+    """Of memory that stands in for registers, in the worst kernel."""
+    is_wide: bool
+    """It both loads and stores 128 bits at a time."""
+
+
+def largest(pattern: str, text: str) -> int:
+    return max(map(int, re.findall(pattern, text)))
+
+
+def libclc(name: str) -> list[str]:
+    return ["-O3", "-Xclang", "-mlink-builtin-bitcode", "-Xclang", f"/usr/lib/clc/{name}.bc"]
+
+
+def nvidia(source: Path, defines: list[str], folder: Path) -> Code:
+    target = ["-target", "nvptx64-nvidia-nvcl", "-march=sm_80", *libclc("nvptx64--nvidiacl")]
+    run(*CLANG, *target, *defines, "-S", source, "-o", folder / "k.ptx")
+    ptxas = next(TOOLS.glob("venv/lib/*/site-packages/nvidia/cuda_nvcc/bin/ptxas"))
+    report = run(ptxas, "-arch=sm_90", "-v", "k.ptx", cwd=folder).stderr
+    ptx = (folder / "k.ptx").read_text()
+    wide = [re.search(rf"{access}\.global(\.nc)?\.(v4\.\w32|v2\.\w64)", ptx) for access in ("ld", "st")]
+    return Code(largest(r"(\d+) bytes (?:stack frame|spill)", report), all(wide))
+
+
+def amd(source: Path, defines: list[str], folder: Path) -> Code:
+    target = ["-target", "amdgcn-amd-amdhsa", "-mcpu=gfx90a", "-nogpulib", *libclc("amdgcn--amdhsa")]
+    assembly = run(*CLANG, *target, *defines, "-S", source, "-o-").stdout
+    wide = [f"global_{access}_dwordx4" in assembly for access in ("load", "store")]
+    return Code(largest(r"ScratchSize: (\d+)", assembly), all(wide))
+
+
+def intel(source: Path, defines: list[str], folder: Path) -> Code:
+    # This GPU has no f64 arithmetic, and rowcl would not ask it for any.
+    device = "pvc" if "-DF64" in defines else "dg2"
+    options = " ".join(["-cl-std=CL1.2", *defines])
+    report = run("ocloc", "compile", "-file", source, "-device", device, "-options", options, cwd=folder).stdout
+    return Code(largest(r"spilled around (\d+)", report + "spilled around 0") * 32, True)
+
+
+def defines_of(variant: Variant) -> list[str]:
+    return [f"-D{name}" for name in (*variant, "GROUP=256", "BUILTINS=0")]
+
+
+def source_of(variant: Variant) -> Path:
+    return KERNELS / f"{program_of(variant)}.cl"
+
+
+def compiles_well(compiler: Callable[[Path, list[str], Path], Code]) -> str:
+    problems, wide = [], 0
+    for variant in sorted(variants("gpu")):
+        with tempfile.TemporaryDirectory() as folder:
+            code = compiler(source_of(variant), defines_of(variant), Path(folder))
+        if code.scratch_bytes:
+            problems.append(f"{code.scratch_bytes} bytes of scratch: {' '.join(variant)}")
+        if program_of(variant) in MOVING and "LANES=1" not in variant:
+            wide += 1
+            if not code.is_wide:
+                problems.append(f"no 128-bit accesses: {' '.join(variant)}")
+    require(not problems, "\n".join(problems))
+    return f"{len(variants('gpu'))} variants without scratch, {wide} of them moving 128 bits at a time"
+
+
+def needs_no_extension() -> str:
+    plain = [each for profile in ("gpu", "cpu") for each in variants(profile) if "F64" not in each]
+    for variant in plain:
+        run(*CLANG, "-target", "spir", "-Xclang", "-cl-ext=-all", "-Werror", "-fsyntax-only", *defines_of(variant), source_of(variant))
+    return f"{len(plain)} variants have no stray double"
+
+
+CHECKS: dict[str, Check] = {
+    "compiler for Intel": functools.partial(compiles_well, intel),
+    "compiler for NVIDIA": functools.partial(compiles_well, nvidia),
+    "compiler for AMD": functools.partial(compiles_well, amd),
+    "compiler without extensions": needs_no_extension,
+}

@@ -1,0 +1,66 @@
+"""Oclgrind: races, bounds, uninitialised values and bytes moved. It exits 0 whatever it finds."""
+
+import functools
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+from common import BUILT, ROOT, Check, program_of, require, run, variant_of, variants
+
+OCLGRIND = {
+    "OCL_ICD_VENDORS": "/usr/lib/oclgrind/liboclgrind-rt-icd.so",
+    # Its optimiser makes instructions that its interpreter lacks.
+    "OCLGRIND_BUILD_OPTIONS": "-cl-opt-disable",
+    "OCLGRIND_NUM_THREADS": "1",
+}
+WATCHFUL = OCLGRIND | {
+    "OCLGRIND_DATA_RACES": "1",
+    "OCLGRIND_UNINITIALIZED": "1",
+    "OCLGRIND_CHECK_API": "1",
+    "OCLGRIND_MAX_ERRORS": "5",
+    # Small groups make small inputs span several.
+    "OCLGRIND_MAX_WGSIZE": "32",
+    "OPENCL_DYLIB_PATH": str(BUILT / "libspy.so"),
+}
+# Too large to simulate; and Oclgrind aborts if two threads launch.
+LEFT_OUT = ("digest.c", "large.c", "guest.c", "sizes_past_the_device")
+
+
+def every_variant_is_clean(profile: str) -> str:
+    with tempfile.NamedTemporaryFile("r") as log:
+        done = run(BUILT / "suite", "--brief", "--except", *LEFT_OUT, ROWCL_PROFILE=profile, SPY_LOG=log.name, **WATCHFUL)
+        # rowcl makes a kernel only to launch it.
+        launched = {variant_of(line) for line in log}
+    require(not done.stderr, done.stderr[:4000])
+    unmatched = launched ^ variants(profile)
+    require(not unmatched, "no test launched:\n" + "\n".join(map(" ".join, sorted(unmatched))))
+    return f"{len(launched)} variants of {len(set(map(program_of, launched)))} programs"
+
+
+def a_planted_race_is_found() -> str:
+    edit = {"SPY_OLD": "barrier(CLK_LOCAL_MEM_FENCE);", "SPY_NEW": ""}
+    command = f"{BUILT}/suite --brief --f32 flatnonzero || true"
+    done = run("sh", "-c", command, ROWCL_PROFILE="gpu", **WATCHFUL, **edit)
+    require("data race" in done.stderr, "a missing barrier went unseen")
+    return "a missing barrier is reported"
+
+
+def traffic_is_near_the_least() -> str:
+    settings = OCLGRIND | {"OCLGRIND_INST_COUNTS": "1", "ROWCL_PROFILE": "gpu"}
+    output = run(sys.executable, Path(ROOT, "conformance/traffic.py"), **settings).stdout
+    ratios = {}
+    for counts, name, least in re.findall(r"(.*?)^job (\S+) (\d+)$", output, re.DOTALL | re.MULTILINE):
+        moved = re.findall(r"(?:load|store) global \(([\d,]+) bytes\)", counts)
+        ratios[name] = sum(int(each.replace(",", "")) for each in moved) / int(least)
+    text = ", ".join(f"{name} {ratio:.3f}x" for name, ratio in ratios.items())
+    require(ratios and all(1 <= ratio <= 1.1 for ratio in ratios.values()), text)
+    return text
+
+
+CHECKS: dict[str, Check] = {
+    "Oclgrind, gpu profile": functools.partial(every_variant_is_clean, "gpu"),
+    "Oclgrind, cpu profile": functools.partial(every_variant_is_clean, "cpu"),
+    "Oclgrind, planted race": a_planted_race_is_found,
+    "Oclgrind, traffic": traffic_is_near_the_least,
+}

@@ -1,0 +1,42 @@
+"""Runs each moving operation once, and prints the least bytes that it could have moved."""
+
+import numpy as np
+
+import rowcl
+
+ROWS, COLUMNS = 16, 2048
+
+
+def done(name: str, least_bytes: int) -> None:
+    print(f"job {name} {least_bytes}", flush=True)
+
+
+def main() -> None:
+    random = np.random.default_rng(0)
+    a, b, out = (random.random((ROWS, COLUMNS), dtype=np.float32) for _ in range(3))
+    size, mask, index = a.nbytes, a < 0.5, random.permutation(ROWS)
+    even_rows, selected = np.arange(ROWS)[:, None] % 2 == 0, int(4 * mask.sum())
+
+    rowcl.copy_rows(out, a)
+    done("copy", 2 * size)
+    rowcl.copy_rows(out, a, op="add")
+    done("add", 3 * size)
+    rowcl.where(even_rows, a, b, out=out)
+    done("where-rows", 2 * size)
+    rowcl.where(mask, a, b, out=out)
+    done("where-elements", 3 * size + mask.size)
+    rowcl.assign_where(out, even_rows, a)
+    done("assign-rows", size)
+    rowcl.gather_rows(a, index, out=out)
+    done("gather", 2 * size)
+    rowcl.scatter_rows(out, index, a)
+    done("scatter", 2 * size)
+    rowcl.RowPlan(np.arange(ROWS) % 8, [ROWS]).gather([a], out=out)
+    done("plan", 2 * size)
+    # The mask is read twice, since a call that fails must know so before it writes.
+    rowcl.masked_scatter(out, mask, a)
+    done("masked-scatter", 2 * selected + 2 * mask.size)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,158 @@
+// Compiles each network's forward and backward pass with Kaldi. Runs every row and block command
+// through both Kaldi and rowcl, compares the results, and prints the times.
+//
+//   compare net.config ...
+
+#include <cstdio>
+#include <fstream>
+#include <map>
+
+#include "base/timer.h"
+#include "nnet3/nnet-optimize.h"
+#include "nnet3/nnet-utils.h"
+#include "rowcl_kaldi.h"
+
+namespace kaldi::nnet3 {
+
+constexpr int32 kSequences = 32, kFrames = 150, kSubsampling = 3;
+constexpr int64_t kLargeElements = 100000;
+
+IoSpecification Frames(const char *name, int32 first, int32 end, int32 step) {
+  std::vector<Index> indexes;
+  for (int32 t = first; t < end; t += step)
+    for (int32 n = 0; n < kSequences; n++) indexes.emplace_back(n, t);
+  return IoSpecification(name, indexes, true);
+}
+
+NnetComputation Compile(const char *path) {
+  Nnet nnet;
+  std::ifstream config(path);
+  if (!config) KALDI_ERR << "cannot read " << path;
+  nnet.ReadConfig(config);
+  int32 left, right;
+  ComputeSimpleNnetContext(nnet, &left, &right);
+  ComputationRequest request;
+  request.need_model_derivative = true;
+  request.inputs.push_back(Frames("input", -left, kFrames + right, 1));
+  if (nnet.InputDim("ivector") > 0) request.inputs.push_back(Frames("ivector", 0, 1, 1));
+  request.outputs.push_back(Frames("output", 0, kFrames, kSubsampling));
+  return *CachingOptimizingCompiler(nnet).Compile(request);
+}
+
+// The computation's matrices, filled when first used with numbers whose sums are exact.
+class Matrices {
+ public:
+  explicit Matrices(const NnetComputation &computation) : computation_(computation), matrices_(computation.matrices.size()) {}
+
+  CuSubMatrix<BaseFloat> operator()(int32 index) {
+    const auto &window = computation_.submatrices[index];
+    CuMatrix<BaseFloat> &matrix = matrices_[window.matrix_index];
+    if (matrix.NumRows() == 0) {
+      const auto &size = computation_.matrices[window.matrix_index];
+      matrix.Resize(size.num_rows, size.num_cols, kUndefined, size.stride_type);
+      for (int32 r = 0; r < size.num_rows; r++)
+        for (int32 c = 0; c < size.num_cols; c++) matrix.RowData(r)[c] = (index * 7919 + r * 131 + c * 31) % 2039 / 8.0f;
+    }
+    return matrix.Range(window.row_offset, window.num_rows, window.col_offset, window.num_cols);
+  }
+
+ private:
+  const NnetComputation &computation_;
+  std::vector<CuMatrix<BaseFloat>> matrices_;
+};
+
+// The calls that NnetComputer makes. It keeps them private.
+void RunInKaldi(const NnetComputation &computation, const NnetComputation::Command &c, Matrices &matrices) {
+  CuSubMatrix<BaseFloat> self = matrices(c.arg1);
+  auto pointers = [&](auto null) {
+    std::vector<decltype(null)> rows;
+    for (auto [matrix, row] : computation.indexes_multi[c.arg2]) rows.push_back(matrix < 0 ? null : matrices(matrix).RowData(row));
+    return CuArray<decltype(null)>(rows);
+  };
+  const BaseFloat *const reading = nullptr;
+  BaseFloat *const writing = nullptr;
+  switch (c.command_type) {
+    case kMatrixAdd: return self.AddMat(c.alpha, matrices(c.arg2));
+    case kAddRows: return self.AddRows(c.alpha, matrices(c.arg2), computation.indexes_cuda[c.arg3]);
+    case kAddRowsMulti: return self.AddRows(c.alpha, pointers(reading));
+    case kAddToRowsMulti: return self.AddToRows(c.alpha, pointers(writing));
+    case kCopyToRowsMulti: return self.CopyToRows(pointers(writing));
+    case kMatrixCopy: self.CopyFromMat(matrices(c.arg2)); break;
+    case kCopyRows: self.CopyRows(matrices(c.arg2), computation.indexes_cuda[c.arg3]); break;
+    case kCopyRowsMulti: self.CopyRows(pointers(reading)); break;
+    default:
+      if (c.alpha != 1) self.Scale(1 / c.alpha);
+      self.AddRowRanges(matrices(c.arg2), computation.indexes_ranges_cuda[c.arg3]);
+  }
+  if (c.alpha != 1) self.Scale(c.alpha);
+}
+
+struct Outcome {
+  std::vector<CuMatrix<BaseFloat>> written;
+  double seconds = 1e9;
+};
+
+// Takes the best of three runs, and leaves the matrices as they were.
+Outcome Measure(const std::function<void()> &run, const std::vector<int32> &written, Matrices &matrices) {
+  auto snapshot = [&] {
+    std::vector<CuMatrix<BaseFloat>> copies;
+    for (int32 index : written) copies.emplace_back(matrices(index));
+    return copies;
+  };
+  Outcome outcome;
+  const auto before = snapshot();
+  for (int turn = 0; turn < 3; turn++) {
+    Timer timer;
+    run();
+    outcome.seconds = std::min(outcome.seconds, timer.Elapsed());
+    if (turn == 0) outcome.written = snapshot();
+    for (size_t i = 0; i < written.size(); i++) matrices(written[i]).CopyFromMat(before[i]);
+  }
+  return outcome;
+}
+
+// Returns the number of commands whose results differ.
+int Compare(const rowcl::Context &ctx, const char *path) {
+  static const char *const kNames[] = {"MatrixCopy", "MatrixAdd", "CopyRows", "AddRows", "CopyRowsMulti", "CopyToRowsMulti", "AddRowsMulti", "AddToRowsMulti", "AddRowRanges"};
+  struct Total {
+    int commands = 0, differing = 0;
+    double kaldi_seconds = 0, rowcl_seconds = 0;
+  };
+  std::map<std::pair<CommandType, bool>, Total> totals;
+  const NnetComputation computation = Compile(path);
+  Matrices matrices(computation);
+  for (const NnetComputation::Command &c : computation.commands) {
+    if (!RowclCommand::Handles(c.command_type)) continue;
+    const RowclCommand command(ctx, computation, c);
+    Outcome theirs = Measure([&] { RunInKaldi(computation, c, matrices); }, command.Written(), matrices);
+    Outcome ours = Measure([&] { command.Run(std::ref(matrices)); }, command.Written(), matrices);
+    const auto &self = computation.submatrices[c.arg1];
+    Total &total = totals[{c.command_type, int64_t{self.num_rows} * self.num_cols >= kLargeElements}];
+    total.commands++;
+    total.kaldi_seconds += theirs.seconds, total.rowcl_seconds += ours.seconds;
+    total.differing += !std::equal(ours.written.begin(), ours.written.end(), theirs.written.begin(), [](const auto &a, const auto &b) { return a.Mat().Equal(b.Mat()); });
+  }
+
+  printf("\n%s\n  %-22s %8s %10s %10s\n", path, "", "commands", "Kaldi, ms", "rowcl, ms");
+  int differing = 0;
+  for (const auto &[kind, total] : totals) {
+    printf("  %-16s %s %8d %10.2f %10.2f  %s\n", kNames[kind.first - kMatrixCopy], kind.second ? "large" : "small", total.commands, 1e3 * total.kaldi_seconds, 1e3 * total.rowcl_seconds, total.differing ? "DIFFERENT" : "equal");
+    differing += total.differing;
+  }
+  return differing;
+}
+
+}  // namespace kaldi::nnet3
+
+int main(int count, char **arguments) {
+  try {
+    rowcl::Context ctx;
+    printf("On %s. A command is large from 100,000 elements.\n", ctx.info().name);
+    int differing = 0;
+    for (int i = 1; i < count; i++) differing += kaldi::nnet3::Compare(ctx, arguments[i]);
+    return differing > 0;
+  } catch (const std::exception &error) {
+    fprintf(stderr, "%s\n", error.what());
+    return 1;
+  }
+}
