@@ -10,8 +10,8 @@ from common import BUILT, ROOT, Check, program_of, require, run, variant_of, var
 
 OCLGRIND = {
     "OCL_ICD_VENDORS": "/usr/lib/oclgrind/liboclgrind-rt-icd.so",
-    # Its optimiser makes instructions that its interpreter lacks.
-    "OCLGRIND_BUILD_OPTIONS": "-cl-opt-disable",
+    # Optimising and inlining both make instructions that its interpreter lacks.
+    "OCLGRIND_BUILD_OPTIONS": "-cl-opt-disable -Dalways_inline=unused",
     "OCLGRIND_NUM_THREADS": "1",
 }
 WATCHFUL = OCLGRIND | {
@@ -21,6 +21,8 @@ WATCHFUL = OCLGRIND | {
     "OCLGRIND_MAX_ERRORS": "5",
     # Small groups make small inputs span several.
     "OCLGRIND_MAX_WGSIZE": "32",
+    # A new buffer would inherit a freed one's record of which bytes are initialised.
+    "SPY_KEEP_BUFFERS": "1",
     "OPENCL_DYLIB_PATH": str(BUILT / "libspy.so"),
 }
 # Too large to simulate; and Oclgrind aborts if two threads launch.

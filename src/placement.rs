@@ -31,10 +31,9 @@ impl Access {
 
 type Array<'a> = (&'a View, Access);
 
-/// The memory of a host input that has one element, however it is broadcast.
 fn host_scalar(&(view, access): &Array) -> Option<HostSpan> {
     match view.storage {
-        Storage::Host(span) if !access.writes() && span.len() as i64 == view.dtype.size() => Some(span),
+        Storage::Host(span) if !access.writes() && view.is_scalar => Some(span),
         _ => None,
     }
 }

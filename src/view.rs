@@ -66,6 +66,8 @@ pub struct View {
     pub shape: Dims,
     /// In bytes.
     pub strides: Dims,
+    /// The caller gave it with rank 0, whatever it has been broadcast to since.
+    pub is_scalar: bool,
 }
 
 /// Row-major strides for elements `step` apart.
@@ -76,7 +78,8 @@ pub fn dense_strides(shape: &[i64], step: i64) -> Dims {
 
 impl View {
     pub fn dense(name: &'static str, storage: Storage, dtype: DType, shape: &[i64]) -> Self {
-        Self { name, storage, dtype, offset: 0, shape: dims(shape), strides: dense_strides(shape, dtype.size()) }
+        let strides = dense_strides(shape, dtype.size());
+        Self { name, storage, dtype, offset: 0, shape: dims(shape), strides, is_scalar: shape.is_empty() }
     }
 
     /// Stands in for an argument that a kernel does not read.

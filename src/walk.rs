@@ -38,6 +38,8 @@ pub static COPY: Program =
 
 /// The pieces that a work-item of the gpu profile has in flight.
 const IN_FLIGHT: i64 = 4;
+/// The work-items whose accesses a GPU merges.
+const WARP: i64 = 32;
 
 /// What a walk does to its elements: `dst op= alpha * src` in a number type, or a move of words.
 #[derive(Clone, Copy)]
@@ -99,13 +101,14 @@ fn choose(tuning: &Tuning, program: &'static Program, space: &Space, action: Act
     let pieces = div_up(width + if aligned { 0 } else { variant.lanes - 1 }, variant.lanes);
     let cut = Cut::new(tuning, space, pieces, 1, panel);
     let waste = |count| (div_up(count, IN_FLIGHT) * IN_FLIGHT) as f64 / count as f64;
-    // Jumps over pieces leave no room for the rounding up of panels.
-    let grid = if panel.is_some() || waste(rows) <= waste(pieces) {
-        walk.row_jump = div_up(rows, IN_FLIGHT);
-        Grid::covering(space, cut, walk.row_jump, pieces)
-    } else {
+    // Staying in one row saves looking up three more, but leaves no room to round up to panels.
+    let stays_in_row = panel.is_none() && (pieces >= IN_FLIGHT * WARP || waste(pieces) < waste(rows));
+    let grid = if stays_in_row {
         walk.piece_jump = div_up(pieces, IN_FLIGHT);
         Grid::covering(space, cut, rows, walk.piece_jump)
+    } else {
+        walk.row_jump = div_up(rows, IN_FLIGHT);
+        Grid::covering(space, cut, walk.row_jump, pieces)
     };
     Launch { variant, grid, walk }
 }

@@ -65,7 +65,6 @@ static void edit_description(cl_uint key, size_t size, void *value) {
 
 OWNED(cl_context, Context)
 OWNED(cl_command_queue, CommandQueue)
-OWNED(cl_mem, MemObject)
 OWNED(cl_program, Program)
 OWNED(cl_kernel, Kernel)
 INFO(clGetPlatformInfo, cl_platform_id, NOTHING)
@@ -116,6 +115,12 @@ CREATE(cl_mem, clCreateSubBuffer,
        (parent, flags, type, region, status), NOTHING)
 CREATE(cl_kernel, clCreateKernel, (cl_program program, const char *name, cl_int *status),
        (program, name, status), log_kernel(program, name))
+
+STATUS(clRetainMemObject, (cl_mem mem), (mem), spy.live_references++)
+cl_int clReleaseMemObject(cl_mem mem) {
+  spy.live_references--;
+  return getenv("SPY_KEEP_BUFFERS") ? CL_SUCCESS : REAL(clReleaseMemObject)(mem);
+}
 
 cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char **texts,
                                      const size_t *sizes, cl_int *status) {

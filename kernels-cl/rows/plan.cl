@@ -7,16 +7,20 @@
 // Moves [begin, end) of the plan, all on one matrix or on ZEROS.
 typedef struct {
   long begin, end, matrix;
-  long listed;  // where their (flat, row) pairs start in the list; -1 if they follow the steps
+  long listed;  // where they start in the list; -1 if they follow the steps
   long flat, flat_step, row, row_step;
 } Piece;
+
+typedef struct {
+  long flat, row;
+} Move;
 
 struct Job {
   Matrix flat;
   Bank bank;
   global const Piece *pieces;
   global const long *bookmarks;  // the piece of every MOVES_PER_BOOKMARK-th move
-  global const long2 *list;
+  global const Move *list;
   long first_move, into_flat;
 };
 
@@ -25,18 +29,17 @@ INLINE Line locate(const Job *job, long move) {
   global const Piece *piece = job->pieces + job->bookmarks[(ulong)move / MOVES_PER_BOOKMARK];
   while (move >= piece->end) piece++;
   long i = move - piece->begin;
-  long2 rows = piece->listed >= 0
-                   ? job->list[piece->listed + i]
-                   : (long2)(piece->flat + i * piece->flat_step, piece->row + i * piece->row_step);
+  Move rows = {piece->flat + i * piece->flat_step, piece->row + i * piece->row_step};
+  if (piece->listed >= 0) rows = job->list[piece->listed + i];
   Matrix matrix = bank_matrix(&job->bank, piece->matrix);
-  Line line = job->into_flat ? line_between(job->flat, rows.x, matrix, rows.y)
-                             : line_between(matrix, rows.y, job->flat, rows.x);
+  Line line = job->into_flat ? line_between(job->flat, rows.flat, matrix, rows.row)
+                             : line_between(matrix, rows.row, job->flat, rows.flat);
   line.zero = piece->matrix == ZEROS;
   return line;
 }
 
 KERNEL walk_rows(WALK, OPERAND(flat), BANK_PARAMETERS, global const Piece *pieces,
-                 global const long *bookmarks, global const long2 *list, long first_move,
+                 global const long *bookmarks, global const Move *list, long first_move,
                  long into_flat) {
   Tile tile = find_tile(&grid, get_global_id(0));
   Job job = {MATRIX(flat, tile.outer),

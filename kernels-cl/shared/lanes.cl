@@ -52,15 +52,49 @@ typedef VECTOR(ulong) Ulongs;
     type lane[LANES];    \
   }
 
+#if GPU && LANES >= 8
+// NVIDIA's vector accesses have four parts at most, so narrow lanes travel in 32-bit parts. They
+// are packed by shifts, since the compiler would fold a cast back into the access.
+#define PER_PART (LANES / 4)
+
+INLINE Words load_packed(Address at) {
+  uint4 parts = *(global uint4 *)at;
+  LANES_OF(WORD) x;
+  UNROLLED for (int i = 0; i < PER_PART; i++) {
+    JOIN(WORD, 4) layer = JOIN(convert_, JOIN(WORD, 4))(parts >> (uint)(8 * SIZE * i));
+    x.lane[i] = layer.x, x.lane[PER_PART + i] = layer.y;
+    x.lane[2 * PER_PART + i] = layer.z, x.lane[3 * PER_PART + i] = layer.w;
+  }
+  return x.vector;
+}
+
+INLINE void store_packed(Address at, Words words) {
+  uint4 parts = (uint4)0;
+  LANES_OF(WORD) x;
+  x.vector = words;
+  UNROLLED for (int i = 0; i < PER_PART; i++) {
+    uint4 layer = (uint4)(x.lane[i], x.lane[PER_PART + i], x.lane[2 * PER_PART + i], x.lane[3 * PER_PART + i]);
+    parts |= layer << (uint)(8 * SIZE * i);
+  }
+  *(global uint4 *)at = parts;
+}
+
+#define LOAD_WORDS(at, type) load_packed(at)
+#define STORE_WORDS(at, type, x) store_packed(at, x)
+#else
+#define LOAD_WORDS LOAD_WHOLE
+#define STORE_WORDS STORE_WHOLE
+#endif
+
 // load_NAME and store_NAME touch lanes [first, last) only; lane i lies at `at + i * step`.
 // Lanes that are not loaded are zero.
-#define DEFINE_ACCESS(name, type)                                                          \
+#define DEFINE_ACCESS_BY(LOAD, STORE, name, type)                                                          \
   INLINE bool is_whole_##name(Address at, long step, int first, int last) {                \
     return first <= 0 && last >= LANES && (LANES == 1 || step == (long)sizeof(type)) &&    \
            IS_REACHABLE(at, type);                                                         \
   }                                                                                        \
   INLINE VECTOR(type) load_##name(Address at, long step, int first, int last) {            \
-    if (is_whole_##name(at, step, first, last)) return LOAD_WHOLE(at, type);               \
+    if (is_whole_##name(at, step, first, last)) return LOAD(at, type);               \
     if (step == 0 && last - first == LANES) return (VECTOR(type))(*(global type *)at);     \
     LANES_OF(type) x;                                                                      \
     x.vector = (VECTOR(type))0;                                                            \
@@ -69,15 +103,16 @@ typedef VECTOR(ulong) Ulongs;
   }                                                                                        \
   INLINE void store_##name(Address at, long step, int first, int last, VECTOR(type) all) { \
     if (is_whole_##name(at, step, first, last)) {                                          \
-      STORE_WHOLE(at, type, all);                                                          \
+      STORE(at, type, all);                                                          \
       return;                                                                              \
     }                                                                                      \
     LANES_OF(type) x;                                                                      \
     x.vector = all;                                                                        \
     EACH_LANE (i, first, last) *(global type *)(at + i * step) = x.lane[i];                \
   }
+#define DEFINE_ACCESS(name, type) DEFINE_ACCESS_BY(LOAD_WHOLE, STORE_WHOLE, name, type)
 
-DEFINE_ACCESS(words, WORD)
+DEFINE_ACCESS_BY(LOAD_WORDS, STORE_WORDS, words, WORD)
 DEFINE_ACCESS(bytes, uchar)
 DEFINE_ACCESS(ints, int)
 DEFINE_ACCESS(longs, long)

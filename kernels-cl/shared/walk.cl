@@ -25,9 +25,10 @@ INLINE void walk_tile(const Grid *grid, Walk walk, Tile tile, const Job *job) {
   Address out[IN_FLIGHT];
   long out_step[IN_FLIGHT];
   int first[IN_FLIGHT], last[IN_FLIGHT];
+  Line line;
   UNROLLED for (int i = 0; i < IN_FLIGHT; i++) {
     long row = tile.row + i * walk.row_jump;
-    Line line = locate(job, LESSER(row, grid->rows - 1));
+    if (i == 0 || walk.row_jump) line = locate(job, LESSER(row, grid->rows - 1));
     long column = (tile.piece + i * walk.piece_jump) * LANES - lanes_past_boundary(line.out);
     first[i] = lanes_before(0, column);
     last[i] = line.live && row < grid->rows ? lanes_before(grid->width, column) : 0;
