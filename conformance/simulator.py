@@ -21,8 +21,7 @@ WATCHFUL = OCLGRIND | {
     "OCLGRIND_MAX_ERRORS": "5",
     # Small groups make small inputs span several.
     "OCLGRIND_MAX_WGSIZE": "32",
-    # A new buffer would inherit a freed one's record of which bytes are initialised.
-    "SPY_KEEP_BUFFERS": "1",
+    "SPY_OCLGRIND": "1",
     "OPENCL_DYLIB_PATH": str(BUILT / "libspy.so"),
 }
 # Too large to simulate; and Oclgrind aborts if two threads launch.

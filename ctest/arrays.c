@@ -19,10 +19,17 @@ static Block *blocks;
 
 bool start_case(uint32_t dtype, int round, int rounds) {
   settle();
-  bool runs = round < (brief ? MIN(rounds, 3) : rounds) && (!f32_only || dtype == ROWCL_F32);
+  if (brief) rounds = MIN(rounds, dtype == ROWCL_F32 ? 3 : 2);
+  bool runs = round < rounds && (!f32_only || dtype == ROWCL_F32);
   style = runs ? (enum Style)MIN(round, ANY_STYLE) : ANY_STYLE;
   note("%s, round %d", name_of(dtype), round);
   return runs;
+}
+
+bool tries(uint32_t dtype, uint32_t op) {
+  bool shares_a_variant = op == ROWCL_OP_MUL || op == ROWCL_OP_MIN || op == ROWCL_OP_MEAN;
+  if (brief && dtype != ROWCL_F32 && shares_a_variant) return false;
+  return is_computable(dtype) && (op != ROWCL_OP_MEAN || is_float(dtype));
 }
 
 int64_t any_extent(int64_t most) {

@@ -32,9 +32,12 @@ bool start_case(uint32_t dtype, int round, int rounds);
   for (uint32_t dtype, type_ = 0; (dtype = types[type_]); type_++) \
     for (int round_ = 0; start_case(dtype, round_, rounds); round_++)
 
+// Whether to test this op on this type of number.
+bool tries(uint32_t dtype, uint32_t op);
+
 // One below, at, and one above each power of two, which covers every tile and group size.
 #define EACH_EDGE(size, most)                                          \
-  for (int64_t power_ = 2; power_ <= (most); power_ *= brief ? 64 : 2) \
+  for (int64_t power_ = 2; power_ <= (most); power_ *= brief ? 16 : 2) \
     for (int64_t size = power_ - 1; size <= power_ + 1; size++)
 
 // In rounds 0 and 1, `most`. Otherwise any size up to it, often a tiny one.

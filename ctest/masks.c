@@ -117,7 +117,7 @@ TEST(flatnonzero_matches_the_oracle) {
 }
 
 TEST(masks_are_right_around_every_tile_size) {
-  EACH_EDGE (size, brief ? 8192 : 65536) {
+  EACH_EDGE (size, brief ? 512 : 65536) {
     note("size %d", (int)size);
     Shape shapes[] = {SHAPE(size), SHAPE(size, 2), SHAPE(2, size)};
     EACH (i, brief ? 2 : 3) {
@@ -177,7 +177,7 @@ TEST(masked_scatter_consumes_its_source_and_assign_where_lines_up_with_it) {
 }
 
 TEST(too_small_a_capacity_gives_the_size_needed_and_writes_nothing_else) {
-  EACH (round, 8) {
+  EACH (round, brief ? 2 : 8) {
     Array x = new_array(ROWCL_F32, SHAPE(3, 50)), mask = new_mask(SHAPE(3, round % 2 ? 1 : 50), 1);
     Array out = new_array(ROWCL_F32, SHAPE(149)), count = new_array(any_index_type(), SCALAR);
     Array positions = new_array(ROWCL_I64, SHAPE(2)), alone = new_array(ROWCL_I64, SHAPE(1));

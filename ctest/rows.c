@@ -153,7 +153,7 @@ static void check_random(Job job, uint32_t dtype, Shape shape, int64_t tallest) 
 }
 
 static Shape any_shape(void) {
-  int64_t rows = any_extent(brief || style != ANY_STYLE ? 36 : 150);
+  int64_t rows = any_extent(brief && style != ANY_STYLE ? 3 : brief || style != ANY_STYLE ? 36 : 150);
   if (style != ANY_STYLE || one_in(2)) return SHAPE(rows, any_extent(brief ? 19 : 150));
   return one_in(2) ? SHAPE(rows) : SHAPE(rows, any_extent(3), any_extent(20));
 }
@@ -164,8 +164,8 @@ static void check_ops(bool planned, bool scatter, const uint32_t *ops, int op_co
     check_random(job, dtype, any_shape(), 30);
   }
   EACH_CASE (dtype, NUMBER_TYPES, 20) {
-    EACH (i, is_computable(dtype) ? op_count : 0) {
-      if (ops[i] == ROWCL_OP_MEAN && !is_float(dtype)) continue;
+    EACH (i, op_count) {
+      if (!tries(dtype, ops[i]) || (brief && planned && scatter && dtype != ROWCL_F32)) continue;
       Job job = {planned, scatter, row_options(ops[i], any_alpha(dtype, ops[i]), 0),
                  .matrix_count = 0};
       check_random(job, dtype, any_shape(), one_in(3) ? 1 : 30);
@@ -197,13 +197,13 @@ static void check_random_copy(uint32_t dtype, rowcl_row_options options) {
 TEST(copy_rows_matches_the_oracle) {
   EACH_CASE (dtype, MOVED_TYPES, 30) check_random_copy(dtype, row_options(ROWCL_OP_COPY, 1, 0));
   EACH_CASE (dtype, NUMBER_TYPES, 20) {
-    EACH (i, is_computable(dtype) ? COUNT(GATHER_OPS) : 0)
-      check_random_copy(dtype, row_options(GATHER_OPS[i], any_alpha(dtype, GATHER_OPS[i]), 0));
+    EACH (i, COUNT(GATHER_OPS))
+      if (tries(dtype, GATHER_OPS[i])) check_random_copy(dtype, row_options(GATHER_OPS[i], any_alpha(dtype, GATHER_OPS[i]), 0));
   }
 }
 
 TEST(rows_are_right_around_every_tile_size) {
-  EACH_EDGE (size, brief ? 128 : 65536) {
+  EACH_EDGE (size, brief ? 32 : 65536) {
     note("size %d", (int)size);
     EACH (kind, 8) {
       Job job = {kind & 1, kind & 2, row_options(kind & 4 ? ROWCL_OP_ADD : ROWCL_OP_COPY, 1, 0),
@@ -217,7 +217,7 @@ TEST(rows_are_right_around_every_tile_size) {
 // Long enough for several shares of the sort, and for two levels of the tree.
 TEST(scatter_add_joins_one_huge_group_among_small_ones) {
   Job job = {false, true, row_options(ROWCL_OP_ADD, 1, 0), .matrix_count = 1};
-  int64_t count = brief ? 2500 : 40000;
+  int64_t count = brief ? 1250 : 40000;
   job.index = new_numbers(ROWCL_I32, SHAPE(count), 0, 299);
   EACH (i, count)
     if (!one_in(10)) set(job.index, i, 7);
@@ -267,7 +267,7 @@ TEST(a_bad_index_is_named_and_nothing_is_written) {
 }
 
 TEST(the_lowest_of_many_bad_indexes_is_reported) {
-  int64_t count = brief ? 10000 : 200000, lowest = count / 2 + 77;
+  int64_t count = brief ? 3000 : 200000, lowest = count / 2 + 77;
   Array index = new_numbers(ROWCL_I64, SHAPE(count), 0, 2), src = new_array(ROWCL_F32, SHAPE(3));
   Array out = new_array(ROWCL_F32, SHAPE(count));
   for (int64_t i = lowest; i < count; i += 3) set(index, i, 0x100000000 + i - lowest);

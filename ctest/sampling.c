@@ -86,7 +86,7 @@ static void expect_distinct(Array out, int64_t n) {
 }
 
 TEST(draws_are_right_around_every_tile_size) {
-  EACH_EDGE (n, brief ? 128 : 65536) {
+  EACH_EDGE (n, brief ? 32 : 65536) {
     note("n %d", (int)n);
     rowcl_sample_options options = sample_options(random_bits());
     Array shuffled = drawn(n, false, NULL, SHAPE(n), options),

@@ -156,14 +156,10 @@ static void check_all_spans(Job job, int64_t min_width, int64_t max_width) {
   settle();
 }
 
-static bool takes(uint32_t dtype, uint32_t op) {
-  return is_computable(dtype) && (op != ROWCL_OP_MEAN || is_float(dtype));
-}
-
 TEST(span_reduce_and_its_gradient_match_the_oracle) {
   EACH_CASE (dtype, NUMBER_TYPES, 14) {
     EACH (i, COUNT(OPS)) {
-      if (!takes(dtype, OPS[i])) continue;
+      if (!tries(dtype, OPS[i])) continue;
       Job job = any_job(dtype, OPS[i], brief ? 34 : 150);
       check_given_spans(job, any_extent(brief ? 3 : 60));
     }
@@ -173,7 +169,7 @@ TEST(span_reduce_and_its_gradient_match_the_oracle) {
 TEST(all_spans_and_its_gradient_match_the_oracle) {
   EACH_CASE (dtype, NUMBER_TYPES, 14) {
     EACH (i, COUNT(OPS)) {
-      if (!takes(dtype, OPS[i])) continue;
+      if (!tries(dtype, OPS[i])) continue;
       Job job = any_job(dtype, OPS[i], brief ? 4 : 40);
       if (style != ANY_STYLE) job.features = 16 * (1 + !brief);
       int64_t min_width = one_in(2) ? 1 : 1 + random_below(brief ? 2 : 8);
@@ -183,7 +179,7 @@ TEST(all_spans_and_its_gradient_match_the_oracle) {
 }
 
 TEST(spans_are_right_around_every_tile_size) {
-  EACH_EDGE (size, brief ? 128 : 32768) {
+  EACH_EDGE (size, brief ? 32 : 32768) {
     note("size %d", (int)size);
     uint32_t op = OPS[random_below(COUNT(OPS))];
     check_given_spans((Job){ROWCL_F32, op, 2, 1, size, 2}, 20);

@@ -91,10 +91,6 @@ STATUS(clEnqueueReadBuffer,
        (cl_command_queue queue, cl_mem mem, cl_bool blocks, size_t offset, size_t size, void *host,
         EVENTS),
        (queue, mem, blocks, offset, size, host, waits, before, event), spy.transfers++)
-STATUS(clEnqueueWriteBuffer,
-       (cl_command_queue queue, cl_mem mem, cl_bool blocks, size_t offset, size_t size,
-        const void *host, EVENTS),
-       (queue, mem, blocks, offset, size, host, waits, before, event), spy.transfers++)
 STATUS(clFlush, (cl_command_queue queue), (queue), NOTHING)
 STATUS(clFinish, (cl_command_queue queue), (queue), NOTHING)
 CREATE(cl_context, clCreateContext,
@@ -117,9 +113,26 @@ CREATE(cl_kernel, clCreateKernel, (cl_program program, const char *name, cl_int 
        (program, name, status), log_kernel(program, name))
 
 STATUS(clRetainMemObject, (cl_mem mem), (mem), spy.live_references++)
+
+// Oclgrind keeps a record of which bytes are initialised. A new buffer inherits a freed one's, and
+// a write cuts it to the write's length. So here nothing is freed, and buffers are written whole.
 cl_int clReleaseMemObject(cl_mem mem) {
   spy.live_references--;
-  return getenv("SPY_KEEP_BUFFERS") ? CL_SUCCESS : REAL(clReleaseMemObject)(mem);
+  return getenv("SPY_OCLGRIND") ? CL_SUCCESS : REAL(clReleaseMemObject)(mem);
+}
+
+cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem mem, cl_bool blocks, size_t offset, size_t size, const void *host, EVENTS) {
+  if (fails()) return CL_OUT_OF_RESOURCES;
+  spy.transfers++;
+  if (!getenv("SPY_OCLGRIND")) return REAL(clEnqueueWriteBuffer)(queue, mem, blocks, offset, size, host, waits, before, event);
+  size_t whole;
+  clGetMemObjectInfo(mem, CL_MEM_SIZE, sizeof whole, &whole, NULL);
+  char *bytes = malloc(whole);
+  clEnqueueReadBuffer(queue, mem, CL_TRUE, 0, whole, bytes, 0, NULL, NULL);
+  memcpy(bytes + offset, host, size);
+  cl_int status = REAL(clEnqueueWriteBuffer)(queue, mem, CL_TRUE, 0, whole, bytes, waits, before, event);
+  free(bytes);
+  return status;
 }
 
 cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char **texts,

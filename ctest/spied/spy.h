@@ -2,7 +2,7 @@
 //
 // SPY_LOG=file            appends the build options and the name of each kernel that is made
 // SPY_OLD=a  SPY_NEW=b    replaces a by b in kernel sources
-// SPY_KEEP_BUFFERS=1      never frees a buffer
+// SPY_OCLGRIND=1          spares Oclgrind two causes of false reports
 // SPY_NO_CACHE=1          shows a nameless device without a cache, on which all outputs stream
 #ifndef SPY_H
 #define SPY_H
