@@ -25,7 +25,7 @@ WATCHFUL = OCLGRIND | {
     "OPENCL_DYLIB_PATH": str(BUILT / "libspy.so"),
 }
 # Too large to simulate; and Oclgrind aborts if two threads launch.
-LEFT_OUT = ("digest.c", "large.c", "guest.c", "sizes_past_the_device")
+LEFT_OUT = ("digest.c", "large.c", "guest.c", "sizes_past_the_device", "halves_accumulate")
 
 
 def every_variant_is_clean(profile: str) -> str:

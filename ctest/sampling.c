@@ -154,8 +154,8 @@ TEST(a_bad_row_of_weights_is_named_and_nothing_is_written) {
   double faults[] = {0, NAN, INFINITY, -1};
   const char *messages[] = {"row 2 of p are all zero", "p[2, 17], in row 2, is NaN",
                             "p[2, 17], in row 2, is inf", "p[2, 17], in row 2, is -1"};
-  EACH_CASE (dtype, FLOAT_TYPES, 3) {
-    EACH (i, COUNT(faults)) {
+  EACH_CASE (dtype, FLOAT_TYPES, brief ? 1 : 3) {
+    EACH (i, brief && dtype != ROWCL_F32 ? 0 : COUNT(faults)) {
       Array p = new_numbers(dtype, SHAPE(4, 21), 1, 9), out = new_array(ROWCL_I64, SHAPE(4, 2));
       EACH (j, 2 * 21)
         if (faults[i] == 0 || j >= 17) set(p, 2 * 21 + j, faults[i]);

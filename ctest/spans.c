@@ -17,8 +17,9 @@ static bool is_extreme(Job job) { return job.op == ROWCL_OP_MAX || job.op == ROW
 static Job any_job(uint32_t dtype, uint32_t op, int64_t longest) {
   uint32_t rank = style == ANY_STYLE ? 1 + random_below(3) : 3;
   Job job = {dtype, op, rank, 1, any_extent(longest), 1};
-  if (rank > 2) job.batch = any_extent(2);
-  if (rank > 1) job.features = any_extent(brief ? 17 : one_in(4) ? 150 : 20);
+  if (rank > 2) job.batch = any_extent(brief && dtype != ROWCL_F32 ? 1 : 2);
+  if (rank > 1) job.features = any_extent(one_in(4) && !brief ? 150 : 20);
+  if (rank > 1 && brief) job.features = style == STRIDED ? 2 : MIN(job.features, 17);
   return job;
 }
 
@@ -171,7 +172,7 @@ TEST(all_spans_and_its_gradient_match_the_oracle) {
     EACH (i, COUNT(OPS)) {
       if (!tries(dtype, OPS[i])) continue;
       Job job = any_job(dtype, OPS[i], brief ? 4 : 40);
-      if (style != ANY_STYLE) job.features = 16 * (1 + !brief);
+      if (style == DENSE) job.features = 16 * (1 + !brief);
       int64_t min_width = one_in(2) ? 1 : 1 + random_below(brief ? 2 : 8);
       check_all_spans(job, min_width, min_width + random_below(brief ? 3 : one_in(4) ? 40 : 8));
     }
@@ -182,13 +183,13 @@ TEST(spans_are_right_around_every_tile_size) {
   EACH_EDGE (size, brief ? 32 : 32768) {
     note("size %d", (int)size);
     uint32_t op = OPS[random_below(COUNT(OPS))];
-    check_given_spans((Job){ROWCL_F32, op, 2, 1, size, 2}, 20);
-    check_given_spans((Job){ROWCL_F32, op, 1, 1, 40, 1}, size);
+    check_given_spans((Job){ROWCL_F32, op, 2, 1, size, 2}, brief ? 3 : 20);
+    check_given_spans((Job){ROWCL_F32, op, 1, 1, brief ? 9 : 40, 1}, size);
     check_all_spans((Job){ROWCL_F32, op, 2, 1, size, 1 + size % 2}, 1, 3);
-    if (size > 1025) continue;
+    if (size > (brief ? 3 : 1025)) continue;
     check_given_spans((Job){ROWCL_F32, op, 2, 1, 5, size}, 4);
     check_all_spans((Job){ROWCL_F32, op, 2, 1, 5, size}, 1, 4);
-    check_all_spans((Job){ROWCL_F32, op, 1, 1, size + 9, 1}, size > 300 || brief ? size : 1,
+    check_all_spans((Job){ROWCL_F32, op, 1, 1, size + 9, 1}, size > 300 ? size : 1,
                     size + 2);
   }
 }

@@ -99,7 +99,7 @@ KERNEL compact(Grid grid, Shares shares, GATE, OPERAND(mask), OPERAND(array), Ad
   Share share = group_share(shares);
   list += list_offset + (long)counts[share.number] * list_step;
   long mask_step = mask_layout.column, step = array_layout.column;
-  bool contiguous = list_step == SIZE && (step == SIZE || !HAS_ARRAY);
+  bool contiguous = list_step == SIZE && (!HAS_ARRAY || step == SIZE);
   for (long position = share.begin; position < share.end;) {
     Place place = find_place(&grid, position);
     Address mask = element(&grid, mask_data, &mask_layout, place);

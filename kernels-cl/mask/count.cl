@@ -23,9 +23,11 @@ KERNEL count_shares(Grid grid, Shares shares, OPERAND(mask), global ulong *count
           uint16 bytes = load_line(at + i);
           tally += ((((bytes & 0x7f7f7f7fu) + 0x7f7f7f7fu) | bytes) >> 7) & 0x01010101u;
         }
-        tally = tally * 0x01010101u >> 24;
-        uint4 four = tally.lo.lo + tally.lo.hi + tally.hi.lo + tally.hi.hi;
-        count += four.x + four.y + four.z + four.w;
+        union {
+          uint16 vector;
+          uint lane[16];
+        } sums = {tally * 0x01010101u >> 24};
+        UNROLLED for (int lane = 0; lane < 16; lane++) count += sums.lane[lane];
       }
     }
     for (; i < length; i++) count += at[i * mask_layout.column] != 0;

@@ -27,8 +27,7 @@ INLINE uint byte_bits(uint bytes) {
 
 // cpu: 64 mask bytes from any address.
 INLINE uint16 load_line(Address at) {
-  return (uint16)(as_uint4(vload16(0, at)), as_uint4(vload16(1, at)), as_uint4(vload16(2, at)),
-                  as_uint4(vload16(3, at)));
+  return ((global struct __attribute__((packed)) { uint16 all; } *)at)->all;
 }
 
 #define MASK_RUN 16

@@ -42,14 +42,10 @@ KERNEL sum_blocks(Grid grid, long block_size, OPERAND(p), global const Survey *s
         UNROLLED for (int i = 0; i < LINE; i += LANES)
           sum += whole_weights(load_weights(p, row, column + i, grid.width), scale);
       }
-#if LANES == 16
-      ulong8 eight = sum.lo + sum.hi;
-      ulong4 four = eight.lo + eight.hi;
-#else
-      ulong4 four = sum;
-#endif
-      ulong2 two = four.lo + four.hi;
-      totals[row * grid.pieces + block] = two.x + two.y;
+      LANES_OF(ulong) sums = {sum};
+      ulong total = 0;
+      UNROLLED for (int i = 0; i < LANES; i++) total += sums.lane[i];
+      totals[row * grid.pieces + block] = total;
     }
   }
 }

@@ -104,7 +104,9 @@ KERNEL all_spans(Grid grid, GATE, WIDTHS, OPERAND(x), OPERAND(out), long feature
   Tile tile = find_tile(&grid, get_global_id(0));
   Matrix x = MATRIX(x, tile.outer), all = MATRIX(out, tile.outer);
   long length = SEQUENCE_LENGTH(tile.outer);
-  if (GPU && LANES > 1) x.column = all.column = SIZE;
+#if GPU && LANES > 1
+  x.column = all.column = SIZE;
+#endif
   bool contiguous = LANES == 1 || (x.column == SIZE && all.column == SIZE);
   EACH_ROW (start, tile)
     EACH_PIECE (strip, tile) {

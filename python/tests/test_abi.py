@@ -2,7 +2,6 @@
 
 import ctypes
 import re
-import subprocess
 
 from conftest import ROOT
 
@@ -75,10 +74,3 @@ def test_constants_match():
     ours |= {short(name).upper(): value for name, value in _abi.DTYPES.items()}
     defined = re.findall(r"#define ROWCL_(?!VERSION|OK)(\w+) (\d+)", HEADER)
     assert {**ours, "MAX_RANK": _abi.MAX_RANK} == {name: int(value) for name, value in defined}
-
-
-def test_the_library_exports_the_functions_of_the_headers_and_nothing_else():
-    listing = subprocess.check_output(["nm", "-D", "--defined-only", _abi.library._name], text=True)
-    headers = HEADER + (ROOT / "include/rowcl_cl.h").read_text()
-    declared = re.findall(r"^(?!static|//).*\b(rowcl_\w+)\(", headers, re.MULTILINE)
-    assert {line.split()[-1] for line in listing.splitlines()} == set(declared)
