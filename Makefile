@@ -24,12 +24,14 @@ WITH_KALDI := -O2 -std=c++17 -DHAVE_OPENBLAS -DOPENFST_VER=10804 -DKALDI_DOUBLEP
 export PYTHONPATH := $(CURDIR)/python
 export TOOLS
 
-.PHONY: library device demo test lint format header conformance bench kaldi install bundle
+.PHONY: library tools device demo test lint format header conformance bench kaldi install bundle
 
 library:
 	cargo build --release --locked
 	install -D target/release/librowcl.so build/lib/$(SONAME)
 	ln -sf ../../target/release/librowcl.so python/rowcl/librowcl.so
+
+tools: $(patsubst %,$(TOOLS)/%/ready,venv go pocl7 intel)
 
 device:
 	@$(NEED) clinfo
@@ -43,7 +45,7 @@ demo: device library
 test: device library $(TOOLS)/venv/ready $(TOOLS)/go/ready
 	@$(NEED) ocl-icd-opencl-dev libclblast-dev pkg-config cmake g++
 	cargo test --locked
-	$(PYTHON) -m pytest
+	$(PYTHON) -m pytest --numprocesses=auto --maxprocesses=4
 
 lint: $(TOOLS)/venv/ready $(TOOLS)/go/ready
 	@$(NEED) clang-format-15 shellcheck
@@ -69,7 +71,7 @@ header:
 conformance: library $(TOOLS)/venv/ready $(TOOLS)/pocl7/ready $(TOOLS)/intel/ready
 	@$(NEED) pocl-opencl-icd ocl-icd-opencl-dev oclgrind clang-15 libclc-15 intel-opencl-icd
 	cargo test --locked -- --ignored
-	$(PYTHON) conformance/run.py $(ARGS)
+	$(PYTHON) conformance/check.py $(ARGS)
 
 # NumPy would otherwise load the system's C++ library first, which is too old for this Kaldi.
 bench: device library $(TOOLS)/venv/ready $(KALDI)/ready

@@ -68,7 +68,7 @@ def _masks(bench: Bench, name: str) -> Iterator[tuple[str, Any, float | None]]:
 
 
 def _selection(mask: Any, x: Any) -> tuple[Any, int, int]:
-    """The mask as NumPy indexes with it; the bytes selected; the bytes of x's cache lines in use."""
+    """The mask as NumPy indexes with it; the bytes selected; those of x's cache lines in use."""
     full = np.broadcast_to(mask, x.shape).ravel()
     lines = np.count_nonzero(full[: full.size // 16 * 16].reshape(-1, 16).any(axis=1))
     index = mask if mask.shape == x.shape else mask[:, 0]

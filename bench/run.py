@@ -74,9 +74,11 @@ def main() -> int:
     bench = Bench(arguments.device, arguments.arrays)
     copy_rate, device = bench.copy_rate(), bench.ctx.device
     setting = (
-        f"rowcl {rowcl.__version__} on {device.name} ({device.compute_units} units, {device.driver}), "
+        f"rowcl {rowcl.__version__} on {device.name} "
+        f"({device.compute_units} units, {device.driver}), "
         f"{'device' if bench.on_device else 'host'} arrays, copy rate {copy_rate / 1e9:.1f} GB/s\n"
-        f"PyTorch {torch.__version__} on {'CUDA' if bench.cuda else 'the CPU'}, NumPy {np.__version__}"
+        f"PyTorch {torch.__version__} on {'CUDA' if bench.cuda else 'the CPU'}, "
+        f"NumPy {np.__version__}"
     )
     print(setting, report.HEADING, sep="\n\n", flush=True)
     results = []

@@ -4,6 +4,7 @@ import os
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).parents[1]
 TOOLS = Path(os.environ["TOOLS"])
@@ -26,11 +27,18 @@ def require(holds: object, problem: str) -> None:
         raise Failure(problem)
 
 
-def run(*command: object, cwd: Path = ROOT, **environment: object) -> subprocess.CompletedProcess[str]:
+def run(
+    *command: object, cwd: Any = ROOT, **environment: object
+) -> subprocess.CompletedProcess[str]:
     words = [str(word) for word in command]
     settings = os.environ | {name: str(value) for name, value in environment.items()}
-    done = subprocess.run(words, cwd=cwd, env=settings, capture_output=True, text=True, errors="replace")
-    require(done.returncode == 0, f"{' '.join(words)} gave {done.returncode}\n{done.stdout[-4000:]}{done.stderr[:4000]}")
+    done = subprocess.run(
+        words, cwd=cwd, env=settings, capture_output=True, text=True, errors="replace"
+    )
+    require(
+        done.returncode == 0,
+        f"{' '.join(words)} gave {done.returncode}\n{done.stdout[-4000:]}{done.stderr[:4000]}",
+    )
     return done
 
 

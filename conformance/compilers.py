@@ -36,12 +36,20 @@ def nvidia(source: Path, defines: list[str], folder: Path) -> Code:
     ptxas = next(TOOLS.glob("venv/lib/*/site-packages/nvidia/cuda_nvcc/bin/ptxas"))
     report = run(ptxas, "-arch=sm_90", "-v", "k.ptx", cwd=folder).stderr
     ptx = (folder / "k.ptx").read_text()
-    wide = [re.search(rf"{access}\.global(\.nc)?\.(v4\.\w32|v2\.\w64)", ptx) for access in ("ld", "st")]
+    wide = [
+        re.search(rf"{access}\.global(\.nc)?\.(v4\.\w32|v2\.\w64)", ptx) for access in ("ld", "st")
+    ]
     return Code(largest(r"(\d+) bytes (?:stack frame|spill)", report), all(wide))
 
 
 def amd(source: Path, defines: list[str], folder: Path) -> Code:
-    target = ["-target", "amdgcn-amd-amdhsa", "-mcpu=gfx90a", "-nogpulib", *libclc("amdgcn--amdhsa")]
+    target = [
+        "-target",
+        "amdgcn-amd-amdhsa",
+        "-mcpu=gfx90a",
+        "-nogpulib",
+        *libclc("amdgcn--amdhsa"),
+    ]
     assembly = run(*CLANG, *target, *defines, "-S", source, "-o-").stdout
     wide = [f"global_{access}_dwordx4" in assembly for access in ("load", "store")]
     return Code(largest(r"ScratchSize: (\d+)", assembly), all(wide))
@@ -51,7 +59,9 @@ def intel(source: Path, defines: list[str], folder: Path) -> Code:
     # This GPU has no f64 arithmetic, and rowcl would not ask it for any.
     device = "pvc" if "-DF64" in defines else "dg2"
     options = " ".join(["-cl-std=CL1.2", *defines])
-    report = run("ocloc", "compile", "-file", source, "-device", device, "-options", options, cwd=folder).stdout
+    report = run(
+        "ocloc", "compile", "-file", source, "-device", device, "-options", options, cwd=folder
+    ).stdout
     return Code(largest(r"spilled around (\d+)", report + "spilled around 0") * 32, True)
 
 
@@ -75,13 +85,25 @@ def compiles_well(compiler: Callable[[Path, list[str], Path], Code]) -> str:
             if not code.is_wide:
                 problems.append(f"no 128-bit accesses: {' '.join(variant)}")
     require(not problems, "\n".join(problems))
-    return f"{len(variants('gpu'))} variants without scratch, {wide} of them moving 128 bits at a time"
+    return (
+        f"{len(variants('gpu'))} variants without scratch, {wide} of them moving 128 bits at a time"
+    )
 
 
 def needs_no_extension() -> str:
     plain = [each for profile in ("gpu", "cpu") for each in variants(profile) if "F64" not in each]
     for variant in plain:
-        run(*CLANG, "-target", "spir", "-Xclang", "-cl-ext=-all", "-Werror", "-fsyntax-only", *defines_of(variant), source_of(variant))
+        run(
+            *CLANG,
+            "-target",
+            "spir",
+            "-Xclang",
+            "-cl-ext=-all",
+            "-Werror",
+            "-fsyntax-only",
+            *defines_of(variant),
+            source_of(variant),
+        )
     return f"{len(plain)} variants have no stray double"
 
 

@@ -30,7 +30,15 @@ LEFT_OUT = ("digest.c", "large.c", "guest.c", "sizes_past_the_device", "halves_a
 
 def every_variant_is_clean(profile: str) -> str:
     with tempfile.NamedTemporaryFile("r") as log:
-        done = run(BUILT / "suite", "--brief", "--except", *LEFT_OUT, ROWCL_PROFILE=profile, SPY_LOG=log.name, **WATCHFUL)
+        done = run(
+            BUILT / "suite",
+            "--brief",
+            "--except",
+            *LEFT_OUT,
+            ROWCL_PROFILE=profile,
+            SPY_LOG=log.name,
+            **WATCHFUL,
+        )
         # rowcl makes a kernel only to launch it.
         launched = {variant_of(line) for line in log}
     require(not done.stderr, done.stderr[:4000])
@@ -40,7 +48,7 @@ def every_variant_is_clean(profile: str) -> str:
 
 
 def a_planted_race_is_found() -> str:
-    edit = {"SPY_OLD": "barrier(CLK_LOCAL_MEM_FENCE);", "SPY_NEW": ""}
+    edit = {"SPY_OLD": "barrier(CLK_LOCAL_MEM_FENCE)", "SPY_NEW": ""}
     command = f"{BUILT}/suite --brief --f32 flatnonzero || true"
     done = run("sh", "-c", command, ROWCL_PROFILE="gpu", **WATCHFUL, **edit)
     require("data race" in done.stderr, "a missing barrier went unseen")
@@ -48,10 +56,16 @@ def a_planted_race_is_found() -> str:
 
 
 def traffic_is_near_the_least() -> str:
-    settings = OCLGRIND | {"OCLGRIND_INST_COUNTS": "1", "ROWCL_PROFILE": "gpu"}
+    settings = OCLGRIND | {
+        "OCLGRIND_INST_COUNTS": "1",
+        "ROWCL_PROFILE": "gpu",
+        "OCLGRIND_MAX_WGSIZE": "16",
+    }
     output = run(sys.executable, Path(ROOT, "conformance/traffic.py"), **settings).stdout
     ratios = {}
-    for counts, name, least in re.findall(r"(.*?)^job (\S+) (\d+)$", output, re.DOTALL | re.MULTILINE):
+    for counts, name, least in re.findall(
+        r"(.*?)^job (\S+) (\d+)$", output, re.DOTALL | re.MULTILINE
+    ):
         moved = re.findall(r"(?:load|store) global \(([\d,]+) bytes\)", counts)
         ratios[name] = sum(int(each.replace(",", "")) for each in moved) / int(least)
     text = ", ".join(f"{name} {ratio:.3f}x" for name, ratio in ratios.items())

@@ -4,7 +4,7 @@ import numpy as np
 
 import rowcl
 
-ROWS, COLUMNS = 16, 2048
+ROWS, COLUMNS = 16, 4096
 
 
 def done(name: str, least_bytes: int) -> None:

@@ -17,10 +17,12 @@ enum Style style = ANY_STYLE;
 enum Home home = ANY_HOME;
 static Block *blocks;
 
-bool start_case(uint32_t dtype, int round, int rounds) {
+bool start_case(const uint32_t *types, uint32_t dtype, int round, int rounds) {
   settle();
+  bool offers_f32 = false;
+  for (; *types; types++) offers_f32 |= *types == ROWCL_F32;
   if (brief) rounds = MIN(rounds, dtype == ROWCL_F32 ? 3 : 2);
-  bool runs = round < rounds && (!f32_only || dtype == ROWCL_F32);
+  bool runs = round < rounds && (!f32_only || !offers_f32 || dtype == ROWCL_F32);
   style = runs ? (enum Style)MIN(round, ANY_STYLE) : ANY_STYLE;
   note("%s, round %d", name_of(dtype), round);
   return runs;
@@ -73,7 +75,8 @@ Array new_array(uint32_t dtype, Shape shape) {
   EACH (i, block->size / 8) ((uint64_t *)block->before)[i] = random_bits();
   block->next = blocks;
   blocks = block;
-  if (home == ON_DEVICE || (home == ANY_HOME && one_in(2)))
+  // Copying a host array to the device would close its gaps, and the brief run has no other round.
+  if (home == ON_DEVICE || (home == ANY_HOME && (one_in(2) || (brief && style == STRIDED))))
     OK(rowcl_buffer_create(ctx, block->size, &block->buffer));
   view.buffer = block->buffer;
   view.host = block->buffer ? NULL : block->actual;

@@ -27,10 +27,10 @@ extern enum Style { DENSE, STRIDED, ANY_STYLE } style;
 extern enum Home { ANY_HOME, ON_HOST, ON_DEVICE } home;
 
 // Starts a case: all dense in round 0 and all strided in round 1, so that each kernel variant runs.
-bool start_case(uint32_t dtype, int round, int rounds);
+bool start_case(const uint32_t *types, uint32_t dtype, int round, int rounds);
 #define EACH_CASE(dtype, types, rounds)                            \
   for (uint32_t dtype, type_ = 0; (dtype = types[type_]); type_++) \
-    for (int round_ = 0; start_case(dtype, round_, rounds); round_++)
+    for (int round_ = 0; start_case(types, dtype, round_, rounds); round_++)
 
 // Whether to test this op on this type of number.
 bool tries(uint32_t dtype, uint32_t op);

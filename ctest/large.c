@@ -1,4 +1,5 @@
-// Jobs that outgrow the cache, where the cpu profile streams its stores, and long sums.
+// Jobs that outgrow the cache, where the cpu profile streams its stores and the gpu profile takes
+// several turns in a row; and long sums.
 
 #include "harness.h"
 
@@ -8,8 +9,8 @@ static float *new_floats(int64_t count, int64_t period) {
   return values;
 }
 
-TEST(streamed_rows_are_right_at_odd_widths_and_offsets) {
-  int64_t rows = 20000, width = 625, stride = 627;
+static void check_gather(int64_t rows, int64_t width) {
+  int64_t stride = width + 2;
   float *src = new_floats(rows * width, 10007), *out = new_floats(rows * stride + 1, 1);
   int64_t *index = malloc(rows * sizeof *index), wrong = 0;
   EACH (i, rows) index[i] = random_below(rows);
@@ -21,6 +22,11 @@ TEST(streamed_rows_are_right_at_odd_widths_and_offsets) {
     wrong += out[1 + i] != (i % stride < width ? src[index[i / stride] * width + i % stride] : 0);
   free(src), free(out), free(index);
   CHECK(wrong == 0);
+}
+
+TEST(many_rows_are_right_at_odd_widths_and_offsets) {
+  check_gather(20000, 625);
+  check_gather(2500, 4999);
 }
 
 TEST(streamed_spans_are_right_at_odd_widths_and_offsets) {

@@ -153,7 +153,9 @@ static void check_random(Job job, uint32_t dtype, Shape shape, int64_t tallest) 
 }
 
 static Shape any_shape(void) {
-  int64_t rows = any_extent(brief && style != ANY_STYLE ? 3 : brief || style != ANY_STYLE ? 36 : 150);
+  int64_t rows = any_extent(brief && style != ANY_STYLE   ? 3
+                            : brief || style != ANY_STYLE ? 36
+                                                          : 150);
   if (style != ANY_STYLE || one_in(2)) return SHAPE(rows, any_extent(brief ? 19 : 150));
   return one_in(2) ? SHAPE(rows) : SHAPE(rows, any_extent(3), any_extent(20));
 }
@@ -198,7 +200,8 @@ TEST(copy_rows_matches_the_oracle) {
   EACH_CASE (dtype, MOVED_TYPES, 30) check_random_copy(dtype, row_options(ROWCL_OP_COPY, 1, 0));
   EACH_CASE (dtype, NUMBER_TYPES, 20) {
     EACH (i, COUNT(GATHER_OPS))
-      if (tries(dtype, GATHER_OPS[i])) check_random_copy(dtype, row_options(GATHER_OPS[i], any_alpha(dtype, GATHER_OPS[i]), 0));
+      if (tries(dtype, GATHER_OPS[i]))
+        check_random_copy(dtype, row_options(GATHER_OPS[i], any_alpha(dtype, GATHER_OPS[i]), 0));
   }
 }
 

@@ -189,8 +189,7 @@ TEST(spans_are_right_around_every_tile_size) {
     if (size > (brief ? 3 : 1025)) continue;
     check_given_spans((Job){ROWCL_F32, op, 2, 1, 5, size}, 4);
     check_all_spans((Job){ROWCL_F32, op, 2, 1, 5, size}, 1, 4);
-    check_all_spans((Job){ROWCL_F32, op, 1, 1, size + 9, 1}, size > 300 ? size : 1,
-                    size + 2);
+    check_all_spans((Job){ROWCL_F32, op, 1, 1, size + 9, 1}, size > 300 ? size : 1, size + 2);
   }
 }
 

@@ -40,6 +40,8 @@ pub static COPY: Program =
 const IN_FLIGHT: i64 = 4;
 /// The work-items whose accesses a GPU merges.
 const WARP: i64 = 32;
+const WAVES: i64 = 4;
+const MOST_TURNS: i64 = 8;
 
 /// What a walk does to its elements: `dst op= alpha * src` in a number type, or a move of words.
 #[derive(Clone, Copy)]
@@ -65,6 +67,7 @@ impl Action {
 struct Walk {
     row_jump: i64,
     piece_jump: i64,
+    turns: i64,
     by_column: i64,
     streaming: i64,
     op: i64,
@@ -86,7 +89,7 @@ fn choose(tuning: &Tuning, program: &'static Program, space: &Space, action: Act
     let by_column = width == 1 || space.is_transposed(0);
     let wide = !by_column && space.column.strides[0] == size && width * size >= 16;
     let variant = program.variant(tuning, action.dtype, program.modes[0], wide);
-    let mut walk = Walk { by_column: by_column.into(), op: action.op, alpha: action.alpha, ..Walk::zeroed() };
+    let mut walk = Walk { turns: 1, by_column: by_column.into(), op: action.op, alpha: action.alpha, ..Walk::zeroed() };
     // With a transposed input, bands one or two cache lines wide use all that they read and write.
     let panel = match () {
         () if space.is_transposed(0) => Some(1),
@@ -104,7 +107,11 @@ fn choose(tuning: &Tuning, program: &'static Program, space: &Space, action: Act
     // Staying in one row saves looking up three more, but leaves no room to round up to panels.
     let stays_in_row = panel.is_none() && (pieces >= IN_FLIGHT * WARP || waste(pieces) < waste(rows));
     let grid = if stays_in_row {
-        walk.piece_jump = div_up(pieces, IN_FLIGHT);
+        // Further turns spread the cost of finding the row, while a warp still shares it and the
+        // device has several waves of groups to run.
+        let spare = space.count() / variant.lanes / (IN_FLIGHT * tuning.group * tuning.busy_groups * WAVES);
+        walk.turns = spare.min(pieces / (IN_FLIGHT * WARP)).clamp(1, MOST_TURNS);
+        walk.piece_jump = div_up(pieces, IN_FLIGHT * walk.turns);
         Grid::covering(space, cut, rows, walk.piece_jump)
     } else {
         walk.row_jump = div_up(rows, IN_FLIGHT);

@@ -48,8 +48,11 @@ static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
 });
 
 fn passes_in(profile: &str) {
+    // Compiling is nearly all of the time, and each type multiplies it.
+    let types = std::env::var_os("EVERY_TYPE").is_none().then_some("--f32");
     for memory in ["auto", "copy"] {
-        run(Command::new(FOLDER.join("suite")).env("ROWCL_PROFILE", profile).env("ROWCL_HOST_MEMORY", memory));
+        let mut suite = Command::new(FOLDER.join("suite"));
+        run(suite.args(types).env("ROWCL_PROFILE", profile).env("ROWCL_HOST_MEMORY", memory));
     }
     let mut spied = Command::new(FOLDER.join("spied"));
     run(spied.env("ROWCL_PROFILE", profile).env("OPENCL_DYLIB_PATH", FOLDER.join("libspy.so")));

@@ -121,16 +121,19 @@ cl_int clReleaseMemObject(cl_mem mem) {
   return getenv("SPY_OCLGRIND") ? CL_SUCCESS : REAL(clReleaseMemObject)(mem);
 }
 
-cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem mem, cl_bool blocks, size_t offset, size_t size, const void *host, EVENTS) {
+cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem mem, cl_bool blocks, size_t offset,
+                            size_t size, const void *host, EVENTS) {
   if (fails()) return CL_OUT_OF_RESOURCES;
   spy.transfers++;
-  if (!getenv("SPY_OCLGRIND")) return REAL(clEnqueueWriteBuffer)(queue, mem, blocks, offset, size, host, waits, before, event);
+  if (!getenv("SPY_OCLGRIND"))
+    return REAL(clEnqueueWriteBuffer)(queue, mem, blocks, offset, size, host, waits, before, event);
   size_t whole;
   clGetMemObjectInfo(mem, CL_MEM_SIZE, sizeof whole, &whole, NULL);
   char *bytes = malloc(whole);
   clEnqueueReadBuffer(queue, mem, CL_TRUE, 0, whole, bytes, 0, NULL, NULL);
   memcpy(bytes + offset, host, size);
-  cl_int status = REAL(clEnqueueWriteBuffer)(queue, mem, CL_TRUE, 0, whole, bytes, waits, before, event);
+  cl_int status =
+      REAL(clEnqueueWriteBuffer)(queue, mem, CL_TRUE, 0, whole, bytes, waits, before, event);
   free(bytes);
   return status;
 }

@@ -42,7 +42,8 @@ NnetComputation Compile(const char *path) {
 // The computation's matrices, filled when first used with numbers whose sums are exact.
 class Matrices {
  public:
-  explicit Matrices(const NnetComputation &computation) : computation_(computation), matrices_(computation.matrices.size()) {}
+  explicit Matrices(const NnetComputation &computation)
+      : computation_(computation), matrices_(computation.matrices.size()) {}
 
   CuSubMatrix<BaseFloat> operator()(int32 index) {
     const auto &window = computation_.submatrices[index];
@@ -51,7 +52,8 @@ class Matrices {
       const auto &size = computation_.matrices[window.matrix_index];
       matrix.Resize(size.num_rows, size.num_cols, kUndefined, size.stride_type);
       for (int32 r = 0; r < size.num_rows; r++)
-        for (int32 c = 0; c < size.num_cols; c++) matrix.RowData(r)[c] = (index * 7919 + r * 131 + c * 31) % 2039 / 8.0f;
+        for (int32 c = 0; c < size.num_cols; c++)
+          matrix.RowData(r)[c] = (index * 7919 + r * 131 + c * 31) % 2039 / 8.0f;
     }
     return matrix.Range(window.row_offset, window.num_rows, window.col_offset, window.num_cols);
   }
@@ -62,24 +64,37 @@ class Matrices {
 };
 
 // The calls that NnetComputer makes. It keeps them private.
-void RunInKaldi(const NnetComputation &computation, const NnetComputation::Command &c, Matrices &matrices) {
+void RunInKaldi(const NnetComputation &computation, const NnetComputation::Command &c,
+                Matrices &matrices) {
   CuSubMatrix<BaseFloat> self = matrices(c.arg1);
   auto pointers = [&](auto null) {
     std::vector<decltype(null)> rows;
-    for (auto [matrix, row] : computation.indexes_multi[c.arg2]) rows.push_back(matrix < 0 ? null : matrices(matrix).RowData(row));
+    for (auto [matrix, row] : computation.indexes_multi[c.arg2])
+      rows.push_back(matrix < 0 ? null : matrices(matrix).RowData(row));
     return CuArray<decltype(null)>(rows);
   };
   const BaseFloat *const reading = nullptr;
   BaseFloat *const writing = nullptr;
   switch (c.command_type) {
-    case kMatrixAdd: return self.AddMat(c.alpha, matrices(c.arg2));
-    case kAddRows: return self.AddRows(c.alpha, matrices(c.arg2), computation.indexes_cuda[c.arg3]);
-    case kAddRowsMulti: return self.AddRows(c.alpha, pointers(reading));
-    case kAddToRowsMulti: return self.AddToRows(c.alpha, pointers(writing));
-    case kCopyToRowsMulti: return self.CopyToRows(pointers(writing));
-    case kMatrixCopy: self.CopyFromMat(matrices(c.arg2)); break;
-    case kCopyRows: self.CopyRows(matrices(c.arg2), computation.indexes_cuda[c.arg3]); break;
-    case kCopyRowsMulti: self.CopyRows(pointers(reading)); break;
+    case kMatrixAdd:
+      return self.AddMat(c.alpha, matrices(c.arg2));
+    case kAddRows:
+      return self.AddRows(c.alpha, matrices(c.arg2), computation.indexes_cuda[c.arg3]);
+    case kAddRowsMulti:
+      return self.AddRows(c.alpha, pointers(reading));
+    case kAddToRowsMulti:
+      return self.AddToRows(c.alpha, pointers(writing));
+    case kCopyToRowsMulti:
+      return self.CopyToRows(pointers(writing));
+    case kMatrixCopy:
+      self.CopyFromMat(matrices(c.arg2));
+      break;
+    case kCopyRows:
+      self.CopyRows(matrices(c.arg2), computation.indexes_cuda[c.arg3]);
+      break;
+    case kCopyRowsMulti:
+      self.CopyRows(pointers(reading));
+      break;
     default:
       if (c.alpha != 1) self.Scale(1 / c.alpha);
       self.AddRowRanges(matrices(c.arg2), computation.indexes_ranges_cuda[c.arg3]);
@@ -93,7 +108,8 @@ struct Outcome {
 };
 
 // Takes the best of three runs, and leaves the matrices as they were.
-Outcome Measure(const std::function<void()> &run, const std::vector<int32> &written, Matrices &matrices) {
+Outcome Measure(const std::function<void()> &run, const std::vector<int32> &written,
+                Matrices &matrices) {
   auto snapshot = [&] {
     std::vector<CuMatrix<BaseFloat>> copies;
     for (int32 index : written) copies.emplace_back(matrices(index));
@@ -113,7 +129,9 @@ Outcome Measure(const std::function<void()> &run, const std::vector<int32> &writ
 
 // Returns the number of commands whose results differ.
 int Compare(const rowcl::Context &ctx, const char *path) {
-  static const char *const kNames[] = {"MatrixCopy", "MatrixAdd", "CopyRows", "AddRows", "CopyRowsMulti", "CopyToRowsMulti", "AddRowsMulti", "AddToRowsMulti", "AddRowRanges"};
+  static const char *const kNames[] = {"MatrixCopy",   "MatrixAdd",      "CopyRows",
+                                       "AddRows",      "CopyRowsMulti",  "CopyToRowsMulti",
+                                       "AddRowsMulti", "AddToRowsMulti", "AddRowRanges"};
   struct Total {
     int commands = 0, differing = 0;
     double kaldi_seconds = 0, rowcl_seconds = 0;
@@ -124,19 +142,25 @@ int Compare(const rowcl::Context &ctx, const char *path) {
   for (const NnetComputation::Command &c : computation.commands) {
     if (!RowclCommand::Handles(c.command_type)) continue;
     const RowclCommand command(ctx, computation, c);
-    Outcome theirs = Measure([&] { RunInKaldi(computation, c, matrices); }, command.Written(), matrices);
+    Outcome theirs =
+        Measure([&] { RunInKaldi(computation, c, matrices); }, command.Written(), matrices);
     Outcome ours = Measure([&] { command.Run(std::ref(matrices)); }, command.Written(), matrices);
     const auto &self = computation.submatrices[c.arg1];
-    Total &total = totals[{c.command_type, int64_t{self.num_rows} * self.num_cols >= kLargeElements}];
+    Total &total =
+        totals[{c.command_type, int64_t{self.num_rows} * self.num_cols >= kLargeElements}];
     total.commands++;
     total.kaldi_seconds += theirs.seconds, total.rowcl_seconds += ours.seconds;
-    total.differing += !std::equal(ours.written.begin(), ours.written.end(), theirs.written.begin(), [](const auto &a, const auto &b) { return a.Mat().Equal(b.Mat()); });
+    total.differing +=
+        !std::equal(ours.written.begin(), ours.written.end(), theirs.written.begin(),
+                    [](const auto &a, const auto &b) { return a.Mat().Equal(b.Mat()); });
   }
 
   printf("\n%s\n  %-22s %8s %10s %10s\n", path, "", "commands", "Kaldi, ms", "rowcl, ms");
   int differing = 0;
   for (const auto &[kind, total] : totals) {
-    printf("  %-16s %s %8d %10.2f %10.2f  %s\n", kNames[kind.first - kMatrixCopy], kind.second ? "large" : "small", total.commands, 1e3 * total.kaldi_seconds, 1e3 * total.rowcl_seconds, total.differing ? "DIFFERENT" : "equal");
+    printf("  %-16s %s %8d %10.2f %10.2f  %s\n", kNames[kind.first - kMatrixCopy],
+           kind.second ? "large" : "small", total.commands, 1e3 * total.kaldi_seconds,
+           1e3 * total.rowcl_seconds, total.differing ? "DIFFERENT" : "equal");
     differing += total.differing;
   }
   return differing;

@@ -30,7 +30,8 @@ class RowclCommand {
 
   static bool Handles(CommandType type) { return type >= kMatrixCopy && type <= kAddRowRanges; }
 
-  RowclCommand(const rowcl::Context &ctx, const NnetComputation &computation, const NnetComputation::Command &command)
+  RowclCommand(const rowcl::Context &ctx, const NnetComputation &computation,
+               const NnetComputation::Command &command)
       : ctx_(ctx), command_(command), others_{command.arg2} {
     if (Is({kCopyRows, kAddRows})) {
       const std::vector<int32> &rows = computation.indexes[command.arg3];
@@ -43,9 +44,13 @@ class RowclCommand {
     }
   }
 
-  bool Adds() const { return Is({kMatrixAdd, kAddRows, kAddRowsMulti, kAddToRowsMulti, kAddRowRanges}); }
+  bool Adds() const {
+    return Is({kMatrixAdd, kAddRows, kAddRowsMulti, kAddToRowsMulti, kAddRowRanges});
+  }
   bool Scatters() const { return Is({kCopyToRowsMulti, kAddToRowsMulti}); }
-  std::vector<int32> Written() const { return Scatters() ? others_ : std::vector<int32>{command_.arg1}; }
+  std::vector<int32> Written() const {
+    return Scatters() ? others_ : std::vector<int32>{command_.arg1};
+  }
 
   void Run(const SubMatrices &submatrix) const {
     // For these Kaldi takes alpha = 0 to mean "do nothing". rowcl would multiply by it.

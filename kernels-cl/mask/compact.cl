@@ -14,8 +14,9 @@ KERNEL compact(Grid grid, Shares shares, GATE, OPERAND(mask), OPERAND(array), Ad
                long list_offset, long list_step, global const ulong *counts) {
   local ulong room[SCAN_ROOM];
   local ushort selected[SHARE];
+  local long listed_before;
   Share share = group_share(shares);
-  list += list_offset + (long)counts[share.number] * list_step;
+  if (SEAT == 0) listed_before = (long)counts[share.number];
   uint bits = mask_bits(&grid, mask_data, &mask_layout, share.begin + SEAT * MASK_RUN, share.end);
   ulong total;
   int next = (int)group_scan(room, popcount(bits), &total);
@@ -23,6 +24,7 @@ KERNEL compact(Grid grid, Shares shares, GATE, OPERAND(mask), OPERAND(array), Ad
     if (bits >> i & 1) selected[next++] = (ushort)(SEAT * MASK_RUN + i);
   BARRIER();
 
+  list += list_offset + listed_before * list_step;
   int count = STOPPED ? 0 : (int)total;
   for (int first = SEAT; first < count; first += GROUP * IN_FLIGHT) {
     WORD words[IN_FLIGHT];
@@ -99,7 +101,7 @@ KERNEL compact(Grid grid, Shares shares, GATE, OPERAND(mask), OPERAND(array), Ad
   Share share = group_share(shares);
   list += list_offset + (long)counts[share.number] * list_step;
   long mask_step = mask_layout.column, step = array_layout.column;
-  bool contiguous = list_step == SIZE && (!HAS_ARRAY || step == SIZE);
+  bool contiguous = list_step == SIZE && (HAS_ARRAY ? step : list_step) == SIZE;
   for (long position = share.begin; position < share.end;) {
     Place place = find_place(&grid, position);
     Address mask = element(&grid, mask_data, &mask_layout, place);

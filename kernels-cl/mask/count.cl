@@ -27,7 +27,8 @@ KERNEL count_shares(Grid grid, Shares shares, OPERAND(mask), global ulong *count
           uint16 vector;
           uint lane[16];
         } sums = {tally * 0x01010101u >> 24};
-        UNROLLED for (int lane = 0; lane < 16; lane++) count += sums.lane[lane];
+        UNROLLED for (int lane = 0; lane < 16; lane++)
+          count += sums.lane[lane];
       }
     }
     for (; i < length; i++) count += at[i * mask_layout.column] != 0;

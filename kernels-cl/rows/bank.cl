@@ -33,11 +33,11 @@ INLINE Matrix bank_matrix(const Bank *bank, long number) {
   // Indexing with a variable would move the bank from the parameters to scratch memory.
   Address data = bank->data[0];
   long offset = bank->layout->offset[0], row = bank->layout->row[0];
-#define TRY_SLOT(slot)                                                       \
-  {                                                                          \
-    Address its_data = bank->data[slot];                                     \
+#define TRY_SLOT(slot)                                                               \
+  {                                                                                  \
+    Address its_data = bank->data[slot];                                             \
     long its_offset = bank->layout->offset[slot], its_row = bank->layout->row[slot]; \
-    if (slot == wanted) data = its_data, offset = its_offset, row = its_row; \
+    if (slot == wanted) data = its_data, offset = its_offset, row = its_row;         \
   }
   if (wanted > 0) {
     EACH_SLOT(TRY_SLOT)

@@ -44,7 +44,8 @@ KERNEL sum_blocks(Grid grid, long block_size, OPERAND(p), global const Survey *s
       }
       LANES_OF(ulong) sums = {sum};
       ulong total = 0;
-      UNROLLED for (int i = 0; i < LANES; i++) total += sums.lane[i];
+      UNROLLED for (int i = 0; i < LANES; i++)
+        total += sums.lane[i];
       totals[row * grid.pieces + block] = total;
     }
   }

@@ -73,7 +73,8 @@ INLINE void store_packed(Address at, Words words) {
   LANES_OF(WORD) x;
   x.vector = words;
   UNROLLED for (int i = 0; i < PER_PART; i++) {
-    uint4 layer = (uint4)(x.lane[i], x.lane[PER_PART + i], x.lane[2 * PER_PART + i], x.lane[3 * PER_PART + i]);
+    uint4 layer = (uint4)(x.lane[i], x.lane[PER_PART + i], x.lane[2 * PER_PART + i],
+                          x.lane[3 * PER_PART + i]);
     parts |= layer << (uint)(8 * SIZE * i);
   }
   *(global uint4 *)at = parts;
@@ -88,13 +89,13 @@ INLINE void store_packed(Address at, Words words) {
 
 // load_NAME and store_NAME touch lanes [first, last) only; lane i lies at `at + i * step`.
 // Lanes that are not loaded are zero.
-#define DEFINE_ACCESS_BY(LOAD, STORE, name, type)                                                          \
+#define DEFINE_ACCESS_BY(LOAD, STORE, name, type)                                          \
   INLINE bool is_whole_##name(Address at, long step, int first, int last) {                \
     return first <= 0 && last >= LANES && (LANES == 1 || step == (long)sizeof(type)) &&    \
            IS_REACHABLE(at, type);                                                         \
   }                                                                                        \
   INLINE VECTOR(type) load_##name(Address at, long step, int first, int last) {            \
-    if (is_whole_##name(at, step, first, last)) return LOAD(at, type);               \
+    if (is_whole_##name(at, step, first, last)) return LOAD(at, type);                     \
     if (step == 0 && last - first == LANES) return (VECTOR(type))(*(global type *)at);     \
     LANES_OF(type) x;                                                                      \
     x.vector = (VECTOR(type))0;                                                            \
@@ -103,7 +104,7 @@ INLINE void store_packed(Address at, Words words) {
   }                                                                                        \
   INLINE void store_##name(Address at, long step, int first, int last, VECTOR(type) all) { \
     if (is_whole_##name(at, step, first, last)) {                                          \
-      STORE(at, type, all);                                                          \
+      STORE(at, type, all);                                                                \
       return;                                                                              \
     }                                                                                      \
     LANES_OF(type) x;                                                                      \

@@ -11,6 +11,7 @@ INLINE Line locate(const Job *job, long row);
 // Mirrors walk.rs.
 typedef struct {
   long row_jump, piece_jump;  // gpu: between the pieces of one work-item
+  long turns;                 // gpu: more than one only within a row
   long by_column, streaming;  // cpu
   Action action;
 } Walk;
@@ -21,24 +22,26 @@ typedef struct {
 
 INLINE void walk_tile(const Grid *grid, Walk walk, Tile tile, const Job *job) {
   if (tile.row >= tile.row_end || tile.piece >= tile.piece_end) return;
-  Loaded loaded[IN_FLIGHT];
-  Address out[IN_FLIGHT];
-  long out_step[IN_FLIGHT];
-  int first[IN_FLIGHT], last[IN_FLIGHT];
-  Line line;
-  UNROLLED for (int i = 0; i < IN_FLIGHT; i++) {
-    long row = tile.row + i * walk.row_jump;
-    if (i == 0 || walk.row_jump) line = locate(job, LESSER(row, grid->rows - 1));
-    long column = (tile.piece + i * walk.piece_jump) * LANES - lanes_past_boundary(line.out);
-    first[i] = lanes_before(0, column);
-    last[i] = line.live && row < grid->rows ? lanes_before(grid->width, column) : 0;
-    // Vector variants are launched on contiguous output rows only.
-    out_step[i] = LANES > 1 ? SIZE : line.out_step;
-    out[i] = line.out + column * out_step[i];
-    loaded[i] = load_inputs(line, walk.action, column, first[i], last[i]);
+  Line line = locate(job, tile.row);
+  ROLLED for (int turn = 0; turn < walk.turns; turn++, tile.piece += IN_FLIGHT * walk.piece_jump) {
+    Loaded loaded[IN_FLIGHT];
+    Address out[IN_FLIGHT];
+    long out_step[IN_FLIGHT];
+    int first[IN_FLIGHT], last[IN_FLIGHT];
+    UNROLLED for (int i = 0; i < IN_FLIGHT; i++) {
+      long row = tile.row + i * walk.row_jump;
+      if (row != tile.row) line = locate(job, LESSER(row, grid->rows - 1));
+      long column = (tile.piece + i * walk.piece_jump) * LANES - lanes_past_boundary(line.out);
+      first[i] = lanes_before(0, column);
+      last[i] = line.live && row < grid->rows ? lanes_before(grid->width, column) : 0;
+      // Vector variants are launched on contiguous output rows only.
+      out_step[i] = LANES > 1 ? SIZE : line.out_step;
+      out[i] = line.out + column * out_step[i];
+      loaded[i] = load_inputs(line, walk.action, column, first[i], last[i]);
+    }
+    UNROLLED for (int i = 0; i < IN_FLIGHT; i++)
+      store_words(out[i], out_step[i], first[i], last[i], outcome(loaded[i], walk.action));
   }
-  UNROLLED for (int i = 0; i < IN_FLIGHT; i++)
-    store_words(out[i], out_step[i], first[i], last[i], outcome(loaded[i], walk.action));
 }
 
 #else

@@ -21,7 +21,7 @@ def _missing_gpus(devices: list[rowcl.Device]) -> Iterator[str]:
     for number in sorted({card.read_text().strip() for card in cards} & set(_GPU_VENDORS)):
         vendor, remedy = _GPU_VENDORS[number]
         if not any(each.kind == "gpu" and vendor in each.vendor for each in devices):
-            yield f"This machine has a GPU from {vendor} that OpenCL does not list. Install {remedy}."
+            yield f"There is a GPU from {vendor} that OpenCL does not list. Install {remedy}."
 
 
 def _self_check(ctx: rowcl.Context) -> Iterator[tuple[str, bool]]:

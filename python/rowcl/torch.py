@@ -78,8 +78,8 @@ def span_reduce(
 ) -> torch.Tensor:
     """`rowcl.span_reduce`. For max and min the lowest winning row takes the gradient."""
     return _apply(
-        lambda *arrays: _spans.span_reduce(*arrays, op=op, empty=empty, ctx=ctx),
-        lambda *arrays: _spans.span_reduce_grad(*arrays, op=op, ctx=ctx),
+        lambda x, starts, ends: _spans.span_reduce(x, starts, ends, op, empty=empty, ctx=ctx),
+        lambda grad, x, starts, ends: _spans.span_reduce_grad(grad, x, starts, ends, op, ctx=ctx),
         op,
         x,
         starts,

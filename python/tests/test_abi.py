@@ -4,7 +4,6 @@ import ctypes
 import re
 
 from conftest import ROOT
-
 from rowcl import _abi
 
 HEADER = re.sub(r"//.*", "", (ROOT / "include/rowcl.h").read_text())

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 import torch
-from conftest import context
 from numpy.testing import assert_array_equal
 
 import rowcl
+from conftest import context
 
 
 def unaligned(x):

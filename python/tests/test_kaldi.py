@@ -1,6 +1,6 @@
-import kaldi_commands
 import pytest
 
+import kaldi_commands
 import rowcl
 
 RECORDS = {record["id"]: record for record in kaldi_commands.load()}

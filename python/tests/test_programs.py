@@ -4,9 +4,9 @@ import re
 import subprocess
 
 import pytest
-from conftest import ROOT, python
 
 import rowcl
+from conftest import ROOT, python
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-import reference_streams as reference
-from conftest import ROOT
 
+import reference_streams as reference
 import rowcl
+from conftest import ROOT
 
 
 # From Random123's kat_vectors (D. E. Shaw Research): counter, key, result.

@@ -1,6 +1,7 @@
 """The statistical tests fail on a generator whose kernel source has been spoiled."""
 
 import pytest
+
 from conftest import ROOT, python
 
 FEW_ROUNDS = ("PHILOX_ROUNDS 10", "PHILOX_ROUNDS 1")

@@ -68,9 +68,8 @@ def test_the_libraries_export_the_functions_of_the_headers_and_nothing_else(shel
 
 
 def test_cpp_links_through_cmake(shell, prefix):
-    shell(
-        f"cmake -S {HERE} -B . -DCMAKE_PREFIX_PATH={prefix} && cmake --build . && ./shared && ./static"
-    )
+    shell(f"cmake -S {HERE} -B . -DCMAKE_PREFIX_PATH={prefix} && cmake --build .")
+    shell("./shared && ./static")
     assert "librowcl" not in shell("readelf -d static")
 
 
@@ -84,12 +83,8 @@ def test_programs_built_against_a_released_header_still_run(shell, prefix, relea
 
 @pytest.mark.parametrize("target", ["-m64", "-m32", "-m32 -malign-double"])
 def test_structs_keep_their_layout(shell, prefix, target):
-    assert (
-        shell(
-            f"cc {target} -ffreestanding -fsyntax-only -Wpadded -Werror -I{prefix}/include {HERE}/layout.c"
-        )
-        == ""
-    )
+    flags = f"{target} -ffreestanding -fsyntax-only -Wpadded -Werror -I{prefix}/include"
+    assert shell(f"cc {flags} {HERE}/layout.c") == ""
 
 
 def test_clblast_shares_a_queue(shell, prefix):
@@ -107,8 +102,9 @@ def test_go_vendors_the_static_library(shell, prefix, tmp_path):
 
 
 def test_every_python_route_gives_a_working_package(shell, tmp_path):
-    # One target folder spares the later builds the dependencies.
-    cargo = f"CARGO_TARGET_DIR={ROOT}/target/wheels CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_LTO=off"
+    # An unoptimised build in one folder keeps the five builds short.
+    cargo = f"CARGO_TARGET_DIR={ROOT}/target/wheels CARGO_PROFILE_RELEASE_OPT_LEVEL=0"
+    cargo += " CARGO_PROFILE_RELEASE_LTO=off"
     shell(f"{cargo} {sys.executable} -m build --no-isolation --outdir . {ROOT}")
     shell(f"{sys.executable} -m venv fresh")
     for source in ["*.whl", "*.tar.gz", ROOT, f"git+file://{ROOT}"]:

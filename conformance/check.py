@@ -18,7 +18,10 @@ def attempt(name: str, check: Check) -> bool:
         passed, text = True, check()
     except Failure as failure:
         passed, text = False, f"\n{failure}"
-    print(f"{'ok    ' if passed else 'FAILED'} {name} ({time.monotonic() - start:.0f} s): {text}", flush=True)
+    print(
+        f"{'ok    ' if passed else 'FAILED'} {name} ({time.monotonic() - start:.0f} s): {text}",
+        flush=True,
+    )
     return passed
 
 
