@@ -49,8 +49,9 @@ def every_variant_is_clean(profile: str) -> str:
 
 def a_planted_race_is_found() -> str:
     edit = {"SPY_OLD": "barrier(CLK_LOCAL_MEM_FENCE)", "SPY_NEW": ""}
+    edit["OCLGRIND_UNINITIALIZED"] = "0"
     command = f"{BUILT}/suite --brief --f32 flatnonzero || true"
-    done = run("sh", "-c", command, ROWCL_PROFILE="gpu", **WATCHFUL, **edit)
+    done = run("sh", "-c", command, ROWCL_PROFILE="gpu", **WATCHFUL | edit)
     require("data race" in done.stderr, "a missing barrier went unseen")
     return "a missing barrier is reported"
 

@@ -153,7 +153,7 @@ static void check_random(Job job, uint32_t dtype, Shape shape, int64_t tallest) 
 }
 
 static Shape any_shape(void) {
-  int64_t rows = any_extent(brief && style != ANY_STYLE   ? 3
+  int64_t rows = any_extent(brief && style != ANY_STYLE   ? 7
                             : brief || style != ANY_STYLE ? 36
                                                           : 150);
   if (style != ANY_STYLE || one_in(2)) return SHAPE(rows, any_extent(brief ? 19 : 150));

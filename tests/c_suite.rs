@@ -79,8 +79,14 @@ fn the_cpu_profile_passes() {
 
 #[test]
 fn without_opencl_the_library_loads_and_says_what_to_install() {
-    for (variable, cause) in [("OPENCL_DYLIB_PATH", "loader"), ("OCL_ICD_VENDORS", "driver")] {
-        let output = Command::new(FOLDER.join("suite")).env(variable, "/nonexistent").output().unwrap();
+    // Empty files hide the system's loader, and make a folder without drivers.
+    let hiding = Path::new(env!("CARGO_TARGET_TMPDIR")).join("no-opencl");
+    std::fs::create_dir_all(&hiding).unwrap();
+    for name in ["libOpenCL.so", "libOpenCL.so.1"] {
+        std::fs::write(hiding.join(name), "").unwrap();
+    }
+    for (variable, cause) in [("LD_LIBRARY_PATH", "loader"), ("OCL_ICD_VENDORS", "driver")] {
+        let output = Command::new(FOLDER.join("suite")).env(variable, &hiding).output().unwrap();
         let text = String::from_utf8(output.stdout).unwrap();
         assert!(output.status.code() == Some(1) && text.contains(cause) && text.contains("pocl-opencl-icd"), "{text}");
     }

@@ -169,6 +169,10 @@ int Compare(const rowcl::Context &ctx, const char *path) {
 }  // namespace kaldi::nnet3
 
 int main(int count, char **arguments) {
+  // Kaldi logs its compilation times otherwise.
+  kaldi::SetLogHandler([](const kaldi::LogMessageEnvelope &envelope, const char *message) {
+    if (envelope.severity < kaldi::LogMessageEnvelope::kInfo) fprintf(stderr, "%s\n", message);
+  });
   try {
     rowcl::Context ctx;
     printf("On %s. A command is large from 100,000 elements.\n", ctx.info().name);

@@ -29,8 +29,10 @@ def test_the_self_check_passes():
     assert rowcl.devices()[0].name in run.stdout
 
 
-def test_without_opencl_the_package_imports_and_says_what_to_install():
-    run = python("-m", "rowcl", OPENCL_DYLIB_PATH="/nonexistent")
+def test_without_opencl_the_package_imports_and_says_what_to_install(tmp_path):
+    (tmp_path / "libOpenCL.so.1").touch()
+    (tmp_path / "libOpenCL.so").touch()
+    run = python("-m", "rowcl", LD_LIBRARY_PATH=str(tmp_path))
     assert (run.returncode, "Traceback" in run.stderr) == (1, False)
     assert "pocl-opencl-icd" in run.stderr
 
