@@ -34,7 +34,7 @@
 
 #define CACHE_LINE 64
 // A CPU's own prefetcher stops at page boundaries, and cannot see the next row coming.
-#define BYTES_AHEAD 2048
+#define BYTES_AHEAD 4096
 
 // The values of ROWCL_OP_* and ROWCL_NEGATIVE_*.
 enum { OP_COPY, OP_ADD, OP_MUL, OP_MIN, OP_MAX, OP_MEAN, OP_SUM };

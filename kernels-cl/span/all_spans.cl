@@ -18,10 +18,19 @@ typedef struct {
 #endif
 } Running;
 
+// Adds a term that is not the first of a node.
+INLINE void extend_node(Running *running, Numbers term) {
+#ifdef SUM
+  running->recent = plus(running->recent, term);
+#else
+  running->recent = maximum(running->recent, term);
+#endif
+}
+
 INLINE void extend(Running *running, long count, Numbers term) {
 #ifdef SUM
   if (!RARELY(count % FAN == 0)) {
-    running->recent = plus(running->recent, term);
+    extend_node(running, term);
     return;
   }
   Numbers carry = running->recent, earlier = NO_TERMS;
@@ -46,7 +55,7 @@ INLINE void extend(Running *running, long count, Numbers term) {
 
 INLINE Words result(const Running *running, long width, long op) {
 #ifdef SUM
-  Numbers sum = plus(running->earlier, running->recent);
+  Numbers sum = width > FAN ? plus(running->earlier, running->recent) : running->recent;
   return encode(RARELY(op == OP_MEAN) ? mean_of(sum, width) : sum);
 #else
   return encode(oriented(running->recent, op));
@@ -74,9 +83,21 @@ INLINE void stream_shifted(Address to, const WORD *words, int count) {
 #endif
 }
 
-// Takes `count` whole, contiguous vectors to this width. The one after it will go to `next`.
+// Takes `count` whole, contiguous vectors to this width. The next call will write to `next`.
 INLINE void extend_whole(Running *running, int count, Address from, Address to, Address next,
                          long width, long op, bool streaming) {
+#if !GPU
+  // The same steps, without the branches that the usual case never takes.
+  if (!streaming && op != OP_MEAN && (width - 1) % FAN != 0) {
+    for (int v = 0; v < count; v++) {
+      PREFETCH(next + v * sizeof(Words));
+      PREFETCH(from + (v + 8) * sizeof(Words));
+      extend_node(running + v, term_of(LOAD_WHOLE(from + v * sizeof(Words), WORD), op));
+      STORE_WHOLE(to + v * sizeof(Words), WORD, result(running + v, width, op));
+    }
+    return;
+  }
+#endif
   Words shifted[STRIP];
   bool shifting = streaming && !IS_ALIGNED(to, Words);
   if (shifting) {
@@ -130,7 +151,8 @@ KERNEL all_spans(Grid grid, GATE, WIDTHS, OPERAND(x), OPERAND(out), long feature
           Address from = cell(x, start + width - 1, column), to = cell(spans, start, column);
           if (wanted && contiguous && column >= 0 && column + LANES <= filled) {
             int count = STRIP == 1 ? 1 : (int)LESSER(STRIP - v, (filled - column) / LANES);
-            Address next = cell(spans_of_width(&widths, all, width + 1), start, column);
+            bool widest = width == widths.max_width;
+            Address next = cell(spans_of_width(&widths, all, widest ? widths.min_width : width + 1), start, column + widest * STRIP * LANES);
             extend_whole(running + v, count, from, to, next, width, op, !GPU && streaming);
             v += count - 1;
             continue;
