@@ -1,4 +1,4 @@
-# make demo, test, lint, conformance, bench, install, bundle, kaldi, header, format.
+# make demo, test, lint, conformance, bench, overhead, install, bundle, kaldi, header, format.
 # Targets install the system packages that they need, and put all other tools in TOOLS.
 
 PREFIX ?= /usr/local
@@ -24,7 +24,7 @@ WITH_KALDI := -O2 -std=c++17 -DHAVE_OPENBLAS -DOPENFST_VER=10804 -DKALDI_DOUBLEP
 export PYTHONPATH := $(CURDIR)/python
 export TOOLS
 
-.PHONY: library tools device demo test lint format header conformance bench kaldi install bundle
+.PHONY: library tools device demo test lint format header conformance bench overhead kaldi install bundle
 
 library:
 	cargo build --release --locked
@@ -78,6 +78,11 @@ bench: device library $(TOOLS)/venv/ready $(KALDI)/ready
 	$(CXX) -shared -fPIC bench/kaldi_peer.cc $(WITH_KALDI) -o build/lib/libkaldi_peer.so
 	KALDI_PEER=build/lib/libkaldi_peer.so LD_PRELOAD=$(KALDI)/lib/libstdc++.so.6 \
 	  $(PYTHON) bench/run.py $(ARGS)
+
+overhead: device library
+	@$(NEED) ocl-icd-opencl-dev
+	$(CC) -std=c11 $(WARNINGS) bench/overhead.c $(WITH_ROWCL) -lOpenCL -o build/overhead
+	build/overhead
 
 kaldi: device library $(KALDI)/ready
 	$(CXX) examples/kaldi/compare.cc $(WITH_ROWCL) $(WITH_KALDI) -o build/kaldi-compare

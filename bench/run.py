@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+import growth_jobs
 import kaldi_jobs
 import mask_jobs
 import report
@@ -42,13 +43,13 @@ STANDARD: list[Case] = [
     span_jobs.all_spans_grad,
     span_jobs.segments,
 ]
-ON_REQUEST: list[Case] = [sweep_jobs.sweep, sweep_jobs.crossover]
+ON_REQUEST: list[Case] = [sweep_jobs.sweep, sweep_jobs.crossover, growth_jobs.growth]
 CASES = {case.__name__.replace("_", "-"): case for case in STANDARD + ON_REQUEST}
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", help=f"of {', '.join(CASES)}; all but the last two")
+    parser.add_argument("cases", nargs="*", help=f"of {', '.join(CASES)}; all but the last three")
     parser.add_argument("--only", default="", help="just the jobs whose name holds this text")
     parser.add_argument("--device", help="an index, gpu, cpu or part of a name")
     parser.add_argument("--arrays", choices=("host", "device"), help="device on a GPU, else host")
@@ -85,7 +86,7 @@ def main() -> int:
     for case in [CASES[name] for name in arguments.cases] or STANDARD:
         measured = []
         for job in (job for job in case(bench) if arguments.only in job.name):
-            measured.append(measure(bench, job, 2 if case in STANDARD else 0.3, copy_rate))
+            measured.append(measure(bench, job, 2 if case in STANDARD else 1, copy_rate))
             print(measured[-1].row(), flush=True)
         if case is kaldi_jobs.kaldi and measured:
             measured.append(report.geometric_mean("kaldi", measured, kaldi_jobs.FLOOR))

@@ -49,7 +49,7 @@ INLINE int first_lane(Strip strip, int v) {
 
 // cpu: how many rows ahead to prefetch.
 INLINE long rows_ahead(const Grid *grid) {
-  return LESSER(16, 1 + BYTES_AHEAD / (grid->tile_pieces * (long)sizeof(Words)));
+  return LESSER(32, 1 + BYTES_AHEAD / (grid->tile_pieces * (long)sizeof(Words)));
 }
 
 INLINE Numbers load_numbers(Matrix matrix, long row, long column) {

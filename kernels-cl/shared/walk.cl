@@ -69,11 +69,18 @@ INLINE void prefetch_at(Line line, long column, bool streaming) {
   if (!streaming) PREFETCH(line.out + column * line.out_step);
 }
 
+// The elements of a cache line, and of as many whole vectors as it takes to fill one.
+#define LINE (CACHE_LINE / SIZE)
+#define STRIDE GREATER(LINE, LANES)
+
 INLINE void prefetch_ahead(Line line, Ahead ahead, long column, bool streaming) {
-  if (column + ahead.lead < ahead.end)
-    prefetch_at(line, column + ahead.lead, streaming);
-  else
-    prefetch_at(ahead.next, column + ahead.lead - (ahead.end - ahead.begin), streaming);
+  UNROLLED for (int i = 0; i < STRIDE; i += LINE) {
+    long later = column + i + ahead.lead;
+    if (later < ahead.end)
+      prefetch_at(line, later, streaming);
+    else
+      prefetch_at(ahead.next, later - (ahead.end - ahead.begin), streaming);
+  }
 }
 
 // The cache lines at a row's ends are shared with its neighbours, so they cannot be streamed.
@@ -95,11 +102,14 @@ INLINE void stream_row(Line line, Ahead ahead, Action action) {
 // The last vector overlaps the one before, and is read first in case the row is updated in place.
 INLINE void store_row(Line line, Ahead ahead, Action action) {
   long column = ahead.begin, last_column = ahead.end - LANES;
-  ROLLED for (; column + LANES <= last_column; column += LANES) {
+  ROLLED for (; column + STRIDE <= last_column; column += STRIDE) {
     prefetch_ahead(line, ahead, column, false);
-    STORE_WHOLE(line.out + column * SIZE, WORD, vector_at(line, action, column));
+    UNROLLED for (int i = 0; i < STRIDE; i += LANES)
+      STORE_WHOLE(line.out + (column + i) * SIZE, WORD, vector_at(line, action, column + i));
   }
   prefetch_ahead(line, ahead, column, false);
+  ROLLED for (; column + LANES <= last_column; column += LANES)
+    STORE_WHOLE(line.out + column * SIZE, WORD, vector_at(line, action, column));
   prefetch_ahead(line, ahead, last_column, false);
   prefetch_at(ahead.next, ahead.end - 1, false);
   Words last = vector_at(line, action, last_column);

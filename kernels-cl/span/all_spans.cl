@@ -152,7 +152,8 @@ KERNEL all_spans(Grid grid, GATE, WIDTHS, OPERAND(x), OPERAND(out), long feature
           if (wanted && contiguous && column >= 0 && column + LANES <= filled) {
             int count = STRIP == 1 ? 1 : (int)LESSER(STRIP - v, (filled - column) / LANES);
             bool widest = width == widths.max_width;
-            Address next = cell(spans_of_width(&widths, all, widest ? widths.min_width : width + 1), start, column + widest * STRIP * LANES);
+            Address next = cell(spans_of_width(&widths, all, widest ? widths.min_width : width + 1),
+                                start, column + widest * STRIP * LANES);
             extend_whole(running + v, count, from, to, next, width, op, !GPU && streaming);
             v += count - 1;
             continue;
