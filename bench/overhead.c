@@ -10,7 +10,9 @@ enum { TURNS = 5001, ALLOWED_MICROSECONDS = 10 };
 
 static rowcl_context *ctx;
 static cl_command_queue queue;
-static cl_kernel nothing;
+// Empty kernels, by how many arrays they take.
+static cl_kernel nothing[5];
+static cl_mem mems[4];
 static rowcl_array a, b, out, mask, rows;
 
 static void ok(int status) {
@@ -33,19 +35,25 @@ static rowcl_array zeros(rowcl_array layout) {
   return rowcl_in_buffer(layout, buffer, 0);
 }
 
-static int launch(void) {
+// The least that any kernel for the job would be passed: its arrays and a size.
+static int launch(int arrays) {
   size_t one = 1;
-  return clEnqueueNDRangeKernel(queue, nothing, 1, NULL, &one, &one, 0, NULL, NULL);
+  cl_long size = 64;
+  cl_kernel kernel = nothing[arrays];
+  int status = clSetKernelArg(kernel, 0, sizeof size, &size);
+  for (int i = 0; i < arrays; i++) status |= clSetKernelArg(kernel, 1 + i, sizeof *mems, mems + i);
+  return status || clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &one, &one, 0, NULL, NULL);
 }
 
-static int launch_and_wait(void) { return launch() || clFinish(queue); }
+static int bare_where(void) { return launch(4) || clFinish(queue); }
+static int bare_copy_rows(void) { return launch(2) || clFinish(queue); }
+static int bare_permutation(void) { return launch(1) || clFinish(queue); }
 
 // A call that checks its data launches the check too, and reads its verdict.
-static int launch_twice_and_read(void) {
-  cl_mem mem;
+static int bare_gather_rows(void) {
   char verdict[16];
-  return rowcl_buffer_get_cl_mem(a.buffer, &mem) || launch() || launch() ||
-         clEnqueueReadBuffer(queue, mem, CL_TRUE, 0, sizeof verdict, verdict, 0, NULL, NULL);
+  return launch(2) || launch(4) ||
+         clEnqueueReadBuffer(queue, mems[0], CL_TRUE, 0, sizeof verdict, verdict, 0, NULL, NULL);
 }
 
 static int where(void) { return rowcl_where(ctx, &mask, &a, &b, &out); }
@@ -74,6 +82,20 @@ static int is_over(const char *name, int (*call)(void), int (*bare)(void)) {
   return added > ALLOWED_MICROSECONDS;
 }
 
+static void build_empty_kernels(void) {
+  const char *source =
+      "kernel void one(long n, global int *a) {}"
+      "kernel void two(long n, global int *a, global int *b) {}"
+      "kernel void four(long n, global int *a, global int *b, global int *c, global int *d) {}";
+  cl_context cl;
+  ok(clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof cl, &cl, NULL));
+  cl_program program = clCreateProgramWithSource(cl, 1, &source, NULL, NULL);
+  ok(clBuildProgram(program, 0, NULL, NULL, NULL, NULL));
+  nothing[1] = clCreateKernel(program, "one", NULL);
+  nothing[2] = clCreateKernel(program, "two", NULL);
+  nothing[4] = clCreateKernel(program, "four", NULL);
+}
+
 int main(void) {
   double start = microseconds();
   ok(rowcl_context_create(NULL, &ctx));
@@ -83,18 +105,15 @@ int main(void) {
   mask = zeros(rowcl_matrix(NULL, ROWCL_BOOL, 4, 1, 1));
   rows = zeros(rowcl_vector(NULL, ROWCL_I32, 4));
 
-  cl_context cl;
-  const char *source = "kernel void nothing(void) {}";
   ok(rowcl_context_get_cl_queue(ctx, &queue));
-  ok(clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof cl, &cl, NULL));
-  cl_program program = clCreateProgramWithSource(cl, 1, &source, NULL, NULL);
-  ok(clBuildProgram(program, 0, NULL, NULL, NULL, NULL));
-  nothing = clCreateKernel(program, "nothing", NULL);
+  const rowcl_array *arrays[] = {&a, &b, &out, &mask};
+  for (int i = 0; i < 4; i++) ok(rowcl_buffer_get_cl_mem(arrays[i]->buffer, mems + i));
+  build_empty_kernels();
 
   puts("| call | first, ms | later, us | empty kernels, us | added, us |\n|---|--:|--:|--:|--:|");
-  int over = is_over("where", where, launch_and_wait);
-  over |= is_over("copy_rows", copy_rows, launch_and_wait);
-  over |= is_over("gather_rows", gather_rows, launch_twice_and_read);
-  over |= is_over("permutation", permutation, launch_and_wait);
+  int over = is_over("where", where, bare_where);
+  over |= is_over("copy_rows", copy_rows, bare_copy_rows);
+  over |= is_over("gather_rows", gather_rows, bare_gather_rows);
+  over |= is_over("permutation", permutation, bare_permutation);
   return over;
 }

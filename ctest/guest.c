@@ -170,3 +170,14 @@ TEST(memory_stays_flat_over_a_hundred_thousand_calls) {
   settle();
   rowcl_context_destroy(ctx);
 }
+
+TEST(inputs_may_lie_in_read_only_pages) {
+  static const float values[2000] = {[1] = 7, [1999] = 9};
+  static const int32_t rows[] = {1998, 0};
+  float picked[2];
+  rowcl_array src = rowcl_vector(values + 1, ROWCL_F32, 1999),
+              index = rowcl_vector(rows, ROWCL_I32, 2);
+  rowcl_array out = rowcl_vector(picked, ROWCL_F32, 2);
+  OK(rowcl_gather_rows(ctx, &src, &index, &out, NULL));
+  CHECK(picked[0] == 9 && picked[1] == 7);
+}

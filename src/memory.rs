@@ -90,7 +90,7 @@ impl Allocator {
     }
 
     pub fn borrow(&self, span: HostSpan, writable: bool) -> Result<Arc<Memory>> {
-        let mem = self.context.borrow(span, writable)?;
+        let mem = self.context.borrow(span)?;
         let (size, origin) = (span.len() as i64, span.addresses().start as i64);
         Ok(Arc::new(Memory { parent: mem.raw().addr(), mem, size, writable, origin, charged_to: None }))
     }

@@ -64,8 +64,9 @@ impl Context {
     }
 
     /// A buffer over the caller's memory. The queue must be finished before the span ends.
-    pub fn borrow(&self, span: HostSpan, writable: bool) -> Result<Mem> {
-        let flags = CL_MEM_USE_HOST_PTR | if writable { CL_MEM_READ_WRITE } else { CL_MEM_READ_ONLY };
+    pub fn borrow(&self, span: HostSpan) -> Result<Mem> {
+        // Intel's runtime would copy a buffer that is marked read-only.
+        let flags = CL_MEM_USE_HOST_PTR | CL_MEM_READ_WRITE;
         // SAFETY: a span is valid for the whole call, and a call on host memory always waits.
         unsafe { create!(clCreateBuffer(self.0, flags, span.len(), span.pointer())).map(Mem) }
     }
