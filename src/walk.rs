@@ -174,7 +174,7 @@ mod tests {
     #[test]
     fn a_gpu_keeps_its_vectors_on_ragged_rows_and_drops_them_on_columns() {
         let ragged = launch(Profile::Gpu, &[1000, 625], &[1875, 1], &[625, 1], false);
-        assert_eq!((ragged.variant.lanes, ragged.grid.pieces, ragged.grid.tiles), (4, 157, 157 * 250));
+        assert_eq!((ragged.variant.lanes, ragged.grid.pieces, ragged.grid.tiles), (4, 157, 40 * 1000));
         assert_eq!(launch(Profile::Gpu, &[1000, 625], &[1, 1000], &[1, 1000], true).variant.lanes, 1);
     }
 
