@@ -24,7 +24,7 @@ WITH_KALDI := -O2 -std=c++17 -DHAVE_OPENBLAS -DOPENFST_VER=10804 -DKALDI_DOUBLEP
 export PYTHONPATH := $(CURDIR)/python
 export TOOLS
 
-.PHONY: library tools device demo test lint format header conformance bench overhead kaldi install bundle
+.PHONY: library tools device demo test lint-rust lint format header conformance bench overhead kaldi install bundle
 
 library:
 	cargo build --release --locked
@@ -47,11 +47,13 @@ test: device library $(TOOLS)/venv/ready $(TOOLS)/go/ready
 	cargo test --locked
 	$(PYTHON) -m pytest --numprocesses=auto --maxprocesses=4
 
-lint: $(TOOLS)/venv/ready $(TOOLS)/go/ready
-	@$(NEED) clang-format-15 shellcheck
+lint-rust:
 	cargo fmt --check
 	cargo clippy --all-targets --locked -- -D warnings
 	cargo test --locked --test header
+
+lint: lint-rust $(TOOLS)/venv/ready $(TOOLS)/go/ready
+	@$(NEED) clang-format-15 shellcheck
 	clang-format-15 --dry-run -Werror $(C_SOURCES)
 	test -z "$$($(TOOLS)/go/bin/gofmt -l examples/go)"
 	shellcheck .ci/run $(NEED) packaging/check
@@ -126,7 +128,7 @@ bundle: library
 $(TOOLS)/venv/ready: scripts/requirements.txt
 	@python3 -c 'import ensurepip' || $(NEED) python3-venv
 	python3 -m venv $(@D)
-	$(PYTHON) -m pip install --quiet -r $<
+	$(PYTHON) -m pip install --quiet --no-compile -r $<
 	touch $@
 
 conda_go := go-nocgo

@@ -29,7 +29,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="?", default="", help="just the checks whose name holds this")
     only = parser.parse_args().only
-    checks = simulator.CHECKS | runtimes.CHECKS | compilers.CHECKS
+    # The longest start first.
+    checks = compilers.CHECKS | simulator.CHECKS | runtimes.CHECKS
     names = [name for name in checks if only in name]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         results = list(pool.map(lambda name: attempt(name, checks[name]), names))

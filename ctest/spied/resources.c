@@ -32,7 +32,7 @@ static rowcl_status live_once(void) {
 }
 
 TEST(each_opencl_call_may_fail_and_leaks_nothing) {
-  int64_t live = spy.live_references, refusals = 0;
+  int64_t live = spy.live_references, excused = 0;
   spy.calls = 0;
   OK(live_once());
   int64_t calls = spy.calls;
@@ -43,11 +43,13 @@ TEST(each_opencl_call_may_fail_and_leaks_nothing) {
     spy.failing_call = 0;
     CHECK(status == ROWCL_OK || status == ROWCL_ERROR_RUNTIME || status == ROWCL_ERROR_NO_DEVICE);
     CHECK(spy.live_references == live);
-    refusals += status != ROWCL_OK;
+    // A refused allocation is tried again with the scratch memory freed, and a wait may have
+    // nobody to report to, as when a context is destroyed.
+    if (!status) CHECK(!strcmp(spy.failed, "clCreateBuffer") || !strcmp(spy.failed, "clFinish"));
+    excused += !status;
   }
-  // The few others have nobody to report to, such as the wait when a context is destroyed.
-  note("%d of %d failures were reported", (int)refusals, (int)calls);
-  CHECK(calls > 100 && refusals >= calls - 5);
+  note("%d of %d failures were not reported", (int)excused, (int)calls);
+  CHECK(calls > 100 && excused <= 6);
 }
 
 TEST(warm_calls_on_the_device_allocate_nothing_and_never_visit_the_host) {

@@ -12,7 +12,7 @@ struct Spy spy;
 
 #define REAL(name) ((__typeof__(&name))dlsym(RTLD_NEXT, #name))
 
-static bool fails(void) { return ++spy.calls == spy.failing_call; }
+#define fails() (++spy.calls == spy.failing_call && (spy.failed = __func__))
 
 #define STATUS(name, parameters, arguments, effect)                       \
   cl_int name parameters {                                                \

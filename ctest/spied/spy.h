@@ -13,6 +13,7 @@
 extern struct Spy {
   // The call with this number fails. Releases are not numbered, and never fail.
   int64_t calls, failing_call;
+  const char *failed;
   int64_t live_references, allocations, allocated_bytes, launches, transfers;
   bool hides_f64;
 } spy;
