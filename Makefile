@@ -70,9 +70,9 @@ format: $(TOOLS)/venv/ready
 header:
 	ROWCL_WRITE_HEADER=1 cargo test --test header
 
-conformance: library $(TOOLS)/venv/ready $(TOOLS)/pocl7/ready $(TOOLS)/intel/ready
-	@$(NEED) pocl-opencl-icd ocl-icd-opencl-dev oclgrind clang-15 libclc-15 intel-opencl-icd
-	cargo test --locked -- --ignored
+conformance: bundle $(TOOLS)/venv/ready $(TOOLS)/pocl7/ready $(TOOLS)/intel/ready
+	@$(NEED) pocl-opencl-icd oclgrind clang-15 libclc-15 intel-opencl-icd
+	cargo test --locked --lib -- --ignored
 	$(PYTHON) conformance/check.py $(ARGS)
 
 # NumPy would otherwise load the system's C++ library first, which is too old for this Kaldi.

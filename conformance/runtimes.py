@@ -87,7 +87,6 @@ def sanitized_suite_passes() -> str:
 
 
 def bundle_works_without_an_icd_file() -> str:
-    run("make", "bundle")
     with tempfile.TemporaryDirectory() as folder:
         bundle = shutil.copytree(ROOT / "build/bundle", Path(folder, "bundle"))
         megabytes = sum(path.stat().st_size for path in bundle.rglob("*")) / 1e6

@@ -98,43 +98,53 @@ class Context : public detail::Handle<rowcl_context, rowcl_context_destroy> {
   void masked_scatter(const Array &dst, const Array &mask, const Array &src) const {
     check(rowcl_masked_scatter(get(), &dst, &mask, &src));
   }
-  void masked_select(const Array &x, const Array &mask, const Array *out, const Array *count) const {
+  void masked_select(const Array &x, const Array &mask, const Array *out,
+                     const Array *count) const {
     check(rowcl_masked_select(get(), &x, &mask, out, count));
   }
   void flatnonzero(const Array &mask, const Array *out, const Array *count) const {
     check(rowcl_flatnonzero(get(), &mask, out, count));
   }
 
-  void gather_rows(const Array &src, const Array &index, const Array &out, const RowOptions &options = {}) const {
+  void gather_rows(const Array &src, const Array &index, const Array &out,
+                   const RowOptions &options = {}) const {
     check(rowcl_gather_rows(get(), &src, &index, &out, &options));
   }
-  void scatter_rows(const Array &dst, const Array &index, const Array &src, const RowOptions &options = {}) const {
+  void scatter_rows(const Array &dst, const Array &index, const Array &src,
+                    const RowOptions &options = {}) const {
     check(rowcl_scatter_rows(get(), &dst, &index, &src, &options));
   }
   void copy_rows(const Array &dst, const Array &src, const RowOptions &options = {}) const {
     check(rowcl_copy_rows(get(), &dst, &src, &options));
   }
 
-  void choice(int64_t n, bool replace, const Array *p, const Array &out, const SampleOptions &options = {}) const {
+  void choice(int64_t n, bool replace, const Array *p, const Array &out,
+              const SampleOptions &options = {}) const {
     check(rowcl_choice(get(), n, replace, p, &out, &options));
   }
   void permutation(int64_t n, const Array &out, const SampleOptions &options = {}) const {
     check(rowcl_permutation(get(), n, &out, &options));
   }
 
-  void span_reduce(const Array &x, const Array &starts, const Array &ends, const void *empty, const Array &out, const Array *index = nullptr, const SpanOptions &options = {}) const {
+  void span_reduce(const Array &x, const Array &starts, const Array &ends, const void *empty,
+                   const Array &out, const Array *index = nullptr,
+                   const SpanOptions &options = {}) const {
     check(rowcl_span_reduce(get(), &x, &starts, &ends, empty, &out, index, &options));
   }
-  void span_reduce_grad(const Array &grad, const Array *x, const Array &starts, const Array &ends, const Array &out, const SpanOptions &options = {}) const {
+  void span_reduce_grad(const Array &grad, const Array *x, const Array &starts, const Array &ends,
+                        const Array &out, const SpanOptions &options = {}) const {
     check(rowcl_span_reduce_grad(get(), &grad, x, &starts, &ends, &out, &options));
   }
-  void all_spans(const Array &x, int64_t max_width, const Array *lengths, const void *empty, const Array &out, const AllSpansOptions &options = {}) const {
+  void all_spans(const Array &x, int64_t max_width, const Array *lengths, const void *empty,
+                 const Array &out, const AllSpansOptions &options = {}) const {
     check(rowcl_all_spans(get(), &x, max_width, lengths, empty, &out, &options));
   }
-  void all_spans_grad(const Array &grad, const Array *x, int64_t max_width, const Array *lengths, const Array &out, const AllSpansOptions &options = {}) const {
+  void all_spans_grad(const Array &grad, const Array *x, int64_t max_width, const Array *lengths,
+                      const Array &out, const AllSpansOptions &options = {}) const {
     check(rowcl_all_spans_grad(get(), &grad, x, max_width, lengths, &out, &options));
   }
-  void span_bounds(int64_t length, int64_t min_width, int64_t max_width, const Array &starts, const Array &ends) const {
+  void span_bounds(int64_t length, int64_t min_width, int64_t max_width, const Array &starts,
+                   const Array &ends) const {
     check(rowcl_span_bounds(get(), length, min_width, max_width, &starts, &ends));
   }
 };
@@ -142,7 +152,8 @@ class Context : public detail::Handle<rowcl_context, rowcl_context_destroy> {
 class Buffer : public detail::Handle<rowcl_buffer, rowcl_buffer_destroy> {
  public:
   using Handle::Handle;
-  Buffer(const Context &ctx, int64_t size_bytes) : Handle(created(rowcl_buffer_create, ctx.get(), size_bytes)) {}
+  Buffer(const Context &ctx, int64_t size_bytes)
+      : Handle(created(rowcl_buffer_create, ctx.get(), size_bytes)) {}
 
   // The shape, strides and type of `layout`, in this buffer.
   Array view(const Array &layout, int64_t byte_offset = 0) const {
@@ -159,13 +170,17 @@ class Buffer : public detail::Handle<rowcl_buffer, rowcl_buffer_destroy> {
 class RowPlan : public detail::Handle<rowcl_row_plan, rowcl_row_plan_destroy> {
  public:
   using Handle::Handle;
-  RowPlan(const Context &ctx, const Array &index, const std::vector<int64_t> &row_counts, uint32_t negative = ROWCL_NEGATIVE_ERROR)
-      : Handle(created(rowcl_row_plan_create, ctx.get(), &index, row_counts.data(), detail::count(row_counts), negative)) {}
+  RowPlan(const Context &ctx, const Array &index, const std::vector<int64_t> &row_counts,
+          uint32_t negative = ROWCL_NEGATIVE_ERROR)
+      : Handle(created(rowcl_row_plan_create, ctx.get(), &index, row_counts.data(),
+                       detail::count(row_counts), negative)) {}
 
-  void gather(const std::vector<Array> &srcs, const Array &out, const RowOptions &options = {}) const {
+  void gather(const std::vector<Array> &srcs, const Array &out,
+              const RowOptions &options = {}) const {
     check(rowcl_row_plan_gather(get(), srcs.data(), detail::count(srcs), &out, &options));
   }
-  void scatter(const std::vector<Array> &dsts, const Array &src, const RowOptions &options = {}) const {
+  void scatter(const std::vector<Array> &dsts, const Array &src,
+               const RowOptions &options = {}) const {
     check(rowcl_row_plan_scatter(get(), dsts.data(), detail::count(dsts), &src, &options));
   }
   std::string describe() const {
@@ -178,7 +193,8 @@ class RowPlan : public detail::Handle<rowcl_row_plan, rowcl_row_plan_destroy> {
 class Sampler : public detail::Handle<rowcl_sampler, rowcl_sampler_destroy> {
  public:
   using Handle::Handle;
-  Sampler(const Context &ctx, const Array &p) : Handle(created(rowcl_sampler_create, ctx.get(), &p)) {}
+  Sampler(const Context &ctx, const Array &p)
+      : Handle(created(rowcl_sampler_create, ctx.get(), &p)) {}
 
   void draw(const Array &out, const SampleOptions &options = {}) const {
     check(rowcl_sampler_draw(get(), &out, &options));
