@@ -35,6 +35,7 @@
 #define CACHE_LINE 64
 // A CPU's own prefetcher stops at page boundaries, and cannot see the next row coming.
 #define BYTES_AHEAD 4096
+#define PAGE 4096
 
 // The values of ROWCL_OP_* and ROWCL_NEGATIVE_*.
 enum { OP_COPY, OP_ADD, OP_MUL, OP_MIN, OP_MAX, OP_MEAN, OP_SUM };
@@ -71,4 +72,13 @@ INLINE void store_index(Address at, long size, long value) {
     *(global long *)at = value;
   else
     *(global int *)at = (int)value;
+}
+
+// For a reader that goes straight through memory, `step` bytes at a time. This asks for the lines
+// of the next four pages by turns, so that the CPU's own prefetcher follows all four at once.
+INLINE void prefetch_pages(Address address, int step) {
+  size_t at = (size_t)address, within = at % (4 * PAGE);
+  if (!BUILTINS || at % (4 * CACHE_LINE) >= step) return;
+  UNROLLED for (int page = 4; page < 8; page++)
+    PREFETCH(at - within + page * PAGE + within / 4);
 }

@@ -49,10 +49,27 @@ const ANY_OTHER: Row =
 /// Every GPU vendor offers groups of this size, and the kernels' local memory is laid out for it.
 const GPU_GROUP: i64 = 256;
 
-/// One Xeon core fills memory half as fast again through the cache as past it. Streaming, which
-/// saves reading the lines first, pays only with enough cores to saturate the memory itself.
-fn gains_by_streaming(device: &Description) -> bool {
-    !device.name.contains("Xeon") || device.compute_units > 8
+/// The size of output from which it pays to write past the cache.
+fn streaming_bytes(device: &Description) -> i64 {
+    if !device.name.contains("Xeon") {
+        // The inputs need their part of the cache too.
+        device.cache_bytes / 4
+    } else if host_is_skylake() && device.compute_units <= 8 {
+        // One such core fills memory half as fast again through the cache as past it, so streaming
+        // pays only with enough cores to saturate the memory itself.
+        i64::MAX
+    } else {
+        // A core of a later Xeon streams to memory faster than it writes to the last-level cache.
+        device.cache_bytes / 8
+    }
+}
+
+/// Device names do not tell: PoCL calls later Xeons Skylake too.
+fn host_is_skylake() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return is_x86_feature_detected!("avx512f") && !is_x86_feature_detected!("avx512vbmi");
+    #[cfg(not(target_arch = "x86_64"))]
+    false
 }
 
 impl Tuning {
@@ -67,8 +84,7 @@ impl Tuning {
                 Profile::Cpu => 1,
             },
             busy_groups: device.compute_units.max(1) * row.groups_per_unit,
-            // The inputs need their part of the cache too.
-            streaming_bytes: if gains_by_streaming(device) { device.cache_bytes / 4 } else { i64::MAX },
+            streaming_bytes: streaming_bytes(device),
             builtins: row.native && profile == Profile::Cpu,
             in_place: row.native && !copy_host_memory,
             rounds_division: device.rounds_division,

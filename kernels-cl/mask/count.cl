@@ -19,7 +19,7 @@ KERNEL count_shares(Grid grid, Shares shares, OPERAND(mask), global ulong *count
       while (i + CACHE_LINE <= length) {
         uint16 tally = (uint16)0;
         for (int turn = 0; turn < 63 && i + CACHE_LINE <= length; turn++, i += CACHE_LINE) {
-          PREFETCH(at + i + BYTES_AHEAD);
+          prefetch_pages(at + i, CACHE_LINE);
           uint16 bytes = load_line(at + i);
           tally += ((((bytes & 0x7f7f7f7fu) + 0x7f7f7f7fu) | bytes) >> 7) & 0x01010101u;
         }

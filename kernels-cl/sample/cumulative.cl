@@ -38,7 +38,7 @@ KERNEL sum_blocks(Grid grid, long block_size, OPERAND(p), global const Survey *s
     EACH_PIECE (block, tile) {
       Ulongs sum = (Ulongs)0;
       for (long column = block * block_size; column < (block + 1) * block_size; column += LINE) {
-        PREFETCH(cell(p, row, column) + BYTES_AHEAD);
+        prefetch_pages(cell(p, row, column), LINE * SIZE);
         UNROLLED for (int i = 0; i < LINE; i += LANES)
           sum += whole_weights(load_weights(p, row, column + i, grid.width), scale);
       }

@@ -69,7 +69,7 @@ KERNEL survey_weights(CHECK, Shares shares, Divisor n, Address p_data, Layout p_
     Words most = (Words)0;
     Uints count = (Uints)0;
     for (long column = begin + SEAT * LANES; column < end; column += GROUP * LANES) {
-      PREFETCH(cell(p, row, column) + BYTES_AHEAD);
+      prefetch_pages(cell(p, row, column), sizeof(Words));
       Words words = load_weights(p, row, column, end);
       most = GREATER(most, words);
       count -= CONVERT(uint, words != (Words)0);

@@ -4,10 +4,14 @@
 struct Terms {
   Matrix x;
   long op, lead;
+  bool unbroken;  // the tile's rows follow each other in memory
 };
 
 INLINE Partial load_term(const Terms *terms, long row, long column) {
-  if (LANES > 1) PREFETCH(cell(terms->x, row + terms->lead, 0) + column * SIZE);
+  if (LANES > 1 && terms->unbroken)
+    prefetch_pages(cell(terms->x, row, 0) + column * SIZE, sizeof(Words));
+  else if (LANES > 1)
+    PREFETCH(cell(terms->x, row + terms->lead, 0) + column * SIZE);
   Partial term;
   term.value = oriented(load_numbers(terms->x, row, column), terms->op);
 #ifdef WINNER
@@ -17,8 +21,9 @@ INLINE Partial load_term(const Terms *terms, long row, long column) {
 }
 
 #define SPAN_TERMS OPERAND(x), long length, long op, long longest_direct
-#define SPAN_TREE(tile)                                         \
-  Terms terms = {MATRIX(x, tile.outer), op, rows_ahead(&grid)}; \
+#define SPAN_TREE(tile)                                                                 \
+  Terms terms = {MATRIX(x, tile.outer), op, rows_ahead(&grid)};                         \
+  terms.unbroken = grid.tile_pieces >= grid.pieces && terms.x.row == grid.width * SIZE; \
   Tree tree = {&terms, length, FIND_TABLE(nodes, tile.outer), longest_direct}
 
 // Whether mark_nodes marked this node or one above it.
