@@ -45,7 +45,9 @@ def run(
 def variant_of(options: str) -> Variant:
     """Leaves out what follows from the device rather than from the call."""
     names = [word[2:] for word in options.split() if word.startswith("-D")]
-    return tuple(name for name in names if not name.startswith(("GROUP=", "BUILTINS=")))
+    return tuple(
+        name for name in names if not name.startswith(("GROUP=", "BUILTINS=", "NARROWEST="))
+    )
 
 
 def variants(profile: str) -> set[Variant]:

@@ -56,9 +56,9 @@ def amd(source: Path, defines: list[str], folder: Path) -> Code:
 
 
 def intel(source: Path, defines: list[str], folder: Path) -> Code:
-    # This GPU has no f64 arithmetic, and rowcl would not ask it for any.
-    device = "pvc" if "-DF64" in defines else "dg2"
-    options = " ".join(["-cl-std=CL1.2", *defines])
+    # DG2 has no f64 arithmetic, and rowcl would not ask it for any.
+    device, smallest_sub_group = ("pvc", 16) if "-DF64" in defines else ("dg2", 8)
+    options = " ".join(["-cl-std=CL1.2", f"-DNARROWEST={smallest_sub_group}", *defines])
     report = run(
         "ocloc", "compile", "-file", source, "-device", device, "-options", options, cwd=folder
     ).stdout

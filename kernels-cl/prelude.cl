@@ -3,6 +3,7 @@
 // -D GPU       1 for the gpu profile, 0 for the cpu one
 // -D GROUP     work-items in a group; always 1 in the cpu profile
 // -D BUILTINS  1 where the runtime is known to take Clang's builtins
+// -D NARROWEST the fewest work-items that an Intel GPU can run in step; 0 elsewhere
 //
 // Nothing may divide by zero: the host's SIGFPE handler stays in place on CPU runtimes.
 
@@ -11,6 +12,14 @@
 
 #define INLINE static inline __attribute__((always_inline))
 #define KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
+
+// For kernels that keep many 64-bit values alive. On an Intel GPU the work-items that run in step
+// share one register file, and the compiler would rather spill than run fewer of them.
+#if NARROWEST
+#define HEAVY_KERNEL __attribute__((intel_reqd_sub_group_size(NARROWEST))) KERNEL
+#else
+#define HEAVY_KERNEL KERNEL
+#endif
 
 // Private arrays stay in registers only if every index into them is a constant.
 #define UNROLLED _Pragma("unroll")

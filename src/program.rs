@@ -69,7 +69,9 @@ impl Program {
     pub fn variant(&'static self, tuning: &Tuning, dtype: DType, mode: &'static str, wide: bool) -> Variant {
         // The conformance checks cover the declared variants, so no other may run.
         assert!(self.types.contains(&dtype) && self.modes.contains(&mode), "{} has no {dtype} {mode}", self.name);
-        let gpu_lanes = if wide { 16 / dtype.size() } else { 1 };
+        // A 64-bit position rides with each lane in these modes, and eight would overfill the registers.
+        let lane_bytes = dtype.size().max(if matches!(mode, "WINNER" | "ROUTED") { 4 } else { 1 });
+        let gpu_lanes = if wide { 16 / lane_bytes } else { 1 };
         let lanes = match self.vectors {
             Vectors::None => 1,
             Vectors::CpuOnly => tuning.pick(1, 16),
@@ -96,12 +98,13 @@ impl Variant {
     pub fn options(&self, tuning: &Tuning) -> String {
         let word = ["uchar", "ushort", "uint", "ulong"][self.dtype.size().ilog2() as usize];
         format!(
-            "-cl-std=CL1.2 -w{} -DPROGRAM={} -DGPU={} -DGROUP={} -DBUILTINS={} -D{:?} -DWORD={word} -D{} -DLANES={} -DSTRIP={}",
+            "-cl-std=CL1.2 -w{} -DPROGRAM={} -DGPU={} -DGROUP={} -DBUILTINS={} -DNARROWEST={} -D{:?} -DWORD={word} -D{} -DLANES={} -DSTRIP={}",
             if tuning.rounds_division { " -cl-fp32-correctly-rounded-divide-sqrt" } else { "" },
             self.program.name,
             u8::from(tuning.is_gpu()),
             tuning.group,
             u8::from(tuning.builtins),
+            tuning.narrowest,
             self.dtype,
             self.mode,
             self.lanes,

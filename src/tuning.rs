@@ -16,6 +16,8 @@ pub struct Tuning {
     pub profile: Profile,
     /// Work-items in a group.
     pub group: i64,
+    /// The sub-group size that heavy kernels ask for, or 0 to leave it to the compiler.
+    pub narrowest: i64,
     /// How many groups it takes to keep the device busy and evenly loaded.
     pub busy_groups: i64,
     /// Outputs larger than this are written past the cache.
@@ -83,6 +85,7 @@ impl Tuning {
                 Profile::Gpu => 1 << device.max_group_size.clamp(1, GPU_GROUP).ilog2(),
                 Profile::Cpu => 1,
             },
+            narrowest: if profile == Profile::Gpu { device.smallest_sub_group } else { 0 },
             busy_groups: device.compute_units.max(1) * row.groups_per_unit,
             streaming_bytes: streaming_bytes(device),
             builtins: row.native && profile == Profile::Cpu,

@@ -10,9 +10,20 @@ typedef struct {
   long out_step, cond_step, a_step, b_step;
 } Line;
 
+// Beside one-byte elements, conditions travel as they do.
+#ifdef U8
+typedef Packed Conditions;
+#define LOAD_CONDITIONS load_packed
+#define CONDITION_WORDS unpack
+#else
+typedef Bytes Conditions;
+#define LOAD_CONDITIONS load_bytes
+#define CONDITION_WORDS(cond) CONVERT(WORD, cond)
+#endif
+
 typedef struct {
-  Words a, b;
-  Bytes cond;
+  Packed a, b;
+  Conditions cond;
 } Loaded;
 
 INLINE bool is_dense(Line line) {
@@ -32,9 +43,10 @@ INLINE void prefetch_inputs(Line line, long column) {
 }
 
 INLINE Loaded load_inputs(Line line, Action action, long column, int first, int last) {
-  Loaded loaded = {load_words(line.a + column * line.a_step, line.a_step, first, last),
-                   load_words(line.b + column * line.b_step, line.b_step, first, last),
-                   load_bytes(line.cond + column * line.cond_step, line.cond_step, first, last)};
+  Loaded loaded = {
+      load_packed(line.a + column * line.a_step, line.a_step, first, last),
+      load_packed(line.b + column * line.b_step, line.b_step, first, last),
+      LOAD_CONDITIONS(line.cond + column * line.cond_step, line.cond_step, first, last)};
   return loaded;
 }
 
@@ -47,6 +59,6 @@ INLINE Loaded load_element(Line line, Action action, long column) {
   return load_inputs(line, action, 0, 0, LANES);
 }
 
-INLINE Words outcome(Loaded loaded, Action action) {
-  return CONVERT(WORD, loaded.cond) != (Words)0 ? loaded.a : loaded.b;
+INLINE Packed outcome(Loaded loaded, Action action) {
+  return pack(CONDITION_WORDS(loaded.cond) != (Words)0 ? unpack(loaded.a) : unpack(loaded.b));
 }

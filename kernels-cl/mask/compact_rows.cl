@@ -10,8 +10,7 @@ INLINE Line locate(const Job *job, long row) {
   long number = job->first_row + row;
   ulong word = job->bits[number >> 6], bit = 1ul << (number & 63);
   long entry = (long)(job->counts[number >> 6] + popcount(word & (bit - 1)));
-  Line line = job->into_list ? line_between(job->list, entry, job->array, row)
-                             : line_between(job->array, row, job->list, entry);
+  Line line = line_either_way(job->into_list, job->list, entry, job->array, row);
   line.live = (word & bit) != 0;
   return line;
 }

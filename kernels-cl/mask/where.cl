@@ -9,9 +9,7 @@ struct Job {
 
 INLINE Line locate(const Job *job, long row) {
 #ifdef BY_ROW
-  bool chosen = *cell(job->cond, row, 0) != 0;
-  Matrix src = {chosen ? job->a.base : job->b.base, chosen ? job->a.row : job->b.row,
-                chosen ? job->a.column : job->b.column};
+  Matrix src = either(*cell(job->cond, row, 0) != 0, job->a, job->b);
   Line line = line_between(job->out, row, src, row);
   // In place, a row that is already there is neither read nor written.
   line.live = line.src != line.out;

@@ -32,8 +32,7 @@ INLINE Line locate(const Job *job, long move) {
   Move rows = {piece->flat + i * piece->flat_step, piece->row + i * piece->row_step};
   if (piece->listed >= 0) rows = job->list[piece->listed + i];
   Matrix matrix = bank_matrix(&job->bank, piece->matrix);
-  Line line = job->into_flat ? line_between(job->flat, rows.flat, matrix, rows.row)
-                             : line_between(matrix, rows.row, job->flat, rows.flat);
+  Line line = line_either_way(job->into_flat, job->flat, rows.flat, matrix, rows.row);
   line.zero = piece->matrix == ZEROS;
   return line;
 }

@@ -54,8 +54,8 @@ INLINE void finish_vector(const Terms *terms, Target target, Strip strip, int v,
 }
 
 // A key is a matrix number above `row_bits` bits of row.
-KERNEL scatter_reduce(Grid grid, GATE, TABLE(nodes), OPERAND(src), ENTRIES, long op, ulong alpha,
-                      long row_bits, BANK_PARAMETERS) {
+HEAVY_KERNEL scatter_reduce(Grid grid, GATE, TABLE(nodes), OPERAND(src), ENTRIES, long op,
+                            ulong alpha, long row_bits, BANK_PARAMETERS) {
   if (STOPPED) return;
   Tile tile = find_tile(&grid, get_global_id(0));
   SCATTER_TREE(tile);

@@ -53,9 +53,9 @@ KERNEL sum_blocks(Grid grid, long block_size, OPERAND(p), global const Survey *s
 
 // A work-item searches for STRIP draws in step, so that their cache misses overlap.
 // `totals` has been scanned across all rows; differences of integers are exact.
-KERNEL draw_weighted(Grid grid, GATE, Draws draws, long n, long block_size, OPERAND(p),
-                     long own_rows, global const Survey *surveys, global const ulong *totals,
-                     OPERAND(out), long out_size) {
+HEAVY_KERNEL draw_weighted(Grid grid, GATE, Draws draws, long n, long block_size, OPERAND(p),
+                           long own_rows, global const Survey *surveys, global const ulong *totals,
+                           OPERAND(out), long out_size) {
   if (STOPPED) return;
   Tile tile = find_tile(&grid, get_global_id(0));
   Matrix p = MATRIX(p, 0), out = MATRIX(out, 0);

@@ -64,7 +64,7 @@ INLINE Ulongs finish_keys(Blocks blocks, Words words) {
   return CONVERT(ulong, high | never) << 32 | CONVERT(ulong, low | never);
 }
 
-KERNEL run_race(Grid grid, Draws draws, OPERAND(p), global ulong *keys) {
+HEAVY_KERNEL run_race(Grid grid, Draws draws, OPERAND(p), global ulong *keys) {
   Tile tile = find_tile(&grid, get_global_id(0));
   Matrix p = MATRIX(p, 0);
   EACH_ROW (row, tile) {

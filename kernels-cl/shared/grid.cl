@@ -48,13 +48,15 @@ INLINE Tile find_tile(const Grid *grid, long id) {
 }
 
 INLINE long matrix_offset(const Grid *grid, const Layout *layout, long outer) {
-  if (grid->outer_rank <= 1) return layout->offset + outer * layout->outer[0];
-  long offset = layout->offset;
+  // Both are read before the branch: a choice between their addresses would move the layout from
+  // registers to scratch memory.
+  long offset = layout->offset, only = layout->outer[0], slowest = layout->outer[OUTER_AXES - 1];
+  if (grid->outer_rank <= 1) return offset + outer * only;
   UNROLLED for (int axis = 0; axis < OUTER_AXES - 1; axis++) {
     if (axis < grid->outer_rank)
       offset += split_off(&outer, grid->outer[axis]) * layout->outer[axis];
   }
-  return offset + outer * layout->outer[OUTER_AXES - 1];
+  return offset + outer * slowest;
 }
 
 INLINE Matrix find_matrix(const Grid *grid, Address data, const Layout *layout, long outer) {
@@ -64,6 +66,13 @@ INLINE Matrix find_matrix(const Grid *grid, Address data, const Layout *layout, 
 
 INLINE Address cell(Matrix matrix, long row, long column) {
   return matrix.base + row * matrix.row + column * matrix.column;
+}
+
+// Field by field: a choice between whole structs becomes one between their addresses, and moves
+// both from registers to scratch memory.
+INLINE Matrix either(bool first, Matrix a, Matrix b) {
+  Matrix matrix = {first ? a.base : b.base, first ? a.row : b.row, first ? a.column : b.column};
+  return matrix;
 }
 
 // Declares an array parameter, and finds one of its matrices in a kernel that has a `grid`.

@@ -52,13 +52,44 @@ typedef VECTOR(ulong) Ulongs;
     type lane[LANES];    \
   }
 
+// load_NAME and store_NAME touch lanes [first, last) only; lane i lies at `at + i * step`.
+// Lanes that are not loaded are zero.
+#define DEFINE_ACCESS(name, type)                                                          \
+  INLINE bool is_whole_##name(Address at, long step, int first, int last) {                \
+    return first <= 0 && last >= LANES && (LANES == 1 || step == (long)sizeof(type)) &&    \
+           IS_REACHABLE(at, type);                                                         \
+  }                                                                                        \
+  INLINE VECTOR(type) load_##name(Address at, long step, int first, int last) {            \
+    if (is_whole_##name(at, step, first, last)) return LOAD_WHOLE(at, type);               \
+    if (step == 0 && last - first == LANES) return (VECTOR(type))(*(global type *)at);     \
+    LANES_OF(type) x;                                                                      \
+    x.vector = (VECTOR(type))0;                                                            \
+    EACH_LANE (i, first, last) x.lane[i] = *(global type *)(at + i * step);                \
+    return x.vector;                                                                       \
+  }                                                                                        \
+  INLINE void store_##name(Address at, long step, int first, int last, VECTOR(type) all) { \
+    if (is_whole_##name(at, step, first, last)) {                                          \
+      STORE_WHOLE(at, type, all);                                                          \
+      return;                                                                              \
+    }                                                                                      \
+    LANES_OF(type) x;                                                                      \
+    x.vector = all;                                                                        \
+    EACH_LANE (i, first, last) *(global type *)(at + i * step) = x.lane[i];                \
+  }
+
+DEFINE_ACCESS(bytes, uchar)
+DEFINE_ACCESS(ints, int)
+DEFINE_ACCESS(longs, long)
+
+// Packed is how Words travel, and wait between a load and a store.
 #if GPU && LANES >= 8
-// NVIDIA's vector accesses have four parts at most, so narrow lanes travel in 32-bit parts. They
-// are packed by shifts, since the compiler would fold a cast back into the access.
+// Narrow lanes share 32-bit parts: NVIDIA's vector accesses have four parts at most, and a lane on
+// its own takes a whole register. Shifts do it, since the compiler would fold a cast into the
+// access.
+typedef uint4 Packed;
 #define PER_PART (LANES / 4)
 
-INLINE Words load_packed(Address at) {
-  uint4 parts = *(global uint4 *)at;
+INLINE Words unpack(Packed parts) {
   LANES_OF(WORD) x;
   UNROLLED for (int i = 0; i < PER_PART; i++) {
     JOIN(WORD, 4) layer = JOIN(convert_, JOIN(WORD, 4))(parts >> (uint)(8 * SIZE * i));
@@ -68,8 +99,8 @@ INLINE Words load_packed(Address at) {
   return x.vector;
 }
 
-INLINE void store_packed(Address at, Words words) {
-  uint4 parts = (uint4)0;
+INLINE Packed pack(Words words) {
+  Packed parts = (Packed)0;
   LANES_OF(WORD) x;
   x.vector = words;
   UNROLLED for (int i = 0; i < PER_PART; i++) {
@@ -77,46 +108,54 @@ INLINE void store_packed(Address at, Words words) {
                           x.lane[3 * PER_PART + i]);
     parts |= layer << (uint)(8 * SIZE * i);
   }
-  *(global uint4 *)at = parts;
+  return parts;
 }
 
-#define LOAD_WORDS(at, type) load_packed(at)
-#define STORE_WORDS(at, type, x) store_packed(at, x)
+INLINE bool is_whole_packed(Address at, long step, int first, int last) {
+  return first <= 0 && last >= LANES && step == SIZE && IS_ALIGNED(at, Packed);
+}
+
+// Other vectors go a part at a time. Unrolled, their addresses would fill the registers.
+INLINE Packed load_packed(Address at, long step, int first, int last) {
+  if (is_whole_packed(at, step, first, last)) return *(global Packed *)at;
+  if (step == 0 && last - first == LANES) return pack((Words)(*(global WORD *)at));
+  Packed parts = (Packed)0;
+  ROLLED for (int lane = 0; lane < LANES; lane += PER_PART) {
+    uint part = 0;
+    UNROLLED for (int i = 0; i < PER_PART; i++, at += step)
+      if (lane + i >= first && lane + i < last)
+        part |= (uint) * (global WORD *)at << (8 * SIZE * i);
+    parts.x = parts.y, parts.y = parts.z, parts.z = parts.w, parts.w = part;
+  }
+  return parts;
+}
+
+INLINE void store_packed(Address at, long step, int first, int last, Packed parts) {
+  if (is_whole_packed(at, step, first, last)) {
+    *(global Packed *)at = parts;
+    return;
+  }
+  ROLLED for (int lane = 0; lane < last; lane += PER_PART) {
+    UNROLLED for (int i = 0; i < PER_PART; i++, at += step)
+      if (lane + i >= first && lane + i < last)
+        *(global WORD *)at = (WORD)(parts.x >> (8 * SIZE * i));
+    parts.x = parts.y, parts.y = parts.z, parts.z = parts.w;
+  }
+}
 #else
-#define LOAD_WORDS LOAD_WHOLE
-#define STORE_WORDS STORE_WHOLE
+typedef Words Packed;
+#define unpack(x) (x)
+#define pack(x) (x)
+DEFINE_ACCESS(packed, WORD)
 #endif
 
-// load_NAME and store_NAME touch lanes [first, last) only; lane i lies at `at + i * step`.
-// Lanes that are not loaded are zero.
-#define DEFINE_ACCESS_BY(LOAD, STORE, name, type)                                          \
-  INLINE bool is_whole_##name(Address at, long step, int first, int last) {                \
-    return first <= 0 && last >= LANES && (LANES == 1 || step == (long)sizeof(type)) &&    \
-           IS_REACHABLE(at, type);                                                         \
-  }                                                                                        \
-  INLINE VECTOR(type) load_##name(Address at, long step, int first, int last) {            \
-    if (is_whole_##name(at, step, first, last)) return LOAD(at, type);                     \
-    if (step == 0 && last - first == LANES) return (VECTOR(type))(*(global type *)at);     \
-    LANES_OF(type) x;                                                                      \
-    x.vector = (VECTOR(type))0;                                                            \
-    EACH_LANE (i, first, last) x.lane[i] = *(global type *)(at + i * step);                \
-    return x.vector;                                                                       \
-  }                                                                                        \
-  INLINE void store_##name(Address at, long step, int first, int last, VECTOR(type) all) { \
-    if (is_whole_##name(at, step, first, last)) {                                          \
-      STORE(at, type, all);                                                                \
-      return;                                                                              \
-    }                                                                                      \
-    LANES_OF(type) x;                                                                      \
-    x.vector = all;                                                                        \
-    EACH_LANE (i, first, last) *(global type *)(at + i * step) = x.lane[i];                \
-  }
-#define DEFINE_ACCESS(name, type) DEFINE_ACCESS_BY(LOAD_WHOLE, STORE_WHOLE, name, type)
+INLINE Words load_words(Address at, long step, int first, int last) {
+  return unpack(load_packed(at, step, first, last));
+}
 
-DEFINE_ACCESS_BY(LOAD_WORDS, STORE_WORDS, words, WORD)
-DEFINE_ACCESS(bytes, uchar)
-DEFINE_ACCESS(ints, int)
-DEFINE_ACCESS(longs, long)
+INLINE void store_words(Address at, long step, int first, int last, Words words) {
+  store_packed(at, step, first, last, pack(words));
+}
 
 // Writes past the cache where the runtime can. `at` is aligned to the vector.
 INLINE void stream_words(Address at, Words words) {

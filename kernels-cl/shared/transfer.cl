@@ -14,13 +14,19 @@ typedef struct {
 } Line;
 
 typedef struct {
-  Words src, dst;
+  Packed src, dst;
   bool zero;
 } Loaded;
 
 INLINE Line line_between(Matrix out, long out_row, Matrix src, long src_row) {
   Line line = {true, false, cell(out, out_row, 0), cell(src, src_row, 0), out.column, src.column};
   return line;
+}
+
+// From b's row into a's, or else the other way.
+INLINE Line line_either_way(bool into_a, Matrix a, long a_row, Matrix b, long b_row) {
+  return line_between(either(into_a, a, b), into_a ? a_row : b_row, either(into_a, b, a),
+                      into_a ? b_row : a_row);
 }
 
 INLINE bool is_dense(Line line) { return line.src_step == SIZE && !line.zero; }
@@ -34,12 +40,12 @@ INLINE Line as_dense(Line line) {
 INLINE void prefetch_inputs(Line line, long column) { PREFETCH(line.src + column * line.src_step); }
 
 INLINE Loaded load_inputs(Line line, Action action, long column, int first, int last) {
-  Loaded loaded = {(Words)0, (Words)0, line.zero};
+  Loaded loaded = {(Packed)0, (Packed)0, line.zero};
   if (line.zero) return loaded;
-  loaded.src = load_words(line.src + column * line.src_step, line.src_step, first, last);
+  loaded.src = load_packed(line.src + column * line.src_step, line.src_step, first, last);
 #ifdef ARITHMETIC
   if (reads_destination(action.op))
-    loaded.dst = load_words(line.out + column * line.out_step, line.out_step, first, last);
+    loaded.dst = load_packed(line.out + column * line.out_step, line.out_step, first, last);
 #endif
   return loaded;
 }
@@ -52,11 +58,10 @@ INLINE Loaded load_element(Line line, Action action, long column) {
   return load_inputs(line, action, 0, 0, LANES);
 }
 
-INLINE Words outcome(Loaded loaded, Action action) {
+INLINE Packed outcome(Loaded loaded, Action action) {
 #ifdef ARITHMETIC
-  if (!loaded.zero)
-    return encode(
-        apply(action.op, from_bits(action.alpha), decode(loaded.src), decode(loaded.dst)));
+  Numbers src = decode(unpack(loaded.src)), dst = decode(unpack(loaded.dst));
+  if (!loaded.zero) return pack(encode(apply(action.op, from_bits(action.alpha), src, dst)));
 #endif
   return loaded.src;
 }

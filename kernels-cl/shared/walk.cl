@@ -22,7 +22,7 @@ typedef struct {
 
 INLINE void walk_tile(const Grid *grid, Walk walk, Tile tile, const Job *job) {
   if (tile.row >= tile.row_end || tile.piece >= tile.piece_end) return;
-  Line line = locate(job, tile.row);
+  Line first_line = locate(job, tile.row);
   ROLLED for (int turn = 0; turn < walk.turns; turn++, tile.piece += IN_FLIGHT * walk.piece_jump) {
     Loaded loaded[IN_FLIGHT];
     Address out[IN_FLIGHT];
@@ -30,6 +30,7 @@ INLINE void walk_tile(const Grid *grid, Walk walk, Tile tile, const Job *job) {
     int first[IN_FLIGHT], last[IN_FLIGHT];
     UNROLLED for (int i = 0; i < IN_FLIGHT; i++) {
       long row = tile.row + i * walk.row_jump;
+      Line line = first_line;
       if (row != tile.row) line = locate(job, LESSER(row, grid->rows - 1));
       long column = (tile.piece + i * walk.piece_jump) * LANES - lanes_past_boundary(line.out);
       first[i] = lanes_before(0, column);
@@ -40,7 +41,7 @@ INLINE void walk_tile(const Grid *grid, Walk walk, Tile tile, const Job *job) {
       loaded[i] = load_inputs(line, walk.action, column, first[i], last[i]);
     }
     UNROLLED for (int i = 0; i < IN_FLIGHT; i++)
-      store_words(out[i], out_step[i], first[i], last[i], outcome(loaded[i], walk.action));
+      store_packed(out[i], out_step[i], first[i], last[i], outcome(loaded[i], walk.action));
   }
 }
 

@@ -119,8 +119,8 @@ INLINE void extend_whole(Running *running, int count, Address from, Address to, 
   if (shifting) stream_shifted(to, (const WORD *)shifted, count);
 }
 
-KERNEL all_spans(Grid grid, GATE, WIDTHS, OPERAND(x), OPERAND(out), long features, long op,
-                 ulong empty, long streaming) {
+HEAVY_KERNEL all_spans(Grid grid, GATE, WIDTHS, OPERAND(x), OPERAND(out), long features, long op,
+                       ulong empty, long streaming) {
   if (STOPPED) return;
   Tile tile = find_tile(&grid, get_global_id(0));
   Matrix x = MATRIX(x, tile.outer), all = MATRIX(out, tile.outer);

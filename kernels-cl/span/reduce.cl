@@ -50,8 +50,8 @@ typedef struct {
   ulong alpha, empty;
 } Outcome;
 
-KERNEL reduce_spans(Grid grid, GATE, TABLE(nodes), SPAN_TERMS, BOUNDS, OPERAND(out),
-                    Outcome outcome, OPERAND(index), long index_size) {
+HEAVY_KERNEL reduce_spans(Grid grid, GATE, TABLE(nodes), SPAN_TERMS, BOUNDS, OPERAND(out),
+                          Outcome outcome, OPERAND(index), long index_size) {
   if (STOPPED) return;
   Tile tile = find_tile(&grid, get_global_id(0));
   SPAN_TREE(tile);

@@ -38,7 +38,7 @@ INLINE Partial load_term(const Terms *terms, long i, long column) {
                  FIND_BOUNDS(tile.outer), op};                                                    \
   Tree tree = {&terms, entry_layout.count, FIND_TABLE(nodes, tile.outer), 0}
 
-KERNEL build_level(Grid grid, long level, TABLE(nodes), GATE, GRAD_TERMS) {
+HEAVY_KERNEL build_level(Grid grid, long level, TABLE(nodes), GATE, GRAD_TERMS) {
   if (STOPPED) return;
   Tile tile = find_tile(&grid, get_global_id(0));
   GRAD_TREE(tile);
@@ -47,8 +47,8 @@ KERNEL build_level(Grid grid, long level, TABLE(nodes), GATE, GRAD_TERMS) {
 
 // `sum_rows` says where each block's sum went, and is -1 for the others. A sum's row is its block's
 // number or its first entry's, whichever needs the smaller table.
-KERNEL sum_blocks(Grid grid, TABLE(nodes), GATE, GRAD_TERMS, TABLE(sums), global long *sum_rows,
-                  long sum_rows_stride) {
+HEAVY_KERNEL sum_blocks(Grid grid, TABLE(nodes), GATE, GRAD_TERMS, TABLE(sums),
+                        global long *sum_rows, long sum_rows_stride) {
   if (STOPPED) return;
   Tile tile = find_tile(&grid, get_global_id(0));
   GRAD_TREE(tile);

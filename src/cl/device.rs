@@ -35,6 +35,8 @@ pub struct Description {
     pub shares_host_memory: bool,
     pub compute_units: i64,
     pub max_group_size: i64,
+    /// 0 unless kernels can choose their sub-group size.
+    pub smallest_sub_group: i64,
     pub memory_bytes: i64,
     pub max_allocation_bytes: i64,
     pub cache_bytes: i64,
@@ -74,6 +76,14 @@ pub(super) fn text(function: &'static str, data: std::result::Result<Vec<u8>, i3
 }
 
 impl DeviceId {
+    fn smallest_sub_group(self) -> Result<i64> {
+        const CL_DEVICE_SUB_GROUP_SIZES_INTEL: u32 = 0x4108;
+        let data = get_device_data(self.0, CL_DEVICE_SUB_GROUP_SIZES_INTEL)
+            .map_err(|code| Error::Call { function: "clGetDeviceInfo", code })?;
+        let sizes = data.chunks_exact(size_of::<usize>()).map(bytemuck::pod_read_unaligned::<usize>);
+        Ok(sizes.min().unwrap_or(0) as i64)
+    }
+
     pub fn describe(self) -> Result<Description> {
         let string = |name| text("clGetDeviceInfo", get_device_data(self.0, name));
         // SAFETY: each property is read into the type that the specification gives it.
@@ -84,6 +94,7 @@ impl DeviceId {
             let platform = size(CL_DEVICE_PLATFORM)? as *mut c_void;
             let floats = long(CL_DEVICE_SINGLE_FP_CONFIG)?;
             let types = long(CL_DEVICE_TYPE)?;
+            let extensions = string(CL_DEVICE_EXTENSIONS)?;
             Ok(Description {
                 name: string(CL_DEVICE_NAME)?,
                 vendor: string(CL_DEVICE_VENDOR)?,
@@ -97,10 +108,15 @@ impl DeviceId {
                 shares_host_memory: int(CL_DEVICE_HOST_UNIFIED_MEMORY)? != 0,
                 compute_units: int(CL_DEVICE_MAX_COMPUTE_UNITS)?.into(),
                 max_group_size: size(CL_DEVICE_MAX_WORK_GROUP_SIZE)? as i64,
+                smallest_sub_group: if extensions.contains("cl_intel_required_subgroup_size") {
+                    self.smallest_sub_group()?
+                } else {
+                    0
+                },
                 memory_bytes: long(CL_DEVICE_GLOBAL_MEM_SIZE)? as i64,
                 max_allocation_bytes: long(CL_DEVICE_MAX_MEM_ALLOC_SIZE)? as i64,
                 cache_bytes: long(CL_DEVICE_GLOBAL_MEM_CACHE_SIZE)? as i64,
-                has_f64: string(CL_DEVICE_EXTENSIONS)?.contains("cl_khr_fp64"),
+                has_f64: extensions.contains("cl_khr_fp64"),
                 has_denormals: floats & CL_FP_DENORM != 0,
                 rounds_division: floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0,
             })
