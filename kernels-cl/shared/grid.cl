@@ -79,5 +79,9 @@ INLINE Matrix either(bool first, Matrix a, Matrix b) {
 #define OPERAND(name) Address name##_data, Layout name##_layout
 #define MATRIX(name, outer) find_matrix(&grid, name##_data, &name##_layout, outer)
 
-#define EACH_ROW(index, tile) for (long index = tile.row; index < tile.row_end; index++)
-#define EACH_PIECE(index, tile) for (long index = tile.piece; index < tile.piece_end; index++)
+// On a GPU these loops run once at most. Told so, the compiler keeps nothing for a second turn.
+#define ONWARD(next) (GPU ? LONG_MAX : (next))
+#define EACH_ROW(index, tile) \
+  for (long index = tile.row; index < tile.row_end; index = ONWARD(index + 1))
+#define EACH_PIECE(index, tile) \
+  for (long index = tile.piece; index < tile.piece_end; index = ONWARD(index + 1))

@@ -18,7 +18,7 @@ INLINE Strip find_strip(const Grid *grid, Tile tile, long piece) {
 
 #define EACH_STRIP(strip, grid, tile)                                                  \
   for (Strip strip = find_strip(grid, tile, tile.piece); strip.piece < tile.piece_end; \
-       strip = find_strip(grid, tile, strip.piece + STRIP))
+       strip = find_strip(grid, tile, ONWARD(strip.piece + STRIP)))
 
 #if STRIP == 1
 #define EACH_OF_STRIP_FROM(v, first, strip) EACH_VECTOR (v)

@@ -14,9 +14,27 @@
 typedef struct {
   Numbers recent;  // the terms since the last full node; for EXTREME, all of them
 #ifdef SUM
-  Numbers earlier, waiting[LEVELS];
+  Numbers waiting[LEVELS];
+#endif
+#if defined(SUM) && !GPU
+  Numbers earlier;  // sum_waiting, kept; a GPU has additions to spare, and no registers
 #endif
 } Running;
+
+#ifdef SUM
+INLINE Numbers sum_waiting(const Running *running) {
+  Numbers sum = NO_TERMS;
+  UNROLLED for (int level = LEVELS - 1; level >= 0; level--)
+    sum = plus(sum, running->waiting[level]);
+  return sum;
+}
+
+#if GPU
+#define EARLIER(running) sum_waiting(running)
+#else
+#define EARLIER(running) running->earlier
+#endif
+#endif
 
 // Adds a term that is not the first of a node.
 INLINE void extend_node(Running *running, Numbers term) {
@@ -33,7 +51,7 @@ INLINE void extend(Running *running, long count, Numbers term) {
     extend_node(running, term);
     return;
   }
-  Numbers carry = running->recent, earlier = NO_TERMS;
+  Numbers carry = running->recent;
   bool carrying = count > 0;
   UNROLLED for (int level = 0; level < LEVELS; level++) {
     Numbers waiting = count > 0 ? running->waiting[level] : NO_TERMS;
@@ -44,9 +62,9 @@ INLINE void extend(Running *running, long count, Numbers term) {
     }
     running->waiting[level] = waiting;
   }
-  UNROLLED for (int level = LEVELS - 1; level >= 0; level--)
-    earlier = plus(earlier, running->waiting[level]);
-  running->earlier = earlier;
+#if !GPU
+  running->earlier = sum_waiting(running);
+#endif
   running->recent = term;
 #else
   running->recent = count > 0 ? maximum(running->recent, term) : term;
@@ -55,7 +73,7 @@ INLINE void extend(Running *running, long count, Numbers term) {
 
 INLINE Words result(const Running *running, long width, long op) {
 #ifdef SUM
-  Numbers sum = width > FAN ? plus(running->earlier, running->recent) : running->recent;
+  Numbers sum = width > FAN ? plus(EARLIER(running), running->recent) : running->recent;
   return encode(RARELY(op == OP_MEAN) ? mean_of(sum, width) : sum);
 #else
   return encode(oriented(running->recent, op));
