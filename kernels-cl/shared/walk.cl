@@ -23,13 +23,15 @@ typedef struct {
 INLINE void walk_tile(const Grid *grid, Walk walk, Tile tile, const Job *job) {
   if (tile.row >= tile.row_end || tile.piece >= tile.piece_end) return;
   Line first_line = locate(job, tile.row);
-  ROLLED for (int turn = 0; turn < walk.turns; turn++, tile.piece += IN_FLIGHT * walk.piece_jump) {
+  // A compiler that sees a plain stride from turn to turn keeps an address for every lane, which
+  // doubles the registers. The LESSER and the `turn ?` hide it, and change no result.
+  ROLLED for (int turn = 0; turn < walk.turns; turn++) {
     Loaded loaded[IN_FLIGHT];
     Address out[IN_FLIGHT];
     long out_step[IN_FLIGHT];
     int first[IN_FLIGHT], last[IN_FLIGHT];
     UNROLLED for (int i = 0; i < IN_FLIGHT; i++) {
-      long row = tile.row + i * walk.row_jump;
+      long row = tile.row + i * (turn ? 0 : walk.row_jump);
       Line line = first_line;
       if (row != tile.row) line = locate(job, LESSER(row, grid->rows - 1));
       long column = (tile.piece + i * walk.piece_jump) * LANES - lanes_past_boundary(line.out);
@@ -42,6 +44,7 @@ INLINE void walk_tile(const Grid *grid, Walk walk, Tile tile, const Job *job) {
     }
     UNROLLED for (int i = 0; i < IN_FLIGHT; i++)
       store_packed(out[i], out_step[i], first[i], last[i], outcome(loaded[i], walk.action));
+    tile.piece = LESSER(tile.piece + IN_FLIGHT * walk.piece_jump, grid->pieces);
   }
 }
 
