@@ -64,13 +64,18 @@ pub struct Variant {
     pub strip: i64,
 }
 
+/// Whether a 64-bit position rides with each lane.
+pub fn keeps_positions(mode: &str) -> bool {
+    matches!(mode, "WINNER" | "ROUTED")
+}
+
 impl Program {
     /// `wide` asks for vectors, where the program leaves that choice.
     pub fn variant(&'static self, tuning: &Tuning, dtype: DType, mode: &'static str, wide: bool) -> Variant {
         // The conformance checks cover the declared variants, so no other may run.
         assert!(self.types.contains(&dtype) && self.modes.contains(&mode), "{} has no {dtype} {mode}", self.name);
-        // A 64-bit position rides with each lane in these modes, and eight would overfill the registers.
-        let lane_bytes = dtype.size().max(if matches!(mode, "WINNER" | "ROUTED") { 4 } else { 1 });
+        // Eight positions would overfill the registers.
+        let lane_bytes = dtype.size().max(if keeps_positions(mode) { 4 } else { 1 });
         let gpu_lanes = if wide { 16 / lane_bytes } else { 1 };
         let lanes = match self.vectors {
             Vectors::None => 1,

@@ -7,7 +7,7 @@ use crate::dtype::DType;
 use crate::error::Result;
 use crate::grid::{Cut, Grid, div_up};
 use crate::memory::Memory;
-use crate::program::{PLAIN, Program, Variant, Vectors};
+use crate::program::{PLAIN, Program, Variant, Vectors, keeps_positions};
 use crate::space::Space;
 use crate::tuning::Tuning;
 
@@ -69,7 +69,7 @@ impl<'a> Strips<'a> {
         let width = space.column.extent;
         let wide = width >= program.variant(tuning, dtype, mode, true).lanes && space.column.strides[1] == dtype.size();
         let variant = program.variant(tuning, dtype, mode, wide);
-        let (positions, transposed) = (matches!(mode, "WINNER" | "ROUTED"), space.is_transposed(1));
+        let (positions, transposed) = (keeps_positions(mode), space.is_transposed(1));
         Self { variant, space, pieces: div_up(width, variant.lanes), positions, transposed }
     }
 
