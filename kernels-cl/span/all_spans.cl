@@ -15,9 +15,7 @@ typedef struct {
   Numbers recent;  // the terms since the last full node; for EXTREME, all of them
 #ifdef SUM
   Numbers waiting[LEVELS];
-#endif
-#if defined(SUM) && !GPU
-  Numbers earlier;  // sum_waiting, kept; a GPU has additions to spare, and no registers
+  Numbers earlier;  // their sum; a GPU never reads it, having additions to spare and no registers
 #endif
 } Running;
 
@@ -28,12 +26,6 @@ INLINE Numbers sum_waiting(const Running *running) {
     sum = plus(sum, running->waiting[level]);
   return sum;
 }
-
-#if GPU
-#define EARLIER(running) sum_waiting(running)
-#else
-#define EARLIER(running) running->earlier
-#endif
 #endif
 
 // Adds a term that is not the first of a node.
@@ -62,9 +54,7 @@ INLINE void extend(Running *running, long count, Numbers term) {
     }
     running->waiting[level] = waiting;
   }
-#if !GPU
   running->earlier = sum_waiting(running);
-#endif
   running->recent = term;
 #else
   running->recent = count > 0 ? maximum(running->recent, term) : term;
@@ -73,7 +63,8 @@ INLINE void extend(Running *running, long count, Numbers term) {
 
 INLINE Words result(const Running *running, long width, long op) {
 #ifdef SUM
-  Numbers sum = width > FAN ? plus(EARLIER(running), running->recent) : running->recent;
+  Numbers sum = running->recent;
+  if (width > FAN) sum = plus(GPU ? sum_waiting(running) : running->earlier, sum);
   return encode(RARELY(op == OP_MEAN) ? mean_of(sum, width) : sum);
 #else
   return encode(oriented(running->recent, op));
