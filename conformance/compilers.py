@@ -59,10 +59,18 @@ def intel(source: Path, defines: list[str], folder: Path) -> Code:
     # DG2 has no f64 arithmetic, and rowcl would not ask it for any.
     device, smallest_sub_group = ("pvc", 16) if "-DF64" in defines else ("dg2", 8)
     options = " ".join(["-cl-std=CL1.2", f"-DNARROWEST={smallest_sub_group}", *defines])
-    report = run(
-        "ocloc", "compile", "-file", source, "-device", device, "-options", options, cwd=folder
-    ).stdout
-    return Code(largest(r"spilled around (\d+)", report + "spilled around 0") * 32, True)
+    command = ["ocloc", "compile", "-file", source, "-device", device, "-options", options]
+    report = run(*command, cwd=folder, IGC_ShaderDumpEnable=1, IGC_DumpToCurrentDir=1).stdout
+    listing = "".join(path.read_text() for path in folder.glob("*asm"))
+    require(listing, "ocloc left no listing")
+    # A kernel that spills is compiled again with its arrays in private memory, and no warning.
+    scratch = [32 * int(registers) for registers in re.findall(r"spilled around (\d+)", report)]
+    scratch += map(int, re.findall(r"private memory size (\d+)", listing))
+    wide = [
+        re.search(rf"{dg2}\w*\.(RGBA|4\.4|8\.2)|lsc_{pvc}\.ugm .*:d(32x4|64x2)\b", listing)
+        for dg2, pvc in (("gather", "load"), ("scatter", "store"))
+    ]
+    return Code(max(scratch, default=0), all(wide))
 
 
 def defines_of(variant: Variant) -> list[str]:

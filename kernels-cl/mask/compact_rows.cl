@@ -15,8 +15,8 @@ INLINE Line locate(const Job *job, long row) {
   return line;
 }
 
-KERNEL walk_rows(WALK, OPERAND(array), OPERAND(list), global const ulong *counts,
-                 global const ulong *bits, long into_list) {
+WALKING_KERNEL walk_rows(WALK, OPERAND(array), OPERAND(list), global const ulong *counts,
+                         global const ulong *bits, long into_list) {
   if (STOPPED) return;
   Tile tile = find_tile(&grid, get_global_id(0));
   Job job = {MATRIX(array, tile.outer), MATRIX(list, 0), counts, bits,

@@ -27,7 +27,7 @@ INLINE Line locate(const Job *job, long row) {
   return line;
 }
 
-KERNEL walk_rows(WALK, OPERAND(out), OPERAND(cond), OPERAND(a), OPERAND(b)) {
+WALKING_KERNEL walk_rows(WALK, OPERAND(out), OPERAND(cond), OPERAND(a), OPERAND(b)) {
   Tile tile = find_tile(&grid, get_global_id(0));
   Job job = {MATRIX(out, tile.outer), MATRIX(cond, tile.outer), MATRIX(a, tile.outer),
              MATRIX(b, tile.outer)};

@@ -16,8 +16,8 @@ INLINE Line locate(const Job *job, long row) {
   return line;
 }
 
-KERNEL walk_rows(WALK, OPERAND(out), OPERAND(src), Address index, long offset, long step, long size,
-                 long height, long negative) {
+WALKING_KERNEL walk_rows(WALK, OPERAND(out), OPERAND(src), Address index, long offset, long step,
+                         long size, long height, long negative) {
   if (STOPPED) return;
   Tile tile = find_tile(&grid, get_global_id(0));
   Job job = {MATRIX(out, tile.outer),

@@ -37,9 +37,9 @@ INLINE Line locate(const Job *job, long move) {
   return line;
 }
 
-KERNEL walk_rows(WALK, OPERAND(flat), BANK_PARAMETERS, global const Piece *pieces,
-                 global const long *bookmarks, global const Move *list, long first_move,
-                 long into_flat) {
+WALKING_KERNEL walk_rows(WALK, OPERAND(flat), BANK_PARAMETERS, global const Piece *pieces,
+                         global const long *bookmarks, global const Move *list, long first_move,
+                         long into_flat) {
   Tile tile = find_tile(&grid, get_global_id(0));
   Job job = {MATRIX(flat, tile.outer),
              FIND_BANK(tile.outer),

@@ -12,7 +12,7 @@ INLINE Line locate(const Job *job, long i) {
   return line;
 }
 
-KERNEL walk_rows(WALK, OPERAND(dst), OPERAND(src), ENTRIES) {
+WALKING_KERNEL walk_rows(WALK, OPERAND(dst), OPERAND(src), ENTRIES) {
   if (STOPPED) return;
   Tile tile = find_tile(&grid, get_global_id(0));
   Job job = {MATRIX(dst, tile.outer), MATRIX(src, tile.outer), FIND_ENTRIES(0)};

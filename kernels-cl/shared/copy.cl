@@ -6,7 +6,7 @@ struct Job {
 
 INLINE Line locate(const Job *job, long row) { return line_between(job->out, row, job->src, row); }
 
-KERNEL walk_rows(WALK, OPERAND(out), OPERAND(src)) {
+WALKING_KERNEL walk_rows(WALK, OPERAND(out), OPERAND(src)) {
   if (STOPPED) return;
   Tile tile = find_tile(&grid, get_global_id(0));
   Job job = {MATRIX(out, tile.outer), MATRIX(src, tile.outer)};

@@ -173,5 +173,12 @@ INLINE void walk_tile(const Grid *grid, Walk walk, Tile tile, const Job *job) {
 
 #endif
 
+// Arithmetic on doubles fills the registers at the sub-group size that Intel's compiler picks.
+#ifdef F64
+#define WALKING_KERNEL HEAVY_KERNEL
+#else
+#define WALKING_KERNEL KERNEL
+#endif
+
 // The parameters that every walking kernel starts with.
 #define WALK Grid grid, Walk walk, GATE
