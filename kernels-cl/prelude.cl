@@ -1,17 +1,33 @@
-// Opens every program.
+// Opens every program, after the structs and constants that are generated from src/kernel.
 //
-// -D GPU       1 for the gpu profile, 0 for the cpu one
-// -D GROUP     work-items in a group; always 1 in the cpu profile
-// -D BUILTINS  1 where the runtime is known to take Clang's builtins
-// -D NARROWEST the fewest work-items that an Intel GPU can run in step; 0 elsewhere
+// -D GPU              1 for the gpu profile, 0 for the cpu one
+// -D GROUP            work-items in a group; always 1 in the cpu profile
+// -D BUILTINS         1 where the runtime is known to take Clang's builtins
+// -D NARROWEST        the fewest work-items that an Intel GPU can run in step; 0 elsewhere
+// -D MENDS_FMA        1 where fma may get the sign of a zero wrong
+// -D CONVERTS_HALVES  1 where the device's own conversions of f16 may flush denormals
+//
+// A kernel opens with `KERNEL name(const Block *p, long group) {`, on one line. For OpenCL the
+// build script spreads the block over arguments.
 //
 // Nothing may divide by zero: the host's SIGFPE handler stays in place on CPU runtimes.
+// Nothing may assign a whole struct: in a loop, Mesa 25 goes on reading the old value.
 
 // Runtimes fuse x * y + z as they please, which would change results from one to the next.
 #pragma OPENCL FP_CONTRACT OFF
 
 #define INLINE static inline __attribute__((always_inline))
+#ifdef BUILT_IN
+#define KERNEL INLINE void
+#define REINTERPRET(type, x) __builtin_astype(x, type)
+#else
 #define KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
+#define REINTERPRET(type, x) JOIN(as_, type)(x)
+#endif
+
+// A work-item's number in its group, and in the launch.
+#define SEAT ((int)get_local_id(0))
+INLINE long work_item(long group) { return group * GROUP + SEAT; }
 
 // For kernels that keep many 64-bit values alive. On an Intel GPU the work-items that run in step
 // share one register file, and the compiler would rather spill than run fewer of them.
@@ -33,10 +49,12 @@
 #define GREATER(a, b) ((a) > (b) ? (a) : (b))
 
 #if BUILTINS
+#define CAST(type, x) __builtin_convertvector(x, type)
 #define PREFETCH(address) __builtin_prefetch((const void *)(size_t)(address), 0, 3)
 // Keeps a costly branch a branch, where the compiler would work out both sides and choose.
 #define RARELY(condition) __builtin_expect(condition, 0)
 #else
+#define CAST(type, x) JOIN(convert_, type)(x)
 #define PREFETCH(address)
 #define RARELY(condition) (condition)
 #endif
@@ -46,18 +64,8 @@
 #define BYTES_AHEAD 4096
 #define PAGE 4096
 
-// The values of ROWCL_OP_* and ROWCL_NEGATIVE_*.
-enum { OP_COPY, OP_ADD, OP_MUL, OP_MIN, OP_MAX, OP_MEAN, OP_SUM };
-enum { NEGATIVE_ERROR, NEGATIVE_WRAP, NEGATIVE_SKIP, NEGATIVE_ZERO };
-
 // Arrays are addressed in bytes, so one kernel serves any strides.
 typedef global uchar *Address;
-
-// The host prepares these (grid.rs): a 64-bit division takes a GPU about a hundred instructions.
-typedef struct {
-  long value;
-  ulong multiplier, shift;
-} Divisor;
 
 // Divides *rest, which is not negative, and returns the remainder.
 INLINE long split_off(long *rest, Divisor by) {
@@ -82,6 +90,8 @@ INLINE void store_index(Address at, long size, long value) {
   else
     *(global int *)at = (int)value;
 }
+
+INLINE Address list_item(List list, long i) { return list.data + list.offset + i * list.step; }
 
 // For a reader that goes straight through memory, `step` bytes at a time. This asks for the lines
 // of the next four pages by turns, so that the CPU's own prefetcher follows all four at once.

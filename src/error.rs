@@ -1,6 +1,6 @@
 //! What can go wrong: a kind, which becomes the C status, and a message for a person.
 
-use crate::cl;
+use std::collections::TryReserveError;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -43,14 +43,28 @@ macro_rules! ensure {
 
 pub(crate) use {ensure, error};
 
-impl From<cl::Error> for Error {
-    fn from(cause: cl::Error) -> Self {
-        let kind = match cause {
-            cl::Error::Forked => Kind::Forked,
-            cl::Error::NoLoader => Kind::NoDevice,
-            _ if cause.is_out_of_memory() => Kind::Memory,
-            _ => Kind::Runtime,
-        };
-        Self { kind, message: cause.to_string() }
+impl From<TryReserveError> for Error {
+    fn from(_: TryReserveError) -> Self {
+        error!(Memory, "the host is out of memory")
     }
+}
+
+/// For lists as long as the caller's data, where `Iterator::collect` would abort the process.
+pub fn collect<T>(items: impl IntoIterator<Item = T>) -> Result<Vec<T>> {
+    try_collect(items.into_iter().map(Ok))
+}
+
+pub fn try_collect<T>(items: impl Iterator<Item = Result<T>>) -> Result<Vec<T>> {
+    let mut list = Vec::new();
+    list.try_reserve_exact(items.size_hint().0)?;
+    for item in items {
+        push(&mut list, item?)?;
+    }
+    Ok(list)
+}
+
+pub fn push<T>(list: &mut Vec<T>, item: T) -> Result<()> {
+    list.try_reserve(1)?;
+    list.push(item);
+    Ok(())
 }

@@ -3,29 +3,32 @@
 //
 // -D SELECT (array to list), SCATTER (list to array) or POSITIONS (flat positions to list)
 
+#include "mask/order.cl"
+#include "shared/fault.cl"
+#include "shared/lanes.cl"
+
 #if GPU
 
-#define SHARE (GROUP * MASK_RUN)
-#define IN_FLIGHT 4
+#define SHARE (GROUP * MASK_PER_ITEM)
 
 // The group first lists its selected places in local memory. Neighbouring work-items then take
 // neighbouring entries, which coalesces the list and skips the array's unselected stretches.
-KERNEL compact(Grid grid, Shares shares, GATE, OPERAND(mask), OPERAND(array), Address list,
-               long list_offset, long list_step, global const ulong *counts) {
+KERNEL compact(const Compact *p, long group) {
   local ulong room[SCAN_ROOM];
   local ushort selected[SHARE];
   local long listed_before;
-  Share share = group_share(shares);
-  if (SEAT == 0) listed_before = (long)counts[share.number];
-  uint bits = mask_bits(&grid, mask_data, &mask_layout, share.begin + SEAT * MASK_RUN, share.end);
+  const Grid *grid = &p->mask.grid;
+  Share share = find_share(p->mask.shares, group);
+  if (SEAT == 0) listed_before = (long)p->counts[share.number];
+  uint bits = mask_bits(&p->mask, share.begin + SEAT * MASK_PER_ITEM, share.end);
   ulong total;
   int next = (int)group_scan(room, popcount(bits), &total);
-  UNROLLED for (int i = 0; i < MASK_RUN; i++)
-    if (bits >> i & 1) selected[next++] = (ushort)(SEAT * MASK_RUN + i);
+  UNROLLED for (int i = 0; i < MASK_PER_ITEM; i++)
+    if (bits >> i & 1) selected[next++] = (ushort)(SEAT * MASK_PER_ITEM + i);
   BARRIER();
 
-  list += list_offset + listed_before * list_step;
-  int count = STOPPED ? 0 : (int)total;
+  Address list = list_item(p->list, listed_before);
+  int count = is_stopped(p->gate) ? 0 : (int)total;
   for (int first = SEAT; first < count; first += GROUP * IN_FLIGHT) {
     WORD words[IN_FLIGHT];
     Address to[IN_FLIGHT];
@@ -33,17 +36,17 @@ KERNEL compact(Grid grid, Shares shares, GATE, OPERAND(mask), OPERAND(array), Ad
       int entry = first + i * GROUP;
       if (entry >= count) continue;
       long position = share.begin + selected[entry];
-      Address listed = list + entry * list_step;
+      Address listed = list + entry * p->list.step;
 #if defined(POSITIONS)
       words[i] = (WORD)position;
       to[i] = listed;
 #elif defined(SELECT)
       words[i] =
-          *(global WORD *)element(&grid, array_data, &array_layout, find_place(&grid, position));
+          *(global WORD *)element(grid, &p->array, find_place(grid, position));
       to[i] = listed;
 #else
       words[i] = *(global WORD *)listed;
-      to[i] = element(&grid, array_data, &array_layout, find_place(&grid, position));
+      to[i] = element(grid, &p->array, find_place(grid, position));
 #endif
     }
     UNROLLED for (int i = 0; i < IN_FLIGHT; i++)
@@ -81,10 +84,10 @@ INLINE void move_vector(Address in_array, Address listed, long position) {
 
 // One bit for each of 64 contiguous mask bytes.
 INLINE ulong line_bits(Address mask) {
-  ulong8 bytes = as_ulong8(load_line(mask));
+  ulong8 bytes = REINTERPRET(ulong8, load_cache_line(mask));
   ulong8 high_bits =
       (((bytes & 0x7f7f7f7f7f7f7f7ful) + 0x7f7f7f7f7f7f7f7ful) | bytes) & 0x8080808080808080ul;
-  return as_ulong(convert_uchar8(high_bits * 0x0002040810204081ul >> 56));
+  return REINTERPRET(ulong, CAST(uchar8, high_bits * 0x0002040810204081ul >> 56));
 }
 
 // Fetches only the cache lines that `bits` selects from, without a branch.
@@ -95,18 +98,18 @@ INLINE void prefetch_selected(Address array, ulong bits, Address cached) {
 
 #define ELEMENTS_AHEAD 1024
 
-KERNEL compact(Grid grid, Shares shares, GATE, OPERAND(mask), OPERAND(array), Address list,
-               long list_offset, long list_step, global const ulong *counts) {
-  if (STOPPED) return;
-  Share share = group_share(shares);
-  list += list_offset + (long)counts[share.number] * list_step;
-  long mask_step = mask_layout.column, step = array_layout.column;
-  bool contiguous = list_step == SIZE && (HAS_ARRAY ? step : list_step) == SIZE;
+KERNEL compact(const Compact *p, long group) {
+  if (is_stopped(p->gate)) return;
+  const Grid *grid = &p->mask.grid;
+  Share share = find_share(p->mask.shares, group);
+  Address list = list_item(p->list, (long)p->counts[share.number]);
+  long mask_step = p->mask.flags.layout.column, step = p->array.layout.column;
+  bool contiguous = p->list.step == SIZE && (HAS_ARRAY ? step : p->list.step) == SIZE;
   for (long position = share.begin; position < share.end;) {
-    Place place = find_place(&grid, position);
-    Address mask = element(&grid, mask_data, &mask_layout, place);
-    Address array = element(&grid, array_data, &array_layout, place);
-    long length = LESSER(grid.width - place.column, share.end - position);
+    Place place = find_place(grid, position);
+    Address mask = element(grid, &p->mask.flags, place);
+    Address array = element(grid, &p->array, place);
+    long length = LESSER(grid->width - place.column, share.end - position);
     for (long i = 0; i < length; i += 64) {
       ulong bits = 0;
       if (mask_step == 1 && i + 64 <= length) {
@@ -127,7 +130,7 @@ KERNEL compact(Grid grid, Shares shares, GATE, OPERAND(mask), OPERAND(array), Ad
         list += 64 * SIZE;
         continue;
       }
-      for (; bits; bits &= bits - 1, list += list_step) {
+      for (; bits; bits &= bits - 1, list += p->list.step) {
         long j = i + (long)popcount(~bits & (bits - 1));
         move_element(array + j * step, list, position + j);
       }

@@ -1,5 +1,6 @@
-// Arrays read in row-major order, as masked_select and its kin must. The grid is one of single
-// elements, so its divisors split a flat position into column, row and matrix.
+// Arrays read in row-major order, as masked_select and its kin must.
+
+#include "shared/grid.cl"
 
 typedef struct {
   long outer, row, column;
@@ -15,8 +16,8 @@ INLINE Place find_place(const Grid *grid, long position) {
   return place;
 }
 
-INLINE Address element(const Grid *grid, Address data, const Layout *layout, Place place) {
-  return cell(find_matrix(grid, data, layout, place.outer), place.row, place.column);
+INLINE Address element(const Grid *grid, const Operand *array, Place place) {
+  return cell(find_matrix(grid, array, place.outer), place.row, place.column);
 }
 
 // One bit for each non-zero byte.
@@ -26,29 +27,28 @@ INLINE uint byte_bits(uint bytes) {
 }
 
 // cpu: 64 mask bytes from any address.
-INLINE uint16 load_line(Address at) {
+INLINE uint16 load_cache_line(Address at) {
   return ((global struct __attribute__((packed)) { uint16 all; } *)at)->all;
 }
 
-#define MASK_RUN 16
-
-// The mask at [position, position + MASK_RUN), lowest bit first; clear from `end` on.
-INLINE uint mask_bits(const Grid *grid, Address data, const Layout *layout, long position,
-                      long end) {
+// The mask at [position, position + MASK_PER_ITEM), lowest bit first; clear from `end` on.
+INLINE uint mask_bits(const Mask *mask, long position, long end) {
+  const Grid *grid = &mask->grid;
+  long step = mask->flags.layout.column;
   if (position >= end) return 0;
   Place place = find_place(grid, position);
-  Address at = element(grid, data, layout, place);
-  int count = (int)LESSER(MASK_RUN, end - position);
+  Address at = element(grid, &mask->flags, place);
+  int count = (int)LESSER(MASK_PER_ITEM, end - position);
   uint bits = 0;
   if (place.column + count > grid->width) {
     ROLLED for (int i = 0; i < count; i++)
-      bits |= (uint)(*element(grid, data, layout, find_place(grid, position + i)) != 0) << i;
-  } else if (count == MASK_RUN && layout->column == 1 && (size_t)at % MASK_RUN == 0) {
+      bits |= (uint)(*element(grid, &mask->flags, find_place(grid, position + i)) != 0) << i;
+  } else if (count == MASK_PER_ITEM && step == 1 && (size_t)at % MASK_PER_ITEM == 0) {
     uint4 words = *(global uint4 *)at;
     bits = byte_bits(words.x) | byte_bits(words.y) << 4 | byte_bits(words.z) << 8 |
            byte_bits(words.w) << 12;
   } else {
-    for (int i = 0; i < count; i++) bits |= (uint)(at[i * layout->column] != 0) << i;
+    for (int i = 0; i < count; i++) bits |= (uint)(at[i * step] != 0) << i;
   }
   return bits;
 }

@@ -1,23 +1,24 @@
 // A group checks one share of the indexes. For a scatter it also turns them into entries
 // (entries.cl), with `height` as the key of those to ignore.
 
-KERNEL check_indexes(CHECK, Shares shares, Address index, long offset, long step, long size,
-                     long height, long negative, long keep, long position_bits,
-                     global ulong *entries) {
-  local uint lowest;
-  Share share = group_share(shares);
-  index += offset;
+#include "shared/fault.cl"
+
+KERNEL check_indexes(const CheckIndexes *p, long group) {
+  local uint lowest[2];
+  Share share = find_share(p->shares, group);
+  List list = p->index.list;
+  long height = p->index.height, negative = p->index.negative;
   long least = negative == NEGATIVE_ERROR ? 0 : negative == NEGATIVE_WRAP ? -height : LONG_MIN;
   long wrap = negative == NEGATIVE_WRAP ? height : 0;
   long found = NONE_FOUND;
   EACH_OF_SHARE (i, share) {
-    long row = load_index(index + i * step, size);
+    long row = load_index(list_item(list, i), list.size);
     if (row < least || row >= height) found = LESSER(found, i);
-    if (keep) {
+    if (p->keep) {
       ulong key = (ulong)(row < 0 ? row + wrap : row);
-      entries[i] = LESSER(key, (ulong)height) << position_bits | (ulong)i;
+      p->entries[i] = LESSER(key, (ulong)height) << p->position_bits | (ulong)i;
     }
   }
-  if (found_first(&lowest, share, found))
-    report(faults, check, found, load_index(index + found * step, size), height, 0);
+  if (found_first(lowest, found))
+    report(p->check, group, found, load_index(list_item(list, found), list.size), height, 0);
 }

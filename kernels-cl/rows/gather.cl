@@ -1,31 +1,28 @@
 // Walks row index[i] of src into row i of out. The indexes have passed check_indexes.
 
+#include "shared/transfer.cl"
+
 struct Job {
   Matrix out, src;
-  Address index;
-  long index_step, index_size, wrap;
+  List index;
+  long wrap;
   bool zero_negatives;
 };
 
-INLINE Line locate(const Job *job, long row) {
-  long from = load_index(job->index + row * job->index_step, job->index_size);
+INLINE Route locate(const Job *job, long row) {
+  long from = load_index(list_item(job->index, row), job->index.size);
   from += from < 0 ? job->wrap : 0;
-  Line line = line_between(job->out, row, job->src, GREATER(from, 0));
-  line.zero = from < 0;
-  line.live = from >= 0 || job->zero_negatives;
-  return line;
+  Route route = route_between(job->out, row, job->src, GREATER(from, 0));
+  route.zero = from < 0;
+  route.live = from >= 0 || job->zero_negatives;
+  return route;
 }
 
-WALKING_KERNEL walk_rows(WALK, OPERAND(out), OPERAND(src), Address index, long offset, long step,
-                         long size, long height, long negative) {
-  if (STOPPED) return;
-  Tile tile = find_tile(&grid, get_global_id(0));
-  Job job = {MATRIX(out, tile.outer),
-             MATRIX(src, tile.outer),
-             index + offset,
-             step,
-             size,
-             negative == NEGATIVE_WRAP ? height : 0,
-             negative == NEGATIVE_ZERO};
-  walk_tile(&grid, walk, tile, &job);
+WALKING_KERNEL gather(const Gather *p, long group) {
+  if (is_stopped(p->walk.gate)) return;
+  const Grid *grid = &p->walk.grid;
+  Tile tile = find_tile(grid, work_item(group));
+  Job job = {find_matrix(grid, &p->out, tile.outer), find_matrix(grid, &p->src, tile.outer), p->index.list,
+             p->index.negative == NEGATIVE_WRAP ? p->index.height : 0, p->index.negative == NEGATIVE_ZERO};
+  walk_tile(&p->walk, tile, &job);
 }

@@ -1,20 +1,24 @@
-// Walks the source row of each group's last entry into the row that its key names.
+// Walks the source row of each cluster's last entry into the row that its key names.
+
+#include "shared/entries.cl"
+#include "shared/transfer.cl"
 
 struct Job {
   Matrix dst, src;
   Entries entries;
 };
 
-INLINE Line locate(const Job *job, long i) {
-  Line line = line_between(job->dst, (long)key_at(&job->entries, i), job->src,
+INLINE Route locate(const Job *job, long i) {
+  Route route = route_between(job->dst, (long)key_at(&job->entries, i), job->src,
                            position_at(&job->entries, i));
-  line.live = is_edge(&job->entries, i, 1);
-  return line;
+  route.live = is_edge(&job->entries, i, 1);
+  return route;
 }
 
-WALKING_KERNEL walk_rows(WALK, OPERAND(dst), OPERAND(src), ENTRIES) {
-  if (STOPPED) return;
-  Tile tile = find_tile(&grid, get_global_id(0));
-  Job job = {MATRIX(dst, tile.outer), MATRIX(src, tile.outer), FIND_ENTRIES(0)};
-  walk_tile(&grid, walk, tile, &job);
+WALKING_KERNEL scatter_copy(const ScatterCopy *p, long group) {
+  if (is_stopped(p->walk.gate)) return;
+  const Grid *grid = &p->walk.grid;
+  Tile tile = find_tile(grid, work_item(group));
+  Job job = {find_matrix(grid, &p->dst, tile.outer), find_matrix(grid, &p->src, tile.outer), find_entries(p->entries, 0)};
+  walk_tile(&p->walk, tile, &job);
 }

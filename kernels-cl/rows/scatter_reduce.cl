@@ -1,5 +1,9 @@
-// Reduces each group of source rows into the row that its key names. A work-item takes strips of
-// one node or one group; large groups are joined from nodes, so none has long to wait.
+// Reduces each cluster of source rows into the row that its key names. A work-item takes strips of
+// one node or one cluster; large clusters are joined from nodes, so none has long to wait.
+
+#include "rows/bank.cl"
+#include "shared/clusters.cl"
+#include "shared/fault.cl"
 
 struct Terms {
   Matrix src;
@@ -19,17 +23,19 @@ INLINE Partial load_term(const Terms *terms, long i, long column) {
   return term;
 }
 
-#define SCATTER_TREE(tile)                                                         \
-  Terms terms = {MATRIX(src, tile.outer), FIND_ENTRIES(0), op, rows_ahead(&grid)}; \
-  Tree tree = {&terms, entry_layout.count, FIND_TABLE(nodes, tile.outer), 0}
-
-KERNEL build_level(Grid grid, long level, TABLE(nodes), OPERAND(src), ENTRIES, long op) {
-  Tile tile = find_tile(&grid, get_global_id(0));
-  SCATTER_TREE(tile);
-  build_group_nodes(&grid, tile, &tree, &terms.entries, (int)level);
+INLINE Terms find_terms(const Grid *grid, const ScatterTerms *all, long outer) {
+  Terms terms = {find_matrix(grid, &all->src, outer), find_entries(all->entries, 0), all->op, rows_ahead(grid)};
+  return terms;
 }
 
-// A group's way into its row of the destination.
+KERNEL build_level(const BuildScatterLevel *p, long group) {
+  Tile tile = find_tile(&p->grid, work_item(group));
+  Terms terms = find_terms(&p->grid, &p->terms, tile.outer);
+  Tree tree = {&terms, terms.entries.layout.count, find_partials(&p->grid, p->terms.nodes, tile.outer), 0};
+  build_cluster_nodes(&p->grid, tile, &tree, &terms.entries, (int)p->level);
+}
+
+// A cluster's way into its row of the destination.
 typedef struct {
   Matrix dst;
   long row, later_row;  // the second is for prefetching
@@ -37,48 +43,51 @@ typedef struct {
   ulong alpha;
 } Target;
 
-// A short group is a single run, so its last term can be joined here. The source and the
-// destination are then read side by side, and most groups have no other term.
+// A short cluster is all siblings, so its last term can be joined here. The source and the
+// destination are then read side by side, and most clusters have no other term.
 INLINE void finish_vector(const Terms *terms, Target target, Strip strip, int v,
                           const Partial *total) {
   Partial joined;
+  if (target.count > 1) set_partial(&joined, total[v]);
   if (target.count < FAN) {
-    joined = load_term(terms, target.last, column_of(strip, v));
-    if (target.count > 1) joined = join(total[v], joined);
-  } else {
-    joined = total[v];
+    Partial last = load_term(terms, target.last, column_of(strip, v));
+    if (target.count > 1)
+      join(&joined, last);
+    else
+      set_partial(&joined, last);
   }
   PREFETCH(cell(target.dst, target.later_row, column_of(strip, v)));
-  apply_vector(target.dst, target.row, strip, v, terms->op, target.alpha,
-               finish(joined.value, terms->op, target.count));
+  Action action = {.op = terms->op, .alpha = target.alpha};
+  apply_vector(target.dst, target.row, strip, v, action, finish(joined.value, terms->op, target.count));
 }
 
-// A key is a matrix number above `row_bits` bits of row.
-HEAVY_KERNEL scatter_reduce(Grid grid, GATE, TABLE(nodes), OPERAND(src), ENTRIES, long op,
-                            ulong alpha, long row_bits, BANK_PARAMETERS) {
-  if (STOPPED) return;
-  Tile tile = find_tile(&grid, get_global_id(0));
-  SCATTER_TREE(tile);
-  Bank bank = FIND_BANK(tile.outer);
-  ulong row_mask = (1ul << row_bits) - 1;
+HEAVY_KERNEL scatter_reduce(const ScatterReduce *p, long group) {
+  if (is_stopped(p->gate)) return;
+  const Grid *grid = &p->grid;
+  Tile tile = find_tile(grid, work_item(group));
+  Terms terms = find_terms(grid, &p->terms, tile.outer);
+  Tree tree = {&terms, terms.entries.layout.count, find_partials(grid, p->terms.nodes, tile.outer), 0};
+  long within_bank = matrix_offset(grid, &p->dsts.layout.within_row, tile.outer);
+  ulong row_mask = (1ul << p->row_bits) - 1;
   EACH_ROW (first, tile) {
     if (!is_edge(&terms.entries, first, -1)) continue;
     long last = find_edge(&terms.entries, first, 1), count = last - first + 1;
     ulong key = key_at(&terms.entries, first);
     ulong later = BUILTINS ? key_at(&terms.entries, entry_ahead(&terms, last)) : 0;
-    Target target = {bank_matrix(&bank, (long)(key >> row_bits)),
+    Target target = {bank_matrix(&p->dsts, within_bank, (long)(key >> p->row_bits)),
                      (long)(key & row_mask),
                      (long)(later & row_mask),
                      last,
                      count,
-                     alpha};
-    EACH_STRIP (strip, &grid, tile) {
+                     p->alpha};
+    EACH_STRIP (piece, tile) {
+      Strip strip = find_strip(grid, tile, piece);
       Partial total[STRIP];
       if (count > 1) join_range(&tree, first, 0, count - (count < FAN), strip, total);
       int done = 0;
 #if STRIP > 1 && defined(SUM)
       // The same steps, with all that the usual case knows made constant.
-      if (op == OP_ADD && target.dst.column == SIZE) {
+      if (terms.op == OP_ADD && target.dst.column == SIZE) {
         Terms adding = {terms.src, terms.entries, OP_ADD, terms.lead};
         Target dense = target;
         dense.dst.column = adding.src.column = SIZE;

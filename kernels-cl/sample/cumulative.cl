@@ -1,9 +1,10 @@
 // Weighted draws with replacement. Weights become 64-bit integers, and a draw is the first weight
-// whose running total passes a uniform number. Only the total before each block of weights is
-// stored: the table is small enough to search in cache, and the block is added up again. The size
-// of a block, a power of two from LINE up, changes no draw.
+// whose running total passes a uniform number. Only the total before each bin of weights is
+// stored: the table is small enough to search in cache, and the bin is added up again. The size
+// of a bin, a power of two from SMALLEST_BIN up, changes no draw.
 
-#define LINE 16
+#include "sample/drawing.cl"
+#include "sample/weights.cl"
 
 // Weights are scaled by the power of two that brings a row's largest just under 2^63 / n: all go up
 // by the same shift, and then each goes down by `base` less its exponent.
@@ -28,79 +29,81 @@ INLINE Ulongs whole_weights(Words words, Scale scale) {
   return GREATER(whole, (0 - raised) >> 63);
 }
 
-// A work-item adds up one block for each of its pieces.
-KERNEL sum_blocks(Grid grid, long block_size, OPERAND(p), global const Survey *surveys,
-                  global ulong *totals) {
-  Tile tile = find_tile(&grid, get_global_id(0));
-  Matrix p = MATRIX(p, 0);
+// A work-item adds up one bin for each of its pieces.
+KERNEL sum_bins(const SumBins *p, long group) {
+  const Grid *grid = &p->grid;
+  Tile tile = find_tile(grid, work_item(group));
+  Matrix weights = find_matrix(grid, &p->bins.weights, 0);
+  long size = p->bins.size;
   EACH_ROW (row, tile) {
-    Scale scale = scale_of(surveys[row], grid.width);
-    EACH_PIECE (block, tile) {
+    Scale scale = scale_of(p->bins.surveys[row], grid->width);
+    EACH_PIECE (bin, tile) {
       Ulongs sum = (Ulongs)0;
-      for (long column = block * block_size; column < (block + 1) * block_size; column += LINE) {
-        prefetch_pages(cell(p, row, column), LINE * SIZE);
-        UNROLLED for (int i = 0; i < LINE; i += LANES)
-          sum += whole_weights(load_weights(p, row, column + i, grid.width), scale);
+      for (long column = bin * size; column < (bin + 1) * size; column += SMALLEST_BIN) {
+        prefetch_pages(cell(weights, row, column), SMALLEST_BIN * SIZE);
+        UNROLLED for (int i = 0; i < SMALLEST_BIN; i += LANES)
+          sum += whole_weights(load_weights(weights, row, column + i, grid->width), scale);
       }
       LANES_OF(ulong) sums = {sum};
       ulong total = 0;
       UNROLLED for (int i = 0; i < LANES; i++)
         total += sums.lane[i];
-      totals[row * grid.pieces + block] = total;
+      p->bins.totals[row * grid->pieces + bin] = total;
     }
   }
 }
 
 // A work-item searches for STRIP draws in step, so that their cache misses overlap.
 // `totals` has been scanned across all rows; differences of integers are exact.
-HEAVY_KERNEL draw_weighted(Grid grid, GATE, Draws draws, long n, long block_size, OPERAND(p),
-                           long own_rows, global const Survey *surveys, global const ulong *totals,
-                           OPERAND(out), long out_size) {
-  if (STOPPED) return;
-  Tile tile = find_tile(&grid, get_global_id(0));
-  Matrix p = MATRIX(p, 0), out = MATRIX(out, 0);
-  long blocks = (n + block_size - 1) >> highest_bit(block_size);
+HEAVY_KERNEL draw_weighted(const DrawWeighted *p, long group) {
+  if (is_stopped(p->gate)) return;
+  const Drawing *drawing = &p->drawing;
+  Tile tile = find_tile(&drawing->grid, work_item(group));
+  Matrix weights = find_matrix(&drawing->grid, &p->bins.weights, 0);
+  Draws draws = drawing->draws;
+  long n = drawing->n, size = p->bins.size;
+  long bins = (n + size - 1) >> highest_bit(size);
   EACH_ROW (row, tile) {
-    long p_row = own_rows ? row : 0;
-    global const ulong *before = totals + p_row * blocks;
-    ulong origin = before[0], total = before[blocks] - origin;
-    Scale scale = scale_of(surveys[p_row], n);
+    long p_row = p->own_rows ? row : 0;
+    global const ulong *before = p->bins.totals + p_row * bins;
+    ulong origin = before[0], total = before[bins] - origin;
+    Scale scale = scale_of(p->bins.surveys[p_row], n);
     uint4 key = row_key(draws, row, WEIGHTED);
     EACH_PIECE (strip, tile) {
-      int count = (int)LESSER(STRIP, grid.width - strip * STRIP);
+      int count = (int)LESSER(STRIP, drawing->grid.width - strip * STRIP);
       ulong target[STRIP];
-      long block[STRIP];
+      long bin[STRIP];
       for (int v = 0; v < STRIP && v < count; v++) {
         uint4 fraction = block_at(key, draws.start + strip * STRIP + v, 0);
         target[v] = take_below(&fraction, total);
-        block[v] = 0;
+        bin[v] = 0;
       }
-      for (long left = blocks; left > 1; left -= left / 2) {
+      for (long left = bins; left > 1; left -= left / 2) {
         ROLLED for (int v = 0; v < STRIP && v < count; v++) {
           // Totals are below 2^63, so the sign compares. Given a comparison, compilers branch.
-          block[v] += left / 2 & (long)(before[block[v] + left / 2] - origin - target[v] - 1) >> 63;
-          PREFETCH(before + block[v] + (left - left / 2) / 2);
+          bin[v] += left / 2 & (long)(before[bin[v] + left / 2] - origin - target[v] - 1) >> 63;
+          PREFETCH(before + bin[v] + (left - left / 2) / 2);
         }
       }
       for (int v = 0; v < STRIP && v < count; v++) {
-        PREFETCH(cell(p, p_row, block[v] * block_size));
-        PREFETCH(cell(p, p_row, block[v] * block_size + LINE - 1));
+        PREFETCH(cell(weights, p_row, bin[v] * size));
+        PREFETCH(cell(weights, p_row, bin[v] * size + SMALLEST_BIN - 1));
       }
       for (int v = 0; v < STRIP && v < count; v++) {
-        ulong sum = before[block[v]] - origin;
-        long drawn = block[v] * block_size;
-        for (long line = drawn, end = drawn + block_size; line < end && sum <= target[v];
-             line += LINE) {
-          UNROLLED for (int i = 0; i < LINE; i += LANES) {
-            LANES_OF(ulong) weights;
-            weights.vector = whole_weights(load_weights(p, p_row, line + i, n), scale);
+        ulong sum = before[bin[v]] - origin;
+        long drawn = bin[v] * size;
+        for (long first = drawn, end = drawn + size; first < end && sum <= target[v];
+             first += SMALLEST_BIN) {
+          UNROLLED for (int i = 0; i < SMALLEST_BIN; i += LANES) {
+            LANES_OF(ulong) whole;
+            whole.vector = whole_weights(load_weights(weights, p_row, first + i, n), scale);
             UNROLLED for (int lane = 0; lane < LANES; lane++) {
-              sum += weights.lane[lane];
+              sum += whole.lane[lane];
               drawn += sum <= target[v];
             }
           }
         }
-        store_index(cell(out, row, strip * STRIP + v), out_size, drawn);
+        store_draw(drawing, row, strip * STRIP + v, drawn);
       }
     }
   }

@@ -1,6 +1,8 @@
 // Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011), and the streams built on it.
 // docs/sampling.md specifies everything in this folder; none of it may ever change a result.
 
+#include "shared/lanes.cl"
+
 #define PHILOX_ROUNDS 10
 #define PHILOX_M0 0xD2511F53u
 #define PHILOX_M1 0xCD9E8D57u
@@ -31,18 +33,13 @@ typedef struct {
 
 INLINE Blocks philox_lanes(Blocks c, uint2 key) {
   UNROLLED for (int round = 0; round < PHILOX_ROUNDS; round++) {
-    Blocks next = {HIGH_PRODUCT(c.z, PHILOX_M1) ^ c.y ^ key.x, c.z * PHILOX_M1,
-                   HIGH_PRODUCT(c.x, PHILOX_M0) ^ c.w ^ key.y, c.x * PHILOX_M0};
-    c = next;
+    Uints x = HIGH_PRODUCT(c.z, PHILOX_M1) ^ c.y ^ key.x, z = HIGH_PRODUCT(c.x, PHILOX_M0) ^ c.w ^ key.y;
+    c.y = c.z * PHILOX_M1, c.w = c.x * PHILOX_M0;
+    c.x = x, c.z = z;
     key += (uint2)(PHILOX_W0, PHILOX_W1);
   }
   return c;
 }
-
-// Mirrors sample/mod.rs.
-typedef struct {
-  ulong seed, stream, first_row, start;
-} Draws;
 
 enum { UNIFORM = 1, SHUFFLE, FEISTEL, WEIGHTED, RACE };
 

@@ -4,6 +4,9 @@
 //
 // The floats here are normal and meet only add, multiply and fma, which every device rounds alike.
 
+#include "sample/drawing.cl"
+#include "sample/weights.cl"
+
 typedef VECTOR(float) Floats;
 
 // ln(1 + f) for f in [-0.293, 0.415], by a polynomial good to 2^-26.
@@ -64,17 +67,26 @@ INLINE Ulongs finish_keys(Blocks blocks, Words words) {
   return CONVERT(ulong, high | never) << 32 | CONVERT(ulong, low | never);
 }
 
-HEAVY_KERNEL run_race(Grid grid, Draws draws, OPERAND(p), global ulong *keys) {
-  Tile tile = find_tile(&grid, get_global_id(0));
-  Matrix p = MATRIX(p, 0);
+HEAVY_KERNEL race(const Race *p, long group) {
+  Tile tile = find_tile(&p->grid, work_item(group));
+  Matrix weights = find_matrix(&p->grid, &p->weights, 0);
+  long n = p->grid.width;
   EACH_ROW (row, tile) {
-    uint4 key = row_key(draws, row, RACE);
+    uint4 key = row_key(p->draws, row, RACE);
     EACH_PIECE (piece, tile) {
       long column = piece * LANES;
-      Ulongs finish =
-          finish_keys(blocks_from(key, column), load_weights(p, row, column, grid.width));
-      store_longs((Address)(keys + row * grid.width + column), 8, 0,
-                  lanes_before(grid.width, column), AS(long, finish));
+      Ulongs finish = finish_keys(blocks_from(key, column), load_weights(weights, row, column, n));
+      store_longs((Address)(p->keys + row * n + column), 8, 0, lanes_before(n, column), AS(long, finish));
     }
   }
+}
+
+KERNEL take_winners(const TakeWinners *p, long group) {
+  if (is_stopped(p->gate)) return;
+  const Drawing *drawing = &p->drawing;
+  Tile tile = find_tile(&drawing->grid, work_item(group));
+  global const ulong2 *pairs = (global const ulong2 *)p->pairs + drawing->draws.start;
+  EACH_ROW (row, tile)
+    EACH_PIECE (column, tile)
+      store_draw(drawing, row, column, (long)pairs[row * p->capacity + column].y);
 }

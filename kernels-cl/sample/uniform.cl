@@ -1,10 +1,10 @@
 // Draws without weights. A work-item takes strips of positions in one row of the output.
 
-#define UNIFORM_DRAWS Grid grid, Draws draws, ulong n, OPERAND(out), long out_size
+#include "sample/drawing.cl"
 
-INLINE void store_draws(const Grid *grid, Matrix out, long size, long row, long column, Ulongs x) {
-  store_indexes(cell(out, row, column), out.column, size, 0, lanes_before(grid->width, column),
-                AS(long, x));
+INLINE void store_draws(const Drawing *drawing, long row, long column, Ulongs x) {
+  store_indexes(place_of_draw(drawing, row, column), drawing->out.at.layout.column, drawing->out.size, 0,
+                lanes_before(drawing->grid.width, column), AS(long, x));
 }
 
 // take_below for every lane, from 32-bit products.
@@ -19,31 +19,35 @@ INLINE Ulongs lanes_below(Blocks blocks, ulong n) {
   return carry;
 }
 
-KERNEL draw_uniform(UNIFORM_DRAWS) {
-  Tile tile = find_tile(&grid, get_global_id(0));
-  Matrix out = MATRIX(out, 0);
+KERNEL draw_uniform(const DrawUniform *p, long group) {
+  const Drawing *drawing = &p->drawing;
+  Tile tile = find_tile(&drawing->grid, work_item(group));
+  Draws draws = drawing->draws;
+  ulong n = drawing->n;
   EACH_ROW (row, tile) {
     uint4 key = row_key(draws, row, UNIFORM);
     for (long column = tile.piece * STRIP * LANES;
-         column < LESSER(tile.piece_end * STRIP * LANES, grid.width); column += LANES)
-      store_draws(&grid, out, out_size, row, column,
+         column < LESSER(tile.piece_end * STRIP * LANES, drawing->grid.width); column += LANES)
+      store_draws(drawing, row, column,
                   lanes_below(blocks_from(key, draws.start + column), n));
   }
 }
 
 // Up to 16 items are shuffled outright, as the nibbles of a word: a Feistel network mixes so
 // small a domain too slowly.
-KERNEL draw_shuffled(UNIFORM_DRAWS) {
-  Tile tile = find_tile(&grid, get_global_id(0));
-  Matrix out = MATRIX(out, 0);
-  long end = LESSER(tile.piece_end * STRIP * LANES, grid.width);
+KERNEL draw_shuffled(const DrawShuffled *p, long group) {
+  const Drawing *drawing = &p->drawing;
+  Tile tile = find_tile(&drawing->grid, work_item(group));
+  Draws draws = drawing->draws;
+  ulong n = drawing->n;
+  long end = LESSER(tile.piece_end * STRIP * LANES, drawing->grid.width);
   EACH_ROW (row, tile) {
     uint4 block = block_at(row_key(draws, row, SHUFFLE), n, 0);
     ulong left = 0xFEDCBA9876543210ul;
     for (long column = -(long)draws.start; column < end; column++) {
       int shift = 4 * (int)take_below(&block, n - (draws.start + column));
       if (column >= tile.piece * STRIP * LANES)
-        store_index(cell(out, row, column), out_size, (long)(left >> shift & 15));
+        store_draw(drawing, row, column, (long)(left >> shift & 15));
       ulong below = (1ul << shift) - 1;
       left = (left & below) | (left >> 4 & ~below);
     }
@@ -58,9 +62,11 @@ INLINE Uints scramble(Uints x, uint key) {
 // A keyed bijection of [0, n): a Feistel network on high_count x 2^low_bits, the smallest such
 // rectangle around n, repeated while the result is n or more. Its rounds add, since rounds that
 // exclusive-or would give even permutations only.
-KERNEL draw_permuted(UNIFORM_DRAWS) {
-  Tile tile = find_tile(&grid, get_global_id(0));
-  Matrix out = MATRIX(out, 0);
+KERNEL draw_permuted(const DrawPermuted *p, long group) {
+  const Drawing *drawing = &p->drawing;
+  Tile tile = find_tile(&drawing->grid, work_item(group));
+  Draws draws = drawing->draws;
+  ulong n = drawing->n;
   int bits = highest_bit(n - 1) + 1, low_bits = (bits + 1) / 2;
   uint low_mask = UINT_MAX >> (32 - low_bits), high_count = (uint)((n - 1) >> low_bits) + 1;
   uint rounds = bits <= 8 ? 48 : bits <= 16 ? 24 : 12;
@@ -104,18 +110,7 @@ KERNEL draw_permuted(UNIFORM_DRAWS) {
         again = ANY(outside);
       }
       EACH_VECTOR (v)
-        store_draws(&grid, out, out_size, row, (strip * STRIP + v) * LANES, values[v]);
+        store_draws(drawing, row, (strip * STRIP + v) * LANES, values[v]);
     }
   }
-}
-
-// The end of a weighted draw without replacement: the positions of sorted (key, position) pairs.
-KERNEL take_winners(Grid grid, GATE, global const ulong2 *pairs, long capacity, long start,
-                    OPERAND(out), long out_size) {
-  if (STOPPED) return;
-  Tile tile = find_tile(&grid, get_global_id(0));
-  Matrix out = MATRIX(out, 0);
-  EACH_ROW (row, tile)
-    EACH_PIECE (column, tile)
-      store_index(cell(out, row, column), out_size, (long)pairs[row * capacity + start + column].y);
 }

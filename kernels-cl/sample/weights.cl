@@ -2,6 +2,10 @@
 //
 // -D one of F16, BF16, F32, F64
 
+#include "shared/fault.cl"
+#include "shared/grid.cl"
+#include "shared/lanes.cl"
+
 #if defined(F16)
 #define FRACTION_BITS 10
 #elif defined(BF16)
@@ -21,8 +25,8 @@
 #define LOG_OFFSET 1100
 
 // -0 is a zero. Any other pattern from INFINITE up is infinite, NaN or negative.
-INLINE Words load_weights(Matrix p, long row, long column, long end) {
-  Words words = load_words(cell(p, row, column), p.column, 0, lanes_before(end, column));
+INLINE Words load_weights(Matrix weights, long row, long column, long end) {
+  Words words = load_words(cell(weights, row, column), weights.column, 0, lanes_before(end, column));
   return words == (Words)SIGN ? (Words)0 : words;
 }
 
@@ -40,24 +44,18 @@ INLINE Weights split_weights(Words words) {
   return weights;
 }
 
-// All zeros at the start.
-typedef struct {
-  uint top_log;  // floor(log2) of the largest weight, plus LOG_OFFSET
-  uint positives;
-} Survey;
-
 INLINE uint log_of(WORD word) {
   Weights weights = split_weights((Words)word);
   return (uint)(weights.exponent.s0 + highest_bit(weights.significand.s0) + LOG_OFFSET);
 }
 
 // A group takes one share of all the rows' weights, laid end to end.
-KERNEL survey_weights(CHECK, Shares shares, Divisor n, Address p_data, Layout p_layout,
-                      global Survey *surveys) {
+KERNEL survey_weights(const SurveyWeights *p, long group) {
   local Survey found_here;
-  local uint lowest;
-  Share share = group_share(shares);
-  Matrix p = {p_data + p_layout.offset, p_layout.row, p_layout.column};
+  local uint lowest[2];
+  Share share = find_share(p->shares, group);
+  Matrix weights = {p->weights.data + p->weights.layout.offset, p->weights.layout.row, p->weights.layout.column};
+  Divisor n = p->n;
   long found = NONE_FOUND, row = share.begin;
   WORD bad = 0;
   for (long begin = split_off(&row, n); row * n.value < share.end; row++, begin = 0) {
@@ -69,8 +67,8 @@ KERNEL survey_weights(CHECK, Shares shares, Divisor n, Address p_data, Layout p_
     Words most = (Words)0;
     Uints count = (Uints)0;
     for (long column = begin + SEAT * LANES; column < end; column += GROUP * LANES) {
-      prefetch_pages(cell(p, row, column), sizeof(Words));
-      Words words = load_weights(p, row, column, end);
+      prefetch_pages(cell(weights, row, column), sizeof(Words));
+      Words words = load_weights(weights, row, column, end);
       most = GREATER(most, words);
       count -= CONVERT(uint, words != (Words)0);
     }
@@ -87,24 +85,24 @@ KERNEL survey_weights(CHECK, Shares shares, Divisor n, Address p_data, Layout p_
     // The bad weight is somewhere among this work-item's; the group's lowest is settled below.
     for (long i = 0; largest.lane[0] >= INFINITE && found == NONE_FOUND; i++) {
       long column = begin + (i / LANES * GROUP + SEAT) * LANES + i % LANES;
-      bad = *(global WORD *)cell(p, row, column);
+      bad = *(global WORD *)cell(weights, row, column);
       if (bad >= INFINITE && bad != SIGN) found = row * n.value + column;
     }
     BARRIER();
     if (SEAT == 0) {
-      atomic_max(&surveys[row].top_log, found_here.top_log);
-      atomic_add(&surveys[row].positives, found_here.positives);
+      atomic_max(&p->surveys[row].top_log, found_here.top_log);
+      atomic_add(&p->surveys[row].positives, found_here.positives);
     }
   }
-  if (found_first(&lowest, share, found)) report(faults, check, found, (long)bad, FRACTION_BITS, 0);
+  if (found_first(lowest, found)) report(p->check, group, found, (long)bad, FRACTION_BITS, 0);
 }
 
-KERNEL check_positives(CHECK, Shares shares, global const Survey *surveys, long needed) {
-  local uint lowest;
-  Share share = group_share(shares);
+KERNEL check_positives(const CheckPositives *p, long group) {
+  local uint lowest[2];
+  Share share = find_share(p->shares, group);
   long found = NONE_FOUND;
   EACH_OF_SHARE (row, share)
-    if (surveys[row].positives < needed) found = LESSER(found, row);
-  if (found_first(&lowest, share, found))
-    report(faults, check, found, surveys[found].positives, needed, 0);
+    if (p->surveys[row].positives < p->needed) found = LESSER(found, row);
+  if (found_first(lowest, found))
+    report(p->check, group, found, p->surveys[found].positives, p->needed, 0);
 }

@@ -1,14 +1,17 @@
 // Walks row i of src into row i of out.
 
+#include "shared/transfer.cl"
+
 struct Job {
   Matrix out, src;
 };
 
-INLINE Line locate(const Job *job, long row) { return line_between(job->out, row, job->src, row); }
+INLINE Route locate(const Job *job, long row) { return route_between(job->out, row, job->src, row); }
 
-WALKING_KERNEL walk_rows(WALK, OPERAND(out), OPERAND(src)) {
-  if (STOPPED) return;
-  Tile tile = find_tile(&grid, get_global_id(0));
-  Job job = {MATRIX(out, tile.outer), MATRIX(src, tile.outer)};
-  walk_tile(&grid, walk, tile, &job);
+WALKING_KERNEL copy_rows(const CopyRows *p, long group) {
+  if (is_stopped(p->walk.gate)) return;
+  const Grid *grid = &p->walk.grid;
+  Tile tile = find_tile(grid, work_item(group));
+  Job job = {find_matrix(grid, &p->out, tile.outer), find_matrix(grid, &p->src, tile.outer)};
+  walk_tile(&p->walk, tile, &job);
 }

@@ -1,24 +1,5 @@
 // Shares out a stack of matrices. Each work-item gets one tile of one matrix: in the gpu profile
 // a single piece of one row, next to its neighbour's; in the cpu profile a long stretch.
-//
-// The structs mirror grid.rs and space.rs.
-
-#define OUTER_AXES 7
-
-// Where one operand lies in its buffer, in bytes.
-typedef struct {
-  long offset, row, column, outer[OUTER_AXES];
-} Layout;
-
-// Tiles are numbered along a panel's width first, then down its rows, then by panel and matrix.
-typedef struct {
-  long rows, width;  // of each matrix, in elements
-  long pieces;       // in a row; the kernel says how many elements make one
-  long tile_rows, tile_pieces, tiles;
-  Divisor panel_width, row_tiles, panels;
-  long outer_rank;
-  Divisor outer[OUTER_AXES - 1];  // fastest first; the slowest axis takes what is left
-} Grid;
 
 typedef struct {
   long outer, row, row_end, piece, piece_end;
@@ -59,8 +40,9 @@ INLINE long matrix_offset(const Grid *grid, const Layout *layout, long outer) {
   return offset + outer * slowest;
 }
 
-INLINE Matrix find_matrix(const Grid *grid, Address data, const Layout *layout, long outer) {
-  Matrix matrix = {data + matrix_offset(grid, layout, outer), layout->row, layout->column};
+INLINE Matrix find_matrix(const Grid *grid, const Operand *operand, long outer) {
+  const Layout *layout = &operand->layout;
+  Matrix matrix = {operand->data + matrix_offset(grid, layout, outer), layout->row, layout->column};
   return matrix;
 }
 
@@ -74,10 +56,6 @@ INLINE Matrix either(bool first, Matrix a, Matrix b) {
   Matrix matrix = {first ? a.base : b.base, first ? a.row : b.row, first ? a.column : b.column};
   return matrix;
 }
-
-// Declares an array parameter, and finds one of its matrices in a kernel that has a `grid`.
-#define OPERAND(name) Address name##_data, Layout name##_layout
-#define MATRIX(name, outer) find_matrix(&grid, name##_data, &name##_layout, outer)
 
 // On a GPU these loops run once at most. Told so, the compiler keeps nothing for a second turn.
 #define ONWARD(next) (GPU ? LONG_MAX : (next))

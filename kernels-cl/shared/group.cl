@@ -1,9 +1,6 @@
 // What the work-items of a group do together. With GROUP = 1 all of it is free of barriers, so a
 // kernel written for a group is also the cpu profile's plain loop.
 
-#define SEAT ((int)get_local_id(0))
-#define GROUP_ID ((long)get_group_id(0))
-
 #if GROUP > 1
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
 #define COUNT_ONE(counter) atomic_inc(counter)
@@ -54,19 +51,14 @@ INLINE ulong group_sum(local ulong *room, ulong value) {
   return total;
 }
 
-// One of several equal shares of a list, or of each of several lists (grid.rs).
-typedef struct {
-  long count, each;
-  Divisor per_list;
-} Shares;
-
+// The part of one list that a group takes.
 typedef struct {
   long list, number, begin, end;
 } Share;
 
-INLINE Share group_share(Shares shares) {
+INLINE Share find_share(Shares shares, long group) {
   Share share;
-  share.list = GROUP_ID;
+  share.list = group;
   share.number = split_off(&share.list, shares.per_list);
   share.begin = share.number * shares.each;
   share.end = LESSER(share.begin + shares.each, shares.count);

@@ -12,11 +12,11 @@
 #define ANY(flags) any(flags)
 #endif
 
-#define AS(type, x) JOIN(as_, VECTOR(type))(x)
-#if BUILTINS && LANES > 1
-#define CONVERT(type, x) __builtin_convertvector(x, VECTOR(type))
+#define AS(type, x) REINTERPRET(VECTOR(type), x)
+#if LANES == 1
+#define CONVERT(type, x) ((type)(x))
 #else
-#define CONVERT(type, x) JOIN(convert_, VECTOR(type))(x)
+#define CONVERT(type, x) CAST(VECTOR(type), x)
 #endif
 
 typedef VECTOR(WORD) Words;

@@ -2,6 +2,8 @@
 //
 // -D one of F16, BF16, F32, F64, I32, I64; for any other type this file is empty
 
+#include "shared/lanes.cl"
+
 #if defined(F16) || defined(BF16) || defined(F32) || defined(F64) || defined(I32) || defined(I64)
 #define ARITHMETIC
 
@@ -26,8 +28,25 @@
 
 typedef VECTOR(NUMBER) Numbers;
 typedef VECTOR(FLAG) Flags;
+DEFINE_ACCESS(flags, FLAG)
 
-#if defined(F16)
+#if defined(F16) && CONVERTS_HALVES
+// No float here is denormal: a denormal half is a whole number of 2^-24.
+INLINE Numbers decode(Words words) {
+  Uints bits = CONVERT(uint, words), size = bits & 0x7fffu;
+  Uints wide = (size << 13) + (size >= 0x7c00u ? (Uints)0x70000000u : (Uints)0x38000000u);
+  Uints tiny = AS(uint, CONVERT(float, size) * 0x1p-24f);
+  return AS(float, (size < 0x400u ? tiny : wide) | (bits ^ size) << 16);
+}
+INLINE Words encode(Numbers x) {
+  Uints bits = AS(uint, x), size = bits & 0x7fffffffu;
+  Uints nearest_even = (size - 0x38000000u + 0xfffu + ((size >> 13) & 1u)) >> 13;
+  // Beside 0.5, floats are 2^-24 apart.
+  Uints tiny = AS(uint, AS(float, size) + 0.5f) - 0x3f000000u;
+  Uints narrow = size < 0x38800000u ? tiny : LESSER(nearest_even, (Uints)0x7c00u);
+  return CONVERT(ushort, (size > 0x7f800000u ? (Uints)0x7e00u : narrow) | (bits ^ size) >> 16);
+}
+#elif defined(F16)
 #if LANES == 1
 #define LOAD_HALVES vload_half
 #define STORE_HALVES vstore_half_rte
@@ -72,7 +91,15 @@ INLINE Numbers mean_of(Numbers sum, long count) { return sum; }
 #else
 INLINE Numbers plus(Numbers a, Numbers b) { return a + b; }
 INLINE Numbers times(Numbers a, Numbers b) { return a * b; }
-INLINE Numbers add_scaled(Numbers alpha, Numbers x, Numbers to) { return fma(alpha, x, to); }
+INLINE Numbers add_scaled(Numbers alpha, Numbers x, Numbers to) {
+  Numbers fused = fma(alpha, x, to);
+#if MENDS_FMA
+  // Where the result is exactly zero the product is exact too, so two steps give the right sign.
+  fused = (fused == (Numbers)0) & (to != (Numbers)0) ? (Numbers)0 : fused;
+  fused = (to == (Numbers)0) & ((x == (Numbers)0) | (alpha == (Numbers)0)) ? alpha * x + to : fused;
+#endif
+  return fused;
+}
 INLINE Numbers mean_of(Numbers sum, long count) { return sum / (Numbers)((NUMBER)count); }
 #define FLOATING 1
 // Adding -0 changes nothing, not even the sign of a zero.

@@ -1,23 +1,26 @@
 // Exclusive prefix sums of 64-bit integers, in place and modulo 2^64. A group takes one share.
 // No group waits for another: each adds up the totals of those before it.
 
+#include "shared/group.cl"
+
 #define PER_ITEM 4
 
-KERNEL sum_shares(Shares shares, global const ulong *values, global ulong *totals) {
+KERNEL sum_shares(const SumShares *p, long group) {
   local ulong room[SCAN_ROOM];
-  Share share = group_share(shares);
+  Share share = find_share(p->scan.shares, group);
   ulong sum = 0;
-  EACH_OF_SHARE (i, share) sum += values[i];
+  EACH_OF_SHARE (i, share) sum += p->scan.values[i];
   sum = group_sum(room, sum);
-  if (SEAT == 0) totals[share.number] = sum;
+  if (SEAT == 0) p->scan.totals[share.number] = sum;
 }
 
 // Also writes the grand total, after the last value.
-KERNEL scan_shares(Shares shares, global ulong *values, global const ulong *totals) {
+KERNEL scan_shares(const Scan *p, long group) {
+  global ulong *values = p->values;
   local ulong room[SCAN_ROOM];
-  Share share = group_share(shares);
+  Share share = find_share(p->shares, group);
   ulong carry = 0;
-  for (long i = SEAT; i < share.number; i += GROUP) carry += totals[i];
+  for (long i = SEAT; i < share.number; i += GROUP) carry += p->totals[i];
   carry = group_sum(room, carry);
   for (long base = share.begin; base < share.end; base += GROUP * PER_ITEM) {
     long first = base + SEAT * PER_ITEM;
@@ -33,5 +36,5 @@ KERNEL scan_shares(Shares shares, global ulong *values, global const ulong *tota
     }
     carry += total;
   }
-  if (SEAT == 0 && share.end == shares.count) values[shares.count] = carry;
+  if (SEAT == 0 && share.end == p->shares.count) values[p->shares.count] = carry;
 }

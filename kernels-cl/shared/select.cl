@@ -2,55 +2,49 @@
 // Passes over ever lower digits narrow the bucket that holds the last wanted key, and do nothing
 // once the keys up to that bucket fit in `capacity`. A group takes one share of one list.
 
-#define DIGITS 2048
+#include "shared/grid.cl"
+#include "shared/group.cl"
 
-// All zeros at the start.
-typedef struct {
-  ulong low;    // the bucket's lowest key
-  ulong known;  // the bits that all of its keys share
-  ulong below;  // how many keys lie below it
-  ulong settled;
-} Bucket;
-
-KERNEL count_bucket(Shares shares, long shift, long digits, global const ulong *keys,
-                    global const Bucket *buckets, global uint *counts) {
-  local uint tally[DIGITS];
-  Share share = group_share(shares);
-  Bucket bucket = buckets[share.list];
+KERNEL count_bucket(const CountBucket *p, long group) {
+  local uint tally[1 << DIGIT_BITS];
+  Share share = find_share(p->candidates.shares, group);
+  Bucket bucket = p->candidates.buckets[share.list];
+  global const ulong *keys = p->candidates.keys + share.list * p->candidates.shares.count;
+  long digits = p->digit.values;
   int used = bucket.settled ? 0 : (int)digits;
   if (bucket.settled) share.end = 0;
-  keys += share.list * shares.count;
   for (int digit = SEAT; digit < used; digit += GROUP) tally[digit] = 0;
   BARRIER();
   EACH_OF_SHARE (i, share) {
     ulong key = keys[i];
-    if ((key & bucket.known) == bucket.low) COUNT_ONE(&tally[key >> shift & (digits - 1)]);
+    if ((key & bucket.known) == bucket.low) COUNT_ONE(&tally[key >> p->digit.shift & (digits - 1)]);
   }
   BARRIER();
   for (int digit = SEAT; digit < used; digit += GROUP)
-    if (tally[digit]) atomic_add(&counts[share.list * digits + digit], tally[digit]);
+    if (tally[digit]) atomic_add(&p->counts[share.list * digits + digit], tally[digit]);
 }
 
 // A group takes one list, and leaves its counts at zero for the next pass.
-KERNEL narrow_bucket(long shift, long digits, long wanted, long capacity, global Bucket *buckets,
-                     global uint *counts) {
+KERNEL narrow_bucket(const NarrowBucket *p, long group) {
   local ulong room[SCAN_ROOM];
-  Bucket bucket = buckets[GROUP_ID];
+  global Bucket *narrower = p->buckets + group;
+  Bucket bucket = *narrower;
 #if GROUP > 1
   barrier(CLK_GLOBAL_MEM_FENCE);
 #endif
-  counts += GROUP_ID * digits;
-  int each = bucket.settled ? 0 : ((int)digits + GROUP - 1) / GROUP;
-  int begin = SEAT * each, end = LESSER(begin + each, (int)digits);
+  int digits = (int)p->digit.values, each = bucket.settled ? 0 : (digits + GROUP - 1) / GROUP;
+  int begin = SEAT * each, end = LESSER(begin + each, digits);
+  global uint *counts = p->counts + group * digits;
   ulong sum = 0, total;
   for (int digit = begin; digit < end; digit++) sum += counts[digit];
   ulong below = bucket.below + group_scan(room, sum, &total);
   for (int digit = begin; digit < end; digit++) {
     ulong through = below + counts[digit];
-    if (below < (ulong)wanted && through >= (ulong)wanted) {
-      Bucket narrower = {bucket.low | (ulong)digit << shift, ULONG_MAX << shift, below,
-                         through <= (ulong)capacity};
-      buckets[GROUP_ID] = narrower;
+    if (below < (ulong)p->wanted && through >= (ulong)p->wanted) {
+      narrower->low = bucket.low | (ulong)digit << p->digit.shift;
+      narrower->known = ULONG_MAX << p->digit.shift;
+      narrower->below = below;
+      narrower->settled = through <= (ulong)p->capacity;
     }
     counts[digit] = 0;
     below = through;
@@ -64,31 +58,28 @@ INLINE ulong classify(ulong key, Bucket bucket) {
   return (key < bucket.low ? 1 : 0) + ((key & bucket.known) == bucket.low ? IN_BUCKET : 0);
 }
 
-KERNEL count_chosen(Shares shares, global const ulong *keys, global const Bucket *buckets,
-                    global ulong *counts) {
+KERNEL count_chosen(const CountChosen *p, long group) {
   local ulong room[SCAN_ROOM];
-  Share share = group_share(shares);
-  Bucket bucket = buckets[share.list];
-  keys += share.list * shares.count;
+  Share share = find_share(p->candidates.shares, group);
+  Bucket bucket = p->candidates.buckets[share.list];
+  global const ulong *keys = p->candidates.keys + share.list * p->candidates.shares.count;
   ulong sum = 0;
   EACH_OF_SHARE (i, share) sum += classify(keys[i], bucket);
   sum = group_sum(room, sum);
-  if (SEAT == 0) counts[GROUP_ID] = sum;
+  if (SEAT == 0) p->counts[group] = sum;
 }
 
 #define PER_ITEM (GPU ? 4 : 1)
 
 // Writes (key, position) pairs: those below the bucket, then its own while there is room, each
 // kind in order of position. So equal keys are settled by position, however many there are.
-KERNEL collect_chosen(Shares shares, long capacity, global const ulong *keys,
-                      global const Bucket *buckets, global const ulong *counts,
-                      global ulong2 *chosen) {
+KERNEL collect_chosen(const CollectChosen *p, long group) {
   local ulong room[SCAN_ROOM];
-  Share share = group_share(shares);
-  Bucket bucket = buckets[share.list];
-  keys += share.list * shares.count;
-  chosen += share.list * capacity;
-  ulong carry = counts[GROUP_ID] - counts[GROUP_ID - share.number] + bucket.below * IN_BUCKET;
+  Share share = find_share(p->candidates.shares, group);
+  Bucket bucket = p->candidates.buckets[share.list];
+  global const ulong *keys = p->candidates.keys + share.list * p->candidates.shares.count;
+  global ulong2 *chosen = (global ulong2 *)p->chosen + share.list * p->capacity;
+  ulong carry = p->counts[group] - p->counts[group - share.number] + bucket.below * IN_BUCKET;
   for (long base = share.begin; base < share.end; base += GROUP * PER_ITEM) {
     long first = base + SEAT * PER_ITEM;
     ulong mine[PER_ITEM], kinds[PER_ITEM], sum = 0, total;
@@ -100,7 +91,7 @@ KERNEL collect_chosen(Shares shares, long capacity, global const ulong *keys,
     ulong places = carry + group_scan(room, sum, &total);
     UNROLLED for (int i = 0; i < PER_ITEM; i++) {
       long place = (long)(kinds[i] == IN_BUCKET ? places >> 32 : places & UINT_MAX);
-      if (kinds[i] && place < capacity) chosen[place] = (ulong2)(mine[i], (ulong)(first + i));
+      if (kinds[i] && place < p->capacity) chosen[place] = (ulong2)(mine[i], (ulong)(first + i));
       places += kinds[i];
     }
     carry += total;
@@ -108,9 +99,11 @@ KERNEL collect_chosen(Shares shares, long capacity, global const ulong *keys,
 }
 
 // For lists so short that all their keys are kept.
-KERNEL choose_all(Grid grid, global const ulong *keys, global ulong2 *chosen) {
-  Tile tile = find_tile(&grid, get_global_id(0));
+KERNEL choose_all(const ChooseAll *p, long group) {
+  Tile tile = find_tile(&p->grid, work_item(group));
   EACH_ROW (list, tile)
-    EACH_PIECE (i, tile)
-      chosen[list * grid.width + i] = (ulong2)(keys[list * grid.width + i], (ulong)i);
+    EACH_PIECE (i, tile) {
+      long at = list * p->grid.width + i;
+      ((global ulong2 *)p->chosen)[at] = (ulong2)(p->keys[at], (ulong)i);
+    }
 }

@@ -3,6 +3,9 @@
 //
 // -D PAIRS  an entry is a key and a payload; otherwise it is one word
 
+#include "shared/grid.cl"
+#include "shared/group.cl"
+
 #ifdef PAIRS
 typedef ulong2 Entry;
 #define KEY(entry) ((entry).x)
@@ -11,83 +14,91 @@ typedef ulong Entry;
 #define KEY(entry) (entry)
 #endif
 
-// The most that sort.rs asks for.
-#define DIGITS (GPU ? 256 : 2048)
-#define DIGIT(entry) ((int)(KEY(entry) >> shift) & ((int)digits - 1))
-#define COUNT_OF(digit) \
-  counts[(share.list * digits + (digit)) * shares.per_list.value + share.number]
+#define DIGITS (1 << (GPU ? GPU_DIGIT_BITS : DIGIT_BITS))
 
-KERNEL count_digits(Shares shares, long shift, long digits, global const Entry *entries,
-                    global ulong *counts) {
+INLINE int digit_of(Digit digit, Entry entry) {
+  return (int)(KEY(entry) >> digit.shift) & ((int)digit.values - 1);
+}
+
+INLINE global ulong *count_of(const CountDigits *pass, Share share, int digit) {
+  return pass->counts + (share.list * pass->digit.values + digit) * pass->shares.per_list.value +
+         share.number;
+}
+
+INLINE global const Entry *list_of(const CountDigits *pass, Share share) {
+  return (global const Entry *)pass->entries + share.list * pass->shares.count;
+}
+
+KERNEL count_digits(const CountDigits *p, long group) {
   local uint tally[DIGITS];
-  Share share = group_share(shares);
-  entries += share.list * shares.count;
-  for (int digit = SEAT; digit < digits; digit += GROUP) tally[digit] = 0;
+  Share share = find_share(p->shares, group);
+  global const Entry *entries = list_of(p, share);
+  for (int digit = SEAT; digit < p->digit.values; digit += GROUP) tally[digit] = 0;
   BARRIER();
-  EACH_OF_SHARE (i, share) COUNT_ONE(&tally[DIGIT(entries[i])]);
+  EACH_OF_SHARE (i, share) COUNT_ONE(&tally[digit_of(p->digit, entries[i])]);
   BARRIER();
-  for (int digit = SEAT; digit < digits; digit += GROUP) COUNT_OF(digit) = tally[digit];
+  for (int digit = SEAT; digit < p->digit.values; digit += GROUP)
+    *count_of(p, share, digit) = tally[digit];
 }
 
 #if GPU
 
-#define PER_ITEM 8
-#define SHARE (GROUP * PER_ITEM)
-// A spare word after every 32 spreads the work-items' runs over the memory banks.
-#define TAG(place) tags[(place) + (place) / 32]
+#define SHARE (GROUP * SORT_PER_ITEM)
+// A spare word after every 32 spreads the work-items' tags over the memory banks.
+INLINE int spread(int place) { return place + place / 32; }
 
 // Sorts the share's (digit, position) tags in local memory, two bits at a time, so that entries
 // with one digit are then written side by side.
-KERNEL move_entries(Shares shares, long shift, long digits, global const Entry *entries,
-                    global const ulong *counts, global Entry *sorted) {
+KERNEL move_entries(const MoveEntries *p, long group) {
   local uint tags[SHARE + SHARE / 32];
   local ulong room[SCAN_ROOM];
   local long bases[DIGITS];
-  Share share = group_share(shares);
+  Share share = find_share(p->pass.shares, group);
   int count = (int)(share.end - share.begin);
-  entries += share.list * shares.count + share.begin;
+  global const Entry *entries = list_of(&p->pass, share) + share.begin;
+  global Entry *sorted = (global Entry *)p->sorted;
   for (int i = SEAT; i < SHARE; i += GROUP)
-    TAG(i) = (uint)(i < count ? DIGIT(entries[i]) : DIGITS - 1) << 16 | i;
+    tags[spread(i)] = (uint)(i < count ? digit_of(p->pass.digit, entries[i]) : DIGITS - 1) << 16 | i;
   BARRIER();
 
-  for (int bit = 0; (1 << bit) < digits; bit += 2) {
+  for (int bit = 0; (1 << bit) < p->pass.digit.values; bit += 2) {
     // Four 16-bit counters ride in one word.
-    uint mine[PER_ITEM];
+    uint mine[SORT_PER_ITEM];
     ulong tally = 0, total;
-    UNROLLED for (int i = 0; i < PER_ITEM; i++) {
-      mine[i] = TAG(SEAT * PER_ITEM + i);
+    UNROLLED for (int i = 0; i < SORT_PER_ITEM; i++) {
+      mine[i] = tags[spread(SEAT * SORT_PER_ITEM + i)];
       tally += 1ul << 16 * (mine[i] >> (16 + bit) & 3);
     }
     ulong places = group_scan(room, tally, &total);
     places += (total << 16) + (total << 32) + (total << 48);
-    UNROLLED for (int i = 0; i < PER_ITEM; i++) {
+    UNROLLED for (int i = 0; i < SORT_PER_ITEM; i++) {
       int counter = 16 * (mine[i] >> (16 + bit) & 3);
-      TAG((int)(places >> counter & 0xffff)) = mine[i];
+      tags[spread((int)(places >> counter & 0xffff))] = mine[i];
       places += 1ul << counter;
     }
     BARRIER();
   }
 
   for (int i = SEAT; i < count; i += GROUP) {
-    uint digit = TAG(i) >> 16;
-    if (i == 0 || TAG(i - 1) >> 16 != digit) bases[digit] = (long)COUNT_OF(digit) - i;
+    uint digit = tags[spread(i)] >> 16;
+    if (i == 0 || tags[spread(i - 1)] >> 16 != digit) bases[digit] = (long)*count_of(&p->pass, share, digit) - i;
   }
   BARRIER();
   for (int i = SEAT; i < count; i += GROUP)
-    sorted[bases[TAG(i) >> 16] + i] = entries[TAG(i) & 0xffff];
+    sorted[bases[tags[spread(i)] >> 16] + i] = entries[tags[spread(i)] & 0xffff];
 }
 
 #else
 
-KERNEL move_entries(Shares shares, long shift, long digits, global const Entry *entries,
-                    global const ulong *counts, global Entry *sorted) {
+KERNEL move_entries(const MoveEntries *p, long group) {
   local ulong places[DIGITS];
-  Share share = group_share(shares);
-  entries += share.list * shares.count;
-  for (int digit = 0; digit < digits; digit++) places[digit] = COUNT_OF(digit);
+  Share share = find_share(p->pass.shares, group);
+  global const Entry *entries = list_of(&p->pass, share);
+  global Entry *sorted = (global Entry *)p->sorted;
+  for (int digit = 0; digit < p->pass.digit.values; digit++) places[digit] = *count_of(&p->pass, share, digit);
   EACH_OF_SHARE (i, share) {
     Entry entry = entries[i];
-    ulong place = places[DIGIT(entry)]++;
+    ulong place = places[digit_of(p->pass.digit, entry)]++;
     PREFETCH(sorted + place + CACHE_LINE / sizeof(Entry));
     sorted[place] = entry;
   }
@@ -96,18 +107,19 @@ KERNEL move_entries(Shares shares, long shift, long digits, global const Entry *
 #endif
 
 // Sorts short lists in one launch: a work-item counts the entries that go before its own.
-KERNEL rank_entries(Grid grid, long shift, global const Entry *entries, global Entry *sorted) {
-  Tile tile = find_tile(&grid, get_global_id(0));
+KERNEL rank_entries(const RankEntries *p, long group) {
+  Tile tile = find_tile(&p->grid, work_item(group));
+  long count = p->grid.width;
   EACH_ROW (list, tile) {
-    global const Entry *all = entries + list * grid.width;
+    global const Entry *all = (global const Entry *)p->entries + list * count;
     EACH_PIECE (i, tile) {
-      ulong key = KEY(all[i]) >> shift;
+      ulong key = KEY(all[i]) >> p->shift;
       long rank = 0;
-      for (long j = 0; j < grid.width; j++) {
-        ulong other = KEY(all[j]) >> shift;
+      for (long j = 0; j < count; j++) {
+        ulong other = KEY(all[j]) >> p->shift;
         rank += (other < key) | ((other == key) & (j < i));
       }
-      sorted[list * grid.width + rank] = all[i];
+      ((global Entry *)p->sorted)[list * count + rank] = all[i];
     }
   }
 }

@@ -1,10 +1,13 @@
 // A strip is up to STRIP neighbouring vectors of a row: what a reduction works on at once. On a GPU
 // it is one vector, in registers. On a CPU it is some kilobytes, so that memory is read in long
-// runs.
+// stretches.
 //
 // A grid's pieces are vectors. One that would pass the end of the row is moved back to end with it.
 // Loads are then always whole, and only the final store skips the lanes that an earlier vector
 // owns. The host uses LANES = 1 for rows that are shorter than a vector or not contiguous.
+
+#include "shared/grid.cl"
+#include "shared/number.cl"
 
 typedef struct {
   long piece, last_column;
@@ -16,9 +19,8 @@ INLINE Strip find_strip(const Grid *grid, Tile tile, long piece) {
   return strip;
 }
 
-#define EACH_STRIP(strip, grid, tile)                                                  \
-  for (Strip strip = find_strip(grid, tile, tile.piece); strip.piece < tile.piece_end; \
-       strip = find_strip(grid, tile, ONWARD(strip.piece + STRIP)))
+#define EACH_STRIP(first_piece, tile) \
+  for (long first_piece = tile.piece; first_piece < tile.piece_end; first_piece = ONWARD(first_piece + STRIP))
 
 #if STRIP == 1
 #define EACH_OF_STRIP_FROM(v, first, strip) EACH_VECTOR (v)
@@ -62,10 +64,9 @@ INLINE void store_vector(Matrix out, long row, Strip strip, int v, Words words) 
 }
 
 // out op= alpha * x
-INLINE void apply_vector(Matrix out, long row, Strip strip, int v, long op, ulong alpha,
-                         Numbers x) {
+INLINE void apply_vector(Matrix out, long row, Strip strip, int v, Action action, Numbers x) {
   Words old = (Words)0;
-  if (reads_destination(op))
+  if (reads_destination(action.op))
     old = load_words(cell(out, row, column_of(strip, v)), out.column, first_lane(strip, v), LANES);
-  store_vector(out, row, strip, v, encode(apply(op, from_bits(alpha), x, decode(old))));
+  store_vector(out, row, strip, v, encode(apply(action.op, from_bits(action.alpha), x, decode(old))));
 }

@@ -4,6 +4,9 @@
 // -D WINNER  an extreme and its position, or
 // -D ROUTED  a sum, and the one position that its terms are bound for (-1 if none)
 
+#include "shared/strip.cl"
+#include "shared/tree_order.cl"
+
 #if defined(WINNER) || defined(ROUTED)
 #define POSITIONS
 #endif
@@ -19,54 +22,56 @@ typedef struct {
 typedef struct Terms Terms;
 INLINE Partial load_term(const Terms *terms, long position, long column);
 
-INLINE Partial join(Partial left, Partial right) {
-#if defined(EXTREME)
-  left.value = maximum(left.value, right.value);
-#elif defined(WINNER)
-  Flags wins = beats(right.value, left.value);
-  left.value = wins ? right.value : left.value;
-  left.position = CONVERT(long, wins) ? right.position : left.position;
-#else
-  left.value = plus(left.value, right.value);
+INLINE void set_partial(Partial *to, Partial from) {
+  to->value = from.value;
+#ifdef POSITIONS
+  to->position = from.position;
 #endif
-#ifdef ROUTED
-  left.position = GREATER(left.position, right.position);
-#endif
-  return left;
 }
 
-// Rows of partials in scratch memory. Values and positions lie apart, so neither is padded.
+INLINE void join(Partial *left, Partial right) {
+#if defined(EXTREME)
+  left->value = maximum(left->value, right.value);
+#elif defined(WINNER)
+  Flags wins = beats(right.value, left->value);
+  left->value = wins ? right.value : left->value;
+  left->position = CONVERT(long, wins) ? right.position : left->position;
+#else
+  left->value = plus(left->value, right.value);
+#endif
+#ifdef ROUTED
+  left->position = GREATER(left->position, right.position);
+#endif
+}
+
+// The rows of `Partials` that belong to one matrix of the stack.
 typedef struct {
   global Numbers *values;
   global Longs *positions;
   long pieces;
-} Table;
+} PartialRows;
 
-#define TABLE(name) global Numbers *name##_values, global Longs *name##_positions, long name##_rows
-
-// The part of a table that belongs to one matrix of the stack.
-INLINE Table find_table(TABLE(table), long outer, long pieces) {
-  long skipped = outer * table_rows * pieces;
-  Table table = {table_values + skipped, table_positions + skipped, pieces};
-  return table;
+INLINE PartialRows find_partials(const Grid *grid, Partials all, long outer) {
+  long skipped = outer * all.rows * grid->pieces;
+  PartialRows rows = {(global Numbers *)all.values + skipped, (global Longs *)all.positions + skipped,
+                      grid->pieces};
+  return rows;
 }
-#define FIND_TABLE(name, outer) \
-  find_table(name##_values, name##_positions, name##_rows, outer, grid.pieces)
 
-INLINE Partial load_partial(Table table, long row, long piece) {
+INLINE Partial load_partial(PartialRows rows, long row, long piece) {
   Partial partial;
-  partial.value = table.values[row * table.pieces + piece];
+  partial.value = rows.values[row * rows.pieces + piece];
 #ifdef POSITIONS
-  partial.position = table.positions[row * table.pieces + piece];
+  partial.position = rows.positions[row * rows.pieces + piece];
 #endif
   return partial;
 }
 
-INLINE void store_partials(Table table, long row, Strip strip, const Partial *partials) {
+INLINE void store_partials(PartialRows rows, long row, Strip strip, const Partial *partials) {
   EACH_OF_STRIP (v, strip) {
-    table.values[row * table.pieces + strip.piece + v] = partials[v].value;
+    rows.values[row * rows.pieces + strip.piece + v] = partials[v].value;
 #ifdef POSITIONS
-    table.positions[row * table.pieces + strip.piece + v] = partials[v].position;
+    rows.positions[row * rows.pieces + strip.piece + v] = partials[v].position;
 #endif
   }
 }
@@ -74,28 +79,26 @@ INLINE void store_partials(Table table, long row, Strip strip, const Partial *pa
 typedef struct {
   const Terms *terms;
   long term_count;
-  Table nodes;
+  PartialRows nodes;
   // cpu: a range of up to this many terms, which is below FAN^2, works out its own nodes.
   long longest_direct;
 } Tree;
 
 INLINE void join_terms(const Terms *terms, long position, int count, Strip strip, Partial *total) {
-  EACH_OF_STRIP (v, strip) total[v] = load_term(terms, position, column_of(strip, v));
+  EACH_OF_STRIP (v, strip) set_partial(total + v, load_term(terms, position, column_of(strip, v)));
   int i = 1;
 #if STRIP == 1 && !defined(POSITIONS)
   // Loads go out four at a time; the order of the joins is the same.
   ROLLED for (; i + 4 <= count; i += 4) {
     Partial next[4];
     UNROLLED for (int j = 0; j < 4; j++)
-      next[j] = load_term(terms, position + i + j, column_of(strip, 0));
+      set_partial(next + j, load_term(terms, position + i + j, column_of(strip, 0)));
     UNROLLED for (int j = 0; j < 4; j++)
-      *total = join(*total, next[j]);
+      join(total, next[j]);
   }
 #endif
-  ROLLED for (; i < count; i++) {
-    EACH_OF_STRIP (v, strip)
-      total[v] = join(total[v], load_term(terms, position + i, column_of(strip, v)));
-  }
+  ROLLED for (; i < count; i++)
+    EACH_OF_STRIP (v, strip) join(total + v, load_term(terms, position + i, column_of(strip, v)));
 }
 
 // Where to work out the next part of a total. A long strip's first part is made in place, but
@@ -106,26 +109,24 @@ INLINE Partial *room_for_part(Partial *total, Partial *spare, bool first) {
 
 INLINE void join_part(Partial *total, const Partial *part, bool first, Strip strip) {
   if (STRIP == 1 && first)
-    *total = *part;
+    set_partial(total, *part);
   else if (!first)
-    EACH_OF_STRIP (v, strip) total[v] = join(total[v], part[v]);
+    EACH_OF_STRIP (v, strip) join(total + v, part[v]);
 }
 
-INLINE void join_run(const Tree *tree, Run run, long position, bool direct, Strip strip,
+INLINE void join_siblings(const Tree *tree, Siblings siblings, long position, bool direct, Strip strip,
                      Partial *total) {
-  if (run.level > 0 && !direct) {
-    long row = node_row(tree->term_count, run.level, position);
-    EACH_OF_STRIP (v, strip) total[v] = load_partial(tree->nodes, row, strip.piece + v);
-    for (int i = 1; i < run.count; i++) {
-      EACH_OF_STRIP (v, strip)
-        total[v] = join(total[v], load_partial(tree->nodes, row + i, strip.piece + v));
-    }
+  if (siblings.level > 0 && !direct) {
+    long row = node_row(tree->term_count, siblings.level, position);
+    EACH_OF_STRIP (v, strip) set_partial(total + v, load_partial(tree->nodes, row, strip.piece + v));
+    for (int i = 1; i < siblings.count; i++)
+      EACH_OF_STRIP (v, strip) join(total + v, load_partial(tree->nodes, row + i, strip.piece + v));
     return;
   }
-  bool of_nodes = direct && run.level > 0;
-  for (int i = 0; i < (of_nodes ? run.count : 1); i++) {
+  bool of_nodes = direct && siblings.level > 0;
+  for (int i = 0; i < (of_nodes ? siblings.count : 1); i++) {
     Partial spare[STRIP], *part = room_for_part(total, spare, i == 0);
-    join_terms(tree->terms, position + i * FAN, of_nodes ? FAN : run.count, strip, part);
+    join_terms(tree->terms, position + i * FAN, of_nodes ? FAN : siblings.count, strip, part);
     join_part(total, part, i == 0, strip);
   }
 }
@@ -135,20 +136,21 @@ INLINE void join_range(const Tree *tree, long origin, long begin, long end, Stri
                        Partial *total) {
   bool direct = !GPU && end - begin <= tree->longest_direct;
   ROLLED for (long next = begin; next < end;) {
-    Run run = first_run(next, end);
+    Siblings siblings = first_siblings(next, end);
     Partial spare[STRIP], *part = room_for_part(total, spare, next == begin);
-    join_run(tree, run, origin + next, direct, strip, part);
+    join_siblings(tree, siblings, origin + next, direct, strip, part);
     join_part(total, part, next == begin, strip);
-    next += terms_in(run);
+    next += terms_in(siblings);
   }
 }
 
 // Stores the tile's columns of the node whose first term is at `position`.
 INLINE void build_node(const Grid *grid, Tile tile, const Tree *tree, int level, long position) {
-  Run children = {level - 1, FAN};
-  EACH_STRIP (strip, grid, tile) {
+  Siblings children = {level - 1, FAN};
+  EACH_STRIP (piece, tile) {
+    Strip strip = find_strip(grid, tile, piece);
     Partial node[STRIP];
-    join_run(tree, children, position, false, strip, node);
+    join_siblings(tree, children, position, false, strip, node);
     store_partials(tree->nodes, node_row(tree->term_count, level, position), strip, node);
   }
 }

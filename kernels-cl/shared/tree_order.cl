@@ -1,14 +1,11 @@
 // The shape of the reduction tree, which fixes the order of every sum.
 //
 // Terms are level 0. A node of level k joins, left to right, FAN aligned nodes of level k - 1.
-// A range of terms is cut from the left into runs of siblings, each of the highest level that
-// fits; a run is joined left to right, and so are the runs. The order thus follows from the range
-// alone, and a term passes through at most FAN + 1 additions for each level.
+// A range of terms is cut from the left into sets of siblings, each of the highest level that
+// fits; siblings are joined left to right, and so are the sets. The order thus follows from the
+// range alone, and a term passes through at most FAN + 1 additions for each level.
 
-#define FAN_BITS 5
-#define FAN (1 << FAN_BITS)
-
-// A table of nodes holds level 1, then level 2 and so on. A node's row in its level is its first
+// The rows of nodes hold level 1, then level 2 and so on. A node's row in its level is its first
 // term's position over its size; no two nodes of a level overlap, so no two share a row.
 INLINE long level_start(long term_count, int level) {
   long start = 0;
@@ -22,16 +19,16 @@ INLINE long node_row(long term_count, int level, long position) {
 
 typedef struct {
   int level, count;
-} Run;
+} Siblings;
 
-// The first run of the range [begin, end), which is not empty.
-INLINE Run first_run(long begin, long end) {
-  Run run = {0, 0};
+// The first siblings of the range [begin, end), which is not empty.
+INLINE Siblings first_siblings(long begin, long end) {
+  Siblings siblings = {0, 0};
   if (begin % FAN == 0 && end - begin >= FAN)
-    run.level = LESSER(lowest_bit(begin), highest_bit(end - begin)) / FAN_BITS;
-  int shift = run.level * FAN_BITS;
-  run.count = (int)LESSER((end - begin) >> shift, FAN - ((begin >> shift) & (FAN - 1)));
-  return run;
+    siblings.level = LESSER(lowest_bit(begin), highest_bit(end - begin)) / FAN_BITS;
+  int shift = siblings.level * FAN_BITS;
+  siblings.count = (int)LESSER((end - begin) >> shift, FAN - ((begin >> shift) & (FAN - 1)));
+  return siblings;
 }
 
-INLINE long terms_in(Run run) { return (long)run.count << (run.level * FAN_BITS); }
+INLINE long terms_in(Siblings siblings) { return (long)siblings.count << (siblings.level * FAN_BITS); }

@@ -6,6 +6,10 @@
 //
 // -D SUM or EXTREME
 
+#include "shared/fault.cl"
+#include "shared/number.cl"
+#include "span/widths.cl"
+
 // The sum of [start, start + width) in the order of tree_order.cl, for a tree aligned to `start`:
 // the finished nodes of each level wait until they have FAN - 1 siblings. The top level never
 // carries.
@@ -86,7 +90,7 @@ INLINE void stream_shifted(Address to, const WORD *words, int count) {
   ROLLED for (; !IS_ALIGNED(to + i * SIZE, Words); i++)
     ((global WORD *)to)[i] = words[i];
   ROLLED for (; i + LANES <= count * LANES; i += LANES)
-    stream_words(to + i * SIZE, JOIN(vload, LANES)(0, words + i));
+    stream_words(to + i * SIZE, ((const struct __attribute__((packed)) { Words all; } *)(words + i))->all);
   ROLLED for (; i < count * LANES; i++)
     ((global WORD *)to)[i] = words[i];
 #endif
@@ -128,12 +132,13 @@ INLINE void extend_whole(Running *running, int count, Address from, Address to, 
   if (shifting) stream_shifted(to, (const WORD *)shifted, count);
 }
 
-HEAVY_KERNEL all_spans(Grid grid, GATE, WIDTHS, OPERAND(x), OPERAND(out), long features, long op,
-                       ulong empty, long streaming) {
-  if (STOPPED) return;
-  Tile tile = find_tile(&grid, get_global_id(0));
-  Matrix x = MATRIX(x, tile.outer), all = MATRIX(out, tile.outer);
-  long length = SEQUENCE_LENGTH(tile.outer);
+HEAVY_KERNEL all_spans(const AllSpans *p, long group) {
+  if (is_stopped(p->gate)) return;
+  const Grid *grid = &p->grid;
+  const SpanWidths *widths = &p->widths;
+  Tile tile = find_tile(grid, work_item(group));
+  Matrix x = find_matrix(grid, &p->x, tile.outer), all = find_matrix(grid, &p->out, tile.outer);
+  long length = sequence_length(grid, widths, &p->lengths, tile.outer), features = p->features, op = p->op;
 #if GPU && LANES > 1
   x.column = all.column = SIZE;
 #endif
@@ -141,29 +146,29 @@ HEAVY_KERNEL all_spans(Grid grid, GATE, WIDTHS, OPERAND(x), OPERAND(out), long f
   EACH_ROW (start, tile)
     EACH_PIECE (strip, tile) {
       long begin = strip * STRIP * LANES;
-      if (contiguous && grid.width >= LANES) begin -= lanes_past_boundary(cell(all, start, 0));
+      if (contiguous && grid->width >= LANES) begin -= lanes_past_boundary(cell(all, start, 0));
       Running running[STRIP];
-      for (long width = 1; width <= widths.max_width; width++) {
+      for (long width = 1; width <= widths->max_width; width++) {
         // Columns before `filled` hold a span; those from there to `stored` hold an empty one.
-        long filled = LESSER(grid.width, (length - start - width + 1) * features);
-        long fitting = LESSER(grid.width, (widths.length - start - width + 1) * features);
-        long stored = widths.padded ? grid.width : fitting;
+        long filled = LESSER(grid->width, (length - start - width + 1) * features);
+        long fitting = LESSER(grid->width, (widths->length - start - width + 1) * features);
+        long stored = widths->padded ? grid->width : fitting;
         if (stored <= GREATER(begin, 0)) break;
-        bool wanted = width >= widths.min_width;
+        bool wanted = width >= widths->min_width;
         if (!wanted && filled <= GREATER(begin, 0)) {
-          width = widths.min_width - 1;
+          width = widths->min_width - 1;
           continue;
         }
-        Matrix spans = spans_of_width(&widths, all, width);
+        Matrix spans = spans_of_width(widths, all, width);
         for (int v = 0; v < STRIP && begin + v * LANES < stored; v++) {
           long column = begin + v * LANES;
           Address from = cell(x, start + width - 1, column), to = cell(spans, start, column);
           if (wanted && contiguous && column >= 0 && column + LANES <= filled) {
             int count = STRIP == 1 ? 1 : (int)LESSER(STRIP - v, (filled - column) / LANES);
-            bool widest = width == widths.max_width;
-            Address next = cell(spans_of_width(&widths, all, widest ? widths.min_width : width + 1),
+            bool widest = width == widths->max_width;
+            Address next = cell(spans_of_width(widths, all, widest ? widths->min_width : width + 1),
                                 start, column + widest * STRIP * LANES);
-            extend_whole(running + v, count, from, to, next, width, op, !GPU && streaming);
+            extend_whole(running + v, count, from, to, next, width, op, !GPU && p->tier == TIER_STREAMING);
             v += count - 1;
             continue;
           }
@@ -174,7 +179,7 @@ HEAVY_KERNEL all_spans(Grid grid, GATE, WIDTHS, OPERAND(x), OPERAND(out), long f
           }
           if (wanted && filled < stored) {
             store_words(to, all.column, GREATER(first, middle), lanes_before(stored, column),
-                        (Words)((WORD)empty));
+                        (Words)((WORD)p->empty));
           }
         }
       }

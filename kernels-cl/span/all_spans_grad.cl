@@ -3,9 +3,11 @@
 // starts in ascending order, whatever the tile, and a gradient is read once for each tile that its
 // span touches.
 //
-// -D SUM, or EXTREME: the sum so far goes to the row only if it wins from that start
+// -D SUM, or EXTREME: the sum so far goes to the row only if it wins from that start (leads.cl)
 
-DEFINE_ACCESS(flags, FLAG)
+#include "shared/fault.cl"
+#include "shared/number.cl"
+#include "span/widths.cl"
 
 // Long sums are compensated (Kahan).
 INLINE void accumulate(Numbers *sum, Numbers *error, Numbers term, bool compensated) {
@@ -22,38 +24,17 @@ INLINE void accumulate(Numbers *sum, Numbers *error, Numbers term, bool compensa
   *sum = plus(*sum, term);
 }
 
-#ifdef EXTREME
-// A row wins the span [start, row] if `row - start` is at most its reach.
-KERNEL find_reach(Grid grid, OPERAND(x), long max_width, long op, OPERAND(reaches)) {
-  Tile tile = find_tile(&grid, get_global_id(0));
-  Matrix x = MATRIX(x, tile.outer), reaches = MATRIX(reaches, tile.outer);
-  EACH_ROW (row, tile)
-    EACH_PIECE (piece, tile) {
-      long column = piece * LANES;
-      int lanes = lanes_before(grid.width, column);
-      Numbers mine = oriented(decode(load_words(cell(x, row, column), x.column, 0, lanes)), op);
-      Flags reach = (Flags)0, winning = (Flags)(-1);
-      for (long back = 1; back <= row && back < max_width && (back % 8 || ANY(winning)); back++) {
-        Words earlier = load_words(cell(x, row - back, column), x.column, 0, lanes);
-        winning &= beats(mine, oriented(decode(earlier), op));
-        reach += winning & (Flags)1;
-      }
-      store_flags(cell(reaches, row, column), sizeof(FLAG), 0, lanes, reach);
-    }
-}
-#endif
-
 // One width, from one start on.
 typedef struct {
-  Address grad, reaches;
+  Address grad, leads;
   long grad_step, width, op;
   bool has_spans, compensated;
 } Step;
 
-INLINE Step find_step(const Widths *widths, Matrix grad, Matrix reaches, long start, long column,
+INLINE Step find_step(const SpanWidths *widths, Matrix grad, Matrix leads, long start, long column,
                       long width, long op, bool compensated) {
   Step step = {cell(spans_of_width(widths, grad, width), start, column),
-               cell(reaches, start + width - 1, column),
+               cell(leads, start + width - 1, column),
                grad.column,
                width,
                op,
@@ -71,8 +52,8 @@ INLINE Numbers take_step(Step step, long i, int lanes, Numbers *sum, Numbers *er
   }
   Numbers due = *sum;
 #ifdef EXTREME
-  Flags reach = load_flags(step.reaches + i * sizeof(FLAG), sizeof(FLAG), 0, lanes);
-  Flags wins = (Flags)((FLAG)(step.width - 1)) <= reach;
+  Flags lead = load_flags(step.leads + i * sizeof(FLAG), sizeof(FLAG), 0, lanes);
+  Flags wins = (Flags)((FLAG)(step.width - 1)) <= lead;
   *sum = wins ? (Numbers)0 : *sum;
   *error = wins ? (Numbers)0 : *error;
   due = wins ? due : (Numbers)0;
@@ -80,39 +61,39 @@ INLINE Numbers take_step(Step step, long i, int lanes, Numbers *sum, Numbers *er
   return due;
 }
 
-#define ALL_SPANS_GRAD \
-  Grid grid, GATE, WIDTHS, OPERAND(grad), OPERAND(out), OPERAND(reaches), long op, long compensated
-
 #if GPU
 
-// Mirrors all_grad.rs. Compensated sums keep their errors in the upper half.
-#define SLOTS (16384 / (int)sizeof(Numbers))
+// Compensated sums keep their errors in the upper half.
+#define SLOTS (GRAD_TILE_BYTES / (int)sizeof(Numbers))
 
-// A group holds a tile of the result in local memory. Work-items sit in lines of
-// `grid.tile_pieces`, a power of two, with a line to each start.
-KERNEL all_spans_grad(ALL_SPANS_GRAD) {
+// A group holds a tile of the result in local memory. Work-items sit on benches of
+// `grid->tile_pieces`, a power of two, with a bench to each start.
+KERNEL all_spans_grad(const AllSpansGrad *p, long group) {
   local Numbers sums[SLOTS];
   local Numbers *errors = sums + SLOTS / 2;
-  Tile tile = find_tile(&grid, GROUP_ID);
-  Matrix grad = MATRIX(grad, tile.outer), out = MATRIX(out, tile.outer);
-  Matrix reaches = MATRIX(reaches, tile.outer);
-  if (STOPPED) tile.row_end = tile.row;
-  long length = STOPPED ? 0 : SEQUENCE_LENGTH(tile.outer);
-  int side = (int)grid.tile_pieces, lines = GROUP / side, line = SEAT / side, place = SEAT % side;
+  const Grid *grid = &p->grid;
+  const SpanWidths *widths = &p->widths;
+  long op = p->op, compensated = p->compensated;
+  Tile tile = find_tile(grid, group);
+  Matrix grad = find_matrix(grid, &p->grad, tile.outer), out = find_matrix(grid, &p->out, tile.outer);
+  Matrix leads = find_matrix(grid, &p->leads, tile.outer);
+  if (is_stopped(p->gate)) tile.row_end = tile.row;
+  long length = is_stopped(p->gate) ? 0 : sequence_length(grid, widths, &p->lengths, tile.outer);
+  int side = (int)grid->tile_pieces, benches = GROUP / side, bench = SEAT / side, place = SEAT % side;
   long column = (tile.piece + place) * LANES;
-  int lanes = lanes_before(grid.width, column);
+  int lanes = lanes_before(grid->width, column);
   for (int i = SEAT; i < SLOTS; i += GROUP) sums[i] = (Numbers)0;
   BARRIER();
 
   long starts_end = LESSER(tile.row_end, length);
-  for (long lowest = GREATER(0, tile.row - widths.max_width + 1); lowest < starts_end;
-       lowest += lines) {
-    long start = lowest + line, narrowest = GREATER(1, tile.row - (lowest + lines - 1) + 1);
+  for (long lowest = GREATER(0, tile.row - widths->max_width + 1); lowest < starts_end;
+       lowest += benches) {
+    long start = lowest + bench, narrowest = GREATER(1, tile.row - (lowest + benches - 1) + 1);
     Numbers sum = (Numbers)0, error = (Numbers)0;
-    for (long width = LESSER(widths.max_width, length - lowest); width >= narrowest; width--) {
+    for (long width = LESSER(widths->max_width, length - lowest); width >= narrowest; width--) {
       long row = start + width - 1;
       if (lanes && start < starts_end && row < length && row >= tile.row) {
-        Step step = find_step(&widths, grad, reaches, start, column, width, op, compensated);
+        Step step = find_step(widths, grad, leads, start, column, width, op, compensated);
         Numbers due = take_step(step, 0, lanes, &sum, &error);
         if (row < tile.row_end) {
           int slot = (int)(row - tile.row) * side + place;
@@ -126,7 +107,7 @@ KERNEL all_spans_grad(ALL_SPANS_GRAD) {
     }
   }
 
-  for (long row = tile.row + line; row < tile.row_end; row += lines) {
+  for (long row = tile.row + bench; row < tile.row_end; row += benches) {
     Numbers sum = sums[(int)(row - tile.row) * side + place];
     store_words(cell(out, row, column), out.column, 0, lanes, encode(sum));
   }
@@ -143,36 +124,40 @@ INLINE void add_to_row(global NUMBER *sum, long to_error, Numbers due, bool comp
 }
 
 // A work-item takes tiles in turn. Its `room` numbers of scratch hold the rows that a tile's spans
-// touch, end to end. It takes a run of them through all widths: one row or, where grad's rows are
+// touch, end to end. It takes a chunk of them through all widths: one row or, where grad's rows are
 // `joined` end to end too, a whole strip, so that one feature is as fast as a thousand.
-KERNEL all_spans_grad(ALL_SPANS_GRAD, long joined, global NUMBER *rows, long room) {
-  if (STOPPED) return;
-  rows += GROUP_ID * room * (1 + compensated);
-  for (long id = GROUP_ID; id < grid.tiles; id += get_num_groups(0)) {
-    Tile tile = find_tile(&grid, id);
-    Matrix grad = MATRIX(grad, tile.outer), out = MATRIX(out, tile.outer);
-    Matrix reaches = MATRIX(reaches, tile.outer);
-    long length = SEQUENCE_LENGTH(tile.outer), top = GREATER(0, tile.row - widths.max_width + 1);
-    long left = tile.piece * LANES, side = LESSER(tile.piece_end * LANES, grid.width) - left;
+KERNEL all_spans_grad(const AllSpansGrad *p, long group) {
+  if (is_stopped(p->gate)) return;
+  const Grid *grid = &p->grid;
+  const SpanWidths *widths = &p->widths;
+  long op = p->op, compensated = p->compensated;
+  long joined = p->workspace.joined, room = p->workspace.room;
+  global NUMBER *rows = (global NUMBER *)p->workspace.rows + group * room * (1 + compensated);
+  for (long id = group; id < grid->tiles; id += p->workspace.workers) {
+    Tile tile = find_tile(grid, id);
+    Matrix grad = find_matrix(grid, &p->grad, tile.outer), out = find_matrix(grid, &p->out, tile.outer);
+    Matrix leads = find_matrix(grid, &p->leads, tile.outer);
+    long length = sequence_length(grid, widths, &p->lengths, tile.outer), top = GREATER(0, tile.row - widths->max_width + 1);
+    long left = tile.piece * LANES, side = LESSER(tile.piece_end * LANES, grid->width) - left;
     long pitch = joined ? side : (tile.piece_end - tile.piece) * LANES;
-    long run = joined ? STRIP * LANES : pitch, end = (LESSER(tile.row_end, length) - top) * pitch;
+    long chunk = joined ? STRIP * LANES : pitch, end = (LESSER(tile.row_end, length) - top) * pitch;
     ROLLED for (long i = 0; i < room * (1 + compensated); i += LANES)
       STORE_WHOLE(rows + i, NUMBER, (Numbers)0);
 
-    for (long begin = 0; begin < end; begin += run) {
+    for (long begin = 0; begin < end; begin += chunk) {
       long start = top + begin / pitch, column = left + begin % pitch;
-      long size = joined ? LESSER(run, end - begin) : side;
+      long size = joined ? LESSER(chunk, end - begin) : side;
       long narrowest = GREATER(1, tile.row - (top + (begin + size - 1) / pitch) + 1);
       Numbers sum[STRIP], error[STRIP];
       ROLLED for (int v = 0; v * LANES < size; v++)
         sum[v] = error[v] = (Numbers)0;
-      for (long width = LESSER(widths.max_width, length - start); width >= narrowest; width--) {
-        Step step = find_step(&widths, grad, reaches, start, column, width, op, compensated);
-        Address next = cell(spans_of_width(&widths, grad, width - 1), start, column);
+      for (long width = LESSER(widths->max_width, length - start); width >= narrowest; width--) {
+        Step step = find_step(widths, grad, leads, start, column, width, op, compensated);
+        Address next = cell(spans_of_width(widths, grad, width - 1), start, column);
         global NUMBER *to = rows + begin + (width - 1) * pitch;
         long count = LESSER(size, (length - top - width + 1) * pitch - begin), v = 0;
         if (op != OP_MEAN && !compensated && step.has_spans && step.grad_step == SIZE) {
-          Step plain = {step.grad, step.reaches, SIZE, width, OP_SUM, true, false};
+          Step plain = {step.grad, step.leads, SIZE, width, OP_SUM, true, false};
           for (; (v + 1) * LANES <= count; v++) {
             PREFETCH(next + v * sizeof(Words));
             add_to_row(to + v * LANES, room, take_step(plain, v * LANES, LANES, sum + v, error + v),

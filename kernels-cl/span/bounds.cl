@@ -1,5 +1,7 @@
 // The starts and ends of one sequence's spans.
 
+#include "shared/grid.cl"
+
 typedef struct {
   Matrix starts, ends;
   long start_size, end_size;
@@ -9,9 +11,11 @@ typedef struct {
   long start, end;
 } Span;
 
-#define BOUNDS OPERAND(starts), OPERAND(ends), long start_size, long end_size
-#define FIND_BOUNDS(outer) \
-  { MATRIX(starts, outer), MATRIX(ends, outer), start_size, end_size }
+INLINE Bounds find_bounds(const Grid *grid, const SpanLists *spans, long outer) {
+  Bounds bounds = {find_matrix(grid, &spans->starts.at, outer), find_matrix(grid, &spans->ends.at, outer),
+                   spans->starts.size, spans->ends.size};
+  return bounds;
+}
 
 INLINE Span span_at(const Bounds *bounds, long i) {
   Span span = {load_index(cell(bounds->starts, i, 0), bounds->start_size),

@@ -1,92 +1,87 @@
 // The span kernels that never touch the data. In the checks a group takes one share of a flat
 // list; elsewhere a work-item takes the spans of its tile.
 
+#include "shared/fault.cl"
+#include "shared/tree_order.cl"
+#include "span/bounds.cl"
+
 // The grid has one row for each span, so its divisor splits off the span's number.
-KERNEL check_spans(CHECK, Grid grid, Shares shares, BOUNDS, long length) {
-  local uint lowest;
-  Share share = group_share(shares);
-  long found = NONE_FOUND;
-  Span bad = {0, 0};
+KERNEL check_spans(const CheckSpans *p, long group) {
+  local uint lowest[2];
+  Share share = find_share(p->shares, group);
+  long found = NONE_FOUND, start = 0, end = 0;
   EACH_OF_SHARE (i, share) {
-    long outer = i, number = split_off(&outer, grid.row_tiles);
-    Bounds bounds = FIND_BOUNDS(outer);
+    long outer = i, number = split_off(&outer, p->each.grid.row_tiles);
+    Bounds bounds = find_bounds(&p->each.grid, &p->each.spans, outer);
     Span span = span_at(&bounds, number);
-    if (found == NONE_FOUND && is_outside(span, length)) {
-      found = i;
-      bad = span;
-    }
+    if (found == NONE_FOUND && is_outside(span, p->each.length)) found = i, start = span.start, end = span.end;
   }
-  if (found_first(&lowest, share, found)) report(faults, check, found, bad.start, bad.end, length);
+  if (found_first(lowest, found)) report(p->check, group, found, start, end, p->each.length);
 }
 
-KERNEL check_lengths(CHECK, Grid grid, Shares shares, OPERAND(lengths), long size, long length) {
-  local uint lowest;
-  Share share = group_share(shares);
+KERNEL check_lengths(const CheckLengths *p, long group) {
+  local uint lowest[2];
+  Share share = find_share(p->shares, group);
   long found = NONE_FOUND, bad = 0;
   EACH_OF_SHARE (i, share) {
-    long value = load_index(MATRIX(lengths, i).base, size);
-    if (found == NONE_FOUND && (value < 0 || value > length)) {
-      found = i;
-      bad = value;
-    }
+    long value = load_index(find_matrix(&p->grid, &p->lengths.at, i).base, p->lengths.size);
+    if (found == NONE_FOUND && (value < 0 || value > p->length)) found = i, bad = value;
   }
-  if (found_first(&lowest, share, found)) report(faults, check, found, bad, length, 0);
+  if (found_first(lowest, found)) report(p->check, group, found, bad, p->length, 0);
 }
 
 // Marks the tree nodes that some span is joined from, so that no others are built. A word holds
-// the marks of FAN siblings, which makes a run one atomic.
-KERNEL mark_nodes(Grid grid, GATE, BOUNDS, long length, long longest_direct, long node_count,
-                  global uint *marks) {
-  if (STOPPED) return;
-  Tile tile = find_tile(&grid, get_global_id(0));
-  Bounds bounds = FIND_BOUNDS(tile.outer);
-  marks += tile.outer * node_count;
+// the marks of FAN siblings, which takes one atomic for a set of them.
+KERNEL mark_nodes(const MarkNodes *p, long group) {
+  if (is_stopped(p->gate)) return;
+  Tile tile = find_tile(&p->each.grid, work_item(group));
+  Bounds bounds = find_bounds(&p->each.grid, &p->each.spans, tile.outer);
+  global uint *marks = p->marks + tile.outer * p->node_count;
   EACH_ROW (i, tile) {
     Span span = span_at(&bounds, i);
-    if (span.start >= span.end || span.end - span.start <= longest_direct) continue;
+    if (span.start >= span.end || span.end - span.start <= p->longest_direct) continue;
     while (span.start < span.end) {
-      Run run = first_run(span.start, span.end);
-      if (run.level > 0) {
-        long node = span.start >> (run.level * FAN_BITS);
-        atomic_or(&marks[level_start(length, run.level) + node / FAN], ((1u << run.count) - 1)
+      Siblings siblings = first_siblings(span.start, span.end);
+      if (siblings.level > 0) {
+        long node = span.start >> (siblings.level * FAN_BITS);
+        atomic_or(&marks[level_start(p->each.length, siblings.level) + node / FAN], ((1u << siblings.count) - 1)
                                                                            << (node % FAN));
       }
-      span.start += terms_in(run);
+      span.start += terms_in(siblings);
     }
   }
 }
 
 // Writes `room` entries (entries.cl) for each span: its blocks, then ones to ignore.
-KERNEL list_blocks(Grid grid, GATE, BOUNDS, long length, long room, long position_bits,
-                   global ulong *entries) {
-  Tile tile = find_tile(&grid, get_global_id(0));
-  Bounds bounds = FIND_BOUNDS(tile.outer);
+KERNEL list_blocks(const ListBlocks *p, long group) {
+  Tile tile = find_tile(&p->each.grid, work_item(group));
+  Bounds bounds = find_bounds(&p->each.grid, &p->each.spans, tile.outer);
   EACH_ROW (i, tile) {
     Span span = span_at(&bounds, i);
     // The sort that follows reads every entry, even in a call that has failed its check.
-    if (STOPPED) span.end = span.start;
-    for (long slot = 0; slot < room; slot++) {
-      long key = 2 * length;
+    if (is_stopped(p->gate)) span.end = span.start;
+    for (long slot = 0; slot < p->room; slot++) {
+      long key = 2 * p->each.length;
       if (span.start < span.end) {
         int level = LESSER(lowest_bit(span.start), highest_bit(span.end - span.start));
         key = block_number(level, span.start);
         span.start += 1l << level;
       }
-      entries[(tile.outer * grid.rows + i) * room + slot] = (ulong)key << position_bits | (ulong)i;
+      p->entries[(tile.outer * p->each.grid.rows + i) * p->room + slot] = (ulong)key << p->position_bits | (ulong)i;
     }
   }
 }
 
-// The grid has a row for each width and a piece for each start.
-KERNEL list_bounds(Grid grid, BOUNDS, long length, long min_width) {
-  Tile tile = find_tile(&grid, get_global_id(0));
-  Bounds bounds = FIND_BOUNDS(0);
+KERNEL list_bounds(const ListBounds *p, long group) {
+  Tile tile = find_tile(&p->grid, work_item(group));
+  Bounds bounds = find_bounds(&p->grid, &p->spans, 0);
+  long length = p->length, min_width = p->min_width;
   EACH_ROW (row, tile) {
     long width = min_width + row, first = packed_start(length, min_width, width);
     EACH_PIECE (start, tile) {
       if (start + width > length) break;
-      store_index(cell(bounds.starts, first + start, 0), start_size, start);
-      store_index(cell(bounds.ends, first + start, 0), end_size, start + width);
+      store_index(cell(bounds.starts, first + start, 0), bounds.start_size, start);
+      store_index(cell(bounds.ends, first + start, 0), bounds.end_size, start + width);
     }
   }
 }

@@ -1,6 +1,10 @@
 // Reduces given spans. A work-item takes strips of one node or one span. All spans of a sequence
 // share its tree, so a span costs at most 2 FAN rows for each level, however long it is.
 
+#include "shared/fault.cl"
+#include "shared/tree.cl"
+#include "span/bounds.cl"
+
 struct Terms {
   Matrix x;
   long op, lead;
@@ -20,11 +24,16 @@ INLINE Partial load_term(const Terms *terms, long row, long column) {
   return term;
 }
 
-#define SPAN_TERMS OPERAND(x), long length, long op, long longest_direct
-#define SPAN_TREE(tile)                                                                 \
-  Terms terms = {MATRIX(x, tile.outer), op, rows_ahead(&grid)};                         \
-  terms.unbroken = grid.tile_pieces >= grid.pieces && terms.x.row == grid.width * SIZE; \
-  Tree tree = {&terms, length, FIND_TABLE(nodes, tile.outer), longest_direct}
+INLINE Terms find_terms(const Grid *grid, const SpanTerms *all, long outer) {
+  Terms terms = {find_matrix(grid, &all->x, outer), all->op, rows_ahead(grid), false};
+  terms.unbroken = grid->tile_pieces >= grid->pieces && terms.x.row == grid->width * SIZE;
+  return terms;
+}
+
+INLINE Tree find_tree(const Grid *grid, const SpanTerms *all, const Terms *terms, long outer) {
+  Tree tree = {terms, all->length, find_partials(grid, all->nodes, outer), all->longest_direct};
+  return tree;
+}
 
 // Whether mark_nodes marked this node or one above it.
 INLINE bool is_needed(global const uint *marks, long length, int level, long node) {
@@ -33,49 +42,45 @@ INLINE bool is_needed(global const uint *marks, long length, int level, long nod
   return false;
 }
 
-KERNEL build_level(Grid grid, long level, TABLE(nodes), SPAN_TERMS, global const uint *marks,
-                   long marks_stride) {
-  Tile tile = find_tile(&grid, get_global_id(0));
-  SPAN_TREE(tile);
+KERNEL build_level(const BuildSpanLevel *p, long group) {
+  Tile tile = find_tile(&p->grid, work_item(group));
+  Terms terms = find_terms(&p->grid, &p->terms, tile.outer);
+  Tree tree = find_tree(&p->grid, &p->terms, &terms, tile.outer);
+  int level = (int)p->level;
   EACH_ROW (node, tile) {
-    if (is_needed(marks + tile.outer * marks_stride, length, (int)level, node))
-      build_node(&grid, tile, &tree, (int)level, node << (level * FAN_BITS));
+    if (is_needed(p->marks + tile.outer * p->marks_stride, tree.term_count, level, node))
+      build_node(&p->grid, tile, &tree, level, node << (level * FAN_BITS));
   }
 }
 
-// Mirrors reduce.rs.
-typedef struct {
-  long wanted;  // 0 if only the positions are
-  long op;      // OP_ADD or OP_COPY
-  ulong alpha, empty;
-} Outcome;
-
-HEAVY_KERNEL reduce_spans(Grid grid, GATE, TABLE(nodes), SPAN_TERMS, BOUNDS, OPERAND(out),
-                          Outcome outcome, OPERAND(index), long index_size) {
-  if (STOPPED) return;
-  Tile tile = find_tile(&grid, get_global_id(0));
-  SPAN_TREE(tile);
-  Bounds bounds = FIND_BOUNDS(tile.outer);
-  Matrix out = MATRIX(out, tile.outer);
+HEAVY_KERNEL reduce_spans(const ReduceSpans *p, long group) {
+  if (is_stopped(p->gate)) return;
+  const Grid *grid = &p->grid;
+  Tile tile = find_tile(grid, work_item(group));
+  Terms terms = find_terms(grid, &p->terms, tile.outer);
+  Tree tree = find_tree(grid, &p->terms, &terms, tile.outer);
+  Bounds bounds = find_bounds(grid, &p->spans, tile.outer);
+  Matrix out = find_matrix(grid, &p->out, tile.outer);
+  Outcome outcome = p->outcome;
 #ifdef WINNER
-  Matrix index = MATRIX(index, tile.outer);
+  Matrix index = find_matrix(grid, &p->index.at, tile.outer);
 #endif
   EACH_ROW (i, tile) {
     Span span = span_at(&bounds, i);
     long count = span.start < span.end ? span.end - span.start : 0;
-    EACH_STRIP (strip, &grid, tile) {
+    EACH_STRIP (piece, tile) {
+      Strip strip = find_strip(grid, tile, piece);
       Partial total[STRIP];
       if (count) join_range(&tree, 0, span.start, span.end, strip, total);
       EACH_OF_STRIP (v, strip) {
         if (outcome.wanted && count) {
           PREFETCH(cell(out, i + terms.lead, column_of(strip, v)));
-          apply_vector(out, i, strip, v, outcome.op, outcome.alpha,
-                       finish(total[v].value, op, count));
-        } else if (outcome.wanted && outcome.op == OP_COPY) {
+          apply_vector(out, i, strip, v, outcome.action, finish(total[v].value, terms.op, count));
+        } else if (outcome.wanted && outcome.action.op == OP_COPY) {
           store_vector(out, i, strip, v, (Words)((WORD)outcome.empty));
         }
 #ifdef WINNER
-        store_indexes(cell(index, i, column_of(strip, v)), index.column, index_size,
+        store_indexes(cell(index, i, column_of(strip, v)), index.column, p->index.size,
                       first_lane(strip, v), LANES, count ? total[v].position : (Longs)(-1));
 #endif
       }

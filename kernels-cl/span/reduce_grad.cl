@@ -5,6 +5,10 @@
 // With -D ROUTED (max and min) a block takes only the spans whose winner lies in it. That row wins
 // the block too, so the block's whole sum goes to one row.
 
+#include "shared/clusters.cl"
+#include "shared/fault.cl"
+#include "span/bounds.cl"
+
 struct Terms {
   Matrix grad, winners;
   Entries entries;
@@ -32,35 +36,38 @@ INLINE Partial load_term(const Terms *terms, long i, long column) {
   return term;
 }
 
-#define GRAD_TERMS OPERAND(grad), OPERAND(winners), ENTRIES, BOUNDS, long op
-#define GRAD_TREE(tile)                                                                           \
-  Terms terms = {MATRIX(grad, tile.outer), MATRIX(winners, tile.outer), FIND_ENTRIES(tile.outer), \
-                 FIND_BOUNDS(tile.outer), op};                                                    \
-  Tree tree = {&terms, entry_layout.count, FIND_TABLE(nodes, tile.outer), 0}
-
-HEAVY_KERNEL build_level(Grid grid, long level, TABLE(nodes), GATE, GRAD_TERMS) {
-  if (STOPPED) return;
-  Tile tile = find_tile(&grid, get_global_id(0));
-  GRAD_TREE(tile);
-  build_group_nodes(&grid, tile, &tree, &terms.entries, (int)level);
+INLINE Terms find_terms(const Grid *grid, const GradTerms *all, long outer) {
+  Terms terms = {find_matrix(grid, &all->grad, outer), find_matrix(grid, &all->winners, outer),
+                 find_entries(all->entries, outer), find_bounds(grid, &all->spans, outer), all->op};
+  return terms;
 }
 
-// `sum_rows` says where each block's sum went, and is -1 for the others. A sum's row is its block's
-// number or its first entry's, whichever needs the smaller table.
-HEAVY_KERNEL sum_blocks(Grid grid, TABLE(nodes), GATE, GRAD_TERMS, TABLE(sums),
-                        global long *sum_rows, long sum_rows_stride) {
-  if (STOPPED) return;
-  Tile tile = find_tile(&grid, get_global_id(0));
-  GRAD_TREE(tile);
-  Table sums = FIND_TABLE(sums, tile.outer);
+HEAVY_KERNEL build_level(const BuildGradLevel *p, long group) {
+  if (is_stopped(p->terms.gate)) return;
+  const Grid *grid = &p->grid;
+  Tile tile = find_tile(grid, work_item(group));
+  Terms terms = find_terms(grid, &p->terms, tile.outer);
+  Tree tree = {&terms, terms.entries.layout.count, find_partials(grid, p->terms.nodes, tile.outer), 0};
+  build_cluster_nodes(grid, tile, &tree, &terms.entries, (int)p->level);
+}
+
+// A sum's row is its block's number or its first entry's, whichever needs fewer rows.
+HEAVY_KERNEL sum_blocks(const SumBlocks *p, long group) {
+  if (is_stopped(p->terms.gate)) return;
+  const Grid *grid = &p->grid;
+  Tile tile = find_tile(grid, work_item(group));
+  Terms terms = find_terms(grid, &p->terms, tile.outer);
+  Tree tree = {&terms, terms.entries.layout.count, find_partials(grid, p->terms.nodes, tile.outer), 0};
+  PartialRows sums = find_partials(grid, p->blocks.sums, tile.outer);
   EACH_ROW (first, tile) {
     if (!is_edge(&terms.entries, first, -1)) continue;
     long count = find_edge(&terms.entries, first, 1) - first + 1;
     long block = (long)key_at(&terms.entries, first);
-    long row = sums_rows == entry_layout.count ? first : block;
-    if (tile.piece == 0 && (tile.outer == 0 || sum_rows_stride != 0))
-      sum_rows[tile.outer * sum_rows_stride + block] = row;
-    EACH_STRIP (strip, &grid, tile) {
+    long row = p->blocks.sums.rows == tree.term_count ? first : block;
+    if (tile.piece == 0 && (tile.outer == 0 || p->blocks.stride != 0))
+      p->blocks.rows[tile.outer * p->blocks.stride + block] = row;
+    EACH_STRIP (piece, tile) {
+      Strip strip = find_strip(grid, tile, piece);
       Partial total[STRIP];
       join_range(&tree, first, 0, count, strip, total);
       store_partials(sums, row, strip, total);
@@ -68,18 +75,19 @@ HEAVY_KERNEL sum_blocks(Grid grid, TABLE(nodes), GATE, GRAD_TERMS, TABLE(sums),
   }
 }
 
-KERNEL spread_blocks(Grid grid, GATE, OPERAND(out), TABLE(sums), global const long *sum_rows,
-                     long sum_rows_stride) {
-  if (STOPPED) return;
-  Tile tile = find_tile(&grid, get_global_id(0));
-  Matrix out = MATRIX(out, tile.outer);
-  Table sums = FIND_TABLE(sums, tile.outer);
-  sum_rows += tile.outer * sum_rows_stride;
+KERNEL spread_blocks(const SpreadBlocks *p, long group) {
+  if (is_stopped(p->gate)) return;
+  const Grid *grid = &p->grid;
+  Tile tile = find_tile(grid, work_item(group));
+  Matrix out = find_matrix(grid, &p->out, tile.outer);
+  PartialRows sums = find_partials(grid, p->blocks.sums, tile.outer);
+  global const long *sum_rows = p->blocks.rows + tile.outer * p->blocks.stride;
   EACH_ROW (row, tile) {
     ulong levels = 0;
-    for (int level = 0; row >> level < grid.rows >> level; level++)
+    for (int level = 0; row >> level < grid->rows >> level; level++)
       levels |= (ulong)(sum_rows[block_number(level, row)] >= 0) << level;
-    EACH_STRIP (strip, &grid, tile) {
+    EACH_STRIP (piece, tile) {
+      Strip strip = find_strip(grid, tile, piece);
       Numbers total[STRIP];
       EACH_OF_STRIP (v, strip) total[v] = (Numbers)0;
       for (ulong left = levels; left; left &= left - 1) {

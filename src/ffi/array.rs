@@ -4,33 +4,14 @@ use std::ffi::c_void;
 use std::sync::Arc;
 
 use super::buffer::rowcl_buffer;
+use super::dtype::dtype;
 use super::handle::required;
-use crate::cl::HostSpan;
-use crate::context::Context;
-use crate::dtype::DType;
-use crate::error::{Result, ensure, error};
-use crate::view::{MAX_ELEMENTS, MAX_RANK, Shape, Storage, View, checked_count, dense_strides};
+use crate::array::view::{MAX_ELEMENTS, MAX_RANK, Shape, Storage, View, checked_count, dense_strides};
+use crate::backend::span::HostSpan;
+use crate::error::{Result, ensure};
+use crate::runtime::context::Context;
 
 pub const ROWCL_MAX_RANK: usize = 8;
-
-/// One byte; any value but zero is true.
-pub const ROWCL_BOOL: u32 = 1;
-pub const ROWCL_I8: u32 = 2;
-pub const ROWCL_U8: u32 = 3;
-pub const ROWCL_I16: u32 = 4;
-pub const ROWCL_U16: u32 = 5;
-pub const ROWCL_I32: u32 = 6;
-pub const ROWCL_U32: u32 = 7;
-pub const ROWCL_I64: u32 = 8;
-pub const ROWCL_U64: u32 = 9;
-pub const ROWCL_F16: u32 = 10;
-pub const ROWCL_BF16: u32 = 11;
-pub const ROWCL_F32: u32 = 12;
-pub const ROWCL_F64: u32 = 13;
-/// Two f32.
-pub const ROWCL_C64: u32 = 14;
-/// Two f64.
-pub const ROWCL_C128: u32 = 15;
 
 /// A view of host or device memory. Its layout is frozen.
 #[repr(C)]
@@ -54,29 +35,8 @@ pub struct rowcl_array {
 
 const _: () = assert!(size_of::<rowcl_array>() == 160 + 2 * size_of::<usize>(), "the layout is frozen");
 
-fn dtype(name: &str, code: u32) -> Result<DType> {
-    Ok(match code {
-        ROWCL_BOOL => DType::Bool,
-        ROWCL_I8 => DType::I8,
-        ROWCL_U8 => DType::U8,
-        ROWCL_I16 => DType::I16,
-        ROWCL_U16 => DType::U16,
-        ROWCL_I32 => DType::I32,
-        ROWCL_U32 => DType::U32,
-        ROWCL_I64 => DType::I64,
-        ROWCL_U64 => DType::U64,
-        ROWCL_F16 => DType::F16,
-        ROWCL_BF16 => DType::BF16,
-        ROWCL_F32 => DType::F32,
-        ROWCL_F64 => DType::F64,
-        ROWCL_C64 => DType::C64,
-        ROWCL_C128 => DType::C128,
-        _ => return Err(error!(Type, "{name}.dtype is {code}, which is not a type")),
-    })
-}
-
 /// The view's shape and strides, with no storage yet.
-fn geometry(name: &'static str, array: &rowcl_array) -> Result<View> {
+fn geometry(name: &'static str, array: &rowcl_array) -> Result<View<'static>> {
     let (dtype, rank) = (dtype(name, array.dtype)?, array.rank as usize);
     ensure!(rank <= MAX_RANK, Value, "{name}.rank is {rank}; the limit is {MAX_RANK}");
     ensure!(array.reserved == [0; 2], Value, "{name}.reserved is {:?}; it must be zero", array.reserved);
@@ -103,7 +63,10 @@ fn geometry(name: &'static str, array: &rowcl_array) -> Result<View> {
 }
 
 /// Checks the argument `name`, which may not be NULL.
-pub fn view(context: &Arc<Context>, name: &'static str, array: Option<&rowcl_array>) -> Result<View> {
+///
+/// # Safety
+/// The descriptor's buffer must be NULL or live, and its host memory valid for `'a`.
+pub unsafe fn view<'a>(context: &Arc<Context>, name: &'static str, array: Option<&'a rowcl_array>) -> Result<View<'a>> {
     let array = required(name, array)?;
     let mut view = geometry(name, array)?;
     ensure!(array.host.is_null() || array.buffer.is_null(), Value, "{name} has both host and buffer set");
@@ -137,16 +100,17 @@ pub fn view(context: &Arc<Context>, name: &'static str, array: Option<&rowcl_arr
     Ok(view)
 }
 
-pub fn optional_view(context: &Arc<Context>, name: &'static str, array: Option<&rowcl_array>) -> Result<Option<View>> {
-    array.map(|array| view(context, name, Some(array))).transpose()
-}
-
-/// Replaces each named descriptor by its view.
+/// Replaces each named descriptor by its view. For entry points, whose callers vouch for them.
 macro_rules! decode {
     ($context:expr; $($required:ident),* $(; optional $($optional:ident),+)?) => {
-        $(let $required = &$crate::ffi::array::view($context, stringify!($required), $required)?;)*
+        $(
+            // SAFETY: the caller of the entry point passes valid descriptors.
+            let $required = &unsafe { super::array::view($context, stringify!($required), $required) }?;
+        )*
         $($(
-            let $optional = $crate::ffi::array::optional_view($context, stringify!($optional), $optional)?;
+            // SAFETY: as above.
+            let $optional = $optional.map(|array| unsafe { super::array::view($context, stringify!($optional), Some(array)) });
+            let $optional = $optional.transpose()?;
             let $optional = $optional.as_ref();
         )+)?
     };

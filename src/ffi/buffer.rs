@@ -7,10 +7,10 @@ use std::sync::Arc;
 use super::context::rowcl_context;
 use super::handle::{self, Handle, with};
 use super::status::rowcl_status;
-use crate::buffer::Buffer;
-use crate::cl::HostSpan;
-use crate::context::Context;
+use crate::backend::span::HostSpan;
 use crate::error::{Result, ensure};
+use crate::runtime::buffer::Buffer;
+use crate::runtime::context::Context;
 
 /// Device memory, for arrays of the context that made it.
 pub struct rowcl_buffer(pub(super) Buffer);
@@ -23,8 +23,8 @@ impl Handle for rowcl_buffer {
 }
 
 /// # Safety
-/// `host` must be valid for `size_bytes` during the call.
-unsafe fn span(host: *mut c_void, size_bytes: i64) -> Result<HostSpan> {
+/// `host` must be valid for `size_bytes` for `'a`.
+unsafe fn span<'a>(host: *mut c_void, size_bytes: i64) -> Result<HostSpan<'a>> {
     ensure!((0..=isize::MAX as i64).contains(&size_bytes), Value, "size_bytes is {size_bytes}, which is not a size");
     ensure!(size_bytes == 0 || !host.is_null(), Value, "host is NULL");
     // SAFETY: passed on to the caller.

@@ -10,10 +10,13 @@ use super::device::rowcl_device_info;
 use super::handle::{self, Handle, copy_text, with};
 use super::options::{self, Options, expect_reserved, flag, write_sized};
 use super::status::{guard, rowcl_status};
-use crate::context::{Context, lock};
+use crate::backend::process::lock;
 use crate::error::ensure;
+use crate::ops::self_test::self_test;
+use crate::runtime::context::Context;
 
-/// A device and a queue. Threads may share one; their calls take turns.
+/// A device and a queue. Threads may share one. Their calls take turns if both need an OpenCL queue
+/// or one writes what the other uses, and otherwise run side by side.
 pub struct rowcl_context(pub(super) Arc<Context>);
 
 impl Handle for rowcl_context {
@@ -28,7 +31,8 @@ impl Handle for rowcl_context {
 pub struct rowcl_context_options {
     pub struct_size: u32,
     /// A device's index. The default, -1, takes the one that the environment variable
-    /// ROWCL_DEVICE selects, else the best GPU, else a CPU.
+    /// ROWCL_DEVICE selects, else the best GPU, else a CPU. If the environment chooses nothing, the
+    /// context is automatic: a call whose arrays are all in host memory runs on the built-in device.
     pub device: i32,
     /// 1 makes a call whose arrays are all on the device (scalars aside) only enqueue its work.
     /// The first fault that such calls find is kept for the next sync or read. Default 0.
@@ -74,8 +78,8 @@ pub unsafe extern "C" fn rowcl_context_create(
 pub unsafe extern "C" fn rowcl_context_destroy(ctx: *mut rowcl_context) {
     // SAFETY: the caller passes NULL or a live handle, and gives it up.
     unsafe {
-        if let Some(rowcl_context(context)) = ctx.as_ref().filter(|_| crate::cl::check_process().is_ok()) {
-            let _ = context.queue.finish();
+        if let Some(rowcl_context(context)) = ctx.as_ref() {
+            let _ = context.finish();
         }
         handle::destroy(ctx);
     }
@@ -87,7 +91,7 @@ pub extern "C" fn rowcl_context_sync(ctx: Option<&rowcl_context>) -> rowcl_statu
     with("context_sync", ctx, |_, context| context.sync())
 }
 
-/// Describes the context's device. `size` is `sizeof *info`.
+/// Describes the device that the context's buffers are on. `size` is `sizeof *info`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rowcl_context_get_info(
     ctx: Option<&rowcl_context>,
@@ -96,8 +100,16 @@ pub unsafe extern "C" fn rowcl_context_get_info(
 ) -> rowcl_status {
     with("context_get_info", ctx, |_, context| {
         // SAFETY: the caller has `size` bytes at `info`.
-        unsafe { write_sized("info", info, size, rowcl_device_info::new(&context.description)) }
+        unsafe { write_sized("info", info, size, rowcl_device_info::new(&context.device()?.description)) }
     })
+}
+
+/// Runs every operation on `dtype` (f16, bf16, f32, f64, i32 or i64), on narrow and wide rows,
+/// against known answers. What differs is named in a `ROWCL_ERROR_RUNTIME`. This builds the type's
+/// kernels, so later calls need not. An automatic context tests both its devices. Always waits.
+#[unsafe(no_mangle)]
+pub extern "C" fn rowcl_context_self_test(ctx: Option<&rowcl_context>, dtype: u32) -> rowcl_status {
+    with("context_self_test", ctx, |_, context| self_test(context, super::dtype::dtype("", dtype)?))
 }
 
 /// Copies out the message of the last call that failed on this context or one of its handles, from

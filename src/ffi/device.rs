@@ -8,8 +8,8 @@ use bytemuck::{Pod, Zeroable};
 use super::handle::{copy_text, required};
 use super::options::write_sized;
 use super::status::{guard, rowcl_status};
-use crate::cl::{Description, DeviceKind};
-use crate::device;
+use crate::backend::interface::{Description, DeviceKind};
+use crate::runtime::choice::{self, Settings};
 
 pub const ROWCL_DEVICE_OTHER: u32 = 0;
 pub const ROWCL_DEVICE_GPU: u32 = 1;
@@ -72,19 +72,19 @@ pub extern "C" fn rowcl_version() -> *const c_char {
     concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
 }
 
-/// Counts the OpenCL devices. With none it gives 0 and `ROWCL_ERROR_NO_DEVICE`, and the message
-/// says what to install.
+/// Counts the devices: OpenCL's, and last the built-in one. With none it gives 0 and
+/// `ROWCL_ERROR_NO_DEVICE`, and the message says what to install.
 #[unsafe(no_mangle)]
 pub extern "C" fn rowcl_device_count(count: Option<&mut MaybeUninit<i32>>) -> rowcl_status {
     guard("device_count", None, || {
         let count = required("count", count)?.write(0);
-        *count = device::list()?.len() as i32;
+        *count = choice::list(&Settings::from_environment()?)?.len() as i32;
         Ok(())
     })
 }
 
-/// Finds the best device that `selector` allows: an index, "gpu", "cpu", or part of a device's,
-/// vendor's or platform's name. NULL finds the default device.
+/// Finds the best device that `selector` allows: an index, "gpu", "cpu", "host", or part of a
+/// device's, vendor's or platform's name. NULL finds the default device.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rowcl_device_find(
     selector: *const c_char,
@@ -93,7 +93,9 @@ pub unsafe extern "C" fn rowcl_device_find(
     guard("device_find", None, || {
         // SAFETY: the caller passes NULL or a terminated string.
         let selector = (!selector.is_null()).then(|| unsafe { CStr::from_ptr(selector) }.to_string_lossy());
-        required("index", index)?.write(device::find(&device::list()?, selector.as_deref())? as i32);
+        let settings = Settings::from_environment()?;
+        required("index", index)?
+            .write(choice::find(&choice::list(&settings)?, selector.as_deref(), &settings)? as i32);
         Ok(())
     })
 }
@@ -102,7 +104,7 @@ pub unsafe extern "C" fn rowcl_device_find(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rowcl_device_get_info(index: i32, info: *mut rowcl_device_info, size: usize) -> rowcl_status {
     guard("device_get_info", None, || {
-        let device = device::take(index)?;
+        let device = choice::take(index, &Settings::from_environment()?)?;
         // SAFETY: the caller has `size` bytes at `info`.
         unsafe { write_sized("info", info, size, rowcl_device_info::new(&device.description)) }
     })

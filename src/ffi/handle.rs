@@ -5,9 +5,8 @@ use std::mem::MaybeUninit;
 use std::sync::Arc;
 
 use super::status::{guard, rowcl_status};
-use crate::cl;
-use crate::context::Context;
 use crate::error::{Result, error};
+use crate::runtime::context::Context;
 
 /// Where a result goes. C's NULL is `None`.
 pub type Out<'a, T> = Option<&'a mut MaybeUninit<T>>;
@@ -30,7 +29,6 @@ pub fn with<H: Handle>(
 ) -> rowcl_status {
     guard(operation, handle.map(|handle| &**handle.context()), || {
         let handle = required(H::NAME, handle)?;
-        cl::check_process()?;
         body(handle, handle.context())
     })
 }
@@ -46,8 +44,7 @@ pub fn create<H: Handle>(out: Out<*mut H>, make: impl FnOnce() -> Result<H>) -> 
 /// `handle` must be NULL, or come from `create` and not be used again.
 pub unsafe fn destroy<H: Handle>(handle: *mut H) {
     guard("destroy", None, || {
-        // Releasing anything in a forked child could hang, so there it leaks.
-        if !handle.is_null() && cl::check_process().is_ok() {
+        if !handle.is_null() {
             // SAFETY: the caller gives the box back.
             drop(unsafe { Box::from_raw(handle) });
         }

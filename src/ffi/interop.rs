@@ -8,10 +8,10 @@ use super::context::{rowcl_context, rowcl_context_options};
 use super::handle::{self, Out, required, with};
 use super::options;
 use super::status::{guard, rowcl_status};
-use crate::buffer::Buffer;
-use crate::cl;
-use crate::context::Context;
+use crate::backend::opencl::Queue;
 use crate::error::ensure;
+use crate::runtime::buffer::Buffer;
+use crate::runtime::context::Context;
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rowcl_context_from_cl_queue(
@@ -25,9 +25,8 @@ pub unsafe extern "C" fn rowcl_context_from_cl_queue(
             let options = unsafe { options::read(options) }?;
             ensure!(!queue.is_null(), Value, "queue is NULL");
             ensure!(options.device == -1, Value, "options.device is {}; the queue decides the device", options.device);
-            cl::check_process()?;
             // SAFETY: the caller passes a live queue.
-            Context::on_queue(unsafe { cl::Queue::retain(queue) }?, options.is_asynchronous()?).map(rowcl_context)
+            Context::on_queue(unsafe { Queue::adopt(queue) }?, options.is_asynchronous()?).map(rowcl_context)
         })
     })
 }
@@ -35,7 +34,7 @@ pub unsafe extern "C" fn rowcl_context_from_cl_queue(
 #[unsafe(no_mangle)]
 pub extern "C" fn rowcl_context_get_cl_queue(ctx: Option<&rowcl_context>, queue: Out<*mut c_void>) -> rowcl_status {
     with("context_get_cl_queue", ctx, |_, context| {
-        required("queue", queue)?.write(context.queue.raw());
+        required("queue", queue)?.write(context.share_queue()?);
         Ok(())
     })
 }
@@ -50,15 +49,16 @@ pub unsafe extern "C" fn rowcl_buffer_from_cl_mem(
         handle::create(buffer, || {
             ensure!(!mem.is_null(), Value, "mem is NULL");
             // SAFETY: the caller passes a live memory object.
-            Buffer::adopt(context, unsafe { cl::Mem::retain(mem) }?).map(rowcl_buffer)
+            Ok(rowcl_buffer(Buffer::adopt(context, unsafe { context.device()?.opencl()?.adopt(mem) }?)))
         })
     })
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn rowcl_buffer_get_cl_mem(buffer: Option<&rowcl_buffer>, mem: Out<*mut c_void>) -> rowcl_status {
-    with("buffer_get_cl_mem", buffer, |buffer, _| {
-        required("mem", mem)?.write(buffer.0.memory.mem.raw());
+    with("buffer_get_cl_mem", buffer, |buffer, context| {
+        context.device()?.opencl()?;
+        required("mem", mem)?.write(std::ptr::with_exposed_provenance_mut(buffer.0.memory.allocation.handle));
         Ok(())
     })
 }

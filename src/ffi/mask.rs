@@ -4,14 +4,14 @@ use super::array::{decode, rowcl_array};
 use super::context::rowcl_context;
 use super::handle::with;
 use super::status::rowcl_status;
-use crate::ops::mask;
+use crate::ops::mask::{choose, compact};
 
 /// out = cond ? a : b, bit for bit.
 ///
 /// `cond` is bool, i8 or u8; `a`, `b` and `out` have any one type. All three inputs broadcast to
 /// `out`'s shape by NumPy's rules. A mask of rows is (N, 1), and then only the chosen row is read.
 #[unsafe(no_mangle)]
-pub extern "C" fn rowcl_where(
+pub unsafe extern "C" fn rowcl_where(
     ctx: Option<&rowcl_context>,
     cond: Option<&rowcl_array>,
     a: Option<&rowcl_array>,
@@ -20,14 +20,14 @@ pub extern "C" fn rowcl_where(
 ) -> rowcl_status {
     with("where", ctx, |_, context| {
         decode!(context; cond, a, b, out);
-        mask::select_where(context, cond, a, b, out)
+        choose::select_where(context, cond, a, b, out)
     })
 }
 
 /// dst = cond ? src : dst. `cond` and `src` broadcast to `dst`'s shape. With a mask of rows, the
 /// other rows are not touched.
 #[unsafe(no_mangle)]
-pub extern "C" fn rowcl_assign_where(
+pub unsafe extern "C" fn rowcl_assign_where(
     ctx: Option<&rowcl_context>,
     dst: Option<&rowcl_array>,
     cond: Option<&rowcl_array>,
@@ -35,7 +35,7 @@ pub extern "C" fn rowcl_assign_where(
 ) -> rowcl_status {
     with("assign_where", ctx, |_, context| {
         decode!(context; dst, cond, src);
-        mask::assign_where(context, dst, cond, src)
+        choose::assign_where(context, dst, cond, src)
     })
 }
 
@@ -44,7 +44,7 @@ pub extern "C" fn rowcl_assign_where(
 /// `mask` broadcasts to `dst`'s shape. `src` has `dst`'s type and any shape; too few elements in it
 /// is `ROWCL_ERROR_VALUE`.
 #[unsafe(no_mangle)]
-pub extern "C" fn rowcl_masked_scatter(
+pub unsafe extern "C" fn rowcl_masked_scatter(
     ctx: Option<&rowcl_context>,
     dst: Option<&rowcl_array>,
     mask: Option<&rowcl_array>,
@@ -52,7 +52,7 @@ pub extern "C" fn rowcl_masked_scatter(
 ) -> rowcl_status {
     with("masked_scatter", ctx, |_, context| {
         decode!(context; dst, mask, src);
-        mask::masked_scatter(context, dst, mask, src)
+        compact::masked_scatter(context, dst, mask, src)
     })
 }
 
@@ -62,7 +62,7 @@ pub extern "C" fn rowcl_masked_scatter(
 /// `count` is one i32 or i64, on the host or the device, or NULL. Too small a capacity is
 /// `ROWCL_ERROR_CAPACITY`: `out` is untouched, and `count` gets the size needed.
 #[unsafe(no_mangle)]
-pub extern "C" fn rowcl_masked_select(
+pub unsafe extern "C" fn rowcl_masked_select(
     ctx: Option<&rowcl_context>,
     x: Option<&rowcl_array>,
     mask: Option<&rowcl_array>,
@@ -71,7 +71,7 @@ pub extern "C" fn rowcl_masked_select(
 ) -> rowcl_status {
     with("masked_select", ctx, |_, context| {
         decode!(context; x, mask; optional out, count);
-        mask::masked_select(context, x, mask, out, count)
+        compact::masked_select(context, x, mask, out, count)
     })
 }
 
@@ -79,7 +79,7 @@ pub extern "C" fn rowcl_masked_select(
 ///
 /// `out` is (capacity,), i32 or i64. It and `count` work as in `rowcl_masked_select`.
 #[unsafe(no_mangle)]
-pub extern "C" fn rowcl_flatnonzero(
+pub unsafe extern "C" fn rowcl_flatnonzero(
     ctx: Option<&rowcl_context>,
     mask: Option<&rowcl_array>,
     out: Option<&rowcl_array>,
@@ -87,6 +87,6 @@ pub extern "C" fn rowcl_flatnonzero(
 ) -> rowcl_status {
     with("flatnonzero", ctx, |_, context| {
         decode!(context; mask; optional out, count);
-        mask::flatnonzero(context, mask, out, count)
+        compact::flatnonzero(context, mask, out, count)
     })
 }

@@ -9,6 +9,7 @@ mod array;
 mod buffer;
 mod context;
 mod device;
+mod dtype;
 mod handle;
 mod interop;
 mod mask;

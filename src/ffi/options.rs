@@ -6,7 +6,7 @@ use bytemuck::Pod;
 
 use super::status::{guard, rowcl_status};
 use crate::error::{Result, ensure, error};
-use crate::ops::Op;
+use crate::kernel::shared::Op;
 
 pub const ROWCL_OP_COPY: u32 = 0;
 pub const ROWCL_OP_ADD: u32 = 1;

@@ -11,11 +11,13 @@ use super::context::rowcl_context;
 use super::handle::{self, Handle, required, with};
 use super::options::{self, Options, expect_reserved};
 use super::status::rowcl_status;
-use crate::context::Context;
-use crate::error::{Error, Result, ensure, error};
-use crate::ops::Scaled;
-use crate::ops::rows::{self, Negative, RowPlan};
-use crate::view::View;
+use crate::array::view::View;
+use crate::error::{Error, Result, ensure, error, try_collect};
+use crate::kernel::rows::Negative;
+use crate::ops::rows::plan::RowPlan;
+use crate::ops::rows::{gather, scatter};
+use crate::ops::scaled::Scaled;
+use crate::runtime::context::Context;
 
 /// A negative index is `ROWCL_ERROR_INDEX`.
 pub const ROWCL_NEGATIVE_ERROR: u32 = 0;
@@ -87,7 +89,7 @@ pub unsafe extern "C" fn rowcl_gather_rows(
         decode!(context; src, index, out);
         // SAFETY: the caller passes NULL or an options struct.
         let (scaled, negative) = unsafe { read_options(options) }?;
-        rows::gather_rows(context, src, index, out, scaled, negative)
+        gather::gather_rows(context, src, index, out, scaled, negative)
     })
 }
 
@@ -108,7 +110,7 @@ pub unsafe extern "C" fn rowcl_scatter_rows(
         decode!(context; dst, index, src);
         // SAFETY: the caller passes NULL or an options struct.
         let (scaled, negative) = unsafe { read_options(options) }?;
-        rows::scatter_rows(context, dst, index, src, scaled, negative)
+        scatter::scatter_rows(context, dst, index, src, scaled, negative)
     })
 }
 
@@ -125,7 +127,7 @@ pub unsafe extern "C" fn rowcl_copy_rows(
     with("copy_rows", ctx, |_, context| {
         decode!(context; dst, src);
         // SAFETY: the caller passes NULL or an options struct.
-        rows::copy_rows(context, dst, src, unsafe { read_options(options) }?.0)
+        gather::copy_rows(context, dst, src, unsafe { read_options(options) }?.0)
     })
 }
 
@@ -153,15 +155,16 @@ unsafe fn list<'a, T>(name: &str, first: *const T, count: i64) -> Result<&'a [T]
 
 impl rowcl_row_plan {
     /// # Safety
-    /// As for `list`.
-    unsafe fn matrices(&self, name: &'static str, first: *const rowcl_array, count: i64) -> Result<Vec<View>> {
+    /// As for `list` and `view`.
+    unsafe fn matrices<'a>(&self, name: &'static str, first: *const rowcl_array, count: i64) -> Result<Vec<View<'a>>> {
         self.plan.expect_matrices(count)?;
         let decode = |(number, array)| {
-            view(&self.plan.context, name, Some(array))
+            // SAFETY: passed on to the caller.
+            unsafe { view(&self.plan.context, name, Some(array)) }
                 .map_err(|cause| Error { message: format!("matrix {number} of {cause}"), ..cause })
         };
         // SAFETY: passed on to the caller.
-        unsafe { list(name, first, count) }?.iter().enumerate().map(decode).collect()
+        try_collect(unsafe { list(name, first, count) }?.iter().enumerate().map(decode))
     }
 }
 

@@ -10,9 +10,11 @@ use super::context::rowcl_context;
 use super::handle::{self, Handle, with};
 use super::options::{self, Options, expect_reserved};
 use super::status::rowcl_status;
-use crate::context::Context;
 use crate::error::{Result, ensure};
-use crate::ops::sample::{self, Draws, Sampler};
+use crate::kernel::sample::Draws;
+use crate::ops::sample::choice::choice;
+use crate::ops::sample::weighted::Sampler;
+use crate::runtime::context::Context;
 
 /// A draw is a pure function of seed, stream, row and position: the same on every device and in
 /// every release. All default to 0.
@@ -68,7 +70,7 @@ pub unsafe extern "C" fn rowcl_choice(
         decode!(context; out; optional p);
         ensure!(replace <= 1, Value, "replace is {replace}; it must be 0 or 1");
         // SAFETY: the caller passes NULL or an options struct.
-        sample::choice(context, n, p, out, replace == 1, unsafe { read_options(options) }?)
+        choice(context, n, p, out, replace == 1, unsafe { read_options(options) }?)
     })
 }
 
@@ -84,7 +86,7 @@ pub unsafe extern "C" fn rowcl_permutation(
     with("permutation", ctx, |_, context| {
         decode!(context; out);
         // SAFETY: the caller passes NULL or an options struct.
-        sample::choice(context, n, None, out, false, unsafe { read_options(options) }?)
+        choice(context, n, None, out, false, unsafe { read_options(options) }?)
     })
 }
 
@@ -100,7 +102,7 @@ impl Handle for rowcl_sampler {
 
 /// `p` is as in `rowcl_choice`. Always waits.
 #[unsafe(no_mangle)]
-pub extern "C" fn rowcl_sampler_create(
+pub unsafe extern "C" fn rowcl_sampler_create(
     ctx: Option<&rowcl_context>,
     p: Option<&rowcl_array>,
     sampler: Option<&mut MaybeUninit<*mut rowcl_sampler>>,

@@ -11,8 +11,13 @@ use super::handle::{required, with};
 use super::options::{self, Options, ROWCL_OP_SUM, element_bits, expect_reserved, flag};
 use super::status::{guard, rowcl_status};
 use crate::error::{Result, ensure};
-use crate::ops::span::{self, Reduction, Widths};
-use crate::ops::{Op, Scaled};
+use crate::kernel::shared::Op;
+use crate::ops::scaled::Scaled;
+use crate::ops::span::all::all_spans;
+use crate::ops::span::all_grad::all_spans_grad;
+use crate::ops::span::reduce::{Reduction, span_reduce};
+use crate::ops::span::reduce_grad::span_reduce_grad;
+use crate::ops::span::widths::{Widths, span_bounds};
 
 /// (..., spans, features): by width and then by start, only the spans that fit the length.
 pub const ROWCL_LAYOUT_PACKED: u32 = 0;
@@ -118,7 +123,7 @@ pub unsafe extern "C" fn rowcl_span_reduce(
         decode!(context; x, starts, ends, out; optional index);
         // SAFETY: the caller passes NULL or an options struct, and NULL or one element.
         let reduction = unsafe { options::read(options)?.reduction(element_bits(empty, x.dtype.size())) }?;
-        span::span_reduce(context, x, [starts, ends], out, index, reduction)
+        span_reduce(context, x, [starts, ends], out, index, reduction)
     })
 }
 
@@ -142,7 +147,7 @@ pub unsafe extern "C" fn rowcl_span_reduce_grad(
         let Reduction { scaled: Scaled { op, alpha }, accumulate, .. } =
             unsafe { options::read(options) }?.reduction(0)?;
         ensure!(alpha == 1.0 && !accumulate, Value, "a gradient takes neither options.alpha nor options.accumulate");
-        span::span_reduce_grad(context, grad, x, [starts, ends], out, op)
+        span_reduce_grad(context, grad, x, [starts, ends], out, op)
     })
 }
 
@@ -165,7 +170,7 @@ pub unsafe extern "C" fn rowcl_all_spans(
         // SAFETY: the caller passes NULL or an options struct, and NULL or one element.
         let (options, empty) = unsafe { (options::read(options)?, element_bits(empty, x.dtype.size())) };
         let (widths, op) = options.widths_and_op(max_width)?;
-        span::all_spans(context, x, lengths, out, widths, op, empty)
+        all_spans(context, x, lengths, out, widths, op, empty)
     })
 }
 
@@ -185,7 +190,7 @@ pub unsafe extern "C" fn rowcl_all_spans_grad(
         decode!(context; grad, out; optional x, lengths);
         // SAFETY: the caller passes NULL or an options struct.
         let (widths, op) = unsafe { options::read(options) }?.widths_and_op(max_width)?;
-        span::all_spans_grad(context, grad, x, lengths, out, widths, op)
+        all_spans_grad(context, grad, x, lengths, out, widths, op)
     })
 }
 
@@ -205,7 +210,7 @@ pub extern "C" fn rowcl_span_count(
 
 /// Lists the spans of the packed layout. `starts` and `ends` are (spans,), of i32 or i64.
 #[unsafe(no_mangle)]
-pub extern "C" fn rowcl_span_bounds(
+pub unsafe extern "C" fn rowcl_span_bounds(
     ctx: Option<&rowcl_context>,
     length: i64,
     min_width: i64,
@@ -215,6 +220,6 @@ pub extern "C" fn rowcl_span_bounds(
 ) -> rowcl_status {
     with("span_bounds", ctx, |_, context| {
         decode!(context; starts, ends);
-        span::span_bounds(context, length, Widths { min: min_width, max: max_width, padded: false }, starts, ends)
+        span_bounds(context, length, Widths { min: min_width, max: max_width, padded: false }, starts, ends)
     })
 }

@@ -5,9 +5,10 @@ use std::ffi::{CString, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Once;
 
-use crate::cl;
-use crate::context::{Context, lock};
+use crate::backend::guest::StandardFloats;
+use crate::backend::process::lock;
 use crate::error::{Kind, Result, error};
+use crate::runtime::context::Context;
 
 /// `ROWCL_OK` or a `ROWCL_ERROR_*`. Later releases may add errors.
 pub type rowcl_status = i32;
@@ -23,13 +24,14 @@ pub const ROWCL_ERROR_INDEX: rowcl_status = 3;
 pub const ROWCL_ERROR_CAPACITY: rowcl_status = 4;
 /// The job is past the device's memory or its largest allocation.
 pub const ROWCL_ERROR_MEMORY: rowcl_status = 5;
-/// There is no OpenCL, or no such device.
+/// There is no device, or no such device.
 pub const ROWCL_ERROR_NO_DEVICE: rowcl_status = 6;
 /// The device or the queue lacks something, such as f64 arithmetic.
 pub const ROWCL_ERROR_UNSUPPORTED: rowcl_status = 7;
-/// An OpenCL call failed. Outputs may be partly written.
+/// An OpenCL call failed, or the driver has killed a kernel or fails the self-test. Outputs may be
+/// partly written.
 pub const ROWCL_ERROR_RUNTIME: rowcl_status = 8;
-/// The process was forked from one that had used OpenCL.
+/// The process was forked from one that had used OpenCL, and the call needs it.
 pub const ROWCL_ERROR_FORKED: rowcl_status = 9;
 /// A bug in rowcl.
 pub const ROWCL_ERROR_INTERNAL: rowcl_status = 10;
@@ -57,6 +59,7 @@ pub fn guard(operation: &str, context: Option<&Context>, body: impl FnOnce() -> 
             }
         }));
     });
+    let _floats = StandardFloats::enter();
     GUARDED.set(true);
     let outcome = catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
@@ -66,7 +69,7 @@ pub fn guard(operation: &str, context: Option<&Context>, body: impl FnOnce() -> 
     let Err(error) = outcome else { return ROWCL_OK };
 
     let message = format!("{operation}: {error}").replace('\0', " ");
-    if let Some(context) = context.filter(|_| cl::check_process().is_ok()) {
+    if let Some(context) = context {
         lock(&context.last_error).clone_from(&message);
     }
     // The slot is gone only while the thread is being torn down.

@@ -1,31 +1,26 @@
 //! `where` and `assign_where`.
 
-use super::stretch_mask;
-use crate::context::Context;
+use crate::array::view::View;
 use crate::error::Result;
-use crate::placement::Access::{ReadInStep, Write};
-use crate::program::{Program, sources};
-use crate::space::Space;
-use crate::view::View;
-use crate::walk::{Action, WALKING, transfer_sources};
+use crate::kernel::dtype::DType;
+use crate::kernel::mask::{WHERE_ELEMENTS, WHERE_ROWS, Where};
+use crate::layout::space::Space;
+use crate::layout::walk::Effect;
+use crate::runtime::Access::{ReadInStep, Write};
+use crate::runtime::context::Context;
+use crate::runtime::walk;
 
-pub static BY_ROW: Program =
-    Program { name: "where_rows", source: transfer_sources!("mask/where"), modes: &["BY_ROW"], ..WALKING };
-
-pub static BY_ELEMENT: Program = Program {
-    name: "where_elements",
-    source: sources!(
-        "shared/grid",
-        "shared/lanes",
-        "shared/group",
-        "shared/fault",
-        "mask/blend",
-        "shared/walk",
-        "mask/where"
-    ),
-    modes: &["BY_ELEMENT"],
-    ..WALKING
-};
+/// Checks a mask and stretches it to `shape`.
+pub fn stretch_mask<'a>(mask: &View<'a>, shape: &[i64]) -> Result<View<'a>> {
+    mask.expect_type(DType::MASKS)?;
+    mask.broadcast_to(shape).map_err(|mut error| {
+        if mask.rank() == 1 && shape.len() > 1 && mask.shape[0] == shape[0] {
+            let ones = ", 1".repeat(shape.len() - 1);
+            error.message += &format!("; a mask of rows has shape ({}{ones})", shape[0]);
+        }
+        error
+    })
+}
 
 pub fn select_where(context: &Context, cond: &View, a: &View, b: &View, out: &View) -> Result<()> {
     a.expect_type_of(out)?;
@@ -37,11 +32,16 @@ pub fn select_where(context: &Context, cond: &View, a: &View, b: &View, out: &Vi
     }
     let arrays = [(out, Write), (&cond, ReadInStep), (&a, ReadInStep), (&b, ReadInStep)];
     context.run("where", arrays, |call, [out, cond, a, b]| {
-        let action = Action::moving([out, a, b]);
-        let space = Space::elementwise(&[out, cond, a, b], action.dtype);
-        let program = if space.column.strides[1] == 0 { &BY_ROW } else { &BY_ELEMENT };
-        let [out, cond, a, b] = [0, 1, 2, 3].map(|view| space.operand(view));
-        call.walk(program, &space, &[out], action, &[&out, &cond, &a, &b])
+        let effect = Effect::moving([out, a, b]);
+        let space = Space::elementwise(&[out, cond, a, b], effect.dtype);
+        let program = if space.column.strides[1] == 0 { &WHERE_ROWS } else { &WHERE_ELEMENTS };
+        walk::walk(call, program, &space, effect, |walk| Where {
+            walk,
+            out: space.operand(0),
+            cond: space.operand(1),
+            a: space.operand(2),
+            b: space.operand(3),
+        })
     })
 }
 

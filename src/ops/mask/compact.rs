@@ -1,29 +1,20 @@
 //! `masked_select`, `masked_scatter` and `flatnonzero`.
 
-use super::count::{Tally, element_shares};
-use super::stretch_mask;
-use crate::call::Call;
-use crate::context::Context;
-use crate::dtype::DType;
+use super::choose::stretch_mask;
+use super::count::{Tally, in_shares, is_by_rows};
+use crate::array::view::{Dims, View, checked_count, dense_strides};
 use crate::error::{Error, Result, ensure, error};
-use crate::fault::Position;
-use crate::grid::Grid;
-use crate::placement::Access::{Read, Report, Update};
-use crate::program::{PLAIN, Program, Variant, Vectors, sources};
-use crate::space::Space;
-use crate::view::{Dims, View, checked_count, dense_strides};
-use crate::walk::{self, Action, WALKING, transfer_sources};
-
-const COMPACTING: Program = Program {
-    source: sources!("shared/grid", "shared/lanes", "shared/group", "shared/fault", "mask/order", "mask/compact"),
-    vectors: Vectors::CpuOnly,
-    ..PLAIN
-};
-pub static ELEMENTS: Program =
-    Program { name: "compact", types: DType::WORDS, modes: &["SELECT", "SCATTER"], ..COMPACTING };
-pub static POSITIONS: Program =
-    Program { name: "positions", types: &[DType::U32, DType::U64], modes: &["POSITIONS"], ..COMPACTING };
-pub static ROWS: Program = Program { name: "compact_rows", source: transfer_sources!("mask/compact_rows"), ..WALKING };
+use crate::kernel::declare::Pointer;
+use crate::kernel::dtype::DType;
+use crate::kernel::mask::{COMPACT, COMPACT_ROWS, COUNT, Compact, CompactRows, INTO_ARRAY, INTO_LIST, POSITIONS};
+use crate::kernel::program::Variant;
+use crate::layout::space::Space;
+use crate::layout::walk::Effect;
+use crate::runtime::Access::{Read, Report, Update};
+use crate::runtime::call::Call;
+use crate::runtime::context::Context;
+use crate::runtime::fault::{Explain, Position};
+use crate::runtime::walk;
 
 fn too_little_room(needed: Position, [capacity, ..]: [i64; 3]) -> Error {
     error!(Capacity, "the mask selects {} elements, and out has room for {capacity}", needed.flat)
@@ -34,7 +25,7 @@ fn too_little_source(needed: Position, [available, ..]: [i64; 3]) -> Error {
 }
 
 /// Checks the two outputs of a selection from `elements` elements, and fills in those left out.
-fn outputs(out: Option<&View>, count: Option<&View>, elements: i64) -> Result<[View; 2]> {
+fn outputs<'a>(out: Option<&View<'a>>, count: Option<&View<'a>>, elements: i64) -> Result<[View<'a>; 2]> {
     ensure!(out.is_some() || count.is_some(), Value, "out and count are both NULL");
     if let Some(out) = out {
         out.expect_rank(1..=1, "(capacity,)")?;
@@ -61,9 +52,7 @@ pub fn masked_select(context: &Context, x: &View, mask: &View, out: Option<&View
     let Some(out) = out else { return count_alone(context, &mask, &total) };
     out.expect_type_of(&x)?;
     let arrays = [(&x, Read), (&mask, Read), (&list, Update), (&total, Report)];
-    context.run("masked_select", arrays, |call, [x, mask, list, total]| {
-        compact(call, x, mask, list, true, count.and(Some(total)))
-    })
+    context.run("masked_select", arrays, |call, [x, mask, list, total]| compact(call, x, mask, list, true, total))
 }
 
 pub fn masked_scatter(context: &Context, dst: &View, mask: &View, src: &View) -> Result<()> {
@@ -78,7 +67,7 @@ pub fn masked_scatter(context: &Context, dst: &View, mask: &View, src: &View) ->
                 View::dense(src.name, dense.storage, src.dtype, &[src.count()])
             }
         };
-        compact(call, dst, mask, &list, false, None)
+        compact(call, dst, mask, &list, false, &View::absent(&[0]))
     })
 }
 
@@ -89,53 +78,67 @@ pub fn flatnonzero(context: &Context, mask: &View, out: Option<&View>, count: Op
     out.expect_room_for(mask.count() - 1)?;
     context.run("flatnonzero", [(mask, Read), (&list, Update), (&total, Report)], |call, [mask, list, total]| {
         let space = Space::ordered(&[mask, mask], DType::U8);
-        let tally = Tally::of_elements(call, &space, 1)?;
-        tally.settle(call, list.count(), too_little_room, count.and(Some(total)))?;
-        let variant = POSITIONS.variant(call.tuning, DType::word(list.dtype.size()), "POSITIONS", true);
-        move_elements(call, variant, &space, list, &tally)
+        let variant = call.tuning.variant(&POSITIONS, DType::word(list.dtype.size()), POSITIONS.modes[0], true);
+        move_elements(call, &variant, &space, list, too_little_room, total)
     })
 }
 
 fn count_alone(context: &Context, mask: &View, count: &View) -> Result<()> {
     context.run("masked_select", [(mask, Read), (count, Report)], |call, [mask, count]| {
-        let tally = Tally::new(call, &Space::ordered(&[mask], DType::U8), 0, mask.count())?;
-        tally.settle(call, i64::MAX, too_little_room, Some(count))
+        let space = Space::ordered(&[mask], DType::U8);
+        let tally = match is_by_rows(&space, 0, mask.count()) {
+            true => Tally::of_rows(call, &space, 0, mask.count()),
+            false => Tally::of_elements(call, in_shares(call, &call.tuning.only(&COUNT), &space, 0)?),
+        };
+        tally?.settle(call, i64::MAX, too_little_room, count)
     })
 }
 
 /// Moves the selected elements of `array` into the one-dimensional `list`, or back.
-fn compact(
-    call: &mut Call,
-    array: &View,
-    mask: &View,
-    list: &View,
-    into_list: bool,
-    count: Option<&View>,
-) -> Result<()> {
-    let action = Action::moving([array, list]);
+fn compact(call: &mut Call, array: &View, mask: &View, list: &View, into_list: bool, count: &View) -> Result<()> {
+    let effect = Effect::moving([array, list]);
     // Seen in the array's shape, the list has rows to match the array's.
     let strides = dense_strides(&array.shape, list.strides[0]);
     let shaped_list = View { shape: array.shape.clone(), strides, ..list.clone() };
-    let space = Space::ordered(&[array, mask, &shaped_list], action.dtype);
-    let tally = Tally::new(call, &space, 1, array.count())?;
-    tally.settle(call, list.count(), if into_list { too_little_room } else { too_little_source }, count)?;
-    let Some(bits) = &tally.row_bits else {
-        let variant = ELEMENTS.variant(call.tuning, action.dtype, if into_list { "SELECT" } else { "SCATTER" }, true);
-        return move_elements(call, variant, &space, list, &tally);
-    };
+    let space = Space::ordered(&[array, mask, &shaped_list], effect.dtype);
+    let (mode, too_many): (_, Explain) =
+        if into_list { (INTO_LIST, too_little_room) } else { (INTO_ARRAY, too_little_source) };
+    if !is_by_rows(&space, 1, array.count()) {
+        let variant = call.tuning.variant(&COMPACT, effect.dtype, mode, true);
+        return move_elements(call, &variant, &space, list, too_many, count);
+    }
+    let tally = Tally::of_rows(call, &space, 1, array.count())?;
+    tally.settle(call, list.count(), too_many, count)?;
     let (array_rows, list_rows) = (space.operand(0), space.operand(2));
-    let space = if into_list { Space::ordered(&[&shaped_list, mask, array], action.dtype) } else { space };
-    call.walk(&ROWS, &space, &[space.operand(0)], action, &[&array_rows, &list_rows, &tally.counts, bits, &into_list])
+    let space = if into_list { Space::ordered(&[&shaped_list, mask, array], effect.dtype) } else { space };
+    walk::walk(call, &COMPACT_ROWS, &space, effect, |walk| CompactRows {
+        walk,
+        array: array_rows,
+        list: list_rows,
+        counts: tally.counts.pointer(),
+        bits: tally.row_bits.as_ref().map_or(Pointer::UNUSED, |bits| bits.pointer()),
+        into_list: into_list.into(),
+    })
 }
 
 /// The space's views are the array and the mask.
-fn move_elements(call: &mut Call, variant: Variant, space: &Space, list: &View, tally: &Tally) -> Result<()> {
-    let (grid, shares, gate) = (Grid::of_elements(space), element_shares(call.tuning, space), call.gate());
-    let (array, mask) = (space.operand(0), space.operand(1));
-    call.launch_groups(
-        variant,
-        "compact",
-        shares.per_list(),
-        &[&grid, &shares, &gate, &mask, &array, list, &list.strides[0], &tally.counts],
-    )
+fn move_elements(
+    call: &mut Call,
+    variant: &Variant,
+    space: &Space,
+    list: &View,
+    too_many: Explain,
+    count: &View,
+) -> Result<()> {
+    let mask = in_shares(call, variant, space, 1)?;
+    let tally = Tally::of_elements(call, mask)?;
+    tally.settle(call, list.count(), too_many, count)?;
+    let moving = Compact {
+        gate: call.gate(),
+        mask,
+        array: space.operand(0),
+        list: list.as_list(),
+        counts: tally.counts.pointer(),
+    };
+    call.launch_groups(variant, mask.shares.per_list(), &moving)
 }

@@ -2,33 +2,17 @@
 
 use std::sync::Arc;
 
-use crate::call::Call;
-use crate::dtype::DType;
+use crate::array::memory::Memory;
+use crate::array::view::View;
 use crate::error::Result;
-use crate::fault::Explain;
-use crate::grid::{Grid, Shares, div_up};
-use crate::memory::Memory;
+use crate::kernel::mask::{COUNT, CountRows, CountShares, MASK_PER_ITEM, Mask, ROWS_PER_WORD, SettleCount};
+use crate::kernel::program::Variant;
+use crate::kernel::shared::{Grid, Shares};
+use crate::layout::grid::div_up;
+use crate::layout::space::Space;
 use crate::ops::primitive::scan;
-use crate::program::{PLAIN, Program, sources};
-use crate::space::Space;
-use crate::tuning::Tuning;
-use crate::view::View;
-
-pub static COUNT: Program = Program {
-    name: "count_mask",
-    source: sources!("shared/grid", "shared/group", "shared/fault", "mask/order", "mask/count"),
-    ..PLAIN
-};
-
-/// The mask elements that a work-item of the gpu profile takes.
-const MASK_RUN: i64 = 16;
-const ROWS_PER_WORD: i64 = 64;
-
-/// The parts into which a mask of single elements is cut.
-pub fn element_shares(tuning: &Tuning, space: &Space) -> Shares {
-    let count = space.count();
-    tuning.pick(Shares::of_size(count, MASK_RUN * tuning.group), Shares::even(tuning, 1, count))
-}
+use crate::runtime::call::Call;
+use crate::runtime::fault::Explain;
 
 pub struct Tally {
     /// How many elements, or rows, are selected before each part; then the total.
@@ -39,51 +23,54 @@ pub struct Tally {
     elements_each: i64,
 }
 
+/// View `number` of the space, in shares that a group of `variant` can take.
+pub fn in_shares<'a>(call: &Call, variant: &Variant, space: &Space<'a>, number: usize) -> Result<Mask<'a>> {
+    let shares = match call.tuning.is_gpu() {
+        true => Shares::of_size(space.count(), MASK_PER_ITEM * call.group_size(variant)?),
+        false => Shares::even(call.tuning, 1, space.count()),
+    };
+    Ok(Mask { grid: Grid::of_elements(space), shares, flags: space.operand(number) })
+}
+
+/// Whether view `number` can be counted by rows. The space holds `elements` elements, some perhaps
+/// as halves.
+pub fn is_by_rows(space: &Space, number: usize, elements: i64) -> bool {
+    elements > 0 && space.column.extent > 1 && space.column.strides[number] == 0
+}
+
 impl Tally {
-    pub fn of_elements(call: &mut Call, space: &Space, mask: usize) -> Result<Self> {
-        let shares = element_shares(call.tuning, space);
-        let (parts, grid) = (shares.per_list(), Grid::of_elements(space));
+    pub fn of_elements(call: &mut Call, mask: Mask) -> Result<Self> {
+        let parts = mask.shares.per_list();
         let counts = scan::allocate(call, parts)?;
-        call.launch_groups(
-            COUNT.only(call.tuning),
-            "count_shares",
-            parts,
-            &[&grid, &shares, &space.operand(mask), &counts],
-        )?;
+        call.launch_groups(&call.tuning.only(&COUNT), parts, &CountShares { mask, counts: counts.pointer() })?;
         scan::scan(call, &counts, parts)?;
         Ok(Self { counts, row_bits: None, parts, elements_each: 1 })
     }
 
-    /// Counts by rows where it can. The space holds `elements` elements, some perhaps as halves.
-    pub fn new(call: &mut Call, space: &Space, mask: usize, elements: i64) -> Result<Self> {
-        if elements == 0 || space.column.extent == 1 || space.column.strides[mask] != 0 {
-            return Self::of_elements(call, space, mask);
-        }
+    pub fn of_rows(call: &mut Call, space: &Space, number: usize, elements: i64) -> Result<Self> {
         let space = space.without_columns();
-        let (rows, grid) = (space.count(), Grid::of_elements(&space));
+        let rows = space.count();
         let parts = div_up(rows, ROWS_PER_WORD);
-        let shares = Shares::of_size(parts, call.tuning.pick(call.tuning.group, 1024));
+        let shares = Shares::of_size(parts, call.tuning.figures.mask_words);
         let (counts, bits) = (scan::allocate(call, parts)?, call.scratch(&[parts], 8)?);
-        let variant = COUNT.only(call.tuning);
-        call.launch_groups(
-            variant,
-            "count_rows",
-            shares.per_list(),
-            &[&grid, &shares, &rows, &space.operand(mask), &counts, &bits],
-        )?;
+        let mask = Mask { grid: Grid::of_elements(&space), shares, flags: space.operand(number) };
+        let counting = CountRows { mask, rows, counts: counts.pointer(), bits: bits.pointer() };
+        call.launch_groups(&call.tuning.only(&COUNT), shares.per_list(), &counting)?;
         scan::scan(call, &counts, parts)?;
         Ok(Self { counts, row_bits: Some(bits), parts, elements_each: elements / rows })
     }
 
-    /// Writes the total to `count`, and stops the call if it is above `capacity`.
-    pub fn settle(&self, call: &mut Call, capacity: i64, too_many: Explain, count: Option<&View>) -> Result<()> {
-        let (check, absent) = (call.check(too_many, 0)?, View::absent(&[]));
-        let size = count.map(|count| count.dtype).map_or(0, DType::size);
-        call.launch(
-            COUNT.only(call.tuning),
-            "settle_count",
-            1,
-            &[&check, &self.counts, &self.parts, &self.elements_each, &capacity, count.unwrap_or(&absent), &size],
-        )
+    /// Writes the total to `count`, if that has an element, and stops the call if it is above `capacity`.
+    pub fn settle(&self, call: &mut Call, capacity: i64, too_many: Explain, count: &View) -> Result<()> {
+        let (&Self { parts, elements_each, .. }, check) = (self, call.check(too_many, 0)?);
+        let settling = SettleCount {
+            check,
+            counts: self.counts.pointer(),
+            parts,
+            elements_each,
+            capacity,
+            count: count.as_list(),
+        };
+        call.launch(&call.tuning.only(&COUNT), 1, &settling)
     }
 }

@@ -4,24 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::scan;
-use crate::call::Call;
-use crate::dtype::DType;
+use crate::array::memory::Memory;
 use crate::error::Result;
-use crate::grid::{Grid, Shares, bits_for, div_up};
-use crate::memory::Memory;
-use crate::program::{PLAIN, Program, sources};
-use crate::space::Space;
-use crate::view::View;
-
-pub static SORT: Program = Program {
-    name: "sort",
-    source: sources!("shared/grid", "shared/group", "shared/sort"),
-    modes: &["WORDS", "PAIRS"],
-    ..PLAIN
-};
-
-/// The entries that a work-item of the gpu profile moves.
-const PER_ITEM: i64 = 8;
+use crate::kernel::dtype::DType;
+use crate::kernel::primitive::{CountDigits, Digit, MoveEntries, PAIRS, RankEntries, SORT, SORT_PER_ITEM, WORDS};
+use crate::kernel::shared::{Grid, Shares};
+use crate::layout::grid::{bits_for, div_up};
+use crate::runtime::call::Call;
 
 #[derive(Clone)]
 pub struct Lists {
@@ -39,25 +28,30 @@ pub fn sort(call: &mut Call, unsorted: Lists, bits: Range<i64>) -> Result<Lists>
         return Ok(unsorted);
     }
     let tuning = call.tuning;
-    let variant = SORT.variant(tuning, DType::U64, if pairs { "PAIRS" } else { "WORDS" }, false);
+    let variant = tuning.variant(&SORT, DType::U64, if pairs { PAIRS } else { WORDS }, false);
     let mut to = call.scratch(&[lists, count], if pairs { 16 } else { 8 })?;
-    if count <= tuning.pick(256, if lists == 1 { 256 } else { 64 }) {
-        let grid = Grid::of_pieces(tuning, &Space::batched(&[&View::absent(&[lists, count])]), 1, count);
-        call.launch(variant, "rank_entries", grid.tiles, &[&grid, &bits.start, &from, &to])?;
+    if count <= tuning.figures.most_ranked[usize::from(lists > 1)] {
+        let grid = Grid::of_matrix(tuning, lists, count, count);
+        let ranking = RankEntries { grid, shift: bits.start, entries: from.pointer(), sorted: to.pointer() };
+        call.launch(&variant, grid.tiles, &ranking)?;
         return Ok(Lists { memory: to, ..unsorted });
     }
 
-    let shares = tuning.pick(Shares::of_size(count, PER_ITEM * tuning.group), Shares::even(tuning, lists, count));
+    let shares = match tuning.is_gpu() {
+        true => Shares::of_size(count, SORT_PER_ITEM * call.group_size(&variant)?),
+        false => Shares::even(tuning, lists, count),
+    };
     let groups = lists * shares.per_list();
     // Short lists would spend more on the counts of wide digits than on their entries.
-    let passes = div_up(bits.end - bits.start, tuning.pick(8, 11).min(bits_for(count)));
+    let passes = div_up(bits.end - bits.start, tuning.figures.sort_digit_bits.min(bits_for(count)));
     let digit_bits = div_up(bits.end - bits.start, passes);
-    let digits = 1i64 << digit_bits;
-    let counts = scan::allocate(call, groups * digits)?;
+    let counts = scan::allocate(call, groups << digit_bits)?;
     for shift in bits.step_by(digit_bits as usize) {
-        call.launch_groups(variant, "count_digits", groups, &[&shares, &shift, &digits, &from, &counts])?;
-        scan::scan(call, &counts, groups * digits)?;
-        call.launch_groups(variant, "move_entries", groups, &[&shares, &shift, &digits, &from, &counts, &to])?;
+        let digit = Digit { shift, values: 1 << digit_bits };
+        let pass = CountDigits { shares, digit, entries: from.pointer(), counts: counts.pointer() };
+        call.launch_groups(&variant, groups, &pass)?;
+        scan::scan(call, &counts, groups << digit_bits)?;
+        call.launch_groups(&variant, groups, &MoveEntries { pass, sorted: to.pointer() })?;
         std::mem::swap(&mut from, &mut to);
     }
     Ok(Lists { memory: from, ..unsorted })

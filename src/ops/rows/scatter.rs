@@ -1,40 +1,30 @@
 //! `scatter_rows`. Indexes are sorted, so duplicates meet in one work-item and need no atomics.
 
-use super::bank::Bank;
-use super::index::{Index, Negative, expect_index};
-use super::{SCATTER_OPS, shape_of_rows};
-use crate::call::Call;
-use crate::context::Context;
+use super::bank::bank;
+use super::index::{cluster_indexes, expect_index};
+use super::shapes::{SCATTER_OPS, shape_of_rows};
+use crate::array::view::{View, checked_count};
 use crate::error::Result;
-use crate::ops::primitive::entries::Entries;
-use crate::ops::primitive::tree::{REDUCING, Strips, strip_sources};
-use crate::ops::{Op, Scaled};
-use crate::placement::Access::{Read, Update};
-use crate::program::Program;
-use crate::space::Space;
-use crate::view::View;
-use crate::walk::{WALKING, WORDS_AND_NUMBERS, transfer_sources};
-
-pub static COPY_LAST: Program = Program {
-    name: "scatter_copy",
-    source: transfer_sources!("shared/entries", "rows/scatter_copy"),
-    types: WORDS_AND_NUMBERS,
-    ..WALKING
+use crate::kernel::primitive::{EXTREME, SUM};
+use crate::kernel::rows::{
+    BuildScatterLevel, Negative, RowIndex, SCATTER_COPY, SCATTER_REDUCE, ScatterCopy, ScatterReduce, ScatterTerms,
 };
+use crate::kernel::shared::Op;
+use crate::layout::space::Space;
+use crate::ops::primitive::clusters::Clusters;
+use crate::ops::primitive::tree::Strips;
+use crate::ops::scaled::Scaled;
+use crate::runtime::Access::{Read, Update};
+use crate::runtime::call::Call;
+use crate::runtime::context::Context;
+use crate::runtime::walk;
 
-pub static REDUCE: Program = Program {
-    name: "scatter_reduce",
-    source: strip_sources!("shared/entries", "shared/groups", "rows/bank", "rows/scatter_reduce"),
-    modes: &["SUM", "EXTREME"],
-    ..REDUCING
-};
-
-/// Positions of source rows, grouped by destination.
-pub struct Groups {
-    pub entries: Entries,
+/// Positions of source rows, clustered by destination.
+pub struct Destinations {
+    pub clusters: Clusters,
     /// A key is a matrix's number above this many bits of row.
     pub row_bits: i64,
-    /// No group has more entries.
+    /// No cluster has more entries.
     pub largest: i64,
 }
 
@@ -49,50 +39,58 @@ pub fn scatter_rows(
     expect_index(index)?;
     src.expect_type_of(dst)?;
     let src = src.broadcast_to(&shape_of_rows(dst, index.count())?)?;
-    crate::view::checked_count("src, broadcast to the indexes,", &src.shape)?;
-    scaled.check(context, SCATTER_OPS, dst)?;
+    checked_count("src, broadcast to the indexes,", &src.shape)?;
+    scaled.check(SCATTER_OPS, dst)?;
     context.run("scatter_rows", [(dst, Update), (&src, Read), (index, Read)], |call, [dst, src, index]| {
-        let entries = Index { view: index, height: dst.shape[0], negative }.grouped(call)?;
+        let (effect, count) = (scaled.effect(call, [dst, src])?, index.count());
+        let clusters =
+            cluster_indexes(call, RowIndex { list: index.as_list(), height: dst.shape[0], negative }, count)?;
         if scaled.op != Op::Copy {
-            return reduce_groups(
+            return reduce_clusters(
                 call,
                 &[dst],
                 0,
                 src,
-                &Groups { entries, row_bits: 63, largest: index.count() },
+                &Destinations { clusters, row_bits: 63, largest: count },
                 scaled,
             );
         }
-        let action = scaled.action(&[dst, src]);
-        let space = Space::by_rows(&[dst, src], action.dtype, index.count());
-        call.walk(&COPY_LAST, &space, &[space.operand(0)], action, &[&space.operand(0), &space.operand(1), &entries])
+        let (space, entries) = (Space::by_rows(&[dst, src], effect.dtype, count), clusters.entries());
+        walk::walk(call, &SCATTER_COPY, &space, effect, |walk| ScatterCopy {
+            walk,
+            dst: space.operand(0),
+            src: space.operand(1),
+            entries,
+        })
     })
 }
 
-/// Reduces each group into its row of `dsts`, one bank of matrices numbered from `first`.
-pub fn reduce_groups(
+/// Reduces each cluster into its row of `dsts`, one bank of matrices numbered from `first`.
+pub fn reduce_clusters(
     call: &mut Call,
     dsts: &[&View],
     first: usize,
     src: &View,
-    groups: &Groups,
+    &Destinations { ref clusters, row_bits, largest }: &Destinations,
     scaled: Scaled,
 ) -> Result<()> {
-    let Groups { entries, row_bits, largest } = groups;
-    let space = Space::by_rows(&[dsts[0], src], src.dtype, entries.layout.count);
+    let count = clusters.layout.count;
+    let space = Space::by_rows(&[dsts[0], src], src.dtype, count);
     if space.count() == 0 {
         return Ok(());
     }
-    let mode = if scaled.op.is_extreme() { "EXTREME" } else { "SUM" };
-    let strips = Strips::new(call.tuning, &REDUCE, src.dtype, mode, &space);
-    let (op, alpha, terms) = (scaled.op as i64, scaled.alpha_bits(src.dtype), space.operand(1));
-    let nodes = strips.build_tree(call, space.row.extent, *largest, &[&terms, entries, &op])?;
-    let (bank, gate) = (Bank::new(dsts, first, space.operand(0).layout), call.gate());
-    strips.launch(
-        call,
-        "scatter_reduce",
-        space.row.extent,
-        2,
-        &[&gate, &nodes, &terms, entries, &op, &alpha, row_bits, &bank],
-    )
+    let mode = if scaled.op.is_extreme() { EXTREME } else { SUM };
+    let strips = Strips::new(call.tuning, &SCATTER_REDUCE, src.dtype, mode, &space);
+    let (nodes, tier) =
+        (strips.nodes(call, count, largest)?, call.tuning.tier(space.count() * src.dtype.size(), false));
+    let terms = ScatterTerms {
+        src: space.operand(1),
+        entries: clusters.entries(),
+        nodes: nodes.partials(),
+        op: scaled.op,
+        tier,
+    };
+    strips.build_tree(call, count, largest, |grid, level| BuildScatterLevel { grid, terms, level })?;
+    let (alpha, dsts) = (scaled.alpha_bits(src.dtype), bank(dsts, first, space.operand(0).layout));
+    strips.launch(call, count, 2, |grid| ScatterReduce { grid, gate: call.gate(), terms, alpha, row_bits, dsts })
 }

@@ -1,45 +1,26 @@
 //! Checking weights, and surveying their scale.
 
-use std::sync::Arc;
-
 use half::{bf16, f16};
 
-use crate::call::Call;
-use crate::dtype::DType;
+use crate::array::memory::Memory;
+use crate::array::view::View;
 use crate::error::{Error, Result, ensure, error};
-use crate::fault::Position;
-use crate::grid::{Divisor, Shares};
-use crate::memory::Memory;
+use crate::kernel::dtype::DType;
+use crate::kernel::program::{Mode, Variant};
+use crate::kernel::sample::{CheckPositives, SurveyWeights, WEIGHTED};
+use crate::kernel::shared::{Divisor, Shares};
+use crate::layout::space::Space;
+use crate::layout::tuning::Tuning;
 use crate::ops::primitive::select::LIST_LIMIT;
-use crate::program::{PLAIN, Program, Variant, Vectors, sources};
-use crate::space::Space;
-use crate::tuning::Tuning;
-use crate::view::View;
-
-pub static WEIGHTED: Program = Program {
-    name: "weighted",
-    source: sources!(
-        "shared/grid",
-        "shared/lanes",
-        "shared/group",
-        "shared/fault",
-        "sample/philox",
-        "sample/weights",
-        "sample/cumulative",
-        "sample/race"
-    ),
-    types: DType::FLOATS,
-    vectors: Vectors::Fixed,
-    cpu_strip: 32,
-    ..PLAIN
-};
+use crate::runtime::call::Call;
+use crate::runtime::fault::Position;
 
 pub fn variant(tuning: &Tuning, p: &View) -> Variant {
-    WEIGHTED.variant(tuning, p.dtype, "PLAIN", true)
+    tuning.variant(&WEIGHTED, p.dtype, Mode::PLAIN, true)
 }
 
 /// Checks weights, and gives them as (rows, n).
-pub fn as_matrix(p: &View) -> Result<View> {
+pub fn as_matrix<'a>(p: &View<'a>) -> Result<View<'a>> {
     p.expect_type(DType::FLOATS)?;
     p.expect_rank(1..=2, "(n,) or (rows, n)")?;
     let n = p.shape[p.rank() - 1];
@@ -71,18 +52,17 @@ fn too_few_positives(row: Position, [positives, needed, _]: [i64; 3]) -> Error {
 
 /// Fills `surveys`, 8 bytes a row, and stops the call unless each row of `p` has `needed` positive
 /// weights and no bad one. Messages name rows if `batched`.
-pub fn survey(call: &mut Call, p: &View, batched: bool, needed: i64, surveys: &Arc<Memory>) -> Result<()> {
+pub fn survey(call: &mut Call, p: &View, batched: bool, needed: i64, surveys: &Memory) -> Result<()> {
     let (rows, n, variant) = (p.shape[0], p.shape[1], variant(call.tuning, p));
-    call.fill(surveys, rows, false)?;
+    call.fill(surveys, rows, 0)?;
     let (check, shares) =
-        (call.check(bad_weight, if batched { n } else { 0 })?, Shares::even(call.tuning, 1, p.count()));
-    let operand = Space::batched(&[p]).operand(0);
+        (call.check(bad_weight, if batched { n } else { 0 })?, Shares::for_check(call.tuning, p.count()));
+    let (weights, surveys) = (Space::batched(&[p]).operand(0), surveys.pointer());
     call.launch_groups(
-        variant,
-        "survey_weights",
+        &variant,
         shares.per_list(),
-        &[&check, &shares, &Divisor::new(n), &operand, surveys],
+        &SurveyWeights { check, shares, n: Divisor::new(n), weights, surveys },
     )?;
-    let (check, shares) = (call.check(too_few_positives, batched.into())?, Shares::even(call.tuning, 1, rows));
-    call.launch_groups(variant, "check_positives", shares.per_list(), &[&check, &shares, surveys, &needed])
+    let (check, shares) = (call.check(too_few_positives, batched.into())?, Shares::for_check(call.tuning, rows));
+    call.launch_groups(&variant, shares.per_list(), &CheckPositives { check, shares, surveys, needed })
 }

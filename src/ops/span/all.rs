@@ -1,27 +1,20 @@
 //! `all_spans`.
 
+use super::sequences::Sequences;
 use super::widths::Widths;
-use super::{Sequences, width_sources};
-use crate::context::Context;
-use crate::dtype::DType;
+use crate::array::view::View;
 use crate::error::Result;
-use crate::grid::{Cut, Grid, div_up};
-use crate::ops::Op;
-use crate::placement::Access::{Read, Write};
-use crate::program::{Program, Variant, Vectors};
-use crate::space::Space;
-use crate::tuning::Tuning;
-use crate::view::View;
-use crate::walk;
-
-pub static ALL_SPANS: Program = Program {
-    name: "all_spans",
-    source: width_sources!("span/all_spans"),
-    types: DType::NUMBERS,
-    modes: &["SUM", "EXTREME"],
-    vectors: Vectors::Walking,
-    cpu_strip: 64,
-};
+use crate::kernel::dtype::DType;
+use crate::kernel::primitive::{EXTREME, SUM};
+use crate::kernel::program::Variant;
+use crate::kernel::shared::{Grid, Op};
+use crate::kernel::span::{ALL_SPANS, AllSpans};
+use crate::layout::grid::{Cut, div_up};
+use crate::layout::space::Space;
+use crate::layout::tuning::Tuning;
+use crate::runtime::Access::{Read, Write};
+use crate::runtime::context::Context;
+use crate::runtime::walk;
 
 pub fn all_spans(
     context: &Context,
@@ -32,11 +25,12 @@ pub fn all_spans(
     op: Op,
     empty: u64,
 ) -> Result<()> {
-    let sequences = Sequences::of(context, x, op)?;
+    let sequences = Sequences::of(x, op)?;
     out.expect_type_of(x)?;
     let lengths = widths.check_arrays(&sequences, out, lengths)?;
     let (x, out) = (sequences.matrices(x), sequences.matrices(out));
     context.run("all_spans", [(&out, Write), (&x, Read), (&lengths, Read)], |call, [out, x, lengths]| {
+        call.expect_arithmetic(x)?;
         let (spans, in_kernel) = widths.prepare(call, sequences.length, out, lengths)?;
         if out.is_empty() {
             return Ok(());
@@ -55,14 +49,19 @@ pub fn all_spans(
             join_starts_and_features(&mut space);
         }
         let (variant, grid) = choose_launch(call.tuning, &space, x.dtype, op, in_kernel.max_width);
-        let (gate, streaming) = (call.gate(), out.count() * out.dtype.size() > call.tuning.streaming_bytes);
-        let [out, x, lengths] = [0, 1, 2].map(|view| space.operand(view));
-        call.launch(
-            variant,
-            "all_spans",
-            grid.tiles,
-            &[&grid, &gate, &in_kernel, &lengths, &x, &out, &features, &(op as i64), &empty, &streaming],
-        )
+        let block = AllSpans {
+            grid,
+            gate: call.gate(),
+            widths: in_kernel,
+            lengths: space.indexes(2),
+            x: space.operand(1),
+            out: space.operand(0),
+            features,
+            op,
+            empty,
+            tier: call.tuning.tier(out.count() * out.dtype.size(), true),
+        };
+        call.launch(&variant, grid.tiles, &block)
     })
 }
 
@@ -77,14 +76,14 @@ fn join_starts_and_features(space: &mut Space) {
 }
 
 fn choose_launch(tuning: &Tuning, space: &Space, dtype: DType, op: Op, widths: i64) -> (Variant, Grid) {
-    let mode = if op.is_extreme() { "EXTREME" } else { "SUM" };
-    let lanes = ALL_SPANS.variant(tuning, dtype, mode, true).lanes;
+    let mode = if op.is_extreme() { EXTREME } else { SUM };
+    let lanes = tuning.variant(&ALL_SPANS, dtype, mode, true).lanes;
     let contiguous = space.column.extent >= lanes && space.column.strides[..2] == [dtype.size(); 2];
     // A GPU does better on coalesced scalars than on vectors that it has to take apart.
-    let aligned = (0..2).all(|view| space.operand(view).starts_rows_on(16));
-    let variant = ALL_SPANS.variant(tuning, dtype, mode, contiguous && aligned);
+    let aligned = (0..2).all(|view| space.starts_rows_on(view, 16));
+    let variant = tuning.variant(&ALL_SPANS, dtype, mode, contiguous && aligned);
     // Strips are cut at the output's vector boundaries.
-    let shift = if space.operand(0).starts_rows_on(variant.lanes * dtype.size()) { 0 } else { variant.lanes - 1 };
+    let shift = if space.starts_rows_on(0, variant.lanes * dtype.size()) { 0 } else { variant.lanes - 1 };
     let strips = div_up(space.column.extent + shift, variant.columns());
     (variant, Grid::new(space, Cut::new(tuning, space, strips, variant.columns().saturating_mul(widths), None)))
 }

@@ -1,20 +1,16 @@
 //! The starts and ends of given spans.
 
-use super::Sequences;
-use crate::call::{Argument, Arguments, Call};
-use crate::dtype::DType;
+use super::sequences::Sequences;
+use crate::array::view::{Dims, View};
 use crate::error::{Error, Result, error};
-use crate::fault::Position;
-use crate::grid::{Cut, Grid, Shares};
-use crate::program::{PLAIN, Program, sources};
-use crate::space::{Operand, Space};
-use crate::view::View;
-
-pub static PREPARE: Program = Program {
-    name: "span_prepare",
-    source: sources!("shared/grid", "shared/group", "shared/fault", "shared/tree_order", "span/bounds", "span/prepare"),
-    ..PLAIN
-};
+use crate::kernel::declare::ParameterBlock;
+use crate::kernel::dtype::DType;
+use crate::kernel::shared::{Grid, Shares};
+use crate::kernel::span::{CheckSpans, EachSpan, PREPARE, SpanLists};
+use crate::layout::grid::Cut;
+use crate::layout::space::Space;
+use crate::runtime::call::Call;
+use crate::runtime::fault::Position;
 
 fn outside(position: Position, [start, end, length]: [i64; 3]) -> Error {
     error!(Index, "span {position} is [{start}, {end}), which is outside the sequence of length {length}")
@@ -27,56 +23,50 @@ pub fn span_count(sequences: &Sequences, starts: &View, ends: &View) -> Result<i
     for view in [starts, ends] {
         view.expect_type(DType::INDEXES)?;
         view.expect_rank(1.., "(spans,) or (..., spans)")?;
-        view.expect_shape(&[&view.shape[..view.rank() - 1], &[spans]].concat())?;
-        view.broadcast_to(&[&sequences.batch[..], &[spans]].concat())?;
+        view.expect_shape(&view.shape[..view.rank() - 1].iter().copied().chain([spans]).collect::<Dims>())?;
+        view.broadcast_to(&sequences.batch_with(&[spans]))?;
     }
     Ok(spans)
 }
 
 /// Starts and ends on the device.
-pub struct Bounds {
+pub struct Bounds<'a> {
     /// As (..., spans, 1), with the batch's axes.
-    pub views: [View; 2],
+    pub views: [View<'a>; 2],
     /// The same, but a single list if the whole batch shares one.
-    distinct: [View; 2],
+    distinct: [View<'a>; 2],
     pub shared: bool,
     pub spans: i64,
     pub length: i64,
 }
 
-/// A kernel's `BOUNDS`.
-pub struct BoundsArgument<'a> {
-    pub operands: [Operand<'a>; 2],
-    pub sizes: [i64; 2],
+/// Starts and ends are views `first` and the next of `space`.
+pub fn span_lists<'a>(space: &Space<'a>, first: usize) -> SpanLists<'a> {
+    SpanLists { starts: space.indexes(first), ends: space.indexes(first + 1) }
 }
 
-impl Argument for BoundsArgument<'_> {
-    fn pass(&self, to: &mut Arguments) -> Result<()> {
-        to.all(&[&self.operands[0], &self.operands[1], &self.sizes[0], &self.sizes[1]])
-    }
-}
-
-impl Bounds {
+impl<'a> Bounds<'a> {
     /// Stops the call if a span that is not empty leaves its sequence.
-    pub fn checked(call: &mut Call, sequences: &Sequences, starts: &View, ends: &View) -> Result<Self> {
+    pub fn checked(call: &mut Call, sequences: &Sequences, starts: &View<'a>, ends: &View<'a>) -> Result<Self> {
         let (spans, length) = (starts.shape[starts.rank() - 1], sequences.length);
         let shared = starts.rank() == 1 && ends.rank() == 1;
-        let stretch = |batch: &[i64]| -> Result<[View; 2]> {
-            let one = |view: &View| view.with_axis(view.rank(), 1).broadcast_to(&[batch, &[spans, 1]].concat());
+        let stretch = |shape: &[i64]| -> Result<[View<'a>; 2]> {
+            let one = |view: &View<'a>| view.with_axis(view.rank(), 1).broadcast_to(shape);
             Ok([one(starts)?, one(ends)?])
         };
-        let distinct = stretch(if shared { &[] } else { &sequences.batch })?;
-        let bounds = Self { views: stretch(&sequences.batch)?, distinct, shared, spans, length };
+        let views = stretch(&sequences.batch_with(&[spans, 1]))?;
+        let distinct = if shared { stretch(&[spans, 1])? } else { views.clone() };
+        let bounds = Self { views, distinct, shared, spans, length };
         bounds.check(call)?;
         Ok(bounds)
     }
 
     fn check(&self, call: &mut Call) -> Result<()> {
         let space = self.distinct_space();
-        let (grid, shares) = (Grid::of_elements(&space), Shares::even(call.tuning, 1, space.count()));
+        let (grid, shares) = (Grid::of_elements(&space), Shares::for_check(call.tuning, space.count()));
         let check = call.check(outside, if self.shared { 0 } else { self.spans })?;
-        let arguments: [&dyn Argument; _] = [&check, &grid, &shares, &self.argument(&space, 0), &self.length];
-        call.launch_groups(PREPARE.only(call.tuning), "check_spans", shares.per_list(), &arguments)
+        let each = EachSpan { grid, spans: span_lists(&space, 0), length: self.length };
+        call.launch_groups(&call.tuning.only(&PREPARE), shares.per_list(), &CheckSpans { check, shares, each })
     }
 
     fn distinct_space(&self) -> Space<'_> {
@@ -92,17 +82,15 @@ impl Bounds {
         if self.shared { 0 } else { each }
     }
 
-    /// Starts and ends are views `first` and the next of `space`.
-    pub fn argument<'a>(&self, space: &Space<'a>, first: usize) -> BoundsArgument<'a> {
-        let sizes = self.views.each_ref().map(|view| view.dtype.size());
-        BoundsArgument { operands: [space.operand(first), space.operand(first + 1)], sizes }
-    }
-
     /// Launches a kernel of prepare.cl over the distinct spans.
-    pub fn for_each_span(&self, call: &mut Call, kernel: &'static str, arguments: &[&dyn Argument]) -> Result<()> {
+    pub fn for_each_span<'s, Block: ParameterBlock>(
+        &'s self,
+        call: &Call,
+        block: impl FnOnce(EachSpan<'s>) -> Block,
+    ) -> Result<()> {
         let space = self.distinct_space();
         let grid = Grid::new(&space, Cut::new(call.tuning, &space, 1, 8, None));
-        let (gate, bounds) = (call.gate(), self.argument(&space, 0));
-        call.launch(PREPARE.only(call.tuning), kernel, grid.tiles, &[&grid, &gate, &bounds, &self.length, &arguments])
+        let each = EachSpan { grid, spans: span_lists(&space, 0), length: self.length };
+        call.launch(&call.tuning.only(&PREPARE), grid.tiles, &block(each))
     }
 }

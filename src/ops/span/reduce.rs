@@ -1,26 +1,19 @@
 //! `span_reduce`.
 
-use bytemuck::{Pod, Zeroable};
-
-use super::Sequences;
-use super::bounds::{Bounds, span_count};
-use crate::call::{Argument, Call, by_value};
-use crate::context::Context;
+use super::bounds::{Bounds, span_count, span_lists};
+use super::sequences::Sequences;
+use crate::array::view::View;
 use crate::error::{Result, ensure};
-use crate::grid::div_up;
-use crate::ops::primitive::tree::{FAN, REDUCING, Strips, node_count, strip_sources};
-use crate::ops::{Op, Scaled};
-use crate::placement::Access::{Read, Update, Write};
-use crate::program::Program;
-use crate::space::Space;
-use crate::view::View;
-
-pub static REDUCE: Program = Program {
-    name: "span_reduce",
-    source: strip_sources!("span/bounds", "span/reduce"),
-    modes: &["SUM", "EXTREME", "WINNER"],
-    ..REDUCING
-};
+use crate::kernel::primitive::{EXTREME, SUM, WINNER};
+use crate::kernel::shared::{Action, Op};
+use crate::kernel::span::{BuildSpanLevel, MarkNodes, Outcome, REDUCE, ReduceSpans, SpanTerms};
+use crate::layout::grid::div_up;
+use crate::layout::space::Space;
+use crate::ops::primitive::tree::{Strips, node_count};
+use crate::ops::scaled::Scaled;
+use crate::runtime::Access::{Read, Update, Write};
+use crate::runtime::call::Call;
+use crate::runtime::context::Context;
 
 #[derive(Clone, Copy)]
 pub struct Reduction {
@@ -29,18 +22,6 @@ pub struct Reduction {
     /// The bits of the element that an empty span gives.
     pub empty: u64,
 }
-
-/// Mirrors reduce.cl.
-#[repr(C)]
-#[derive(Clone, Copy, Pod, Zeroable)]
-pub struct Outcome {
-    wanted: i64,
-    op: i64,
-    alpha: u64,
-    empty: u64,
-}
-
-by_value!(Outcome);
 
 pub fn span_reduce(
     context: &Context,
@@ -51,9 +32,9 @@ pub fn span_reduce(
     reduction: Reduction,
 ) -> Result<()> {
     let Reduction { scaled, accumulate, empty } = reduction;
-    let sequences = Sequences::of(context, x, scaled.op)?;
+    let sequences = Sequences::of(x, scaled.op)?;
     // Alpha scales the result here, so max and min take one too.
-    Scaled { op: Op::Add, ..scaled }.check(context, &[Op::Add], x)?;
+    Scaled { op: Op::Add, ..scaled }.check(&[Op::Add], x)?;
     let shape = sequences.shape_with(&[span_count(&sequences, starts, ends)?]);
     out.expect_type_of(x)?;
     out.expect_shape(&shape)?;
@@ -63,11 +44,12 @@ pub fn span_reduce(
         index.expect_shape(&shape)?;
     }
     let (op, access) = if accumulate { (Op::Add, Update) } else { (Op::Copy, Write) };
-    let outcome = Outcome { wanted: 1, op: op as i64, alpha: scaled.alpha_bits(x.dtype), empty };
+    let outcome = Outcome { wanted: 1, action: Action { op, alpha: scaled.alpha_bits(x.dtype) }, empty };
     let (x, out) = (sequences.matrices(x), sequences.matrices(out));
     let positions = index.map_or_else(|| sequences.absent(), |index| sequences.matrices(index));
     let arrays = [(&out, access), (&positions, Write), (&x, Read), (starts, Read), (ends, Read)];
     context.run("span_reduce", arrays, |call, [out, positions, x, starts, ends]| {
+        call.expect_arithmetic(x)?;
         let bounds = Bounds::checked(call, &sequences, starts, ends)?;
         reduce(call, x, &bounds, scaled.op, (out, outcome), index.and(Some(positions)))
     })
@@ -75,7 +57,14 @@ pub fn span_reduce(
 
 /// Writes the row that wins each span to `index`.
 pub fn find_winners(call: &mut Call, x: &View, bounds: &Bounds, op: Op, index: &View) -> Result<()> {
-    reduce(call, x, bounds, op, (index, Outcome::zeroed()), Some(index))
+    reduce(
+        call,
+        x,
+        bounds,
+        op,
+        (index, Outcome { wanted: 0, action: Action { op: Op::Copy, alpha: 0 }, empty: 0 }),
+        Some(index),
+    )
 }
 
 fn reduce(
@@ -91,32 +80,45 @@ fn reduce(
     }
     let space = Space::batched(&[out, x, &bounds.views[0], &bounds.views[1], index.unwrap_or(out)]);
     let mode = match index {
-        Some(_) => "WINNER",
-        None if op.is_extreme() => "EXTREME",
-        None => "SUM",
+        Some(_) => WINNER,
+        None if op.is_extreme() => EXTREME,
+        None => SUM,
     };
     let strips = Strips::new(call.tuning, &REDUCE, x.dtype, mode, &space);
-    let (length, op) = (bounds.length, op as i64);
+    let (length, [least, most]) = (bounds.length, call.tuning.figures.direct_span);
     // A CPU gains by reading a span in one go, as long as all of them cost only a few passes over x.
-    let longest_direct = call.tuning.pick(FAN - 1, (16 * length / bounds.spans).clamp(2 * FAN, FAN * FAN - 1));
-    let terms: &[&dyn Argument] = &[&space.operand(1), &length, &op, &longest_direct];
-
+    let longest_direct = (16 * length / bounds.spans).clamp(least, most);
     let longest = if length > longest_direct { length } else { 0 };
     let node_count = node_count(longest);
     let mark_words = div_up(bounds.lists() * node_count, 2);
-    let marks = call.scratch(&[mark_words], 8)?;
+    let (marks, nodes) = (call.scratch(&[mark_words], 8)?, strips.nodes(call, length, longest)?);
+    let (gate, tier) = (call.gate(), call.tuning.tier(x.count() * x.dtype.size(), false));
     if node_count > 0 {
-        call.fill(&marks, mark_words, false)?;
-        bounds.for_each_span(call, "mark_nodes", &[&longest_direct, &node_count, &marks])?;
+        call.fill(&marks, mark_words, 0)?;
+        bounds.for_each_span(call, |each| MarkNodes {
+            gate,
+            each,
+            longest_direct,
+            node_count,
+            marks: marks.pointer(),
+        })?;
     }
-    let nodes = strips.build_tree(call, length, longest, &[&terms, &marks, &bounds.list_stride(node_count)])?;
-
-    let (gate, spans, index_size) = (call.gate(), bounds.argument(&space, 2), index.unwrap_or(out).dtype.size());
-    strips.launch(
-        call,
-        "reduce_spans",
-        bounds.spans,
-        (length / bounds.spans).clamp(8, 64),
-        &[&gate, &nodes, &terms, &spans, &space.operand(0), &outcome, &space.operand(4), &index_size],
-    )
+    let terms = SpanTerms { x: space.operand(1), nodes: nodes.partials(), length, op, longest_direct, tier };
+    let (marks, marks_stride) = (marks.pointer(), bounds.list_stride(node_count));
+    strips.build_tree(call, length, longest, |grid, level| BuildSpanLevel {
+        grid,
+        terms,
+        level,
+        marks,
+        marks_stride,
+    })?;
+    strips.launch(call, bounds.spans, (length / bounds.spans).clamp(8, 64), |grid| ReduceSpans {
+        grid,
+        gate,
+        terms,
+        spans: span_lists(&space, 2),
+        outcome,
+        out: space.operand(0),
+        index: space.indexes(4),
+    })
 }

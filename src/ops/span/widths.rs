@@ -1,18 +1,17 @@
 //! The spans of `all_spans`, and their two layouts.
 
-use bytemuck::{Pod, Zeroable};
-
-use super::Sequences;
-use super::bounds::{BoundsArgument, PREPARE};
-use crate::call::{Call, by_value};
-use crate::context::Context;
-use crate::dtype::DType;
+use super::bounds::span_lists;
+use super::sequences::Sequences;
+use crate::array::view::{MAX_ELEMENTS, View};
 use crate::error::{Error, Result, ensure, error};
-use crate::fault::Position;
-use crate::grid::{Grid, Shares};
-use crate::placement::Access::Write;
-use crate::space::Space;
-use crate::view::{MAX_ELEMENTS, View};
+use crate::kernel::dtype::DType;
+use crate::kernel::shared::{Grid, Shares};
+use crate::kernel::span::{CheckLengths, ListBounds, PREPARE, SpanWidths};
+use crate::layout::space::Space;
+use crate::runtime::Access::Write;
+use crate::runtime::call::Call;
+use crate::runtime::context::Context;
+use crate::runtime::fault::Position;
 
 #[derive(Clone, Copy)]
 pub struct Widths {
@@ -20,20 +19,6 @@ pub struct Widths {
     pub max: i64,
     pub padded: bool,
 }
-
-/// Mirrors widths.cl.
-#[repr(C)]
-#[derive(Clone, Copy, Pod, Zeroable)]
-pub struct KernelWidths {
-    length: i64,
-    pub min_width: i64,
-    pub max_width: i64,
-    padded: i64,
-    width_stride: i64,
-    length_size: i64,
-}
-
-by_value!(KernelWidths);
 
 fn bad_length(position: Position, [value, length, _]: [i64; 3]) -> Error {
     error!(Index, "lengths{position} is {value}; it must be from 0 to the sequences' length of {length}")
@@ -64,7 +49,12 @@ impl Widths {
 
     /// Checks the array that holds all the spans, and `lengths`, which it returns as a stack of
     /// single elements.
-    pub(super) fn check_arrays(self, sequences: &Sequences, spans: &View, lengths: Option<&View>) -> Result<View> {
+    pub(super) fn check_arrays<'a>(
+        self,
+        sequences: &Sequences,
+        spans: &View,
+        lengths: Option<&View<'a>>,
+    ) -> Result<View<'a>> {
         self.check()?;
         spans.expect_shape(&match self.padded {
             true => sequences.shape_with(&[sequences.length, self.max - self.min + 1]),
@@ -78,24 +68,18 @@ impl Widths {
 
     /// Checks the lengths on the device. Gives `spans` as a stack of matrices, without the padded
     /// layout's axis of widths, and what a kernel needs to find a width in it.
-    pub(super) fn prepare(
+    pub(super) fn prepare<'a>(
         self,
         call: &mut Call,
         length: i64,
-        spans: &View,
+        spans: &View<'a>,
         lengths: &View,
-    ) -> Result<(View, KernelWidths)> {
-        let length_size = if lengths.memory().is_some() { lengths.dtype.size() } else { 0 };
-        if length_size > 0 {
+    ) -> Result<(View<'a>, SpanWidths)> {
+        if lengths.index_size() > 0 {
             let (space, check) = (Space::batched(&[lengths]), call.check(bad_length, 0)?);
-            let (grid, shares) = (Grid::of_elements(&space), Shares::even(call.tuning, 1, space.count()));
-            let variant = PREPARE.only(call.tuning);
-            call.launch_groups(
-                variant,
-                "check_lengths",
-                shares.per_list(),
-                &[&check, &grid, &shares, &space.operand(0), &length_size, &length],
-            )?;
+            let (grid, shares) = (Grid::of_elements(&space), Shares::for_check(call.tuning, space.count()));
+            let checking = CheckLengths { check, shares, grid, lengths: space.indexes(0), length };
+            call.launch_groups(&call.tuning.only(&PREPARE), shares.per_list(), &checking)?;
         }
         // Widths past the length are all alike, and this keeps the kernels' products small.
         let min_width = self.min.min(length + 1);
@@ -104,10 +88,7 @@ impl Widths {
             max_width = min_width + matrices.shape.remove(spans.rank() - 2) - 1;
             width_stride = matrices.strides.remove(spans.rank() - 2);
         }
-        Ok((
-            matrices,
-            KernelWidths { length, min_width, max_width, padded: self.padded.into(), width_stride, length_size },
-        ))
+        Ok((matrices, SpanWidths { length, min_width, max_width, padded: self.padded.into(), width_stride }))
     }
 }
 
@@ -122,13 +103,8 @@ pub fn span_bounds(context: &Context, length: i64, widths: Widths, starts: &View
     }
     context.run("span_bounds", [(starts, Write), (ends, Write)], |call, [starts, ends]| {
         let columns = [starts, ends].map(|view| view.with_axis(1, 1));
-        let lists = Space::batched(&columns.each_ref());
-        let bounds = BoundsArgument {
-            operands: [lists.operand(0), lists.operand(1)],
-            sizes: [starts.dtype.size(), ends.dtype.size()],
-        };
-        let table = View::absent(&[widths.fitting(length), length - widths.min + 1]);
-        let grid = Grid::of_pieces(call.tuning, &Space::batched(&[&table]), 1, 1);
-        call.launch(PREPARE.only(call.tuning), "list_bounds", grid.tiles, &[&grid, &bounds, &length, &widths.min])
+        let spans = span_lists(&Space::batched(&columns.each_ref()), 0);
+        let grid = Grid::of_matrix(call.tuning, widths.fitting(length), length - widths.min + 1, 1);
+        call.launch(&call.tuning.only(&PREPARE), grid.tiles, &ListBounds { grid, spans, length, min_width: widths.min })
     })
 }

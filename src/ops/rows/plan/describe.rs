@@ -1,37 +1,38 @@
 //! A plan in words.
 
+use super::itinerary::Itinerary;
 use super::planner::Schedule;
-use super::table::{Piece, Table, ZEROS};
+use crate::kernel::rows::{Leg, ZEROS};
 
 const MOST_LINES: usize = 64;
 const KINDS: [&str; 4] = ["block", "strided", "indexed", "zero"];
 
-fn kind(piece: &Piece) -> &'static str {
-    match piece {
-        Piece { matrix: ZEROS, .. } => "zero",
-        _ if !piece.is_run() => "indexed",
-        Piece { flat_step: 1, row_step: 1, .. } => "block",
+fn kind(leg: &Leg) -> &'static str {
+    match leg {
+        Leg { matrix: ZEROS, .. } => "zero",
+        _ if !leg.is_run() => "indexed",
+        Leg { flat_step: 1, row_step: 1, .. } => "block",
         _ => "strided",
     }
 }
 
-fn line(piece: &Piece) -> String {
+fn line(leg: &Leg) -> String {
     let from = |first: i64, step: i64| if step == 1 { first.to_string() } else { format!("{first} step {step}") };
-    let (entry, row) = (from(piece.flat, piece.flat_step), from(piece.row, piece.row_step));
-    let place = match (piece.is_run(), piece.matrix) {
+    let (entry, row) = (from(leg.flat, leg.flat_step), from(leg.row, leg.row_step));
+    let place = match (leg.is_run(), leg.matrix) {
         (true, ZEROS) => format!(" from entry {entry}"),
         (true, matrix) => format!(" from entry {entry}, matrix {matrix} from row {row}"),
         (false, ZEROS) => String::new(),
         (false, matrix) => format!(" of matrix {matrix}"),
     };
-    format!("  {}: {} rows{place}\n", kind(piece), piece.len())
+    format!("  {}: {} rows{place}\n", kind(leg), leg.len())
 }
 
-fn section(title: &str, table: &Table) -> String {
-    let count = |wanted| table.pieces.iter().filter(|piece| kind(piece) == wanted).count();
+fn section(title: &str, itinerary: &Itinerary) -> String {
+    let count = |wanted| itinerary.legs.iter().filter(|leg| kind(leg) == wanted).count();
     let counts = KINDS.map(|kind| format!("{} {kind}", count(kind))).join(", ");
-    let lines: String = table.pieces.iter().take(MOST_LINES).map(line).collect();
-    match table.pieces.len().saturating_sub(MOST_LINES) {
+    let lines: String = itinerary.legs.iter().take(MOST_LINES).map(line).collect();
+    match itinerary.legs.len().saturating_sub(MOST_LINES) {
         0 => format!("{title}: {counts}\n{lines}"),
         more => format!("{title}: {counts}\n{lines}  and {more} more\n"),
     }
@@ -41,7 +42,7 @@ pub fn describe(schedule: &Schedule, matrices: usize) -> String {
     let Schedule { entries, skipped, gather, scatter, with_duplicates } = schedule;
     let duplicates = match with_duplicates {
         Some(_) => {
-            "rows repeat: a scatter copy keeps the last entry of each, and other scatters reduce groups sorted here\n"
+            "rows repeat: a scatter copy keeps the last entry of each, and other scatters reduce clusters sorted here\n"
         }
         None => "",
     };

@@ -1,16 +1,17 @@
-//! Turns an index into the tables of a gather and a scatter. Needs no device.
+//! Turns an index into the itineraries of a gather and a scatter. Needs no device.
 
-use super::table::{Move, Table, ZEROS};
-use crate::error::{Result, ensure};
-use crate::fault::Position;
-use crate::ops::rows::index::{Negative, out_of_range};
+use super::itinerary::{Itinerary, Move};
+use crate::error::{Result, collect, ensure, try_collect};
+use crate::kernel::rows::{Negative, ZEROS};
+use crate::ops::rows::index::out_of_range;
+use crate::runtime::fault::Position;
 
 pub struct Schedule {
     pub entries: i64,
     pub skipped: i64,
-    pub gather: Table,
+    pub gather: Itinerary,
     /// Keeps only the last of duplicates, as a copy does.
-    pub scatter: Table,
+    pub scatter: Itinerary,
     /// If some row is named twice: every move, in order of matrix, row and flat row.
     pub with_duplicates: Option<Vec<Move>>,
 }
@@ -38,24 +39,24 @@ fn checked_moves(index: &[i64], pairs: bool, heights: &[i64], negative: Negative
         }
         Ok(Move { matrix, row: wrapped, flat })
     };
-    (0..).zip(index.chunks_exact(width as usize)).map(check).collect()
+    try_collect((0..).zip(index.chunks_exact(width as usize)).map(check))
 }
 
 pub fn schedule(index: &[i64], pairs: bool, heights: &[i64], negative: Negative) -> Result<Schedule> {
     let mut moves = checked_moves(index, pairs, heights, negative)?;
     let entries = moves.len() as i64;
-    moves.sort_by_key(|next| next.matrix);
+    moves.sort_unstable_by_key(|next| (next.matrix, next.flat));
     let skipped = moves.partition_point(|next| next.matrix == ZEROS);
-    let gather = Table::new(&moves[if negative == Negative::Zero { 0 } else { skipped }..]);
+    let gather = Itinerary::new(&moves[if negative == Negative::Zero { 0 } else { skipped }..])?;
 
     moves.drain(..skipped);
     moves.sort_unstable();
-    let groups = moves.chunk_by(|a, b| (a.matrix, a.row) == (b.matrix, b.row));
-    let mut last: Vec<Move> = groups.map(|group| group[group.len() - 1]).collect();
+    let clusters = moves.chunk_by(|a, b| (a.matrix, a.row) == (b.matrix, b.row));
+    let mut last = collect(clusters.map(|cluster| cluster[cluster.len() - 1]))?;
     // The inverse writes in order of address, so it wins unless it breaks up the runs.
-    let inverse = Table::new(&last);
+    let inverse = Itinerary::new(&last)?;
     last.sort_unstable_by_key(|next| (next.matrix, next.flat));
-    let scatter = std::cmp::min_by_key(inverse, Table::new(&last), Table::size);
+    let scatter = std::cmp::min_by_key(inverse, Itinerary::new(&last)?, Itinerary::size);
     let with_duplicates = (last.len() < moves.len()).then_some(moves);
     Ok(Schedule { entries, skipped: skipped as i64, gather, scatter, with_duplicates })
 }
@@ -69,19 +70,21 @@ mod tests {
     use super::*;
 
     /// Finds each move the way plan.cl does.
-    fn replay(table: &Table) -> Vec<Move> {
-        let bookmarks = table.bookmarks();
+    fn replay(itinerary: &Itinerary) -> Vec<Move> {
+        let bookmarks = itinerary.bookmarks().unwrap();
         let find = |at: i64| {
-            let from = &table.pieces[bookmarks[at as usize / 16] as usize..];
-            let piece = from.iter().find(|piece| at < piece.end).unwrap();
-            let i = at - piece.begin;
-            let [flat, row] = match piece.is_run() {
-                true => [piece.flat + i * piece.flat_step, piece.row + i * piece.row_step],
-                false => table.list[(piece.listed + i) as usize],
+            let from = &itinerary.legs[bookmarks[at as usize / 16] as usize..];
+            let leg = from.iter().find(|leg| at < leg.end).unwrap();
+            let i = at - leg.begin;
+            let [flat, row] = match leg.is_run() {
+                true => [leg.flat + i * leg.flat_step, leg.row + i * leg.row_step],
+                false => {
+                    [itinerary.list[(leg.listed + i) as usize].flat, itinerary.list[(leg.listed + i) as usize].row]
+                }
             };
-            Move { matrix: piece.matrix, row, flat }
+            Move { matrix: leg.matrix, row, flat }
         };
-        (0..table.pieces.last().map_or(0, |last| last.end)).map(find).collect()
+        (0..itinerary.legs.last().map_or(0, |last| last.end)).map(find).collect()
     }
 
     const HEIGHT: i64 = 40;
@@ -95,7 +98,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(2000))]
+        #![proptest_config(crate::testing::seeded(2000))]
 
         #[test]
         fn any_plan_equals_the_naive_loop(pairs in any_pairs(), zero: bool) {
@@ -127,8 +130,8 @@ mod tests {
     #[test]
     fn skipped_ends_are_trimmed_and_a_stride_is_one_run() {
         let plan = schedule(&[-1, -1, 9, 6, 3, 0, -1], false, &[10], Negative::Skip).unwrap();
-        let [piece] = plan.gather.pieces[..] else { panic!("{:?}", plan.gather) };
-        assert_eq!((piece.flat, piece.len(), piece.row, piece.row_step, piece.is_run()), (2, 4, 9, -3, true));
+        let [leg] = plan.gather.legs[..] else { panic!("{:?}", plan.gather) };
+        assert_eq!((leg.flat, leg.len(), leg.row, leg.row_step, leg.is_run()), (2, 4, 9, -3, true));
     }
 
     #[test]

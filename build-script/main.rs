@@ -1,0 +1,55 @@
+//! Generates the kernels' side of `src/kernel`, and compiles the built-in device.
+
+mod built_in;
+#[allow(dead_code)] // Most of it is for the library.
+#[path = "../src/kernel/mod.rs"]
+mod kernel;
+mod opencl_c;
+mod source;
+
+use std::error::Error;
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use kernel::catalogue;
+use kernel::program::{Dialect, Profile};
+use source::Source;
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    let sources = catalogue::programs().map(Source::assemble).collect::<Result<Vec<_>, _>>()?;
+    write_opencl_sources(&sources, &out)?;
+    fs::write(out.join("built_in.rs"), built_in::compile(&sources, &out)?)?;
+
+    // Cargo does not name a cdylib after its ABI. And the pool's threads outlive a `dlclose`.
+    match env::var("CARGO_CFG_TARGET_OS")?.as_str() {
+        "linux" => println!("cargo:rustc-cdylib-link-arg=-Wl,-soname,librowcl.so.1,-z,nodelete"),
+        "macos" => println!("cargo:rustc-cdylib-link-arg=-Wl,-install_name,@rpath/librowcl.dylib"),
+        _ => {}
+    }
+    // The C suite is compiled with `cc`, which asks for this.
+    println!("cargo:rustc-env=ROWCL_TARGET={}", env::var("TARGET")?);
+    println!("cargo:rerun-if-changed=kernels-cl");
+    Ok(())
+}
+
+/// Also lists every variant, for the conformance checks to compile and tick off.
+fn write_opencl_sources(sources: &[Source], out: &Path) -> Result<(), Box<dyn Error>> {
+    let folder = out.join("kernels");
+    fs::create_dir_all(&folder)?;
+    let (mut listing, mut variants) = (String::from("&[\n"), String::new());
+    for source in sources {
+        let path = folder.join(source.program.name).with_extension("cl");
+        fs::write(&path, source.for_opencl())?;
+        let kernels: Vec<_> = source.kernels.iter().map(|kernel| (kernel.block.name(), &kernel.name)).collect();
+        writeln!(listing, "Source {{ text: include_str!({path:?}), kernels: &{kernels:?} }},")?;
+        for dialect in [Dialect::plain(Profile::Gpu, 256), Dialect::plain(Profile::Cpu, 1)] {
+            for variant in source.program.variants(dialect.profile) {
+                writeln!(variants, "-D{}", [variant.defines(), dialect.defines()].concat().join(" -D"))?;
+            }
+        }
+    }
+    fs::write(folder.join("variants.txt"), variants)?;
+    Ok(fs::write(out.join("sources.rs"), listing + "]")?)
+}

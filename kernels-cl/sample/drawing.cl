@@ -1,0 +1,12 @@
+// Where draws go.
+
+#include "sample/philox.cl"
+#include "shared/grid.cl"
+
+INLINE Address place_of_draw(const Drawing *drawing, long row, long column) {
+  return cell(find_matrix(&drawing->grid, &drawing->out.at, 0), row, column);
+}
+
+INLINE void store_draw(const Drawing *drawing, long row, long column, long drawn) {
+  store_index(place_of_draw(drawing, row, column), drawing->out.size, drawn);
+}

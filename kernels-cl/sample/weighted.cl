@@ -1,0 +1,4 @@
+// Weighted draws, with replacement and without. They share one program, and its check of weights.
+
+#include "sample/cumulative.cl"
+#include "sample/race.cl"

@@ -1,0 +1,273 @@
+//! Strided views of host or device memory.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrayvec::ArrayVec;
+
+use super::memory::{HOST_SPACE, Memory};
+use crate::backend::span::HostSpan;
+use crate::error::{Result, ensure, error};
+use crate::kernel::declare::Pointer;
+use crate::kernel::dtype::DType;
+use crate::kernel::shared::List;
+
+pub const MAX_RANK: usize = 8;
+
+/// Keeps every product of a count and an element size, and any sum of a few, inside an i64.
+pub const MAX_ELEMENTS: i64 = 1 << 56;
+
+/// One number an axis. Operations add an axis or two of their own.
+pub type Dims = ArrayVec<i64, { MAX_RANK + 2 }>;
+
+pub fn dims(values: &[i64]) -> Dims {
+    values.iter().copied().collect()
+}
+
+/// The number of elements in `shape`, the argument `name`'s, if that is within the limit.
+pub fn checked_count(name: &str, shape: &[i64]) -> Result<i64> {
+    // Empty axes are left out so that they cannot hide an overflow among the others.
+    let product = shape.iter().try_fold(1i64, |product, &extent| product.checked_mul(extent.max(1)));
+    ensure!(
+        product.is_some_and(|product| product <= MAX_ELEMENTS),
+        Value,
+        "{name} has shape {}, which is past the limit of 2^56 elements",
+        Shape(shape)
+    );
+    Ok(shape.iter().product())
+}
+
+/// Prints as NumPy does.
+pub struct Shape<'a>(pub &'a [i64]);
+
+impl fmt::Display for Shape<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let extents: Vec<_> = self.0.iter().map(i64::to_string).collect();
+        write!(f, "({}{})", extents.join(", "), if extents.len() == 1 { "," } else { "" })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Storage<'a> {
+    /// Exactly the bytes from the view's lowest element to its highest.
+    Host(HostSpan<'a>),
+    Device(Arc<Memory>),
+    /// For a view without elements.
+    Nothing,
+}
+
+#[derive(Clone, Debug)]
+pub struct View<'a> {
+    /// The argument's name, for messages.
+    pub name: &'static str,
+    pub storage: Storage<'a>,
+    pub dtype: DType,
+    /// Of the first element, in bytes from the start of the storage.
+    pub offset: i64,
+    pub shape: Dims,
+    /// In bytes.
+    pub strides: Dims,
+    /// The caller gave it with rank 0, whatever it has been broadcast to since.
+    pub is_scalar: bool,
+}
+
+/// Row-major strides for elements `step` apart.
+pub fn dense_strides(shape: &[i64], step: i64) -> Dims {
+    let stride = |axis: usize| shape[axis + 1..].iter().fold(step, |stride, &n| stride.wrapping_mul(n));
+    (0..shape.len()).map(stride).collect()
+}
+
+impl<'a> View<'a> {
+    pub fn dense(name: &'static str, storage: Storage<'a>, dtype: DType, shape: &[i64]) -> Self {
+        let strides = dense_strides(shape, dtype.size());
+        Self { name, storage, dtype, offset: 0, shape: dims(shape), strides, is_scalar: shape.is_empty() }
+    }
+
+    /// Stands in for an argument that a kernel does not read.
+    pub fn absent(shape: &[i64]) -> Self {
+        Self { strides: dense_strides(shape, 0), ..Self::dense("", Storage::Nothing, DType::U8, shape) }
+    }
+
+    pub fn rank(&self) -> usize {
+        self.shape.len()
+    }
+
+    pub fn count(&self) -> i64 {
+        self.shape.iter().product()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.shape.contains(&0)
+    }
+
+    pub fn memory(&self) -> Option<&Memory> {
+        match &self.storage {
+            Storage::Device(memory) => Some(memory),
+            _ => None,
+        }
+    }
+
+    /// An address space, and where in it the storage starts.
+    pub fn origin(&self) -> Option<(usize, i64)> {
+        match &self.storage {
+            Storage::Host(span) => Some((HOST_SPACE, span.addresses().start as i64)),
+            Storage::Device(memory) => Some((memory.space, memory.origin)),
+            Storage::Nothing => None,
+        }
+    }
+
+    /// The start of the storage. Host memory reaches a kernel only on the built-in device.
+    pub fn pointer(&self) -> Pointer<'_> {
+        match &self.storage {
+            Storage::Host(span) => Pointer::new(span.addresses().start),
+            Storage::Device(memory) => memory.pointer(),
+            Storage::Nothing => Pointer::UNUSED,
+        }
+    }
+
+    /// For a view of one axis at most.
+    pub fn as_list(&self) -> List<'_> {
+        let step = self.strides.first().copied().unwrap_or(0);
+        List { data: self.pointer(), offset: self.offset, step, size: self.index_size() }
+    }
+
+    /// The size of an element, or 0 if there are none.
+    pub fn index_size(&self) -> i64 {
+        self.origin().map_or(0, |_| self.dtype.size())
+    }
+
+    /// The (extent, stride) of the axes along which the address changes.
+    pub fn moving_axes(&self) -> impl Iterator<Item = (i64, i64)> {
+        let axes = self.shape.iter().copied().zip(self.strides.iter().copied());
+        axes.filter(|&(extent, stride)| extent > 1 && stride != 0)
+    }
+
+    /// The bytes of the storage from the lowest element to the highest.
+    pub fn reach(&self) -> Range<i64> {
+        let mut reach = self.offset..self.offset + self.dtype.size();
+        for (extent, stride) in self.moving_axes() {
+            *(if stride < 0 { &mut reach.start } else { &mut reach.end }) += (extent - 1) * stride;
+        }
+        reach
+    }
+
+    /// Whether every element's address is a multiple of `bytes`, a power of two. A driver may work on
+    /// host memory or on an aligned copy of it, so the storage's start must be one too.
+    pub fn is_aligned_to(&self, bytes: i64) -> bool {
+        let first = self.origin().map_or(0, |(_, origin)| origin) | self.offset;
+        self.moving_axes().fold(first, |bits, (_, stride)| bits | stride) & (bytes - 1) == 0
+    }
+
+    /// A dense view, without storage, with this one's shape, order of axes, directions and broadcasts.
+    /// Also gives the number of bytes that it takes.
+    pub fn packed(&self) -> (View<'static>, i64) {
+        let mut order: ArrayVec<usize, { MAX_RANK + 2 }> = (0..self.rank()).collect();
+        order.sort_by_key(|&axis| self.strides[axis].abs());
+        let Self { name, dtype, shape, strides, is_scalar, .. } = self.clone();
+        let mut packed = View { name, storage: Storage::Nothing, dtype, offset: 0, shape, strides, is_scalar };
+        let mut bytes = self.dtype.size();
+        for axis in order.into_iter().filter(|&axis| self.strides[axis] != 0) {
+            packed.strides[axis] = bytes * self.strides[axis].signum();
+            packed.offset -= (self.shape[axis] - 1) * packed.strides[axis].min(0);
+            bytes *= self.shape[axis];
+        }
+        (packed, bytes)
+    }
+
+    /// The same elements with each broadcast axis taken once.
+    pub fn without_broadcasts(&self) -> Self {
+        let extents = self.shape.iter().zip(&self.strides);
+        let shape = extents.map(|(&extent, &stride)| if stride == 0 { extent.min(1) } else { extent });
+        Self { shape: shape.collect(), ..self.clone() }
+    }
+
+    /// Stretches the view to `shape` by NumPy's rules.
+    pub fn broadcast_to(&self, shape: &[i64]) -> Result<Self> {
+        let mismatch = || {
+            let (name, own, wanted) = (self.name, Shape(&self.shape), Shape(shape));
+            error!(Value, "{name} has shape {own}, which does not broadcast to {wanted}")
+        };
+        let added = shape.len().checked_sub(self.rank()).ok_or_else(mismatch)?;
+        let mut strides = dense_strides(shape, 0);
+        for (axis, &extent) in self.shape.iter().enumerate() {
+            match extent {
+                1 => {}
+                _ if extent == shape[added + axis] => strides[added + axis] = self.strides[axis],
+                _ => return Err(mismatch()),
+            }
+        }
+        Ok(Self { shape: dims(shape), strides, ..self.clone() })
+    }
+
+    /// Inserts an axis along which nothing changes.
+    pub fn with_axis(&self, axis: usize, extent: i64) -> Self {
+        let mut view = self.clone();
+        view.shape.insert(axis, extent);
+        view.strides.insert(axis, 0);
+        view
+    }
+
+    /// `count` rows, `step` apart, from row `first`.
+    pub fn rows(&self, first: i64, step: i64, count: i64) -> Self {
+        let mut view = self.clone();
+        view.offset += first * self.strides[0];
+        view.shape[0] = count;
+        view.strides[0] *= step;
+        view
+    }
+
+    /// The same elements in row-major order along one axis, if strides can express that.
+    pub fn flattened(&self) -> Option<Self> {
+        let mut axes = self.shape.iter().zip(&self.strides).rev().filter(|&(&extent, _)| extent > 1).peekable();
+        let step = axes.peek().map_or(0, |&(_, &stride)| stride);
+        axes.try_fold(step, |expected, (extent, &stride)| (stride == expected).then(|| stride * extent))?;
+        Some(Self { shape: dims(&[self.count()]), strides: dims(&[step]), ..self.clone() })
+    }
+
+    pub fn expect_shape(&self, shape: &[i64]) -> Result<()> {
+        let (name, own) = (self.name, Shape(&self.shape));
+        ensure!(*self.shape == *shape, Value, "{name} has shape {own}; it must be {}", Shape(shape));
+        Ok(())
+    }
+
+    /// `form` names the axes for the message, such as "(rows, ...)".
+    pub fn expect_rank(&self, ranks: impl std::ops::RangeBounds<usize>, form: &str) -> Result<()> {
+        let (name, own) = (self.name, Shape(&self.shape));
+        ensure!(ranks.contains(&self.rank()), Value, "{name} has shape {own}; it must be {form}");
+        Ok(())
+    }
+
+    pub fn expect_type(&self, allowed: &[DType]) -> Result<()> {
+        let (name, own) = (self.name, self.dtype);
+        let list = || allowed.iter().map(DType::to_string).collect::<Vec<_>>().join(" or ");
+        ensure!(allowed.contains(&own), Type, "{name} has type {own}; it must be {}", list());
+        Ok(())
+    }
+
+    pub fn expect_type_of(&self, other: &View) -> Result<()> {
+        let (name, own) = (self.name, self.dtype);
+        ensure!(own == other.dtype, Type, "{name} has type {own}, but {} has {}", other.name, other.dtype);
+        Ok(())
+    }
+
+    /// Fails unless this is an output for indexes as high as `highest`.
+    pub fn expect_room_for(&self, highest: i64) -> Result<()> {
+        self.expect_type(DType::INDEXES)?;
+        let fits = self.dtype == DType::I64 || highest <= i32::MAX.into();
+        ensure!(fits, Type, "{} has type i32, which cannot hold values up to {highest}; use i64", self.name);
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+impl View<'_> {
+    /// A view without storage, for planning. Strides and offset are in elements.
+    pub fn example(dtype: DType, offset: i64, shape: &[i64], strides: &[i64]) -> Self {
+        Self {
+            offset: offset * dtype.size(),
+            strides: strides.iter().map(|stride| stride * dtype.size()).collect(),
+            ..Self::dense("x", Storage::Nothing, dtype, shape)
+        }
+    }
+}

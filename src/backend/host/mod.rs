@@ -1,0 +1,8 @@
+//! The built-in device: the cpu profile, compiled with the library and run on the host's threads.
+
+mod device;
+mod kernels;
+mod memory;
+mod threads;
+
+pub use device::Host;

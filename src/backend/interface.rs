@@ -1,0 +1,107 @@
+//! All that the rest of rowcl asks of a device: allocate, copy, launch and wait.
+
+use std::any::Any;
+
+use super::span::HostSpan;
+use crate::error::Result;
+use crate::kernel::declare::ParameterBlock;
+use crate::kernel::program::Variant;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum DeviceKind {
+    Gpu,
+    Cpu,
+    #[default]
+    Other,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Description {
+    pub name: String,
+    pub vendor: String,
+    pub platform: String,
+    pub driver: String,
+    /// The chip's own name, where the device's is another.
+    pub processor: String,
+    pub kind: DeviceKind,
+    pub is_built_in: bool,
+    /// Why rowcl cannot run on it.
+    pub flaw: Option<String>,
+    pub is_embedded: bool,
+    pub shares_host_memory: bool,
+    pub compute_units: i64,
+    pub max_group_size: i64,
+    /// 0 unless kernels can choose their sub-group size.
+    pub smallest_sub_group: i64,
+    pub memory_bytes: i64,
+    pub max_allocation_bytes: i64,
+    pub cache_bytes: i64,
+    pub has_f64: bool,
+    pub has_denormals: bool,
+    pub rounds_division: bool,
+}
+
+/// Memory of one back end, which goes when this does.
+#[derive(Debug)]
+pub struct Allocation {
+    /// What a `Pointer` to it holds.
+    pub handle: usize,
+    /// Its address in host memory, if it lies there.
+    pub address: Option<usize>,
+    pub(super) owner: Box<dyn Any + Send + Sync>,
+}
+
+impl Allocation {
+    pub(super) fn owner<T: Any>(&self) -> &T {
+        self.owner.downcast_ref().expect("memory of this back end")
+    }
+}
+
+/// How much of a kernel to run.
+#[derive(Clone, Copy)]
+pub enum Size {
+    /// Enough groups for this many work-items.
+    Items(i64),
+    Groups(i64),
+}
+
+#[derive(Clone, Copy)]
+pub struct Launch<'a> {
+    pub variant: &'a Variant,
+    pub size: Size,
+    pub block: &'a dyn ParameterBlock,
+}
+
+/// Commands run in the order given. One that fails for lack of memory has done nothing.
+///
+/// That a kernel stays inside its memory rests on the checks that each operation makes of its views.
+pub trait Backend: Any + Send + Sync {
+    /// The work-items in a group of this variant. Builds it if need be.
+    fn group_size(&self, variant: &Variant) -> Result<i64>;
+
+    /// Uninitialised.
+    fn allocate(&self, bytes: usize) -> Result<Allocation>;
+
+    /// Whether kernels really work on borrowed memory, and not on a copy.
+    fn can_borrow(&self) -> Result<bool>;
+
+    /// Host memory as the device's. The caller must `finish` before the span ends.
+    fn borrow(&self, span: HostSpan) -> Result<Allocation>;
+
+    /// Waits until the bytes have arrived.
+    fn read(&self, from: &Allocation, offset: usize, into: HostSpan) -> Result<()>;
+
+    /// Waits until the bytes have been taken.
+    fn write(&self, into: &Allocation, offset: usize, from: HostSpan) -> Result<()>;
+
+    fn launch(&self, launch: Launch) -> Result<()>;
+
+    /// Sees that the commands so far get started.
+    fn flush(&self) -> Result<()>;
+
+    /// Waits for them.
+    fn finish(&self) -> Result<()>;
+
+    /// For after a wait. Fails, once, if the device has abandoned a launch.
+    fn verify(&self) -> Result<()>;
+}

@@ -1,0 +1,124 @@
+//! Building variants, and passing their kernels a parameter block.
+
+use std::ffi::{CString, c_void};
+use std::ptr::null_mut;
+
+use cl3::error_codes::CL_BUILD_PROGRAM_FAILURE;
+use cl3::kernel::CL_KERNEL_WORK_GROUP_SIZE;
+use cl3::program::{CL_PROGRAM_BUILD_LOG, get_program_build_data};
+
+use super::api::{self, call, create, property, raw};
+use super::devices::DeviceId;
+use super::handles::{Context, Kernel, Mem, Program};
+use super::signals::keeping_signal_handlers;
+use crate::backend::sources::Source;
+use crate::error::{Error, Result, error};
+use crate::kernel::declare::{ParameterBlock, Type};
+use crate::kernel::program::{Dialect, Variant};
+
+pub struct Compiler {
+    pub device: DeviceId,
+    pub dialect: Dialect,
+    pub rounds_division: bool,
+}
+
+pub struct Built {
+    /// In the order of the source's.
+    pub kernels: Vec<Kernel>,
+    pub group_size: i64,
+    _program: Program,
+}
+
+fn c_string(text: &str) -> CString {
+    CString::new(text).expect("kernel names and build options hold no NUL")
+}
+
+impl Compiler {
+    /// A kernel that needs many registers may not fit the usual group, as on Mali and Adreno. It is
+    /// then built again for a smaller one.
+    pub fn build(&self, context: &Context, source: &Source, variant: &Variant) -> Result<Built> {
+        let mut dialect = self.dialect;
+        loop {
+            let program = self.compile(context, source.text, [variant.defines(), dialect.defines()].concat())?;
+            let (mut kernels, mut largest) = (Vec::new(), dialect.group);
+            for (_, name) in source.kernels {
+                let (name, device) = (c_string(name), self.device.0.id());
+                // SAFETY: the name is terminated, and the property is a size_t.
+                unsafe {
+                    let kernel = Kernel(create!(clCreateKernel(program.0, name.as_ptr()))?);
+                    let most = property!(usize, clGetKernelWorkGroupInfo(kernel.0, device, CL_KERNEL_WORK_GROUP_SIZE))?;
+                    largest = largest.min(most.max(1) as i64);
+                    kernels.push(kernel);
+                }
+            }
+            if largest == dialect.group {
+                return Ok(Built { kernels, group_size: largest, _program: program });
+            }
+            dialect.group = 1 << largest.ilog2();
+        }
+    }
+
+    fn compile(&self, context: &Context, source: &str, defines: Vec<String>) -> Result<Program> {
+        let division = if self.rounds_division { " -cl-fp32-correctly-rounded-divide-sqrt" } else { "" };
+        let options = c_string(&format!("-cl-std=CL1.2 -w{division} -D{}", defines.join(" -D")));
+        let (text, length, device) = (source.as_ptr().cast(), source.len(), self.device.0.id());
+        // SAFETY: the source is passed with its length, and the options are terminated.
+        keeping_signal_handlers(|| unsafe {
+            let program =
+                Program(create!(clCreateProgramWithSource(context.0, 1, &raw const text, &raw const length))?);
+            let status = raw!(clBuildProgram(program.0, 1, &raw const device, options.as_ptr(), None, null_mut()));
+            if status == CL_BUILD_PROGRAM_FAILURE {
+                let log = get_program_build_data(program.0, device, CL_PROGRAM_BUILD_LOG).unwrap_or_default();
+                return Err(explain_build(String::from_utf8_lossy(&log).trim_matches(['\0', ' ', '\n'])));
+            }
+            api::check("clBuildProgram", status).map(|()| program)
+        })
+    }
+}
+
+/// Drivers give one status for a bad kernel and for files of their own that they cannot write.
+fn explain_build(log: &str) -> Error {
+    if log.lines().any(|line| line.contains("error") && line.contains(".cl")) {
+        return error!(Runtime, "the OpenCL compiler rejected a kernel:\n{log}");
+    }
+    error!(
+        Runtime,
+        "the OpenCL driver failed to build a kernel, and blames no line of it. Its cache may be unwritable \
+         or full: POCL_CACHE_DIR, or else XDG_CACHE_HOME, moves that. The driver says: {log:?}"
+    )
+}
+
+/// Sets a kernel's arguments one after another, in the order of the build script's.
+pub struct Arguments<'a> {
+    pub kernel: &'a Kernel,
+    pub next: u32,
+    /// Stands in for unused pointers: some drivers refuse a null buffer, and some crash on one.
+    pub placeholder: &'a Mem,
+}
+
+impl Arguments<'_> {
+    pub fn pass_block(&mut self, block: &dyn ParameterBlock) -> Result<()> {
+        // SAFETY: the block is what its type describes.
+        unsafe { self.pass(block.kind(), std::ptr::from_ref(block).cast(), size_of_val(block)) }
+    }
+
+    /// # Safety
+    /// There must be a `kind` of `size` bytes at `value`.
+    unsafe fn pass(&mut self, kind: &Type, value: *const u8, size: usize) -> Result<()> {
+        // SAFETY: parts lie inside the whole, a pointer is a cl_mem or 0, and the driver copies.
+        unsafe {
+            if let Some(mut parts) = kind.parts(size) {
+                return parts.try_for_each(|(part, offset, size)| self.pass(part, value.add(offset), size));
+            }
+            self.next += 1;
+            if !matches!(kind, Type::Pointer(_)) {
+                return call!(clSetKernelArg(self.kernel.0, self.next - 1, size, value.cast()));
+            }
+            let mem = match value.cast::<u64>().read() {
+                0 => self.placeholder.0,
+                handle => handle as *mut c_void,
+            };
+            call!(clSetKernelArg(self.kernel.0, self.next - 1, size_of_val(&mem), (&raw const mem).cast()))
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! Programs, and the variants that they are built in.
+
+use super::dtype::DType;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Profile {
+    /// Neighbouring work-items take neighbouring 16-byte pieces, and cooperate in local memory.
+    Gpu,
+    /// A work-item takes a long stretch in 64-byte vectors, and there are no barriers.
+    Cpu,
+}
+
+/// What a device's compiler is given besides a variant. None of it changes a result.
+#[derive(Clone, Copy, Debug)]
+pub struct Dialect {
+    pub profile: Profile,
+    /// Work-items in a group, unless a program needs fewer.
+    pub group: i64,
+    /// The sub-group size that heavy kernels ask for, or 0 to leave it to the compiler.
+    pub narrowest: i64,
+    /// The compiler takes Clang's builtins. Never probe for this: a wrong guess kills some runtimes.
+    pub builtins: bool,
+    /// Its `fma` may get the sign of a zero wrong.
+    pub mends_fma: bool,
+    /// Its own conversions of f16 may flush denormals.
+    pub converts_halves: bool,
+}
+
+impl Dialect {
+    pub const fn plain(profile: Profile, group: i64) -> Self {
+        Self { profile, group, narrowest: 0, builtins: false, mends_fma: false, converts_halves: false }
+    }
+
+    /// The names that prelude.cl expects.
+    pub fn defines(&self) -> [String; 6] {
+        [
+            format!("GPU={}", u8::from(self.profile == Profile::Gpu)),
+            format!("GROUP={}", self.group),
+            format!("BUILTINS={}", u8::from(self.builtins)),
+            format!("NARROWEST={}", self.narrowest),
+            format!("MENDS_FMA={}", u8::from(self.mends_fma)),
+            format!("CONVERTS_HALVES={}", u8::from(self.converts_halves)),
+        ]
+    }
+}
+
+/// How a program uses vectors (lanes.cl).
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Vectors {
+    /// Not at all.
+    None,
+    /// Scalars on a GPU; 16 lanes on a CPU.
+    CpuOnly,
+    /// 4 lanes on a GPU and 16 on a CPU, whatever the type.
+    Fixed,
+    /// A GPU has a scalar variant and a 16-byte one; a CPU's one variant has scalar loops too.
+    Walking,
+    /// Both have a scalar variant and a vector one.
+    Strips,
+}
+
+/// One of the things that a program can be built to do.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Mode {
+    /// The name to define.
+    pub name: &'static str,
+    /// The most lanes that a GPU has the registers for.
+    pub gpu_lanes: i64,
+}
+
+impl Mode {
+    pub const PLAIN: Self = Self::named("PLAIN");
+
+    pub const fn named(name: &'static str) -> Self {
+        Self { name, gpu_lanes: 16 }
+    }
+}
+
+/// The kernels of one file of `kernels-cl/`, which are built together.
+pub struct Program {
+    /// Unique among programs.
+    pub name: &'static str,
+    pub file: &'static str,
+    pub types: &'static [DType],
+    pub modes: &'static [Mode],
+    pub vectors: Vectors,
+    /// The vectors that a work-item of the cpu profile holds side by side.
+    pub cpu_strip: i64,
+    /// The types for which the built-in device gains enough from AVX-512 to carry a second build.
+    pub avx512: &'static [DType],
+}
+
+/// What a program takes for the fields that do not concern it.
+pub const PLAIN: Program = Program {
+    name: "",
+    file: "",
+    types: &[DType::U64],
+    modes: &[Mode::PLAIN],
+    vectors: Vectors::None,
+    cpu_strip: 1,
+    avx512: &[],
+};
+
+#[derive(Clone, Copy)]
+pub struct Variant {
+    pub program: &'static Program,
+    /// Its place in `Program::variants`.
+    pub number: usize,
+    pub dtype: DType,
+    pub mode: Mode,
+    pub lanes: i64,
+    pub strip: i64,
+}
+
+impl Program {
+    /// `wide` asks for vectors, where the program leaves that choice.
+    pub fn variant(&'static self, profile: Profile, dtype: DType, mode: Mode, wide: bool) -> Variant {
+        let chooses = self.chooses_width(profile);
+        let lanes = match (self.vectors, profile) {
+            _ if chooses && !wide => 1,
+            (Vectors::None, _) | (Vectors::CpuOnly, Profile::Gpu) => 1,
+            (_, Profile::Cpu) => 16,
+            (Vectors::Fixed, Profile::Gpu) => 4,
+            (_, Profile::Gpu) => (16 / dtype.size()).min(mode.gpu_lanes),
+        };
+        let strip = if profile == Profile::Gpu || chooses && !wide { 1 } else { self.cpu_strip };
+        // Only the declared variants are built in and checked, so no other may run.
+        let by_type = self.types.iter().position(|&known| known == dtype).expect("a type of the program");
+        let by_mode = self.modes.iter().position(|&known| known == mode).expect("a mode of the program");
+        let number = (by_type * self.modes.len() + by_mode) * (1 + usize::from(chooses)) + usize::from(chooses && wide);
+        Variant { program: self, number, dtype, mode, lanes, strip }
+    }
+
+    pub fn variants(&'static self, profile: Profile) -> impl Iterator<Item = Variant> {
+        let widths = if self.chooses_width(profile) { &[false, true][..] } else { &[true] };
+        let kinds = self.types.iter().flat_map(|&dtype| self.modes.iter().map(move |&mode| (dtype, mode)));
+        kinds.flat_map(move |(dtype, mode)| widths.iter().map(move |&wide| self.variant(profile, dtype, mode, wide)))
+    }
+
+    fn chooses_width(&self, profile: Profile) -> bool {
+        self.vectors == Vectors::Strips || self.vectors == Vectors::Walking && profile == Profile::Gpu
+    }
+}
+
+impl Variant {
+    /// The elements of a row that a work-item holds at once.
+    pub fn columns(&self) -> i64 {
+        self.lanes * self.strip
+    }
+
+    pub fn defines(&self) -> [String; 6] {
+        let word = ["uchar", "ushort", "uint", "ulong"][self.dtype.size().ilog2() as usize];
+        [
+            format!("PROGRAM={}", self.program.name),
+            format!("{:?}", self.dtype),
+            format!("WORD={word}"),
+            self.mode.name.to_owned(),
+            format!("LANES={}", self.lanes),
+            format!("STRIP={}", self.strip),
+        ]
+    }
+}

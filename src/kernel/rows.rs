@@ -1,0 +1,117 @@
+//! The programs of `kernels-cl/rows`.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::declare::{Pointer, Shared, Type, declare};
+use super::primitive::{EXTREME, REDUCING, SUM, WALKING};
+use super::program::{PLAIN, Program};
+use super::shared::{Check, Entries, Gate, Grid, Layout, List, Op, Operand, Partials, Shares, Walk};
+
+pub static CHECK_INDEXES: Program = Program { name: "check_indexes", file: "rows/check.cl", ..PLAIN };
+pub static GATHER: Program = Program { name: "gather", file: "rows/gather.cl", ..WALKING };
+pub static SCATTER_COPY: Program = Program { name: "scatter_copy", file: "rows/scatter_copy.cl", ..WALKING };
+pub static SCATTER_REDUCE: Program =
+    Program { name: "scatter_reduce", file: "rows/scatter_reduce.cl", modes: &[SUM, EXTREME], ..REDUCING };
+pub static PLAN: Program = Program { name: "plan", file: "rows/plan.cl", ..WALKING };
+
+pub const PROGRAMS: &[&Program] = &[&CHECK_INDEXES, &GATHER, &SCATTER_COPY, &SCATTER_REDUCE, &PLAN];
+
+/// What a negative index means. Numbered as in the C ABI.
+#[repr(i64)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Negative {
+    Error,
+    Wrap,
+    Skip,
+    Zero,
+}
+
+impl Shared for Negative {
+    const TYPE: Type = Type::Scalar("long");
+}
+
+declare! {
+    constants {
+        NEGATIVE_ERROR: Negative = Negative::Error;
+        NEGATIVE_WRAP: Negative = Negative::Wrap;
+        NEGATIVE_ZERO: Negative = Negative::Zero;
+        /// OpenCL promises a kernel 1,024 bytes of parameters, which this many matrices nearly fill.
+        BANK: usize = 16;
+        /// The matrix of a plan's moves that write zeros.
+        ZEROS: i64 = -1;
+        MOVES_PER_BOOKMARK: usize = 16;
+    }
+
+    /// Indexes into an array of `height` rows.
+    struct RowIndex<'a> { list: List<'a>, height: i64, negative: Negative }
+
+    /// With `keep`, it also turns the indexes into entries.
+    struct CheckIndexes<'a> {
+        check: Check<'a>,
+        shares: Shares,
+        index: RowIndex<'a>,
+        keep: i64,
+        position_bits: i64,
+        entries: Pointer<'a, u64>,
+    }
+
+    struct Gather<'a> { walk: Walk<'a>, out: Operand<'a>, src: Operand<'a>, index: RowIndex<'a> }
+
+    struct ScatterCopy<'a> { walk: Walk<'a>, dst: Operand<'a>, src: Operand<'a>, entries: Entries<'a> }
+
+    struct BankLayout {
+        /// The number of the matrix in slot 0.
+        first: i64,
+        offset: [i64; BANK],
+        row: [i64; BANK],
+        within_row: Layout,
+    }
+
+    /// Matrices that may lie in different memory and have different row strides, but are laid out
+    /// alike within a row.
+    struct Bank<'a> { data: [Pointer<'a>; BANK], layout: BankLayout }
+
+    /// The source rows of a scatter, clustered by destination.
+    struct ScatterTerms<'a> { src: Operand<'a>, entries: Entries<'a>, nodes: Partials<'a>, op: Op, tier: i64 }
+
+    struct BuildScatterLevel<'a> { grid: Grid, terms: ScatterTerms<'a>, level: i64 }
+
+    struct ScatterReduce<'a> {
+        grid: Grid,
+        gate: Gate<'a>,
+        terms: ScatterTerms<'a>,
+        alpha: u64,
+        /// A key is a matrix's number above this many bits of row.
+        row_bits: i64,
+        dsts: Bank<'a>,
+    }
+
+    /// Moves [begin, end) of a plan, all on one matrix or on `ZEROS`: a run, or a part of the list.
+    #[derive(Debug, Pod, Zeroable)]
+    struct Leg {
+        begin: i64,
+        end: i64,
+        matrix: i64,
+        /// Where its moves start in the list; -1 for a run, which follows the steps.
+        listed: i64,
+        flat: i64,
+        flat_step: i64,
+        row: i64,
+        row_step: i64,
+    }
+
+    #[derive(Debug, Pod, Zeroable)]
+    struct ListedMove { flat: i64, row: i64 }
+
+    struct FollowPlan<'a> {
+        walk: Walk<'a>,
+        flat: Operand<'a>,
+        bank: Bank<'a>,
+        legs: Pointer<'a, Leg>,
+        /// The leg of every `MOVES_PER_BOOKMARK`th move.
+        bookmarks: Pointer<'a, i64>,
+        list: Pointer<'a, ListedMove>,
+        first_move: i64,
+        into_flat: i64,
+    }
+}

@@ -1,0 +1,119 @@
+//! The programs of `kernels-cl/span`.
+
+use super::declare::{Pointer, declare};
+use super::dtype::DType;
+use super::primitive::{EXTREME, REDUCING, ROUTED, SUM, WINNER};
+use super::program::{PLAIN, Program, Vectors};
+use super::shared::{Action, Check, Entries, Gate, Grid, Indexes, Op, Operand, Partials, Shares};
+
+const EVERY_WIDTH: Program =
+    Program { types: DType::NUMBERS, modes: &[SUM, EXTREME], vectors: Vectors::Walking, ..PLAIN };
+
+pub static PREPARE: Program = Program { name: "span_prepare", file: "span/prepare.cl", ..PLAIN };
+pub static REDUCE: Program =
+    Program { name: "span_reduce", file: "span/reduce.cl", modes: &[SUM, EXTREME, WINNER], ..REDUCING };
+pub static REDUCE_GRAD: Program =
+    Program { name: "span_reduce_grad", file: "span/reduce_grad.cl", modes: &[SUM, ROUTED], ..REDUCING };
+pub static ALL_SPANS: Program = Program { name: "all_spans", file: "span/all_spans.cl", cpu_strip: 32, ..EVERY_WIDTH };
+pub static ALL_SPANS_GRAD: Program =
+    Program { name: "all_spans_grad", file: "span/all_spans_grad.cl", cpu_strip: 128, ..EVERY_WIDTH };
+pub static LEADS: Program = Program { name: "span_leads", file: "span/leads.cl", modes: PLAIN.modes, ..EVERY_WIDTH };
+
+pub const PROGRAMS: &[&Program] = &[&PREPARE, &REDUCE, &REDUCE_GRAD, &ALL_SPANS, &ALL_SPANS_GRAD, &LEADS];
+
+declare! {
+    constants {
+        /// The local memory in which a group of the gpu profile holds its tile of a gradient.
+        GRAD_TILE_BYTES: i64 = 16384;
+    }
+
+    /// The starts and ends of the spans of a stack of sequences.
+    struct SpanLists<'a> { starts: Indexes<'a>, ends: Indexes<'a> }
+
+    /// The grid has a row for each span.
+    struct EachSpan<'a> { grid: Grid, spans: SpanLists<'a>, length: i64 }
+
+    struct CheckSpans<'a> { check: Check<'a>, shares: Shares, each: EachSpan<'a> }
+    struct CheckLengths<'a> { check: Check<'a>, shares: Shares, grid: Grid, lengths: Indexes<'a>, length: i64 }
+    struct MarkNodes<'a> { gate: Gate<'a>, each: EachSpan<'a>, longest_direct: i64, node_count: i64, marks: Pointer<'a, u32> }
+    struct ListBlocks<'a> { gate: Gate<'a>, each: EachSpan<'a>, room: i64, position_bits: i64, entries: Pointer<'a, u64> }
+
+    /// The grid has a row for each width and a piece for each start.
+    struct ListBounds<'a> { grid: Grid, spans: SpanLists<'a>, length: i64, min_width: i64 }
+
+    struct SpanTerms<'a> { x: Operand<'a>, nodes: Partials<'a>, length: i64, op: Op, longest_direct: i64, tier: i64 }
+
+    struct BuildSpanLevel<'a> { grid: Grid, terms: SpanTerms<'a>, level: i64, marks: Pointer<'a, u32>, marks_stride: i64 }
+
+    /// What becomes of each span's result.
+    struct Outcome {
+        /// 0 if only the positions are.
+        wanted: i64,
+        /// An add or a copy.
+        action: Action,
+        /// The bits of the element that an empty span gives.
+        empty: u64,
+    }
+
+    struct ReduceSpans<'a> {
+        grid: Grid,
+        gate: Gate<'a>,
+        terms: SpanTerms<'a>,
+        spans: SpanLists<'a>,
+        outcome: Outcome,
+        out: Operand<'a>,
+        index: Indexes<'a>,
+    }
+
+    /// The gradients of spans, clustered by the blocks that the spans were cut into.
+    struct GradTerms<'a> {
+        gate: Gate<'a>,
+        grad: Operand<'a>,
+        winners: Operand<'a>,
+        entries: Entries<'a>,
+        spans: SpanLists<'a>,
+        nodes: Partials<'a>,
+        op: Op,
+    }
+
+    /// `rows` says where each block's sum is, or -1. `stride` leads to the next sequence's.
+    struct BlockSums<'a> { sums: Partials<'a>, rows: Pointer<'a, i64>, stride: i64 }
+
+    struct BuildGradLevel<'a> { grid: Grid, terms: GradTerms<'a>, level: i64 }
+    struct SumBlocks<'a> { grid: Grid, terms: GradTerms<'a>, blocks: BlockSums<'a> }
+    struct SpreadBlocks<'a> { grid: Grid, gate: Gate<'a>, out: Operand<'a>, blocks: BlockSums<'a> }
+
+    /// The spans of all_spans, and where each lies in either layout.
+    struct SpanWidths { length: i64, min_width: i64, max_width: i64, padded: i64, width_stride: i64 }
+
+    struct AllSpans<'a> {
+        grid: Grid,
+        gate: Gate<'a>,
+        widths: SpanWidths,
+        lengths: Indexes<'a>,
+        x: Operand<'a>,
+        out: Operand<'a>,
+        features: i64,
+        op: Op,
+        empty: u64,
+        tier: i64,
+    }
+
+    struct FindLeads<'a> { grid: Grid, x: Operand<'a>, max_width: i64, op: Op, leads: Operand<'a> }
+
+    /// cpu: `workers` work-items take the tiles in turn, each with `room` numbers of `rows`.
+    struct Workspace<'a> { rows: Pointer<'a>, room: i64, workers: i64, joined: i64 }
+
+    struct AllSpansGrad<'a> {
+        grid: Grid,
+        gate: Gate<'a>,
+        widths: SpanWidths,
+        lengths: Indexes<'a>,
+        grad: Operand<'a>,
+        out: Operand<'a>,
+        leads: Operand<'a>,
+        op: Op,
+        compensated: i64,
+        workspace: Workspace<'a>,
+    }
+}

@@ -1,0 +1,237 @@
+//! Turns views of any rank into what kernels work on: a stack of matrices.
+
+use arrayvec::ArrayVec;
+
+use crate::array::view::{MAX_RANK, View};
+use crate::kernel::dtype::DType;
+use crate::kernel::shared::{Indexes, Layout, OUTER_AXES, Operand};
+
+const MOST_VIEWS: usize = 6;
+
+/// One axis of all the views of a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Axis {
+    pub extent: i64,
+    /// In bytes, one for each view.
+    pub strides: [i64; MOST_VIEWS],
+}
+
+const SINGLE: Axis = Axis { extent: 1, strides: [0; MOST_VIEWS] };
+
+type Axes = ArrayVec<Axis, { MAX_RANK + 2 }>;
+
+/// The first view leads: axes are ordered to suit it.
+#[derive(Clone)]
+pub struct Space<'a> {
+    views: ArrayVec<&'a View<'a>, MOST_VIEWS>,
+    offsets: [i64; MOST_VIEWS],
+    pub row: Axis,
+    pub column: Axis,
+    /// Fastest first.
+    pub outer: Axes,
+    /// Further outputs, laid out within a row like the first view, are not aligned as it is.
+    pub has_ragged_outputs: bool,
+}
+
+fn axis(views: &[&View], axis: usize) -> Axis {
+    let mut strides = [0; MOST_VIEWS];
+    for (stride, view) in strides.iter_mut().zip(views) {
+        *stride = view.strides[axis];
+    }
+    Axis { extent: views[0].shape[axis], strides }
+}
+
+/// Drops axes of one element, and joins neighbours that all views step through evenly.
+fn merged(fastest_first: impl IntoIterator<Item = Axis>) -> Axes {
+    let mut axes = Axes::new();
+    for next in fastest_first.into_iter().filter(|axis| axis.extent != 1) {
+        match axes.last_mut() {
+            Some(last) if last.strides.map(|stride| stride.wrapping_mul(last.extent)) == next.strides => {
+                last.extent *= next.extent;
+            }
+            _ => axes.push(next),
+        }
+    }
+    axes
+}
+
+/// The word in which to move the elements of `data`, views of one type. A complex number that no
+/// word fits is moved as two halves.
+pub fn word_for<'v>(data: impl IntoIterator<Item = &'v View<'v>>) -> DType {
+    let size = |view: &View| match view.dtype {
+        DType::C64 if view.is_aligned_to(8) => 8,
+        other => other.alignment(),
+    };
+    DType::word(data.into_iter().map(size).min().unwrap_or(1))
+}
+
+impl<'a> Space<'a> {
+    fn new(views: &[&'a View<'a>]) -> Self {
+        let mut offsets = [0; MOST_VIEWS];
+        for (offset, view) in offsets.iter_mut().zip(views) {
+            *offset = view.offset;
+        }
+        Self {
+            views: views.iter().copied().collect(),
+            offsets,
+            row: SINGLE,
+            column: SINGLE,
+            outer: Axes::new(),
+            has_ragged_outputs: false,
+        }
+    }
+
+    /// The axes from `first` on, fastest first, after one for the halves of elements that are
+    /// wider than `word`.
+    fn axes_from(&self, first: usize, word: DType) -> Axes {
+        let mut halves = SINGLE;
+        for (stride, view) in halves.strides.iter_mut().zip(&self.views) {
+            if view.dtype.size() > word.size() {
+                (halves.extent, *stride) = (2, word.size());
+            }
+        }
+        let own = (first..self.views[0].rank()).rev().map(|i| axis(&self.views, i));
+        [halves].into_iter().chain(own).collect()
+    }
+
+    /// Orders axes so that the leading view is passed through in order of address.
+    fn in_memory_order(&mut self, mut axes: Axes) -> Axes {
+        for axis in axes.iter_mut().filter(|axis| axis.strides[0] < 0) {
+            for (offset, stride) in self.offsets.iter_mut().zip(&mut axis.strides) {
+                *offset += (axis.extent - 1) * *stride;
+                *stride = -*stride;
+            }
+        }
+        axes.sort_by_key(|axis| axis.strides[0]);
+        merged(axes)
+    }
+
+    /// For views of one shape whose elements may be visited in any order.
+    pub fn elementwise(views: &[&'a View<'a>], word: DType) -> Self {
+        let mut space = Self::new(views);
+        let mut axes = space.in_memory_order(space.axes_from(0, word));
+        space.column = axes.pop_at(0).unwrap_or(SINGLE);
+        // Rows follow a transposed input, so that a tile can use all of each cache line it reads.
+        let column = space.column;
+        let is_finer = |axis: &Axis| {
+            (1..views.len()).any(|i| axis.strides[i] != 0 && axis.strides[i].abs() < column.strides[i].abs())
+        };
+        let row = axes.iter().position(is_finer).unwrap_or(0);
+        space.row = axes.pop_at(row).unwrap_or(SINGLE);
+        space.outer = axes;
+        space
+    }
+
+    /// For views of one shape whose elements must keep their row-major order.
+    pub fn ordered(views: &[&'a View<'a>], word: DType) -> Self {
+        let mut space = Self::new(views);
+        let mut axes = merged(space.axes_from(0, word));
+        space.column = axes.pop_at(0).unwrap_or(SINGLE);
+        space.row = axes.pop_at(0).unwrap_or(SINGLE);
+        space.outer = axes;
+        space
+    }
+
+    /// For views that agree behind axis 0, which the kernel indexes itself in `rows` steps.
+    pub fn by_rows(views: &[&'a View<'a>], word: DType, rows: i64) -> Self {
+        let mut space = Self::new(views);
+        space.row = Axis { extent: rows, ..axis(views, 0) };
+        let mut axes = space.in_memory_order(space.axes_from(1, word));
+        space.column = axes.pop_at(0).unwrap_or(SINGLE);
+        space.outer = axes;
+        space
+    }
+
+    /// For views that agree but for their last two axes, which are the matrices as they stand.
+    /// Matrices are numbered in row-major order.
+    pub fn batched(views: &[&'a View<'a>]) -> Self {
+        let batch_rank = views[0].rank() - 2;
+        Self {
+            row: axis(views, batch_rank),
+            column: axis(views, batch_rank + 1),
+            outer: merged((0..batch_rank).rev().map(|i| axis(views, i))),
+            ..Self::new(views)
+        }
+    }
+
+    /// The first view's rows as elements: what is left without the column axis.
+    pub fn without_columns(&self) -> Self {
+        let mut axes = merged([self.row].into_iter().chain(self.outer.iter().copied()));
+        let (column, row) = (axes.pop_at(0).unwrap_or(SINGLE), axes.pop_at(0).unwrap_or(SINGLE));
+        Self { column, row, outer: axes, ..self.clone() }
+    }
+
+    pub fn with_rows(&self, rows: i64) -> Self {
+        Self { row: Axis { extent: rows, ..self.row }, ..self.clone() }
+    }
+
+    pub fn matrices(&self) -> i64 {
+        self.outer.iter().map(|axis| axis.extent).product()
+    }
+
+    pub fn count(&self) -> i64 {
+        self.matrices() * self.row.extent * self.column.extent
+    }
+
+    pub fn operand(&self, view: usize) -> Operand<'a> {
+        let mut outer = [0; OUTER_AXES];
+        for (stride, axis) in outer.iter_mut().zip(&self.outer) {
+            *stride = axis.strides[view];
+        }
+        let (row, column) = (self.row.strides[view], self.column.strides[view]);
+        Operand { data: self.views[view].pointer(), layout: Layout { offset: self.offsets[view], row, column, outer } }
+    }
+
+    pub fn indexes(&self, view: usize) -> Indexes<'a> {
+        Indexes { at: self.operand(view), size: self.views[view].index_size() }
+    }
+
+    /// Whether the address of every row of a view is a multiple of `bytes`, a power of two.
+    pub fn starts_rows_on(&self, view: usize, bytes: i64) -> bool {
+        let first = self.views[view].origin().map_or(0, |(_, origin)| origin) | self.offsets[view];
+        self.outer.iter().fold(first | self.row.strides[view], |bits, axis| bits | axis.strides[view]) & (bytes - 1)
+            == 0
+    }
+
+    /// Whether a view's rows lie closer together than its columns.
+    pub fn is_transposed(&self, view: usize) -> bool {
+        let (row, column) = (self.row.strides[view].abs(), self.column.strides[view].abs());
+        self.row.extent > 1 && row != 0 && row < column
+    }
+
+    pub fn any_transposed(&self) -> bool {
+        (0..self.views.len()).any(|view| self.is_transposed(view))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn extents(space: &Space) -> (i64, i64, i64) {
+        (space.matrices(), space.row.extent, space.column.extent)
+    }
+
+    #[test]
+    fn views_that_are_dense_in_any_order_or_direction_become_one_row() {
+        let view = View::example(DType::F32, 4, &[3, 4, 5], &[20, -1, 4]);
+        let space = Space::elementwise(&[&view, &view], DType::U32);
+        assert_eq!(extents(&space), (1, 1, 60));
+        assert_eq!(space.operand(1).layout.offset, 4);
+    }
+
+    #[test]
+    fn a_row_mask_keeps_rows_apart() {
+        let data = View::example(DType::F32, 0, &[3, 4, 5], &[20, 5, 1]);
+        let mask = View::example(DType::Bool, 0, &[3, 4, 5], &[1, 0, 0]);
+        assert_eq!(extents(&Space::elementwise(&[&data, &mask], DType::U32)), (1, 3, 20));
+    }
+
+    #[test]
+    fn a_complex_number_off_its_size_moves_as_halves() {
+        let mut view = View::example(DType::C64, 0, &[7], &[1]);
+        assert_eq!(word_for([&view]), DType::U64);
+        view.offset = 4;
+        assert_eq!(extents(&Space::elementwise(&[&view], word_for([&view]))), (1, 1, 14));
+    }
+}

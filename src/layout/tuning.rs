@@ -1,0 +1,226 @@
+//! What differs from device to device, as data. Nothing here changes a result.
+
+use crate::backend::interface::{Description, DeviceKind};
+use crate::kernel::dtype::DType;
+use crate::kernel::primitive::{DIGIT_BITS, FAN, GPU_DIGIT_BITS};
+use crate::kernel::program::{Dialect, Mode, Profile, Program, Variant};
+use crate::kernel::shared::{TIER_CACHE, TIER_MEMORY, TIER_STREAMING};
+use crate::kernel::span::GRAD_TILE_BYTES;
+
+/// The figures of one kind of device. Those marked gpu or cpu concern only that profile.
+#[derive(Debug)]
+pub struct Figures {
+    pub profile: Profile,
+    /// Work-items in a group, if the device allows that many.
+    pub group: i64,
+    /// The groups that it takes to keep a compute unit busy and evenly loaded.
+    pub groups_per_unit: i64,
+    /// A share of a list has a multiple of this many items.
+    pub share_grain: i64,
+    /// cpu: fewer elements than this are not worth handing to another thread.
+    pub tile_grain: i64,
+    /// cpu: the tiles for each busy group.
+    pub tiles_per_group: i64,
+    /// cpu: a job of up to this many bytes is taken to be in the cache.
+    pub cached_bytes: i64,
+    /// gpu: the work-items whose accesses are merged.
+    pub warp: i64,
+    /// gpu: a work-item takes further turns in its row, up to `most_turns`, while the device has
+    /// this many waves of groups to run.
+    pub waves: i64,
+    pub most_turns: i64,
+    /// The words of a row mask that a group packs.
+    pub mask_words: i64,
+    /// One list, and each of several, is sorted by ranking if it is no longer than this.
+    pub most_ranked: [i64; 2],
+    pub sort_digit_bits: i64,
+    /// The most weights for each stored total.
+    pub largest_bin: i64,
+    /// The least and the most that a span may have of terms, and still be read with no tree.
+    pub direct_span: [i64; 2],
+    /// The size of a tile of the gradient of all spans.
+    pub gradient_tile_bytes: i64,
+}
+
+const GPU: Figures = Figures {
+    profile: Profile::Gpu,
+    // Every vendor offers this, and the kernels' local memory is laid out for it.
+    group: 256,
+    groups_per_unit: 8,
+    share_grain: 16 * 256,
+    tile_grain: 1,
+    tiles_per_group: 1,
+    cached_bytes: 0,
+    warp: 32,
+    waves: 4,
+    most_turns: 8,
+    mask_words: 256,
+    most_ranked: [256, 256],
+    sort_digit_bits: GPU_DIGIT_BITS,
+    largest_bin: 16,
+    direct_span: [FAN - 1; 2],
+    gradient_tile_bytes: GRAD_TILE_BYTES,
+};
+
+const CPU: Figures = Figures {
+    profile: Profile::Cpu,
+    group: 1,
+    groups_per_unit: 16,
+    share_grain: 1 << 14,
+    tile_grain: 1 << 14,
+    // Tiles differ in cost, and PoCL hands them to its threads dozens at a time.
+    tiles_per_group: 8,
+    cached_bytes: 1 << 20,
+    mask_words: 1024,
+    most_ranked: [256, 64],
+    sort_digit_bits: DIGIT_BITS,
+    largest_bin: 512,
+    direct_span: [2 * FAN, FAN * FAN - 1],
+    gradient_tile_bytes: 256 << 10,
+    ..GPU
+};
+
+const BUILT_IN: Figures = Figures { groups_per_unit: 8, tiles_per_group: 2, ..CPU };
+
+struct Driver {
+    /// `None` for any.
+    kind: Option<DeviceKind>,
+    /// Part of the platform's name.
+    platform: &'static str,
+    figures: &'static Figures,
+    /// Known to be built on Clang, and to use host pointers without a copy at any alignment.
+    native: bool,
+    mends_fma: bool,
+}
+
+const ANY: Driver = Driver { kind: None, platform: "", figures: &GPU, native: false, mends_fma: false };
+const ON_CPU: Driver = Driver { kind: Some(DeviceKind::Cpu), figures: &CPU, ..ANY };
+
+/// The first row that matches wins.
+const TABLE: &[Driver] = &[
+    Driver { platform: "built in", figures: &BUILT_IN, native: true, ..ON_CPU },
+    Driver { platform: "Portable Computing Language", native: true, ..ON_CPU },
+    Driver { platform: "Intel", native: true, ..ON_CPU },
+    // Even on a CPU, Mesa compiles as for a GPU, and takes minutes over the cpu profile.
+    Driver { platform: "rusticl", mends_fma: true, ..ANY },
+    ON_CPU,
+];
+
+#[derive(Clone, Debug)]
+pub struct Tuning {
+    pub figures: &'static Figures,
+    pub dialect: Dialect,
+    /// How many groups it takes to keep the device busy and evenly loaded.
+    pub busy_groups: i64,
+    /// Outputs larger than this are written past the cache.
+    pub(super) streaming_bytes: i64,
+    /// Kernels may work directly on the caller's memory, if the driver really shares it.
+    pub may_borrow: bool,
+}
+
+/// The size of output from which it pays to write past the cache.
+fn streaming_bytes(device: &Description) -> i64 {
+    if !device.processor.contains("Xeon") {
+        // The inputs need their part of the cache too.
+        device.cache_bytes / 4
+    } else if host_is_skylake() && device.compute_units <= 8 {
+        // One such core fills memory half as fast again through the cache as past it, so streaming
+        // pays only with enough cores to saturate the memory itself.
+        i64::MAX
+    } else {
+        // A core of a later Xeon streams to memory faster than it writes to the last-level cache.
+        device.cache_bytes / 8
+    }
+}
+
+/// Device names do not tell: PoCL calls later Xeons Skylake too.
+fn host_is_skylake() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return is_x86_feature_detected!("avx512f") && !is_x86_feature_detected!("avx512vbmi");
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}
+
+impl Tuning {
+    pub fn new(device: &Description, forced: Option<Profile>) -> Self {
+        let matches =
+            |row: &&Driver| row.kind.is_none_or(|kind| kind == device.kind) && device.platform.contains(row.platform);
+        let driver = TABLE.iter().find(matches).unwrap_or(&ANY);
+        let figures = match forced.filter(|&profile| profile != driver.figures.profile) {
+            Some(Profile::Gpu) => &GPU,
+            Some(Profile::Cpu) => &CPU,
+            None => driver.figures,
+        };
+        let is_gpu = figures.profile == Profile::Gpu;
+        Self {
+            figures,
+            dialect: Dialect {
+                narrowest: if is_gpu { device.smallest_sub_group } else { 0 },
+                builtins: driver.native && !is_gpu,
+                mends_fma: driver.mends_fma,
+                converts_halves: device.is_embedded,
+                ..Dialect::plain(figures.profile, 1 << device.max_group_size.clamp(1, figures.group).ilog2())
+            },
+            busy_groups: device.compute_units.max(1) * figures.groups_per_unit,
+            streaming_bytes: streaming_bytes(device),
+            may_borrow: driver.native && device.shares_host_memory,
+        }
+    }
+
+    pub fn is_gpu(&self) -> bool {
+        self.figures.profile == Profile::Gpu
+    }
+
+    /// `wide` asks for vectors, where the program leaves that choice.
+    pub fn variant(&self, program: &'static Program, dtype: DType, mode: Mode, wide: bool) -> Variant {
+        program.variant(self.figures.profile, dtype, mode, wide)
+    }
+
+    /// The variant of a program that has only one.
+    pub fn only(&self, program: &'static Program) -> Variant {
+        self.variant(program, program.types[0], program.modes[0], true)
+    }
+
+    /// The `TIER_*` of a job that goes through `bytes`, and `overwrites` them all.
+    pub fn tier(&self, bytes: i64, overwrites: bool) -> i64 {
+        match bytes {
+            _ if overwrites && bytes > self.streaming_bytes => TIER_STREAMING,
+            _ if bytes > self.figures.cached_bytes => TIER_MEMORY,
+            _ => TIER_CACHE,
+        }
+    }
+
+    #[cfg(test)]
+    pub fn example(profile: Profile) -> Self {
+        let device =
+            Description { compute_units: 4, max_group_size: 1024, cache_bytes: 32 << 20, ..Description::default() };
+        Self::new(&device, Some(profile))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn tuning(kind: DeviceKind, platform: &str, max_group_size: i64) -> Tuning {
+        let platform = platform.into();
+        Tuning::new(
+            &Description { kind, platform, max_group_size, shares_host_memory: true, ..Default::default() },
+            None,
+        )
+    }
+
+    #[test]
+    fn only_known_cpu_runtimes_get_builtins_and_host_memory() {
+        let native = |tuning: Tuning| (tuning.figures.profile, tuning.dialect.builtins, tuning.may_borrow);
+        assert_eq!(native(tuning(DeviceKind::Cpu, "Intel(R) OpenCL", 8192)), (Profile::Cpu, true, true));
+        assert_eq!(native(tuning(DeviceKind::Cpu, "Apple", 1)), (Profile::Cpu, false, false));
+        assert_eq!(native(tuning(DeviceKind::Cpu, "rusticl", 32)), (Profile::Gpu, false, false));
+        assert_eq!(native(tuning(DeviceKind::Gpu, "Intel(R) OpenCL", 512)), (Profile::Gpu, false, false));
+    }
+
+    #[test]
+    fn a_group_is_a_power_of_two_that_the_device_allows() {
+        assert_eq!([1024, 192, 1].map(|most| tuning(DeviceKind::Gpu, "", most).dialect.group), [256, 128, 1]);
+    }
+}

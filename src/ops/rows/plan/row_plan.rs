@@ -1,0 +1,138 @@
+//! Making a plan, and running it.
+
+use std::sync::Arc;
+
+use super::uploaded::{Duplicates, Matrices, Uploaded};
+use super::{describe, planner};
+use crate::array::view::{MAX_ELEMENTS, Storage, View};
+use crate::backend::span::HostSpan;
+use crate::error::{Error, Result, collect, ensure, error};
+use crate::kernel::dtype::DType;
+use crate::kernel::rows::{Negative, ZEROS};
+use crate::kernel::shared::Op;
+use crate::ops::rows::gather::treatment;
+use crate::ops::rows::shapes::{GATHER_OPS, SCATTER_OPS, expect_rows};
+use crate::ops::scaled::Scaled;
+use crate::runtime::Access::{Read, Update, Write};
+use crate::runtime::call::Call;
+use crate::runtime::context::Context;
+use crate::runtime::{Access, walk};
+
+pub struct RowPlan {
+    pub context: Arc<Context>,
+    pub description: String,
+    entries: i64,
+    heights: Vec<i64>,
+    negative: Negative,
+    gather: Uploaded,
+    scatter: Uploaded,
+    duplicates: Option<Duplicates>,
+}
+
+/// The index in row-major order, wherever it lives.
+fn read_index(context: &Context, index: &View) -> Result<Vec<i64>> {
+    let mut values = collect(std::iter::repeat_n(0i64, index.count() as usize))?;
+    if values.is_empty() {
+        return Ok(values);
+    }
+    // Each i32 lands at the start of its own i64.
+    let whole = View::dense("index", Storage::Host(HostSpan::of_mut(&mut values)), DType::I64, &index.shape);
+    let out = View { dtype: index.dtype, ..whole };
+    context
+        .run("row_plan_create", [(&out, Write), (index, Read)], |call, [out, index]| walk::copy(call, out, index))?;
+    drop(out);
+    if index.dtype == DType::I32 {
+        values.iter_mut().for_each(|value| *value = bytemuck::cast::<_, [i32; 2]>(*value)[0].into());
+    }
+    Ok(values)
+}
+
+impl RowPlan {
+    pub fn new(context: &Arc<Context>, index: &View, heights: &[i64], negative: Negative) -> Result<Self> {
+        index.expect_type(DType::INDEXES)?;
+        index.expect_rank(1..=2, "(n,) or (n, 2)")?;
+        let pairs = index.rank() == 2;
+        if pairs {
+            index.expect_shape(&[index.shape[0], 2])?;
+        }
+        ensure!(
+            pairs || heights.len() == 1,
+            Value,
+            "row_counts has {} entries; an index of plain rows needs one",
+            heights.len()
+        );
+        ensure!(!pairs || negative != Negative::Wrap, Value, "negative is wrap, which (matrix, row) pairs do not take");
+        if let Some(at) = heights.iter().position(|height| !(0..=MAX_ELEMENTS).contains(height)) {
+            return Err(error!(Value, "row_counts[{at}] is {}; it must be from 0 to 2^56", heights[at]));
+        }
+        let schedule = planner::schedule(&read_index(context, index)?, pairs, heights, negative)?;
+        let home = context.device_for(index.memory().is_some())?;
+        let duplicates =
+            schedule.with_duplicates.as_ref().map(|moves| Duplicates::new(home, moves, heights, schedule.entries));
+        Ok(Self {
+            context: context.clone(),
+            description: describe::describe(&schedule, heights.len()),
+            entries: schedule.entries,
+            heights: collect(heights.iter().copied())?,
+            negative,
+            duplicates: duplicates.transpose()?,
+            gather: Uploaded::new(home, schedule.gather)?,
+            scatter: Uploaded::new(home, schedule.scatter)?,
+        })
+    }
+
+    pub fn expect_matrices(&self, count: i64) -> Result<()> {
+        let planned = self.heights.len();
+        ensure!(count == planned as i64, Value, "the plan is for {planned} matrices, and {count} were given");
+        Ok(())
+    }
+
+    pub fn gather(&self, srcs: &[View], out: &View, scaled: Scaled) -> Result<()> {
+        scaled.check(GATHER_OPS, srcs.first().unwrap_or(out))?;
+        let (negative, access) = treatment(scaled.op, self.negative);
+        self.run("row_plan_gather", (out, access), (srcs, Read), |call, out, srcs| {
+            let mut zeros = negative == Negative::Zero;
+            for matrices in self.gather.banks(srcs) {
+                let first = if std::mem::take(&mut zeros) { ZEROS } else { matrices.first as i64 };
+                let end = (matrices.first + matrices.views.len()) as i64;
+                self.gather.follow(call, out, matrices, first..end, scaled, true)?;
+            }
+            if zeros {
+                self.gather.follow(call, out, Matrices { views: &[out], first: 0 }, ZEROS..0, scaled, true)?;
+            }
+            Ok(())
+        })
+    }
+
+    pub fn scatter(&self, dsts: &[View], src: &View, scaled: Scaled) -> Result<()> {
+        scaled.check(SCATTER_OPS, src)?;
+        self.run("row_plan_scatter", (src, Read), (dsts, Update), |call, src, dsts| {
+            self.scatter.banks(dsts).try_for_each(|matrices| {
+                let numbers = matrices.first as i64..(matrices.first + matrices.views.len()) as i64;
+                match self.duplicates.as_ref().filter(|_| scaled.op != Op::Copy) {
+                    Some(duplicates) => duplicates.reduce(call, src, matrices, scaled),
+                    None => self.scatter.follow(call, src, matrices, numbers, scaled, false),
+                }
+            })
+        })
+    }
+
+    fn run(
+        &self,
+        operation: &'static str,
+        flat: (&View, Access),
+        (matrices, access): (&[View], Access),
+        body: impl Fn(&mut Call, &View, &[&View]) -> Result<()>,
+    ) -> Result<()> {
+        // The first matrix decides what a row is, since `out` may be of the binding's making.
+        for (number, (matrix, &height)) in matrices.iter().zip(&self.heights).enumerate() {
+            expect_rows(matrix, height, &matrices[0])
+                .map_err(|cause| Error { message: format!("matrix {number} of {cause}"), ..cause })?;
+        }
+        expect_rows(flat.0, self.entries, matrices.first().unwrap_or(flat.0))?;
+        let arrays = collect(matrices.iter().map(|matrix| (matrix, access)).chain([flat]))?;
+        self.context.run_many(operation, &arrays, &mut |call, placed| {
+            body(call, placed.view(matrices.len()), &collect((0..matrices.len()).map(|number| placed.view(number)))?)
+        })
+    }
+}

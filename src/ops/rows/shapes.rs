@@ -1,0 +1,32 @@
+//! The ops and shapes that the operations on rows take.
+
+use crate::array::view::{Dims, Shape, View};
+use crate::error::{Result, ensure};
+use crate::kernel::shared::Op;
+
+pub const GATHER_OPS: &[Op] = &[Op::Copy, Op::Add, Op::Mul];
+pub const SCATTER_OPS: &[Op] = &[Op::Copy, Op::Add, Op::Min, Op::Max, Op::Mean];
+
+/// The shape of `rows` rows like those of `view`.
+pub fn shape_of_rows(view: &View, rows: i64) -> Result<Dims> {
+    view.expect_rank(1.., "(rows, ...)")?;
+    let mut shape = view.shape.clone();
+    shape[0] = rows;
+    Ok(shape)
+}
+
+/// Fails unless `view` has `rows` rows, of the shape and type that `other`'s have.
+pub fn expect_rows(view: &View, rows: i64, other: &View) -> Result<()> {
+    view.expect_type_of(other)?;
+    let shape = shape_of_rows(other, rows)?;
+    ensure!(
+        view.shape == shape,
+        Value,
+        "{} has shape {}; it must be {}: {rows} rows like those of {}",
+        view.name,
+        Shape(&view.shape),
+        Shape(&shape),
+        other.name
+    );
+    Ok(())
+}

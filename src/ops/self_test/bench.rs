@@ -1,0 +1,111 @@
+//! Arrays with fixed contents, and digests of results.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use std::cell::Cell;
+
+use half::{bf16, f16};
+
+use crate::array::view::{Storage, View};
+use crate::backend::span::HostSpan;
+use crate::error::{Result, collect};
+use crate::kernel::dtype::DType;
+use crate::runtime::buffer::Buffer;
+use crate::runtime::context::Context;
+
+/// The bytes of each array's slot.
+const SLOT_BYTES: usize = 1 << 19;
+const SLOTS: usize = 6;
+
+/// Room for the arrays of one case.
+pub struct Bench<'a> {
+    pub context: &'a Arc<Context>,
+    pub dtype: DType,
+    /// Without one, arrays are in host memory.
+    buffer: Option<Buffer>,
+    host: HostSpan<'a>,
+    used: Cell<usize>,
+}
+
+fn mixed(seed: u64, value: u64) -> u64 {
+    let product = (seed ^ value).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    (product ^ product >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9).rotate_right(32)
+}
+
+fn encode(dtype: DType, value: f64, bytes: &mut Vec<u8>) {
+    match dtype {
+        DType::F16 => bytes.extend(f16::from_f32(value as f32).to_ne_bytes()),
+        DType::BF16 => bytes.extend(bf16::from_f32(value as f32).to_ne_bytes()),
+        DType::F32 => bytes.extend((value as f32).to_ne_bytes()),
+        DType::F64 => bytes.extend(value.to_ne_bytes()),
+        DType::I32 => bytes.extend((value as i32).to_ne_bytes()),
+        DType::I64 => bytes.extend((value as i64).to_ne_bytes()),
+        _ => bytes.push(value as u8),
+    }
+}
+
+/// Runs `body` with its arrays in a buffer, or else in host memory.
+pub fn with_bench<T>(
+    context: &Arc<Context>,
+    dtype: DType,
+    in_buffer: bool,
+    body: impl FnOnce(&Bench) -> Result<T>,
+) -> Result<T> {
+    let buffer = in_buffer.then(|| Buffer::new(context, (SLOTS * SLOT_BYTES) as i64)).transpose()?;
+    let mut words = collect(std::iter::repeat_n(0u64, if in_buffer { 0 } else { SLOTS * SLOT_BYTES / 8 }))?;
+    body(&Bench { context, dtype, buffer, host: HostSpan::of_mut(&mut words), used: Cell::new(0) })
+}
+
+impl Bench<'_> {
+    /// Ends the life of all arrays so far.
+    pub fn clear(&self) {
+        self.used.set(0);
+    }
+
+    /// `value` makes each element of 64 random bits, which follow from its slot and position.
+    fn array(&self, dtype: DType, shape: &[i64], value: impl Fn(u64) -> f64) -> Result<View<'_>> {
+        let (slot, mut bytes) = (self.used.replace(self.used.get() + 1), Vec::new());
+        (0..shape.iter().product())
+            .for_each(|i: i64| encode(dtype, value(mixed((slot as u64) << 32, i as u64)), &mut bytes));
+        assert!(bytes.len() <= SLOT_BYTES);
+        let (offset, contents) = (slot * SLOT_BYTES, HostSpan::of(&bytes));
+        let Some(buffer) = &self.buffer else {
+            let span = self.host.part(offset, bytes.len());
+            span.copy_from(contents);
+            return Ok(View::dense("array", Storage::Host(span), dtype, shape));
+        };
+        buffer.write(offset as i64, contents)?;
+        Ok(View { offset: offset as i64, ..View::dense("array", Storage::Device(buffer.memory.clone()), dtype, shape) })
+    }
+
+    /// Of both signs, and such that floats round at every step.
+    pub fn numbers(&self, shape: &[i64]) -> Result<View<'_>> {
+        let scale = if self.dtype.is_float() { 1.0 } else { 1000.0 };
+        self.array(self.dtype, shape, |bits| (bits as i64 >> 11) as f64 / (1u64 << 52) as f64 * scale)
+    }
+
+    pub fn weights(&self, shape: &[i64]) -> Result<View<'_>> {
+        self.array(if self.dtype.is_float() { self.dtype } else { DType::F32 }, shape, |bits| (bits % 100) as f64)
+    }
+
+    pub fn indexes(&self, shape: &[i64], range: Range<u64>) -> Result<View<'_>> {
+        self.array(DType::I64, shape, |bits| (range.start + bits % (range.end - range.start)) as f64)
+    }
+
+    pub fn mask(&self, shape: &[i64]) -> Result<View<'_>> {
+        self.array(DType::Bool, shape, |bits| (bits % 2) as f64)
+    }
+
+    /// Of a dense array. Leaves alone any fault that the context keeps.
+    pub fn digest(&self, array: &View) -> Result<u32> {
+        let mut bytes = vec![0u8; (array.count() * array.dtype.size()) as usize];
+        let into = HostSpan::of_mut(&mut bytes);
+        match (&array.storage, &self.buffer) {
+            (Storage::Host(span), _) => into.copy_from(*span),
+            (_, Some(buffer)) => buffer.copy_out(array.offset, into)?,
+            _ => {}
+        }
+        Ok(bytes.iter().fold(0, |digest, &byte| mixed(digest, byte.into())) as u32)
+    }
+}

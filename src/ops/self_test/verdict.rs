@@ -1,0 +1,68 @@
+//! Runs the cases, and compares their digests with the known ones.
+
+use std::sync::Arc;
+
+use super::bench::with_bench;
+use super::cases;
+use crate::array::view::View;
+use crate::error::{Result, ensure};
+use crate::kernel::dtype::DType;
+use crate::runtime::context::Context;
+
+/// A line for each case: its digest for each of `DType::NUMBERS`, then its name.
+const ANSWERS: &str = include_str!("answers.txt");
+
+/// Rows that are narrower than any vector, and rows that hold several.
+const WIDTHS: [(&str, i64); 2] = [("narrow", 3), ("wide", 40)];
+
+fn digests(context: &Arc<Context>, dtype: DType, in_buffer: bool) -> Result<Vec<(String, String)>> {
+    with_bench(context, dtype, in_buffer, |bench| {
+        let mut found = Vec::new();
+        for (rows, width) in WIDTHS {
+            cases::all(bench, width, &mut |name, result| {
+                found.push((format!("{name} on {rows} rows"), format!("{:08x}", bench.digest(result)?)));
+                bench.clear();
+                Ok(())
+            })?;
+        }
+        Ok(found)
+    })
+}
+
+pub fn self_test(context: &Arc<Context>, dtype: DType) -> Result<()> {
+    View { name: "the data", dtype, ..View::absent(&[]) }.expect_type(DType::NUMBERS)?;
+    let column = DType::NUMBERS.iter().take_while(|&&other| other != dtype).count();
+    let known = |name: &str| {
+        let mut lines = ANSWERS.lines().map(|line| line.splitn(DType::NUMBERS.len() + 1, ' ').collect::<Vec<_>>());
+        lines.find(|parts| parts.last() == Some(&name)).map(|parts| parts[column])
+    };
+    let has_two_devices = !Arc::ptr_eq(context.device_for(false)?, context.device()?);
+    for in_buffer in [false, true].into_iter().filter(|&in_buffer| in_buffer || has_two_devices) {
+        let device = &context.device_for(in_buffer)?.description;
+        let mut wrong = digests(context, dtype, in_buffer)?;
+        wrong
+            .retain(|(name, digest)| known(name) != Some(digest) && (device.rounds_division || !name.contains("mean")));
+        let names: Vec<_> = wrong.into_iter().map(|(name, _)| name).collect();
+        ensure!(names.is_empty(), Runtime, "{} gives wrong {dtype} results for {}", device.name, names.join("; "));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_answers_are_those_of_the_default_device() {
+        let context = Context::new(-1, false).unwrap();
+        let by_type: Vec<_> = DType::NUMBERS.iter().map(|&dtype| digests(&context, dtype, false).unwrap()).collect();
+        let line = |(name, _): &(String, String)| {
+            let digest = |found: &Vec<(String, String)>| {
+                found.iter().find(|case| case.0 == *name).map_or("--------".into(), |case| case.1.clone())
+            };
+            format!("{} {name}\n", by_type.iter().map(digest).collect::<Vec<_>>().join(" "))
+        };
+        let missing: String = by_type[0].iter().map(line).filter(|line| !ANSWERS.contains(line)).collect();
+        assert!(missing.is_empty(), "not in answers.txt:\n{missing}");
+    }
+}

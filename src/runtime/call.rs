@@ -1,0 +1,125 @@
+//! What an operation may ask of its device: launches, scratch memory and checks.
+
+use std::sync::Arc;
+
+use super::device::{Device, State};
+use super::fault::{Explain, Found};
+use crate::array::memory::Memory;
+use crate::array::view::{Storage, View, checked_count};
+use crate::backend::interface::{Launch, Size};
+use crate::error::{Result, ensure};
+use crate::kernel::declare::{ParameterBlock, Pointer};
+use crate::kernel::dtype::DType;
+use crate::kernel::primitive::{Fill, PUT};
+use crate::kernel::program::Variant;
+use crate::kernel::shared::{Check, Gate, Shares};
+use crate::layout::tuning::Tuning;
+
+pub struct Call<'a> {
+    pub device: &'a Device,
+    pub tuning: &'a Tuning,
+    /// The call returns before its work is done, and its fault is kept for later.
+    pub only_enqueues: bool,
+    pub(super) state: &'a mut State,
+    operation: &'static str,
+    /// Set by the first check. The state keeps its board alive.
+    gate: Gate<'a>,
+    used_scratch: bool,
+}
+
+impl<'a> Call<'a> {
+    pub(super) fn new(device: &'a Device, state: &'a mut State, operation: &'static str, only_enqueues: bool) -> Self {
+        let gate = Gate { board: Pointer::UNUSED, call: 0 };
+        Self { device, tuning: &device.tuning, only_enqueues, state, operation, gate, used_scratch: false }
+    }
+
+    /// The built-in device has no queue, so there even a call that only enqueues does.
+    pub(super) fn waits(&self) -> bool {
+        !self.only_enqueues || self.device.is_built_in()
+    }
+
+    /// Waits if the call must, and gives the bad data that it has then found.
+    pub(super) fn end(&mut self, outcome: Result<()>) -> Result<Option<Found>> {
+        let Device { backend, allocator, .. } = self.device;
+        let fault = outcome.and_then(|()| match self.waits() {
+            false => backend.flush().map(|()| None),
+            // Reading the faults waits for the queue as well.
+            true if self.gate.call != 0 => self.state.faults.take(allocator, true),
+            true => backend.finish().map(|()| None),
+        });
+        let fault = if self.waits() { fault.and_then(|fault| backend.verify().map(|()| fault)) } else { fault };
+        if fault.is_err() && self.waits() {
+            // Kernels that were launched before the failure may still be using the caller's memory.
+            let _ = backend.finish().and_then(|()| backend.verify());
+            self.state.faults.forget_waiting();
+        }
+        if self.used_scratch {
+            allocator.trim_scratch();
+        }
+        fault
+    }
+
+    /// Launches the kernel that takes `block`, with at least `items` work-items.
+    pub fn launch(&self, variant: &Variant, items: i64, block: &dyn ParameterBlock) -> Result<()> {
+        self.enqueue(Launch { variant, size: Size::Items(items), block })
+    }
+
+    pub fn launch_groups(&self, variant: &Variant, groups: i64, block: &dyn ParameterBlock) -> Result<()> {
+        self.enqueue(Launch { variant, size: Size::Groups(groups), block })
+    }
+
+    fn enqueue(&self, launch: Launch) -> Result<()> {
+        let (Size::Items(count) | Size::Groups(count)) = launch.size;
+        if count == 0 { Ok(()) } else { self.device.allocator.with_room(|| self.device.backend.launch(launch)) }
+    }
+
+    /// The work-items in a group of this variant.
+    pub fn group_size(&self, variant: &Variant) -> Result<i64> {
+        self.device.backend.group_size(variant)
+    }
+
+    /// Fails unless the device can do arithmetic on the type of `data`.
+    pub fn expect_arithmetic(&self, data: &View) -> Result<()> {
+        let (name, device) = (data.name, &self.device.description);
+        let supported = data.dtype != DType::F64 || device.has_f64;
+        ensure!(supported, Unsupported, "{name} has type f64, and {} has no f64 arithmetic", device.name);
+        Ok(())
+    }
+
+    /// Uninitialised memory for `shape` elements of `element_bytes`, until the handle is dropped.
+    pub fn scratch(&mut self, shape: &[i64], element_bytes: i64) -> Result<Arc<Memory>> {
+        self.scratch_for("scratch memory", checked_count("scratch memory", shape)?.saturating_mul(element_bytes))
+    }
+
+    pub(super) fn scratch_for(&mut self, purpose: &str, bytes: i64) -> Result<Arc<Memory>> {
+        self.used_scratch = true;
+        self.device.allocator.scratch(purpose, bytes)
+    }
+
+    pub fn scratch_array(&mut self, dtype: DType, shape: &[i64]) -> Result<View<'static>> {
+        Ok(View::dense("scratch", Storage::Device(self.scratch(shape, dtype.size())?), dtype, shape))
+    }
+
+    /// Sets the first `count` 64-bit words of `memory`, whether or not a check has failed.
+    pub fn fill(&self, memory: &Memory, count: i64, word: u64) -> Result<()> {
+        let shares = Shares::even(self.tuning, 1, count);
+        self.launch_groups(&self.tuning.only(&PUT), shares.per_list(), &Fill { shares, words: memory.pointer(), word })
+    }
+
+    /// For a kernel that looks for bad data. See `Position` for `row_length`.
+    pub fn check(&mut self, explain: Explain, row_length: i64) -> Result<Check<'a>> {
+        let waits = self.waits();
+        let faults = &mut self.state.faults;
+        if self.gate.call == 0 {
+            let board = Pointer::new(faults.board(&self.device.allocator, waits)?.allocation.handle);
+            self.gate = Gate { board, call: faults.next_id().into() };
+        }
+        let topic = faults.topic(self.operation, explain, row_length);
+        Ok(Check { board: self.gate.board, call: self.gate.call as u32, id: faults.next_id(), topic })
+    }
+
+    /// For a kernel that must not run after a failed check.
+    pub fn gate(&self) -> Gate<'a> {
+        self.gate
+    }
+}

@@ -1,0 +1,156 @@
+//! Listing devices and choosing one, and what the environment has to say.
+
+use crate::backend::host::Host;
+use crate::backend::interface::{Description, DeviceKind};
+use crate::backend::opencl::{self, DeviceId};
+use crate::error::{Kind, Result, ensure, error};
+use crate::kernel::program::Profile;
+
+const WHAT_TO_INSTALL: &str = "Install your GPU vendor's OpenCL driver, or PoCL to run on the CPU \
+    (Debian and Ubuntu: apt install pocl-opencl-icd; elsewhere the package is pocl). If PoCL is \
+    installed and the home directory is read-only, point POCL_CACHE_DIR at a writable one";
+
+const MOST_THREADS: i64 = 1024;
+
+pub struct Settings {
+    /// A selector, or nothing.
+    device: String,
+    pub profile: Option<Profile>,
+    pub copies_host_memory: bool,
+    threads: Option<i64>,
+}
+
+impl Settings {
+    pub fn from_environment() -> Result<Self> {
+        let count = |text: &str| text.parse().ok().filter(|count| (1..=MOST_THREADS).contains(count));
+        let profile =
+            |text: &str| [("gpu", Profile::Gpu), ("cpu", Profile::Cpu)].iter().find(|p| p.0 == text).map(|p| p.1);
+        let copies = |text: &str| ["copy", "auto"].contains(&text).then_some(text == "copy");
+        Ok(Self {
+            profile: setting("ROWCL_PROFILE", "gpu or cpu", profile)?,
+            copies_host_memory: setting("ROWCL_HOST_MEMORY", "copy or auto", copies)?.unwrap_or(false),
+            threads: setting("ROWCL_THREADS", "from 1 to 1024", count)?,
+            device: std::env::var("ROWCL_DEVICE").unwrap_or_default().trim().to_owned(),
+        })
+    }
+
+    /// Whether they leave it to rowcl where each call runs.
+    pub fn are_automatic(&self) -> bool {
+        self.device.is_empty() && self.profile.is_none() && !self.copies_host_memory
+    }
+}
+
+fn setting<T>(variable: &str, allowed: &str, parse: impl Fn(&str) -> Option<T>) -> Result<Option<T>> {
+    let value = std::env::var_os(variable).unwrap_or_default();
+    let parsed = parse(&value.to_string_lossy().to_lowercase());
+    ensure!(parsed.is_some() || value.is_empty(), Value, "{variable} is {value:?}; it must be {allowed}");
+    Ok(parsed)
+}
+
+pub enum Way {
+    OpenCl(DeviceId),
+    BuiltIn(Host),
+}
+
+pub struct Listed {
+    pub way: Way,
+    pub description: Description,
+}
+
+/// Fails with the reason that there is none.
+pub fn built_in(settings: &Settings) -> Result<Listed, &'static str> {
+    Host::find(settings.threads).map(|host| Listed { way: Way::BuiltIn(host), description: host.describe() })
+}
+
+/// OpenCL's devices in the loader's order, then the built-in one. Finding none is an error that
+/// says what to install.
+pub fn list(settings: &Settings) -> Result<Vec<Listed>> {
+    let (ids, built_in) = match (opencl::all_devices(), built_in(settings)) {
+        (Err(cause), _) if cause.kind == Kind::Forked => return Err(cause),
+        (Err(cause), Err(reason)) => {
+            return Err(error!(NoDevice, "{cause}, and rowcl has no built-in device: {reason}. {WHAT_TO_INSTALL}"));
+        }
+        (ids, built_in) => (ids.unwrap_or_default(), built_in.ok()),
+    };
+    Ok(ids.into_iter().map(|id| Listed { way: Way::OpenCl(id), description: id.describe() }).chain(built_in).collect())
+}
+
+/// The device with this index, or the default one for -1.
+pub fn take(index: i32, settings: &Settings) -> Result<Listed> {
+    // Its index depends on OpenCL's devices, but the device itself does not.
+    if index == -1 && settings.device.eq_ignore_ascii_case("host") {
+        return built_in(settings).map_err(|reason| error!(NoDevice, "rowcl has no built-in device: {reason}"));
+    }
+    let mut devices = list(settings)?;
+    let index = if index == -1 { find(&devices, None, settings)? as i32 } else { index };
+    ensure!((0..devices.len() as i32).contains(&index), NoDevice, "there is no device {index}; {}", on_offer(&devices));
+    Ok(devices.swap_remove(index as usize))
+}
+
+/// The best device that `selector`, or else `ROWCL_DEVICE`, allows.
+pub fn find(devices: &[Listed], selector: Option<&str>, settings: &Settings) -> Result<usize> {
+    let (origin, selector) = selector.map_or(("ROWCL_DEVICE", &*settings.device), |s| ("device", s));
+    best(devices.iter().map(|device| &device.description), selector)
+        .ok_or_else(|| error!(NoDevice, "{origin} '{selector}' matches no device; {}", on_offer(devices)))
+}
+
+fn on_offer(devices: &[Listed]) -> String {
+    let named = devices.iter().enumerate().map(|(i, d)| format!("{i}: {}", d.description.name));
+    format!("the devices are {}", named.collect::<Vec<_>>().join(", "))
+}
+
+fn best<'a>(devices: impl Iterator<Item = &'a Description>, selector: &str) -> Option<usize> {
+    let selector = selector.trim().to_lowercase();
+    let allowed = |(index, device): &(usize, &Description)| match (selector.parse(), &*selector) {
+        (Ok::<usize, _>(wanted), _) => wanted == *index,
+        (_, "gpu") => device.kind == DeviceKind::Gpu,
+        (_, "host") => device.is_built_in,
+        (_, "cpu") => device.kind == DeviceKind::Cpu,
+        _ => {
+            [&device.name, &device.vendor, &device.platform].iter().any(|text| text.to_lowercase().contains(&selector))
+        }
+    };
+    // Compute units do not compare across vendors; having memory of its own, and how much, does.
+    let merit = |&(index, device): &(usize, &Description)| {
+        let gpu = device.kind == DeviceKind::Gpu;
+        let own_memory = if gpu && !device.shares_host_memory { device.memory_bytes } else { 0 };
+        let usable = device.flaw.is_none();
+        (usable, !device.is_built_in, gpu, own_memory, device.kind == DeviceKind::Cpu, std::cmp::Reverse(index))
+    };
+    devices.enumerate().filter(allowed).max_by_key(merit).map(|(index, _)| index)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn choose(selector: &str) -> Option<usize> {
+        let device = |name: &str, kind, shares_host_memory, memory_bytes| Description {
+            name: name.into(),
+            kind,
+            shares_host_memory,
+            memory_bytes,
+            ..Description::default()
+        };
+        let devices = [
+            device("Xeon", DeviceKind::Cpu, true, 64),
+            device("Iris Xe", DeviceKind::Gpu, true, 32),
+            device("Radeon", DeviceKind::Gpu, false, 16),
+            device("Radeon", DeviceKind::Gpu, false, 16),
+            Description { flaw: Some("it has no compiler".into()), ..device("Mali", DeviceKind::Gpu, false, 99) },
+            Description { is_built_in: true, ..device("host", DeviceKind::Cpu, true, 64) },
+        ];
+        best(devices.iter(), selector)
+    }
+
+    #[test]
+    fn the_first_discrete_gpu_that_works_is_the_default() {
+        assert_eq!(choose(""), Some(2));
+    }
+
+    #[test]
+    fn a_selector_is_an_index_a_kind_or_part_of_a_name() {
+        assert_eq!(["3", "CPU", "gpu", "iris"].map(choose), [Some(3), Some(0), Some(2), Some(1)]);
+        assert_eq!(["host", "6", "tesla"].map(choose), [Some(5), None, None]);
+    }
+}

@@ -1,0 +1,91 @@
+//! A device that is open: its back end, and all that is kept for it from call to call.
+
+use std::any::Any;
+use std::sync::{Arc, Mutex};
+
+use super::choice::{Listed, Settings, Way};
+use super::fault::Faults;
+use super::memory::Allocator;
+use super::scalars::Scalars;
+use crate::backend::interface::{Backend, Description};
+use crate::backend::opencl::{self, OpenCl, Queue};
+use crate::backend::process::{PerProcess, lock};
+use crate::error::{Result, ensure, error};
+use crate::kernel::program::Profile;
+use crate::layout::tuning::Tuning;
+
+pub struct Device {
+    idle_states: PerProcess<Mutex<Vec<State>>>,
+    pub allocator: Allocator,
+    pub backend: Arc<dyn Backend>,
+    pub description: Description,
+    pub tuning: Tuning,
+    /// Kernels work directly on the caller's memory.
+    pub in_place: bool,
+}
+
+/// What a call has to itself. Calls on an OpenCL device take turns, so it has only one.
+#[derive(Default)]
+pub struct State {
+    pub faults: Faults,
+    pub scalars: Scalars,
+}
+
+impl Device {
+    pub fn open(Listed { way, description }: Listed, settings: &Settings, asynchronous: bool) -> Result<Self> {
+        expect_usable(&description)?;
+        match way {
+            Way::OpenCl(id) => Self::assemble(Queue::new(id)?, description, settings, asynchronous),
+            Way::BuiltIn(host) => {
+                let fits = settings.profile != Some(Profile::Gpu);
+                ensure!(fits, Unsupported, "ROWCL_PROFILE is gpu, and the built-in device has only the cpu profile");
+                Self::new(Arc::new(host), Tuning::new(&description, None), description, settings)
+            }
+        }
+    }
+
+    pub fn on_queue(queue: Queue, settings: &Settings, asynchronous: bool) -> Result<Self> {
+        let description = queue.device.describe();
+        expect_usable(&description)?;
+        Self::assemble(queue, description, settings, asynchronous)
+    }
+
+    fn assemble(queue: Queue, description: Description, settings: &Settings, asynchronous: bool) -> Result<Self> {
+        let tuning = Tuning::new(&description, settings.profile);
+        let backend = OpenCl::new(queue, tuning.dialect, description.rounds_division, asynchronous)?;
+        Self::new(Arc::new(backend), tuning, description, settings)
+    }
+
+    fn new(backend: Arc<dyn Backend>, tuning: Tuning, description: Description, settings: &Settings) -> Result<Self> {
+        let in_place = tuning.may_borrow && !settings.copies_host_memory && backend.can_borrow()?;
+        let allocator = Allocator::new(backend.clone(), &description);
+        Ok(Self { idle_states: PerProcess::default(), allocator, backend, description, tuning, in_place })
+    }
+
+    pub fn is_built_in(&self) -> bool {
+        self.description.is_built_in
+    }
+
+    /// Fails for an OpenCL device in a forked child.
+    pub fn check_process(&self) -> Result<()> {
+        if self.is_built_in() { Ok(()) } else { opencl::check_process() }
+    }
+
+    pub fn opencl(&self) -> Result<&OpenCl> {
+        let backend: &dyn Any = &*self.backend;
+        backend
+            .downcast_ref()
+            .ok_or_else(|| error!(Unsupported, "the context is on the built-in device, which has no OpenCL objects"))
+    }
+
+    pub fn with_state<T>(&self, body: impl FnOnce(&mut State) -> T) -> T {
+        let mut state = lock(&self.idle_states).pop().unwrap_or_default();
+        let result = body(&mut state);
+        lock(&self.idle_states).push(state);
+        result
+    }
+}
+
+fn expect_usable(Description { name, flaw, .. }: &Description) -> Result<()> {
+    flaw.as_ref().map_or(Ok(()), |flaw| Err(error!(Unsupported, "rowcl cannot run on {name}: {flaw}")))
+}

@@ -1,0 +1,117 @@
+//! Bad data found on the device (fault.cl), and its way back to the caller as an error.
+
+use std::mem::offset_of;
+use std::sync::Arc;
+
+use bytemuck::{Pod, Zeroable};
+
+use super::memory::Allocator;
+use crate::array::memory::Memory;
+use crate::backend::span::HostSpan;
+use crate::error::{Error, Result, collect};
+use crate::kernel::shared::{Board, Fault, Topic, Verdict};
+
+/// Words a fault from what its kernel reported: a position in a flat list, then three facts.
+pub type Explain = fn(Position, [i64; 3]) -> Error;
+
+/// Prints as a subscript: `[7]`, or `[2, 7]` in a list made of rows.
+pub struct Position {
+    pub flat: i64,
+    /// 0 if the list is not made of rows.
+    pub row_length: i64,
+}
+
+impl std::fmt::Display for Position {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.row_length {
+            0 => write!(f, "[{}]", self.flat),
+            length => write!(f, "[{}, {}]", self.flat / length, self.flat % length),
+        }
+    }
+}
+
+/// A fault, worded.
+pub struct Found {
+    operation: &'static str,
+    pub error: Error,
+}
+
+impl Found {
+    /// As it is told to a later call.
+    pub fn earlier(self) -> Error {
+        Error { message: format!("an earlier {} wrote nothing: {}", self.operation, self.error), ..self.error }
+    }
+}
+
+#[derive(Default)]
+struct Posted {
+    board: Option<Arc<Memory>>,
+    /// A check has been launched since the board was last read.
+    unread: bool,
+}
+
+#[derive(Default)]
+pub struct Faults {
+    /// For calls that only enqueue, then for those that wait: a waiting call returns its own
+    /// fault, and leaves a kept one for the next sync.
+    posted: [Posted; 2],
+    /// One entry for each operation and kind of check, so that memory stays flat without a sync.
+    wordings: Vec<(&'static str, Explain)>,
+    last_id: u32,
+}
+
+impl Faults {
+    /// A number for a call or a check; never 0.
+    pub(super) fn next_id(&mut self) -> u32 {
+        self.last_id = self.last_id.checked_add(1).unwrap_or(1);
+        self.last_id
+    }
+
+    pub(super) fn topic(&mut self, operation: &'static str, explain: Explain, row_length: i64) -> Topic {
+        let same = |known: &(&str, Explain)| std::ptr::fn_addr_eq(known.1, explain) && known.0 == operation;
+        let wording = self.wordings.iter().position(same).unwrap_or_else(|| {
+            self.wordings.push((operation, explain));
+            self.wordings.len() - 1
+        });
+        Topic { wording: wording as i64, row_length }
+    }
+
+    /// Where a call's checks report.
+    pub(super) fn board(&mut self, allocator: &Allocator, waits: bool) -> Result<&Memory> {
+        let Posted { board, unread } = &mut self.posted[usize::from(waits)];
+        *unread = true;
+        if let Some(board) = board {
+            return Ok(board);
+        }
+        let mut bytes = collect(std::iter::repeat_n(0, size_of::<Board>()))?;
+        let clear = Verdict { first_group: u32::MAX, ..Verdict::zeroed() };
+        bytes[offset_of!(Board, verdict)..][..size_of::<Verdict>()].copy_from_slice(bytemuck::bytes_of(&clear));
+        Ok(board.insert(allocator.allocate_copy("the record of faults", HostSpan::of(&bytes))?))
+    }
+
+    /// The board's first fault, once. Waits for the queue if there can be one.
+    pub(super) fn take(&mut self, allocator: &Allocator, waits: bool) -> Result<Option<Found>> {
+        let posted = &mut self.posted[usize::from(waits)];
+        let (Some(board), true) = (&posted.board, posted.unread) else { return Ok(None) };
+        let verdict: Verdict = read(allocator, board, offset_of!(Board, verdict))?;
+        if verdict.first_check == 0 {
+            posted.unread = false;
+            return Ok(None);
+        }
+        let offset = offset_of!(Board, by_group) + verdict.first_group as usize * size_of::<Fault>();
+        let Fault { topic, position, facts } = read(allocator, board, offset)?;
+        *posted = Posted::default();
+        let (operation, explain) = self.wordings[topic.wording as usize];
+        Ok(Some(Found { operation, error: explain(Position { flat: position, row_length: topic.row_length }, facts) }))
+    }
+
+    /// Drops whatever a waiting call that failed for another reason may have left.
+    pub(super) fn forget_waiting(&mut self) {
+        self.posted[1] = Posted::default();
+    }
+}
+
+fn read<T: Pod>(allocator: &Allocator, memory: &Memory, offset: usize) -> Result<T> {
+    let mut value = [T::zeroed()];
+    allocator.read(memory, offset, HostSpan::of_mut(&mut value)).map(|()| value[0])
+}

@@ -1,0 +1,134 @@
+//! A device's memory: allocating it within the limits, and reusing it as scratch.
+
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use crate::array::memory::Memory;
+use crate::backend::interface::{Backend, Description};
+use crate::backend::process::{PerProcess, lock};
+use crate::backend::span::HostSpan;
+use crate::error::{Kind, Result, ensure, error};
+
+/// Between calls, scratch memory takes at most this part of the device's.
+const KEPT_FRACTION: i64 = 8;
+
+/// Checks sizes itself, since some runtimes accept any buffer and abort when it is first used.
+pub struct Allocator {
+    backend: Arc<dyn Backend>,
+    largest: i64,
+    capacity: i64,
+    in_use: AtomicI64,
+    /// The part of that which has been dropped, but which work in the queue may still hold.
+    dropped: Arc<AtomicI64>,
+    /// Least recently used first. Commands run in order, so a piece is free for its next use as soon
+    /// as the last other handle to it is dropped, finished or not.
+    scratch: PerProcess<Mutex<Vec<Arc<Memory>>>>,
+}
+
+impl Allocator {
+    pub fn new(backend: Arc<dyn Backend>, device: &Description) -> Self {
+        let (largest, capacity) = (device.max_allocation_bytes, device.memory_bytes);
+        Self { backend, largest, capacity, in_use: 0.into(), dropped: Arc::default(), scratch: PerProcess::default() }
+    }
+
+    pub fn fits_one_buffer(&self, bytes: i64) -> bool {
+        bytes <= self.largest
+    }
+
+    /// Runs `command`, and if memory is short, again once all that is idle has been given back.
+    /// NVIDIA allocates at first use, so any command may be the one to find out.
+    pub fn with_room<T>(&self, command: impl Fn() -> Result<T>) -> Result<T> {
+        command().or_else(|cause| {
+            if cause.kind != Kind::Memory {
+                return Err(cause);
+            }
+            lock(&self.scratch).retain(|memory| Arc::strong_count(memory) > 1);
+            self.settle()?;
+            command()
+        })
+    }
+
+    /// Waits until what has been dropped is really free.
+    fn settle(&self) -> Result<()> {
+        let dropped = self.dropped.swap(0, Relaxed);
+        self.in_use.fetch_sub(dropped, Relaxed);
+        self.backend.finish()
+    }
+
+    /// Uninitialised. `purpose` is for messages.
+    pub fn allocate(&self, purpose: &str, size: i64) -> Result<Arc<Memory>> {
+        let Self { largest, capacity, .. } = *self;
+        ensure!(
+            size <= largest,
+            Memory,
+            "{purpose} needs {size} bytes, and the device's largest allocation is {largest}"
+        );
+        if size > capacity - self.in_use.load(Relaxed) {
+            self.settle()?;
+        }
+        self.with_room(|| {
+            let grown = |in_use| (size <= capacity - in_use).then(|| in_use + size);
+            self.in_use.fetch_update(Relaxed, Relaxed, grown).map_err(|in_use| {
+                error!(
+                    Memory,
+                    "{purpose} needs {size} bytes, and {in_use} of the device's memory of {capacity} are in use"
+                )
+            })?;
+            let allocation =
+                self.backend.allocate(size as usize).inspect_err(|_| _ = self.in_use.fetch_sub(size, Relaxed))?;
+            let mut memory = Memory::new(allocation, size);
+            memory.refund = Some(self.dropped.clone());
+            Ok(Arc::new(memory))
+        })
+    }
+
+    pub fn allocate_copy(&self, purpose: &str, contents: HostSpan) -> Result<Arc<Memory>> {
+        let memory = self.allocate(purpose, contents.len() as i64)?;
+        self.write(&memory, 0, contents).map(|()| memory)
+    }
+
+    /// Uninitialised memory, until the handle is dropped. A warm call allocates none.
+    pub fn scratch(&self, purpose: &str, bytes: i64) -> Result<Arc<Memory>> {
+        let size = size_class(bytes).min(self.largest).max(bytes);
+        let mut kept = lock(&self.scratch);
+        let memory = match kept.iter().rposition(|memory| memory.size == size && Arc::strong_count(memory) == 1) {
+            Some(index) => kept.remove(index),
+            None => {
+                drop(kept);
+                let fresh = match self.allocate(purpose, size) {
+                    Err(cause) if cause.kind == Kind::Memory => self.allocate(purpose, bytes),
+                    fresh => fresh,
+                }?;
+                kept = lock(&self.scratch);
+                fresh
+            }
+        };
+        kept.push(memory.clone());
+        Ok(memory)
+    }
+
+    pub fn trim_scratch(&self) {
+        let (mut kept, mut room) = (lock(&self.scratch), self.capacity / KEPT_FRACTION);
+        let fitting = kept.iter().rev().take_while(|memory| {
+            room -= memory.size;
+            room >= 0
+        });
+        let surplus = kept.len() - fitting.count();
+        kept.drain(..surplus);
+    }
+
+    /// After all earlier work. OpenCL refuses a transfer of nothing.
+    pub fn read(&self, from: &Memory, offset: usize, into: HostSpan) -> Result<()> {
+        if into.len() == 0 { Ok(()) } else { self.with_room(|| self.backend.read(&from.allocation, offset, into)) }
+    }
+
+    pub fn write(&self, into: &Memory, offset: usize, from: HostSpan) -> Result<()> {
+        if from.len() == 0 { Ok(()) } else { self.with_room(|| self.backend.write(&into.allocation, offset, from)) }
+    }
+}
+
+/// Rounds up to one of four sizes an octave, so that calls of similar size share memory.
+fn size_class(bytes: i64) -> i64 {
+    let step = (1 << bytes.max(1).ilog2()) / 4;
+    (bytes.max(1) as u64).next_multiple_of(step.max(256)).try_into().unwrap_or(bytes)
+}

@@ -1,0 +1,18 @@
+//! The life of a call: its context and device, its turn, its memory, and its faults.
+
+pub mod buffer;
+pub mod call;
+pub mod choice;
+mod clashes;
+pub mod context;
+pub mod device;
+pub mod fault;
+mod memory;
+mod placement;
+pub mod resident;
+mod scalars;
+mod staging;
+mod turns;
+pub mod walk;
+
+pub use clashes::Access;

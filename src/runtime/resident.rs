@@ -1,0 +1,47 @@
+//! What a plan or a sampler keeps. It never changes, and serves both devices of an automatic
+//! context: the other gets its own copy at first use.
+
+use std::sync::Arc;
+
+use once_cell::race::OnceBox;
+
+use super::device::Device;
+use crate::array::memory::Memory;
+use crate::backend::span::HostSpan;
+use crate::error::{Result, collect};
+
+pub struct Resident {
+    purpose: &'static str,
+    home: Arc<Device>,
+    memory: Arc<Memory>,
+    abroad: OnceBox<Arc<Memory>>,
+}
+
+impl Resident {
+    /// To be filled at home, before it is used anywhere else. `purpose` is for messages.
+    pub fn new(home: &Arc<Device>, purpose: &'static str, bytes: i64) -> Result<Self> {
+        Ok(Self {
+            purpose,
+            home: home.clone(),
+            memory: home.allocator.allocate(purpose, bytes)?,
+            abroad: OnceBox::new(),
+        })
+    }
+
+    pub fn of<T: bytemuck::NoUninit>(home: &Arc<Device>, purpose: &'static str, values: &[T]) -> Result<Self> {
+        let resident = Self::new(home, purpose, size_of_val(values) as i64)?;
+        home.allocator.write(&resident.memory, 0, HostSpan::of(values)).map(|()| resident)
+    }
+
+    pub fn on(&self, device: &Device) -> Result<&Arc<Memory>> {
+        if std::ptr::eq(device, &*self.home) {
+            return Ok(&self.memory);
+        }
+        self.abroad.get_or_try_init(|| {
+            self.home.check_process()?;
+            let mut bytes = collect(std::iter::repeat_n(0u8, self.memory.size as usize))?;
+            self.home.allocator.read(&self.memory, 0, HostSpan::of_mut(&mut bytes))?;
+            device.allocator.allocate_copy(self.purpose, HostSpan::of(&bytes)).map(Box::new)
+        })
+    }
+}

@@ -1,0 +1,69 @@
+//! Calls of one context run side by side, unless one writes what another uses, or both need the
+//! OpenCL queue. Those take turns.
+
+use std::ops::Range;
+use std::sync::{Condvar, Mutex, PoisonError};
+
+use crate::backend::process::lock;
+
+#[derive(Clone)]
+pub struct Claim {
+    pub space: usize,
+    pub addresses: Range<i64>,
+    pub writes: bool,
+}
+
+impl Claim {
+    pub const QUEUE: Self = Self { space: usize::MAX, addresses: 0..1, writes: true };
+
+    fn excludes(&self, other: &Self) -> bool {
+        let (here, there) = (&self.addresses, &other.addresses);
+        (self.writes || other.writes) && self.space == other.space && here.start < there.end && there.start < here.end
+    }
+}
+
+#[derive(Default)]
+struct Ledger {
+    /// With the number of the turn that holds each.
+    held: Vec<(u64, Claim)>,
+    last_turn: u64,
+    waiting: usize,
+}
+
+#[derive(Default)]
+pub struct Turns {
+    ledger: Mutex<Ledger>,
+    released: Condvar,
+}
+
+/// Ends when it is dropped.
+pub struct Turn<'a> {
+    turns: &'a Turns,
+    number: u64,
+}
+
+impl Turns {
+    /// Waits until all the claims can be had at once.
+    pub fn take(&self, claims: impl Iterator<Item = Claim> + Clone) -> Turn<'_> {
+        let mut ledger = lock(&self.ledger);
+        while ledger.held.iter().any(|(_, held)| claims.clone().any(|claim| claim.excludes(held))) {
+            ledger.waiting += 1;
+            ledger = self.released.wait(ledger).unwrap_or_else(PoisonError::into_inner);
+            ledger.waiting -= 1;
+        }
+        ledger.last_turn += 1;
+        let number = ledger.last_turn;
+        claims.for_each(|claim| ledger.held.push((number, claim)));
+        Turn { turns: self, number }
+    }
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        let mut ledger = lock(&self.turns.ledger);
+        ledger.held.retain(|(holder, _)| *holder != self.number);
+        if ledger.waiting > 0 {
+            self.turns.released.notify_all();
+        }
+    }
+}
