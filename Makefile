@@ -1,4 +1,4 @@
-# make demo, test, lint, conformance, bench, overhead, install, bundle, kaldi, header, format.
+# make demo, test, integration, lint, conformance, bench, overhead, install, bundle, kaldi, header, format.
 # Targets install the system packages that they need, and put all other tools in TOOLS.
 
 PREFIX ?= /usr/local
@@ -11,6 +11,9 @@ VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 SONAME := librowcl.so.1
 NEED := scripts/need-packages
 PYTHON := $(TOOLS)/venv/bin/python
+WITH_TORCH := $(TOOLS)/torch/bin/python
+HELPER := python/rowcl/_native.abi3.so
+PYTEST := -m pytest --numprocesses=auto --maxprocesses=4
 KALDI := $(TOOLS)/kaldi
 C_SOURCES = $(filter-out include/rowcl.h tests/consumers/frozen/%, \
   $(shell git ls-files '*.c' '*.cc' '*.h' '*.hpp' '*.cl'))
@@ -24,42 +27,57 @@ WITH_KALDI := -O2 -std=c++17 -DHAVE_OPENBLAS -DOPENFST_VER=10804 -DKALDI_DOUBLEP
 export PYTHONPATH := $(CURDIR)/python
 export TOOLS
 
-.PHONY: library tools device demo test lint-rust lint format header conformance bench overhead kaldi install bundle
+.PHONY: clang library package tools device demo test integration lint-rust lint format header conformance bench overhead kaldi install bundle
 
-library:
+clang:
+	@clang -dumpversion 2>/dev/null | grep -qE '^(1[5-9]|[2-9][0-9])' || $(NEED) clang-15
+
+library: clang
 	cargo build --release --locked
 	install -D target/release/librowcl.so build/lib/$(SONAME)
+
+# Makes python/ importable where it is.
+package: library $(HELPER)
 	ln -sf ../../target/release/librowcl.so python/rowcl/librowcl.so
 
-tools: $(patsubst %,$(TOOLS)/%/ready,venv go pocl7 intel)
+PYTHON_HEADERS = $$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')
+$(HELPER): python/rowcl/_native.c include/rowcl.h
+	@test -e "$(PYTHON_HEADERS)/Python.h" || $(NEED) python3-dev
+	$(CC) -std=c11 -O2 $(WARNINGS) -DPy_LIMITED_API=0x030B0000 -shared -fPIC -Iinclude \
+	  -isystem "$(PYTHON_HEADERS)" $< -o $@
 
+tools: $(patsubst %,$(TOOLS)/%/ready,venv torch go pocl7 intel ptxas mesa)
+
+# An OpenCL device, for the gpu profile.
 device:
-	@$(NEED) clinfo
-	@clinfo --list | grep -q Device || \
-	  { echo "There is no OpenCL device, so rowcl will use PoCL on the CPU."; $(NEED) pocl-opencl-icd; }
+	@$(NEED) pocl-opencl-icd
 
-demo: device library
+demo: library
 	$(CC) -std=c11 $(WARNINGS) examples/demo.c $(WITH_ROWCL) -lm -o build/demo
 	build/demo
 
-test: device library $(TOOLS)/venv/ready $(TOOLS)/go/ready
+test: device package $(TOOLS)/venv/ready
 	@$(NEED) ocl-icd-opencl-dev libclblast-dev pkg-config cmake g++
 	cargo test --locked
-	$(PYTHON) -m pytest --numprocesses=auto --maxprocesses=4
+	$(PYTHON) $(PYTEST)
 
-lint-rust:
+integration: device package $(TOOLS)/torch/ready $(TOOLS)/go/ready $(TOOLS)/venv/ready
+	@$(NEED) pkg-config
+	$(WITH_TORCH) $(PYTEST) tests/integration
+
+lint-rust: clang
 	cargo fmt --check
 	cargo clippy --all-targets --locked -- -D warnings
 	cargo test --locked --test header
 
-lint: lint-rust $(TOOLS)/venv/ready $(TOOLS)/go/ready
+lint: lint-rust $(TOOLS)/venv/ready $(TOOLS)/torch/ready $(TOOLS)/go/ready
 	@$(NEED) clang-format-15 shellcheck
 	clang-format-15 --dry-run -Werror $(C_SOURCES)
 	test -z "$$($(TOOLS)/go/bin/gofmt -l examples/go)"
 	shellcheck .ci/run $(NEED) packaging/check
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m ruff check
-	$(PYTHON) -m mypy
+	$(WITH_TORCH) -m mypy
 
 format: $(TOOLS)/venv/ready
 	@$(NEED) clang-format-15
@@ -67,26 +85,27 @@ format: $(TOOLS)/venv/ready
 	clang-format-15 -i $(C_SOURCES)
 	$(PYTHON) -m ruff format
 
-header:
+header: clang
 	ROWCL_WRITE_HEADER=1 cargo test --test header
+	python3 scripts/declarations.py
 
-conformance: bundle $(TOOLS)/venv/ready $(TOOLS)/pocl7/ready $(TOOLS)/intel/ready
-	@$(NEED) pocl-opencl-icd oclgrind clang-15 libclc-15 intel-opencl-icd
-	cargo test --locked --lib -- --ignored
+conformance: bundle tools
+	@$(NEED) pocl-opencl-icd oclgrind clang-15 libclang-rt-15-dev libclc-15 intel-opencl-icd
 	$(PYTHON) conformance/check.py $(ARGS)
 
-# NumPy would otherwise load the system's C++ library first, which is too old for this Kaldi.
-bench: device library $(TOOLS)/venv/ready $(KALDI)/ready
+bench: package $(TOOLS)/torch/ready $(KALDI)/ready
+	@$(NEED) valgrind
 	$(CXX) -shared -fPIC bench/kaldi_peer.cc $(WITH_KALDI) -o build/lib/libkaldi_peer.so
-	KALDI_PEER=build/lib/libkaldi_peer.so LD_PRELOAD=$(KALDI)/lib/libstdc++.so.6 \
-	  $(PYTHON) bench/run.py $(ARGS)
+	$(CC) -std=c11 $(WARNINGS) bench/tiny_gather.c $(WITH_ROWCL) -o build/tiny-gather
+	$(WITH_TORCH) bench/call_cost.py build/tiny-gather
+	KALDI_PEER=build/lib/libkaldi_peer.so $(WITH_TORCH) bench/run.py $(ARGS)
 
 overhead: device library
 	@$(NEED) ocl-icd-opencl-dev
 	$(CC) -std=c11 $(WARNINGS) bench/overhead.c $(WITH_ROWCL) -lOpenCL -o build/overhead
 	build/overhead
 
-kaldi: device library $(KALDI)/ready
+kaldi: library $(KALDI)/ready
 	$(CXX) examples/kaldi/compare.cc $(WITH_ROWCL) $(WITH_KALDI) -o build/kaldi-compare
 	build/kaldi-compare examples/kaldi/nets/*.config
 
@@ -99,7 +118,8 @@ build/lib/librowcl.a: target/release/librowcl.a
 	$(AR) rcs $@ build/lib/rowcl.o
 
 # Builds only if it must, since `sudo make install` seldom finds Cargo.
-target/release/librowcl.a: Cargo.toml Cargo.lock $(shell find src kernels-cl -type f)
+target/release/librowcl.a: Cargo.toml Cargo.lock $(shell find src build-script kernels-cl -type f)
+	$(MAKE) clang
 	cargo build --release --locked
 
 FILL := sed 's|@VERSION@|$(VERSION)|; s|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|'
@@ -114,12 +134,12 @@ install: build/lib/librowcl.a
 	$(FILL) packaging/rowcl-config.cmake > $(DESTDIR)$(LIBDIR)/cmake/rowcl/rowcl-config.cmake
 	$(FILL) packaging/rowcl-config-version.cmake > $(DESTDIR)$(LIBDIR)/cmake/rowcl/rowcl-config-version.cmake
 
-bundle: library
+bundle: package
 	@$(NEED) ocl-icd-opencl-dev
 	cargo test --locked --test c_suite -- --ignored
 	rm -rf build/bundle
 	install -D -t build/bundle packaging/check LICENSE build/ctest/suite build/ctest/*.txt build/lib/$(SONAME)
-	install -Dm644 -t build/bundle/rowcl python/rowcl/*.py python/rowcl/librowcl.so
+	install -Dm644 -t build/bundle/rowcl python/rowcl/*.py python/rowcl/*.so
 	install -Dm644 -t build/bundle/bench bench/*.py bench/*.gz
 	install -Dm644 -t build/bundle/loader "$$($(CC) -print-file-name=libOpenCL.so.1)"
 	cp /usr/share/doc/ocl-icd-libopencl1/copyright build/bundle/loader
@@ -131,6 +151,18 @@ $(TOOLS)/venv/ready: scripts/requirements.txt
 	$(PYTHON) -m pip install --quiet --no-compile -r $<
 	touch $@
 
+$(TOOLS)/ptxas/ready: $(TOOLS)/venv/ready
+	$(PYTHON) -m pip install --quiet --upgrade --target $(@D) nvidia-cuda-nvcc-cu12
+	touch $@
+
+# Debian 13, for its Mesa. Making it and entering it need root.
+$(TOOLS)/mesa/ready:
+	@$(NEED) debootstrap
+	rm -rf $(@D)
+	debootstrap --variant=minbase --include=mesa-opencl-icd trixie $(@D) >/dev/null
+	touch $@
+
+conda_torch := python=3.12 pytorch-cpu numpy matplotlib-base mypy hatchling pytest pytest-xdist
 conda_go := go-nocgo
 conda_pocl7 := 'pocl-cpu=7'
 conda_intel := intel-opencl-rt

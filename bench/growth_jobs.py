@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import rowcl
-from job import Bench, Job, same
+from job import Bench, Job, Run, same
 
 FLOOR = 10 / 12
 
@@ -56,4 +56,41 @@ def growth(bench: Bench) -> Iterator[Job]:
             floor=FLOOR,
         )
 
-    return (job(name, run) for name, run in runs.items())
+    yield from (job(name, run) for name, run in runs.items())
+    yield from (_scaled(name, *each) for name, each in _by_size(bench).items())
+
+
+def _by_size(bench: Bench) -> dict[str, tuple[Callable[[int], Run], int]]:
+    """Jobs that an obvious method would make quadratic, and the size of each."""
+    ctx = bench.ctx
+
+    def one_wide_width(length: int) -> Run:
+        x, width = bench.ours(bench.floats(length)), length // 2
+        return lambda: rowcl.all_spans(x, width, min_width=width, ctx=ctx)
+
+    def one_span(length: int) -> Run:
+        grad, x = bench.ours(bench.floats(1)), bench.ours(bench.floats(length))
+        return lambda: rowcl.all_spans_grad(grad, x, length, min_width=length, ctx=ctx)
+
+    def windows(count: int) -> Run:
+        whole, src = bench.ours(bench.floats(4, 8 * count)), bench.ours(bench.floats(count, 8))
+        dsts = [whole[:, 8 * i : 8 * i + 8] for i in range(count)]
+        plan = rowcl.RowPlan([(i, 1) for i in range(count)], [4] * count, ctx=ctx)
+        return lambda: plan.scatter(dsts, src)[-1]
+
+    def shared_weights(rows: int) -> Run:
+        p = bench.ours(bench.floats(10**6))
+        return lambda: rowcl.choice(len(p), 10, False, p, seed=1, rows=rows, ctx=ctx)
+
+    return {
+        "all_spans of one wide width": (one_wide_width, 200_000),
+        "all_spans_grad of one span": (one_span, 100_000),
+        "a plan's scatter into column windows": (windows, 5000),
+        "rows that share weights": (shared_weights, 160),
+    }
+
+
+def _scaled(name: str, make: Callable[[int], Run], size: int) -> Job:
+    whole, tenths = make(size), [make(size // 10) for _ in range(10)]
+    peers = {"ten tenths": lambda: [tenth() for tenth in tenths]}
+    return Job(f"growth of {name}", whole, peers, lambda: same(np.array(whole()), whole()), floor=FLOOR)

@@ -1,6 +1,7 @@
 """What the benchmark times, and how."""
 
 import dataclasses
+import os
 import statistics
 import time
 from collections.abc import Callable
@@ -24,6 +25,10 @@ class Job:
     bytes_moved: int = 0
     """The least that the job must read and write; 0 where arithmetic is the limit."""
     floor: float | None = None
+    mean: tuple[str, float] | None = None
+    """The name and the floor of a geometric mean that it counts toward."""
+    calls: int = 1
+    """How often each run does the job."""
 
 
 class Bench:
@@ -33,9 +38,12 @@ class Bench:
         self.ctx = rowcl.Context(device)
         is_gpu = self.ctx.device.kind == "gpu"
         self.on_device = arrays == "device" if arrays else is_gpu
-        self.cuda = is_gpu and torch.cuda.is_available()
+        self.cuda = is_gpu and (self.on_device or bool(device)) and torch.cuda.is_available()
+        # An automatic context works on host arrays with the built-in device.
+        chosen = device or any(map(os.environ.get, ("ROWCL_DEVICE", "ROWCL_PROFILE")))
+        self.device = self.ctx.device if chosen or self.on_device else rowcl.devices()[-1]
         self.random = np.random.default_rng(0)
-        self.rows = min(100_000, self.ctx.device.max_allocation_bytes // 16_000)
+        self.rows = min(100_000, self.device.max_allocation_bytes // 16_000)
 
     def ours(self, array: Any) -> Any:
         return rowcl.to_device(array, ctx=self.ctx) if self.on_device else array
@@ -80,9 +88,9 @@ class Bench:
         dst = np.zeros_like(src)
         ours, theirs = (self.ours(dst), self.ours(src)), (self.theirs(dst), self.theirs(src))
         runs: dict[str, Run] = {"rowcl": lambda: rowcl.copy_rows(*ours, ctx=self.ctx)}
-        if self.cuda or self.ctx.device.kind == "cpu":
+        if self.cuda or self.device.kind == "cpu":
             runs["torch"] = lambda: theirs[0].copy_(theirs[1])
-        if self.ctx.device.kind == "cpu":
+        if self.device.kind == "cpu":
             runs["numpy"] = lambda: np.copyto(dst, src)
         return float(2 * src.nbytes / min(self.medians(runs, 2).values()))
 

@@ -3,60 +3,105 @@
 import ctypes
 import os
 from collections.abc import Iterator
-from ctypes import c_float, c_void_p
 from typing import Any
 
 import numpy as np
 
 import kaldi_commands
 from job import Bench, Job, Run
+from kaldi_commands import Command
+from rowcl import _abi
 
-# `make bench` sets this, and preloads the newer libstdc++ that Kaldi needs.
+# `make bench` sets this.
 PEER = os.environ.get("KALDI_PEER")
-FLOOR = 1.3
 
 
-def _peer(kaldi: ctypes.CDLL, command: kaldi_commands.Command) -> Run:
-    def matrix(view: Any) -> c_void_p:
-        return c_void_p(kaldi.matrix(view.ctypes, *view.shape, view.strides[0] // 4))
+def _repeated(kaldi: ctypes.CDLL, function: Any, arguments: list[Any], times: int) -> Run:
+    """Each argument is an integer, or an array that is passed by its address."""
+    words = [each if isinstance(each, int) else each.ctypes.data for each in arguments]
+    padded = (ctypes.c_int64 * 8)(*words)
+    # The run keeps the arrays alive.
+    return lambda: (kaldi.repeat(function, padded, times), arguments)
 
-    this, src, alpha = matrix(command.this), matrix(command.others[0]), c_float(command.alpha)
+
+def _peer(kaldi: ctypes.CDLL, command: Command, times: int) -> Run:
+    def matrix(view: Any) -> Any:
+        return kaldi.matrix(view.ctypes, *view.shape, view.strides[0] // 4)
+
+    index: Any
+    fields = command.fields
+    if "ranges" in fields:
+        index = kaldi.ranges(np.array(fields["ranges"], np.int32).ctypes, len(fields["ranges"]))
+    elif "pairs" in fields:
+        rows = [0 if m < 0 else command.others[m][r].ctypes.data for m, r in fields["pairs"]]
+        index = np.array(rows, np.uintp)
+    else:
+        index = np.array(fields.get("indexes", []), np.int32)
+    arguments = [matrix(command.this), matrix(command.others[0]), index]
+    return _repeated(kaldi, kaldi[command.kind], [*arguments, np.float32([command.alpha])], times)
+
+
+def _descriptors(*views: Any) -> Any:
+    def describe(view: Any) -> bytes:
+        strides, dtype = tuple(each // 4 for each in view.strides), _abi.DTYPES[view.dtype.name]
+        return bytes(_abi.Array(view.ctypes.data, None, 0, dtype, view.ndim, view.shape, strides))
+
+    return np.frombuffer(b"".join(map(describe, views)), np.uint8)
+
+
+def _from_c(bench: Bench, kaldi: ctypes.CDLL, command: Command, times: int) -> Run:
+    this, others = _descriptors(command.this), _descriptors(*command.others)
+    kept: Any = None
+    op = _abi.OPS["add" if "Add" in command.kind else "copy"]
+    options = np.frombuffer(_abi.row_options(op=op, negative=0, alpha=command.alpha), np.uint8)
     if "ranges" in command.fields:
-        pairs = np.array(command.fields["ranges"], np.int32)
-        ranges = c_void_p(kaldi.ranges(pairs.ctypes, len(pairs)))
-        return lambda: kaldi.add_row_ranges(this, src, ranges)
-    if "indexes" in command.fields:
-        indexes = np.array(command.fields["indexes"], np.int32).ctypes
-        function = {"kAddRows": kaldi.add_rows, "kCopyRows": kaldi.copy_rows}[command.kind]
-        return lambda: function(this, src, indexes, alpha)
-    addresses = [
-        0 if m < 0 else command.others[m][r].ctypes.data for m, r in command.fields["pairs"]
-    ]
-    rows = np.array(addresses, np.uintp).ctypes
-    return {
-        "kAddToRowsMulti": lambda: kaldi.add_to_pointers(this, rows, alpha),
-        "kCopyRowsMulti": lambda: kaldi.copy_from_pointers(this, rows),
-    }[command.kind]
+        kept = np.array(command.fields["ranges"], np.int32).T
+        packed = _abi.span_options(op=_abi.OPS["sum"], accumulate=1, alpha=command.alpha)
+        bounds, options = map(_descriptors, kept), np.frombuffer(packed, np.uint8)
+        name, arguments = "span_reduce", [others, *bounds, 0, this, 0, options]
+    elif "Matrix" in command.kind:
+        name, arguments = "copy_rows", [this, others, options]
+    else:
+        kept = command.plan(bench.ctx)
+        name = "row_plan_scatter" if "ToRows" in command.kind else "row_plan_gather"
+        arguments = [others, len(command.others), this, options]
+    handle = (kept if "plan" in name else bench.ctx)._handle.pointer
+    run = _repeated(kaldi, _abi.library[f"rowcl_{name}"], [handle, *arguments], times)
+    return lambda: (run(), kept)
 
 
-def _job(bench: Bench, kaldi: ctypes.CDLL, record: dict[str, Any]) -> Job:
-    ours, theirs = kaldi_commands.Command(record, bench.ours), kaldi_commands.Command(record)
-    run, peer = ours.prepare(bench.ctx), _peer(kaldi, theirs)
+def _job(bench: Bench, kaldi: ctypes.CDLL, record: dict[str, Any], from_c: bool) -> Job:
+    ours, theirs = Command(record) if from_c else Command(record, bench.ours), Command(record)
+    times = 1 + 10**6 // (ours.this.size + 10**4) if from_c else 1
+
+    def runs(times: int) -> tuple[Run, Run]:
+        run = _from_c(bench, kaldi, ours, times) if from_c else ours.prepare(bench.ctx)
+        return run, _peer(kaldi, theirs, times)
 
     def check() -> bool:
-        run(), peer()
+        for run in runs(1):
+            run()
         return bool(ours.checksum() == theirs.checksum() == record["crc32"])
 
-    name = f"kaldi {record['id']} {ours.kind}"
-    return Job(name, run, {"Kaldi": peer}, check, ours.bytes_moved())
+    name = f"kaldi {record['id']} {ours.kind}, {len(ours.this)} x {ours.this.shape[1]}"
+    (run, peer), mean = runs(times), ("kaldi from C++", 1) if from_c else ("kaldi", 1.3)
+    return Job(name, run, {"Kaldi": peer}, check, ours.bytes_moved(), mean=mean, calls=times)
 
 
-def kaldi(bench: Bench) -> Iterator[Job]:
+def _jobs(bench: Bench, from_c: bool) -> Iterator[Job]:
     if not PEER:
         print("kaldi: not measured, since its peer is not built (`make bench` builds it)")
         return
     library = ctypes.CDLL(PEER)
-    library.matrix.restype = library.ranges.restype = c_void_p
+    library.matrix.restype = library.ranges.restype = ctypes.c_void_p
     for record in kaldi_commands.load():
-        if record["cmd"]["this"]["rows"] * record["cmd"]["this"]["cols"] > 1_000_000:
-            yield _job(bench, library, record)
+        if from_c or record["cmd"]["this"]["rows"] * record["cmd"]["this"]["cols"] > 1_000_000:
+            yield _job(bench, library, record, from_c)
+
+
+def kaldi(bench: Bench) -> Iterator[Job]:
+    return _jobs(bench, from_c=False)
+
+
+def kaldi_from_cpp(bench: Bench) -> Iterator[Job]:
+    return _jobs(bench, from_c=True)

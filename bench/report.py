@@ -37,13 +37,13 @@ HEADING = (
 
 
 def geometric_mean(name: str, results: list[Result], floor: float) -> Result:
-    mean = statistics.geometric_mean
+    mean, shares = statistics.geometric_mean, [each.share for each in results]
     return Result(
         name,
         mean(each.seconds for each in results),
-        results[0].peer,
+        results[0].peer if len({each.peer for each in results}) == 1 else "the fastest of each",
         mean(each.peer_seconds for each in results),
-        mean(each.share for each in results if each.share),
+        mean(filter(None, shares)) if all(shares) else None,
         floor,
     )
 

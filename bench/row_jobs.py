@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 import rowcl
-from job import Bench, Job, same
+from job import Bench, Job, Run, same
 
 
 def gather_job(bench: Bench, name: str, src: Any, floor: float | None = None) -> Job:
@@ -21,6 +21,8 @@ def gather_job(bench: Bench, name: str, src: Any, floor: float | None = None) ->
         "index_select": lambda: torch.index_select(their_src, 0, their_index, out=their_out),
         "np.take": lambda: np.take(*arrays, mode="clip"),
     }
+    if flipped:
+        peers["index_select"] = lambda: torch.index_select(their_src.T, 1, their_index, out=their_out.T)
     return Job(
         name,
         lambda: rowcl.gather_rows(*ours, out=our_out, ctx=bench.ctx),
@@ -44,7 +46,11 @@ def scatter_job(
         wanted = their_dst.double().index_add(0, their_index, their_src.double())
         return same(run(), wanted, 2e-5 * float(wanted.max()))
 
-    peers = {"index_add_": lambda: their_dst.index_add_(0, their_index, their_src)}
+    peers: dict[str, Run] = {"index_add_": lambda: their_dst.index_add_(0, their_index, their_src)}
+    if src.ndim == 1:
+        theirs = dst.copy()
+        peers["bincount"] = lambda: np.bincount(index, src, len(dst))
+        peers["add.at"] = lambda: np.add.at(theirs, index, src)
     moved = src.nbytes + index.nbytes + 2 * len(np.unique(index)) * dst[:1].nbytes
     return Job(name, run, peers, check, moved, floor)
 
@@ -69,3 +75,12 @@ def scatter_add_skew(bench: Bench) -> Iterator[Job]:
     )
     skewed.peers = {"rowcl, random rows": spread.ours}
     yield skewed
+
+
+def scatter_scalars(bench: Bench) -> Iterator[Job]:
+    index, src = bench.random.integers(10_000, size=2_000_000), bench.floats(2_000_000)
+    yield scatter_job(bench, "scatter-scalars", bench.floats(10_000), index, src, 0.8)
+
+
+def gather_columns(bench: Bench) -> Iterator[Job]:
+    yield gather_job(bench, "gather-columns", bench.floats(3000, 512).T, 1)

@@ -1,9 +1,11 @@
 """Times rowcl beside NumPy, PyTorch and Kaldi. docs/performance.md has the method."""
 
 import argparse
+import collections
 import dataclasses
 import importlib.util
 import json
+import re
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -11,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+import everyday_jobs
 import growth_jobs
 import kaldi_jobs
 import mask_jobs
@@ -25,6 +28,9 @@ from job import Bench, Job
 Case = Callable[[Bench], Iterator[Job]]
 
 STANDARD: list[Case] = [
+    everyday_jobs.everyday,
+    everyday_jobs.tiny_gather,
+    kaldi_jobs.kaldi_from_cpp,
     mask_jobs.where_rows_small,
     mask_jobs.where_rows,
     mask_jobs.where_elements,
@@ -34,22 +40,28 @@ STANDARD: list[Case] = [
     row_jobs.gather,
     row_jobs.scatter_add,
     row_jobs.scatter_add_skew,
+    row_jobs.scatter_scalars,
+    row_jobs.gather_columns,
     kaldi_jobs.kaldi,
     sample_jobs.choice,
     sample_jobs.choice_weighted,
     sample_jobs.choice_batched,
+    sample_jobs.choice_small_rows,
     span_jobs.all_spans,
     span_jobs.all_spans_narrow,
     span_jobs.all_spans_grad,
     span_jobs.segments,
+    span_jobs.segments_1d,
 ]
-ON_REQUEST: list[Case] = [sweep_jobs.sweep, sweep_jobs.crossover, growth_jobs.growth]
+ON_REQUEST: list[Case] = [sweep_jobs.sweep, growth_jobs.growth]
+# The chart has the geometric means in place of these.
+SHAPE_OF_A_JOB = re.compile(r"^(?!everyday).*, \d+ x \d+$")
 CASES = {case.__name__.replace("_", "-"): case for case in STANDARD + ON_REQUEST}
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", help=f"of {', '.join(CASES)}; all but the last three")
+    parser.add_argument("cases", nargs="*", help=f"of {', '.join(CASES)}; all but the last two")
     parser.add_argument("--only", default="", help="just the jobs whose name holds this text")
     parser.add_argument("--device", help="an index, gpu, cpu or part of a name")
     parser.add_argument("--arrays", choices=("host", "device"), help="device on a GPU, else host")
@@ -65,6 +77,7 @@ def measure(bench: Bench, job: Job, seconds: float, copy_rate: float) -> report.
     if not job.check():
         sys.exit(f"{job.name}: rowcl's result is wrong")
     times = bench.medians({"rowcl": job.ours, **job.peers}, seconds)
+    times = {name: each / job.calls for name, each in times.items()}
     peer = min(job.peers, key=times.__getitem__)
     share = job.bytes_moved / times["rowcl"] / copy_rate or None
     return report.Result(job.name, times["rowcl"], peer, times[peer], share, job.floor)
@@ -73,7 +86,7 @@ def measure(bench: Bench, job: Job, seconds: float, copy_rate: float) -> report.
 def main() -> int:
     arguments = parse_arguments()
     bench = Bench(arguments.device, arguments.arrays)
-    copy_rate, device = bench.copy_rate(), bench.ctx.device
+    copy_rate, device = bench.copy_rate(), bench.device
     setting = (
         f"rowcl {rowcl.__version__} on {device.name} "
         f"({device.compute_units} units, {device.driver}), "
@@ -84,12 +97,14 @@ def main() -> int:
     print(setting, report.HEADING, sep="\n\n", flush=True)
     results = []
     for case in [CASES[name] for name in arguments.cases] or STANDARD:
-        measured = []
+        measured, means = [], collections.defaultdict(list)
         for job in (job for job in case(bench) if arguments.only in job.name):
-            measured.append(measure(bench, job, 2 if case in STANDARD else 1, copy_rate))
+            measured.append(measure(bench, job, 2 if case in STANDARD and not job.mean else 1, copy_rate))
             print(measured[-1].row(), flush=True)
-        if case is kaldi_jobs.kaldi and measured:
-            measured.append(report.geometric_mean("kaldi", measured, kaldi_jobs.FLOOR))
+            if job.mean:
+                means[job.mean].append(measured[-1])
+        for (name, floor), members in means.items():
+            measured.append(report.geometric_mean(name, members, floor))
             print(measured[-1].row(), flush=True)
         results += measured
 
@@ -99,7 +114,7 @@ def main() -> int:
     (arguments.out / "results.json").write_text(json.dumps(document, indent=1))
     table = "\n".join([setting, "", report.HEADING, *[each.row() for each in results], ""])
     (arguments.out / "results.md").write_text(table)
-    charted = [each for each in results if each.floor] or results
+    charted = [each for each in results if each.floor and not SHAPE_OF_A_JOB.search(each.name)] or results
     if charted and importlib.util.find_spec("matplotlib"):
         report.draw_chart(charted, setting, arguments.out / "results.png")
     missed = [each.name for each in results if each.misses_floor]

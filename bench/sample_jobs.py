@@ -15,7 +15,7 @@ def _is_distinct(draws: Any, n: int) -> bool:
     return bool(len(values) == len(draws) and values[0] >= 0 and values[-1] < n)
 
 
-def _uniform(bench: Bench, name: str, n: int, floor: float | None) -> Job:
+def uniform_job(bench: Bench, name: str, n: int, floor: float | None = None) -> Job:
     out, their_out = bench.ours(np.zeros(n // 10, np.int64)), bench.theirs(np.zeros(n, np.int64))
 
     def run() -> Any:
@@ -29,9 +29,9 @@ def _uniform(bench: Bench, name: str, n: int, floor: float | None) -> Job:
 
 
 def choice(bench: Bench) -> Iterator[Job]:
-    yield _uniform(bench, "choice", 10**7, 10)
+    yield uniform_job(bench, "choice", 10**7, 10)
     for power in range(3, 7):
-        yield _uniform(bench, f"choice 10% of 1e{power}", 10**power, None)
+        yield uniform_job(bench, f"choice 10% of 1e{power}", 10**power, None)
 
 
 def _searches(bench: Bench, p: Any, size: int) -> dict[str, Run]:
@@ -49,7 +49,7 @@ def _searches(bench: Bench, p: Any, size: int) -> dict[str, Run]:
     }
 
 
-def _weighted(bench: Bench, name: str, p: Any, size: int, replace: bool, floor: float) -> Job:
+def weighted_job(bench: Bench, name: str, p: Any, size: int, replace: bool, floor: float | None = None) -> Job:
     n, our_p = p.shape[-1], bench.ours(p)
     out = bench.ours(np.zeros((*p.shape[:-1], size), np.int64))
 
@@ -76,9 +76,23 @@ def _weighted(bench: Bench, name: str, p: Any, size: int, replace: bool, floor: 
 
 def choice_weighted(bench: Bench) -> Iterator[Job]:
     p = bench.floats(10**7)
-    yield _weighted(bench, "choice-weighted without replacement", p, 10**6, False, 5)
-    yield _weighted(bench, "choice-weighted with replacement", p, 10**6, True, 2)
+    yield weighted_job(bench, "choice-weighted without replacement", p, 10**6, False, 5)
+    yield weighted_job(bench, "choice-weighted with replacement", p, 10**6, True, 2)
 
 
 def choice_batched(bench: Bench) -> Iterator[Job]:
-    yield _weighted(bench, "choice-batched", bench.floats(64, 128_256), 1, True, 1)
+    yield weighted_job(bench, "choice-batched", bench.floats(64, 128_256), 1, True, 1)
+
+
+def choice_small_rows(bench: Bench) -> Iterator[Job]:
+    out, keys = bench.ours(np.zeros((100_000, 10), np.int64)), bench.theirs(bench.floats(100_000, 50))
+
+    def run() -> Any:
+        return rowcl.choice(50, 10, False, seed=1, rows=100_000, out=out, ctx=bench.ctx)
+
+    def check() -> bool:
+        rows = np.sort(np.asarray(run()))
+        return bool((np.diff(rows) > 0).all() and (rows.min(), rows.max()) == (0, 49))
+
+    peers = {"rand + topk": lambda: torch.rand(keys.shape, out=keys).topk(10, sorted=False)}
+    yield Job("choice-small-rows", run, peers, check, floor=3)

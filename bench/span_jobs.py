@@ -91,8 +91,8 @@ def all_spans_grad(bench: Bench) -> Iterator[Job]:
     yield Job("all-spans-grad", run, peers, lambda: same(run(), add_widths(), 0.01), moved, 1.5)
 
 
-def segments_job(bench: Bench, name: str, x: Any, count: int, floor: float | None = None) -> Job:
-    shares = np.cumsum(bench.random.lognormal(sigma=1.5, size=count))
+def segments_job(bench: Bench, name: str, x: Any, count: int, floor: float | None = None, skew: float = 1.5) -> Job:
+    shares = np.cumsum(bench.random.lognormal(sigma=skew, size=count))
     edges = np.append(
         0, (shares / shares[-1] * (len(x) - count)).astype(int) + np.arange(count) + 1
     )
@@ -108,6 +108,8 @@ def segments_job(bench: Bench, name: str, x: Any, count: int, floor: float | Non
         ),
         "reduceat": lambda: np.add.reduceat(x, edges[:-1], out=out),
     }
+    if x.ndim == 1:
+        del peers["embedding_bag"]
 
     def check() -> bool:
         wanted = np.add.reduceat(x, edges[:-1], dtype=np.float64)
@@ -125,3 +127,7 @@ def segments_job(bench: Bench, name: str, x: Any, count: int, floor: float | Non
 
 def segments(bench: Bench) -> Iterator[Job]:
     yield segments_job(bench, "segments", bench.floats(1_000_000, 64), 10_000, 1)
+
+
+def segments_1d(bench: Bench) -> Iterator[Job]:
+    yield segments_job(bench, "segments-1d", bench.floats(2_000_000), 20_000, 0.8)

@@ -49,9 +49,3 @@ def sweep(bench: Bench) -> Iterator[Job]:
         for job in _jobs(bench, *shape):
             job.floor = CLIFF
             yield job
-
-
-def crossover(bench: Bench) -> Iterator[Job]:
-    """Small jobs, where the launch is most of the time."""
-    for rows in (16, 64, 256, 1024, 4096):
-        yield from _jobs(bench, rows, 256)

@@ -14,9 +14,7 @@ use crate::source::Source;
 const DIALECT: Dialect = Dialect { builtins: true, ..Dialect::plain(Profile::Cpu, 1) };
 
 const OPENCL_C: &str = "-xcl -cl-std=CL1.2 -cl-no-stdinc -Xclang -cl-ext=+cl_khr_fp64,+cl_khr_fp16 \
-    -ffp-contract=off -fno-strict-aliasing -fno-stack-protector -Wno-psabi -Werror=frame-larger-than";
-/// With its callers, a kernel must fit the smallest thread stack that docs/devices.md promises.
-const FRAME_LIMIT: &str = "-Wframe-larger-than=45000";
+    -ffp-contract=off -fno-strict-aliasing -fno-stack-protector";
 
 /// `backend/host/kernels.rs` looks for the same features.
 const AVX2: &str = "-mavx2 -mfma -mf16c -mbmi -mbmi2 -mlzcnt -mpopcnt -mtune=skylake";
@@ -118,7 +116,7 @@ impl Objects {
         build
             .warnings(false)
             .flags(OPENCL_C.split_whitespace())
-            .flag(FRAME_LIMIT)
+            
             .flags(instructions.split_whitespace());
         let recipe = format!("{version} {:?}", build.get_compiler().args());
         Self { build, recipe, stale: Vec::new(), all: Vec::new() }

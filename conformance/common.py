@@ -1,5 +1,7 @@
 """What the checks share: where things are, the kernel variants, and running a program."""
 
+import functools
+import json
 import os
 import subprocess
 from collections.abc import Callable
@@ -9,7 +11,7 @@ from typing import Any
 ROOT = Path(__file__).parents[1]
 TOOLS = Path(os.environ["TOOLS"])
 BUILT = ROOT / "build/ctest"
-KERNELS = ROOT / "build/kernels"
+DIALECT = ("GROUP=", "BUILTINS=", "NARROWEST=", "MENDS_FMA=", "CONVERTS_HALVES=")
 
 Check = Callable[[], str]
 """Returns a line on what it saw, or raises Failure."""
@@ -42,16 +44,24 @@ def run(
     return done
 
 
+@functools.cache
+def kernels() -> Path:
+    """Where the build has left each program's source, and the list of variants."""
+    built = run("cargo", "build", "--release", "--locked", "--message-format=json").stdout
+    folders = (Path(json.loads(line).get("out_dir", ROOT), "kernels") for line in built.splitlines())
+    return next(folder for folder in folders if folder.exists())
+
+
 def variant_of(options: str) -> Variant:
     """Leaves out what follows from the device rather than from the call."""
     names = [word[2:] for word in options.split() if word.startswith("-D")]
     return tuple(
-        name for name in names if not name.startswith(("GROUP=", "BUILTINS=", "NARROWEST="))
+        name for name in names if not name.startswith(DIALECT)
     )
 
 
 def variants(profile: str) -> set[Variant]:
-    every = map(variant_of, (KERNELS / "variants.txt").read_text().splitlines())
+    every = map(variant_of, (kernels() / "variants.txt").read_text().splitlines())
     return {variant for variant in every if f"GPU={int(profile == 'gpu')}" in variant}
 
 

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from common import KERNELS, TOOLS, Check, Variant, program_of, require, run, variants
+from common import TOOLS, Check, Variant, kernels, program_of, require, run, variants
 
 CLANG = ["clang-15", "-xcl", "-cl-std=CL1.2", "-Xclang", "-finclude-default-header"]
 MOVING = {"copy", "where_rows", "where_elements", "compact_rows", "gather", "scatter_copy", "plan"}
@@ -33,7 +33,7 @@ def libclc(name: str) -> list[str]:
 def nvidia(source: Path, defines: list[str], folder: Path) -> Code:
     target = ["-target", "nvptx64-nvidia-nvcl", "-march=sm_80", *libclc("nvptx64--nvidiacl")]
     run(*CLANG, *target, *defines, "-S", source, "-o", folder / "k.ptx")
-    ptxas = next(TOOLS.glob("venv/lib/*/site-packages/nvidia/cuda_nvcc/bin/ptxas"))
+    ptxas = TOOLS / "ptxas/nvidia/cuda_nvcc/bin/ptxas"
     report = run(ptxas, "-arch=sm_90", "-v", "k.ptx", cwd=folder).stderr
     ptx = (folder / "k.ptx").read_text()
     wide = [
@@ -78,7 +78,7 @@ def defines_of(variant: Variant) -> list[str]:
 
 
 def source_of(variant: Variant) -> Path:
-    return KERNELS / f"{program_of(variant)}.cl"
+    return kernels() / f"{program_of(variant)}.cl"
 
 
 def compiles_well(compiler: Callable[[Path, list[str], Path], Code]) -> str:

@@ -6,11 +6,12 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from common import BUILT, ROOT, TOOLS, Check, Failure, require, run
+from common import BUILT, ROOT, TOOLS, Check, require, run
 
 POCL = {"OCL_ICD_VENDORS": "/etc/OpenCL/vendors/pocl.icd"}
-# `make test` covers the system's PoCL as it is.
+SPY = {"OPENCL_DYLIB_PATH": str(BUILT / "libspy.so")}
 RUNTIMES = {
+    "PoCL 3": POCL,
     "PoCL 7": {"OCL_ICD_VENDORS": f"{TOOLS}/pocl7/etc/OpenCL/vendors"},
     "Intel": {"OCL_ICD_VENDORS": f"{TOOLS}/intel/etc/OpenCL/vendors"},
     "small PoCL": POCL | {"POCL_MAX_WORK_GROUP_SIZE": "64", "POCL_MEMORY_LIMIT": "1"},
@@ -19,71 +20,82 @@ RUNTIMES = {
 TYPES = [] if os.environ.get("EVERY_TYPE") else ["--f32"]
 
 
+def suite(*left_out: str, **settings: object) -> list[str]:
+    """`make test` has the tests that concern only the built-in device."""
+    done = run(BUILT / "suite", *TYPES, "--except", "built_in.c", *left_out, **settings)
+    return done.stdout.splitlines()
+
+
 def suite_passes(runtime: str, profile: str) -> str:
     settings = RUNTIMES[runtime] | {"ROWCL_PROFILE": profile}
     # These make many contexts, and Intel's runtime compiles afresh for each.
-    run(
-        BUILT / "suite",
-        *TYPES,
-        "--except",
-        "guest.c",
-        "asynchronous.c",
-        ROWCL_HOST_MEMORY="copy",
-        **settings,
-    )
-    done = run(BUILT / "suite", *TYPES, ROWCL_HOST_MEMORY="auto", **settings)
-    lines = done.stdout.splitlines()
+    suite("guest.c", "asynchronous.c", ROWCL_HOST_MEMORY="copy", **settings)
+    lines = suite(ROWCL_HOST_MEMORY="auto", **settings)
+    require(not lines[0].startswith("host"), f"{runtime} offers no device")
     return f"{lines[-1]} in both memory modes, on {lines[0]}"
 
 
+def default_pocl_passes() -> str:
+    suite_passes("PoCL 3", "cpu")
+    streaming = {"ROWCL_PROFILE": "cpu", "SPY_NO_CACHE": "1"}
+    suite("guest.c", "devices_are_found", **POCL, **SPY, **streaming)
+    run(BUILT / "spied", ROWCL_DEVICE="Portable", **POCL, **SPY)
+    return f"{suite(**POCL)[-1]} on an automatic context; also alone, streaming and spied on"
+
+
+def small_groups_pass() -> str:
+    settings = POCL | SPY | {"ROWCL_PROFILE": "gpu", "SPY_KERNEL_GROUP": "32"}
+    return run(BUILT / "suite", "--f32", "digest.c", "tile_size", **settings).stdout.splitlines()[-1]
+
+
+def mesa_passes() -> str:
+    root = TOOLS / "mesa"
+    shutil.copytree(BUILT, root / "suite", dirs_exist_ok=True)
+    (root / "proc/meminfo").write_text(Path("/proc/meminfo").read_text())
+    settings = {"LD_LIBRARY_PATH": "/suite", "RUSTICL_ENABLE": "llvmpipe", "ROWCL_DEVICE": "rusticl"}
+    command = ["chroot", root, "/suite/suite"]
+    run(*command, *TYPES, "--except", "built_in.c", "digest.c", **settings)
+    lines = run(*command, "digest.c", "comes_to_zero", **settings).stdout.splitlines()
+    return f"the suite, and the digests of every type, on {lines[0]}"
+
+
 def sanitized_suite_passes() -> str:
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        for data in BUILT.glob("*.txt"):
-            shutil.copy(data, folder)
-        # The spy's reference counts cover the OpenCL objects, which this hides.
-        (folder / "others").write_text(
-            "leak:libpocl\nleak:libLLVM\nleak:libclang\nleak:libOpenCL\n"
-        )
-        settings = POCL | {
-            "LSAN_OPTIONS": f"suppressions={folder}/others",
-            "ASAN_OPTIONS": "malloc_context_size=6",
-        }
+    # The built-in device's kernels are instrumented. The Rust around them is not.
+    flags = "-fsanitize=address -mllvm -asan-instrumentation-with-call-threshold=0"
+    folder = ROOT / "target/sanitized/debug"
+    run(
+        *("cargo", "build", "--locked", "--target-dir", folder.parent),
+        CFLAGS=f"{flags} -mllvm -asan-stack=0",
+        CLANG_PATH="clang-15",
+        CARGO_PROFILE_DEV_OPT_LEVEL=1,
+        CARGO_PROFILE_DEV_DEBUG="false",
+    )
+    shutil.copy(folder / "librowcl.so", folder / "librowcl.so.1")
+    for data in BUILT.glob("*.txt"):
+        shutil.copy(data, folder)
+    # The spy's reference counts cover the OpenCL objects, which this hides.
+    (folder / "others").write_text("leak:libpocl\nleak:libLLVM\nleak:libclang\nleak:libOpenCL\n")
+    settings = POCL | {
+        "LSAN_OPTIONS": f"suppressions={folder}/others",
+        "ASAN_OPTIONS": "malloc_context_size=6",
+    }
 
-        def build(program: str, *sources: Path) -> Path:
-            flags = [
-                "-O1",
-                "-g",
-                "-fsanitize=address",
-                "-ffp-contract=off",
-                "-Iinclude",
-                f"-Wl,-rpath,{BUILT}",
-            ]
-            run(
-                "cc",
-                *flags,
-                *sources,
-                BUILT / "librowcl.so.1",
-                "-lm",
-                "-pthread",
-                "-o",
-                folder / program,
-            )
-            return folder / program
+    def build(program: str, *sources: Path) -> Path:
+        options = ["-O1", "-g", "-fsanitize=address", "-ffp-contract=off", "-Iinclude", "-pthread"]
+        libraries = [folder / "librowcl.so.1", f"-Wl,-rpath,{folder}", "-lm"]
+        run("clang-15", *options, *sources, *libraries, "-o", folder / program)
+        return folder / program
 
-        suite = build("suite", *sorted(ROOT.glob("ctest/*.c")))
-        # The sanitizer's quarantine makes memory grow.
-        arguments = [*TYPES, "--except", "memory_stays_flat"]
-        for profile, memory in (("gpu", "copy"), ("cpu", "auto")):
-            done = run(
-                suite, *arguments, ROWCL_PROFILE=profile, ROWCL_HOST_MEMORY=memory, **settings
-            )
-        try:
-            run(build("leak", ROOT / "conformance/planted_leak.c"), **settings)
-        except Failure as failure:
-            require("LeakSanitizer" in str(failure), str(failure))
-            return f"{done.stdout.splitlines()[-1]}, and a planted leak is found"
-    raise Failure("a planted leak went unseen")
+    program = build("suite", *sorted(ROOT.glob("ctest/*.c")))
+    # The sanitizer has its own allocator, and its own ideas of stacks and address space.
+    left_out = ["--except", "memory_stays_flat", "built_in.c"]
+    run(program, *TYPES, *left_out, ROWCL_PROFILE="gpu", ROWCL_HOST_MEMORY="copy", **settings)
+    done = run(program, *left_out, ROWCL_DEVICE="host", **settings)
+    planted = build("planted", ROOT / "conformance/planted_faults.c")
+    for fault, report in (("leak", "LeakSanitizer"), ("overrun", "heap-buffer-overflow")):
+        found = run("sh", "-c", f"! {planted} {fault}", **settings).stderr
+        require(report in found, f"a planted {fault} went unseen: {found}")
+    return f"{done.stdout.splitlines()[-1]}, and a planted leak and overrun are found"
 
 
 def bundle_works_without_an_icd_file() -> str:
@@ -94,7 +106,7 @@ def bundle_works_without_an_icd_file() -> str:
         driver = Path(POCL["OCL_ICD_VENDORS"]).read_text().strip()
         settings = {
             "OCL_ICD_VENDORS": driver,
-            "PYTHON": TOOLS / "venv/bin/python",
+            "PYTHON": TOOLS / "torch/bin/python",
             "BENCH": "where-rows-small --no-floors",
         }
         run(bundle / "check", "cpu", "--f32", "digest", cwd=Path(folder), **settings)
@@ -104,7 +116,15 @@ def bundle_works_without_an_icd_file() -> str:
 
 
 CHECKS: dict[str, Check] = {
-    f"{runtime}, {profile} profile": functools.partial(suite_passes, runtime, profile)
-    for runtime in RUNTIMES
-    for profile in ("gpu", "cpu")
-} | {"AddressSanitizer": sanitized_suite_passes, "bundle": bundle_works_without_an_icd_file}
+    "Mesa": mesa_passes,
+    "AddressSanitizer": sanitized_suite_passes,
+    "PoCL 3, cpu profile": default_pocl_passes,
+    # `make test` has PoCL 3's gpu profile.
+    **{
+        f"{runtime}, {profile} profile": functools.partial(suite_passes, runtime, profile)
+        for runtime in list(RUNTIMES)[1:]
+        for profile in ("gpu", "cpu")
+    },
+    "kernels that need small groups": small_groups_pass,
+    "bundle": bundle_works_without_an_icd_file,
+}

@@ -25,7 +25,7 @@ WATCHFUL = OCLGRIND | {
     "OPENCL_DYLIB_PATH": str(BUILT / "libspy.so"),
 }
 # Too large to simulate; and Oclgrind aborts if two threads launch.
-LEFT_OUT = ("digest.c", "large.c", "guest.c", "sizes_past_the_device", "halves_accumulate")
+LEFT_OUT = ("digest.c", "large.c", "guest.c", "built_in.c", "sizes_past_the_device", "halves_accumulate")
 
 
 def every_variant_is_clean(profile: str) -> str:
@@ -39,7 +39,7 @@ def every_variant_is_clean(profile: str) -> str:
             SPY_LOG=log.name,
             **WATCHFUL,
         )
-        # rowcl makes a kernel only to launch it.
+        # rowcl builds a variant only to launch it.
         launched = {variant_of(line) for line in log}
     require(not done.stderr, done.stderr[:4000])
     unmatched = launched ^ variants(profile)

@@ -128,3 +128,9 @@ TEST(every_operation_gives_the_same_bits_everywhere) {
   }
   CHECK(mismatches == 0);
 }
+
+TEST(the_self_test_passes) {
+  EACH_CASE (dtype, NUMBER_TYPES, 1)
+    if (is_computable(dtype)) OK(rowcl_context_self_test(ctx, dtype));
+  REFUSED(TYPE, "has type bool", rowcl_context_self_test(ctx, ROWCL_BOOL));
+}

@@ -3,13 +3,9 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
-#include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "arrays.h"
-
-extern char **environ;
 
 enum { THREADS = 8, ROWS = 300 };
 
@@ -56,24 +52,69 @@ TEST(eight_threads_work_on_one_context_and_on_their_own) {
   CHECK(strstr(text, "scatter_rows: index[0] is 1") == text && !strcmp(cut, "scatter"));
 }
 
-static void expect_clean_exit(pid_t child) {
-  int status;
-  CHECK(waitpid(child, &status, 0) == child);
-  if (status != 0) FAIL("the child ended with wait status %#x", status);
+static void *add_ones(void *totals) {
+  static const int32_t rows[4096];
+  float one = 1;
+  rowcl_array dst = rowcl_matrix(totals, ROWCL_F32, 1, 64, 64), src = rowcl_scalar(&one, ROWCL_F32);
+  rowcl_array index = rowcl_vector(rows, ROWCL_I32, 3);
+  rowcl_row_options add = row_options(ROWCL_OP_ADD, 1, 0);
+  EACH (i, is_built_in() ? 20000 : 200) rowcl_scatter_rows(ctx, &dst, &index, &src, &add);
+  return NULL;
 }
 
-TEST(a_forked_child_gets_an_error_and_not_a_hang) {
+TEST(threads_that_add_into_one_array_lose_nothing) {
+  float totals[64] = {0};
+  pthread_t other;
+  CHECK(!pthread_create(&other, NULL, add_ones, totals));
+  add_ones(totals);
+  pthread_join(other, NULL);
+  EACH (i, 64) CHECK(totals[i] == 6 * (is_built_in() ? 20000 : 200));
+}
+
+static bool flipping;
+
+static void *flip_index(void *buffer) {
+  for (int32_t i = 0; __atomic_load_n(&flipping, __ATOMIC_RELAXED); i++) {
+    rowcl_buffer_write(buffer, 0, &(int32_t){i % 2 ? 100 : 1}, 4);
+    usleep(i % 50);
+  }
+  return NULL;
+}
+
+TEST(a_buffer_write_never_comes_between_a_check_and_its_use) {
+  float rows[101], picked;
+  EACH (i, COUNT(rows)) rows[i] = i;
+  rowcl_buffer *flipped, *table;
+  OK(rowcl_buffer_create(ctx, 4, &flipped));
+  OK(rowcl_buffer_create(ctx, sizeof rows, &table));
+  OK(rowcl_buffer_write(table, 0, rows, sizeof rows));
+  rowcl_array src = rowcl_in_buffer(rowcl_vector(NULL, ROWCL_F32, 4), table, 0);
+  rowcl_array index = rowcl_in_buffer(rowcl_vector(NULL, ROWCL_I32, 1), flipped, 0);
+  rowcl_array out = rowcl_vector(&picked, ROWCL_F32, 1);
+  pthread_t flipper;
+  flipping = true;
+  CHECK(!pthread_create(&flipper, NULL, flip_index, flipped));
+  int outside = 0;
+  EACH (i, is_built_in() ? 300000 : 5000)
+    outside += rowcl_gather_rows(ctx, &src, &index, &out, NULL) == ROWCL_OK && picked == 100;
+  __atomic_store_n(&flipping, false, __ATOMIC_RELAXED);
+  pthread_join(flipper, NULL);
+  rowcl_buffer_destroy(flipped), rowcl_buffer_destroy(table);
+  CHECK(outside == 0);
+}
+
+TEST(a_forked_child_that_needs_opencl_gets_an_error_and_not_a_hang) {
   pid_t child = fork();
   if (child == 0) {
     alarm(20);
-    rowcl_context *fresh;
+    rowcl_buffer *buffer;
+    rowcl_status wanted = is_built_in() ? ROWCL_OK : ROWCL_ERROR_FORKED;
     int32_t count;
-    bool refused = rowcl_context_sync(ctx) == ROWCL_ERROR_FORKED &&
-                   rowcl_device_count(&count) == ROWCL_ERROR_FORKED &&
-                   rowcl_context_create(NULL, &fresh) == ROWCL_ERROR_FORKED &&
-                   strstr(rowcl_last_error(), "spawn");
+    bool right = rowcl_context_sync(ctx) == wanted && rowcl_buffer_create(ctx, 1, &buffer) == wanted;
+    if (!is_built_in())
+      right &= rowcl_device_count(&count) == wanted && strstr(rowcl_last_error(), "spawn");
     rowcl_context_destroy(ctx);
-    _exit(!refused);
+    _exit(!right);
   }
   expect_clean_exit(child);
   OK(rowcl_context_sync(ctx));
@@ -81,48 +122,31 @@ TEST(a_forked_child_gets_an_error_and_not_a_hang) {
 
 static void ignore_signal(int number) { (void)number; }
 
-static int keeps_signal_handlers(void) {
+// Leaves the work in flight, if the context is asynchronous.
+static void shuffle_in_a_buffer(int64_t count, int times) {
+  static rowcl_buffer *buffer;
+  OK(rowcl_buffer_create(ctx, 8 * count, &buffer));
+  rowcl_array out = rowcl_in_buffer(rowcl_vector(NULL, ROWCL_I64, count), buffer, 0);
+  EACH (i, times) OK(rowcl_permutation(ctx, count, &out, NULL));
+}
+
+FRESH_TEST(the_signal_handlers_of_the_host_survive) {
   int signals[] = {SIGHUP, SIGINT,  SIGQUIT, SIGILL,  SIGABRT, SIGBUS,
                    SIGFPE, SIGUSR1, SIGSEGV, SIGUSR2, SIGTERM};
   EACH (i, COUNT(signals)) signal(signals[i], ignore_signal);
-  int64_t draws[9];
-  rowcl_array out = rowcl_vector(draws, ROWCL_I64, 9);
-  if (rowcl_context_create(NULL, &ctx) || rowcl_permutation(ctx, 99, &out, NULL)) return 1;
+  ctx = new_context();
+  shuffle_in_a_buffer(99, 1);
   rowcl_context_destroy(ctx);
-  EACH (i, COUNT(signals))
-    if (signal(signals[i], SIG_DFL) != ignore_signal) return 2;
-  return 0;
+  EACH (i, COUNT(signals)) CHECK(signal(signals[i], SIG_DFL) == ignore_signal);
 }
 
-static int leaves_work_in_flight(void) {
-  rowcl_context_options options;
-  static rowcl_buffer *buffer;
-  rowcl_context_options_init(&options, sizeof options);
-  options.asynchronous = 1;
-  if (rowcl_context_create(&options, &ctx) || rowcl_buffer_create(ctx, 8 << 20, &buffer)) return 1;
-  rowcl_array out = rowcl_in_buffer(rowcl_vector(NULL, ROWCL_I64, 1 << 20), buffer, 0);
-  EACH (i, 5)
-    if (rowcl_permutation(ctx, 1 << 20, &out, NULL)) return 2;
-  return 0;
+static void leave_work_in_flight(void) {
+  ctx = new_asynchronous_context();
+  shuffle_in_a_buffer(1 << 20, 5);
 }
-
-// These need a process that has not used OpenCL yet, so the program runs itself again.
-int run_as_child(const char *role) {
-  alarm(120);
-  return strcmp(role, "signals") ? leaves_work_in_flight() : keeps_signal_handlers();
-}
-
-static void expect_child_passes(char *role) {
-  pid_t child;
-  CHECK(!posix_spawn(&child, program_path, NULL, NULL,
-                     (char *[]){(char *)program_path, "--child", role, NULL}, environ));
-  expect_clean_exit(child);
-}
-
-TEST(the_signal_handlers_of_the_host_survive) { expect_child_passes("signals"); }
 
 TEST(exit_with_work_in_flight_is_clean) {
-  EACH (i, 4) expect_child_passes("exit");
+  EACH (i, ctx ? 4 : 1) run_afresh(__func__, leave_work_in_flight, (const char *[]){NULL});
 }
 
 TEST(handles_work_whichever_others_have_been_freed) {

@@ -4,8 +4,11 @@
 
 #include <libgen.h>
 #include <setjmp.h>
+#include <spawn.h>
 #include <stdarg.h>
+#include <sys/wait.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "arrays.h"
 
@@ -19,6 +22,7 @@ static struct {
   void (*body)(void);
 } tests[256];
 static int test_count;
+static bool is_child;
 static jmp_buf abandon;
 static char latest_note[256];
 static uint64_t random_state;
@@ -70,6 +74,34 @@ bool one_in(int64_t times) { return random_below(times) == 0; }
 uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size) {
   EACH (i, (int64_t)size) hash = (hash ^ ((const uint8_t *)bytes)[i]) * 0x100000001b3u;
   return hash;
+}
+
+bool is_built_in(void) { return !strcmp(device.name, "host"); }
+
+rowcl_context *new_context(void) {
+  rowcl_context *created;
+  OK(rowcl_context_create(NULL, &created));
+  return created;
+}
+
+void expect_clean_exit(pid_t child) {
+  int status;
+  CHECK(waitpid(child, &status, 0) == child);
+  if (status != 0) FAIL("the child ended with wait status %#x", status);
+}
+
+void run_afresh(const char *name, void (*body)(void), const char **variables) {
+  extern char **environ;
+  pid_t child;
+  if (is_child) {
+    while (*variables) putenv((char *)*variables++);
+    alarm(300);
+    body();
+    return;
+  }
+  CHECK(!posix_spawn(&child, program_path, NULL, NULL,
+                     (char *[]){(char *)program_path, "--child", (char *)name, NULL}, environ));
+  expect_clean_exit(child);
 }
 
 rowcl_context *new_asynchronous_context(void) {
@@ -136,17 +168,19 @@ static bool passes(int test) {
     settle();
     passed = true;
   }
+  if (tidy_up) tidy_up();
   reset_arrays();
   ctx = shared;
-  printf("%s %s (%.1f s)\n", passed ? "ok    " : "FAILED", tests[test].name, seconds() - start);
+  if (!is_child) printf("%s %s (%.1f s)\n", passed ? "ok    " : "FAILED", tests[test].name, seconds() - start);
   return passed;
 }
 
 int main(int count, char **arguments) {
   setvbuf(stdout, NULL, _IOLBF, 0);
   program_path = arguments[0];
-  if (count == 3 && !strcmp(arguments[1], "--child") && run_as_child)
-    return run_as_child(arguments[2]);
+  is_child = count == 3 && !strcmp(arguments[1], "--child");
+  EACH (test, is_child ? test_count : 0)
+    if (!strcmp(strchr(tests[test].name, ':') + 1, arguments[2])) return !passes(test);
   int first = 1;
   brief = first < count && !strcmp(arguments[first], "--brief") && ++first;
   f32_only = first < count && !strcmp(arguments[first], "--f32") && ++first;
@@ -165,6 +199,6 @@ int main(int count, char **arguments) {
     failed += !passes(test);
   }
   rowcl_context_destroy(ctx);
-  printf("%d tests, %d failed\n", run, failed);
+  printf("%d passed, %d failed\n", run - failed, failed);
   return failed > 0 || run == 0;
 }

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/types.h>
 
 // A blocking context on the default device, shared by all tests.
 extern rowcl_context *ctx;
@@ -19,14 +20,23 @@ extern bool brief;
 extern bool f32_only;
 extern const char *program_path;
 
-// What `--child role` runs in place of the tests.
-__attribute__((weak)) int run_as_child(const char *role);
+// Runs after each test, passed or failed.
+__attribute__((weak)) void tidy_up(void);
 
 void add_test(const char *file, const char *name, void (*body)(void));
 #define TEST(name)                                                                               \
   static void name(void);                                                                        \
   __attribute__((constructor)) static void add_##name(void) { add_test(__FILE__, #name, name); } \
   static void name(void)
+
+// A test that needs a process of its own, with no context made yet and these variables set, such
+// as "NAME=value". The program runs itself again for it.
+#define FRESH_TEST(name, ...)                                                              \
+  static void name##_body(void);                                                           \
+  TEST(name) { run_afresh(#name, name##_body, (const char *[]){__VA_ARGS__ __VA_OPT__(, ) NULL}); } \
+  static void name##_body(void)
+void run_afresh(const char *name, void (*body)(void), const char **variables);
+void expect_clean_exit(pid_t child);
 
 // Ends the test, and prints the latest note with the message.
 _Noreturn void fail_at(const char *file, int line, const char *format, ...);
@@ -51,6 +61,8 @@ int64_t random_below(int64_t bound);
 bool one_in(int64_t times);
 uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size);
 
+bool is_built_in(void);
+rowcl_context *new_context(void);
 rowcl_context *new_asynchronous_context(void);
 rowcl_row_options row_options(uint32_t op, double alpha, uint32_t negative);
 rowcl_sample_options sample_options(uint64_t seed);

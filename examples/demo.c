@@ -1,4 +1,5 @@
-// Four jobs at their users' sizes. Each is timed, and its result checked.
+// Four jobs at their users' sizes. Each is timed, and its result checked. They run on host arrays,
+// and again in device buffers if there is a GPU.
 
 #include <math.h>
 #include <rowcl.h>
@@ -8,6 +9,7 @@
 #include <time.h>
 
 static rowcl_context *ctx;
+static int in_buffers;
 static double best_seconds;
 
 static void stop(const char *why) {
@@ -31,7 +33,7 @@ static double now(void) {
   return time.tv_sec + 1e-9 * time.tv_nsec;
 }
 
-// The best of five, since the first call also compiles the kernel.
+// The best of five, since on a GPU the first call also compiles the kernel.
 #define TIME(call)                                    \
   best_seconds = INFINITY;                            \
   for (int turn = 0; turn < 5; turn++) {              \
@@ -46,13 +48,26 @@ static void report(const char *job, double bytes, int is_right) {
   if (!is_right) exit(1);
 }
 
-// Copies a dense host array to the device, where a program that cares for speed keeps its data.
-static rowcl_array on_device(rowcl_array host, int64_t bytes) {
+// A copy of a dense host array, in the place where the jobs are to run.
+static rowcl_array placed(rowcl_array host, int64_t bytes) {
+  if (!in_buffers) {
+    host.host = memcpy(zeros(bytes, 1), host.host, bytes);
+    return host;
+  }
   rowcl_buffer *buffer;
   ok(rowcl_buffer_create(ctx, bytes, &buffer));
   ok(rowcl_buffer_write(buffer, 0, host.host, bytes));
   return rowcl_in_buffer(host, buffer, 0);
 }
+
+static void fetch(rowcl_array array, void *into, int64_t bytes) {
+  if (in_buffers)
+    ok(rowcl_buffer_read(array.buffer, 0, into, bytes));
+  else
+    memcpy(into, array.host, bytes);
+}
+
+static void release(rowcl_array array) { rowcl_buffer_destroy(array.buffer), free(array.host); }
 
 typedef enum { SWITCH, UPDATE } RowJob;
 
@@ -63,49 +78,49 @@ static void mask_rows(const char *job, RowJob kind, uint32_t dtype, int64_t rows
   uint32_t *data = zeros(count, 4);
   uint8_t *flags = zeros(rows, 1);
   for (int64_t row = 0; row < rows; row++) chosen += flags[row] = rand() % one_in == 0;
-  rowcl_array cond = on_device(rowcl_matrix(flags, ROWCL_BOOL, rows, 1, 1), rows);
+  rowcl_array cond = placed(rowcl_matrix(flags, ROWCL_BOOL, rows, 1, 1), rows);
   rowcl_array host = rowcl_matrix(data, dtype, rows, columns, columns);
   for (int64_t i = 0; i < count; i++) data[i] = (uint32_t)i;
-  rowcl_array a = on_device(host, 4 * count);
+  rowcl_array a = placed(host, 4 * count);
   for (int64_t i = 0; i < count; i++) data[i] = ~(uint32_t)i;
-  rowcl_array b = on_device(host, 4 * count), out = kind == SWITCH ? on_device(host, 4 * count) : b;
+  rowcl_array b = placed(host, 4 * count), out = kind == SWITCH ? placed(host, 4 * count) : b;
 
   TIME(kind == SWITCH ? rowcl_where(ctx, &cond, &a, &b, &out)
                       : rowcl_assign_where(ctx, &b, &cond, &a));
 
-  ok(rowcl_buffer_read(out.buffer, 0, data, 4 * count));
+  fetch(out, data, 4 * count);
   int is_right = 1;
   for (int64_t i = 0; i < count; i++)
     is_right &= data[i] == (uint32_t)(flags[i / columns] ? i : ~i);
   report(job, 8.0 * (kind == SWITCH ? rows : chosen) * columns, is_right);
-  if (kind == SWITCH) rowcl_buffer_destroy(out.buffer);
-  rowcl_buffer_destroy(a.buffer), rowcl_buffer_destroy(b.buffer), rowcl_buffer_destroy(cond.buffer);
+  if (kind == SWITCH) release(out);
+  release(a), release(b), release(cond);
   free(data), free(flags);
 }
 
 static void draw(void) {
   const int64_t n = 10000000, size = 1000000;
   int64_t *draws = zeros(size, 8);
-  rowcl_array out = on_device(rowcl_vector(draws, ROWCL_I64, size), 8 * size);
+  rowcl_array out = placed(rowcl_vector(draws, ROWCL_I64, size), 8 * size);
 
   TIME(rowcl_choice(ctx, n, 0, NULL, &out, NULL));
 
-  ok(rowcl_buffer_read(out.buffer, 0, draws, 8 * size));
+  fetch(out, draws, 8 * size);
   uint8_t *seen = zeros(n, 1);
   int is_right = 1;
   for (int64_t i = 0; i < size; i++) is_right &= draws[i] >= 0 && draws[i] < n && !seen[draws[i]]++;
   report("draw 1,000,000 of 10,000,000 without replacement", 8.0 * size, is_right);
-  rowcl_buffer_destroy(out.buffer);
+  release(out);
   free(draws), free(seen);
 }
 
-static rowcl_array batch_on_device(float *data, int64_t batch, int64_t rows, int64_t features) {
+static rowcl_array placed_batch(float *data, int64_t batch, int64_t rows, int64_t features) {
   rowcl_array host = {.host = data,
                       .dtype = ROWCL_F32,
                       .rank = 3,
                       .shape = {batch, rows, features},
                       .strides = {rows * features, features, 1}};
-  return on_device(host, 4 * batch * rows * features);
+  return placed(host, 4 * batch * rows * features);
 }
 
 static void sum_spans(int64_t max_bytes) {
@@ -116,12 +131,12 @@ static void sum_spans(int64_t max_bytes) {
   float *values = zeros(batch * LENGTH * FEATURES, 4), *sums = zeros(batch * spans * FEATURES, 4);
   // Small whole numbers, whose sums are exact.
   for (int64_t i = 0; i < batch * LENGTH * FEATURES; i++) values[i] = (float)(rand() % 100);
-  rowcl_array x = batch_on_device(values, batch, LENGTH, FEATURES),
-              out = batch_on_device(sums, batch, spans, FEATURES);
+  rowcl_array x = placed_batch(values, batch, LENGTH, FEATURES),
+              out = placed_batch(sums, batch, spans, FEATURES);
 
   TIME(rowcl_all_spans(ctx, &x, MAX_WIDTH, NULL, NULL, &out, NULL));
 
-  ok(rowcl_buffer_read(out.buffer, 0, sums, 4 * batch * spans * FEATURES));
+  fetch(out, sums, 4 * batch * spans * FEATURES);
   int is_right = 1;
   const float *sum = sums;
   for (int64_t sequence = 0; sequence < batch; sequence++) {
@@ -136,17 +151,11 @@ static void sum_spans(int64_t max_bytes) {
   char job[64];
   snprintf(job, sizeof job, "sum every span of width 1 to 50 of %d x 200 x 768", (int)batch);
   report(job, 4.0 * batch * (LENGTH + spans) * FEATURES, is_right);
-  rowcl_buffer_destroy(x.buffer), rowcl_buffer_destroy(out.buffer);
+  release(x), release(out);
   free(values), free(sums);
 }
 
-int main(void) {
-  rowcl_device_info device;
-  ok(rowcl_context_create(NULL, &ctx));
-  ok(rowcl_context_get_info(ctx, &device, sizeof device));
-  printf("rowcl %s on %s (%s)\n", rowcl_version(), device.name, device.platform);
-  int64_t max_bytes = (int64_t)fmin(device.max_allocation_bytes, device.memory_bytes / 4.0);
-
+static void run_jobs(int64_t max_bytes) {
   mask_rows("switch the rows of 320 x 10,000 i32", SWITCH, ROWCL_I32, 320, 10000, 2);
   mask_rows("update 5% of them in place", UPDATE, ROWCL_I32, 320, 10000, 20);
   int thousands = (int)fmin(100, max_bytes / 8e6);
@@ -155,6 +164,20 @@ int main(void) {
   mask_rows(job, UPDATE, ROWCL_F32, 1000 * thousands, 2000, 2);
   draw();
   sum_spans(max_bytes);
+}
+
+int main(void) {
+  ok(rowcl_context_create(NULL, &ctx));
+  printf("rowcl %s on host arrays\n", rowcl_version());
+  run_jobs(1000000000);
+
+  rowcl_device_info device;
+  ok(rowcl_context_get_info(ctx, &device, sizeof device));
+  if (device.kind == ROWCL_DEVICE_GPU) {
+    printf("\nIn buffers on %s (%s)\n", device.name, device.platform);
+    in_buffers = 1;
+    run_jobs((int64_t)fmin(device.max_allocation_bytes, device.memory_bytes / 4.0));
+  }
   rowcl_context_destroy(ctx);
   return 0;
 }

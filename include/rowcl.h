@@ -1,4 +1,4 @@
-// rowcl: masks, rows, sampling and spans on any OpenCL device. Apache-2.0.
+// rowcl: masks, rows, sampling and spans on the CPU or any OpenCL device. Apache-2.0.
 // Generated from src/ffi by `make header`; do not edit.
 //
 // What holds for every function:
@@ -21,8 +21,6 @@
 #define ROWCL_VERSION_MAJOR 0
 #define ROWCL_VERSION_MINOR 1
 #define ROWCL_VERSION_PATCH 0
-
-#define ROWCL_MAX_RANK 8
 
 // One byte; any value but zero is true.
 #define ROWCL_BOOL 1
@@ -56,6 +54,8 @@
 
 // Two f64.
 #define ROWCL_C128 15
+
+#define ROWCL_MAX_RANK 8
 
 #define ROWCL_OP_COPY 0
 
@@ -98,7 +98,8 @@
 // Device memory, for arrays of the context that made it.
 typedef struct rowcl_buffer rowcl_buffer;
 
-// A device and a queue. Threads may share one; their calls take turns.
+// A device and a queue. Threads may share one. Their calls take turns if both need an OpenCL queue
+// or one writes what the other uses, and otherwise run side by side.
 typedef struct rowcl_context rowcl_context;
 
 // An index that has been checked, split into runs and uploaded. It never changes.
@@ -133,7 +134,8 @@ typedef struct rowcl_device_info {
 typedef struct rowcl_context_options {
   uint32_t struct_size;
   // A device's index. The default, -1, takes the one that the environment variable
-  // ROWCL_DEVICE selects, else the best GPU, else a CPU.
+  // ROWCL_DEVICE selects, else the best GPU, else a CPU. If the environment chooses nothing, the
+  // context is automatic: a call whose arrays are all in host memory runs on the built-in device.
   int32_t device;
   // 1 makes a call whose arrays are all on the device (scalars aside) only enqueue its work.
   // The first fault that such calls find is kept for the next sync or read. Default 0.
@@ -225,16 +227,17 @@ typedef struct rowcl_all_spans_options {
 // The job is past the device's memory or its largest allocation.
 #define ROWCL_ERROR_MEMORY 5
 
-// There is no OpenCL, or no such device.
+// There is no device, or no such device.
 #define ROWCL_ERROR_NO_DEVICE 6
 
 // The device or the queue lacks something, such as f64 arithmetic.
 #define ROWCL_ERROR_UNSUPPORTED 7
 
-// An OpenCL call failed. Outputs may be partly written.
+// An OpenCL call failed, or the driver has killed a kernel or fails the self-test. Outputs may be
+// partly written.
 #define ROWCL_ERROR_RUNTIME 8
 
-// The process was forked from one that had used OpenCL.
+// The process was forked from one that had used OpenCL, and the call needs it.
 #define ROWCL_ERROR_FORKED 9
 
 // A bug in rowcl.
@@ -250,12 +253,12 @@ const char *rowcl_last_error(void);
 // The version of the library that is loaded, as "major.minor.patch".
 const char *rowcl_version(void);
 
-// Counts the OpenCL devices. With none it gives 0 and `ROWCL_ERROR_NO_DEVICE`, and the message
-// says what to install.
+// Counts the devices: OpenCL's, and last the built-in one. With none it gives 0 and
+// `ROWCL_ERROR_NO_DEVICE`, and the message says what to install.
 rowcl_status rowcl_device_count(int32_t *count);
 
-// Finds the best device that `selector` allows: an index, "gpu", "cpu", or part of a device's,
-// vendor's or platform's name. NULL finds the default device.
+// Finds the best device that `selector` allows: an index, "gpu", "cpu", "host", or part of a
+// device's, vendor's or platform's name. NULL finds the default device.
 rowcl_status rowcl_device_find(const char *selector, int32_t *index);
 
 // Describes the device with this index, or the default one for -1. `size` is `sizeof *info`.
@@ -272,10 +275,15 @@ void rowcl_context_destroy(struct rowcl_context *ctx);
 // Waits for all enqueued work, and returns the fault that was kept, if any, once.
 rowcl_status rowcl_context_sync(const struct rowcl_context *ctx);
 
-// Describes the context's device. `size` is `sizeof *info`.
+// Describes the device that the context's buffers are on. `size` is `sizeof *info`.
 rowcl_status rowcl_context_get_info(const struct rowcl_context *ctx,
                                     struct rowcl_device_info *info,
                                     size_t size);
+
+// Runs every operation on `dtype` (f16, bf16, f32, f64, i32 or i64), on narrow and wide rows,
+// against known answers. What differs is named in a `ROWCL_ERROR_RUNTIME`. This builds the type's
+// kernels, so later calls need not. An automatic context tests both its devices. Always waits.
+rowcl_status rowcl_context_self_test(const struct rowcl_context *ctx, uint32_t dtype);
 
 // Copies out the message of the last call that failed on this context or one of its handles, from
 // whichever thread. The text is terminated, and cut short if `capacity` is too small.

@@ -20,7 +20,9 @@ extern "C" {
 rowcl_status rowcl_context_from_cl_queue(cl_command_queue queue,
                                          const rowcl_context_options *options, rowcl_context **ctx);
 
-// The context's queue. It is not retained for the caller.
+// The context's queue. It is not retained for the caller. From now on, calls that an automatic
+// context runs on the built-in device first wait for this queue. On a context that has only the
+// built-in device, this and the next two functions are ROWCL_ERROR_UNSUPPORTED.
 rowcl_status rowcl_context_get_cl_queue(const rowcl_context *ctx, cl_command_queue *queue);
 
 // Wraps and retains a buffer or sub-buffer of the queue's OpenCL context. Overlap is judged on the

@@ -11,7 +11,8 @@
 // build script spreads the block over arguments.
 //
 // Nothing may divide by zero: the host's SIGFPE handler stays in place on CPU runtimes.
-// Nothing may assign a whole struct: in a loop, Mesa 25 goes on reading the old value.
+// Mesa 25 loses a write to a struct that is then copied whole and written again, as happens in an
+// unrolled loop. So no struct is assigned, and one that changes from turn to turn goes by pointer.
 
 // Runtimes fuse x * y + z as they please, which would change results from one to the next.
 #pragma OPENCL FP_CONTRACT OFF

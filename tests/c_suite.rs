@@ -1,4 +1,4 @@
-//! Builds the C suite into `build/ctest`, and runs it on the default device.
+//! Builds the C suite into `build/ctest`, and runs it on the built-in device and under the gpu profile.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -42,20 +42,17 @@ static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
     run(suite.arg(&library).args(["-lm", "-pthread"]));
     run(compiler(&spy).args(["-shared", "ctest/spied/spy.c", "-lOpenCL", "-ldl"]));
     let sources =
-        ["harness", "arrays", "numbers", "spied/resources", "spied/interop"].map(|name| format!("ctest/{name}.c"));
-    run(compiler(&folder.join("spied")).args(sources).args([&library, &spy]).arg("-lm"));
+        ["harness", "arrays", "numbers", "spied/resources", "spied/interop", "spied/drivers"].map(|name| format!("ctest/{name}.c"));
+    run(compiler(&folder.join("spied")).args(sources).args([&library, &spy]).args(["-lOpenCL", "-lm", "-pthread"]));
     folder
 });
 
-fn passes_in(profile: &str) {
-    // Compiling is nearly all of the time, and each type multiplies it.
-    let types = std::env::var_os("EVERY_TYPE").is_none().then_some("--f32");
+/// Runs the suite with `arguments`, with host memory used in place and then copied.
+fn passes(arguments: &[&str], variables: &[(&str, &str)]) {
     for memory in ["auto", "copy"] {
         let mut suite = Command::new(FOLDER.join("suite"));
-        run(suite.args(types).env("ROWCL_PROFILE", profile).env("ROWCL_HOST_MEMORY", memory));
+        run(suite.args(arguments).envs(variables.iter().copied()).env("ROWCL_HOST_MEMORY", memory));
     }
-    let mut spied = Command::new(FOLDER.join("spied"));
-    run(spied.env("ROWCL_PROFILE", profile).env("OPENCL_DYLIB_PATH", FOLDER.join("libspy.so")));
 }
 
 #[test]
@@ -64,30 +61,47 @@ fn build() {
     LazyLock::force(&FOLDER);
 }
 
+/// Compiling is nearly all of the time, and each type multiplies it.
 #[test]
-fn the_gpu_profile_passes() {
-    passes_in("gpu");
+fn the_gpu_profile_passes_on_f32() {
+    passes(&["--f32", "--except", "built_in.c"], &[("ROWCL_PROFILE", "gpu")]);
+    let mut spied = Command::new(FOLDER.join("spied"));
+    spied.env("ROWCL_DEVICE", "Portable Computing Language").env("ROWCL_PROFILE", "gpu");
+    run(spied.env("OPENCL_DYLIB_PATH", FOLDER.join("libspy.so")));
 }
 
-#[test]
-fn the_cpu_profile_passes() {
-    passes_in("cpu");
-    let mut streaming = Command::new(FOLDER.join("suite"));
-    streaming.args(["--f32", "--except", "guest.c", "devices_are_found"]).env("ROWCL_PROFILE", "cpu");
-    run(streaming.env("SPY_NO_CACHE", "1").env("OPENCL_DYLIB_PATH", FOLDER.join("libspy.so")));
-}
-
-#[test]
-fn without_opencl_the_library_loads_and_says_what_to_install() {
-    // Empty files hide the system's loader, and make a folder without drivers.
-    let hiding = Path::new(env!("CARGO_TARGET_TMPDIR")).join("no-opencl");
-    std::fs::create_dir_all(&hiding).unwrap();
+/// Empty files hide the system's loader, and make a folder without drivers.
+fn hiding_folder() -> String {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("no-opencl");
+    std::fs::create_dir_all(&folder).unwrap();
     for name in ["libOpenCL.so", "libOpenCL.so.1"] {
-        std::fs::write(hiding.join(name), "").unwrap();
+        std::fs::write(folder.join(name), "").unwrap();
     }
+    folder.to_str().unwrap().into()
+}
+
+#[test]
+fn every_type_passes_with_no_opencl_installed() {
+    passes(&[], &[("LD_LIBRARY_PATH", &hiding_folder()), ("ROWCL_THREADS", "3")]);
+}
+
+#[test]
+fn the_built_in_device_is_a_good_guest_beside_opencl() {
+    run(Command::new(FOLDER.join("suite")).arg("built_in.c"));
+}
+
+#[test]
+fn a_build_without_clang_warns_and_then_says_what_to_install() {
+    let folder = Path::new(ROOT).join("target/without-clang");
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(ROOT).args(["build", "--target-dir"]).arg(&folder).env("CLANG_PATH", "no-such-clang");
+    let built = cargo.env("CARGO_PROFILE_DEV_DEBUG", "false").output().unwrap();
+    assert!(built.status.success() && String::from_utf8(built.stderr).unwrap().contains("no built-in device"));
     for (variable, cause) in [("LD_LIBRARY_PATH", "loader"), ("OCL_ICD_VENDORS", "driver")] {
-        let output = Command::new(FOLDER.join("suite")).env(variable, &hiding).output().unwrap();
+        let mut suite = Command::new(FOLDER.join("suite"));
+        let output = suite.env("LD_PRELOAD", folder.join("debug/librowcl.so")).env(variable, hiding_folder()).output().unwrap();
         let text = String::from_utf8(output.stdout).unwrap();
-        assert!(output.status.code() == Some(1) && text.contains(cause) && text.contains("pocl-opencl-icd"), "{text}");
+        let explains = [cause, "without Clang", "pocl-opencl-icd"].iter().all(|part| text.contains(part));
+        assert!(output.status.code() == Some(1) && explains, "{text}");
     }
 }

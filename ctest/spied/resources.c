@@ -43,13 +43,12 @@ TEST(each_opencl_call_may_fail_and_leaks_nothing) {
     spy.failing_call = 0;
     CHECK(status == ROWCL_OK || status == ROWCL_ERROR_RUNTIME || status == ROWCL_ERROR_NO_DEVICE);
     CHECK(spy.live_references == live);
-    // A refused allocation is tried again with the scratch memory freed, and a wait may have
-    // nobody to report to, as when a context is destroyed.
-    if (!status) CHECK(!strcmp(spy.failed, "clCreateBuffer") || !strcmp(spy.failed, "clFinish"));
+    // A wait may have nobody to report to, as when a context is destroyed.
+    if (!status) CHECK(!strcmp(spy.failed, "clFinish"));
     excused += !status;
   }
   note("%d of %d failures were not reported", (int)excused, (int)calls);
-  CHECK(calls > 100 && excused <= 6);
+  CHECK(calls > 100 && excused <= 2);
 }
 
 TEST(warm_calls_on_the_device_allocate_nothing_and_never_visit_the_host) {

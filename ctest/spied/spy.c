@@ -10,6 +10,11 @@
 
 struct Spy spy;
 
+void spy_behaves(void) {
+  size_t first = offsetof(struct Spy, hides_f64);
+  memset((char *)&spy + first, 0, sizeof spy - first);
+}
+
 #define REAL(name) ((__typeof__(&name))dlsym(RTLD_NEXT, #name))
 
 #define fails() (++spy.calls == spy.failing_call && (spy.failed = __func__))
@@ -54,6 +59,22 @@ static void log_kernel(cl_program program, const char *name) {
   fclose(log);
 }
 
+static size_t largest_group(cl_kernel kernel) {
+  cl_ulong local_bytes = 0;
+  if (!getenv("SPY_KERNEL_GROUP")) return SIZE_MAX;
+  REAL(clGetKernelWorkGroupInfo)
+  (kernel, NULL, CL_KERNEL_LOCAL_MEM_SIZE, sizeof local_bytes, &local_bytes, NULL);
+  return local_bytes > 1024 ? (size_t)atoi(getenv("SPY_KERNEL_GROUP")) : SIZE_MAX;
+}
+
+static void note_allocation(size_t size) {
+  spy.allocations++, spy.allocated_bytes += size, spy.live_bytes += size;
+  int64_t held = spy.live_bytes + spy.released_bytes;
+  if (held > spy.most_held_bytes) spy.most_held_bytes = held;
+}
+
+#define BROKEN_DEVICE ((cl_device_id)&spy)
+
 static void edit_description(cl_uint key, size_t size, void *value) {
   bool blanked = key == CL_DEVICE_NAME || key == CL_DEVICE_GLOBAL_MEM_CACHE_SIZE;
   if (value && blanked && getenv("SPY_NO_CACHE")) memset(value, 0, size);
@@ -67,32 +88,27 @@ OWNED(cl_context, Context)
 OWNED(cl_command_queue, CommandQueue)
 OWNED(cl_program, Program)
 OWNED(cl_kernel, Kernel)
+OWNED(cl_event, Event)
 INFO(clGetPlatformInfo, cl_platform_id, NOTHING)
-INFO(clGetDeviceInfo, cl_device_id, edit_description(key, size, value))
+INFO(clGetEventInfo, cl_event,
+     spy.kills_kernels ? (void)(*(cl_int *)value = CL_OUT_OF_RESOURCES) : NOTHING)
 INFO(clGetCommandQueueInfo, cl_command_queue, NOTHING)
 INFO(clGetMemObjectInfo, cl_mem, NOTHING)
 STATUS(clGetPlatformIDs, (cl_uint room, cl_platform_id *ids, cl_uint *count), (room, ids, count),
        NOTHING)
-STATUS(clGetDeviceIDs,
-       (cl_platform_id platform, cl_device_type type, cl_uint room, cl_device_id *ids,
-        cl_uint *count),
-       (platform, type, room, ids, count), NOTHING)
-STATUS(clBuildProgram,
-       (cl_program program, cl_uint count, const cl_device_id *ids, const char *options,
-        void (*notify)(cl_program, void *), void *data),
-       (program, count, ids, options, notify, data), NOTHING)
-STATUS(clSetKernelArg, (cl_kernel kernel, cl_uint index, size_t size, const void *value),
-       (kernel, index, size, value), NOTHING)
-STATUS(clEnqueueNDRangeKernel,
-       (cl_command_queue queue, cl_kernel kernel, cl_uint rank, const size_t *offset,
-        const size_t *all, const size_t *group, EVENTS),
-       (queue, kernel, rank, offset, all, group, waits, before, event), spy.launches++)
+STATUS(clGetKernelWorkGroupInfo,
+       (cl_kernel kernel, cl_device_id id, cl_uint key, size_t size, void *value, size_t *used),
+       (kernel, id, key, size, value, used),
+       *(size_t *)value > largest_group(kernel) ? *(size_t *)value = largest_group(kernel) : 0)
+STATUS(clEnqueueCopyBuffer,
+       (cl_command_queue queue, cl_mem from, cl_mem to, size_t at, size_t to_at, size_t size, EVENTS),
+       (queue, from, to, at, to_at, size, waits, before, event), NOTHING)
 STATUS(clEnqueueReadBuffer,
        (cl_command_queue queue, cl_mem mem, cl_bool blocks, size_t offset, size_t size, void *host,
         EVENTS),
        (queue, mem, blocks, offset, size, host, waits, before, event), spy.transfers++)
 STATUS(clFlush, (cl_command_queue queue), (queue), NOTHING)
-STATUS(clFinish, (cl_command_queue queue), (queue), NOTHING)
+STATUS(clFinish, (cl_command_queue queue), (queue), spy.released_bytes = 0)
 CREATE(cl_context, clCreateContext,
        (const cl_context_properties *properties, cl_uint count, const cl_device_id *ids,
         void (*notify)(const char *, const void *, size_t, void *), void *data, cl_int *status),
@@ -103,8 +119,8 @@ CREATE(cl_command_queue, clCreateCommandQueue,
        (context, device, properties, status), NOTHING)
 CREATE(cl_mem, clCreateBuffer,
        (cl_context context, cl_mem_flags flags, size_t size, void *host, cl_int *status),
-       (context, flags, size, host, status),
-       flags &CL_MEM_USE_HOST_PTR ? 0 : (spy.allocations++, spy.allocated_bytes += size))
+       (context, host && spy.caches_host_memory ? CL_MEM_COPY_HOST_PTR : flags, size, host, status),
+       flags &CL_MEM_USE_HOST_PTR ? NOTHING : note_allocation(size))
 CREATE(cl_mem, clCreateSubBuffer,
        (cl_mem parent, cl_mem_flags flags, cl_buffer_create_type type, const void *region,
         cl_int *status),
@@ -114,9 +130,74 @@ CREATE(cl_kernel, clCreateKernel, (cl_program program, const char *name, cl_int 
 
 STATUS(clRetainMemObject, (cl_mem mem), (mem), spy.live_references++)
 
+cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_type type, cl_uint room, cl_device_id *ids,
+                      cl_uint *count) {
+  if (fails()) return CL_OUT_OF_RESOURCES;
+  int added = spy.adds_a_broken_device;
+  if (added && ids) *ids++ = BROKEN_DEVICE, room--;
+  cl_int status = REAL(clGetDeviceIDs)(platform, type, room, ids, count);
+  if (count) *count += added;
+  return status;
+}
+
+cl_int clGetDeviceInfo(cl_device_id id, cl_uint key, size_t size, void *value, size_t *used) {
+  if (id == BROKEN_DEVICE || fails()) return CL_OUT_OF_RESOURCES;
+  for (int i = 0; i < 2; i++) {
+    if (spy.claims[i].key != key) continue;
+    if (value) memcpy(value, spy.claims[i].value, spy.claims[i].size);
+    if (used) *used = spy.claims[i].size;
+    return CL_SUCCESS;
+  }
+  cl_int status = REAL(clGetDeviceInfo)(id, key, size, value, used);
+  if (status == CL_SUCCESS) edit_description(key, size, value);
+  return status;
+}
+
+cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id *ids,
+                      const char *options, void (*notify)(cl_program, void *), void *data) {
+  if (fails()) return CL_OUT_OF_RESOURCES;
+  if (spy.during_build) spy.during_build();
+  char with_names[1024];
+  snprintf(with_names, sizeof with_names, "%s%s", options, spy.refuses_null_buffers ? " -cl-kernel-arg-info" : "");
+  return REAL(clBuildProgram)(program, count, ids, with_names, notify, data);
+}
+
+cl_int clSetKernelArg(cl_kernel kernel, cl_uint index, size_t size, const void *value) {
+  if (fails()) return CL_OUT_OF_RESOURCES;
+  if (spy.refuses_null_buffers && size == sizeof(cl_mem) && !*(const cl_mem *)value) {
+    cl_kernel_arg_address_qualifier space;
+    if (clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_ADDRESS_QUALIFIER, sizeof space, &space,
+                           NULL) ||
+        space == CL_KERNEL_ARG_ADDRESS_GLOBAL)
+      return CL_INVALID_MEM_OBJECT;
+  }
+  return REAL(clSetKernelArg)(kernel, index, size, value);
+}
+
+cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint rank,
+                              const size_t *offset, const size_t *all, const size_t *group, EVENTS) {
+  if (fails()) return CL_OUT_OF_RESOURCES;
+  if (*group > largest_group(kernel)) return CL_INVALID_WORK_GROUP_SIZE;
+  if (spy.room_at_launch && spy.live_bytes > spy.room_at_launch)
+    return CL_MEM_OBJECT_ALLOCATION_FAILURE;
+  cl_int status = spy.is_dry || spy.kills_kernels
+                      ? clEnqueueMarkerWithWaitList(queue, 0, NULL, event)
+                      : REAL(clEnqueueNDRangeKernel)(queue, kernel, rank, offset, all, group, waits,
+                                                     before, event);
+  if (status != CL_SUCCESS) return status;
+  spy.launches++, spy.live_references += event != NULL, spy.items += *all;
+  if (*all > spy.most_items) spy.most_items = *all;
+  return status;
+}
+
 // Oclgrind keeps a record of which bytes are initialised. A new buffer inherits a freed one's, and
 // a write cuts it to the write's length. So here nothing is freed, and buffers are written whole.
 cl_int clReleaseMemObject(cl_mem mem) {
+  size_t size = 0;
+  cl_mem_flags flags = 0;
+  REAL(clGetMemObjectInfo)(mem, CL_MEM_SIZE, sizeof size, &size, NULL);
+  REAL(clGetMemObjectInfo)(mem, CL_MEM_FLAGS, sizeof flags, &flags, NULL);
+  if (!(flags & CL_MEM_USE_HOST_PTR)) spy.live_bytes -= size, spy.released_bytes += size;
   spy.live_references--;
   return getenv("SPY_OCLGRIND") ? CL_SUCCESS : REAL(clReleaseMemObject)(mem);
 }

@@ -3,11 +3,13 @@
 // SPY_LOG=file            appends the build options and the name of each kernel that is made
 // SPY_OLD=a  SPY_NEW=b    replaces a by b in kernel sources
 // SPY_OCLGRIND=1          spares Oclgrind two causes of false reports
+// SPY_KERNEL_GROUP=32     lets kernels that use local memory take groups of at most that size
 // SPY_NO_CACHE=1          shows a nameless device without a cache, on which all outputs stream
 #ifndef SPY_H
 #define SPY_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 extern struct Spy {
@@ -15,7 +17,26 @@ extern struct Spy {
   int64_t calls, failing_call;
   const char *failed;
   int64_t live_references, allocations, allocated_bytes, launches, transfers;
-  bool hides_f64;
+  // Of buffers that have not been released, and of those released since the last wait.
+  int64_t live_bytes, released_bytes, most_held_bytes;
+  uint64_t most_items, items;
+
+  // Faults of drivers that no runtime here has.
+  bool hides_f64, refuses_null_buffers, kills_kernels, caches_host_memory, adds_a_broken_device;
+  // Launches are counted and not run.
+  bool is_dry;
+  // A launch fails for lack of memory while more than this is allocated.
+  int64_t room_at_launch;
+  // Answers that replace the device's own.
+  struct {
+    uint32_t key;
+    const void *value;
+    size_t size;
+  } claims[2];
+  void (*during_build)(void);
 } spy;
+
+// Ends all of those faults.
+void spy_behaves(void);
 
 #endif

@@ -39,6 +39,16 @@ NnetComputation Compile(const char *path) {
   return *CachingOptimizingCompiler(nnet).Compile(request);
 }
 
+// Commands that Kaldi allows, and that none of the networks has.
+NnetComputation Oddities() {
+  NnetComputation computation;
+  int32 flat = computation.NewMatrix(4, 5, kDefaultStride), whole = computation.NewMatrix(6, 7, kDefaultStride);
+  int32 upper = computation.NewSubMatrix(whole, 0, 4, 0, 5), lower = computation.NewSubMatrix(whole, 2, 4, 2, 5);
+  computation.indexes_multi = {{{upper, 0}, {lower, 3}, {upper, 3}, {lower, 0}}};
+  computation.commands = {{0.0f, kCopyRowsMulti, flat, 0}, {1.0f, kCopyToRowsMulti, flat, 0}, {0.5f, kAddToRowsMulti, flat, 0}};
+  return computation;
+}
+
 // The computation's matrices, filled when first used with numbers whose sums are exact.
 class Matrices {
  public:
@@ -93,6 +103,7 @@ void RunInKaldi(const NnetComputation &computation, const NnetComputation::Comma
       self.CopyRows(matrices(c.arg2), computation.indexes_cuda[c.arg3]);
       break;
     case kCopyRowsMulti:
+      if (c.alpha == 0) return;
       self.CopyRows(pointers(reading));
       break;
     default:
@@ -128,7 +139,7 @@ Outcome Measure(const std::function<void()> &run, const std::vector<int32> &writ
 }
 
 // Returns the number of commands whose results differ.
-int Compare(const rowcl::Context &ctx, const char *path) {
+int Compare(const rowcl::Context &ctx, const char *path, const NnetComputation &computation) {
   static const char *const kNames[] = {"MatrixCopy",   "MatrixAdd",      "CopyRows",
                                        "AddRows",      "CopyRowsMulti",  "CopyToRowsMulti",
                                        "AddRowsMulti", "AddToRowsMulti", "AddRowRanges"};
@@ -137,7 +148,6 @@ int Compare(const rowcl::Context &ctx, const char *path) {
     double kaldi_seconds = 0, rowcl_seconds = 0;
   };
   std::map<std::pair<CommandType, bool>, Total> totals;
-  const NnetComputation computation = Compile(path);
   Matrices matrices(computation);
   for (const NnetComputation::Command &c : computation.commands) {
     if (!RowclCommand::Handles(c.command_type)) continue;
@@ -175,9 +185,10 @@ int main(int count, char **arguments) {
   });
   try {
     rowcl::Context ctx;
-    printf("On %s. A command is large from 100,000 elements.\n", ctx.info().name);
-    int differing = 0;
-    for (int i = 1; i < count; i++) differing += kaldi::nnet3::Compare(ctx, arguments[i]);
+    puts("A command is large from 100,000 elements.");
+    using namespace kaldi::nnet3;
+    int differing = Compare(ctx, "oddities", Oddities());
+    for (int i = 1; i < count; i++) differing += Compare(ctx, arguments[i], Compile(arguments[i]));
     return differing > 0;
   } catch (const std::exception &error) {
     fprintf(stderr, "%s\n", error.what());

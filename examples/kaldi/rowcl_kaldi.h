@@ -9,7 +9,6 @@
 
 #include <algorithm>
 #include <functional>
-#include <optional>
 #include <rowcl.hpp>
 #include <vector>
 
@@ -35,12 +34,11 @@ class RowclCommand {
       : ctx_(ctx), command_(command), others_{command.arg2} {
     if (Is({kCopyRows, kAddRows})) {
       const std::vector<int32> &rows = computation.indexes[command.arg3];
-      Plan(computation, rowcl_vector(rows.data(), ROWCL_I32, rows.size()));
+      AddPlan(computation, others_, rowcl_vector(rows.data(), ROWCL_I32, rows.size()));
     } else if (Is({kAddRowRanges})) {
       ranges_ = computation.indexes_ranges[command.arg3];
     } else if (!Is({kMatrixCopy, kMatrixAdd})) {
-      Pairs pairs = NumberMatrices(computation.indexes_multi[command.arg2]);
-      Plan(computation, rowcl_matrix(pairs.data(), ROWCL_I32, pairs.size(), 2, 2));
+      PlanPairs(computation, computation.indexes_multi[command.arg2]);
     }
   }
 
@@ -54,21 +52,19 @@ class RowclCommand {
 
   void Run(const SubMatrices &submatrix) const {
     // For these Kaldi takes alpha = 0 to mean "do nothing". rowcl would multiply by it.
-    if (command_.alpha == 0 && (Adds() || Is({kCopyRows}))) return;
+    if (command_.alpha == 0 && (Adds() || Is({kCopyRows, kCopyRowsMulti}))) return;
     rowcl::Array self = View(submatrix(command_.arg1));
-    std::vector<rowcl::Array> others;
-    for (int32 other : others_) others.push_back(View(submatrix(other)));
-    if (Is({kAddRowRanges})) return AddRanges(others[0], self);
+    if (Is({kAddRowRanges})) return AddRanges(View(submatrix(others_[0])), self);
 
     rowcl::RowOptions options;
     options.op = Adds() ? ROWCL_OP_ADD : ROWCL_OP_COPY;
     options.alpha = command_.alpha;
-    if (!plan_)
-      ctx_.copy_rows(self, others[0], options);
-    else if (Scatters())
-      plan_->scatter(others, self, options);
-    else
-      plan_->gather(others, self, options);
+    if (plans_.empty()) return ctx_.copy_rows(self, View(submatrix(others_[0])), options);
+    for (const auto &[plan, submatrices] : plans_) {
+      std::vector<rowcl::Array> others;
+      for (int32 other : submatrices) others.push_back(View(submatrix(other)));
+      Scatters() ? plan.scatter(others, self, options) : plan.gather(others, self, options);
+    }
   }
 
  private:
@@ -78,22 +74,43 @@ class RowclCommand {
     return std::count(types.begin(), types.end(), command_.command_type) > 0;
   }
 
-  // Kaldi's pairs name any submatrix of the computation. A plan's count from zero.
-  Pairs NumberMatrices(Pairs pairs) {
+  static bool Overlap(const NnetComputation::SubMatrixInfo &a, const NnetComputation::SubMatrixInfo &b) {
+    return a.matrix_index == b.matrix_index && a.row_offset < b.row_offset + b.num_rows &&
+           b.row_offset < a.row_offset + a.num_rows && a.col_offset < b.col_offset + b.num_cols &&
+           b.col_offset < a.col_offset + a.num_cols;
+  }
+
+  // Kaldi lets destinations overlap, as long as the rows that it names are distinct. Those of one
+  // plan may not, so each joins the first set of submatrices that it stays clear of.
+  void PlanPairs(const NnetComputation &computation, const Pairs &pairs) {
+    std::vector<std::vector<int32>> sets(1);
     others_.clear();
-    for (auto &[matrix, row] : pairs) {
-      if (matrix < 0) continue;
-      if (!std::count(others_.begin(), others_.end(), matrix)) others_.push_back(matrix);
-      matrix = std::find(others_.begin(), others_.end(), matrix) - others_.begin();
+    for (const auto &pair : pairs) {
+      if (pair.first < 0 || std::count(others_.begin(), others_.end(), pair.first)) continue;
+      others_.push_back(pair.first);
+      auto clashes = [&](int32 other) {
+        return Scatters() && Overlap(computation.submatrices[other], computation.submatrices[pair.first]);
+      };
+      auto set = sets.begin();
+      while (set != sets.end() && std::any_of(set->begin(), set->end(), clashes)) ++set;
+      (set == sets.end() ? sets.emplace_back() : *set).push_back(pair.first);
     }
-    return pairs;
+    for (const std::vector<int32> &set : sets) {
+      // Kaldi's pairs name any submatrix of the computation. A plan's count from zero.
+      Pairs numbered = pairs;
+      for (auto &pair : numbered) {
+        auto found = std::find(set.begin(), set.end(), pair.first);
+        pair.first = found == set.end() ? -1 : found - set.begin();
+      }
+      AddPlan(computation, set, rowcl_matrix(numbered.data(), ROWCL_I32, numbered.size(), 2, 2));
+    }
   }
 
   // Kaldi's -1 gives zeros in a copy and is skipped elsewhere, which is ROWCL_NEGATIVE_ZERO.
-  void Plan(const NnetComputation &computation, const rowcl::Array &index) {
+  void AddPlan(const NnetComputation &computation, const std::vector<int32> &submatrices, const rowcl::Array &index) {
     std::vector<int64_t> heights;
-    for (int32 other : others_) heights.push_back(computation.submatrices[other].num_rows);
-    plan_.emplace(ctx_, index, heights, ROWCL_NEGATIVE_ZERO);
+    for (int32 other : submatrices) heights.push_back(computation.submatrices[other].num_rows);
+    plans_.emplace_back(rowcl::RowPlan(ctx_, index, heights, ROWCL_NEGATIVE_ZERO), submatrices);
   }
 
   void AddRanges(const rowcl::Array &src, const rowcl::Array &dst) const {
@@ -111,7 +128,8 @@ class RowclCommand {
   NnetComputation::Command command_;
   // The submatrices besides arg1.
   std::vector<int32> others_;
-  std::optional<rowcl::RowPlan> plan_;
+  // Each with the submatrices that it runs on.
+  std::vector<std::pair<rowcl::RowPlan, std::vector<int32>>> plans_;
   Pairs ranges_;
 };
 

@@ -44,10 +44,10 @@ INLINE void prefetch_inputs(Route route, long column) {
   PREFETCH(route.b + column * route.b_step);
 }
 
-INLINE void load_inputs(Route route, Action action, long column, int first, int last, Loaded *loaded) {
-  loaded->a = load_packed(route.a + column * route.a_step, route.a_step, first, last);
-  loaded->b = load_packed(route.b + column * route.b_step, route.b_step, first, last);
-  loaded->cond = LOAD_CONDITIONS(route.cond + column * route.cond_step, route.cond_step, first, last);
+INLINE void load_inputs(const Route *route, Action action, long column, int first, int last, Loaded *loaded) {
+  loaded->a = load_packed(route->a + column * route->a_step, route->a_step, first, last);
+  loaded->b = load_packed(route->b + column * route->b_step, route->b_step, first, last);
+  loaded->cond = LOAD_CONDITIONS(route->cond + column * route->cond_step, route->cond_step, first, last);
 }
 
 // A route on which one element fills every lane.

@@ -16,11 +16,9 @@ INLINE long entry_ahead(const Terms *terms, long i) {
   return LESSER(i + terms->lead, terms->entries.layout.count - 1);
 }
 
-INLINE Partial load_term(const Terms *terms, long i, long column) {
+INLINE void load_term(const Terms *terms, long i, long column, Partial *term) {
   PREFETCH(cell(terms->src, position_at(&terms->entries, entry_ahead(terms, i)), column));
-  Partial term = {
-      oriented(load_numbers(terms->src, position_at(&terms->entries, i), column), terms->op)};
-  return term;
+  term->value = oriented(load_numbers(terms->src, position_at(&terms->entries, i), column), terms->op);
 }
 
 INLINE Terms find_terms(const Grid *grid, const ScatterTerms *all, long outer) {
@@ -48,13 +46,11 @@ typedef struct {
 INLINE void finish_vector(const Terms *terms, Target target, Strip strip, int v,
                           const Partial *total) {
   Partial joined;
-  if (target.count > 1) set_partial(&joined, total[v]);
-  if (target.count < FAN) {
-    Partial last = load_term(terms, target.last, column_of(strip, v));
-    if (target.count > 1)
-      join(&joined, last);
-    else
-      set_partial(&joined, last);
+  if (target.count == 1) {
+    load_term(terms, target.last, column_of(strip, v), &joined);
+  } else {
+    set_partial(&joined, total + v);
+    if (target.count < FAN) join_term(&joined, terms, target.last, column_of(strip, v));
   }
   PREFETCH(cell(target.dst, target.later_row, column_of(strip, v)));
   Action action = {.op = terms->op, .alpha = target.alpha};

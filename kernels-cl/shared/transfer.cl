@@ -44,14 +44,14 @@ INLINE Route as_dense(Route route) {
 
 INLINE void prefetch_inputs(Route route, long column) { PREFETCH(route.src + column * route.src_step); }
 
-INLINE void load_inputs(Route route, Action action, long column, int first, int last, Loaded *loaded) {
+INLINE void load_inputs(const Route *route, Action action, long column, int first, int last, Loaded *loaded) {
   loaded->src = loaded->dst = (Packed)0;
-  loaded->zero = route.zero;
-  if (route.zero) return;
-  loaded->src = load_packed(route.src + column * route.src_step, route.src_step, first, last);
+  loaded->zero = route->zero;
+  if (route->zero) return;
+  loaded->src = load_packed(route->src + column * route->src_step, route->src_step, first, last);
 #ifdef ARITHMETIC
   if (reads_destination(action.op))
-    loaded->dst = load_packed(route.out + column * route.out_step, route.out_step, first, last);
+    loaded->dst = load_packed(route->out + column * route->out_step, route->out_step, first, last);
 #endif
 }
 

@@ -18,30 +18,36 @@ typedef struct {
 #endif
 } Partial;
 
-// The family's file says what the terms are.
+// The family's file says what the terms are. Partials go by pointer (see prelude.cl).
 typedef struct Terms Terms;
-INLINE Partial load_term(const Terms *terms, long position, long column);
+INLINE void load_term(const Terms *terms, long position, long column, Partial *term);
 
-INLINE void set_partial(Partial *to, Partial from) {
-  to->value = from.value;
+INLINE void set_partial(Partial *to, const Partial *from) {
+  to->value = from->value;
 #ifdef POSITIONS
-  to->position = from.position;
+  to->position = from->position;
 #endif
 }
 
-INLINE void join(Partial *left, Partial right) {
+INLINE void join(Partial *left, const Partial *right) {
 #if defined(EXTREME)
-  left->value = maximum(left->value, right.value);
+  left->value = maximum(left->value, right->value);
 #elif defined(WINNER)
-  Flags wins = beats(right.value, left->value);
-  left->value = wins ? right.value : left->value;
-  left->position = CONVERT(long, wins) ? right.position : left->position;
+  Flags wins = beats(right->value, left->value);
+  left->value = wins ? right->value : left->value;
+  left->position = CONVERT(long, wins) ? right->position : left->position;
 #else
-  left->value = plus(left->value, right.value);
+  left->value = plus(left->value, right->value);
 #endif
 #ifdef ROUTED
-  left->position = GREATER(left->position, right.position);
+  left->position = GREATER(left->position, right->position);
 #endif
+}
+
+INLINE void join_term(Partial *total, const Terms *terms, long position, long column) {
+  Partial term;
+  load_term(terms, position, column, &term);
+  join(total, &term);
 }
 
 // The rows of `Partials` that belong to one matrix of the stack.
@@ -58,13 +64,11 @@ INLINE PartialRows find_partials(const Grid *grid, Partials all, long outer) {
   return rows;
 }
 
-INLINE Partial load_partial(PartialRows rows, long row, long piece) {
-  Partial partial;
-  partial.value = rows.values[row * rows.pieces + piece];
+INLINE void load_partial(PartialRows rows, long row, long piece, Partial *partial) {
+  partial->value = rows.values[row * rows.pieces + piece];
 #ifdef POSITIONS
-  partial.position = rows.positions[row * rows.pieces + piece];
+  partial->position = rows.positions[row * rows.pieces + piece];
 #endif
-  return partial;
 }
 
 INLINE void store_partials(PartialRows rows, long row, Strip strip, const Partial *partials) {
@@ -85,20 +89,20 @@ typedef struct {
 } Tree;
 
 INLINE void join_terms(const Terms *terms, long position, int count, Strip strip, Partial *total) {
-  EACH_OF_STRIP (v, strip) set_partial(total + v, load_term(terms, position, column_of(strip, v)));
+  EACH_OF_STRIP (v, strip) load_term(terms, position, column_of(strip, v), total + v);
   int i = 1;
 #if STRIP == 1 && !defined(POSITIONS)
   // Loads go out four at a time; the order of the joins is the same.
   ROLLED for (; i + 4 <= count; i += 4) {
     Partial next[4];
     UNROLLED for (int j = 0; j < 4; j++)
-      set_partial(next + j, load_term(terms, position + i + j, column_of(strip, 0)));
+      load_term(terms, position + i + j, column_of(strip, 0), next + j);
     UNROLLED for (int j = 0; j < 4; j++)
-      join(total, next[j]);
+      join(total, next + j);
   }
 #endif
   ROLLED for (; i < count; i++)
-    EACH_OF_STRIP (v, strip) join(total + v, load_term(terms, position + i, column_of(strip, v)));
+    EACH_OF_STRIP (v, strip) join_term(total + v, terms, position + i, column_of(strip, v));
 }
 
 // Where to work out the next part of a total. A long strip's first part is made in place, but
@@ -109,18 +113,22 @@ INLINE Partial *room_for_part(Partial *total, Partial *spare, bool first) {
 
 INLINE void join_part(Partial *total, const Partial *part, bool first, Strip strip) {
   if (STRIP == 1 && first)
-    set_partial(total, *part);
+    set_partial(total, part);
   else if (!first)
-    EACH_OF_STRIP (v, strip) join(total + v, part[v]);
+    EACH_OF_STRIP (v, strip) join(total + v, part + v);
 }
 
 INLINE void join_siblings(const Tree *tree, Siblings siblings, long position, bool direct, Strip strip,
                      Partial *total) {
   if (siblings.level > 0 && !direct) {
     long row = node_row(tree->term_count, siblings.level, position);
-    EACH_OF_STRIP (v, strip) set_partial(total + v, load_partial(tree->nodes, row, strip.piece + v));
+    EACH_OF_STRIP (v, strip) load_partial(tree->nodes, row, strip.piece + v, total + v);
     for (int i = 1; i < siblings.count; i++)
-      EACH_OF_STRIP (v, strip) join(total + v, load_partial(tree->nodes, row + i, strip.piece + v));
+      EACH_OF_STRIP (v, strip) {
+ Partial node;
+ load_partial(tree->nodes, row + i, strip.piece + v, &node);
+ join(total + v, &node);
+}
     return;
   }
   bool of_nodes = direct && siblings.level > 0;

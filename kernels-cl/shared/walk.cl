@@ -28,13 +28,13 @@ typedef struct {
   int first, last;
 } Flight;
 
-INLINE void take_off(const Walk *walk, Route route, bool inside, long piece, Flight *flight) {
-  long column = piece * LANES - lanes_past_boundary(route.out);
+INLINE void take_off(const Walk *walk, const Route *route, bool inside, long piece, Flight *flight) {
+  long column = piece * LANES - lanes_past_boundary(route->out);
   flight->first = lanes_before(0, column);
-  flight->last = route.live && inside ? lanes_before(walk->grid.width, column) : 0;
+  flight->last = route->live && inside ? lanes_before(walk->grid.width, column) : 0;
   // Vector variants are launched on contiguous output rows only.
-  flight->out_step = LANES > 1 ? SIZE : route.out_step;
-  flight->out = route.out + column * flight->out_step;
+  flight->out_step = LANES > 1 ? SIZE : route->out_step;
+  flight->out = route->out + column * flight->out_step;
   load_inputs(route, walk->action, column, flight->first, flight->last, &flight->loaded);
 }
 
@@ -54,7 +54,7 @@ INLINE void walk_tile(const Walk *walk, Tile tile, const Job *job) {
     UNROLLED for (int i = 0; i < IN_FLIGHT; i++) {
       long row = tile.row + i * (turn ? 0 : walk->pace.row_jump);
       Route route = locate_unless_known(job, LESSER(row, grid->rows - 1), row == tile.row, first_route);
-      take_off(walk, route, row < grid->rows, tile.piece + i * walk->pace.piece_jump, flights + i);
+      take_off(walk, &route, row < grid->rows, tile.piece + i * walk->pace.piece_jump, flights + i);
     }
     UNROLLED for (int i = 0; i < IN_FLIGHT; i++) {
       const Flight *flight = flights + i;
@@ -72,7 +72,7 @@ INLINE void walk_tile(const Walk *walk, Tile tile, const Job *job) {
 
 INLINE Words vector_at(Route route, Action action, long column) {
   Loaded loaded;
-  load_inputs(route, action, column, 0, LANES, &loaded);
+  load_inputs(&route, action, column, 0, LANES, &loaded);
   return outcome(&loaded, action);
 }
 

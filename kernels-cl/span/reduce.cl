@@ -11,17 +11,15 @@ struct Terms {
   bool unbroken;  // the tile's rows follow each other in memory
 };
 
-INLINE Partial load_term(const Terms *terms, long row, long column) {
+INLINE void load_term(const Terms *terms, long row, long column, Partial *term) {
   if (LANES > 1 && terms->unbroken)
     prefetch_pages(cell(terms->x, row, 0) + column * SIZE, sizeof(Words));
   else if (LANES > 1)
     PREFETCH(cell(terms->x, row + terms->lead, 0) + column * SIZE);
-  Partial term;
-  term.value = oriented(load_numbers(terms->x, row, column), terms->op);
+  term->value = oriented(load_numbers(terms->x, row, column), terms->op);
 #ifdef WINNER
-  term.position = (Longs)row;
+  term->position = (Longs)row;
 #endif
-  return term;
 }
 
 INLINE Terms find_terms(const Grid *grid, const SpanTerms *all, long outer) {

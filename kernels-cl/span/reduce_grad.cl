@@ -16,24 +16,22 @@ struct Terms {
   long op;
 };
 
-INLINE Partial load_term(const Terms *terms, long i, long column) {
+INLINE void load_term(const Terms *terms, long i, long column, Partial *term) {
   long number = position_at(&terms->entries, i);
-  Partial term;
-  term.value = load_numbers(terms->grad, number, column);
+  term->value = load_numbers(terms->grad, number, column);
 #ifdef ROUTED
   long block = (long)key_at(&terms->entries, i);
   int level = lowest_bit(block + 1);
   Longs winner = load_longs(cell(terms->winners, number, column), 8, 0, LANES);
   Longs inside = winner >> level == (Longs)(block >> (level + 1));
-  term.value = CONVERT(FLAG, inside) ? term.value : NO_TERMS;
-  term.position = inside ? winner : (Longs)(-1);
+  term->value = CONVERT(FLAG, inside) ? term->value : NO_TERMS;
+  term->position = inside ? winner : (Longs)(-1);
 #else
   if (terms->op == OP_MEAN) {
     Span span = span_at(&terms->bounds, number);
-    term.value = mean_of(term.value, span.end - span.start);
+    term->value = mean_of(term->value, span.end - span.start);
   }
 #endif
-  return term;
 }
 
 INLINE Terms find_terms(const Grid *grid, const GradTerms *all, long outer) {
@@ -93,7 +91,8 @@ KERNEL spread_blocks(const SpreadBlocks *p, long group) {
       for (ulong left = levels; left; left &= left - 1) {
         long sum_row = sum_rows[block_number(lowest_bit(left), row)];
         EACH_OF_STRIP (v, strip) {
-          Partial sum = load_partial(sums, sum_row, strip.piece + v);
+          Partial sum;
+load_partial(sums, sum_row, strip.piece + v, &sum);
 #ifdef ROUTED
           sum.value = CONVERT(FLAG, sum.position == (Longs)row) ? sum.value : NO_TERMS;
 #endif

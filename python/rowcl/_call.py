@@ -1,16 +1,18 @@
 """One call into the library: its context, its outputs, and the kind of array it returns."""
 
+import functools
 import sys
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 import numpy as np
 
+from . import _native
 from ._context import Context, default_context
-from ._device_array import DeviceArray, allocate, describe
-from ._dlpack import is_torch_tensor
-from ._dtypes import BFLOAT16, DType, HostArray, name_of, widened
+from ._device_array import DeviceArray, allocate
+from ._dtypes import BFLOAT16, PLAIN, DType, HostArray, name_of, widened
 from ._errors import BadTypeError, BadValueError, OutOfMemoryError, check
+from ._foreign import is_torch_tensor
 from ._inputs import ArrayLike, Operand, addressable, as_it_is
 
 Result: TypeAlias = Any
@@ -18,36 +20,67 @@ Result: TypeAlias = Any
 
 INT64: DType = np.dtype(np.int64)
 
+_Parameters = ParamSpec("_Parameters")
+_Value = TypeVar("_Value")
+
+
+def operation(function: Callable[_Parameters, _Value]) -> Callable[_Parameters, _Value]:
+    """Has `torch.compile` break its graph here. It would take the NumPy inside for its own."""
+    modules, hidden = sys.modules, []
+
+    @functools.wraps(function)
+    def run(*arguments: _Parameters.args, **keywords: _Parameters.kwargs) -> _Value:
+        if "torch._dynamo" not in modules:
+            return function(*arguments, **keywords)
+        if not hidden:
+            hidden.append(modules["torch"].compiler.disable(function))
+        result: _Value = hidden[0](*arguments, **keywords)
+        return result
+
+    return run
+
 
 class Call:
+    kind = "numpy"
+    _write_backs: tuple[tuple[HostArray, Operand], ...] = ()
+    _written_tensors: tuple[Any, ...] = ()
+
     def __init__(self, ctx: Context | None, *arguments: ArrayLike) -> None:
         if ctx is not None and not isinstance(ctx, Context):
             raise BadTypeError(f"ctx is {ctx!r}; it must be a rowcl.Context")
-        on_device = [each for each in arguments if isinstance(each, DeviceArray)]
-        self.context = ctx or (on_device[0].ctx if on_device else default_context())
-        has_tensor = any(map(is_torch_tensor, arguments))
-        self.kind = "device" if on_device else "tensor" if has_tensor else "numpy"
-        self._write_backs: list[tuple[HostArray, Operand]] = []
-        self._written_tensors: list[Any] = []
+        for each in arguments:
+            if type(each) is np.ndarray or each is None:
+                continue
+            if isinstance(each, DeviceArray):
+                self.kind, ctx = "device", ctx or each.ctx
+                break
+            if is_torch_tensor(each):
+                self.kind = "tensor"
+        self.context = ctx or default_context()
+        self.handle = self.context._handle.pointer
 
     @classmethod
-    def on(cls, own: Context, ctx: Context | None, *arguments: ArrayLike) -> "Call":
-        """For a plan or a sampler, which lives on its `own` context."""
-        if ctx is not None and ctx is not own:
+    def on(cls, owner: Any, ctx: Context | None, *arguments: ArrayLike) -> "Call":
+        """For a plan or a sampler, which has a handle and a context of its own."""
+        if ctx is not None and ctx is not owner.ctx:
             raise BadValueError("ctx is not the context that this object was made on")
-        return cls(own, *arguments)
+        call = cls(owner.ctx, *arguments)
+        call.handle = owner._handle.pointer
+        return call
 
     def output(self, name: str, value: ArrayLike) -> Operand:
         """An array of the user's that the call writes."""
+        if type(value) is np.ndarray and value.dtype in PLAIN and value.flags.behaved:
+            return value
         array = as_it_is(name, value, written=True)
         usable = addressable(name, array)
         if isinstance(array, np.ndarray):
             if not array.flags.writeable:
                 raise BadValueError(f"{name} is written, but it is read-only")
             if usable is not array:
-                self._write_backs.append((array, usable))
+                self._write_backs += ((array, usable),)
         if is_torch_tensor(value):
-            self._written_tensors.append(value)
+            self._written_tensors += (value,)
         return usable
 
     def new(self, shape: tuple[int, ...], dtype: DType) -> tuple[Result, Operand]:
@@ -61,28 +94,25 @@ class Call:
                 tensor = torch.empty(shape, dtype=getattr(torch, name_of(dtype)), device="cpu")
                 return tensor, as_it_is("the result", tensor)
             array = np.empty(shape, dtype)
+            if dtype in PLAIN or dtype != BFLOAT16:
+                return array, array
+            # NumPy cannot hold the type, so the user gets its values as float32.
+            wide = np.empty(shape, np.float32)
         except (MemoryError, RuntimeError, ValueError, TypeError) as cause:
             message = f"the host has no memory for a result of shape {shape}, {name_of(dtype)}"
             raise OutOfMemoryError(message) from cause
-        if dtype == BFLOAT16:
-            # NumPy cannot hold the type, so the user gets its values as float32.
-            wide = np.empty(shape, np.float32)
-            self._write_backs.append((wide, array))
-            return wide, array
-        return array, array
+        self._write_backs += ((wide, array),)
+        return wide, array
 
     def result(
         self, out: ArrayLike | None, shape: tuple[int, ...], dtype: DType
     ) -> tuple[Result, Operand]:
         return self.new(shape, dtype) if out is None else (out, self.output("out", out))
 
-    def run(self, function: Callable[..., int], *arguments: Any, handle: Any = None) -> None:
-        """Calls `function` on the context, or on another handle."""
-        described = [
-            describe(each) if isinstance(each, np.ndarray | DeviceArray) else each
-            for each in arguments
-        ]
-        check(function((handle or self.context._handle).pointer, *described))
+    def run(self, function: int, *arguments: Any) -> None:
+        """Calls the function at this address, with the handle first."""
+        if status := _native.call(function, self.handle, *arguments):
+            check(status)
         for array, copy in self._write_backs:
             array[...] = widened(np.asarray(copy))
         for tensor in self._written_tensors:

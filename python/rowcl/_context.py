@@ -2,28 +2,43 @@
 
 import ctypes
 import dataclasses
-import threading
+import functools
+import os
 import weakref
 from typing import Any
 
-from ._abi import DEVICE_KINDS, ContextOptions, DeviceInfo, library
-from ._errors import check
+import numpy as np
+
+from . import _native
+from ._abi import DEVICE_KINDS, DTYPES, DeviceInfo, context_options, library
+from ._dtypes import CODES, name_of
+from ._errors import BadValueError, check
+from ._parameters import code
+
+__all__ = ["Context", "Device", "devices"]
+
+_native.set_up(CODES, BadValueError, "dtype", "_descriptor")
 
 
 class Handle:
     """Owns what `rowcl_<kind>_create` makes of `arguments`."""
 
     def __init__(self, kind: str, *arguments: Any) -> None:
-        self.pointer = ctypes.c_void_p()
-        check(getattr(library, f"rowcl_{kind}_create")(*arguments, self.pointer))
+        create = ctypes.cast(getattr(library, f"rowcl_{kind}_create"), ctypes.c_void_p)
+        made = ctypes.c_size_t()
+        check(_native.call(create.value or 0, *arguments, ctypes.addressof(made)))
+        self.pointer = made.value
         destroy = getattr(library, f"rowcl_{kind}_destroy")
         # At exit a daemon thread may still be using it. The library finishes its queues itself.
         weakref.finalize(self, destroy, self.pointer).atexit = False
 
+    def __reduce__(self) -> Any:
+        raise TypeError("rowcl's contexts, arrays, plans and samplers cannot be copied or pickled")
+
 
 @dataclasses.dataclass(frozen=True)
 class Device:
-    """An OpenCL device. Without denormals or rounded division its float bits may differ."""
+    """An OpenCL device, or "host". Without denormals or rounded division its float bits may differ."""
 
     index: int
     name: str
@@ -60,29 +75,48 @@ def _describe(index: int) -> Device:
 
 
 def devices() -> list[Device]:
-    """Lists the OpenCL devices. With none it raises an error that says what to install."""
+    """OpenCL's devices, and last the built-in one. With none, the error says what to install."""
     count = ctypes.c_int32()
     check(library.rowcl_device_count(count))
     return [_describe(index) for index in range(count.value)]
 
 
+def _find(selector: str) -> int:
+    index = ctypes.c_int32()
+    check(library.rowcl_device_find(selector.encode(), index))
+    return index.value
+
+
 class Context:
     """A device and its queue. Threads may share one.
 
-    `device` is a `Device`, an index, "gpu", "cpu" or part of a name. None takes what ROWCL_DEVICE
-    selects, else the best GPU, else a CPU. With `asynchronous`, a call on `DeviceArray`s only
-    enqueues, and bad data that it meets is raised by the next `sync` or `DeviceArray.numpy`.
+    `device` is a `Device`, an index, "gpu", "cpu", "host" or part of a name. None takes what
+    ROWCL_DEVICE selects. If that is nothing, host arrays are worked on by the built-in device, and
+    `DeviceArray`s are on the best GPU, else a CPU. With `asynchronous`, a call on `DeviceArray`s
+    only enqueues, and bad data that it meets is raised by the next `sync` or `DeviceArray.numpy`.
     """
 
     def __init__(
         self, device: Device | int | str | None = None, *, asynchronous: bool = False
     ) -> None:
-        selector = device.index if isinstance(device, Device) else device
-        index = ctypes.c_int32()
-        check(library.rowcl_device_find(None if device is None else f"{selector}".encode(), index))
-        options = ContextOptions(device=index.value, asynchronous=bool(asynchronous))
+        chosen = device.index if isinstance(device, Device) else device
+        self._selector = os.environ.get("ROWCL_DEVICE", "") if chosen is None else f"{chosen}"
+        index = -1 if chosen is None else _find(self._selector)
+        options = context_options(device=index, asynchronous=bool(asynchronous))
         self._handle = Handle("context", options)
-        self.device = _describe(index.value)
+
+    @functools.cached_property
+    def device(self) -> Device:
+        """Where its `DeviceArray`s are. Asking loads OpenCL."""
+        return _describe(_find(self._selector))
+
+    def self_test(self, dtype: Any = "float32") -> None:
+        """Runs every operation on this type against known answers, and raises what differs.
+
+        It also builds the type's kernels, so that no later call has to wait for them.
+        """
+        name = dtype if dtype in DTYPES else name_of(np.dtype(dtype))
+        check(library.rowcl_context_self_test(self._handle.pointer, code("dtype", name, DTYPES)))
 
     def sync(self) -> None:
         """Waits for all enqueued work, and raises the first fault that it met, once."""
@@ -92,13 +126,9 @@ class Context:
         return f"<rowcl.Context on {self.device.name}>"
 
 
-_default: Context | None = None
-_default_lock = threading.Lock()
+# `setdefault` settles a race without a lock, which a fork could leave held.
+_default: dict[None, Context] = {}
 
 
 def default_context() -> Context:
-    global _default
-    if _default is None:
-        with _default_lock:
-            _default = _default or Context()
-    return _default
+    return _default.get(None) or _default.setdefault(None, Context())

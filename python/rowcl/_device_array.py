@@ -1,15 +1,17 @@
 """Arrays in device memory."""
 
 import dataclasses
+import functools
 import math
 import operator
 from typing import Any
 
 import numpy as np
 
-from ._abi import DTYPES, MAX_RANK, Array, library
+from . import _native
+from ._abi import COPY_ROWS, MAX_RANK, Array
 from ._context import Context, Handle
-from ._dtypes import BFLOAT16, DType, HostArray, name_of, widened
+from ._dtypes import BFLOAT16, CODES, DType, HostArray, name_of, widened
 from ._errors import BadIndexError, BadTypeError, BadValueError, check
 from ._parameters import extent
 
@@ -37,11 +39,17 @@ class DeviceArray:
     def T(self) -> "DeviceArray":  # noqa: N802
         return dataclasses.replace(self, shape=self.shape[::-1], _strides=self._strides[::-1])
 
+    @functools.cached_property
+    def _descriptor(self) -> bytes:
+        if self.ndim > MAX_RANK:
+            raise BadValueError(f"an array has {self.ndim} axes; the limit is rank {MAX_RANK}")
+        place = (None, self._buffer.pointer, self._offset * self.dtype.itemsize)
+        return bytes(Array(*place, CODES[self.dtype], self.ndim, self.shape, self._strides))
+
     def numpy(self) -> HostArray:
         """Copies the array to the host, after all earlier work. bfloat16 arrives as float32."""
         host = np.empty(self.shape, self.dtype)
-        pointer = self.ctx._handle.pointer
-        check(library.rowcl_copy_rows(pointer, describe(host), describe(self), None))
+        check(_native.call(COPY_ROWS, self.ctx._handle.pointer, host, self, None))
         self.ctx.sync()
         return widened(host) if self.dtype == BFLOAT16 else host
 
@@ -90,15 +98,3 @@ def allocate(ctx: Context, shape: tuple[int, ...], dtype: DType) -> DeviceArray:
     size = extent("the result's size in bytes", math.prod(shape) * dtype.itemsize)
     strides = tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
     return DeviceArray(ctx, dtype, shape, strides, 0, Handle("buffer", ctx._handle.pointer, size))
-
-
-def describe(array: HostArray | DeviceArray) -> Array:
-    """The caller keeps `array` alive. Its strides are whole numbers of elements."""
-    shape, size, dtype = array.shape, array.dtype.itemsize, DTYPES[name_of(array.dtype)]
-    if len(shape) > MAX_RANK:
-        raise BadValueError(f"an array has {len(shape)} axes; the limit is rank {MAX_RANK}")
-    if isinstance(array, DeviceArray):
-        buffer, offset = array._buffer.pointer, array._offset * size
-        return Array(None, buffer, offset, dtype, len(shape), shape, array._strides)
-    strides = tuple([stride // size for stride in array.strides])
-    return Array(array.ctypes.data, None, 0, dtype, len(shape), shape, strides)

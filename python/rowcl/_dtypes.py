@@ -15,9 +15,23 @@ HostArray: TypeAlias = npt.NDArray[Any]
 BFLOAT16: DType = np.dtype([("bfloat16", np.uint16)], align=True)
 
 
+# The types whose aligned arrays need nothing done to them.
+PLAIN = frozenset(np.dtype(name) for name in DTYPES if not name.startswith(("bfloat", "complex")))
+
+
 @functools.cache
 def name_of(dtype: DType) -> str:
     return "bfloat16" if dtype == BFLOAT16 else dtype.name
+
+
+class Codes(dict[DType, int]):
+    """The library's number for each type that it takes."""
+
+    def __missing__(self, dtype: DType) -> int:
+        return self.setdefault(dtype, DTYPES[name_of(dtype)])
+
+
+CODES = Codes()
 
 
 def is_supported(dtype: DType) -> bool:
@@ -37,6 +51,9 @@ def converted(array: HostArray, dtype: DType) -> HostArray:
     floats = widened(array).astype(np.float32)
     bits = floats.view(np.uint32).astype(np.uint64)
     nearest_even = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
+    if (np.isfinite(floats) & (nearest_even & 0x7FFF == 0x7F80)).any():
+        # NumPy then warns or raises, as it has been told to for its own types.
+        np.array(1e9).astype(np.float16)
     return np.where(np.isnan(floats), 0x7FC0, nearest_even).astype(np.uint16).view(dtype)
 
 

@@ -5,14 +5,17 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ._device_array import DeviceArray
-from ._dlpack import from_dlpack, from_torch, is_torch_tensor
-from ._dtypes import DType, HostArray, can_assign, converted, is_supported, name_of, widened
+from ._dtypes import PLAIN, DType, HostArray, can_assign, converted, is_supported, name_of, widened
 from ._errors import BadIndexError, BadTypeError, BadValueError
+from ._foreign import from_dlpack, from_torch, is_torch_tensor
 
 ArrayLike: TypeAlias = Any
 """A NumPy array, a CPU tensor, a `DeviceArray`, a list or a scalar."""
 
 Operand: TypeAlias = HostArray | DeviceArray
+
+_BYTES = frozenset(dtype for dtype in PLAIN if dtype.itemsize == 1)
+_INDEXES = frozenset(map(np.dtype, ("int32", "int64")))
 
 
 def as_it_is(
@@ -51,6 +54,8 @@ def addressable(name: str, array: Operand) -> Operand:
 
 
 def data(name: str, value: ArrayLike) -> Operand:
+    if type(value) is np.ndarray and value.dtype in PLAIN and value.flags.aligned:
+        return value
     return addressable(name, as_it_is(name, value))
 
 
@@ -65,6 +70,8 @@ def type_of(operand: Operand | complex) -> DType | complex:
 
 def data_of_type(name: str, value: ArrayLike, dtype: DType) -> Operand:
     """Converts as `numpy.copyto` would."""
+    if type(value) is np.ndarray and value.dtype is dtype in PLAIN and value.flags.aligned:
+        return value
     operand = data_or_scalar(name, value)
     source, wanted = type_of(operand), name_of(dtype)
     own = name_of(source) if isinstance(source, np.dtype) else type(source).__name__
@@ -87,15 +94,23 @@ def data_of_type(name: str, value: ArrayLike, dtype: DType) -> Operand:
 
 
 def mask(name: str, value: ArrayLike) -> Operand:
+    if type(value) is np.ndarray and value.dtype in _BYTES:
+        return value
     array = addressable(name, as_it_is(name, value, has_gradient=False))
     if isinstance(array, DeviceArray) or array.dtype.itemsize == 1:
         return array
+    # pandas, Polars and Arrow hand NumPy a NaN, which is true, for each missing value.
+    own_nans = isinstance(value, list | tuple | float) or is_torch_tensor(value)
+    if not own_nans and not isinstance(getattr(value, "dtype", None), np.dtype):
+        missing = np.argwhere(np.isnan(widened(array)))
+        if len(missing):
+            raise BadValueError(f"{name}{missing[0].tolist()} is missing; fill it with 0 or 1 first")
     return widened(array).astype(bool)
 
 
 def indexes(name: str, value: ArrayLike) -> Operand:
     array = data(name, value)
-    if isinstance(array, DeviceArray) or name_of(array.dtype) in ("int32", "int64"):
+    if array.dtype in _INDEXES or isinstance(array, DeviceArray):
         return array
     if array.size and array.dtype.kind not in "iu":
         raise BadTypeError(f"{name} has type {name_of(array.dtype)}; it must hold integers")
@@ -107,7 +122,7 @@ def indexes(name: str, value: ArrayLike) -> Operand:
 
 
 def weights(value: ArrayLike) -> Operand:
-    array = addressable("p", as_it_is("p", value, has_gradient=False))
-    if isinstance(array, np.ndarray) and array.dtype.kind in "biu":
+    array = data("p", as_it_is("p", value, has_gradient=False))
+    if array.dtype.kind in "biu" and isinstance(array, np.ndarray):
         return array.astype(np.float64)
     return array

@@ -1,17 +1,22 @@
 """Masks. They broadcast by NumPy's rules, so a mask of rows has shape (N, 1)."""
 
+import contextlib
+
 import numpy as np
 
-from . import _inputs
-from ._abi import library
-from ._call import INT64, Call, Result
+from . import _abi, _inputs
+from ._call import INT64, Call, Result, operation
 from ._context import Context
-from ._dtypes import promoted
+from ._dtypes import PLAIN, DType, promoted
 from ._errors import BadValueError
 from ._inputs import ArrayLike, Operand
 
+__all__ = ["assign_where", "flatnonzero", "masked_scatter", "masked_select", "where"]
+
 
 def _common_shape(cond: Operand, a: Operand, b: Operand) -> tuple[int, ...]:
+    if a.shape == b.shape and cond.shape in (a.shape, (*a.shape[:-1], 1)[: a.ndim]):
+        return a.shape
     try:
         shape = np.broadcast_shapes(a.shape, b.shape)
     except ValueError:
@@ -28,6 +33,7 @@ def _is_column_major(array: Operand) -> bool:
     return isinstance(array, np.ndarray) and array.ndim == 2 and array.flags.fnc
 
 
+@operation
 def where(
     cond: ArrayLike,
     a: ArrayLike,
@@ -55,10 +61,11 @@ def where(
             out, target = (each.T for each in call.new(shape[::-1], dtype))
         else:
             out, target = call.new(shape, dtype)
-    call.run(library.rowcl_where, cond, a, b, target)
+    call.run(_abi.WHERE, cond, a, b, target)
     return out
 
 
+@operation
 def assign_where(
     dst: ArrayLike, cond: ArrayLike, src: ArrayLike, *, ctx: Context | None = None
 ) -> Result:
@@ -69,10 +76,11 @@ def assign_where(
     call = Call(ctx, dst, cond, src)
     target = call.output("dst", dst)
     source = _inputs.data_of_type("src", src, target.dtype)
-    call.run(library.rowcl_assign_where, target, _inputs.mask("cond", cond), source)
+    call.run(_abi.ASSIGN_WHERE, target, _inputs.mask("cond", cond), source)
     return dst
 
 
+@operation
 def masked_scatter(
     dst: ArrayLike, mask: ArrayLike, src: ArrayLike, *, ctx: Context | None = None
 ) -> Result:
@@ -83,25 +91,36 @@ def masked_scatter(
     call = Call(ctx, dst, mask, src)
     target = call.output("dst", dst)
     source = _inputs.data_of_type("src", src, target.dtype)
-    call.run(library.rowcl_masked_scatter, target, _inputs.mask("mask", mask), source)
+    call.run(_abi.MASKED_SCATTER, target, _inputs.mask("mask", mask), source)
     return dst
 
 
+def _selection(call: Call, function: int, arrays: tuple[Operand, ...], dtype: DType) -> Result:
+    """The mask is the last of `arrays`."""
+    count, mask = np.empty((), INT64), arrays[-1]
+    in_place = call.context._selector in ("", "host")
+    if call.kind == "numpy" and in_place and dtype in PLAIN and mask.shape == arrays[0].shape:
+        # Room for everything spares counting twice, and the part that stays unused is never touched.
+        with contextlib.suppress(MemoryError):
+            result = np.empty(mask.size, dtype)
+            call.run(function, *arrays, result, count)
+            result.resize(count.item(), refcheck=False)
+            return result
+    call.run(function, *arrays, None, count)
+    result, target = call.new((count.item(),), dtype)
+    call.run(function, *arrays, target, None)
+    return result
+
+
+@operation
 def masked_select(x: ArrayLike, mask: ArrayLike, *, ctx: Context | None = None) -> Result:
     """The elements of `x` where `mask` is true, in row-major order. Waits for their count."""
     call = Call(ctx, x, mask)
-    x, mask, count = _inputs.data("x", x), _inputs.mask("mask", mask), np.zeros((), INT64)
-    call.run(library.rowcl_masked_select, x, mask, None, count)
-    result, target = call.new((int(count),), x.dtype)
-    call.run(library.rowcl_masked_select, x, mask, target, None)
-    return result
+    x, mask = _inputs.data("x", x), _inputs.mask("mask", mask)
+    return _selection(call, _abi.MASKED_SELECT, (x, mask), x.dtype)
 
 
+@operation
 def flatnonzero(mask: ArrayLike, *, ctx: Context | None = None) -> Result:
     """The row-major positions where `mask` is true, as int64. Waits for their count."""
-    call = Call(ctx, mask)
-    mask, count = _inputs.mask("mask", mask), np.zeros((), INT64)
-    call.run(library.rowcl_flatnonzero, mask, None, count)
-    result, target = call.new((int(count),), INT64)
-    call.run(library.rowcl_flatnonzero, mask, target, None)
-    return result
+    return _selection(Call(ctx, mask), _abi.FLATNONZERO, (_inputs.mask("mask", mask),), INT64)

@@ -1,4 +1,4 @@
-"""Checks of plain parameters, which ctypes would truncate without a word."""
+"""Checks of plain parameters, which C would truncate without a word."""
 
 import numbers
 import operator
@@ -18,14 +18,20 @@ def _integer(name: str, value: SupportsIndex, low: int, bits: int) -> int:
 
 
 def extent(name: str, value: SupportsIndex, low: int = 0) -> int:
+    if type(value) is int and low <= value < 1 << 63:
+        return value
     return _integer(name, value, low, 63)
 
 
 def unsigned(name: str, value: SupportsIndex) -> int:
+    if type(value) is int and 0 <= value < 1 << 64:
+        return value
     return _integer(name, value, 0, 64)
 
 
 def scale(alpha: Any) -> float:
+    if type(alpha) is float or (type(alpha) is int and alpha == 1):
+        return alpha
     if getattr(alpha, "shape", None) == ():
         alpha = alpha.item()
     if not isinstance(alpha, numbers.Real):
@@ -35,8 +41,13 @@ def scale(alpha: Any) -> float:
     return float(alpha)
 
 
-def code(name: str, value: str, codes: dict[str, int], allowed: tuple[str, ...] = ()) -> int:
-    allowed = allowed or tuple(codes)
-    if not isinstance(value, str) or value not in allowed:
-        raise BadValueError(f"{name} is {value!r}; it must be {' or '.join(map(repr, allowed))}")
-    return codes[value]
+def only(codes: dict[str, int], *names: str) -> dict[str, int]:
+    return {name: codes[name] for name in names}
+
+
+def code(name: str, value: str, codes: dict[str, int]) -> int:
+    try:
+        return codes[value]
+    except (KeyError, TypeError):
+        allowed = " or ".join(map(repr, codes))
+        raise BadValueError(f"{name} is {value!r}; it must be {allowed}") from None

@@ -6,23 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from . import _inputs
-from ._abi import NEGATIVES, OPS, Array, RowOptions, library
-from ._call import Call, Result
+from . import _abi, _inputs
+from ._abi import MAX_RANK, NEGATIVES, OPS, library, row_options
+from ._call import Call, Result, operation
 from ._context import Context, Handle
-from ._device_array import DeviceArray, allocate, describe
+from ._device_array import DeviceArray, allocate
 from ._dtypes import promoted
 from ._errors import BadValueError, check
 from ._inputs import ArrayLike, Operand
-from ._parameters import code, extent, scale
+from ._parameters import code, extent, only, scale
 
-_GATHER_OPS = ("copy", "add", "mul")
-_SCATTER_OPS = ("copy", "add", "min", "max", "mean")
+__all__ = ["RowPlan", "copy_rows", "gather_rows", "scatter_rows", "to_device"]
+
+_GATHER_OPS = only(OPS, "copy", "add", "mul")
+_SCATTER_OPS = only(OPS, "copy", "add", "min", "max", "mean")
 
 
-def _options(op: str, allowed: tuple[str, ...], alpha: float, negative: str) -> RowOptions:
-    return RowOptions(
-        op=code("op", op, OPS, allowed),
+def _options(op: str, allowed: dict[str, int], alpha: float, negative: str) -> bytes:
+    return row_options(
+        op=code("op", op, allowed),
         negative=code("negative", negative, NEGATIVES),
         alpha=scale(alpha),
     )
@@ -38,9 +40,28 @@ def _gathered(
         raise BadValueError(f"{setting} builds on what out holds, so out must be given")
     if not srcs:
         raise BadValueError("without a source the shape of a row is unknown, so out must be given")
-    return call.new((count, *srcs[0].shape[1:]), promoted(*{src.dtype for src in srcs}))
+    dtype = srcs[0].dtype if len(srcs) == 1 else promoted(*{src.dtype for src in srcs})
+    return call.new((count, *srcs[0].shape[1:]), dtype)
 
 
+def _only_the_rows(
+    call: Call, src: Operand, index: Operand, out: ArrayLike, negative: str
+) -> tuple[Operand, Operand]:
+    """A source and an index that give the same, where converting all of `src` would be a waste."""
+    if not isinstance(src, np.ndarray) or not isinstance(index, np.ndarray) or src.dtype.kind not in "biufc":
+        return src, index
+    wanted = src.dtype if out is None else _inputs.as_it_is("out", out, written=True).dtype
+    is_usable = src.dtype == wanted and src.dtype.isnative and src.flags.aligned
+    if is_usable or index.ndim != 1 or not 0 < src.ndim < MAX_RANK or len(index) >= len(src):
+        return src, index
+    rows = np.empty((len(index), *src.shape[1:]), src.dtype)
+    source, target = (each[..., None].view(np.uint8) for each in (src, rows))
+    options = _options("copy", _GATHER_OPS, 1, "zero" if negative == "skip" else negative)
+    call.run(_abi.GATHER_ROWS, source, index, target, options)
+    return rows, np.where((index < 0) & (negative != "wrap"), -1, np.arange(len(index)))
+
+
+@operation
 def gather_rows(
     src: ArrayLike,
     index: ArrayLike,
@@ -57,13 +78,16 @@ def gather_rows(
     (which only a copy writes). Without `out`, op is "copy" and negative is not "skip".
     """
     call, options = Call(ctx, src, index, out), _options(op, _GATHER_OPS, alpha, negative)
-    src, index = _inputs.data("src", src), _inputs.indexes("index", index)
+    index = _inputs.indexes("index", index)
+    src, index = _only_the_rows(call, _inputs.as_it_is("src", src), index, out, negative)
+    src = _inputs.data("src", src)
     out, target = _gathered(call, out, [src], index.size, op, negative)
     src = _inputs.data_of_type("src", src, target.dtype)
-    call.run(library.rowcl_gather_rows, src, index, target, options)
+    call.run(_abi.GATHER_ROWS, src, index, target, options)
     return out
 
 
+@operation
 def scatter_rows(
     dst: ArrayLike,
     index: ArrayLike,
@@ -82,10 +106,11 @@ def scatter_rows(
     call, options = Call(ctx, dst, index, src), _options(op, _SCATTER_OPS, alpha, negative)
     target = call.output("dst", dst)
     src = _inputs.data_of_type("src", src, target.dtype)
-    call.run(library.rowcl_scatter_rows, target, _inputs.indexes("index", index), src, options)
+    call.run(_abi.SCATTER_ROWS, target, _inputs.indexes("index", index), src, options)
     return dst
 
 
+@operation
 def copy_rows(
     dst: ArrayLike,
     src: ArrayLike,
@@ -98,28 +123,25 @@ def copy_rows(
     call, options = Call(ctx, dst, src), _options(op, _GATHER_OPS, alpha, "error")
     target = call.output("dst", dst)
     src = _inputs.data_of_type("src", src, target.dtype)
-    call.run(library.rowcl_copy_rows, target, src, options)
+    call.run(_abi.COPY_ROWS, target, src, options)
     return dst
 
 
+@operation
 def to_device(x: ArrayLike, *, ctx: Context | None = None) -> DeviceArray:
     """Copies `x` into device memory, in row-major order."""
     call, source = Call(ctx, x), _inputs.data("x", x)
     if isinstance(source, DeviceArray) and source.ctx is not call.context:
         host = np.empty(source.shape, source.dtype)
-        Call(source.ctx).run(library.rowcl_copy_rows, host, source, None)
+        Call(source.ctx).run(_abi.COPY_ROWS, host, source, None)
         source = host
     result = allocate(call.context, source.shape, source.dtype)
-    call.run(library.rowcl_copy_rows, result, source, None)
+    call.run(_abi.COPY_ROWS, result, source, None)
     return result
 
 
 def _listed(matrices: Any) -> Sequence[Any]:
     return matrices if isinstance(matrices, list | tuple) else [matrices]
-
-
-def _descriptors(matrices: list[Operand]) -> tuple[ctypes.Array[Array], int]:
-    return (Array * len(matrices))(*map(describe, matrices)), len(matrices)
 
 
 class RowPlan:
@@ -129,6 +151,7 @@ class RowPlan:
     matrix's height. `negative` is as in `gather_rows`; pairs do not wrap.
     """
 
+    @operation
     def __init__(
         self,
         index: ArrayLike,
@@ -144,13 +167,14 @@ class RowPlan:
         self._handle = Handle(
             "row_plan",
             self.ctx._handle.pointer,
-            describe(index),
-            (ctypes.c_int64 * len(heights))(*heights),
+            index,
+            np.array(heights, np.int64).tobytes(),
             len(heights),
             code("negative", negative, NEGATIVES),
         )
         self._count, self._negative = len(index), negative
 
+    @operation
     def gather(
         self,
         srcs: Sequence[ArrayLike] | ArrayLike,
@@ -161,15 +185,15 @@ class RowPlan:
         ctx: Context | None = None,
     ) -> Result:
         """`gather_rows` from `srcs`, a list with an array for each entry of `row_counts`."""
-        call = Call.on(self.ctx, ctx, out, *_listed(srcs))
+        call = Call.on(self, ctx, out, *_listed(srcs))
         options = _options(op, _GATHER_OPS, alpha, "error")
         sources = [_inputs.data("srcs", src) for src in _listed(srcs)]
         out, target = _gathered(call, out, sources, self._count, op, self._negative)
         sources = [_inputs.data_of_type("srcs", src, target.dtype) for src in sources]
-        function = library.rowcl_row_plan_gather
-        call.run(function, *_descriptors(sources), target, options, handle=self._handle)
+        call.run(_abi.ROW_PLAN_GATHER, sources, len(sources), target, options)
         return out
 
+    @operation
     def scatter(
         self,
         dsts: Sequence[ArrayLike] | ArrayLike,
@@ -180,12 +204,11 @@ class RowPlan:
         ctx: Context | None = None,
     ) -> Result:
         """`scatter_rows` into `dsts`, which may not overlap each other. Returns `dsts`."""
-        call = Call.on(self.ctx, ctx, src, *_listed(dsts))
+        call = Call.on(self, ctx, src, *_listed(dsts))
         options = _options(op, _SCATTER_OPS, alpha, "error")
         targets = [call.output("dsts", dst) for dst in _listed(dsts)]
         src = _inputs.data_of_type("src", src, (targets or [_inputs.data("src", src)])[0].dtype)
-        function = library.rowcl_row_plan_scatter
-        call.run(function, *_descriptors(targets), src, options, handle=self._handle)
+        call.run(_abi.ROW_PLAN_SCATTER, targets, len(targets), src, options)
         return dsts
 
     def describe(self) -> str:

@@ -1,19 +1,22 @@
 """Spans. x is (..., length, features), or (length,); op is "sum", "mean", "max" or "min"."""
 
 import ctypes
+import functools
 
 import numpy as np
 
-from . import _inputs
-from ._abi import LAYOUTS, OPS, AllSpansOptions, SpanOptions, library
-from ._call import INT64, Call, Result
+from . import _abi, _inputs
+from ._abi import LAYOUTS, OPS, all_spans_options, library, span_options
+from ._call import INT64, Call, Result, operation
 from ._context import Context
 from ._dtypes import DType
 from ._errors import BadValueError, check
 from ._inputs import ArrayLike, Operand
-from ._parameters import code, extent, scale
+from ._parameters import code, extent, only, scale
 
-_SPAN_OPS = ("sum", "mean", "max", "min")
+__all__ = ["all_spans", "all_spans_grad", "span_bounds", "span_reduce", "span_reduce_grad"]
+
+_SPAN_OPS = only(OPS, "sum", "mean", "max", "min")
 
 
 def _length(x: Operand) -> int:
@@ -26,7 +29,9 @@ def _with_spans(x: Operand, *spans: int) -> tuple[int, ...]:
     return (*x.shape[:-2], *spans, *x.shape[1:][-1:])
 
 
-def _element(empty: ArrayLike, dtype: DType) -> bytes:
+def _element(empty: ArrayLike, dtype: DType) -> bytes | None:
+    if type(empty) is int and empty == 0:
+        return None
     if isinstance(empty, float) and empty.is_integer() and dtype.kind == "i":
         empty = int(empty)
     element = np.asarray(_inputs.data_of_type("empty", empty, dtype))
@@ -35,20 +40,22 @@ def _element(empty: ArrayLike, dtype: DType) -> bytes:
     return element.tobytes()
 
 
+@functools.lru_cache
 def _span_count(length: int, min_width: int, max_width: int) -> int:
     count = ctypes.c_int64()
     check(library.rowcl_span_count(length, min_width, max_width, count))
     return count.value
 
 
-def _all_options(op: str, layout: str, min_width: int) -> AllSpansOptions:
-    return AllSpansOptions(
-        op=code("op", op, OPS, _SPAN_OPS),
+def _all_options(op: str, layout: str, min_width: int) -> bytes:
+    return all_spans_options(
+        op=code("op", op, _SPAN_OPS),
         layout=code("layout", layout, LAYOUTS),
         min_width=extent("min_width", min_width, 1),
     )
 
 
+@operation
 def span_reduce(
     x: ArrayLike,
     starts: ArrayLike,
@@ -69,8 +76,8 @@ def span_reduce(
     `return_index` gives (values, index): the lowest winning row of `x`, or -1.
     """
     call = Call(ctx, x, starts, ends, out)
-    op_code = code("op", op, OPS, _SPAN_OPS)
-    options = SpanOptions(op=op_code, accumulate=bool(accumulate), alpha=scale(alpha))
+    op_code = code("op", op, _SPAN_OPS)
+    options = span_options(op=op_code, accumulate=bool(accumulate), alpha=scale(alpha))
     if accumulate and out is None:
         raise BadValueError("accumulate adds to what out holds, so out must be given")
     x = _inputs.data("x", x)
@@ -79,10 +86,11 @@ def span_reduce(
     out, target = call.result(out, shape, x.dtype)
     index, positions = call.new(shape, INT64) if return_index else (None, None)
     x, element = _inputs.data_of_type("x", x, target.dtype), _element(empty, target.dtype)
-    call.run(library.rowcl_span_reduce, x, starts, ends, element, target, positions, options)
+    call.run(_abi.SPAN_REDUCE, x, starts, ends, element, target, positions, options)
     return (out, index) if return_index else out
 
 
+@operation
 def all_spans(
     x: ArrayLike,
     max_width: int,
@@ -102,16 +110,18 @@ def all_spans(
     sequence's entry in `lengths`, gives `empty`.
     """
     call, options = Call(ctx, x, lengths, out), _all_options(op, layout, min_width)
-    x, max_width = _inputs.data("x", x), extent("max_width", max_width, 1)
+    x = _inputs.data("x", x)
+    min_width, max_width = extent("min_width", min_width, 1), extent("max_width", max_width, 1)
     lengths = None if lengths is None else _inputs.indexes("lengths", lengths)
-    count = _span_count(_length(x), options.min_width, max_width)
-    spans = (count,) if layout == "packed" else (_length(x), max_width - options.min_width + 1)
+    count = _span_count(_length(x), min_width, max_width)
+    spans = (count,) if layout == "packed" else (_length(x), max_width - min_width + 1)
     out, target = call.result(out, _with_spans(x, *spans), x.dtype)
     x, element = _inputs.data_of_type("x", x, target.dtype), _element(empty, target.dtype)
-    call.run(library.rowcl_all_spans, x, max_width, lengths, element, target, options)
+    call.run(_abi.ALL_SPANS, x, max_width, lengths, element, target, options)
     return out
 
 
+@operation
 def span_bounds(
     length: int, max_width: int, *, min_width: int = 1, ctx: Context | None = None
 ) -> tuple[Result, Result]:
@@ -119,7 +129,7 @@ def span_bounds(
     call, length = Call(ctx), extent("length", length)
     widths = extent("min_width", min_width, 1), extent("max_width", max_width, 1)
     starts, ends = (call.new((_span_count(length, *widths),), INT64)[0] for _ in range(2))
-    call.run(library.rowcl_span_bounds, length, *widths, starts, ends)
+    call.run(_abi.SPAN_BOUNDS, length, *widths, starts, ends)
     return starts, ends
 
 
@@ -132,6 +142,7 @@ def _gradient_arrays(
     return result, target, grad, x if op in ("max", "min") else None
 
 
+@operation
 def span_reduce_grad(
     grad: ArrayLike,
     x: ArrayLike,
@@ -146,13 +157,14 @@ def span_reduce_grad(
     For max and min the lowest winning row takes it all.
     """
     call = Call(ctx, grad, x, starts, ends)
-    options = SpanOptions(op=code("op", op, OPS, _SPAN_OPS), alpha=1)
+    options = span_options(op=code("op", op, _SPAN_OPS), accumulate=0, alpha=1)
     starts, ends = _inputs.indexes("starts", starts), _inputs.indexes("ends", ends)
     result, target, grad, x = _gradient_arrays(call, grad, x, op)
-    call.run(library.rowcl_span_reduce_grad, grad, x, starts, ends, target, options)
+    call.run(_abi.SPAN_REDUCE_GRAD, grad, x, starts, ends, target, options)
     return result
 
 
+@operation
 def all_spans_grad(
     grad: ArrayLike,
     x: ArrayLike,
@@ -169,5 +181,5 @@ def all_spans_grad(
     max_width = extent("max_width", max_width, 1)
     lengths = None if lengths is None else _inputs.indexes("lengths", lengths)
     result, target, grad, x = _gradient_arrays(call, grad, x, op)
-    call.run(library.rowcl_all_spans_grad, grad, x, max_width, lengths, target, options)
+    call.run(_abi.ALL_SPANS_GRAD, grad, x, max_width, lengths, target, options)
     return result

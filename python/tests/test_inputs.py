@@ -1,12 +1,15 @@
 """Arrays as users hold them."""
 
+import re
+import tracemalloc
+
 import numpy as np
+import pandas as pd
 import pytest
-import torch
 from numpy.testing import assert_array_equal
 
 import rowcl
-from conftest import context
+from helpers import context
 
 
 def unaligned(x):
@@ -21,6 +24,21 @@ def in_a_record(x):
     return records["value"]
 
 
+class Exported:
+    """An array of a library that rowcl knows only through DLPack."""
+
+    def __init__(self, array):
+        self.array, self.__dlpack_device__ = array, array.__dlpack_device__
+
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__(**options)
+
+
+class EarlyExported(Exported):
+    def __dlpack__(self):
+        return self.array.__dlpack__()
+
+
 WRITABLE = {
     "reversed": lambda x, ctx: x[::-1].copy()[::-1],
     "strided": lambda x, ctx: np.repeat(x, 2, axis=-1)[..., ::2],
@@ -28,12 +46,14 @@ WRITABLE = {
     "byte-swapped": lambda x, ctx: x.astype(x.dtype.newbyteorder()),
     "unaligned": lambda x, ctx: unaligned(x),
     "record": lambda x, ctx: in_a_record(x),
-    "tensor": lambda x, ctx: torch.tensor(x),
+    "DLPack": lambda x, ctx: Exported(x.copy()),
     "device": lambda x, ctx: rowcl.to_device(x.T[::-1], ctx=ctx)[::-1].T,
 }
 READABLE = {
     **WRITABLE,
     "read-only": lambda x, ctx: np.broadcast_to(x, x.shape),
+    "read-only DLPack": lambda x, ctx: Exported(np.broadcast_to(x, x.shape)),
+    "early DLPack": lambda x, ctx: EarlyExported(x),
     "list": lambda x, ctx: x.tolist(),
 }
 
@@ -68,14 +88,7 @@ def test_outputs_of_any_form_are_written_in_place(ctx, form):
     np.place(wanted, MASK, -X)
     assert rowcl.assign_where(dst, MASK[:, [2]], 0.5, ctx=ctx) is dst
     np.copyto(wanted, 0.5, where=MASK[:, [2]])
-    assert_array_equal(dst, wanted)
-
-
-def test_results_come_in_the_kind_of_the_inputs():
-    on_device, tensor = rowcl.to_device(X), torch.tensor(X)
-    assert type(rowcl.where(MASK, X, 0)) is np.ndarray
-    assert type(rowcl.where(MASK, tensor, X)) is torch.Tensor
-    assert type(rowcl.where(MASK, tensor, on_device)) is rowcl.DeviceArray
+    assert_array_equal(getattr(dst, "array", dst), wanted)
 
 
 @pytest.mark.parametrize(
@@ -93,16 +106,6 @@ def test_results_come_in_the_kind_of_the_inputs():
 )
 def test_types_are_promoted_as_numpy_does(a, b):
     assert_array_equal(rowcl.where([2, 0], a, b), np.where([2, 0], a, b), strict=True)
-
-
-def test_bfloat16_tensors_stay_bfloat16(ctx):
-    ones = torch.ones(4096, dtype=torch.bfloat16)
-    total = rowcl.span_reduce(ones, [0], [4096], ctx=ctx)
-    assert (total.dtype, total.item()) == (torch.bfloat16, 4096)
-    assert torch.equal(
-        rowcl.where([0], ones[:1], 0.3, ctx=ctx), torch.tensor([0.3], dtype=torch.bfloat16)
-    )
-    assert rowcl.to_device(total, ctx=ctx).numpy().tolist() == [4096]
 
 
 def test_empty_arrays_give_empty_results(ctx):
@@ -137,8 +140,6 @@ def test_empty_arrays_give_empty_results(ctx):
         (ValueError, "rank 8", lambda: rowcl.to_device(np.zeros((1,) * 9))),
         (ValueError, "seed is -1", lambda: rowcl.choice(5, 1, seed=-1)),
         (MemoryError, "no memory", lambda: rowcl.permutation(2**55)),
-        (ValueError, "device meta", lambda: rowcl.to_device(torch.zeros(1, device="meta"))),
-        (ValueError, "rowcl.torch", lambda: rowcl.all_spans(torch.zeros(3, requires_grad=True), 1)),
         (RuntimeError, "matches no device", lambda: rowcl.Context("no such device")),
     ],
 )
@@ -148,7 +149,7 @@ def test_errors_are_of_the_kind_that_numpy_raises_and_name_the_cause(kind, text,
     assert isinstance(caught.value, rowcl.Error)
 
 
-@pytest.mark.parametrize("profile", ["gpu", "cpu"])
+@pytest.mark.parametrize("profile", ["gpu", "host"])
 def test_an_asynchronous_fault_is_raised_once_by_the_next_read(profile):
     ctx = context(profile, asynchronous=True)
     x, index = rowcl.to_device(X, ctx=ctx), rowcl.to_device([9], ctx=ctx)
@@ -156,3 +157,64 @@ def test_an_asynchronous_fault_is_raised_once_by_the_next_read(profile):
     with pytest.raises(IndexError, match="an earlier gather_rows"):
         x.numpy()
     assert_array_equal(x.numpy(), X)
+
+
+@pytest.mark.parametrize("dtype", ["Int64", "Float32", "boolean"])
+def test_a_missing_value_in_a_mask_is_not_taken_for_true(dtype):
+    for hold in (pd.array, pd.Series):
+        with pytest.raises(rowcl.Error, match="mask"):
+            rowcl.masked_select([4, 5, 6], hold([0, None, 1], dtype=dtype))
+        assert rowcl.masked_select([4, 5, 6], hold([0, 0, 1], dtype=dtype)).tolist() == [6]
+    assert rowcl.masked_select([4, 5], np.array([0, np.nan])).tolist() == [5]
+
+
+@pytest.mark.parametrize("form", ["byte-swapped", "unaligned", "record"])
+@pytest.mark.parametrize("negative", ["wrap", "skip", "zero"])
+def test_a_few_rows_of_an_array_that_needs_converting_are_all_that_is_converted(form, negative):
+    table = np.arange(10**6, dtype=np.float32).reshape(1000, 1000)
+    held, out, wanted = WRITABLE[form](table, None), np.ones((3, 1000)), np.ones((3, 1000))
+    tracemalloc.start()
+    rowcl.gather_rows(held, [999, -2, 5], out=out, alpha=2, negative=negative)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    rowcl.gather_rows(table.astype(float), [999, -2, 5], out=wanted, alpha=2, negative=negative)
+    assert_array_equal(out, wanted)
+    assert peak < table.nbytes / 10
+    with pytest.raises(IndexError, match=r"index\[1\] is 1000"):
+        rowcl.gather_rows(held, [0, 1000])
+
+
+def test_an_array_in_place_of_n_is_drawn_from():
+    assert_array_equal(rowcl.choice(X, 4, False, seed=1), X[rowcl.choice(7, 4, False, seed=1)])
+    assert_array_equal(rowcl.permutation([5, 7, 9], seed=1), 5 + 2 * rowcl.permutation(3, seed=1))
+
+
+PAIR = rowcl.RowPlan([(0, 0), (1, 0)], [7, 7])
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: rowcl.span_reduce(X.astype(complex), [0], [2]),
+        lambda: rowcl.span_reduce(X, 0, 2),
+        lambda: rowcl.span_reduce(X, [0], [2, 3]),
+        lambda: rowcl.span_reduce(INDEX, [0], [2], "mean"),
+        lambda: rowcl.span_reduce_grad(INDEX, INDEX, INDEX, INDEX, "mean"),
+        lambda: rowcl.span_reduce_grad(X, X, [0], [1]),
+        lambda: rowcl.span_reduce_grad(1.0, 1.0, [0], [1]),
+        lambda: rowcl.all_spans(MASK, 2, "mean"),
+        lambda: rowcl.all_spans_grad(MASK, MASK, 1, "mean"),
+        lambda: rowcl.gather_rows(5, [0]),
+        lambda: rowcl.gather_rows(MASK, [0], alpha=2),
+        lambda: rowcl.where([True, False], X, X),
+        lambda: rowcl.choice(5, 1, p=X, rows=2),
+        lambda: rowcl.permutation(5, count=6),
+        lambda: PAIR.gather([X, X[:, :2]]),
+        lambda: PAIR.gather([MASK, MASK], alpha=2),
+        lambda: PAIR.scatter([Y := X.copy(), Y], X[:2]),
+    ],
+)
+def test_no_error_blames_an_argument_that_was_left_out(call):
+    with pytest.raises(rowcl.Error) as caught:
+        call()
+    assert not re.search(r"\b(out|empty|start|count)\b|dsts and dsts", str(caught.value))

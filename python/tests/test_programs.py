@@ -1,71 +1,57 @@
 """`python -m rowcl`, the examples, and the samples in the manual."""
 
-import re
 import subprocess
 
 import pytest
 
 import rowcl
-from conftest import ROOT, python
-
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+from helpers import ROOT, python, samples, without_opencl
 
 
-def samples(language):
-    found = [
-        pytest.param(code, id=f"{page.name}-{number}")
-        for page in PAGES
-        for number, code in enumerate(
-            re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
-        )
-    ]
-    assert found
-    return found
+def test_the_self_test_passes_with_no_opencl(tmp_path):
+    run = python("-m", "rowcl", **without_opencl(tmp_path))
+    assert (run.returncode, "0: host" in run.stdout, ": ok" in run.stdout) == (0, True, True)
 
 
-def test_the_self_check_passes():
-    run = python("-m", "rowcl")
-    assert (run.returncode, run.stdout.count(": ok")) == (0, 4)
-    assert rowcl.devices()[0].name in run.stdout
-
-
-def test_without_opencl_the_package_imports_and_says_what_to_install(tmp_path):
-    (tmp_path / "libOpenCL.so.1").touch()
-    (tmp_path / "libOpenCL.so").touch()
-    run = python("-m", "rowcl", LD_LIBRARY_PATH=str(tmp_path))
+def test_a_driver_that_computes_wrongly_fails_the_self_test():
+    spoiled = {"SPY_OLD": "PHILOX_ROUNDS 10", "SPY_NEW": "PHILOX_ROUNDS 9", "ROWCL_PROFILE": "gpu"}
+    run = python("-m", "rowcl", OPENCL_DYLIB_PATH=str(ROOT / "build/ctest/libspy.so"), **spoiled)
     assert (run.returncode, "Traceback" in run.stderr) == (1, False)
-    assert "pocl-opencl-icd" in run.stderr
+    assert f"{rowcl.devices()[0].name} gives wrong f32 results for choice on" in run.stderr
 
 
-def test_pytorch_is_imported_only_on_request():
-    run = python("-c", "import rowcl, sys; rowcl.permutation(99); print('torch' in sys.modules)")
-    assert run.stdout == "False\n"
+def test_all_four_families_run_without_loading_opencl():
+    program = """
+import rowcl
+rowcl.where([1], 1, 2), rowcl.gather_rows([1], [0]), rowcl.choice(9, 1), rowcl.all_spans([1], 1)
+print("OpenCL" in open("/proc/self/maps").read())
+"""
+    assert python("-c", program).stdout == "False\n"
 
 
-def test_the_span_classifier_trains_alike_both_ways():
-    run = python("examples/span_classifier.py", "--steps", 3)
-    assert (run.returncode, "The losses agree" in run.stdout) == (0, True), run.stderr
-
-
-def test_two_ranks_share_one_shuffle():
-    launcher = [
-        "-m",
-        "torch.distributed.run",
-        "--standalone",
-        "--local-addr=127.0.0.1",
-        "--nproc-per-node=2",
-    ]
-    run = python(*launcher, "examples/sharded_shuffle.py", GLOO_SOCKET_IFNAME="lo")
-    assert (run.returncode, "2 ranks" in run.stdout) == (0, True), run.stderr
+def test_a_plan_that_the_host_has_no_memory_for_raises():
+    program = """
+import resource, numpy, rowcl
+index = numpy.arange(10**7)
+rowcl.RowPlan(index[:9], 9)
+pages = int(open("/proc/self/statm").read().split()[0])
+resource.setrlimit(resource.RLIMIT_AS, (pages * resource.getpagesize() + 2 * 10**8, -1))
+try:
+    rowcl.RowPlan(index, len(index))
+except MemoryError as error:
+    print(isinstance(error, rowcl.Error))
+"""
+    assert python("-c", program).stdout == "True\n"
 
 
 @pytest.mark.parametrize("code", samples("python"))
-def test_python_samples_run(code):
-    exec(code, {})
+def test_python_samples_run_with_no_opencl(code, tmp_path):
+    run = python("-c", code, **without_opencl(tmp_path))
+    assert run.returncode == 0, run.stderr
 
 
 @pytest.mark.parametrize("code", samples("c"))
-def test_c_samples_run(code, tmp_path):
+def test_c_samples_run_with_no_opencl(code, tmp_path):
     folder, program = ROOT / "build/ctest", tmp_path / "sample"
     flags = [
         "-std=c99",
@@ -82,4 +68,4 @@ def test_c_samples_run(code, tmp_path):
         text=True,
         check=True,
     )
-    assert subprocess.run(program).returncode == 0
+    assert subprocess.run(program, env=without_opencl(tmp_path)).returncode == 0

@@ -5,7 +5,7 @@ import pytest
 
 import reference_streams as reference
 import rowcl
-from conftest import ROOT
+from helpers import ROOT
 
 
 # From Random123's kat_vectors (D. E. Shaw Research): counter, key, result.

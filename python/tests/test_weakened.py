@@ -2,7 +2,7 @@
 
 import pytest
 
-from conftest import ROOT, python
+from helpers import ROOT, python
 
 FEW_ROUNDS = ("PHILOX_ROUNDS 10", "PHILOX_ROUNDS 1")
 SHORT_FEISTEL = ("bits <= 8 ? 48 : bits <= 16 ? 24 : 12", "4")
@@ -26,7 +26,7 @@ def test_a_weakened_generator_is_caught(edit, tests):
         "SPY_OLD": edit[0],
         "SPY_NEW": edit[1],
     }
-    selection = f"cpu and ({' or '.join(tests)})"
+    selection = f"gpu and ({' or '.join(tests)})"
     run = python(
         "-m", "pytest", "python/tests/test_statistics.py", "-k", selection, "--tb=no", "-vv", **spy
     )

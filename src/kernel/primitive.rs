@@ -9,12 +9,11 @@ use super::shared::{Grid, Operand, Shares, Walk};
 pub const WALKING: Program = Program { types: DType::WORDS_AND_NUMBERS, vectors: Vectors::Walking, ..PLAIN };
 
 /// What programs built on tree.cl start from, and their modes.
-pub const REDUCING: Program = Program { types: DType::NUMBERS, vectors: Vectors::Strips, cpu_strip: 64, ..PLAIN };
+pub const REDUCING: Program = Program { types: DType::NUMBERS, vectors: Vectors::Strips, cpu_strip: 128, ..PLAIN };
 pub const SUM: Mode = Mode::named("SUM");
 pub const EXTREME: Mode = Mode::named("EXTREME");
-/// A 64-bit position rides with each lane of these two.
-pub const WINNER: Mode = Mode { name: "WINNER", gpu_lanes: 4 };
-pub const ROUTED: Mode = Mode { name: "ROUTED", gpu_lanes: 4 };
+pub const WINNER: Mode = Mode { name: "WINNER", keeps_positions: true };
+pub const ROUTED: Mode = Mode { name: "ROUTED", keeps_positions: true };
 
 pub const WORDS: Mode = Mode::named("WORDS");
 pub const PAIRS: Mode = Mode::named("PAIRS");

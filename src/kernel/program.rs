@@ -64,15 +64,15 @@ pub enum Vectors {
 pub struct Mode {
     /// The name to define.
     pub name: &'static str,
-    /// The most lanes that a GPU has the registers for.
-    pub gpu_lanes: i64,
+    /// A 64-bit position rides with each lane.
+    pub keeps_positions: bool,
 }
 
 impl Mode {
     pub const PLAIN: Self = Self::named("PLAIN");
 
     pub const fn named(name: &'static str) -> Self {
-        Self { name, gpu_lanes: 16 }
+        Self { name, keeps_positions: false }
     }
 }
 
@@ -84,7 +84,7 @@ pub struct Program {
     pub types: &'static [DType],
     pub modes: &'static [Mode],
     pub vectors: Vectors,
-    /// The vectors that a work-item of the cpu profile holds side by side.
+    /// The vectors that a work-item of the cpu profile holds side by side, if they are of f32.
     pub cpu_strip: i64,
     /// The types for which the built-in device gains enough from AVX-512 to carry a second build.
     pub avx512: &'static [DType],
@@ -121,9 +121,15 @@ impl Program {
             (Vectors::None, _) | (Vectors::CpuOnly, Profile::Gpu) => 1,
             (_, Profile::Cpu) => 16,
             (Vectors::Fixed, Profile::Gpu) => 4,
-            (_, Profile::Gpu) => (16 / dtype.size()).min(mode.gpu_lanes),
+            // Eight positions would overfill the registers.
+            (_, Profile::Gpu) => 16 / if mode.keeps_positions { dtype.number_size() } else { dtype.size() },
         };
-        let strip = if profile == Profile::Gpu || chooses && !wide { 1 } else { self.cpu_strip };
+        let strip = match self.vectors {
+            _ if profile == Profile::Gpu || chooses && !wide => 1,
+            // These lie on the stack.
+            Vectors::Walking | Vectors::Strips => (4 * self.cpu_strip / (dtype.number_size() + 8 * i64::from(mode.keeps_positions))).max(1),
+            _ => self.cpu_strip,
+        };
         // Only the declared variants are built in and checked, so no other may run.
         let by_type = self.types.iter().position(|&known| known == dtype).expect("a type of the program");
         let by_mode = self.modes.iter().position(|&known| known == mode).expect("a mode of the program");

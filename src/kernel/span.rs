@@ -14,7 +14,7 @@ pub static REDUCE: Program =
     Program { name: "span_reduce", file: "span/reduce.cl", modes: &[SUM, EXTREME, WINNER], ..REDUCING };
 pub static REDUCE_GRAD: Program =
     Program { name: "span_reduce_grad", file: "span/reduce_grad.cl", modes: &[SUM, ROUTED], ..REDUCING };
-pub static ALL_SPANS: Program = Program { name: "all_spans", file: "span/all_spans.cl", cpu_strip: 32, ..EVERY_WIDTH };
+pub static ALL_SPANS: Program = Program { name: "all_spans", file: "span/all_spans.cl", cpu_strip: 64, ..EVERY_WIDTH };
 pub static ALL_SPANS_GRAD: Program =
     Program { name: "all_spans_grad", file: "span/all_spans_grad.cl", cpu_strip: 128, ..EVERY_WIDTH };
 pub static LEADS: Program = Program { name: "span_leads", file: "span/leads.cl", modes: PLAIN.modes, ..EVERY_WIDTH };

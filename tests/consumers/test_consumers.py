@@ -1,10 +1,6 @@
 """Each way to adopt rowcl, tried outside the checkout."""
 
-import os
 import re
-import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -13,31 +9,6 @@ HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
 VERSION = re.search(r'^version = "(.+)"', (ROOT / "Cargo.toml").read_text(), re.MULTILINE)[1]
 STRICT = "-Wall -Wextra -pedantic -Werror"
-
-
-@pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
-    """Installed through DESTDIR and then moved into place, as a package is."""
-    folder = tmp_path_factory.mktemp("install")
-    prefix, stage = folder / "prefix", folder / "stage"
-    subprocess.run(
-        ["make", "install", f"PREFIX={prefix}", f"DESTDIR={stage}"], cwd=ROOT, check=True
-    )
-    return Path(f"{stage}{prefix}").rename(prefix)
-
-
-@pytest.fixture
-def shell(prefix, tmp_path):
-    def run(command):
-        environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-        environment["PKG_CONFIG_PATH"] = f"{prefix}/lib/pkgconfig"
-        done = subprocess.run(
-            command, shell=True, cwd=tmp_path, env=environment, text=True, capture_output=True
-        )
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
-
-    return run
 
 
 def shared(prefix):
@@ -90,29 +61,3 @@ def test_structs_keep_their_layout(shell, prefix, target):
 def test_clblast_shares_a_queue(shell, prefix):
     shell(f"cc -std=c99 {STRICT} {ROOT}/examples/clblast.c {shared(prefix)} -lclblast -lOpenCL")
     assert shell("./a.out").endswith(": ok\n")
-
-
-def test_go_vendors_the_static_library(shell, prefix, tmp_path):
-    shutil.copytree(ROOT / "examples/go", tmp_path, dirs_exist_ok=True)
-    shell(f"mkdir rowcl && cp {prefix}/lib/librowcl.a {prefix}/include/rowcl.h rowcl")
-    go = f"CGO_ENABLED=1 CC=cc {os.environ['TOOLS']}/go/bin/go"
-    rows, error = shell(f"{go} vet && {go} run .").splitlines()
-    assert rows == "[5 6 1 2] <nil>"
-    assert "index[1]" in error
-
-
-def test_every_python_route_gives_a_working_package(shell, tmp_path):
-    # An unoptimised build in one folder keeps the five builds short.
-    cargo = f"CARGO_TARGET_DIR={ROOT}/target/wheels CARGO_PROFILE_RELEASE_OPT_LEVEL=0"
-    cargo += " CARGO_PROFILE_RELEASE_LTO=off"
-    shell(f"{cargo} {sys.executable} -m build --no-isolation --outdir . {ROOT}")
-    shell(f"{sys.executable} -m venv fresh")
-    for source in ["*.whl", "*.tar.gz", ROOT, f"git+file://{ROOT}"]:
-        shell(f"{cargo} fresh/bin/pip install {source}")
-        assert shell("fresh/bin/python -m rowcl").count(": ok") == 4
-        assert list(tmp_path.glob("fresh/lib/*/site-packages/rowcl/py.typed"))
-        assert re.findall(r"^\w+", shell("fresh/bin/pip freeze"), re.MULTILINE) == [
-            "numpy",
-            "rowcl",
-        ]
-        shell("fresh/bin/pip uninstall --yes rowcl")

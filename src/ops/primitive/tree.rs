@@ -6,7 +6,7 @@ use crate::array::memory::Memory;
 use crate::error::Result;
 use crate::kernel::declare::{ParameterBlock, Pointer};
 use crate::kernel::dtype::DType;
-use crate::kernel::primitive::{FAN, ROUTED, WINNER};
+use crate::kernel::primitive::FAN;
 use crate::kernel::program::{Mode, Program, Variant};
 use crate::kernel::shared::{Grid, Partials};
 use crate::layout::grid::{Cut, div_up};
@@ -76,7 +76,7 @@ impl<'a> Strips<'a> {
     pub fn partial_rows(&self, call: &mut Call, rows: i64) -> Result<PartialRows> {
         let shape = [self.space.matrices(), rows, self.pieces * self.variant.lanes];
         let values = call.scratch(&shape, self.variant.dtype.number_size())?;
-        let positions = [WINNER, ROUTED].contains(&self.variant.mode).then(|| call.scratch(&shape, 8)).transpose()?;
+        let positions = self.variant.mode.keeps_positions.then(|| call.scratch(&shape, 8)).transpose()?;
         Ok(PartialRows { values, positions, rows })
     }
 

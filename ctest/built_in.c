@@ -1,0 +1,185 @@
+// The built-in device as a guest. Each test has a process to itself, with an automatic context.
+
+#include <dirent.h>
+#include <fenv.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "arrays.h"
+
+#define AUTOMATIC "ROWCL_DEVICE=", "ROWCL_PROFILE=", "ROWCL_HOST_MEMORY="
+#define ONLY_HOST "ROWCL_DEVICE=host", "ROWCL_PROFILE=", "ROWCL_HOST_MEMORY="
+
+// Large enough for the pool.
+static bool shuffles_right(void) {
+  enum { N = 1 << 18 };
+  int64_t *draws = malloc(N * sizeof *draws), sum = 0;
+  rowcl_array out = rowcl_vector(draws, ROWCL_I64, N);
+  bool ran = rowcl_permutation(ctx, N, &out, NULL) == ROWCL_OK;
+  EACH (i, ran ? N : 0) sum += draws[i];
+  free(draws);
+  return sum == (int64_t)N * (N - 1) / 2;
+}
+
+static bool has_line_with(const char *path, const char *text) {
+  char line[512];
+  bool found = false;
+  FILE *file = fopen(path, "r");
+  while (fgets(line, sizeof line, file)) found |= strstr(line, text) != NULL;
+  fclose(file);
+  return found;
+}
+
+static int thread_count(void) {
+  int count = -2;
+  DIR *tasks = opendir("/proc/self/task");
+  while (readdir(tasks)) count++;
+  closedir(tasks);
+  return count;
+}
+
+FRESH_TEST(host_arrays_need_no_opencl, AUTOMATIC) {
+  ctx = new_asynchronous_context();
+  CHECK(shuffles_right());
+  OK(rowcl_context_sync(ctx));
+  CHECK(has_line_with("/proc/self/maps", "librowcl") && !has_line_with("/proc/self/maps", "OpenCL"));
+}
+
+FRESH_TEST(the_built_in_device_is_the_last_and_has_one_profile, AUTOMATIC) {
+  int32_t count, index;
+  OK(rowcl_device_count(&count));
+  OK(rowcl_device_find("host", &index));
+  OK(rowcl_device_get_info(index, &device, sizeof device));
+  CHECK(index == count - 1 && is_built_in() && device.kind == ROWCL_DEVICE_CPU);
+  setenv("ROWCL_DEVICE", "host", 1), setenv("ROWCL_PROFILE", "gpu", 1);
+  REFUSED(UNSUPPORTED, "only the cpu profile", rowcl_context_create(NULL, &ctx));
+}
+
+FRESH_TEST(the_pool_has_the_size_asked_for_and_sleeps_when_idle, AUTOMATIC, "ROWCL_THREADS=0") {
+  REFUSED(VALUE, "ROWCL_THREADS is \"0\"", rowcl_context_create(NULL, &ctx));
+  setenv("ROWCL_THREADS", "5", 1);
+  ctx = new_context();
+  int before = thread_count();
+  int64_t draw;
+  rowcl_array out = rowcl_vector(&draw, ROWCL_I64, 1);
+  OK(rowcl_permutation(ctx, 99, &out, NULL));
+  CHECK(thread_count() == before && shuffles_right() && thread_count() == before + 4);
+  struct rusage early, late;
+  usleep(200000), getrusage(RUSAGE_SELF, &early), usleep(200000), getrusage(RUSAGE_SELF, &late);
+  CHECK(late.ru_nvcsw + late.ru_nivcsw - early.ru_nvcsw - early.ru_nivcsw < 10);
+  // With this thread not taking it, a signal would kill the process through a helper.
+  sigset_t terminate;
+  sigemptyset(&terminate), sigaddset(&terminate, SIGTERM);
+  pthread_sigmask(SIG_BLOCK, &terminate, NULL);
+  kill(getpid(), SIGTERM);
+  CHECK(sigwaitinfo(&terminate, NULL) == SIGTERM);
+}
+
+static void *shuffle_for_ever(void *unused) {
+  while (shuffles_right()) continue;
+  return unused;
+}
+
+FRESH_TEST(a_child_works_even_if_forked_in_the_middle_of_a_call, AUTOMATIC, "ROWCL_THREADS=3") {
+  ctx = new_context();
+  // This starts OpenCL, where there is any.
+  OK(rowcl_context_get_info(ctx, &device, sizeof device));
+  pthread_t busy;
+  CHECK(!pthread_create(&busy, NULL, shuffle_for_ever, NULL));
+  EACH (i, 50) {
+    pid_t child = fork();
+    if (child == 0) {
+      alarm(60);
+      bool right = shuffles_right() && thread_count() == 3;
+      rowcl_context_destroy(ctx);
+      _exit(!right || rowcl_context_create(NULL, &ctx) || !shuffles_right());
+    }
+    expect_clean_exit(child);
+  }
+  _exit(0);
+}
+
+static void *test_every_type(void *passed) {
+  for (const uint32_t *dtype = NUMBER_TYPES; *dtype; dtype++)
+    *(bool *)passed &= rowcl_context_self_test(ctx, *dtype) == ROWCL_OK;
+  return NULL;
+}
+
+FRESH_TEST(a_stack_of_64_kib_is_enough, ONLY_HOST, "ROWCL_THREADS=1") {
+  ctx = new_context();
+  pthread_attr_t small;
+  pthread_t thread;
+  bool passed = true;
+  pthread_attr_init(&small);
+  CHECK(!pthread_attr_setstacksize(&small, MAX(64 << 10, sysconf(_SC_THREAD_STACK_MIN))));
+  CHECK(!pthread_create(&thread, &small, test_every_type, &passed));
+  pthread_join(thread, NULL);
+  CHECK(passed);
+}
+
+static void flush_denormals(void) {
+#ifdef __x86_64__
+  __builtin_ia32_ldmxcsr(__builtin_ia32_stmxcsr() | 0x8040);
+#else
+  __builtin_aarch64_set_fpcr(__builtin_aarch64_get_fpcr() | 1 << 24);
+#endif
+}
+
+FRESH_TEST(the_float_mode_of_the_caller_changes_nothing_and_is_not_changed, ONLY_HOST) {
+  ctx = new_context();
+  fenv_t before, after;
+  fesetround(FE_UPWARD), flush_denormals();
+  uint32_t tiny = 1, sum = 2;
+  rowcl_array dst = rowcl_vector(&sum, ROWCL_F32, 1), src = rowcl_vector(&tiny, ROWCL_F32, 1);
+  rowcl_row_options add = row_options(ROWCL_OP_ADD, 1, 0);
+  fegetenv(&before);
+  OK(rowcl_copy_rows(ctx, &dst, &src, &add));
+  OK(rowcl_context_self_test(ctx, ROWCL_F32));
+  fegetenv(&after);
+  CHECK(sum == 3 && !memcmp(&before, &after, sizeof before));
+}
+
+FRESH_TEST(two_rows_of_an_array_larger_than_memory_touch_nothing_else, AUTOMATIC) {
+  int64_t rows = INT64_C(1) << 28, row_bytes = 4096, order[] = {rows - 1, 0};
+  char *table = mmap(NULL, rows * row_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  CHECK(table != MAP_FAILED);
+  EACH (i, 2) {
+    CHECK(!mprotect(table + order[i] * row_bytes, row_bytes, PROT_READ | PROT_WRITE));
+    memset(table + order[i] * row_bytes, 1 + i, row_bytes);
+  }
+  char picked[2][4096];
+  rowcl_array src = rowcl_matrix(table, ROWCL_U8, rows, row_bytes, row_bytes);
+  rowcl_array index = rowcl_vector(order, ROWCL_I64, 2), out = rowcl_matrix(picked, ROWCL_U8, 2, row_bytes, row_bytes);
+  OK(rowcl_gather_rows(new_context(), &src, &index, &out, NULL));
+  EACH (i, 2) CHECK(!memcmp(picked[i], table + order[i] * row_bytes, row_bytes));
+}
+
+static void leave_only(int64_t bytes) {
+  long pages;
+  FILE *sizes = fopen("/proc/self/statm", "r");
+  CHECK(fscanf(sizes, "%ld", &pages) == 1);
+  fclose(sizes);
+  CHECK(!setrlimit(RLIMIT_AS, &(struct rlimit){pages * getpagesize() + bytes, RLIM_INFINITY}));
+}
+
+FRESH_TEST(a_lack_of_host_memory_is_an_error_wherever_it_strikes, AUTOMATIC) {
+  enum { COUNT = 1 << 20 };
+  int64_t *rows = malloc(COUNT * sizeof *rows), height = COUNT, refusals = 0;
+  float *values = calloc(COUNT, sizeof *values), one = 1;
+  EACH (i, COUNT) rows[i] = random_below(COUNT);
+  rowcl_array index = rowcl_vector(rows, ROWCL_I64, COUNT), dst = rowcl_vector(values, ROWCL_F32, COUNT);
+  rowcl_array src = rowcl_scalar(&one, ROWCL_F32);
+  ctx = new_context();
+  leave_only(1 << 20);
+  REFUSED(MEMORY, "no memory", rowcl_scatter_rows(ctx, &dst, &index, &src, NULL));
+  rowcl_row_plan *plan = NULL;
+  for (; !plan; refusals++) {
+    leave_only((1 + 6 * refusals) << 20);
+    rowcl_status status = rowcl_row_plan_create(ctx, &index, &height, 1, 0, &plan);
+    if (!plan) REFUSED(MEMORY, "memory", status);
+  }
+  CHECK(refusals > 5);
+}

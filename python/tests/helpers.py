@@ -1,0 +1,48 @@
+"""What the Python tests share, besides fixtures."""
+
+import functools
+import os
+import subprocess
+import sys
+from pathlib import Path
+from unittest import mock
+
+import pytest
+
+import rowcl
+
+ROOT = Path(__file__).parents[2]
+
+
+@functools.cache
+def context(kind, asynchronous=False):
+    """The built-in device, or the default OpenCL one under the gpu profile."""
+    setting = {"ROWCL_DEVICE": "host"} if kind == "host" else {"ROWCL_PROFILE": kind}
+    with mock.patch.dict(os.environ, setting):
+        return rowcl.Context(asynchronous=asynchronous)
+
+
+def python(*arguments, **environment):
+    """Runs another interpreter in the checkout."""
+    environment = {**os.environ, "PYTHONPATH": str(ROOT / "python"), **environment}
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, cwd=ROOT, env=environment, text=True, capture_output=True)
+
+
+def without_opencl(folder):
+    """The environment in which empty files hide the loader."""
+    (folder / "libOpenCL.so.1").touch()
+    (folder / "libOpenCL.so").touch()
+    return {"LD_LIBRARY_PATH": str(folder)}
+
+
+def samples(language, with_torch=False):
+    """The manual's."""
+    found = [
+        pytest.param(code, id=f"{page.name}-{number}")
+        for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
+        for number, block in enumerate(page.read_text().split(f"\n```{language}\n")[1:])
+        if ("import torch" in (code := block.partition("```")[0])) == with_torch
+    ]
+    assert found
+    return found
