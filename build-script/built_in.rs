@@ -113,11 +113,7 @@ impl Objects {
         let mut build = cc::Build::new();
         // The same objects serve every Cargo profile.
         build.compiler(clang).opt_level(2).debug(false).force_frame_pointer(false).inherit_rustflags(false);
-        build
-            .warnings(false)
-            .flags(OPENCL_C.split_whitespace())
-            
-            .flags(instructions.split_whitespace());
+        build.warnings(false).flags(OPENCL_C.split_whitespace()).flags(instructions.split_whitespace());
         let recipe = format!("{version} {:?}", build.get_compiler().args());
         Self { build, recipe, stale: Vec::new(), all: Vec::new() }
     }

@@ -18,7 +18,7 @@ use source::Source;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    let sources = catalogue::programs().map(Source::assemble).collect::<Result<Vec<_>, _>>()?;
+    let sources = catalogue::PROGRAMS.into_iter().map(Source::assemble).collect::<Result<Vec<_>, _>>()?;
     write_opencl_sources(&sources, &out)?;
     fs::write(out.join("built_in.rs"), built_in::compile(&sources, &out)?)?;
 

@@ -81,3 +81,15 @@ TEST(long_sums_of_equal_terms_stay_within_the_bound) {
   EACH (row, length) expect_accurate(gradient[row], (row + 1) * (length - row), term);
   free(gradient);
 }
+
+TEST(rows_that_share_weights_race_alike_in_one_batch_or_several) {
+  int64_t n = 3 << 20, all[4][2], last[2];
+  float *weights = new_floats(n, 101);
+  rowcl_array p = rowcl_vector(weights, ROWCL_F32, n), out = rowcl_matrix(all, ROWCL_I64, 4, 2, 2);
+  rowcl_sample_options options = sample_options(1);
+  OK(rowcl_choice(ctx, n, 0, &p, &out, &options));
+  out = rowcl_vector(last, ROWCL_I64, 2), options.first_row = 3;
+  OK(rowcl_choice(ctx, n, 0, &p, &out, &options));
+  free(weights);
+  CHECK(!memcmp(all[3], last, sizeof last) && all[0][0] != last[0]);
+}

@@ -18,9 +18,25 @@ pub enum Kind {
 
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
-pub struct Error {
+pub struct Failure {
     pub kind: Kind,
     pub message: String,
+}
+
+/// Boxed, so that success comes back in a register.
+pub type Error = Box<Failure>;
+
+impl Failure {
+    #[cold]
+    #[inline(never)]
+    pub fn new(kind: Kind, message: std::fmt::Arguments) -> Error {
+        Box::new(Self { kind, message: message.to_string() })
+    }
+
+    /// Puts `opening` before the message.
+    pub fn after(&self, opening: std::fmt::Arguments) -> Error {
+        Self::new(self.kind, format_args!("{opening}{self}"))
+    }
 }
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -28,7 +44,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// `error!(Value, "...")` makes an error of that kind from a format string.
 macro_rules! error {
     ($kind:ident, $($message:tt)+) => {
-        $crate::error::Error { kind: $crate::error::Kind::$kind, message: format!($($message)+) }
+        $crate::error::Failure::new($crate::error::Kind::$kind, format_args!($($message)+))
     };
 }
 

@@ -41,8 +41,8 @@ static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
     }
     run(suite.arg(&library).args(["-lm", "-pthread"]));
     run(compiler(&spy).args(["-shared", "ctest/spied/spy.c", "-lOpenCL", "-ldl"]));
-    let sources =
-        ["harness", "arrays", "numbers", "spied/resources", "spied/interop", "spied/drivers"].map(|name| format!("ctest/{name}.c"));
+    let sources = ["harness", "arrays", "numbers", "spied/resources", "spied/interop", "spied/drivers"]
+        .map(|name| format!("ctest/{name}.c"));
     run(compiler(&folder.join("spied")).args(sources).args([&library, &spy]).args(["-lOpenCL", "-lm", "-pthread"]));
     folder
 });
@@ -99,7 +99,8 @@ fn a_build_without_clang_warns_and_then_says_what_to_install() {
     assert!(built.status.success() && String::from_utf8(built.stderr).unwrap().contains("no built-in device"));
     for (variable, cause) in [("LD_LIBRARY_PATH", "loader"), ("OCL_ICD_VENDORS", "driver")] {
         let mut suite = Command::new(FOLDER.join("suite"));
-        let output = suite.env("LD_PRELOAD", folder.join("debug/librowcl.so")).env(variable, hiding_folder()).output().unwrap();
+        let output =
+            suite.env("LD_PRELOAD", folder.join("debug/librowcl.so")).env(variable, hiding_folder()).output().unwrap();
         let text = String::from_utf8(output.stdout).unwrap();
         let explains = [cause, "without Clang", "pocl-opencl-icd"].iter().all(|part| text.contains(part));
         assert!(output.status.code() == Some(1) && explains, "{text}");

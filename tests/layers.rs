@@ -63,7 +63,8 @@ impl Visit<'_> for Mentions {
 fn read_files(path: &Path, module: Module, files: &mut BTreeMap<Module, String>) {
     for entry in std::fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path()) {
         let stem = entry.file_stem().unwrap().to_str().unwrap();
-        let inner = if ["mod", "lib"].contains(&stem) { module.clone() } else { [&module[..], &[stem.into()]].concat() };
+        let inner =
+            if ["mod", "lib"].contains(&stem) { module.clone() } else { [&module[..], &[stem.into()]].concat() };
         if entry.is_dir() {
             read_files(&entry, inner, files);
         } else if entry.extension().is_some_and(|extension| extension == "rs") {

@@ -120,6 +120,43 @@ TEST(scatter_memory_follows_the_indexes_and_not_the_height) {
   rowcl_buffer_destroy(buffer), rowcl_context_destroy(own);
 }
 
+static int64_t allocated_before;
+
+static void start_counting(void) { ctx = new_context(), allocated_before = spy.allocated_bytes; }
+
+static void expect_at_most(int64_t bytes) {
+  note("%lld bytes", (long long)(spy.allocated_bytes - allocated_before));
+  CHECK(spy.allocated_bytes - allocated_before <= bytes + (1 << 17));
+  rowcl_context_destroy(ctx);
+}
+
+TEST(scratch_stays_within_what_the_manual_says) {
+  enum { N = 1 << 20 };
+  static float values[2 * N];
+  static int32_t draws[N];
+  float one = 1;
+  rowcl_array x = rowcl_vector(values, ROWCL_F32, N), grad = rowcl_vector(&one, ROWCL_F32, 1);
+  rowcl_array starts = rowcl_vector(&(int32_t){0}, ROWCL_I32, 1), ends = rowcl_vector(&(int32_t){N}, ROWCL_I32, 1);
+  start_counting();
+  OK(rowcl_span_reduce_grad(ctx, &grad, NULL, &starts, &ends, &x, NULL));
+  expect_at_most(10 * N);
+
+  rowcl_array pairs = rowcl_matrix(values, ROWCL_F32, N / 2, 2, 2), out = rowcl_matrix(draws, ROWCL_I32, N / 2, 1, 1);
+  start_counting();
+  OK(rowcl_choice(ctx, 2, 1, &pairs, &out, NULL));
+  expect_at_most(0);
+
+  rowcl_array mask = rowcl_scalar("\1", ROWCL_BOOL), repeated = rowcl_matrix(values + N, ROWCL_F32, N, 1000, 0);
+  start_counting();
+  OK(rowcl_masked_scatter(ctx, &x, &mask, &repeated));
+  expect_at_most(0);
+
+  spy.is_dry = true, out.shape[0] = 4096;
+  start_counting();
+  OK(rowcl_choice(ctx, N, 0, &x, &out, NULL));
+  expect_at_most(70 << 20);
+}
+
 TEST(sixty_three_matrices_take_four_launches) {
   enum { MATRICES = 63 };
   style = DENSE, home = ON_DEVICE;

@@ -7,6 +7,15 @@
 #include "shared/fault.cl"
 #include "shared/lanes.cl"
 
+// Entry i of the list. A source that is broadcast has no single step, and goes by its own grid.
+INLINE Address listed_at(const Compact *p, long i) {
+#ifdef SCATTER
+  if (RARELY(p->source_grid.tiles))
+    return element(&p->source_grid, &p->source, find_place(&p->source_grid, i));
+#endif
+  return list_item(p->list, i);
+}
+
 #if GPU
 
 #define SHARE (GROUP * MASK_PER_ITEM)
@@ -27,7 +36,6 @@ KERNEL compact(const Compact *p, long group) {
     if (bits >> i & 1) selected[next++] = (ushort)(SEAT * MASK_PER_ITEM + i);
   BARRIER();
 
-  Address list = list_item(p->list, listed_before);
   int count = is_stopped(p->gate) ? 0 : (int)total;
   for (int first = SEAT; first < count; first += GROUP * IN_FLIGHT) {
     WORD words[IN_FLIGHT];
@@ -36,7 +44,7 @@ KERNEL compact(const Compact *p, long group) {
       int entry = first + i * GROUP;
       if (entry >= count) continue;
       long position = share.begin + selected[entry];
-      Address listed = list + entry * p->list.step;
+      Address listed = listed_at(p, listed_before + entry);
 #if defined(POSITIONS)
       words[i] = (WORD)position;
       to[i] = listed;
@@ -102,7 +110,7 @@ KERNEL compact(const Compact *p, long group) {
   if (is_stopped(p->gate)) return;
   const Grid *grid = &p->mask.grid;
   Share share = find_share(p->mask.shares, group);
-  Address list = list_item(p->list, (long)p->counts[share.number]);
+  long next = (long)p->counts[share.number];
   long mask_step = p->mask.flags.layout.column, step = p->array.layout.column;
   bool contiguous = p->list.step == SIZE && (HAS_ARRAY ? step : p->list.step) == SIZE;
   for (long position = share.begin; position < share.end;) {
@@ -111,6 +119,7 @@ KERNEL compact(const Compact *p, long group) {
     Address array = element(grid, &p->array, place);
     long length = LESSER(grid->width - place.column, share.end - position);
     for (long i = 0; i < length; i += 64) {
+      Address list = list_item(p->list, next);
       ulong bits = 0;
       if (mask_step == 1 && i + 64 <= length) {
         bits = line_bits(mask + i);
@@ -127,12 +136,12 @@ KERNEL compact(const Compact *p, long group) {
       if (bits == ULONG_MAX && contiguous) {
         UNROLLED for (long j = 0; j < 64; j += LANES)
           move_vector(array + (i + j) * SIZE, list + j * SIZE, position + i + j);
-        list += 64 * SIZE;
+        next += 64;
         continue;
       }
-      for (; bits; bits &= bits - 1, list += p->list.step) {
+      for (; bits; bits &= bits - 1, next++) {
         long j = i + (long)popcount(~bits & (bits - 1));
-        move_element(array + j * step, list, position + j);
+        move_element(array + j * step, listed_at(p, next), position + j);
       }
     }
     position += length;

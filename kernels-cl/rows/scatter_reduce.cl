@@ -22,7 +22,7 @@ INLINE void load_term(const Terms *terms, long i, long column, Partial *term) {
 }
 
 INLINE Terms find_terms(const Grid *grid, const ScatterTerms *all, long outer) {
-  Terms terms = {find_matrix(grid, &all->src, outer), find_entries(all->entries, 0), all->op, rows_ahead(grid)};
+  Terms terms = {find_matrix(grid, &all->src, outer), find_entries(all->entries, 0), all->op, rows_ahead(grid, all->tier)};
   return terms;
 }
 
@@ -81,7 +81,7 @@ HEAVY_KERNEL scatter_reduce(const ScatterReduce *p, long group) {
       Partial total[STRIP];
       if (count > 1) join_range(&tree, first, 0, count - (count < FAN), strip, total);
       int done = 0;
-#if STRIP > 1 && defined(SUM)
+#if STRIP > 1 && LANES > 1 && defined(SUM)
       // The same steps, with all that the usual case knows made constant.
       if (terms.op == OP_ADD && target.dst.column == SIZE) {
         Terms adding = {terms.src, terms.entries, OP_ADD, terms.lead};

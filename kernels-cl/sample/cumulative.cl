@@ -33,7 +33,7 @@ INLINE Ulongs whole_weights(Words words, Scale scale) {
 KERNEL sum_bins(const SumBins *p, long group) {
   const Grid *grid = &p->grid;
   Tile tile = find_tile(grid, work_item(group));
-  Matrix weights = find_matrix(grid, &p->bins.weights, 0);
+  Matrix weights = only_matrix(&p->bins.weights);
   long size = p->bins.size;
   EACH_ROW (row, tile) {
     Scale scale = scale_of(p->bins.surveys[row], grid->width);
@@ -59,7 +59,7 @@ HEAVY_KERNEL draw_weighted(const DrawWeighted *p, long group) {
   if (is_stopped(p->gate)) return;
   const Drawing *drawing = &p->drawing;
   Tile tile = find_tile(&drawing->grid, work_item(group));
-  Matrix weights = find_matrix(&drawing->grid, &p->bins.weights, 0);
+  Matrix weights = only_matrix(&p->bins.weights);
   Draws draws = drawing->draws;
   long n = drawing->n, size = p->bins.size;
   long bins = (n + size - 1) >> highest_bit(size);

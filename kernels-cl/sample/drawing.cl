@@ -4,7 +4,7 @@
 #include "shared/grid.cl"
 
 INLINE Address place_of_draw(const Drawing *drawing, long row, long column) {
-  return cell(find_matrix(&drawing->grid, &drawing->out.at, 0), row, column);
+  return cell(only_matrix(&drawing->out.at), row, column);
 }
 
 INLINE void store_draw(const Drawing *drawing, long row, long column, long drawn) {

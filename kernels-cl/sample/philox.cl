@@ -31,12 +31,12 @@ typedef struct {
   Uints x, y, z, w;
 } Blocks;
 
-INLINE Blocks philox_lanes(Blocks c, uint2 key) {
+INLINE Blocks philox_lanes(Blocks c, Uints key_x, Uints key_y) {
   UNROLLED for (int round = 0; round < PHILOX_ROUNDS; round++) {
-    Uints x = HIGH_PRODUCT(c.z, PHILOX_M1) ^ c.y ^ key.x, z = HIGH_PRODUCT(c.x, PHILOX_M0) ^ c.w ^ key.y;
+    Uints x = HIGH_PRODUCT(c.z, PHILOX_M1) ^ c.y ^ key_x, z = HIGH_PRODUCT(c.x, PHILOX_M0) ^ c.w ^ key_y;
     c.y = c.z * PHILOX_M1, c.w = c.x * PHILOX_M0;
     c.x = x, c.z = z;
-    key += (uint2)(PHILOX_W0, PHILOX_W1);
+    key_x += PHILOX_W0, key_y += PHILOX_W1;
   }
   return c;
 }
@@ -58,12 +58,21 @@ INLINE uint4 block_at(uint4 key, ulong position, uint part) {
 
 INLINE Ulongs positions_from(ulong first) { return first + CONVERT(ulong, lane_numbers()); }
 
+// row_key for `first_row` and the rows after it.
+INLINE Blocks row_keys(Draws draws, long first_row, uint algorithm) {
+  Ulongs numbers = positions_from(draws.first_row + (ulong)first_row);
+  Blocks counters = {(Uints)((uint)draws.stream), (Uints)((uint)(draws.stream >> 32)), CONVERT(uint, numbers), CONVERT(uint, numbers >> 32)};
+  Blocks keys = philox_lanes(counters, (Uints)((uint)draws.seed), (Uints)((uint)(draws.seed >> 32)));
+  keys.w ^= algorithm << 24;
+  return keys;
+}
+
 // Part 0 of the blocks at `first` and the positions after it.
 INLINE Blocks blocks_from(uint4 key, ulong first) {
   Uints low = (uint)first + AS(uint, lane_numbers());
   Uints high = (Uints)((uint)(first >> 32)) + (low < (Uints)((uint)first) ? (Uints)1 : (Uints)0);
   Blocks counters = {low, high, (Uints)key.z, (Uints)key.w};
-  return philox_lanes(counters, key.xy);
+  return philox_lanes(counters, (Uints)key.x, (Uints)key.y);
 }
 
 // Reads *block as a fraction of 2^128 (x lowest) and multiplies it by n. Returns the whole part,

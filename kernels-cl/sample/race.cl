@@ -69,7 +69,7 @@ INLINE Ulongs finish_keys(Blocks blocks, Words words) {
 
 HEAVY_KERNEL race(const Race *p, long group) {
   Tile tile = find_tile(&p->grid, work_item(group));
-  Matrix weights = find_matrix(&p->grid, &p->weights, 0);
+  Matrix weights = only_matrix(&p->weights);
   long n = p->grid.width;
   EACH_ROW (row, tile) {
     uint4 key = row_key(p->draws, row, RACE);

@@ -54,63 +54,95 @@ KERNEL draw_shuffled(const DrawShuffled *p, long group) {
   }
 }
 
-INLINE Uints scramble(Uints x, uint key) {
+INLINE Uints scramble(Uints x, Uints key) {
   x = (x ^ key) * 0x85EBCA6Bu;
   return (x ^ x >> 15) * 0xC2B2AE35u;
 }
 
-// A keyed bijection of [0, n): a Feistel network on high_count x 2^low_bits, the smallest such
-// rectangle around n, repeated while the result is n or more. Its rounds add, since rounds that
-// exclusive-or would give even permutations only.
-KERNEL draw_permuted(const DrawPermuted *p, long group) {
-  const Drawing *drawing = &p->drawing;
-  Tile tile = find_tile(&drawing->grid, work_item(group));
-  Draws draws = drawing->draws;
-  ulong n = drawing->n;
+// The words of block_at(key, n, part), where the key is one for all lanes or else each lane's own.
+INLINE Blocks round_keys(uint4 key, const Blocks *own, ulong n, uint part) {
+  if (own) {
+    Blocks counters = {(Uints)((uint)n), (Uints)((uint)(n >> 32)), own->z, own->w ^ part};
+    return philox_lanes(counters, own->x, own->y);
+  }
+  uint4 words = block_at(key, n, part);
+  Blocks spread = {(Uints)words.x, (Uints)words.y, (Uints)words.z, (Uints)words.w};
+  return spread;
+}
+
+// A keyed bijection of [0, n), on STRIP vectors: a Feistel network on high_count x 2^low_bits, the
+// smallest such rectangle around n, repeated while the result is n or more. Its rounds add, since
+// rounds that exclusive-or would give even permutations only.
+INLINE void permute(Ulongs *values, ulong n, uint4 key, const Blocks *own) {
   int bits = highest_bit(n - 1) + 1, low_bits = (bits + 1) / 2;
   uint low_mask = UINT_MAX >> (32 - low_bits), high_count = (uint)((n - 1) >> low_bits) + 1;
   uint rounds = bits <= 8 ? 48 : bits <= 16 ? 24 : 12;
+  Longs walking[STRIP];
+  EACH_VECTOR (v) {
+    // Lanes past the window must start inside the domain, or they might never come back to it.
+    values[v] = values[v] < (Ulongs)n ? values[v] : (Ulongs)(n - 1);
+    walking[v] = (Longs)(-1);
+  }
+  for (bool again = true; again;) {
+    Uints high[STRIP], low[STRIP];
+    EACH_VECTOR (v) {
+      high[v] = CONVERT(uint, values[v] >> low_bits);
+      low[v] = CONVERT(uint, values[v]) & low_mask;
+    }
+    ROLLED for (uint part = 0; part < rounds / 4; part++) {
+      Blocks keys = round_keys(key, own, n, part);
+      UNROLLED for (int pair = 0; pair < 2; pair++) {
+        EACH_VECTOR (v) {
+          Uints sum = high[v] + HIGH_PRODUCT(scramble(low[v], pair ? keys.z : keys.x), high_count);
+          high[v] = LESSER(sum, sum - high_count);
+        }
+        EACH_VECTOR (v)
+          low[v] = (low[v] + (scramble(high[v], pair ? keys.w : keys.y) >> (32 - low_bits))) & low_mask;
+      }
+    }
+    Longs outside = (Longs)0;
+    EACH_VECTOR (v) {
+      Ulongs next = CONVERT(ulong, high[v]) << low_bits | CONVERT(ulong, low[v]);
+      values[v] = walking[v] ? next : values[v];
+      walking[v] = values[v] >= (Ulongs)n;
+      outside |= walking[v];
+    }
+    again = ANY(outside);
+  }
+}
+
+// cpu: short rows would leave most lanes empty, so each lane takes a row of its own.
+INLINE void permute_across_rows(const Drawing *drawing, Tile tile) {
+  for (long row = tile.row; row < tile.row_end; row += LANES) {
+    Blocks keys = row_keys(drawing->draws, row, FEISTEL);
+    for (long column = 0; column < drawing->grid.width; column += STRIP) {
+      Ulongs values[STRIP];
+      EACH_VECTOR (v) values[v] = (Ulongs)(drawing->draws.start + column + v);
+      permute(values, drawing->n, (uint4)0, &keys);
+      for (int v = 0; v < STRIP && column + v < drawing->grid.width; v++) {
+        store_indexes(place_of_draw(drawing, row, column + v), drawing->out.at.layout.row, drawing->out.size, 0,
+                      lanes_before(tile.row_end, row), AS(long, values[v]));
+      }
+    }
+  }
+}
+
+KERNEL draw_permuted(const DrawPermuted *p, long group) {
+  const Drawing *drawing = &p->drawing;
+  Tile tile = find_tile(&drawing->grid, work_item(group));
+#if !GPU
+  if (drawing->grid.width <= STRIP * LANES / 2 && tile.row_end - tile.row >= LANES / 2) {
+    permute_across_rows(drawing, tile);
+    return;
+  }
+#endif
   EACH_ROW (row, tile) {
-    uint4 key = row_key(draws, row, FEISTEL);
+    uint4 key = row_key(drawing->draws, row, FEISTEL);
     EACH_PIECE (strip, tile) {
       Ulongs values[STRIP];
-      Longs walking[STRIP];
-      EACH_VECTOR (v) {
-        // Lanes past the window must start inside the domain, or they might never come back to it.
-        values[v] = positions_from(draws.start + (strip * STRIP + v) * LANES);
-        values[v] = values[v] < (Ulongs)n ? values[v] : (Ulongs)(n - 1);
-        walking[v] = (Longs)(-1);
-      }
-      for (bool again = true; again;) {
-        Uints high[STRIP], low[STRIP];
-        EACH_VECTOR (v) {
-          high[v] = CONVERT(uint, values[v] >> low_bits);
-          low[v] = CONVERT(uint, values[v]) & low_mask;
-        }
-        ROLLED for (uint part = 0; part < rounds / 4; part++) {
-          uint4 keys = block_at(key, n, part);
-          UNROLLED for (int pair = 0; pair < 2; pair++) {
-            EACH_VECTOR (v) {
-              Uints sum =
-                  high[v] + HIGH_PRODUCT(scramble(low[v], pair ? keys.z : keys.x), high_count);
-              high[v] = LESSER(sum, sum - high_count);
-            }
-            EACH_VECTOR (v)
-              low[v] = (low[v] + (scramble(high[v], pair ? keys.w : keys.y) >> (32 - low_bits))) &
-                       low_mask;
-          }
-        }
-        Longs outside = (Longs)0;
-        EACH_VECTOR (v) {
-          Ulongs next = CONVERT(ulong, high[v]) << low_bits | CONVERT(ulong, low[v]);
-          values[v] = walking[v] ? next : values[v];
-          walking[v] = values[v] >= (Ulongs)n;
-          outside |= walking[v];
-        }
-        again = ANY(outside);
-      }
-      EACH_VECTOR (v)
-        store_draws(drawing, row, (strip * STRIP + v) * LANES, values[v]);
+      EACH_VECTOR (v) values[v] = positions_from(drawing->draws.start + (strip * STRIP + v) * LANES);
+      permute(values, drawing->n, key, 0);
+      EACH_VECTOR (v) store_draws(drawing, row, (strip * STRIP + v) * LANES, values[v]);
     }
   }
 }

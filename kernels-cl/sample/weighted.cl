@@ -2,3 +2,4 @@
 
 #include "sample/cumulative.cl"
 #include "sample/race.cl"
+#include "sample/short_rows.cl"

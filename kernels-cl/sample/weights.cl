@@ -54,7 +54,7 @@ KERNEL survey_weights(const SurveyWeights *p, long group) {
   local Survey found_here;
   local uint lowest[2];
   Share share = find_share(p->shares, group);
-  Matrix weights = {p->weights.data + p->weights.layout.offset, p->weights.layout.row, p->weights.layout.column};
+  Matrix weights = only_matrix(&p->weights);
   Divisor n = p->n;
   long found = NONE_FOUND, row = share.begin;
   WORD bad = 0;
@@ -89,7 +89,7 @@ KERNEL survey_weights(const SurveyWeights *p, long group) {
       if (bad >= INFINITE && bad != SIGN) found = row * n.value + column;
     }
     BARRIER();
-    if (SEAT == 0) {
+    if (SEAT == 0 && p->keep) {
       atomic_max(&p->surveys[row].top_log, found_here.top_log);
       atomic_add(&p->surveys[row].positives, found_here.positives);
     }

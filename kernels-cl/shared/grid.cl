@@ -46,6 +46,12 @@ INLINE Matrix find_matrix(const Grid *grid, const Operand *operand, long outer) 
   return matrix;
 }
 
+// For an operand that is a single matrix.
+INLINE Matrix only_matrix(const Operand *operand) {
+  Matrix matrix = {operand->data + operand->layout.offset, operand->layout.row, operand->layout.column};
+  return matrix;
+}
+
 INLINE Address cell(Matrix matrix, long row, long column) {
   return matrix.base + row * matrix.row + column * matrix.column;
 }

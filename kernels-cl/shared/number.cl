@@ -28,6 +28,7 @@
 
 typedef VECTOR(NUMBER) Numbers;
 typedef VECTOR(FLAG) Flags;
+DEFINE_ACCESS(numbers_at, NUMBER)
 DEFINE_ACCESS(flags, FLAG)
 
 #if defined(F16) && CONVERTS_HALVES
@@ -109,6 +110,9 @@ INLINE Numbers mean_of(Numbers sum, long count) { return sum / (Numbers)((NUMBER
 
 // Reverses the order for OP_MIN, losslessly, so that the code for max serves both.
 INLINE Numbers oriented(Numbers x, long op) {
+#ifdef SUM
+  return x;
+#endif
   return AS(NUMBER, AS(UNSIGNED, x) ^ (UNSIGNED)(op == OP_MIN ? ORDER_BITS : 0));
 }
 

@@ -106,8 +106,10 @@ KERNEL move_entries(const MoveEntries *p, long group) {
 
 #endif
 
+#if GPU
+
 // Sorts short lists in one launch: a work-item counts the entries that go before its own.
-KERNEL rank_entries(const RankEntries *p, long group) {
+KERNEL sort_short_lists(const SortShortLists *p, long group) {
   Tile tile = find_tile(&p->grid, work_item(group));
   long count = p->grid.width;
   EACH_ROW (list, tile) {
@@ -123,3 +125,43 @@ KERNEL rank_entries(const RankEntries *p, long group) {
     }
   }
 }
+
+#else
+
+// Merges from both ends at once, which halves the wait for each comparison. Takes two sorted
+// halves, whose lengths differ by one at most.
+INLINE void merge_halves(global const Entry *from, long middle, long count, long shift, global Entry *to) {
+  long left = 0, right = middle, left_end = middle - 1, right_end = count - 1;
+  for (long i = 0; i < count / 2; i++) {
+    bool takes_right = KEY(from[right]) >> shift < KEY(from[left]) >> shift;
+    to[i] = from[takes_right ? right : left];
+    right += takes_right, left += !takes_right;
+    bool takes_left = KEY(from[left_end]) >> shift > KEY(from[right_end]) >> shift;
+    to[count - 1 - i] = from[takes_left ? left_end : right_end];
+    left_end -= takes_left, right_end -= !takes_left;
+  }
+  if (count % 2) to[count / 2] = from[left <= left_end ? left : right];
+}
+
+// Sorts short lists in one launch: a work-item merges whole ones. Each level cuts a list into 2^level
+// parts as even as can be.
+KERNEL sort_short_lists(const SortShortLists *p, long group) {
+  Tile tile = find_tile(&p->grid, work_item(group));
+  long count = p->grid.width;
+  int levels = highest_bit(count - 1) + 1;
+  EACH_ROW (list, tile) {
+    global Entry *from = (global Entry *)p->entries + list * count, *to = (global Entry *)p->sorted + list * count;
+    for (int level = levels - 1; level >= 0; level--) {
+      for (long part = 0, begin = 0; begin < count; part++) {
+        long middle = (2 * part + 1) * count >> (level + 1), end = (part + 1) * count >> level;
+        merge_halves(from + begin, middle - begin, end - begin, p->shift, to + begin);
+        begin = end;
+      }
+      global Entry *spent = from;
+      from = to, to = spent;
+    }
+    for (long i = 0; levels % 2 == 0 && i < count; i++) to[i] = from[i];
+  }
+}
+
+#endif

@@ -50,8 +50,9 @@ INLINE int first_lane(Strip strip, int v) {
 }
 
 // cpu: how many rows ahead to prefetch.
-INLINE long rows_ahead(const Grid *grid) {
-  return LESSER(32, 1 + BYTES_AHEAD / (grid->tile_pieces * (long)sizeof(Words)));
+INLINE long rows_ahead(const Grid *grid, long tier) {
+  uint bytes = (uint)LESSER(grid->tile_pieces * (long)sizeof(Words), BYTES_AHEAD);
+  return tier == TIER_CACHE || GPU ? 0 : LESSER(32, 1 + BYTES_AHEAD / bytes);
 }
 
 INLINE Numbers load_numbers(Matrix matrix, long row, long column) {

@@ -4,6 +4,8 @@
 #include "shared/grid.cl"
 #include "shared/number.cl"
 
+#define ONE_SOURCE
+
 // Where one row comes from and goes.
 typedef struct {
   bool live;

@@ -88,22 +88,57 @@ typedef struct {
   long longest_direct;
 } Tree;
 
+#if GPU
+
 INLINE void join_terms(const Terms *terms, long position, int count, Strip strip, Partial *total) {
-  EACH_OF_STRIP (v, strip) load_term(terms, position, column_of(strip, v), total + v);
+  load_term(terms, position, column_of(strip, 0), total);
   int i = 1;
-#if STRIP == 1 && !defined(POSITIONS)
+#ifndef POSITIONS
   // Loads go out four at a time; the order of the joins is the same.
   ROLLED for (; i + 4 <= count; i += 4) {
     Partial next[4];
-    UNROLLED for (int j = 0; j < 4; j++)
-      load_term(terms, position + i + j, column_of(strip, 0), next + j);
-    UNROLLED for (int j = 0; j < 4; j++)
-      join(total, next + j);
+    UNROLLED for (int j = 0; j < 4; j++) load_term(terms, position + i + j, column_of(strip, 0), next + j);
+    UNROLLED for (int j = 0; j < 4; j++) join(total, next + j);
   }
 #endif
-  ROLLED for (; i < count; i++)
-    EACH_OF_STRIP (v, strip) join_term(total + v, terms, position + i, column_of(strip, v));
+  ROLLED for (; i < count; i++) join_term(total, terms, position + i, column_of(strip, 0));
 }
+
+#else
+
+// The vectors whose partials fit the registers, and the rows that a CPU can follow side by side.
+#define HELD (sizeof(Partial) <= 64 ? 4 : sizeof(Partial) <= 128 ? 2 : 1)
+#define ROWS_AT_ONCE 8
+
+// Joins terms [begin, end) to `held` vectors from v on, or starts them with the first.
+INLINE void join_held(const Terms *terms, long begin, long end, bool starts, Strip strip, int v, int held, Partial *total) {
+  Partial sums[4];
+  long columns[4];
+  UNROLLED for (int j = 0; j < held; j++) {
+    columns[j] = column_of(strip, v + j);
+    if (starts)
+      load_term(terms, begin, columns[j], sums + j);
+    else
+      set_partial(sums + j, total + v + j);
+  }
+  ROLLED for (long i = begin + starts; i < end; i++)
+    UNROLLED for (int j = 0; j < held; j++) join_term(sums + j, terms, i, columns[j]);
+  UNROLLED for (int j = 0; j < held; j++) set_partial(total + v + j, sums + j);
+}
+
+INLINE void join_terms(const Terms *terms, long position, int count, Strip strip, Partial *total) {
+  int rows = strip.count <= HELD ? FAN : ROWS_AT_ONCE;
+  ROLLED for (int first = 0; first < count; first += rows) {
+    long begin = position + first, end = position + LESSER(first + rows, count);
+    int v = 0;
+    ROLLED for (; v + HELD <= strip.count; v += HELD) join_held(terms, begin, end, first == 0, strip, v, HELD, total);
+    if (HELD > 2 && strip.count - v == 3) join_held(terms, begin, end, first == 0, strip, v, 3, total);
+    if (HELD > 2 && strip.count - v == 2) join_held(terms, begin, end, first == 0, strip, v, 2, total);
+    if (HELD > 1 && strip.count - v == 1) join_held(terms, begin, end, first == 0, strip, v, 1, total);
+  }
+}
+
+#endif
 
 // Where to work out the next part of a total. A long strip's first part is made in place, but
 // choosing between pointers would keep a single vector out of registers.

@@ -13,12 +13,10 @@
 // The sum of [start, start + width) in the order of tree_order.cl, for a tree aligned to `start`:
 // the finished nodes of each level wait until they have FAN - 1 siblings. The top level never
 // carries.
-#define LEVELS 5
-
 typedef struct {
   Numbers recent;  // the terms since the last full node; for EXTREME, all of them
 #ifdef SUM
-  Numbers waiting[LEVELS];
+  Numbers waiting[SPAN_LEVELS];
   Numbers earlier;  // their sum; a GPU never reads it, having additions to spare and no registers
 #endif
 } Running;
@@ -26,19 +24,23 @@ typedef struct {
 #ifdef SUM
 INLINE Numbers sum_waiting(const Running *running) {
   Numbers sum = NO_TERMS;
-  UNROLLED for (int level = LEVELS - 1; level >= 0; level--)
+  UNROLLED for (int level = SPAN_LEVELS - 1; level >= 0; level--)
     sum = plus(sum, running->waiting[level]);
   return sum;
 }
 #endif
 
+INLINE Numbers joined(Numbers earlier, Numbers later) {
+#ifdef SUM
+  return plus(earlier, later);
+#else
+  return maximum(earlier, later);
+#endif
+}
+
 // Adds a term that is not the first of a node.
 INLINE void extend_node(Running *running, Numbers term) {
-#ifdef SUM
-  running->recent = plus(running->recent, term);
-#else
-  running->recent = maximum(running->recent, term);
-#endif
+  running->recent = joined(running->recent, term);
 }
 
 INLINE void extend(Running *running, long count, Numbers term) {
@@ -47,22 +49,50 @@ INLINE void extend(Running *running, long count, Numbers term) {
     extend_node(running, term);
     return;
   }
-  Numbers carry = running->recent;
-  bool carrying = count > 0;
-  UNROLLED for (int level = 0; level < LEVELS; level++) {
-    Numbers waiting = count > 0 ? running->waiting[level] : NO_TERMS;
-    if (carrying) {
-      carry = plus(waiting, carry);
-      carrying = level < LEVELS - 1 && (count >> ((level + 1) * FAN_BITS)) % FAN == 0;
-      waiting = carrying ? NO_TERMS : carry;
+  if (count > 0) {
+    Numbers carry = running->recent;
+    bool carrying = true;
+    UNROLLED for (int level = 0; level < SPAN_LEVELS; level++) {
+      Numbers waiting = count > FAN ? running->waiting[level] : NO_TERMS;
+      if (carrying) {
+        carry = plus(waiting, carry);
+        carrying = level < SPAN_LEVELS - 1 && (count >> ((level + 1) * FAN_BITS)) % FAN == 0;
+        waiting = carrying ? NO_TERMS : carry;
+      }
+      running->waiting[level] = waiting;
     }
-    running->waiting[level] = waiting;
+    running->earlier = sum_waiting(running);
   }
-  running->earlier = sum_waiting(running);
   running->recent = term;
 #else
   running->recent = count > 0 ? maximum(running->recent, term) : term;
 #endif
+}
+
+// Brings a span to `width`, a multiple of FAN, from the nodes that slide_nodes has made. Those of
+// level 1 at its start are at `nodes`; only lanes [first, last) are read.
+INLINE void skip_ahead(Running *running, const AllSpans *p, Address nodes, long width, int first, int last) {
+  long row = p->nodes.layout.row, done = 0;
+  UNROLLED for (int level = SPAN_LEVELS; level >= 0; level--) {
+    // The last node of all is not carried yet.
+    int of_level = GREATER(level, 1);
+    long size = 1l << (of_level * FAN_BITS);
+    Numbers all = NO_TERMS;
+    ROLLED for (; done + size <= width - (level ? FAN : 0); done += size) {
+      Numbers node = load_numbers_at(nodes + (of_level - 1) * p->level_stride + done * row, sizeof(NUMBER), first, last);
+#ifdef SUM
+      all = plus(all, node);
+#else
+      running->recent = done > 0 ? maximum(running->recent, node) : node;
+#endif
+    }
+#ifdef SUM
+    if (level > 0)
+      running->waiting[level - 1] = all;
+    else
+      running->recent = all;
+#endif
+  }
 }
 
 INLINE Words result(const Running *running, long width, long op) {
@@ -98,13 +128,24 @@ INLINE void stream_shifted(Address to, const WORD *words, int count) {
 
 // Takes `count` whole, contiguous vectors to this width. The next call will write to `next`.
 INLINE void extend_whole(Running *running, int count, Address from, Address to, Address next,
-                         long width, long op, bool streaming) {
+                         long width, long op, long tier) {
+  bool streaming = !GPU && tier == TIER_STREAMING;
 #if !GPU
   // The same steps, without the branches that the usual case never takes.
+  if (!streaming && op != OP_MEAN && width < FAN) {
+    // Prefetching what is about to be stored is as cheap as asking whether to.
+    if (tier == TIER_CACHE) next = to;
+    ROLLED for (int v = 0; v < count; v++) {
+      PREFETCH(next + v * sizeof(Words));
+      Numbers term = term_of(LOAD_WHOLE(from + v * sizeof(Words), WORD), op);
+      running[v].recent = RARELY(width == 1) ? term : joined(running[v].recent, term);
+      STORE_WHOLE(to + v * sizeof(Words), WORD, result(running + v, 1, op));
+    }
+    return;
+  }
   if (!streaming && op != OP_MEAN && (width - 1) % FAN != 0) {
     for (int v = 0; v < count; v++) {
       PREFETCH(next + v * sizeof(Words));
-      PREFETCH(from + (v + 8) * sizeof(Words));
       extend_node(running + v, term_of(LOAD_WHOLE(from + v * sizeof(Words), WORD), op));
       STORE_WHOLE(to + v * sizeof(Words), WORD, result(running + v, width, op));
     }
@@ -148,7 +189,12 @@ HEAVY_KERNEL all_spans(const AllSpans *p, long group) {
       long begin = strip * STRIP * LANES;
       if (contiguous && grid->width >= LANES) begin -= lanes_past_boundary(cell(all, start, 0));
       Running running[STRIP];
-      for (long width = 1; width <= widths->max_width; width++) {
+      for (int v = 0; p->skipped && v < STRIP; v++) {
+        long column = begin + v * LANES, filled = LESSER(grid->width, (length - start - p->skipped) * features);
+        Address nodes = cell(find_matrix(grid, &p->nodes, tile.outer), start, column);
+        skip_ahead(running + v, p, nodes, p->skipped, lanes_before(0, column), lanes_before(filled, column));
+      }
+      for (long width = p->skipped + 1; width <= widths->max_width; width++) {
         // Columns before `filled` hold a span; those from there to `stored` hold an empty one.
         long filled = LESSER(grid->width, (length - start - width + 1) * features);
         long fitting = LESSER(grid->width, (widths->length - start - width + 1) * features);
@@ -168,7 +214,7 @@ HEAVY_KERNEL all_spans(const AllSpans *p, long group) {
             bool widest = width == widths->max_width;
             Address next = cell(spans_of_width(widths, all, widest ? widths->min_width : width + 1),
                                 start, column + widest * STRIP * LANES);
-            extend_whole(running + v, count, from, to, next, width, op, !GPU && p->tier == TIER_STREAMING);
+            extend_whole(running + v, count, from, to, next, width, op, p->tier);
             v += count - 1;
             continue;
           }
@@ -183,5 +229,24 @@ HEAVY_KERNEL all_spans(const AllSpans *p, long group) {
           }
         }
       }
+    }
+}
+
+// Makes one level's node at every row, of the FAN nodes or terms that lie `apart` rows apart from
+// there on. With these, a wide span need not be extended a row at a time.
+KERNEL slide_nodes(const SlideNodes *p, long group) {
+  Tile tile = find_tile(&p->grid, work_item(group));
+  Matrix nodes = find_matrix(&p->grid, &p->nodes, tile.outer), below = find_matrix(&p->grid, &p->below, tile.outer);
+  EACH_ROW (row, tile)
+    EACH_PIECE (piece, tile) {
+      long column = piece * LANES;
+      int lanes = lanes_before(p->grid.width, column);
+      Numbers node = NO_TERMS;
+      ROLLED for (int i = 0; i < FAN; i++) {
+        Address at = cell(below, row + i * p->apart, column);
+        Numbers child = p->apart == 1 ? term_of(load_words(at, below.column, 0, lanes), p->op) : load_numbers_at(at, below.column, 0, lanes);
+        node = i > 0 ? joined(node, child) : child;
+      }
+      store_numbers_at(cell(nodes, row, column), nodes.column, 0, lanes, node);
     }
 }

@@ -24,6 +24,12 @@ INLINE void accumulate(Numbers *sum, Numbers *error, Numbers term, bool compensa
   *sum = plus(*sum, term);
 }
 
+// The starts after the last that has a span only add zeros. A few of those settle a compensated sum,
+// and the rest change nothing.
+INLINE long end_of_starts(const SpanWidths *widths, Tile tile, long length) {
+  return LESSER(LESSER(tile.row_end, length), length - widths->min_width + 5);
+}
+
 // One width, from one start on.
 typedef struct {
   Address grad, leads;
@@ -85,12 +91,16 @@ KERNEL all_spans_grad(const AllSpansGrad *p, long group) {
   for (int i = SEAT; i < SLOTS; i += GROUP) sums[i] = (Numbers)0;
   BARRIER();
 
-  long starts_end = LESSER(tile.row_end, length);
+  long starts_end = end_of_starts(widths, tile, length);
   for (long lowest = GREATER(0, tile.row - widths->max_width + 1); lowest < starts_end;
        lowest += benches) {
     long start = lowest + bench, narrowest = GREATER(1, tile.row - (lowest + benches - 1) + 1);
     Numbers sum = (Numbers)0, error = (Numbers)0;
     for (long width = LESSER(widths->max_width, length - lowest); width >= narrowest; width--) {
+#ifdef SUM
+      // Too narrow to have a gradient, and still too wide to end in the tile.
+      if (width < widths->min_width) width = GREATER(narrowest, LESSER(width, tile.row_end - lowest));
+#endif
       long row = start + width - 1;
       if (lanes && start < starts_end && row < length && row >= tile.row) {
         Step step = find_step(widths, grad, leads, start, column, width, op, compensated);
@@ -140,7 +150,7 @@ KERNEL all_spans_grad(const AllSpansGrad *p, long group) {
     long length = sequence_length(grid, widths, &p->lengths, tile.outer), top = GREATER(0, tile.row - widths->max_width + 1);
     long left = tile.piece * LANES, side = LESSER(tile.piece_end * LANES, grid->width) - left;
     long pitch = joined ? side : (tile.piece_end - tile.piece) * LANES;
-    long chunk = joined ? STRIP * LANES : pitch, end = (LESSER(tile.row_end, length) - top) * pitch;
+    long chunk = joined ? STRIP * LANES : pitch, end = (end_of_starts(widths, tile, length) - top) * pitch;
     ROLLED for (long i = 0; i < room * (1 + compensated); i += LANES)
       STORE_WHOLE(rows + i, NUMBER, (Numbers)0);
 

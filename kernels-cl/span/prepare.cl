@@ -9,13 +9,15 @@
 KERNEL check_spans(const CheckSpans *p, long group) {
   local uint lowest[2];
   Share share = find_share(p->shares, group);
-  long found = NONE_FOUND, start = 0, end = 0;
+  long found = NONE_FOUND, start = 0, end = 0, longest = 0;
   EACH_OF_SHARE (i, share) {
     long outer = i, number = split_off(&outer, p->each.grid.row_tiles);
     Bounds bounds = find_bounds(&p->each.grid, &p->each.spans, outer);
     Span span = span_at(&bounds, number);
     if (found == NONE_FOUND && is_outside(span, p->each.length)) found = i, start = span.start, end = span.end;
+    longest = GREATER(longest, span.start < span.end ? (long)((ulong)span.end - span.start) : 0);
   }
+  if (GROUP == 1) p->longest[group] = longest;
   if (found_first(lowest, found)) report(p->check, group, found, start, end, p->each.length);
 }
 

@@ -8,14 +8,10 @@
 struct Terms {
   Matrix x;
   long op, lead;
-  bool unbroken;  // the tile's rows follow each other in memory
 };
 
 INLINE void load_term(const Terms *terms, long row, long column, Partial *term) {
-  if (LANES > 1 && terms->unbroken)
-    prefetch_pages(cell(terms->x, row, 0) + column * SIZE, sizeof(Words));
-  else if (LANES > 1)
-    PREFETCH(cell(terms->x, row + terms->lead, 0) + column * SIZE);
+  if (LANES > 1) PREFETCH(cell(terms->x, row + terms->lead, 0) + column * SIZE);
   term->value = oriented(load_numbers(terms->x, row, column), terms->op);
 #ifdef WINNER
   term->position = (Longs)row;
@@ -23,8 +19,8 @@ INLINE void load_term(const Terms *terms, long row, long column, Partial *term) 
 }
 
 INLINE Terms find_terms(const Grid *grid, const SpanTerms *all, long outer) {
-  Terms terms = {find_matrix(grid, &all->x, outer), all->op, rows_ahead(grid), false};
-  terms.unbroken = grid->tile_pieces >= grid->pieces && terms.x.row == grid->width * SIZE;
+  Terms terms = {find_matrix(grid, &all->x, outer), all->op, rows_ahead(grid, all->tier)};
+  if (terms.lead) terms.lead = GREATER(terms.lead, 8);
   return terms;
 }
 
@@ -72,7 +68,7 @@ HEAVY_KERNEL reduce_spans(const ReduceSpans *p, long group) {
       if (count) join_range(&tree, 0, span.start, span.end, strip, total);
       EACH_OF_STRIP (v, strip) {
         if (outcome.wanted && count) {
-          PREFETCH(cell(out, i + terms.lead, column_of(strip, v)));
+          if (LANES > 1) PREFETCH(cell(out, i + 2, column_of(strip, v)));
           apply_vector(out, i, strip, v, outcome.action, finish(total[v].value, terms.op, count));
         } else if (outcome.wanted && outcome.action.op == OP_COPY) {
           store_vector(out, i, strip, v, (Words)((WORD)outcome.empty));

@@ -49,7 +49,19 @@ HEAVY_KERNEL build_level(const BuildGradLevel *p, long group) {
   build_cluster_nodes(grid, tile, &tree, &terms.entries, (int)p->level);
 }
 
-// A sum's row is its block's number or its first entry's, whichever needs fewer rows.
+INLINE void note_sum(const BlockSums *blocks, long at, long row) {
+  if (blocks->by_entry)
+    ((global long *)blocks->notes)[at] = row + 1;
+  else
+    blocks->notes[at] = 1;
+}
+
+// The row of a block's sum, or -1.
+INLINE long find_sum(const BlockSums *blocks, long outer, long block) {
+  long at = outer * blocks->stride + block;
+  return blocks->by_entry ? ((global long *)blocks->notes)[at] - 1 : blocks->notes[at] ? block : -1;
+}
+
 HEAVY_KERNEL sum_blocks(const SumBlocks *p, long group) {
   if (is_stopped(p->terms.gate)) return;
   const Grid *grid = &p->grid;
@@ -61,9 +73,9 @@ HEAVY_KERNEL sum_blocks(const SumBlocks *p, long group) {
     if (!is_edge(&terms.entries, first, -1)) continue;
     long count = find_edge(&terms.entries, first, 1) - first + 1;
     long block = (long)key_at(&terms.entries, first);
-    long row = p->blocks.sums.rows == tree.term_count ? first : block;
+    long row = p->blocks.by_entry ? first : block;
     if (tile.piece == 0 && (tile.outer == 0 || p->blocks.stride != 0))
-      p->blocks.rows[tile.outer * p->blocks.stride + block] = row;
+      note_sum(&p->blocks, tile.outer * p->blocks.stride + block, row);
     EACH_STRIP (piece, tile) {
       Strip strip = find_strip(grid, tile, piece);
       Partial total[STRIP];
@@ -79,17 +91,16 @@ KERNEL spread_blocks(const SpreadBlocks *p, long group) {
   Tile tile = find_tile(grid, work_item(group));
   Matrix out = find_matrix(grid, &p->out, tile.outer);
   PartialRows sums = find_partials(grid, p->blocks.sums, tile.outer);
-  global const long *sum_rows = p->blocks.rows + tile.outer * p->blocks.stride;
   EACH_ROW (row, tile) {
     ulong levels = 0;
     for (int level = 0; row >> level < grid->rows >> level; level++)
-      levels |= (ulong)(sum_rows[block_number(level, row)] >= 0) << level;
+      levels |= (ulong)(find_sum(&p->blocks, tile.outer, block_number(level, row)) >= 0) << level;
     EACH_STRIP (piece, tile) {
       Strip strip = find_strip(grid, tile, piece);
       Numbers total[STRIP];
       EACH_OF_STRIP (v, strip) total[v] = (Numbers)0;
       for (ulong left = levels; left; left &= left - 1) {
-        long sum_row = sum_rows[block_number(lowest_bit(left), row)];
+        long sum_row = find_sum(&p->blocks, tile.outer, block_number(lowest_bit(left), row));
         EACH_OF_STRIP (v, strip) {
           Partial sum;
 load_partial(sums, sum_row, strip.piece + v, &sum);

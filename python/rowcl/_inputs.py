@@ -40,17 +40,25 @@ def as_it_is(
         raise BadValueError(f"{name} is not an array: {cause}") from cause
 
 
+def native_type(name: str, array: Operand) -> DType:
+    if not is_supported(array.dtype):
+        raise BadTypeError(f"{name} has type {array.dtype}, which rowcl does not take")
+    return array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
+
+
+def is_usable_as(value: ArrayLike, dtype: DType) -> bool:
+    """Whether it is an array of this type that C can point at."""
+    if type(value) is not np.ndarray or value.dtype != dtype or not value.flags.aligned:
+        return False
+    return dtype.kind != "c" or not any(step % dtype.itemsize for step in value.strides)
+
+
 def addressable(name: str, array: Operand) -> Operand:
     """The array itself, or a copy if C could not point at its elements."""
-    dtype = array.dtype
-    if not is_supported(dtype):
-        raise BadTypeError(f"{name} has type {dtype}, which rowcl does not take")
-    if isinstance(array, DeviceArray):
+    dtype = native_type(name, array)
+    if isinstance(array, DeviceArray) or is_usable_as(array, dtype):
         return array
-    whole_strides = dtype.kind != "c" or not any(step % dtype.itemsize for step in array.strides)
-    if dtype.isnative and array.flags.aligned and whole_strides:
-        return array
-    return array.astype(dtype.newbyteorder("="))
+    return array.astype(dtype)
 
 
 def data(name: str, value: ArrayLike) -> Operand:
@@ -70,7 +78,7 @@ def type_of(operand: Operand | complex) -> DType | complex:
 
 def data_of_type(name: str, value: ArrayLike, dtype: DType) -> Operand:
     """Converts as `numpy.copyto` would."""
-    if type(value) is np.ndarray and value.dtype is dtype in PLAIN and value.flags.aligned:
+    if is_usable_as(value, dtype):
         return value
     operand = data_or_scalar(name, value)
     source, wanted = type_of(operand), name_of(dtype)
@@ -109,6 +117,8 @@ def mask(name: str, value: ArrayLike) -> Operand:
 
 
 def indexes(name: str, value: ArrayLike) -> Operand:
+    if type(value) is np.ndarray and value.dtype in _INDEXES and value.flags.aligned:
+        return value
     array = data(name, value)
     if array.dtype in _INDEXES or isinstance(array, DeviceArray):
         return array

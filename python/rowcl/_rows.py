@@ -11,7 +11,7 @@ from ._abi import MAX_RANK, NEGATIVES, OPS, library, row_options
 from ._call import Call, Result, operation
 from ._context import Context, Handle
 from ._device_array import DeviceArray, allocate
-from ._dtypes import promoted
+from ._dtypes import PLAIN, is_supported, promoted
 from ._errors import BadValueError, check
 from ._inputs import ArrayLike, Operand
 from ._parameters import code, extent, only, scale
@@ -40,19 +40,19 @@ def _gathered(
         raise BadValueError(f"{setting} builds on what out holds, so out must be given")
     if not srcs:
         raise BadValueError("without a source the shape of a row is unknown, so out must be given")
-    dtype = srcs[0].dtype if len(srcs) == 1 else promoted(*{src.dtype for src in srcs})
+    dtype = srcs[0].dtype
+    if len(srcs) > 1 or dtype not in PLAIN:
+        dtype = promoted(*{_inputs.native_type("src", src) for src in srcs})
     return call.new((count, *srcs[0].shape[1:]), dtype)
 
 
 def _only_the_rows(
-    call: Call, src: Operand, index: Operand, out: ArrayLike, negative: str
+    call: Call, src: Operand, index: Operand, negative: str
 ) -> tuple[Operand, Operand]:
     """A source and an index that give the same, where converting all of `src` would be a waste."""
-    if not isinstance(src, np.ndarray) or not isinstance(index, np.ndarray) or src.dtype.kind not in "biufc":
+    if not (isinstance(src, np.ndarray) and isinstance(index, np.ndarray) and index.ndim == 1):
         return src, index
-    wanted = src.dtype if out is None else _inputs.as_it_is("out", out, written=True).dtype
-    is_usable = src.dtype == wanted and src.dtype.isnative and src.flags.aligned
-    if is_usable or index.ndim != 1 or not 0 < src.ndim < MAX_RANK or len(index) >= len(src):
+    if not 0 < src.ndim < MAX_RANK or len(index) >= len(src) or not is_supported(src.dtype):
         return src, index
     rows = np.empty((len(index), *src.shape[1:]), src.dtype)
     source, target = (each[..., None].view(np.uint8) for each in (src, rows))
@@ -79,10 +79,11 @@ def gather_rows(
     """
     call, options = Call(ctx, src, index, out), _options(op, _GATHER_OPS, alpha, negative)
     index = _inputs.indexes("index", index)
-    src, index = _only_the_rows(call, _inputs.as_it_is("src", src), index, out, negative)
-    src = _inputs.data("src", src)
+    src = _inputs.as_it_is("src", src)
     out, target = _gathered(call, out, [src], index.size, op, negative)
-    src = _inputs.data_of_type("src", src, target.dtype)
+    if not _inputs.is_usable_as(src, target.dtype):
+        src, index = _only_the_rows(call, src, index, negative)
+        src = _inputs.data_of_type("src", src, target.dtype)
     call.run(_abi.GATHER_ROWS, src, index, target, options)
     return out
 

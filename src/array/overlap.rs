@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::view::{Dims, View};
+use super::view::{Dims, Storage, View};
 
 /// Steps, and how often each may be taken.
 type Terms = SmallVec<[(i64, i64); 8]>;
@@ -14,9 +14,11 @@ type Terms = SmallVec<[(i64, i64); 8]>;
 const MOST_STEPS: u32 = 1 << 16;
 
 /// An address space, and the addresses in it from the view's lowest byte to its highest.
+#[inline(always)]
 pub fn bounds(view: &View) -> Option<(usize, Range<i64>)> {
-    let reach = view.reach();
-    view.origin().filter(|_| !view.is_empty()).map(|(space, start)| (space, start + reach.start..start + reach.end))
+    let (space, start) = view.origin().filter(|_| !view.is_empty())?;
+    let reach = if let Storage::Host(span) = view.storage { 0..span.len() as i64 } else { view.reach() };
+    Some((space, start + reach.start..start + reach.end))
 }
 
 /// A distance at which all the views repeat: the row stride of a matrix that they are windows of.
@@ -66,7 +68,9 @@ fn share_a_byte(a: &View, b: &View, distance: i64) -> bool {
 
 /// Whether two positions of the view are the same element.
 pub fn overlaps_itself(view: &View) -> bool {
-    if view.is_empty() {
+    let nests = |inner: i64, (&extent, &stride): (&i64, &i64)| (extent == 1 || stride > inner).then(|| inner + (extent - 1) * stride);
+    let is_row_major = view.shape.iter().zip(&view.strides).rev().try_fold(0, nests).is_some();
+    if is_row_major || view.is_empty() {
         return false;
     }
     if view.moving_axes().count() < view.shape.iter().filter(|&&extent| extent > 1).count() {

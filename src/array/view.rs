@@ -4,8 +4,6 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrayvec::ArrayVec;
-
 use super::memory::{HOST_SPACE, Memory};
 use crate::backend::span::HostSpan;
 use crate::error::{Result, ensure, error};
@@ -19,10 +17,12 @@ pub const MAX_RANK: usize = 8;
 pub const MAX_ELEMENTS: i64 = 1 << 56;
 
 /// One number an axis. Operations add an axis or two of their own.
-pub type Dims = ArrayVec<i64, { MAX_RANK + 2 }>;
+pub type Dims = tinyvec::ArrayVec<[i64; MAX_RANK + 2]>;
 
 pub fn dims(values: &[i64]) -> Dims {
-    values.iter().copied().collect()
+    let mut dims = Dims::new();
+    dims.extend_from_slice(values);
+    dims
 }
 
 /// The number of elements in `shape`, the argument `name`'s, if that is within the limit.
@@ -74,14 +74,23 @@ pub struct View<'a> {
 
 /// Row-major strides for elements `step` apart.
 pub fn dense_strides(shape: &[i64], step: i64) -> Dims {
-    let stride = |axis: usize| shape[axis + 1..].iter().fold(step, |stride, &n| stride.wrapping_mul(n));
-    (0..shape.len()).map(stride).collect()
+    let (mut strides, mut next) = (dims(shape), step);
+    for (stride, extent) in strides.iter_mut().zip(shape).rev() {
+        (*stride, next) = (next, next.wrapping_mul(*extent));
+    }
+    strides
 }
 
 impl<'a> View<'a> {
     pub fn dense(name: &'static str, storage: Storage<'a>, dtype: DType, shape: &[i64]) -> Self {
         let strides = dense_strides(shape, dtype.size());
         Self { name, storage, dtype, offset: 0, shape: dims(shape), strides, is_scalar: shape.is_empty() }
+    }
+
+    /// A scalar that lies nowhere, to be filled in.
+    #[inline(always)] // It is large, and so must be made in place.
+    pub fn named(name: &'static str) -> Self {
+        Self { name, storage: Storage::Nothing, dtype: DType::U8, offset: 0, shape: Dims::new(), strides: Dims::new(), is_scalar: true }
     }
 
     /// Stands in for an argument that a kernel does not read.
@@ -97,8 +106,10 @@ impl<'a> View<'a> {
         self.shape.iter().product()
     }
 
+    #[inline]
     pub fn is_empty(&self) -> bool {
-        self.shape.contains(&0)
+        // `contains` is made for long lists.
+        self.shape.iter().any(|&extent| extent <= 0)
     }
 
     pub fn memory(&self) -> Option<&Memory> {
@@ -127,6 +138,7 @@ impl<'a> View<'a> {
     }
 
     /// For a view of one axis at most.
+    #[inline]
     pub fn as_list(&self) -> List<'_> {
         let step = self.strides.first().copied().unwrap_or(0);
         List { data: self.pointer(), offset: self.offset, step, size: self.index_size() }
@@ -144,6 +156,7 @@ impl<'a> View<'a> {
     }
 
     /// The bytes of the storage from the lowest element to the highest.
+    #[inline(never)]
     pub fn reach(&self) -> Range<i64> {
         let mut reach = self.offset..self.offset + self.dtype.size();
         for (extent, stride) in self.moving_axes() {
@@ -152,17 +165,17 @@ impl<'a> View<'a> {
         reach
     }
 
-    /// Whether every element's address is a multiple of `bytes`, a power of two. A driver may work on
-    /// host memory or on an aligned copy of it, so the storage's start must be one too.
-    pub fn is_aligned_to(&self, bytes: i64) -> bool {
-        let first = self.origin().map_or(0, |(_, origin)| origin) | self.offset;
-        self.moving_axes().fold(first, |bits, (_, stride)| bits | stride) & (bytes - 1) == 0
+    /// Whether the first element's address is a multiple of `bytes`, a power of two. A driver may work
+    /// on host memory or on an aligned copy of it, so the storage's start must be one too.
+    #[inline]
+    pub fn starts_on(&self, bytes: i64) -> bool {
+        (self.origin().map_or(0, |(_, origin)| origin) | self.offset) & (bytes - 1) == 0
     }
 
     /// A dense view, without storage, with this one's shape, order of axes, directions and broadcasts.
     /// Also gives the number of bytes that it takes.
     pub fn packed(&self) -> (View<'static>, i64) {
-        let mut order: ArrayVec<usize, { MAX_RANK + 2 }> = (0..self.rank()).collect();
+        let mut order: tinyvec::ArrayVec<[usize; MAX_RANK + 2]> = (0..self.rank()).collect();
         order.sort_by_key(|&axis| self.strides[axis].abs());
         let Self { name, dtype, shape, strides, is_scalar, .. } = self.clone();
         let mut packed = View { name, storage: Storage::Nothing, dtype, offset: 0, shape, strides, is_scalar };
@@ -238,6 +251,7 @@ impl<'a> View<'a> {
         Ok(())
     }
 
+    #[inline]
     pub fn expect_type(&self, allowed: &[DType]) -> Result<()> {
         let (name, own) = (self.name, self.dtype);
         let list = || allowed.iter().map(DType::to_string).collect::<Vec<_>>().join(" or ");

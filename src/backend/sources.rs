@@ -2,7 +2,7 @@
 
 use crate::kernel::catalogue;
 use crate::kernel::declare::ParameterBlock;
-use crate::kernel::program::Program;
+use crate::kernel::program::{Program, same_name};
 
 pub struct Source {
     pub text: &'static str,
@@ -14,13 +14,13 @@ pub static SOURCES: &[Source] = include!(concat!(env!("OUT_DIR"), "/sources.rs")
 
 /// Where a program is in `SOURCES`.
 pub fn number_of(program: &'static Program) -> usize {
-    catalogue::programs().position(|known| std::ptr::eq(known, program)).expect("a program of the catalogue")
+    catalogue::PROGRAMS.iter().position(|&known| std::ptr::eq(known, program)).expect("a program of the catalogue")
 }
 
 impl Source {
     /// The kernel that takes this block. No other is ever given it.
     pub fn kernel_for(&self, block: &dyn ParameterBlock) -> usize {
         let name = block.kind().name();
-        self.kernels.iter().position(|kernel| kernel.0 == name).expect("a block of the program")
+        self.kernels.iter().position(|kernel| same_name(kernel.0, name)).expect("a block of the program")
     }
 }

@@ -1,12 +1,13 @@
 //! Array descriptors, and their decoding into views.
 
 use std::ffi::c_void;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::buffer::rowcl_buffer;
 use super::dtype::dtype;
 use super::handle::required;
-use crate::array::view::{MAX_ELEMENTS, MAX_RANK, Shape, Storage, View, checked_count, dense_strides};
+use crate::array::view::{MAX_ELEMENTS, MAX_RANK, Shape, Storage, View, checked_count};
 use crate::backend::span::HostSpan;
 use crate::error::{Result, ensure};
 use crate::runtime::context::Context;
@@ -35,56 +36,61 @@ pub struct rowcl_array {
 
 const _: () = assert!(size_of::<rowcl_array>() == 160 + 2 * size_of::<usize>(), "the layout is frozen");
 
-/// The view's shape and strides, with no storage yet.
-fn geometry(name: &'static str, array: &rowcl_array) -> Result<View<'static>> {
-    let (dtype, rank) = (dtype(name, array.dtype)?, array.rank as usize);
+/// Gives the view its shape and strides. Returns the bytes from its lowest element to its highest,
+/// counted from the first, unless it is empty.
+#[inline(always)]
+fn measure(view: &mut View, array: &rowcl_array) -> Result<Option<Range<i64>>> {
+    let (name, rank, size) = (view.name, array.rank as usize, view.dtype.size());
     ensure!(rank <= MAX_RANK, Value, "{name}.rank is {rank}; the limit is {MAX_RANK}");
     ensure!(array.reserved == [0; 2], Value, "{name}.reserved is {:?}; it must be zero", array.reserved);
-    let shape = &array.shape[..rank];
-    ensure!(
-        shape.iter().all(|&extent| extent >= 0),
-        Value,
-        "{name} has shape {}, with a negative extent",
-        Shape(shape)
-    );
-    let count = checked_count(name, shape)?;
-    let mut view = View { strides: dense_strides(shape, 0), ..View::dense(name, Storage::Nothing, dtype, shape) };
-    // The strides of an empty array, and of an axis of one element, mean nothing.
-    let moving = || (0..rank).filter(|&axis| count > 0 && shape[axis] > 1);
-    let reach: i128 = moving().map(|axis| i128::from(shape[axis] - 1) * i128::from(array.strides[axis]).abs()).sum();
-    ensure!(
-        reach * i128::from(dtype.size()) <= MAX_ELEMENTS.into(),
-        Value,
-        "{name} has strides {}, which reach past the limit of 2^56 bytes",
-        Shape(&array.strides[..rank])
-    );
-    moving().for_each(|axis| view.strides[axis] = array.strides[axis] * dtype.size());
-    Ok(view)
+    let (shape, strides) = (&array.shape[..rank], &array.strides[..rank]);
+    let (mut count, mut below, mut above) = (1i64, 0i64, 0i64);
+    view.shape.set_len(rank);
+    view.strides.set_len(rank);
+    let own = view.shape.iter_mut().zip(view.strides.iter_mut());
+    for ((&extent, &stride), (own_extent, own_stride)) in shape.iter().zip(strides).zip(own) {
+        ensure!(extent >= 0, Value, "{name} has shape {}, with a negative extent", Shape(shape));
+        (*own_extent, count) = (extent, count.saturating_mul(extent));
+        // The stride of an axis of one element means nothing.
+        if extent > 1 {
+            *own_stride = stride.wrapping_mul(size);
+            let far = stride.checked_mul(extent - 1).filter(|far| far.unsigned_abs() <= MAX_ELEMENTS as u64);
+            *(if stride < 0 { &mut below } else { &mut above }) += far.map_or(MAX_ELEMENTS + 1, i64::abs);
+        }
+    }
+    if !(1..=MAX_ELEMENTS).contains(&count) {
+        // Nor do those of an empty array.
+        view.strides[..].fill(0);
+        return checked_count(name, shape).map(|_| None);
+    }
+    let in_reach = (above + below).checked_mul(size).is_some_and(|bytes| bytes <= MAX_ELEMENTS);
+    ensure!(in_reach, Value, "{name} has strides {}, which reach past the limit of 2^56 bytes", Shape(strides));
+    Ok(Some(-below * size..(above + 1) * size))
 }
 
-/// Checks the argument `name`, which may not be NULL.
+/// Checks a descriptor, which may not be NULL, and fills in a `View::named` after it.
 ///
 /// # Safety
 /// The descriptor's buffer must be NULL or live, and its host memory valid for `'a`.
-pub unsafe fn view<'a>(context: &Arc<Context>, name: &'static str, array: Option<&'a rowcl_array>) -> Result<View<'a>> {
-    let array = required(name, array)?;
-    let mut view = geometry(name, array)?;
+pub unsafe fn decode_into<'a>(context: &Arc<Context>, view: &mut View<'a>, array: Option<&'a rowcl_array>) -> Result<()> {
+    let (name, array) = (view.name, required(view.name, array)?);
+    let dtype = dtype(name, array.dtype)?;
+    (view.dtype, view.is_scalar) = (dtype, array.rank == 0);
+    let reach = measure(view, array)?;
     ensure!(array.host.is_null() || array.buffer.is_null(), Value, "{name} has both host and buffer set");
-    if view.is_empty() {
-        return Ok(view);
-    }
-    let reach = view.reach();
-    let [first, end] = [reach.start, reach.end].map(|byte| i128::from(array.byte_offset) + i128::from(byte));
+    let Some(reach) = reach else { return Ok(()) };
+    // Whatever saturates is refused below.
+    let (first, end) = (array.byte_offset.saturating_add(reach.start), array.byte_offset.saturating_add(reach.end));
     // SAFETY: the caller passes NULL or a live handle.
     if let Some(rowcl_buffer(buffer)) = unsafe { array.buffer.as_ref() } {
         let size = buffer.memory.size;
         ensure!(Arc::ptr_eq(&buffer.context, context), Value, "{name}.buffer belongs to another context");
-        ensure!(first >= 0 && end <= size.into(), Value, "{name} covers bytes {first} to {end} of a buffer of {size}");
+        ensure!(first >= 0 && end <= size, Value, "{name} covers bytes {first} to {end} of a buffer of {size}");
         (view.storage, view.offset) = (Storage::Device(buffer.memory.clone()), array.byte_offset);
     } else {
         ensure!(!array.host.is_null(), Value, "{name} has elements, but its host and buffer are both NULL");
-        let address = array.host.addr() as i128;
-        let addressable = address + first > 0 && address + end <= (usize::MAX as i128).min(i64::MAX.into());
+        let address = array.host.addr() as i64;
+        let addressable = address >= 0 && first > -address && end < (usize::MAX as u64).min(i64::MAX as u64) as i64 - address;
         ensure!(
             addressable,
             Value,
@@ -95,23 +101,25 @@ pub unsafe fn view<'a>(context: &Arc<Context>, name: &'static str, array: Option
         let span = unsafe { HostSpan::new(start, (end - first) as usize) };
         (view.storage, view.offset) = (Storage::Host(span), -reach.start);
     }
-    let (dtype, alignment) = (view.dtype, view.dtype.alignment());
-    ensure!(view.is_aligned_to(alignment), Value, "{name} is not aligned to the {alignment} bytes that {dtype} needs");
-    Ok(view)
+    let alignment = dtype.alignment();
+    ensure!(view.starts_on(alignment), Value, "{name} is not aligned to the {alignment} bytes that {dtype} needs");
+    Ok(())
 }
 
 /// Replaces each named descriptor by its view. For entry points, whose callers vouch for them.
 macro_rules! decode {
     ($context:expr; $($required:ident),* $(; optional $($optional:ident),+)?) => {
         $(
+            let mut view = $crate::array::view::View::named(stringify!($required));
             // SAFETY: the caller of the entry point passes valid descriptors.
-            let $required = &unsafe { super::array::view($context, stringify!($required), $required) }?;
+            unsafe { super::array::decode_into($context, &mut view, $required) }?;
+            let $required = &view;
         )*
         $($(
+            let mut view = $crate::array::view::View::named(stringify!($optional));
             // SAFETY: as above.
-            let $optional = $optional.map(|array| unsafe { super::array::view($context, stringify!($optional), Some(array)) });
-            let $optional = $optional.transpose()?;
-            let $optional = $optional.as_ref();
+            $optional.map_or(Ok(()), |array| unsafe { super::array::decode_into($context, &mut view, Some(array)) })?;
+            let $optional = $optional.map(|_| &view);
         )+)?
     };
 }

@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::array::{decode, rowcl_array, view};
+use super::array::{decode, decode_into, rowcl_array};
 use super::context::rowcl_context;
 use super::handle::{self, Handle, required, with};
 use super::options::{self, Options, expect_reserved};
 use super::status::rowcl_status;
 use crate::array::view::View;
-use crate::error::{Error, Result, ensure, error, try_collect};
+use crate::error::{Result, ensure, error, try_collect};
 use crate::kernel::rows::Negative;
 use crate::ops::rows::plan::RowPlan;
 use crate::ops::rows::{gather, scatter};
@@ -155,13 +155,14 @@ unsafe fn list<'a, T>(name: &str, first: *const T, count: i64) -> Result<&'a [T]
 
 impl rowcl_row_plan {
     /// # Safety
-    /// As for `list` and `view`.
+    /// As for `list` and `decode_into`.
     unsafe fn matrices<'a>(&self, name: &'static str, first: *const rowcl_array, count: i64) -> Result<Vec<View<'a>>> {
         self.plan.expect_matrices(count)?;
         let decode = |(number, array)| {
+            let mut view = View::named(name);
             // SAFETY: passed on to the caller.
-            unsafe { view(&self.plan.context, name, Some(array)) }
-                .map_err(|cause| Error { message: format!("matrix {number} of {cause}"), ..cause })
+            unsafe { decode_into(&self.plan.context, &mut view, Some(array)) }.map(|()| view)
+                .map_err(|cause| cause.after(format_args!("matrix {number} of ")))
         };
         // SAFETY: passed on to the caller.
         try_collect(unsafe { list(name, first, count) }?.iter().enumerate().map(decode))

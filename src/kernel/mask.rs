@@ -50,7 +50,9 @@ declare! {
         count: List<'a>,
     }
 
-    struct Compact<'a> { gate: Gate<'a>, mask: Mask<'a>, array: Operand<'a>, list: List<'a>, counts: Pointer<'a, u64> }
+    struct Compact<'a> { gate: Gate<'a>, mask: Mask<'a>, array: Operand<'a>, list: List<'a>,
+/// With any tiles, these stand for the list.
+source_grid: Grid, source: Operand<'a>, counts: Pointer<'a, u64> }
 
     struct CompactRows<'a> {
         walk: Walk<'a>,

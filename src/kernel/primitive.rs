@@ -9,7 +9,8 @@ use super::shared::{Grid, Operand, Shares, Walk};
 pub const WALKING: Program = Program { types: DType::WORDS_AND_NUMBERS, vectors: Vectors::Walking, ..PLAIN };
 
 /// What programs built on tree.cl start from, and their modes.
-pub const REDUCING: Program = Program { types: DType::NUMBERS, vectors: Vectors::Strips, cpu_strip: 128, ..PLAIN };
+pub const REDUCING: Program =
+    Program { types: DType::NUMBERS, vectors: Vectors::Strips, cpu_strip: 128, avx512: &[DType::F32], ..PLAIN };
 pub const SUM: Mode = Mode::named("SUM");
 pub const EXTREME: Mode = Mode::named("EXTREME");
 pub const WINNER: Mode = Mode { name: "WINNER", keeps_positions: true };
@@ -51,7 +52,7 @@ declare! {
 
     struct CountDigits<'a> { shares: Shares, digit: Digit, entries: Pointer<'a>, counts: Pointer<'a, u64> }
     struct MoveEntries<'a> { pass: CountDigits<'a>, sorted: Pointer<'a> }
-    struct RankEntries<'a> { grid: Grid, shift: i64, entries: Pointer<'a>, sorted: Pointer<'a> }
+    struct SortShortLists<'a> { grid: Grid, shift: i64, entries: Pointer<'a>, sorted: Pointer<'a> }
 
     /// The keys among which the last wanted one lies. All zeros at the start.
     struct Bucket {

@@ -60,7 +60,7 @@ pub enum Vectors {
 }
 
 /// One of the things that a program can be built to do.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub struct Mode {
     /// The name to define.
     pub name: &'static str,
@@ -76,6 +76,11 @@ impl Mode {
     }
 }
 
+/// The same text nearly always lies at the same address.
+pub fn same_name(a: &str, b: &str) -> bool {
+    std::ptr::eq(a, b) || a == b
+}
+
 /// The kernels of one file of `kernels-cl/`, which are built together.
 pub struct Program {
     /// Unique among programs.
@@ -88,6 +93,7 @@ pub struct Program {
     pub cpu_strip: i64,
     /// The types for which the built-in device gains enough from AVX-512 to carry a second build.
     pub avx512: &'static [DType],
+    pub profiles: &'static [Profile],
 }
 
 /// What a program takes for the fields that do not concern it.
@@ -99,6 +105,7 @@ pub const PLAIN: Program = Program {
     vectors: Vectors::None,
     cpu_strip: 1,
     avx512: &[],
+    profiles: &[Profile::Gpu, Profile::Cpu],
 };
 
 #[derive(Clone, Copy)]
@@ -114,6 +121,7 @@ pub struct Variant {
 
 impl Program {
     /// `wide` asks for vectors, where the program leaves that choice.
+    #[inline(always)] // Most of it is known at each call site.
     pub fn variant(&'static self, profile: Profile, dtype: DType, mode: Mode, wide: bool) -> Variant {
         let chooses = self.chooses_width(profile);
         let lanes = match (self.vectors, profile) {
@@ -125,21 +133,26 @@ impl Program {
             (_, Profile::Gpu) => 16 / if mode.keeps_positions { dtype.number_size() } else { dtype.size() },
         };
         let strip = match self.vectors {
-            _ if profile == Profile::Gpu || chooses && !wide => 1,
+            _ if profile == Profile::Gpu => 1,
+            // Enough for a row that is narrower than a vector.
+            _ if chooses && !wide => 16,
             // These lie on the stack.
-            Vectors::Walking | Vectors::Strips => (4 * self.cpu_strip / (dtype.number_size() + 8 * i64::from(mode.keeps_positions))).max(1),
+            Vectors::Walking | Vectors::Strips => {
+                (4 * self.cpu_strip / (dtype.number_size() + 8 * i64::from(mode.keeps_positions))).max(1)
+            }
             _ => self.cpu_strip,
         };
         // Only the declared variants are built in and checked, so no other may run.
         let by_type = self.types.iter().position(|&known| known == dtype).expect("a type of the program");
-        let by_mode = self.modes.iter().position(|&known| known == mode).expect("a mode of the program");
+        let by_mode = self.modes.iter().position(|known| same_name(known.name, mode.name)).expect("a mode of the program");
         let number = (by_type * self.modes.len() + by_mode) * (1 + usize::from(chooses)) + usize::from(chooses && wide);
         Variant { program: self, number, dtype, mode, lanes, strip }
     }
 
     pub fn variants(&'static self, profile: Profile) -> impl Iterator<Item = Variant> {
         let widths = if self.chooses_width(profile) { &[false, true][..] } else { &[true] };
-        let kinds = self.types.iter().flat_map(|&dtype| self.modes.iter().map(move |&mode| (dtype, mode)));
+        let types = if self.profiles.contains(&profile) { self.types } else { &[] };
+        let kinds = types.iter().flat_map(|&dtype| self.modes.iter().map(move |&mode| (dtype, mode)));
         kinds.flat_map(move |(dtype, mode)| widths.iter().map(move |&wide| self.variant(profile, dtype, mode, wide)))
     }
 

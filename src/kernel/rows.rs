@@ -3,18 +3,27 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::declare::{Pointer, Shared, Type, declare};
+use super::dtype::DType;
 use super::primitive::{EXTREME, REDUCING, SUM, WALKING};
-use super::program::{PLAIN, Program};
-use super::shared::{Check, Entries, Gate, Grid, Layout, List, Op, Operand, Partials, Shares, Walk};
+use super::program::{PLAIN, Profile, Program};
+use super::shared::{Action, Check, Entries, Gate, Grid, Layout, List, Op, Operand, Partials, Shares, Walk};
 
 pub static CHECK_INDEXES: Program = Program { name: "check_indexes", file: "rows/check.cl", ..PLAIN };
 pub static GATHER: Program = Program { name: "gather", file: "rows/gather.cl", ..WALKING };
 pub static SCATTER_COPY: Program = Program { name: "scatter_copy", file: "rows/scatter_copy.cl", ..WALKING };
 pub static SCATTER_REDUCE: Program =
     Program { name: "scatter_reduce", file: "rows/scatter_reduce.cl", modes: &[SUM, EXTREME], ..REDUCING };
+pub static SCATTER_SCALARS: Program = Program {
+    name: "scatter_scalars",
+    file: "rows/scatter_scalars.cl",
+    types: DType::NUMBERS,
+    modes: &[SUM],
+    profiles: &[Profile::Cpu],
+    ..PLAIN
+};
 pub static PLAN: Program = Program { name: "plan", file: "rows/plan.cl", ..WALKING };
 
-pub const PROGRAMS: &[&Program] = &[&CHECK_INDEXES, &GATHER, &SCATTER_COPY, &SCATTER_REDUCE, &PLAN];
+pub const PROGRAMS: &[&Program] = &[&CHECK_INDEXES, &GATHER, &SCATTER_COPY, &SCATTER_REDUCE, &SCATTER_SCALARS, &PLAN];
 
 /// What a negative index means. Numbered as in the C ABI.
 #[repr(i64)]
@@ -84,6 +93,19 @@ declare! {
         /// A key is a matrix's number above this many bits of row.
         row_bits: i64,
         dsts: Bank<'a>,
+    }
+
+    /// Each row has a slot of two numbers' size, and `levels` waiting numbers.
+    struct ScatterScalars<'a> {
+        gate: Gate<'a>,
+        dst: List<'a>,
+        index: RowIndex<'a>,
+        src: List<'a>,
+        count: i64,
+        action: Action,
+        slots: Pointer<'a>,
+        waiting: Pointer<'a>,
+        levels: i64,
     }
 
     /// Moves [begin, end) of a plan, all on one matrix or on `ZEROS`: a run, or a part of the list.

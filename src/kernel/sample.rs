@@ -49,7 +49,8 @@ declare! {
         positives: u32,
     }
 
-    struct SurveyWeights<'a> { check: Check<'a>, shares: Shares, n: Divisor, weights: Operand<'a>, surveys: Pointer<'a, Survey> }
+    /// Fills the surveys only with `keep`.
+    struct SurveyWeights<'a> { check: Check<'a>, keep: i64, shares: Shares, n: Divisor, weights: Operand<'a>, surveys: Pointer<'a, Survey> }
     struct CheckPositives<'a> { check: Check<'a>, shares: Shares, surveys: Pointer<'a, Survey>, needed: i64 }
 
     /// Weights in bins of `size`, with the total before each bin.
@@ -59,6 +60,9 @@ declare! {
 
     /// With `own_rows`, each row of the output has its own row of weights.
     struct DrawWeighted<'a> { drawing: Drawing<'a>, gate: Gate<'a>, bins: Bins<'a>, own_rows: i64 }
+
+    struct CheckShortRows<'a> { check: Check<'a>, shares: Shares, weights: Operand<'a>, n: i64, needed: i64 }
+    struct DrawFromShortRows<'a> { drawing: Drawing<'a>, gate: Gate<'a>, weights: Operand<'a> }
 
     struct Race<'a> { grid: Grid, draws: Draws, weights: Operand<'a>, keys: Pointer<'a, u64> }
 

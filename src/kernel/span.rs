@@ -14,7 +14,8 @@ pub static REDUCE: Program =
     Program { name: "span_reduce", file: "span/reduce.cl", modes: &[SUM, EXTREME, WINNER], ..REDUCING };
 pub static REDUCE_GRAD: Program =
     Program { name: "span_reduce_grad", file: "span/reduce_grad.cl", modes: &[SUM, ROUTED], ..REDUCING };
-pub static ALL_SPANS: Program = Program { name: "all_spans", file: "span/all_spans.cl", cpu_strip: 64, ..EVERY_WIDTH };
+pub static ALL_SPANS: Program =
+    Program { name: "all_spans", file: "span/all_spans.cl", cpu_strip: 64, avx512: &[DType::F32], ..EVERY_WIDTH };
 pub static ALL_SPANS_GRAD: Program =
     Program { name: "all_spans_grad", file: "span/all_spans_grad.cl", cpu_strip: 128, ..EVERY_WIDTH };
 pub static LEADS: Program = Program { name: "span_leads", file: "span/leads.cl", modes: PLAIN.modes, ..EVERY_WIDTH };
@@ -25,6 +26,8 @@ declare! {
     constants {
         /// The local memory in which a group of the gpu profile holds its tile of a gradient.
         GRAD_TILE_BYTES: i64 = 16384;
+        /// The levels of nodes that all_spans keeps. The top one never carries.
+        SPAN_LEVELS: i64 = 5;
     }
 
     /// The starts and ends of the spans of a stack of sequences.
@@ -33,7 +36,8 @@ declare! {
     /// The grid has a row for each span.
     struct EachSpan<'a> { grid: Grid, spans: SpanLists<'a>, length: i64 }
 
-    struct CheckSpans<'a> { check: Check<'a>, shares: Shares, each: EachSpan<'a> }
+    /// A group of one also notes the length of its longest span.
+    struct CheckSpans<'a> { check: Check<'a>, shares: Shares, each: EachSpan<'a>, longest: Pointer<'a, i64> }
     struct CheckLengths<'a> { check: Check<'a>, shares: Shares, grid: Grid, lengths: Indexes<'a>, length: i64 }
     struct MarkNodes<'a> { gate: Gate<'a>, each: EachSpan<'a>, longest_direct: i64, node_count: i64, marks: Pointer<'a, u32> }
     struct ListBlocks<'a> { gate: Gate<'a>, each: EachSpan<'a>, room: i64, position_bits: i64, entries: Pointer<'a, u64> }
@@ -76,8 +80,10 @@ declare! {
         op: Op,
     }
 
-    /// `rows` says where each block's sum is, or -1. `stride` leads to the next sequence's.
-    struct BlockSums<'a> { sums: Partials<'a>, rows: Pointer<'a, i64>, stride: i64 }
+    /// A block's sum is in the row of its number, and it has a byte of `notes` that says so. Or with
+    /// `by_entry`, in that of its first entry, and a word that says which. `stride` leads to the next
+    /// sequence's notes.
+    struct BlockSums<'a> { sums: Partials<'a>, by_entry: i64, notes: Pointer<'a>, stride: i64 }
 
     struct BuildGradLevel<'a> { grid: Grid, terms: GradTerms<'a>, level: i64 }
     struct SumBlocks<'a> { grid: Grid, terms: GradTerms<'a>, blocks: BlockSums<'a> }
@@ -97,7 +103,13 @@ declare! {
         op: Op,
         empty: u64,
         tier: i64,
+        /// Spans start out this wide, a multiple of `FAN`, from the nodes at every row.
+        skipped: i64,
+        nodes: Operand<'a>,
+        level_stride: i64,
     }
+
+    struct SlideNodes<'a> { grid: Grid, nodes: Operand<'a>, below: Operand<'a>, apart: i64, op: Op }
 
     struct FindLeads<'a> { grid: Grid, x: Operand<'a>, max_width: i64, op: Op, leads: Operand<'a> }
 

@@ -6,7 +6,8 @@ use crate::array::view::View;
 use crate::kernel::shared::{Divisor, FAULT_GROUPS, Grid, OUTER_AXES, Shares};
 
 pub fn div_up(a: i64, b: i64) -> i64 {
-    (a + b - 1) / b
+    // Small jobs are mostly in one part, and a division takes as long as dozens of comparisons.
+    if 0 < a && a <= b { 1 } else { (a + b - 1) / b }
 }
 
 /// The bits that it takes to tell `count` values apart.
@@ -44,11 +45,15 @@ impl Cut {
 
     /// The usual cut for rows of `pieces`, each worth about `cost` elements of work. With `panel`,
     /// work goes down the rows in bands of that many pieces.
+    #[inline(always)]
     pub fn new(tuning: &Tuning, space: &Space, pieces: i64, cost: i64, panel: Option<i64>) -> Self {
         if tuning.is_gpu() {
             return Self { panel_width: panel, ..Self::finest(pieces) };
         }
         let total = (space.matrices() * space.row.extent).saturating_mul(pieces);
+        if panel.is_none() && total.saturating_mul(cost) <= tuning.figures.tile_grain {
+            return Self { pieces, tile_rows: space.row.extent.max(1), tile_pieces: pieces.max(1), panel_width: None };
+        }
         let each = (total / (tuning.figures.tiles_per_group * tuning.busy_groups))
             .max(div_up(tuning.figures.tile_grain, cost.max(1)));
         let widest = panel.unwrap_or(each).min(each);
@@ -58,11 +63,13 @@ impl Cut {
 }
 
 impl Grid {
+    #[inline(always)]
     pub fn new(space: &Space, cut: Cut) -> Self {
         Self::covering(space, cut, space.row.extent, cut.pieces)
     }
 
     /// Tiles only the first `rows` and `pieces`, for kernels that jump on from there.
+    #[inline(always)] // It is large, and so must be made in place.
     pub fn covering(space: &Space, cut: Cut, rows: i64, pieces: i64) -> Self {
         let (row_tiles, across) = (div_up(rows, cut.tile_rows), div_up(pieces, cut.tile_pieces));
         let panel_width = cut.panel_width.unwrap_or(across).min(across).max(1);
@@ -98,6 +105,12 @@ impl Grid {
         Self::of_pieces(tuning, &Space::batched(&[&View::absent(&[rows, width])]), 1, cost)
     }
 
+    /// For lists in scratch memory. A GPU's work-item takes one element, and a CPU's whole lists.
+    pub fn of_lists(tuning: &Tuning, lists: i64, count: i64, cost: i64) -> Self {
+        let absent = View::absent(&[lists, count]);
+        Self::of_pieces(tuning, &Space::batched(&[&absent]), if tuning.is_gpu() { 1 } else { count }, cost)
+    }
+
     /// One element to a tile, for kernels that only use the divisors.
     pub fn of_elements(space: &Space) -> Self {
         Self::new(space, Cut::finest(space.column.extent))
@@ -122,6 +135,9 @@ impl Shares {
     }
 
     fn even_size(tuning: &Tuning, lists: i64, count: i64) -> i64 {
+        if count <= tuning.figures.share_grain {
+            return tuning.figures.share_grain;
+        }
         let (wanted, grain) =
             (div_up(tuning.busy_groups.min(FAULT_GROUPS as i64), lists.max(1)), tuning.figures.share_grain);
         div_up(div_up(count, wanted), grain).max(1) * grain

@@ -1,5 +1,7 @@
 //! Turns views of any rank into what kernels work on: a stack of matrices.
 
+use std::ops::Range;
+
 use arrayvec::ArrayVec;
 
 use crate::array::view::{MAX_RANK, View};
@@ -33,6 +35,7 @@ pub struct Space<'a> {
     pub has_ragged_outputs: bool,
 }
 
+#[inline(always)]
 fn axis(views: &[&View], axis: usize) -> Axis {
     let mut strides = [0; MOST_VIEWS];
     for (stride, view) in strides.iter_mut().zip(views) {
@@ -41,31 +44,18 @@ fn axis(views: &[&View], axis: usize) -> Axis {
     Axis { extent: views[0].shape[axis], strides }
 }
 
-/// Drops axes of one element, and joins neighbours that all views step through evenly.
-fn merged(fastest_first: impl IntoIterator<Item = Axis>) -> Axes {
-    let mut axes = Axes::new();
-    for next in fastest_first.into_iter().filter(|axis| axis.extent != 1) {
-        match axes.last_mut() {
-            Some(last) if last.strides.map(|stride| stride.wrapping_mul(last.extent)) == next.strides => {
-                last.extent *= next.extent;
-            }
-            _ => axes.push(next),
-        }
-    }
-    axes
-}
-
 /// The word in which to move the elements of `data`, views of one type. A complex number that no
 /// word fits is moved as two halves.
 pub fn word_for<'v>(data: impl IntoIterator<Item = &'v View<'v>>) -> DType {
     let size = |view: &View| match view.dtype {
-        DType::C64 if view.is_aligned_to(8) => 8,
+        DType::C64 if view.starts_on(8) => 8,
         other => other.alignment(),
     };
     DType::word(data.into_iter().map(size).min().unwrap_or(1))
 }
 
 impl<'a> Space<'a> {
+    #[inline(always)] // It is large, and so must be made in place.
     fn new(views: &[&'a View<'a>]) -> Self {
         let mut offsets = [0; MOST_VIEWS];
         for (offset, view) in offsets.iter_mut().zip(views) {
@@ -81,54 +71,72 @@ impl<'a> Space<'a> {
         }
     }
 
-    /// The axes from `first` on, fastest first, after one for the halves of elements that are
+    /// Takes the axes from `first` on as outer ones, after one for the halves of elements that are
     /// wider than `word`.
-    fn axes_from(&self, first: usize, word: DType) -> Axes {
-        let mut halves = SINGLE;
-        for (stride, view) in halves.strides.iter_mut().zip(&self.views) {
-            if view.dtype.size() > word.size() {
-                (halves.extent, *stride) = (2, word.size());
+    fn add_axes_from(&mut self, first: usize, word: DType) {
+        if self.views[0].dtype.size() > word.size() {
+            let mut halves = Axis { extent: 2, ..SINGLE };
+            for (stride, view) in halves.strides.iter_mut().zip(&self.views) {
+                *stride = if view.dtype.size() > word.size() { word.size() } else { 0 };
             }
+            self.outer.push(halves);
         }
-        let own = (first..self.views[0].rank()).rev().map(|i| axis(&self.views, i));
-        [halves].into_iter().chain(own).collect()
+        self.add_axes(first..self.views[0].rank());
     }
 
-    /// Orders axes so that the leading view is passed through in order of address.
-    fn in_memory_order(&mut self, mut axes: Axes) -> Axes {
-        for axis in axes.iter_mut().filter(|axis| axis.strides[0] < 0) {
+    fn add_axes(&mut self, axes: Range<usize>) {
+        for number in axes.rev().filter(|&number| self.views[0].shape[number] != 1) {
+            self.outer.push(axis(&self.views, number));
+        }
+    }
+
+    /// Orders the outer axes so that the leading view is passed through in order of address.
+    fn put_in_memory_order(&mut self) {
+        for axis in self.outer.iter_mut().filter(|axis| axis.strides[0] < 0) {
             for (offset, stride) in self.offsets.iter_mut().zip(&mut axis.strides) {
                 *offset += (axis.extent - 1) * *stride;
                 *stride = -*stride;
             }
         }
-        axes.sort_by_key(|axis| axis.strides[0]);
-        merged(axes)
+        self.outer.sort_by_key(|axis| axis.strides[0]);
+    }
+
+    /// Joins neighbouring outer axes that all views step through evenly.
+    fn merge_axes(&mut self) {
+        for next in (1..self.outer.len()).rev() {
+            let (faster, slower) = (&self.outer[next - 1], &self.outer[next]);
+            if faster.strides.map(|stride| stride.wrapping_mul(faster.extent)) == slower.strides {
+                self.outer[next - 1].extent *= self.outer.remove(next).extent;
+            }
+        }
+    }
+
+    fn take_axis(&mut self, number: usize) -> Axis {
+        self.outer.pop_at(number).unwrap_or(SINGLE)
     }
 
     /// For views of one shape whose elements may be visited in any order.
     pub fn elementwise(views: &[&'a View<'a>], word: DType) -> Self {
         let mut space = Self::new(views);
-        let mut axes = space.in_memory_order(space.axes_from(0, word));
-        space.column = axes.pop_at(0).unwrap_or(SINGLE);
+        space.add_axes_from(0, word);
+        space.put_in_memory_order();
+        space.merge_axes();
+        space.column = space.take_axis(0);
         // Rows follow a transposed input, so that a tile can use all of each cache line it reads.
-        let column = space.column;
+        let column = &space.column;
         let is_finer = |axis: &Axis| {
             (1..views.len()).any(|i| axis.strides[i] != 0 && axis.strides[i].abs() < column.strides[i].abs())
         };
-        let row = axes.iter().position(is_finer).unwrap_or(0);
-        space.row = axes.pop_at(row).unwrap_or(SINGLE);
-        space.outer = axes;
+        space.row = space.take_axis(space.outer.iter().position(is_finer).unwrap_or(0));
         space
     }
 
     /// For views of one shape whose elements must keep their row-major order.
     pub fn ordered(views: &[&'a View<'a>], word: DType) -> Self {
         let mut space = Self::new(views);
-        let mut axes = merged(space.axes_from(0, word));
-        space.column = axes.pop_at(0).unwrap_or(SINGLE);
-        space.row = axes.pop_at(0).unwrap_or(SINGLE);
-        space.outer = axes;
+        space.add_axes_from(0, word);
+        space.merge_axes();
+        (space.column, space.row) = (space.take_axis(0), space.take_axis(0));
         space
     }
 
@@ -136,29 +144,30 @@ impl<'a> Space<'a> {
     pub fn by_rows(views: &[&'a View<'a>], word: DType, rows: i64) -> Self {
         let mut space = Self::new(views);
         space.row = Axis { extent: rows, ..axis(views, 0) };
-        let mut axes = space.in_memory_order(space.axes_from(1, word));
-        space.column = axes.pop_at(0).unwrap_or(SINGLE);
-        space.outer = axes;
+        space.add_axes_from(1, word);
+        space.put_in_memory_order();
+        space.merge_axes();
+        space.column = space.take_axis(0);
         space
     }
 
     /// For views that agree but for their last two axes, which are the matrices as they stand.
     /// Matrices are numbered in row-major order.
     pub fn batched(views: &[&'a View<'a>]) -> Self {
-        let batch_rank = views[0].rank() - 2;
-        Self {
-            row: axis(views, batch_rank),
-            column: axis(views, batch_rank + 1),
-            outer: merged((0..batch_rank).rev().map(|i| axis(views, i))),
-            ..Self::new(views)
-        }
+        let (mut space, batch_rank) = (Self::new(views), views[0].rank() - 2);
+        (space.row, space.column) = (axis(views, batch_rank), axis(views, batch_rank + 1));
+        space.add_axes(0..batch_rank);
+        space.merge_axes();
+        space
     }
 
     /// The first view's rows as elements: what is left without the column axis.
     pub fn without_columns(&self) -> Self {
-        let mut axes = merged([self.row].into_iter().chain(self.outer.iter().copied()));
-        let (column, row) = (axes.pop_at(0).unwrap_or(SINGLE), axes.pop_at(0).unwrap_or(SINGLE));
-        Self { column, row, outer: axes, ..self.clone() }
+        let mut space = self.clone();
+        space.outer.insert(0, self.row);
+        space.merge_axes();
+        (space.column, space.row) = (space.take_axis(0), space.take_axis(0));
+        space
     }
 
     pub fn with_rows(&self, rows: i64) -> Self {
@@ -173,6 +182,7 @@ impl<'a> Space<'a> {
         self.matrices() * self.row.extent * self.column.extent
     }
 
+    #[inline]
     pub fn operand(&self, view: usize) -> Operand<'a> {
         let mut outer = [0; OUTER_AXES];
         for (stride, axis) in outer.iter_mut().zip(&self.outer) {
@@ -199,8 +209,9 @@ impl<'a> Space<'a> {
         self.row.extent > 1 && row != 0 && row < column
     }
 
+    /// Of the views after the first.
     pub fn any_transposed(&self) -> bool {
-        (0..self.views.len()).any(|view| self.is_transposed(view))
+        (1..self.views.len()).any(|view| self.is_transposed(view))
     }
 }
 

@@ -31,9 +31,12 @@ pub struct Figures {
     pub most_turns: i64,
     /// The words of a row mask that a group packs.
     pub mask_words: i64,
-    /// One list, and each of several, is sorted by ranking if it is no longer than this.
-    pub most_ranked: [i64; 2],
+    /// A list is sorted in one launch if it is no longer than this: where its keys take one or two
+    /// passes of the radix sort, and where they take more.
+    pub short_list: [i64; 2],
     pub sort_digit_bits: i64,
+    /// A scatter of scalars into no more rows than this needs no sort.
+    pub most_slots: i64,
     /// The most weights for each stored total.
     pub largest_bin: i64,
     /// The least and the most that a span may have of terms, and still be read with no tree.
@@ -55,8 +58,9 @@ const GPU: Figures = Figures {
     waves: 4,
     most_turns: 8,
     mask_words: 256,
-    most_ranked: [256, 256],
+    short_list: [256, 256],
     sort_digit_bits: GPU_DIGIT_BITS,
+    most_slots: 0,
     largest_bin: 16,
     direct_span: [FAN - 1; 2],
     gradient_tile_bytes: GRAD_TILE_BYTES,
@@ -72,8 +76,9 @@ const CPU: Figures = Figures {
     tiles_per_group: 8,
     cached_bytes: 1 << 20,
     mask_words: 1024,
-    most_ranked: [256, 64],
+    short_list: [128, 8192],
     sort_digit_bits: DIGIT_BITS,
+    most_slots: 1 << 18,
     largest_bin: 512,
     direct_span: [2 * FAN, FAN * FAN - 1],
     gradient_tile_bytes: 256 << 10,
@@ -172,11 +177,13 @@ impl Tuning {
     }
 
     /// `wide` asks for vectors, where the program leaves that choice.
+    #[inline(always)]
     pub fn variant(&self, program: &'static Program, dtype: DType, mode: Mode, wide: bool) -> Variant {
         program.variant(self.figures.profile, dtype, mode, wide)
     }
 
     /// The variant of a program that has only one.
+    #[inline(always)]
     pub fn only(&self, program: &'static Program) -> Variant {
         self.variant(program, program.types[0], program.modes[0], true)
     }

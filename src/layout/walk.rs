@@ -23,6 +23,7 @@ impl Effect {
 }
 
 /// For a space whose first view is the output.
+#[inline(always)] // Each caller knows its program.
 pub fn choose(tuning: &Tuning, program: &'static Program, space: &Space, effect: Effect) -> (Variant, Grid, Pace) {
     let (size, rows, width) = (effect.dtype.size(), space.row.extent, space.column.extent);
     let by_column = width == 1 || space.is_transposed(0);

@@ -30,8 +30,9 @@ impl Access {
 
 pub type Array<'a> = (&'a View<'a>, Access);
 
+#[derive(Default)]
 pub struct Clashes {
-    /// What each array covers, and its number, in order of address.
+    /// What each array covers, and its number.
     covered: SmallVec<[(Claim, usize); 6]>,
     /// The inputs that overlap an output.
     pub inputs: Vec<usize>,
@@ -39,8 +40,8 @@ pub struct Clashes {
 
 impl Clashes {
     /// Refuses outputs that overlap themselves or each other.
-    pub fn find(arrays: &[Array]) -> Result<Self> {
-        let mut covered = SmallVec::<[_; 6]>::new();
+    pub fn find(&mut self, arrays: &[Array]) -> Result<()> {
+        let covered = &mut self.covered;
         for (number, &(view, access)) in arrays.iter().enumerate() {
             let Some((space, addresses)) = bounds(view) else { continue };
             let writes = access.writes();
@@ -55,8 +56,18 @@ impl Clashes {
                 ensure!(writable, Value, "{name} is written, but its cl_mem is read-only");
             }
         }
+        let meets_another = |(claim, number): &(Claim, usize)| {
+            claim.writes && covered.iter().any(|(other, its_number)| number != its_number && claim.excludes(other))
+        };
+        // Most calls have a few arrays, well apart.
+        if !covered.spilled() && !covered.iter().any(meets_another) { Ok(()) } else { self.search(arrays) }
+    }
+
+    #[inline(never)]
+    fn search(&mut self, arrays: &[Array]) -> Result<()> {
+        let Self { covered, inputs } = self;
         covered.sort_unstable_by_key(|(claim, _)| (claim.space, claim.addresses.start));
-        let (mut inputs, mut rest) = (Vec::new(), &covered[..]);
+        let mut rest = &covered[..];
         while let Some(((first, _), later)) = rest.split_first() {
             let mut end = first.addresses.end;
             let touching = later.iter().take_while(|(next, _)| {
@@ -67,12 +78,12 @@ impl Clashes {
             let chain;
             (chain, rest) = rest.split_at(1 + touching.count());
             if chain.len() > 1 && chain.iter().any(|(claim, _)| claim.writes) {
-                search_chain(arrays, chain, &mut inputs)?;
+                search_chain(arrays, chain, inputs)?;
             }
         }
         inputs.sort_unstable();
         inputs.dedup();
-        Ok(Self { covered, inputs })
+        Ok(())
     }
 
     pub fn claims(&self) -> impl Iterator<Item = Claim> + Clone {
@@ -129,15 +140,18 @@ mod tests {
         #[test]
         fn folding_misses_no_clash(windows in prop::collection::vec((0..60i64, 1..4i64, 1..5i64, 1..3i64, 1..3i64), 2..6)) {
             let memory = [0u16; 200];
-            let window = |&(offset, rows, columns, row_step, step)| View {
-                storage: Storage::Host(HostSpan::of(&memory)),
-                ..View::example(DType::U16, offset, &[rows, columns], &[10 * row_step, step])
+            let window = |&(offset, rows, columns, row_step, step)| {
+                let view = View::example(DType::U16, 0, &[rows, columns], &[10 * row_step, step]);
+                let span = HostSpan::of(&memory).part(2 * offset as usize, view.reach().end as usize);
+                View { storage: Storage::Host(span), ..view }
             };
             let views: Vec<_> = windows.iter().map(window).collect();
             let access = |number| if number == 0 { Access::Write } else { Access::Read };
             let arrays: Vec<_> = views.iter().enumerate().map(|(number, view)| (view, access(number))).collect();
             let wanted: Vec<_> = (1..views.len()).filter(|&number| overlap(&views[0], &views[number])).collect();
-            prop_assert_eq!(Clashes::find(&arrays).unwrap().inputs, wanted);
+            let mut clashes = Clashes::default();
+            clashes.find(&arrays).unwrap();
+            prop_assert_eq!(clashes.inputs, wanted);
         }
     }
 }

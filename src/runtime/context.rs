@@ -126,7 +126,8 @@ impl Context {
         arrays: &[Array],
         body: &mut dyn FnMut(&mut Call, &Placement) -> Result<()>,
     ) -> Result<()> {
-        let clashes = Clashes::find(arrays)?;
+        let mut clashes = Clashes::default();
+        clashes.find(arrays)?;
         let device = self.device_for(arrays.iter().any(|(view, _)| view.memory().is_some()))?;
         if device.is_built_in() && self.queue_is_shared.load(Relaxed) && opencl::check_process().is_ok() {
             self.finish()?;

@@ -15,7 +15,8 @@ use crate::kernel::program::Profile;
 use crate::layout::tuning::Tuning;
 
 pub struct Device {
-    idle_states: PerProcess<Mutex<Vec<State>>>,
+    #[allow(clippy::vec_box)] // Each call moves one out and back.
+    idle_states: PerProcess<Mutex<Vec<Box<State>>>>,
     pub allocator: Allocator,
     pub backend: Arc<dyn Backend>,
     pub description: Description,

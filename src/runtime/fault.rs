@@ -3,7 +3,7 @@
 use std::mem::offset_of;
 use std::sync::Arc;
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::Zeroable;
 
 use super::memory::Allocator;
 use crate::array::memory::Memory;
@@ -39,7 +39,7 @@ pub struct Found {
 impl Found {
     /// As it is told to a later call.
     pub fn earlier(self) -> Error {
-        Error { message: format!("an earlier {} wrote nothing: {}", self.operation, self.error), ..self.error }
+        self.error.after(format_args!("an earlier {} wrote nothing: ", self.operation))
     }
 }
 
@@ -93,13 +93,13 @@ impl Faults {
     pub(super) fn take(&mut self, allocator: &Allocator, waits: bool) -> Result<Option<Found>> {
         let posted = &mut self.posted[usize::from(waits)];
         let (Some(board), true) = (&posted.board, posted.unread) else { return Ok(None) };
-        let verdict: Verdict = read(allocator, board, offset_of!(Board, verdict))?;
+        let verdict: Verdict = allocator.read_value(board, offset_of!(Board, verdict))?;
         if verdict.first_check == 0 {
             posted.unread = false;
             return Ok(None);
         }
         let offset = offset_of!(Board, by_group) + verdict.first_group as usize * size_of::<Fault>();
-        let Fault { topic, position, facts } = read(allocator, board, offset)?;
+        let Fault { topic, position, facts } = allocator.read_value(board, offset)?;
         *posted = Posted::default();
         let (operation, explain) = self.wordings[topic.wording as usize];
         Ok(Some(Found { operation, error: explain(Position { flat: position, row_length: topic.row_length }, facts) }))
@@ -109,9 +109,4 @@ impl Faults {
     pub(super) fn forget_waiting(&mut self) {
         self.posted[1] = Posted::default();
     }
-}
-
-fn read<T: Pod>(allocator: &Allocator, memory: &Memory, offset: usize) -> Result<T> {
-    let mut value = [T::zeroed()];
-    allocator.read(memory, offset, HostSpan::of_mut(&mut value)).map(|()| value[0])
 }

@@ -3,11 +3,13 @@
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
+use bytemuck::Pod;
+
 use crate::array::memory::Memory;
 use crate::backend::interface::{Backend, Description};
 use crate::backend::process::{PerProcess, lock};
 use crate::backend::span::HostSpan;
-use crate::error::{Kind, Result, ensure, error};
+use crate::error::{Error, Kind, Result, ensure, error};
 
 /// Between calls, scratch memory takes at most this part of the device's.
 const KEPT_FRACTION: i64 = 8;
@@ -38,14 +40,16 @@ impl Allocator {
     /// Runs `command`, and if memory is short, again once all that is idle has been given back.
     /// NVIDIA allocates at first use, so any command may be the one to find out.
     pub fn with_room<T>(&self, command: impl Fn() -> Result<T>) -> Result<T> {
-        command().or_else(|cause| {
-            if cause.kind != Kind::Memory {
-                return Err(cause);
-            }
-            lock(&self.scratch).retain(|memory| Arc::strong_count(memory) > 1);
-            self.settle()?;
-            command()
-        })
+        command().or_else(|cause| self.make_room(cause).and_then(|()| command()))
+    }
+
+    #[cold]
+    fn make_room(&self, cause: Error) -> Result<()> {
+        if cause.kind != Kind::Memory {
+            return Err(cause);
+        }
+        lock(&self.scratch).retain(|memory| Arc::strong_count(memory) > 1);
+        self.settle()
     }
 
     /// Waits until what has been dropped is really free.
@@ -120,6 +124,11 @@ impl Allocator {
     /// After all earlier work. OpenCL refuses a transfer of nothing.
     pub fn read(&self, from: &Memory, offset: usize, into: HostSpan) -> Result<()> {
         if into.len() == 0 { Ok(()) } else { self.with_room(|| self.backend.read(&from.allocation, offset, into)) }
+    }
+
+    pub fn read_value<T: Pod>(&self, from: &Memory, offset: usize) -> Result<T> {
+        let mut value = [T::zeroed()];
+        self.read(from, offset, HostSpan::of_mut(&mut value)).map(|()| value[0])
     }
 
     pub fn write(&self, into: &Memory, offset: usize, from: HostSpan) -> Result<()> {

@@ -49,9 +49,11 @@ impl<'a> Placement<'a> {
     /// `clashing` are the inputs that overlap an output.
     pub(super) fn place(&mut self, call: &mut Call, clashing: &[usize]) -> Result<()> {
         let addresses_host_memory = call.device.in_place && call.device.is_built_in();
-        if addresses_host_memory && clashing.is_empty() {
-            return Ok(());
-        }
+        if addresses_host_memory && clashing.is_empty() { Ok(()) } else { self.replace(call, clashing, addresses_host_memory) }
+    }
+
+    #[inline(never)]
+    fn replace(&mut self, call: &mut Call, clashing: &[usize], addresses_host_memory: bool) -> Result<()> {
         self.views = collect(self.arrays.iter().map(|array| array.0.clone()))?;
         if !call.waits() {
             self.put_scalars(call)?;

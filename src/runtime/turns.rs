@@ -16,7 +16,7 @@ pub struct Claim {
 impl Claim {
     pub const QUEUE: Self = Self { space: usize::MAX, addresses: 0..1, writes: true };
 
-    fn excludes(&self, other: &Self) -> bool {
+    pub fn excludes(&self, other: &Self) -> bool {
         let (here, there) = (&self.addresses, &other.addresses);
         (self.writes || other.writes) && self.space == other.space && here.start < there.end && there.start < here.end
     }
@@ -24,9 +24,8 @@ impl Claim {
 
 #[derive(Default)]
 struct Ledger {
-    /// With the number of the turn that holds each.
-    held: Vec<(u64, Claim)>,
-    last_turn: u64,
+    /// The claims of each turn in progress. An empty list is free for the next.
+    held: Vec<Vec<Claim>>,
     waiting: usize,
 }
 
@@ -39,29 +38,35 @@ pub struct Turns {
 /// Ends when it is dropped.
 pub struct Turn<'a> {
     turns: &'a Turns,
-    number: u64,
+    /// `None` if it has claimed nothing.
+    number: Option<usize>,
 }
 
 impl Turns {
     /// Waits until all the claims can be had at once.
     pub fn take(&self, claims: impl Iterator<Item = Claim> + Clone) -> Turn<'_> {
         let mut ledger = lock(&self.ledger);
-        while ledger.held.iter().any(|(_, held)| claims.clone().any(|claim| claim.excludes(held))) {
+        while ledger.held.iter().flatten().any(|held| claims.clone().any(|claim| claim.excludes(held))) {
             ledger.waiting += 1;
             ledger = self.released.wait(ledger).unwrap_or_else(PoisonError::into_inner);
             ledger.waiting -= 1;
         }
-        ledger.last_turn += 1;
-        let number = ledger.last_turn;
-        claims.for_each(|claim| ledger.held.push((number, claim)));
+        let number = ledger.held.iter().position(Vec::is_empty).unwrap_or_else(|| {
+            ledger.held.push(Vec::new());
+            ledger.held.len() - 1
+        });
+        let held = &mut ledger.held[number];
+        claims.for_each(|claim| held.push(claim));
+        let number = Some(number).filter(|_| !held.is_empty());
         Turn { turns: self, number }
     }
 }
 
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
+        let Some(number) = self.number else { return };
         let mut ledger = lock(&self.turns.ledger);
-        ledger.held.retain(|(holder, _)| *holder != self.number);
+        ledger.held[number].clear();
         if ledger.waiting > 0 {
             self.turns.released.notify_all();
         }

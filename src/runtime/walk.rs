@@ -12,6 +12,7 @@ use crate::layout::walk::{Effect, choose};
 
 /// Launches a walk over `space`, whose first view is the output. `block` makes the kernel's
 /// parameters around the walk's own.
+#[inline(always)]
 pub fn walk<'a, Block: ParameterBlock>(
     call: &Call<'a>,
     program: &'static Program,

@@ -3,6 +3,7 @@
 mod device;
 mod kernels;
 mod memory;
+mod pool;
 mod threads;
 
 pub use device::Host;

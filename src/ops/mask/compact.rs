@@ -8,7 +8,8 @@ use crate::kernel::declare::Pointer;
 use crate::kernel::dtype::DType;
 use crate::kernel::mask::{COMPACT, COMPACT_ROWS, COUNT, Compact, CompactRows, INTO_ARRAY, INTO_LIST, POSITIONS};
 use crate::kernel::program::Variant;
-use crate::layout::space::Space;
+use crate::kernel::shared::Grid;
+use crate::layout::space::{Space, word_for};
 use crate::layout::walk::Effect;
 use crate::runtime::Access::{Read, Report, Update};
 use crate::runtime::call::Call;
@@ -61,6 +62,21 @@ pub fn masked_scatter(context: &Context, dst: &View, mask: &View, src: &View) ->
     context.run("masked_scatter", [(dst, Update), (&mask, Read), (src, Read)], |call, [dst, mask, src]| {
         let list = match src.flattened() {
             Some(list) => list,
+            // A copy would repeat its elements.
+            None if src.without_broadcasts().count() < src.count()
+                && word_for([dst, src]).size() == src.dtype.size() =>
+            {
+                let word = word_for([dst, src]);
+                let variant = call.tuning.variant(&COMPACT, word, INTO_ARRAY, true);
+                return move_elements(
+                    call,
+                    &variant,
+                    &Space::ordered(&[dst, mask], word),
+                    src,
+                    too_little_source,
+                    &View::absent(&[0]),
+                );
+            }
             None => {
                 let dense = call.scratch_array(src.dtype, &src.shape)?;
                 walk::copy(call, &dense, src)?;
@@ -121,7 +137,7 @@ fn compact(call: &mut Call, array: &View, mask: &View, list: &View, into_list: b
     })
 }
 
-/// The space's views are the array and the mask.
+/// The space's views are the array and the mask. Only a source may have several axes.
 fn move_elements(
     call: &mut Call,
     variant: &Variant,
@@ -133,12 +149,14 @@ fn move_elements(
     let mask = in_shares(call, variant, space, 1)?;
     let tally = Tally::of_elements(call, mask)?;
     tally.settle(call, list.count(), too_many, count)?;
-    let moving = Compact {
-        gate: call.gate(),
-        mask,
-        array: space.operand(0),
-        list: list.as_list(),
-        counts: tally.counts.pointer(),
-    };
+    let source = Space::ordered(&[list], variant.dtype);
+    let (mut source_grid, mut flat) = (Grid::of_elements(&source), list.as_list());
+    if list.rank() == 1 {
+        source_grid.tiles = 0;
+    } else {
+        flat.step = 0;
+    }
+    let (array, source, counts) = (space.operand(0), source.operand(0), tally.counts.pointer());
+    let moving = Compact { gate: call.gate(), mask, array, list: flat, source_grid, source, counts };
     call.launch_groups(variant, mask.shares.per_list(), &moving)
 }

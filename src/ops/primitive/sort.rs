@@ -7,7 +7,7 @@ use super::scan;
 use crate::array::memory::Memory;
 use crate::error::Result;
 use crate::kernel::dtype::DType;
-use crate::kernel::primitive::{CountDigits, Digit, MoveEntries, PAIRS, RankEntries, SORT, SORT_PER_ITEM, WORDS};
+use crate::kernel::primitive::{CountDigits, Digit, MoveEntries, PAIRS, SORT, SORT_PER_ITEM, SortShortLists, WORDS};
 use crate::kernel::shared::{Grid, Shares};
 use crate::layout::grid::{bits_for, div_up};
 use crate::runtime::call::Call;
@@ -30,10 +30,10 @@ pub fn sort(call: &mut Call, unsorted: Lists, bits: Range<i64>) -> Result<Lists>
     let tuning = call.tuning;
     let variant = tuning.variant(&SORT, DType::U64, if pairs { PAIRS } else { WORDS }, false);
     let mut to = call.scratch(&[lists, count], if pairs { 16 } else { 8 })?;
-    if count <= tuning.figures.most_ranked[usize::from(lists > 1)] {
-        let grid = Grid::of_matrix(tuning, lists, count, count);
-        let ranking = RankEntries { grid, shift: bits.start, entries: from.pointer(), sorted: to.pointer() };
-        call.launch(&variant, grid.tiles, &ranking)?;
+    if count <= tuning.figures.short_list[usize::from(bits.end - bits.start > 2 * tuning.figures.sort_digit_bits)] {
+        let grid = Grid::of_lists(tuning, lists, count, 4 * bits_for(count));
+        let sorting = SortShortLists { grid, shift: bits.start, entries: from.pointer(), sorted: to.pointer() };
+        call.launch(&variant, grid.tiles, &sorting)?;
         return Ok(Lists { memory: to, ..unsorted });
     }
 

@@ -32,6 +32,7 @@ pub fn cluster_indexes(call: &mut Call, index: RowIndex, count: i64) -> Result<C
     Clusters::sorted(call, entries, 1, layout)
 }
 
+#[inline(always)]
 fn check_into(call: &mut Call, index: RowIndex, count: i64, kept: Option<(Pointer<u64>, i64)>) -> Result<()> {
     let (check, shares) = (call.check(out_of_range, 0)?, Shares::for_check(call.tuning, count));
     let (entries, position_bits) = kept.unwrap_or((Pointer::UNUSED, 0));

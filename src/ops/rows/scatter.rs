@@ -1,15 +1,16 @@
 //! `scatter_rows`. Indexes are sorted, so duplicates meet in one work-item and need no atomics.
 
 use super::bank::bank;
-use super::index::{cluster_indexes, expect_index};
+use super::index::{check_indexes, cluster_indexes, expect_index};
 use super::shapes::{SCATTER_OPS, shape_of_rows};
 use crate::array::view::{View, checked_count};
 use crate::error::Result;
-use crate::kernel::primitive::{EXTREME, SUM};
+use crate::kernel::primitive::{EXTREME, FAN_BITS, SUM};
 use crate::kernel::rows::{
-    BuildScatterLevel, Negative, RowIndex, SCATTER_COPY, SCATTER_REDUCE, ScatterCopy, ScatterReduce, ScatterTerms,
+    BuildScatterLevel, Negative, RowIndex, SCATTER_COPY, SCATTER_REDUCE, SCATTER_SCALARS, ScatterCopy, ScatterReduce,
+    ScatterScalars, ScatterTerms,
 };
-use crate::kernel::shared::Op;
+use crate::kernel::shared::{Action, Op};
 use crate::layout::space::Space;
 use crate::ops::primitive::clusters::Clusters;
 use crate::ops::primitive::tree::Strips;
@@ -43,8 +44,11 @@ pub fn scatter_rows(
     scaled.check(SCATTER_OPS, dst)?;
     context.run("scatter_rows", [(dst, Update), (&src, Read), (index, Read)], |call, [dst, src, index]| {
         let (effect, count) = (scaled.effect(call, [dst, src])?, index.count());
-        let clusters =
-            cluster_indexes(call, RowIndex { list: index.as_list(), height: dst.shape[0], negative }, count)?;
+        let index = RowIndex { list: index.as_list(), height: dst.shape[0], negative };
+        if suits_slots(call, dst, count, scaled.op) {
+            return add_in_slots(call, dst, index, src, Action { op: scaled.op, ..effect.action });
+        }
+        let clusters = cluster_indexes(call, index, count)?;
         if scaled.op != Op::Copy {
             return reduce_clusters(
                 call,
@@ -65,6 +69,27 @@ pub fn scatter_rows(
     })
 }
 
+/// Whether a CPU sums these scalars sooner in a slot for each row than by sorting them. It takes one
+/// thread, and memory that follows the height.
+fn suits_slots(call: &Call, dst: &View, count: i64, op: Op) -> bool {
+    let (height, most) = (dst.shape[0], call.tuning.figures.most_slots);
+    matches!(op, Op::Add | Op::Mean)
+        && dst.count() == height
+        && (1..=most.min(count / 2)).contains(&height)
+        && count < 1 << 32
+}
+
+fn add_in_slots(call: &mut Call, dst: &View, index: RowIndex, src: &View, action: Action) -> Result<()> {
+    let (count, size) = (src.shape[0], dst.dtype.number_size());
+    check_indexes(call, index, count)?;
+    let levels = i64::from(count.ilog2()) / FAN_BITS;
+    let (slots, waiting) = (call.scratch(&[index.height, 2], size)?, call.scratch(&[index.height, levels], size)?);
+    let (variant, slots, waiting) =
+        (call.tuning.variant(&SCATTER_SCALARS, dst.dtype, SUM, false), slots.pointer(), waiting.pointer());
+    let (gate, dst, src) = (call.gate(), dst.as_list(), src.as_list());
+    call.launch(&variant, 1, &ScatterScalars { gate, dst, index, src, count, action, slots, waiting, levels })
+}
+
 /// Reduces each cluster into its row of `dsts`, one bank of matrices numbered from `first`.
 pub fn reduce_clusters(
     call: &mut Call,
@@ -82,7 +107,7 @@ pub fn reduce_clusters(
     let mode = if scaled.op.is_extreme() { EXTREME } else { SUM };
     let strips = Strips::new(call.tuning, &SCATTER_REDUCE, src.dtype, mode, &space);
     let (nodes, tier) =
-        (strips.nodes(call, count, largest)?, call.tuning.tier(space.count() * src.dtype.size(), false));
+        (strips.nodes(call, count, largest)?, call.tuning.tier(2 * space.count() * src.dtype.size(), false));
     let terms = ScatterTerms {
         src: space.operand(1),
         entries: clusters.entries(),

@@ -1,7 +1,7 @@
 //! The ops and shapes that the operations on rows take.
 
 use crate::array::view::{Dims, Shape, View};
-use crate::error::{Result, ensure};
+use crate::error::{Result, error};
 use crate::kernel::shared::Op;
 
 pub const GATHER_OPS: &[Op] = &[Op::Copy, Op::Add, Op::Mul];
@@ -18,15 +18,15 @@ pub fn shape_of_rows(view: &View, rows: i64) -> Result<Dims> {
 /// Fails unless `view` has `rows` rows, of the shape and type that `other`'s have.
 pub fn expect_rows(view: &View, rows: i64, other: &View) -> Result<()> {
     view.expect_type_of(other)?;
+    if view.shape.first() == Some(&rows) && other.rank() == view.rank() && (1..view.rank()).all(|axis| view.shape[axis] == other.shape[axis]) {
+        return Ok(());
+    }
     let shape = shape_of_rows(other, rows)?;
-    ensure!(
-        view.shape == shape,
-        Value,
+    Err(error!(Value,
         "{} has shape {}; it must be {}: {rows} rows like those of {}",
         view.name,
         Shape(&view.shape),
         Shape(&shape),
         other.name
-    );
-    Ok(())
+    ))
 }

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::weights::{as_matrix, survey, variant};
+use super::weights::{as_matrix, has_short_rows, survey, variant};
 use super::window::{drawing, window};
 use crate::array::memory::Memory;
 use crate::array::view::{Dims, Storage, View};
 use crate::error::{Result, ensure};
 use crate::kernel::dtype::DType;
-use crate::kernel::sample::{Bins, DrawWeighted, Draws, Race, SMALLEST_BIN, SumBins, TakeWinners};
+use crate::kernel::sample::{Bins, DrawFromShortRows, DrawWeighted, Draws, Race, SMALLEST_BIN, SumBins, TakeWinners};
 use crate::kernel::shared::Grid;
 use crate::layout::grid::div_up;
 use crate::layout::space::Space;
@@ -20,8 +20,8 @@ use crate::runtime::context::Context;
 use crate::runtime::resident::Resident;
 use crate::runtime::walk;
 
-/// Rows race together until they have this many keys, or as many as there are weights.
-const RACING_KEYS: i64 = 1 << 24;
+/// Rows race together until they have this many keys.
+const RACING_KEYS: i64 = 1 << 23;
 
 /// Weights on the device as (rows, n), with what draws with replacement need of them.
 struct Cumulative<'a> {
@@ -49,7 +49,7 @@ impl Cumulative<'_> {
     }
 
     fn prepare(&self, call: &mut Call) -> Result<()> {
-        survey(call, self.p, self.batched, 1, self.surveys)?;
+        survey(call, self.p, self.batched, 1, Some(self.surveys))?;
         let grid = Grid::of_pieces(call.tuning, &Space::batched(&[self.p]), self.bin_size, 1);
         call.launch(&variant(call.tuning, self.p), grid.tiles, &SumBins { grid, bins: self.bins() })?;
         scan::scan(call, self.totals, bin_count(&self.p.shape, self.bin_size))
@@ -77,17 +77,23 @@ pub fn draw(context: &Context, n: i64, p: &View, out: &View, replace: bool, draw
         return Ok(());
     }
     context.run("choice", [(out, Write), (&p, Read)], |call, [out, p]| {
-        let surveys = &call.scratch(&[p.shape[0]], 8)?;
-        if replace {
+        let surveys = if has_short_rows(p) { None } else { Some(call.scratch(&[p.shape[0]], 8)?) };
+        if let (true, Some(surveys)) = (replace, &surveys) {
             let bin_size = choose_bin_size(call.tuning, p.count(), out.count());
             let totals = &scan::allocate(call, bin_count(&p.shape, bin_size))?;
             let cumulative = Cumulative { p, batched, bin_size, surveys, totals };
             cumulative.prepare(call)?;
             return cumulative.draw(call, out, draws);
         }
+        if replace {
+            survey(call, p, batched, 1, None)?;
+            let (drawing, weights) = (drawing(call.tuning, out, n, draws, 1, 64), Space::batched(&[p]).operand(0));
+            let block = DrawFromShortRows { drawing, gate: call.gate(), weights };
+            return call.launch(&variant(call.tuning, p), drawing.grid.tiles, &block);
+        }
         let (rows, wanted) = (out.shape[0], draws.start as i64 + out.shape[1]);
-        survey(call, p, batched, wanted.max(1), surveys)?;
-        let (together, p) = (p.shape[0].max(RACING_KEYS / n), p.broadcast_to(&[rows, n])?);
+        survey(call, p, batched, wanted.max(1), surveys.as_deref())?;
+        let (together, p) = (div_up(RACING_KEYS, n), p.broadcast_to(&[rows, n])?);
         for first in (0..if out.is_empty() { 0 } else { rows }).step_by(together as usize) {
             let [p, out] = [&p, out].map(|view| view.rows(first, 1, together.min(rows - first)));
             race(call, &p, &out, Draws { first_row: draws.first_row + first as u64, ..draws }, wanted)?;

@@ -5,9 +5,10 @@ use half::{bf16, f16};
 use crate::array::memory::Memory;
 use crate::array::view::View;
 use crate::error::{Error, Result, ensure, error};
+use crate::kernel::declare::Pointer;
 use crate::kernel::dtype::DType;
 use crate::kernel::program::{Mode, Variant};
-use crate::kernel::sample::{CheckPositives, SurveyWeights, WEIGHTED};
+use crate::kernel::sample::{CheckPositives, CheckShortRows, SMALLEST_BIN, SurveyWeights, WEIGHTED};
 use crate::kernel::shared::{Divisor, Shares};
 use crate::layout::space::Space;
 use crate::layout::tuning::Tuning;
@@ -50,19 +51,25 @@ fn too_few_positives(row: Position, [positives, needed, _]: [i64; 3]) -> Error {
     }
 }
 
-/// Fills `surveys`, 8 bytes a row, and stops the call unless each row of `p` has `needed` positive
-/// weights and no bad one. Messages name rows if `batched`.
-pub fn survey(call: &mut Call, p: &View, batched: bool, needed: i64, surveys: &Memory) -> Result<()> {
+/// Whether the rows are too short to be worth a survey each (short_rows.cl).
+pub fn has_short_rows(p: &View) -> bool {
+    p.shape[0] > 1 && p.shape[1] <= SMALLEST_BIN
+}
+
+/// Stops the call unless each row of `p` has `needed` positive weights and no bad one. Messages name
+/// rows if `batched`. Fills `surveys`, 8 bytes a row, which only short rows can do without.
+pub fn survey(call: &mut Call, p: &View, batched: bool, needed: i64, surveys: Option<&Memory>) -> Result<()> {
     let (rows, n, variant) = (p.shape[0], p.shape[1], variant(call.tuning, p));
-    call.fill(surveys, rows, 0)?;
+    surveys.map_or(Ok(()), |surveys| call.fill(surveys, rows, 0))?;
     let (check, shares) =
         (call.check(bad_weight, if batched { n } else { 0 })?, Shares::for_check(call.tuning, p.count()));
-    let (weights, surveys) = (Space::batched(&[p]).operand(0), surveys.pointer());
-    call.launch_groups(
-        &variant,
-        shares.per_list(),
-        &SurveyWeights { check, shares, n: Divisor::new(n), weights, surveys },
-    )?;
+    let (weights, keep) = (Space::batched(&[p]).operand(0), surveys.is_some());
+    let surveys = surveys.map_or(Pointer::UNUSED, Memory::pointer);
+    let surveying = SurveyWeights { check, keep: keep.into(), shares, n: Divisor::new(n), weights, surveys };
+    call.launch_groups(&variant, shares.per_list(), &surveying)?;
     let (check, shares) = (call.check(too_few_positives, batched.into())?, Shares::for_check(call.tuning, rows));
-    call.launch_groups(&variant, shares.per_list(), &CheckPositives { check, shares, surveys, needed })
+    match keep {
+        true => call.launch_groups(&variant, shares.per_list(), &CheckPositives { check, shares, surveys, needed }),
+        false => call.launch_groups(&variant, shares.per_list(), &CheckShortRows { check, shares, weights, n, needed }),
+    }
 }

@@ -30,7 +30,7 @@ fn digests(context: &Arc<Context>, dtype: DType, in_buffer: bool) -> Result<Vec<
 }
 
 pub fn self_test(context: &Arc<Context>, dtype: DType) -> Result<()> {
-    View { name: "the data", dtype, ..View::absent(&[]) }.expect_type(DType::NUMBERS)?;
+    View { dtype, ..View::named("the data") }.expect_type(DType::NUMBERS)?;
     let column = DType::NUMBERS.iter().take_while(|&&other| other != dtype).count();
     let known = |name: &str| {
         let mut lines = ANSWERS.lines().map(|line| line.splitn(DType::NUMBERS.len() + 1, ' ').collect::<Vec<_>>());

@@ -2,19 +2,23 @@
 
 use super::sequences::Sequences;
 use super::widths::Widths;
-use crate::array::view::View;
+use crate::array::view::{Storage, View};
 use crate::error::Result;
 use crate::kernel::dtype::DType;
-use crate::kernel::primitive::{EXTREME, SUM};
-use crate::kernel::program::Variant;
+use crate::kernel::primitive::{EXTREME, FAN, FAN_BITS, SUM};
+use crate::kernel::program::{Mode, Variant};
 use crate::kernel::shared::{Grid, Op};
-use crate::kernel::span::{ALL_SPANS, AllSpans};
+use crate::kernel::span::{ALL_SPANS, AllSpans, SPAN_LEVELS, SlideNodes};
 use crate::layout::grid::{Cut, div_up};
 use crate::layout::space::Space;
 use crate::layout::tuning::Tuning;
 use crate::runtime::Access::{Read, Write};
+use crate::runtime::call::Call;
 use crate::runtime::context::Context;
 use crate::runtime::walk;
+
+/// From this `min_width` on, the narrower widths cost more than the nodes that skip them.
+const NARROWEST_SKIPPED: i64 = 128;
 
 pub fn all_spans(
     context: &Context,
@@ -43,12 +47,15 @@ pub fn all_spans(
             x = dense;
         }
         let starts = sequences.length - if widths.padded { 0 } else { widths.min - 1 };
-        let mut space = Space::batched(&[&spans, &x, lengths]).with_rows(starts);
+        let skips = (NARROWEST_SKIPPED..=sequences.length).contains(&widths.min);
+        let skipped = if skips { (widths.min - 1) / FAN * FAN } else { 0 };
+        let (nodes, level_stride) = if skips { slide_nodes(call, &x, op, skipped)? } else { (sequences.absent(), 0) };
+        let mut space = Space::batched(&[&spans, &x, lengths, &nodes]).with_rows(starts);
         let features = space.column.extent;
         if !widths.padded {
             join_starts_and_features(&mut space);
         }
-        let (variant, grid) = choose_launch(call.tuning, &space, x.dtype, op, in_kernel.max_width);
+        let (variant, grid) = choose_launch(call.tuning, &space, x.dtype, op, in_kernel.max_width - skipped);
         let block = AllSpans {
             grid,
             gate: call.gate(),
@@ -60,9 +67,42 @@ pub fn all_spans(
             op,
             empty,
             tier: call.tuning.tier(out.count() * out.dtype.size(), true),
+            skipped,
+            nodes: space.operand(3),
+            level_stride,
         };
         call.launch(&variant, grid.tiles, &block)
     })
+}
+
+/// Makes the nodes that start at every row of x, in each level that `width` can use. Gives level 1,
+/// and the bytes from one level to the next.
+fn slide_nodes(call: &mut Call, x: &View, op: Op, width: i64) -> Result<(View<'static>, i64)> {
+    let levels = (i64::from(width.ilog2()) / FAN_BITS).min(SPAN_LEVELS);
+    let (dtype, length) = (DType::word(x.dtype.number_size()), x.shape[x.rank() - 2]);
+    let (memory, stride) = (call.scratch(&[levels, x.count()], dtype.size())?, x.count() * dtype.size());
+    let of_level = |level: i64| View {
+        offset: (level - 1) * stride,
+        ..View::dense("nodes", Storage::Device(memory.clone()), dtype, &x.shape)
+    };
+    for level in 1..=levels {
+        let (nodes, below, apart) = (of_level(level), of_level(level - 1), FAN.pow(level as u32 - 1));
+        let mut space =
+            Space::batched(&[&nodes, if level == 1 { x } else { &below }]).with_rows(length - FAN * apart + 1);
+        join_starts_and_features(&mut space);
+        let variant = call.tuning.variant(&ALL_SPANS, x.dtype, mode_of(op), false);
+        let grid = Grid::of_pieces(call.tuning, &space, variant.lanes, FAN);
+        call.launch(
+            &variant,
+            grid.tiles,
+            &SlideNodes { grid, nodes: space.operand(0), below: space.operand(1), apart, op },
+        )?;
+    }
+    Ok((of_level(1), stride))
+}
+
+fn mode_of(op: Op) -> Mode {
+    if op.is_extreme() { EXTREME } else { SUM }
 }
 
 /// Makes each sequence one long row, if in both out and x a row starts where the last one ends.
@@ -76,7 +116,7 @@ fn join_starts_and_features(space: &mut Space) {
 }
 
 fn choose_launch(tuning: &Tuning, space: &Space, dtype: DType, op: Op, widths: i64) -> (Variant, Grid) {
-    let mode = if op.is_extreme() { EXTREME } else { SUM };
+    let mode = mode_of(op);
     let lanes = tuning.variant(&ALL_SPANS, dtype, mode, true).lanes;
     let contiguous = space.column.extent >= lanes && space.column.strides[..2] == [dtype.size(); 2];
     // A GPU does better on coalesced scalars than on vectors that it has to take apart.

@@ -38,6 +38,8 @@ pub struct Bounds<'a> {
     pub shared: bool,
     pub spans: i64,
     pub length: i64,
+    /// No span is longer.
+    pub longest: i64,
 }
 
 /// Starts and ends are views `first` and the next of `space`.
@@ -56,17 +58,25 @@ impl<'a> Bounds<'a> {
         };
         let views = stretch(&sequences.batch_with(&[spans, 1]))?;
         let distinct = if shared { stretch(&[spans, 1])? } else { views.clone() };
-        let bounds = Self { views, distinct, shared, spans, length };
-        bounds.check(call)?;
+        let mut bounds = Self { views, distinct, shared, spans, length, longest: length };
+        bounds.longest = bounds.check(call)?;
         Ok(bounds)
     }
 
-    fn check(&self, call: &mut Call) -> Result<()> {
+    /// Gives a bound on their lengths, which is exact where asking costs no wait.
+    fn check(&self, call: &mut Call) -> Result<i64> {
         let space = self.distinct_space();
         let (grid, shares) = (Grid::of_elements(&space), Shares::for_check(call.tuning, space.count()));
         let check = call.check(outside, if self.shared { 0 } else { self.spans })?;
         let each = EachSpan { grid, spans: span_lists(&space, 0), length: self.length };
-        call.launch_groups(&call.tuning.only(&PREPARE), shares.per_list(), &CheckSpans { check, shares, each })
+        let by_group = call.scratch(&[shares.per_list()], 8)?;
+        let checking = CheckSpans { check, shares, each, longest: by_group.pointer() };
+        call.launch_groups(&call.tuning.only(&PREPARE), shares.per_list(), &checking)?;
+        if !call.device.is_built_in() {
+            return Ok(self.length);
+        }
+        let longest = |group| call.device.allocator.read_value::<i64>(&by_group, 8 * group as usize);
+        (0..shares.per_list()).try_fold(0, |most, group| Ok(longest(group)?.clamp(most, self.length)))
     }
 
     fn distinct_space(&self) -> Space<'_> {

@@ -88,8 +88,8 @@ fn reduce(
     let (length, [least, most]) = (bounds.length, call.tuning.figures.direct_span);
     // A CPU gains by reading a span in one go, as long as all of them cost only a few passes over x.
     let longest_direct = (16 * length / bounds.spans).clamp(least, most);
-    let longest = if length > longest_direct { length } else { 0 };
-    let node_count = node_count(longest);
+    let longest = if bounds.longest > longest_direct { bounds.longest } else { 0 };
+    let node_count = if longest > 0 { node_count(length) } else { 0 };
     let mark_words = div_up(bounds.lists() * node_count, 2);
     let (marks, nodes) = (call.scratch(&[mark_words], 8)?, strips.nodes(call, length, longest)?);
     let (gate, tier) = (call.gate(), call.tuning.tier(x.count() * x.dtype.size(), false));
@@ -112,7 +112,7 @@ fn reduce(
         marks,
         marks_stride,
     })?;
-    strips.launch(call, bounds.spans, (length / bounds.spans).clamp(8, 64), |grid| ReduceSpans {
+    strips.launch(call, bounds.spans, (length / bounds.spans).clamp(8, longest_direct.max(64)), |grid| ReduceSpans {
         grid,
         gate,
         terms,

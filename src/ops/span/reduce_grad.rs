@@ -9,6 +9,7 @@ use crate::kernel::dtype::DType;
 use crate::kernel::primitive::{ROUTED, SUM};
 use crate::kernel::shared::Op;
 use crate::kernel::span::{BlockSums, BuildGradLevel, GradTerms, ListBlocks, REDUCE_GRAD, SpreadBlocks, SumBlocks};
+use crate::layout::grid::div_up;
 use crate::layout::space::Space;
 use crate::ops::primitive::clusters::{Clusters, entry_layout};
 use crate::ops::primitive::tree::Strips;
@@ -75,10 +76,13 @@ fn spread(call: &mut Call, strips: &Strips, bounds: &Bounds, clusters: &Clusters
     };
     strips.build_tree(call, count, bounds.spans, |grid, level| BuildGradLevel { grid, terms, level })?;
 
-    let (sums, rows) =
-        (strips.partial_rows(call, count.min(block_count))?, call.scratch(&[bounds.lists(), block_count], 8)?);
-    call.fill(&rows, bounds.lists() * block_count, u64::MAX)?;
-    let blocks = BlockSums { sums: sums.partials(), rows: rows.pointer(), stride: bounds.list_stride(block_count) };
+    // A word for each block must cost less than the rows of sums that it saves.
+    let by_entry = 2 * count < block_count && space.column.extent >= 4;
+    let sums = strips.partial_rows(call, if by_entry { count } else { block_count })?;
+    let words = div_up(bounds.lists() * block_count, if by_entry { 1 } else { 8 });
+    let (notes, stride) = (call.scratch(&[words], 8)?, bounds.list_stride(block_count));
+    call.fill(&notes, words, 0)?;
+    let blocks = BlockSums { sums: sums.partials(), by_entry: by_entry.into(), notes: notes.pointer(), stride };
     strips.launch(call, count, 1, |grid| SumBlocks { grid, terms, blocks })?;
     strips.launch(call, bounds.length, 4, |grid| SpreadBlocks { grid, gate, out: space.operand(0), blocks })
 }

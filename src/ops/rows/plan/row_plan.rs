@@ -6,7 +6,7 @@ use super::uploaded::{Duplicates, Matrices, Uploaded};
 use super::{describe, planner};
 use crate::array::view::{MAX_ELEMENTS, Storage, View};
 use crate::backend::span::HostSpan;
-use crate::error::{Error, Result, collect, ensure, error};
+use crate::error::{Result, collect, ensure, error};
 use crate::kernel::dtype::DType;
 use crate::kernel::rows::{Negative, ZEROS};
 use crate::kernel::shared::Op;
@@ -127,7 +127,7 @@ impl RowPlan {
         // The first matrix decides what a row is, since `out` may be of the binding's making.
         for (number, (matrix, &height)) in matrices.iter().zip(&self.heights).enumerate() {
             expect_rows(matrix, height, &matrices[0])
-                .map_err(|cause| Error { message: format!("matrix {number} of {cause}"), ..cause })?;
+                .map_err(|cause| cause.after(format_args!("matrix {number} of ")))?;
         }
         expect_rows(flat.0, self.entries, matrices.first().unwrap_or(flat.0))?;
         let arrays = collect(matrices.iter().map(|matrix| (matrix, access)).chain([flat]))?;

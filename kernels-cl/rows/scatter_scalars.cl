@@ -1,0 +1,48 @@
+// Sums scalars into their places with no sort, for the cpu profile. One work-item goes through them
+// in order, and every place keeps the unfinished nodes of its own tree (tree_order.cl).
+
+#include "shared/fault.cl"
+#include "shared/number.cl"
+
+typedef struct {
+  uint count;
+  Numbers recent;  // the terms since the last full node
+} Slot;
+
+// Hands a full node up, and so on while that fills the next. A place's `waiting` has one for each
+// level, which holds nothing until it is needed.
+INLINE void carry(global Slot *slot, global Numbers *waiting) {
+  Numbers full = slot->recent;
+  slot->recent = NO_TERMS;
+  for (uint nodes = slot->count / FAN;; nodes /= FAN, waiting++) {
+    *waiting = full = nodes % FAN == 1 ? full : plus(*waiting, full);
+    if (nodes % FAN != 0) return;
+  }
+}
+
+KERNEL scatter_scalars(const ScatterScalars *p, long group) {
+  if (is_stopped(p->gate) || work_item(group) != 0) return;
+  global Slot *slots = (global Slot *)p->slots;
+  global Numbers *waiting = (global Numbers *)p->waiting;
+  long height = p->index.height, wrap = p->index.negative == NEGATIVE_WRAP ? height : 0;
+  for (long row = 0; row < height; row++) slots[row].count = 0, slots[row].recent = NO_TERMS;
+
+  for (long i = 0; i < p->count; i++) {
+    long row = load_index(list_item(p->index.list, i), p->index.list.size);
+    if (RARELY(row < 0) && (row += wrap) < 0) continue;
+    global Slot *slot = slots + row;
+    slot->recent = plus(slot->recent, decode(*(global WORD *)list_item(p->src, i)));
+    if (RARELY(++slot->count % FAN == 0)) carry(slot, waiting + row * p->levels);
+  }
+
+  for (long row = 0; row < height; row++) {
+    uint count = slots[row].count;
+    if (count == 0) continue;
+    Numbers sum = NO_TERMS;
+    for (int level = highest_bit(count) / FAN_BITS; level > 0; level--)
+      if ((count >> (level * FAN_BITS)) % FAN != 0) sum = plus(sum, waiting[row * p->levels + level - 1]);
+    global WORD *dst = (global WORD *)list_item(p->dst, row);
+    sum = finish(plus(sum, slots[row].recent), p->action.op, count);
+    *dst = encode(apply(p->action.op, from_bits(p->action.alpha), sum, decode(*dst)));
+  }
+}

@@ -1,0 +1,157 @@
+// The walk of the cpu profile. A work-item takes a tile row by row, or column by column where rows
+// are short or interleave in memory.
+
+// Shorter rows lose more on their ragged ends than streaming gains.
+#define SHORTEST_STREAM 512
+#define MOST_ROWS_AHEAD 24
+
+// The elements of a cache line, and of as many whole vectors as it takes to fill one.
+#define LINE (CACHE_LINE / SIZE)
+#define STRIDE GREATER(LINE, LANES)
+
+INLINE Words vector_at(Route route, Action action, long column) {
+  Loaded loaded;
+  load_inputs(&route, action, column, 0, LANES, &loaded);
+  return outcome(&loaded, action);
+}
+
+INLINE void walk_element(Route route, Action action, long column) {
+  *(global WORD *)(route.out + column * route.out_step) = vector_at(only_element(route, column), action, 0).s0;
+}
+
+INLINE void walk_elements(Route route, Action action, long begin, long end) {
+  ROLLED for (long column = begin; column < end; column++) walk_element(route, action, column);
+}
+
+// Prefetching runs `lead` elements in front, and so ends up on the `next` route.
+typedef struct {
+  Route next;
+  long lead, begin, end;
+} Ahead;
+
+INLINE void prefetch_at(Route route, long column, bool streaming) {
+  prefetch_inputs(route, column);
+  if (!streaming) PREFETCH(route.out + column * route.out_step);
+}
+
+INLINE void prefetch_ahead(Route route, const Ahead *ahead, long column, bool streaming) {
+  UNROLLED for (int i = 0; i < STRIDE; i += LINE) {
+    long later = column + i + ahead->lead;
+    if (later < ahead->end)
+      prefetch_at(route, later, streaming);
+    else
+      prefetch_at(ahead->next, later - (ahead->end - ahead->begin), streaming);
+  }
+}
+
+// The cache lines at a row's ends are shared with its neighbours, so they cannot be streamed.
+INLINE void stream_row(Route route, const Ahead *ahead, Action action) {
+  long column = ahead->begin;
+  prefetch_at(ahead->next, ahead->begin, false);
+  ROLLED for (; !IS_ALIGNED(route.out + column * SIZE, Words); column++) walk_element(route, action, column);
+  ROLLED for (; column + LANES <= ahead->end; column += LANES) {
+    prefetch_ahead(route, ahead, column, true);
+    stream_words(route.out + column * SIZE, vector_at(route, action, column));
+  }
+  prefetch_ahead(route, ahead, column, true);
+  prefetch_at(ahead->next, ahead->end - 1, false);
+  walk_elements(route, action, column, ahead->end);
+}
+
+// Stores are aligned, but for a first and a last vector that overlap their neighbours. Those are
+// read first and written last, in case the row is updated in place.
+INLINE void store_row(Route route, const Ahead *ahead, Action action, bool prefetching) {
+  long begin = ahead->begin, last_column = ahead->end - LANES;
+  long column = begin + LANES - lanes_past_boundary(route.out + begin * SIZE);
+  Words first = vector_at(route, action, begin), last = vector_at(route, action, last_column);
+  if (prefetching) prefetch_ahead(route, ahead, begin, false);
+  ROLLED for (; column + STRIDE - LANES <= last_column; column += STRIDE) {
+    if (prefetching) prefetch_ahead(route, ahead, column, false);
+    UNROLLED for (int i = 0; i < STRIDE; i += LANES)
+      STORE_WHOLE(route.out + (column + i) * SIZE, WORD, vector_at(route, action, column + i));
+  }
+  if (prefetching) prefetch_ahead(route, ahead, ahead->end - 1, false);
+  ROLLED for (; STRIDE > LANES && column < last_column; column += LANES)
+    STORE_WHOLE(route.out + column * SIZE, WORD, vector_at(route, action, column));
+  STORE_WHOLE(route.out + begin * SIZE, WORD, first);
+  STORE_WHOLE(route.out + last_column * SIZE, WORD, last);
+}
+
+#ifdef ONE_SOURCE
+#define BATCH 128
+
+// Rows are located once, a batch at a time, for all their columns.
+INLINE void walk_columns(const Job *job, Tile tile, long begin, long end, Action action) {
+  for (long first = tile.row; first < tile.row_end; first += BATCH) {
+    Address outs[BATCH], srcs[BATCH];
+    Route model = locate(job, first);
+    int count = 0;
+    ROLLED for (long row = first; row < LESSER(first + BATCH, tile.row_end); row++) {
+      Route route = locate(job, row);
+      bool is_odd = route.zero | (route.src_step != model.src_step);
+      if (RARELY(route.live & is_odd)) walk_elements(route, action, begin, end);
+      prefetch_at(route, begin, false);
+      outs[count] = route.out, srcs[count] = route.src;
+      count += route.live & !is_odd;
+    }
+    for (long column = begin; column < end; column++) {
+      long to = column * model.out_step, from = column * model.src_step;
+      _Pragma("unroll 4") for (int i = 0; i < count; i++) {
+        Route route = {true, false, outs[i] + to, srcs[i] + from, 0, 0};
+        walk_element(route, action, 0);
+      }
+    }
+  }
+}
+#else
+INLINE void walk_columns(const Job *job, Tile tile, long begin, long end, Action action) {
+  EACH_ROW (row, tile) walk_elements(locate(job, row), action, begin, end);
+}
+#endif
+
+INLINE void walk_rows(const Walk *walk, const Job *job, Tile tile, long begin, long end, Action action) {
+  long lead = LESSER(end - begin, BYTES_AHEAD / SIZE), tier = walk->pace.tier;
+  long rows_ahead = LESSER((uint)(BYTES_AHEAD / SIZE) / (uint)lead, MOST_ROWS_AHEAD);
+  EACH_ROW (row, tile) {
+    Route route = locate(job, row);
+    if (!route.live) continue;
+    if (RARELY(route.out_step != SIZE || !is_dense(route))) {
+      long column = begin;
+      ROLLED for (; column + LANES <= end; column += LANES)
+        store_words(route.out + column * route.out_step, route.out_step, 0, LANES, vector_at(route, action, column));
+      walk_elements(route, action, column, end);
+      continue;
+    }
+    route.out_step = SIZE;
+    if (tier == TIER_CACHE) {
+      Ahead none = {route, 0, begin, end};
+      store_row(as_dense(route), &none, action, false);
+      continue;
+    }
+    Route next = locate(job, LESSER(row + rows_ahead, walk->grid.rows - 1));
+    Ahead ahead = {as_dense(either_route(next.live, next, route)), lead, begin, end};
+    ahead.next.out_step = SIZE;
+    if (tier == TIER_STREAMING && (end - begin) * SIZE >= SHORTEST_STREAM)
+      stream_row(as_dense(route), &ahead, action);
+    else
+      store_row(as_dense(route), &ahead, action, true);
+  }
+}
+
+INLINE void walk_tile(const Walk *walk, Tile tile, const Job *job) {
+  long begin = tile.piece * LANES, end = LESSER(tile.piece_end * LANES, walk->grid.width);
+  if (begin >= end) return;
+  if (walk->pace.by_column || end - begin < LANES) {
+    walk_columns(job, tile, begin, end, walk->action);
+    return;
+  }
+#if defined(F32) && defined(ARITHMETIC)
+  // The same steps, with the usual op made constant.
+  Action adding = {.op = OP_ADD, .alpha = walk->action.alpha};
+  if (walk->action.op == OP_ADD) {
+    walk_rows(walk, job, tile, begin, end, adding);
+    return;
+  }
+#endif
+  walk_rows(walk, job, tile, begin, end, walk->action);
+}
