@@ -20,7 +20,9 @@ def main() -> int:
     callgrind = "--tool=callgrind", "--callgrind-out-file=/dev/null"
     instructions = for_each_call(sys.argv[1], r"Collected : (\d+)", *callgrind)
     allocations = for_each_call(sys.argv[1], r"([\d,]+) allocs")
-    print(f"A gather of two rows from C: {instructions:.0f} instructions (at most {MOST_INSTRUCTIONS}), {allocations:g} allocations (none).")
+    print(
+        f"A gather of two rows from C: {instructions:.0f} instructions (at most {MOST_INSTRUCTIONS}), {allocations:g} allocations (none)."
+    )
     return instructions > MOST_INSTRUCTIONS or allocations > 0
 
 

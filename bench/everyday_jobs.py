@@ -38,7 +38,11 @@ def everyday(bench: Bench) -> Iterator[Job]:
         for rows, width in shapes:
             mean = f"everyday {size}, {rows} x {width}"
             for job in _jobs(bench, rows, width):
-                job.name, job.floor, job.mean = f"{job.name}, {rows} x {width}", floor, (mean, mean_floor)
+                job.name, job.floor, job.mean = (
+                    f"{job.name}, {rows} x {width}",
+                    floor,
+                    (mean, mean_floor),
+                )
                 yield job
 
 

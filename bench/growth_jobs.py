@@ -93,4 +93,6 @@ def _by_size(bench: Bench) -> dict[str, tuple[Callable[[int], Run], int]]:
 def _scaled(name: str, make: Callable[[int], Run], size: int) -> Job:
     whole, tenths = make(size), [make(size // 10) for _ in range(10)]
     peers = {"ten tenths": lambda: [tenth() for tenth in tenths]}
-    return Job(f"growth of {name}", whole, peers, lambda: same(np.array(whole()), whole()), floor=FLOOR)
+    return Job(
+        f"growth of {name}", whole, peers, lambda: same(np.array(whole()), whole()), floor=FLOOR
+    )

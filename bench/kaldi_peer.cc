@@ -9,7 +9,8 @@ using Word = intptr_t;
 extern "C" {
 
 // Calls a function of up to eight pointers and integers.
-void repeat(void (*function)(Word, Word, Word, Word, Word, Word, Word, Word), const Word *a, int times) {
+void repeat(void (*function)(Word, Word, Word, Word, Word, Word, Word, Word), const Word *a,
+            int times) {
   while (times--) function(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7]);
 }
 
@@ -22,11 +23,11 @@ kaldi::CuArray<Int32Pair> *ranges(const Int32Pair *pairs, int count) {
 }
 
 // Each is named after its command. Kaldi's executor scales after a copy, as here.
-#define COMMAND(name, Index, call, scales)                                         \
-  void name(Matrix *self, Matrix *other, Index index, const float *alpha) {        \
-    (void)other, (void)index;                                                      \
-    self->call;                                                                    \
-    if (scales && *alpha != 1) self->Scale(*alpha);                                \
+#define COMMAND(name, Index, call, scales)                                  \
+  void name(Matrix *self, Matrix *other, Index index, const float *alpha) { \
+    (void)other, (void)index;                                               \
+    self->call;                                                             \
+    if (scales && *alpha != 1) self->Scale(*alpha);                         \
   }
 
 COMMAND(kMatrixCopy, void *, CopyFromMat(*other), true)

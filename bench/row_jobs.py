@@ -22,7 +22,9 @@ def gather_job(bench: Bench, name: str, src: Any, floor: float | None = None) ->
         "np.take": lambda: np.take(*arrays, mode="clip"),
     }
     if flipped:
-        peers["index_select"] = lambda: torch.index_select(their_src.T, 1, their_index, out=their_out.T)
+        peers["index_select"] = lambda: torch.index_select(
+            their_src.T, 1, their_index, out=their_out.T
+        )
     return Job(
         name,
         lambda: rowcl.gather_rows(*ours, out=our_out, ctx=bench.ctx),

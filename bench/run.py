@@ -99,7 +99,9 @@ def main() -> int:
     for case in [CASES[name] for name in arguments.cases] or STANDARD:
         measured, means = [], collections.defaultdict(list)
         for job in (job for job in case(bench) if arguments.only in job.name):
-            measured.append(measure(bench, job, 2 if case in STANDARD and not job.mean else 1, copy_rate))
+            measured.append(
+                measure(bench, job, 2 if case in STANDARD and not job.mean else 1, copy_rate)
+            )
             print(measured[-1].row(), flush=True)
             if job.mean:
                 means[job.mean].append(measured[-1])
@@ -114,7 +116,9 @@ def main() -> int:
     (arguments.out / "results.json").write_text(json.dumps(document, indent=1))
     table = "\n".join([setting, "", report.HEADING, *[each.row() for each in results], ""])
     (arguments.out / "results.md").write_text(table)
-    charted = [each for each in results if each.floor and not SHAPE_OF_A_JOB.search(each.name)] or results
+    charted = [
+        each for each in results if each.floor and not SHAPE_OF_A_JOB.search(each.name)
+    ] or results
     if charted and importlib.util.find_spec("matplotlib"):
         report.draw_chart(charted, setting, arguments.out / "results.png")
     missed = [each.name for each in results if each.misses_floor]

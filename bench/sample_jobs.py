@@ -49,7 +49,9 @@ def _searches(bench: Bench, p: Any, size: int) -> dict[str, Run]:
     }
 
 
-def weighted_job(bench: Bench, name: str, p: Any, size: int, replace: bool, floor: float | None = None) -> Job:
+def weighted_job(
+    bench: Bench, name: str, p: Any, size: int, replace: bool, floor: float | None = None
+) -> Job:
     n, our_p = p.shape[-1], bench.ours(p)
     out = bench.ours(np.zeros((*p.shape[:-1], size), np.int64))
 
@@ -85,7 +87,10 @@ def choice_batched(bench: Bench) -> Iterator[Job]:
 
 
 def choice_small_rows(bench: Bench) -> Iterator[Job]:
-    out, keys = bench.ours(np.zeros((100_000, 10), np.int64)), bench.theirs(bench.floats(100_000, 50))
+    out, keys = (
+        bench.ours(np.zeros((100_000, 10), np.int64)),
+        bench.theirs(bench.floats(100_000, 50)),
+    )
 
     def run() -> Any:
         return rowcl.choice(50, 10, False, seed=1, rows=100_000, out=out, ctx=bench.ctx)

@@ -91,7 +91,9 @@ def all_spans_grad(bench: Bench) -> Iterator[Job]:
     yield Job("all-spans-grad", run, peers, lambda: same(run(), add_widths(), 0.01), moved, 1.5)
 
 
-def segments_job(bench: Bench, name: str, x: Any, count: int, floor: float | None = None, skew: float = 1.5) -> Job:
+def segments_job(
+    bench: Bench, name: str, x: Any, count: int, floor: float | None = None, skew: float = 1.5
+) -> Job:
     shares = np.cumsum(bench.random.lognormal(sigma=skew, size=count))
     edges = np.append(
         0, (shares / shares[-1] * (len(x) - count)).astype(int) + np.arange(count) + 1

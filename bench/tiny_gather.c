@@ -6,7 +6,8 @@
 int main(int count, char **arguments) {
   float table[8][16] = {[5] = {7}}, picked[2][16];
   int64_t rows[] = {5, 2};
-  rowcl_array src = rowcl_matrix(table, ROWCL_F32, 8, 16, 16), index = rowcl_vector(rows, ROWCL_I64, 2);
+  rowcl_array src = rowcl_matrix(table, ROWCL_F32, 8, 16, 16),
+              index = rowcl_vector(rows, ROWCL_I64, 2);
   rowcl_array out = rowcl_matrix(picked, ROWCL_F32, 2, 16, 16);
   rowcl_context *ctx;
   if (count != 2 || rowcl_context_create(NULL, &ctx)) return 1;

@@ -48,16 +48,16 @@ def run(
 def kernels() -> Path:
     """Where the build has left each program's source, and the list of variants."""
     built = run("cargo", "build", "--release", "--locked", "--message-format=json").stdout
-    folders = (Path(json.loads(line).get("out_dir", ROOT), "kernels") for line in built.splitlines())
+    folders = (
+        Path(json.loads(line).get("out_dir", ROOT), "kernels") for line in built.splitlines()
+    )
     return next(folder for folder in folders if folder.exists())
 
 
 def variant_of(options: str) -> Variant:
     """Leaves out what follows from the device rather than from the call."""
     names = [word[2:] for word in options.split() if word.startswith("-D")]
-    return tuple(
-        name for name in names if not name.startswith(DIALECT)
-    )
+    return tuple(name for name in names if not name.startswith(DIALECT))
 
 
 def variants(profile: str) -> set[Variant]:

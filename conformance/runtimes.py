@@ -45,14 +45,20 @@ def default_pocl_passes() -> str:
 
 def small_groups_pass() -> str:
     settings = POCL | SPY | {"ROWCL_PROFILE": "gpu", "SPY_KERNEL_GROUP": "32"}
-    return run(BUILT / "suite", "--f32", "digest.c", "tile_size", **settings).stdout.splitlines()[-1]
+    return run(BUILT / "suite", "--f32", "digest.c", "tile_size", **settings).stdout.splitlines()[
+        -1
+    ]
 
 
 def mesa_passes() -> str:
     root = TOOLS / "mesa"
     shutil.copytree(BUILT, root / "suite", dirs_exist_ok=True)
     (root / "proc/meminfo").write_text(Path("/proc/meminfo").read_text())
-    settings = {"LD_LIBRARY_PATH": "/suite", "RUSTICL_ENABLE": "llvmpipe", "ROWCL_DEVICE": "rusticl"}
+    settings = {
+        "LD_LIBRARY_PATH": "/suite",
+        "RUSTICL_ENABLE": "llvmpipe",
+        "ROWCL_DEVICE": "rusticl",
+    }
     command = ["chroot", root, "/suite/suite"]
     run(*command, *TYPES, "--except", "built_in.c", "digest.c", **settings)
     lines = run(*command, "digest.c", "comes_to_zero", **settings).stdout.splitlines()

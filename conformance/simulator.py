@@ -25,7 +25,14 @@ WATCHFUL = OCLGRIND | {
     "OPENCL_DYLIB_PATH": str(BUILT / "libspy.so"),
 }
 # Too large to simulate; and Oclgrind aborts if two threads launch.
-LEFT_OUT = ("digest.c", "large.c", "guest.c", "built_in.c", "sizes_past_the_device", "halves_accumulate")
+LEFT_OUT = (
+    "digest.c",
+    "large.c",
+    "guest.c",
+    "built_in.c",
+    "sizes_past_the_device",
+    "halves_accumulate",
+)
 
 
 def every_variant_is_clean(profile: str) -> str:

@@ -192,18 +192,21 @@ TEST(sizes_past_the_device_are_refused_with_the_limit) {
 TEST(a_bad_index_that_is_repeated_past_any_count_of_groups_is_found) {
   int64_t count = INT64_C(1) << 42, bad = 7;
   rowcl_array index = rowcl_vector(&bad, ROWCL_I64, count);
-  rowcl_array src = rowcl_matrix(NULL, ROWCL_F32, 3, 0, 0), out = rowcl_matrix(NULL, ROWCL_F32, count, 0, 0);
+  rowcl_array src = rowcl_matrix(NULL, ROWCL_F32, 3, 0, 0),
+              out = rowcl_matrix(NULL, ROWCL_F32, count, 0, 0);
   index.strides[0] = 0;
   REFUSED(INDEX, "index[0] is 7", rowcl_gather_rows(ctx, &src, &index, &out, NULL));
 }
 
 TEST(a_plan_names_the_matrices_that_overlap) {
-  Array pairs = new_values(ROWCL_I32, SHAPE(1, 2), (double[]){0, 0}), x = new_array(ROWCL_F32, SHAPE(2));
+  Array pairs = new_values(ROWCL_I32, SHAPE(1, 2), (double[]){0, 0}),
+        x = new_array(ROWCL_F32, SHAPE(2));
   Array other = new_array(ROWCL_F32, SHAPE(2)), src = new_array(ROWCL_F32, SHAPE(1));
   rowcl_row_plan *plan;
   OK(rowcl_row_plan_create(ctx, arg(&pairs), (int64_t[]){2, 2, 2}, 3, 0, &plan));
   REFUSED(VALUE, "matrices 0 and 2 of dsts overlap",
-          rowcl_row_plan_scatter(plan, (rowcl_array[]){*arg(&x), *arg(&other), *arg(&x)}, 3, arg(&src), NULL));
+          rowcl_row_plan_scatter(plan, (rowcl_array[]){*arg(&x), *arg(&other), *arg(&x)}, 3,
+                                 arg(&src), NULL));
   rowcl_row_plan_destroy(plan);
 }
 

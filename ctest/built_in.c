@@ -45,7 +45,8 @@ FRESH_TEST(host_arrays_need_no_opencl, AUTOMATIC) {
   ctx = new_asynchronous_context();
   CHECK(shuffles_right());
   OK(rowcl_context_sync(ctx));
-  CHECK(has_line_with("/proc/self/maps", "librowcl") && !has_line_with("/proc/self/maps", "OpenCL"));
+  CHECK(has_line_with("/proc/self/maps", "librowcl") &&
+        !has_line_with("/proc/self/maps", "OpenCL"));
 }
 
 FRESH_TEST(the_built_in_device_is_the_last_and_has_one_profile, AUTOMATIC) {
@@ -144,7 +145,8 @@ FRESH_TEST(the_float_mode_of_the_caller_changes_nothing_and_is_not_changed, ONLY
 
 FRESH_TEST(two_rows_of_an_array_larger_than_memory_touch_nothing_else, AUTOMATIC) {
   int64_t rows = INT64_C(1) << 28, row_bytes = 4096, order[] = {rows - 1, 0};
-  char *table = mmap(NULL, rows * row_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  char *table =
+      mmap(NULL, rows * row_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   CHECK(table != MAP_FAILED);
   EACH (i, 2) {
     CHECK(!mprotect(table + order[i] * row_bytes, row_bytes, PROT_READ | PROT_WRITE));
@@ -152,7 +154,8 @@ FRESH_TEST(two_rows_of_an_array_larger_than_memory_touch_nothing_else, AUTOMATIC
   }
   char picked[2][4096];
   rowcl_array src = rowcl_matrix(table, ROWCL_U8, rows, row_bytes, row_bytes);
-  rowcl_array index = rowcl_vector(order, ROWCL_I64, 2), out = rowcl_matrix(picked, ROWCL_U8, 2, row_bytes, row_bytes);
+  rowcl_array index = rowcl_vector(order, ROWCL_I64, 2),
+              out = rowcl_matrix(picked, ROWCL_U8, 2, row_bytes, row_bytes);
   OK(rowcl_gather_rows(new_context(), &src, &index, &out, NULL));
   EACH (i, 2) CHECK(!memcmp(picked[i], table + order[i] * row_bytes, row_bytes));
 }
@@ -170,7 +173,8 @@ FRESH_TEST(a_lack_of_host_memory_is_an_error_wherever_it_strikes, AUTOMATIC) {
   int64_t *rows = malloc(COUNT * sizeof *rows), height = COUNT, refusals = 0;
   float *values = calloc(COUNT, sizeof *values), one = 1;
   EACH (i, COUNT) rows[i] = random_below(COUNT);
-  rowcl_array index = rowcl_vector(rows, ROWCL_I64, COUNT), dst = rowcl_vector(values, ROWCL_F32, COUNT);
+  rowcl_array index = rowcl_vector(rows, ROWCL_I64, COUNT),
+              dst = rowcl_vector(values, ROWCL_F32, COUNT);
   rowcl_array src = rowcl_scalar(&one, ROWCL_F32);
   ctx = new_context();
   leave_only(1 << 20);

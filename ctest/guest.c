@@ -110,7 +110,8 @@ TEST(a_forked_child_that_needs_opencl_gets_an_error_and_not_a_hang) {
     rowcl_buffer *buffer;
     rowcl_status wanted = is_built_in() ? ROWCL_OK : ROWCL_ERROR_FORKED;
     int32_t count;
-    bool right = rowcl_context_sync(ctx) == wanted && rowcl_buffer_create(ctx, 1, &buffer) == wanted;
+    bool right =
+        rowcl_context_sync(ctx) == wanted && rowcl_buffer_create(ctx, 1, &buffer) == wanted;
     if (!is_built_in())
       right &= rowcl_device_count(&count) == wanted && strstr(rowcl_last_error(), "spawn");
     rowcl_context_destroy(ctx);

@@ -171,7 +171,8 @@ static bool passes(int test) {
   if (tidy_up) tidy_up();
   reset_arrays();
   ctx = shared;
-  if (!is_child) printf("%s %s (%.1f s)\n", passed ? "ok    " : "FAILED", tests[test].name, seconds() - start);
+  if (!is_child)
+    printf("%s %s (%.1f s)\n", passed ? "ok    " : "FAILED", tests[test].name, seconds() - start);
   return passed;
 }
 

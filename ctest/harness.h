@@ -31,9 +31,11 @@ void add_test(const char *file, const char *name, void (*body)(void));
 
 // A test that needs a process of its own, with no context made yet and these variables set, such
 // as "NAME=value". The program runs itself again for it.
-#define FRESH_TEST(name, ...)                                                              \
-  static void name##_body(void);                                                           \
-  TEST(name) { run_afresh(#name, name##_body, (const char *[]){__VA_ARGS__ __VA_OPT__(, ) NULL}); } \
+#define FRESH_TEST(name, ...)                                                          \
+  static void name##_body(void);                                                       \
+  TEST(name) {                                                                         \
+    run_afresh(#name, name##_body, (const char *[]){__VA_ARGS__ __VA_OPT__(, ) NULL}); \
+  }                                                                                    \
   static void name##_body(void)
 void run_afresh(const char *name, void (*body)(void), const char **variables);
 void expect_clean_exit(pid_t child);

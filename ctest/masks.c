@@ -86,7 +86,9 @@ static void check_compaction(uint32_t dtype, Shape shape, bool by_row) {
   Shape source = one_in(3) ? SHAPE(3, needed / 3 + 1) : SHAPE(needed);
   check_scatter(new_array(dtype, shape), mask, new_array(dtype, source));
   mask = any_mask(shape, by_row), source = SHAPE(selected_by(mask, shape) / 3 + 1, 3);
-  check_scatter(new_array(dtype, shape), mask, stretched(new_array(dtype, one_in(2) ? SHAPE(3) : SHAPE(source.extents[0], 1)), source));
+  check_scatter(
+      new_array(dtype, shape), mask,
+      stretched(new_array(dtype, one_in(2) ? SHAPE(3) : SHAPE(source.extents[0], 1)), source));
   mask = any_mask(shape, by_row);
   Array out = new_array(dtype, SHAPE(selected_by(mask, shape) + random_below(3)));
   check_select(stretched(new_array(dtype, narrowed(shape)), shape), mask, out);

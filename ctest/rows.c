@@ -310,8 +310,10 @@ TEST(alpha_is_fused_and_zero_is_not_special) {
 TEST(a_sum_that_comes_to_zero_has_the_sign_that_ieee_gives_it) {
   EACH_CASE (dtype, FLOAT_TYPES, 1) {
     if (!is_computable(dtype)) continue;
-    Array dst = VALUES(dtype, 3, -3, 0, -0.0, 0, -0.0), src = VALUES(dtype, -3, 3, -0.0, 0, 0, -0.0);
-    OK(rowcl_copy_rows(ctx, arg(&dst), arg(&src), (rowcl_row_options[]){row_options(ROWCL_OP_ADD, 1, 0)}));
+    Array dst = VALUES(dtype, 3, -3, 0, -0.0, 0, -0.0),
+          src = VALUES(dtype, -3, 3, -0.0, 0, 0, -0.0);
+    OK(rowcl_copy_rows(ctx, arg(&dst), arg(&src),
+                       (rowcl_row_options[]){row_options(ROWCL_OP_ADD, 1, 0)}));
     EXPECT(dst, 0, 0, 0, 0, 0, -0.0);
   }
 }

@@ -41,8 +41,8 @@ VECTORS_OF(double)
 #define get_local_id(axis) 0
 
 // Clang joins the lanes into vector instructions again.
-#define LANEWISE(type, expression) \
-  type all;                        \
+#define LANEWISE(type, expression)                                    \
+  type all;                                                           \
   _Pragma("unroll") for (int i = 0; i < 16; i++) all[i] = expression; \
   return all
 

@@ -17,7 +17,9 @@ IS_STABLE = sys.version_info >= (3, 11)
 
 def clang_in(folder: Path) -> Path:
     """A program that runs the Clang inside PyPI's ziglang."""
-    opening, rest, name = ("@", "%*", "clang.bat") if os.name == "nt" else ("#!/bin/sh\nexec ", '"$@"', "clang")
+    opening, rest, name = (
+        ("@", "%*", "clang.bat") if os.name == "nt" else ("#!/bin/sh\nexec ", '"$@"', "clang")
+    )
     script = folder / name
     script.write_text(f'{opening}"{sys.executable}" -m ziglang clang {rest}\n')
     script.chmod(0o755)

@@ -141,7 +141,9 @@ def method(function: str, parameters: list[Declarator]) -> str:
         by_reference = each.base in STRUCTS and each.name not in optional
         passed.append("&" * by_reference + each.name)
         if each.base in STRUCTS:
-            declared.append(f"const {class_of(each.base)} {'&' if by_reference else '*'}{each.name}")
+            declared.append(
+                f"const {class_of(each.base)} {'&' if by_reference else '*'}{each.name}"
+            )
         else:
             declared.append(each.text.replace("uint32_t", "bool"))
     # The options, and the optional arrays just before them, may be left out.

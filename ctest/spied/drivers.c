@@ -21,7 +21,8 @@ static void finish(void) {
 }
 
 static void expect_a_right_gather(void) {
-  Array x = VALUES(ROWCL_F32, 1, 2), index = VALUES(ROWCL_I32, 1, 0), out = new_array(ROWCL_F32, SHAPE(2));
+  Array x = VALUES(ROWCL_F32, 1, 2), index = VALUES(ROWCL_I32, 1, 0),
+        out = new_array(ROWCL_F32, SHAPE(2));
   OK(rowcl_gather_rows(ctx, arg(&x), arg(&index), arg(&out), NULL));
   EXPECT(out, 2, 1);
 }
@@ -54,7 +55,8 @@ TEST(a_kernel_that_the_driver_kills_is_an_error_and_only_once) {
   home = ON_DEVICE;
   Array out = new_array(ROWCL_I64, SHAPE(5));
   spy.kills_kernels = true;
-  REFUSED(RUNTIME, "draw_permuted failed with CL_OUT_OF_RESOURCES", rowcl_permutation(ctx, 99, arg(&out), NULL));
+  REFUSED(RUNTIME, "draw_permuted failed with CL_OUT_OF_RESOURCES",
+          rowcl_permutation(ctx, 99, arg(&out), NULL));
   spy.kills_kernels = false;
   expect_a_right_gather();
   settle();
@@ -134,7 +136,8 @@ TEST(a_device_that_lacks_what_the_kernels_need_is_refused_with_the_reason) {
   rowcl_context *refused;
   claim(0, CL_DEVICE_COMPILER_AVAILABLE, &(cl_bool){CL_FALSE}, sizeof(cl_bool));
   REFUSED(UNSUPPORTED, "no compiler", rowcl_context_create(NULL, &refused));
-  claim(0, CL_DEVICE_SINGLE_FP_CONFIG, &(cl_ulong){CL_FP_ROUND_TO_ZERO | CL_FP_INF_NAN}, sizeof(cl_ulong));
+  claim(0, CL_DEVICE_SINGLE_FP_CONFIG, &(cl_ulong){CL_FP_ROUND_TO_ZERO | CL_FP_INF_NAN},
+        sizeof(cl_ulong));
   REFUSED(UNSUPPORTED, "round to nearest", rowcl_context_create(NULL, &refused));
   CLAIM_TEXT(0, CL_DEVICE_OPENCL_C_VERSION, "OpenCL C 1.1 old");
   REFUSED(UNSUPPORTED, "older than 1.2", rowcl_context_create(NULL, &refused));
@@ -146,13 +149,16 @@ TEST(an_embedded_device_that_flushes_halves_still_rounds_each_one_right) {
   CLAIM_TEXT(0, CL_DEVICE_PROFILE, "EMBEDDED_PROFILE");
   CLAIM_TEXT(1, CL_DEVICE_EXTENSIONS, "cles_khr_int64");
   setenv("SPY_OLD", "return LOAD_HALVES(0, (const half *)&words);", 1);
-  setenv("SPY_NEW", "Numbers x = LOAD_HALVES(0, (const half *)&words); return fabs(x) < 0x1p-14f ? 0 * x : x;", 1);
+  setenv("SPY_NEW",
+         "Numbers x = LOAD_HALVES(0, (const half *)&words); return fabs(x) < 0x1p-14f ? 0 * x : x;",
+         1);
   ctx = new_context(), style = DENSE;
   double alphas[] = {0.5, 0.3f, 3};
   EACH (turn, COUNT(alphas)) {
     Array x = new_array(ROWCL_F16, SHAPE(1 << 16)), out = new_array(ROWCL_F16, SHAPE(1 << 16));
     EACH (i, 1 << 16) set(x, i, decode(ROWCL_F16, &(uint16_t){i}));
-    OK(rowcl_copy_rows(ctx, arg(&out), arg(&x), (rowcl_row_options[]){row_options(ROWCL_OP_COPY, alphas[turn], 0)}));
+    OK(rowcl_copy_rows(ctx, arg(&out), arg(&x),
+                       (rowcl_row_options[]){row_options(ROWCL_OP_COPY, alphas[turn], 0)}));
     EACH (i, 1 << 16) expect(out, i, (float)(alphas[turn] * get(x, i)));
   }
   finish();

@@ -67,10 +67,12 @@ TEST(an_adopted_buffer_over_host_memory_may_start_at_any_element) {
     note("%d elements past a cache line", (int)shift);
     float *x = memory + shift, *sums = x + ROWS * WIDTH;
     EACH (i, ALL) x[i] = i < ROWS * WIDTH ? i : -1;
-    cl_mem mem = clCreateBuffer(context_of(queue, &id), CL_MEM_USE_HOST_PTR, 4 * ALL, x, &(cl_int){0});
+    cl_mem mem =
+        clCreateBuffer(context_of(queue, &id), CL_MEM_USE_HOST_PTR, 4 * ALL, x, &(cl_int){0});
     rowcl_buffer *buffer;
     OK(rowcl_buffer_from_cl_mem(ctx, mem, &buffer));
-    rowcl_array from = rowcl_in_buffer(rowcl_matrix(NULL, ROWCL_F32, ROWS, WIDTH, WIDTH), buffer, 0);
+    rowcl_array from =
+        rowcl_in_buffer(rowcl_matrix(NULL, ROWCL_F32, ROWS, WIDTH, WIDTH), buffer, 0);
     rowcl_array to = rowcl_in_buffer(from, buffer, 4 * ROWS * WIDTH);
     OK(rowcl_copy_rows(ctx, &to, &from, NULL));
     EACH (i, ROWS * WIDTH) CHECK(sums[i] == i);
@@ -88,7 +90,8 @@ static void *release_later(void *event) {
   return NULL;
 }
 
-FRESH_TEST(host_calls_come_after_the_work_on_a_queue_that_was_handed_out, "ROWCL_DEVICE=", "ROWCL_PROFILE=") {
+FRESH_TEST(host_calls_come_after_the_work_on_a_queue_that_was_handed_out,
+           "ROWCL_DEVICE=", "ROWCL_PROFILE=") {
   cl_command_queue queue;
   cl_device_id id;
   int32_t sent = 7, arrived = 0, copied = 0;
@@ -118,7 +121,8 @@ FRESH_TEST(an_automatic_context_works_on_data_where_it_lives, "ROWCL_DEVICE=", "
   }
   EACH (i, 4) {
     home = i / 2 ? ON_DEVICE : ON_HOST;
-    Array x = VALUES(ROWCL_F32, 1, 2, 4), out = new_array(ROWCL_F32, SHAPE(5)), draws = new_array(ROWCL_I32, SHAPE(2));
+    Array x = VALUES(ROWCL_F32, 1, 2, 4), out = new_array(ROWCL_F32, SHAPE(5)),
+          draws = new_array(ROWCL_I32, SHAPE(2));
     int64_t launches = spy.launches;
     OK(rowcl_row_plan_gather(plans[i % 2], arg(&x), 1, arg(&out), NULL));
     OK(rowcl_sampler_draw(samplers[i % 2], arg(&draws), NULL));

@@ -136,17 +136,20 @@ TEST(scratch_stays_within_what_the_manual_says) {
   static int32_t draws[N];
   float one = 1;
   rowcl_array x = rowcl_vector(values, ROWCL_F32, N), grad = rowcl_vector(&one, ROWCL_F32, 1);
-  rowcl_array starts = rowcl_vector(&(int32_t){0}, ROWCL_I32, 1), ends = rowcl_vector(&(int32_t){N}, ROWCL_I32, 1);
+  rowcl_array starts = rowcl_vector(&(int32_t){0}, ROWCL_I32, 1),
+              ends = rowcl_vector(&(int32_t){N}, ROWCL_I32, 1);
   start_counting();
   OK(rowcl_span_reduce_grad(ctx, &grad, NULL, &starts, &ends, &x, NULL));
   expect_at_most(10 * N);
 
-  rowcl_array pairs = rowcl_matrix(values, ROWCL_F32, N / 2, 2, 2), out = rowcl_matrix(draws, ROWCL_I32, N / 2, 1, 1);
+  rowcl_array pairs = rowcl_matrix(values, ROWCL_F32, N / 2, 2, 2),
+              out = rowcl_matrix(draws, ROWCL_I32, N / 2, 1, 1);
   start_counting();
   OK(rowcl_choice(ctx, 2, 1, &pairs, &out, NULL));
   expect_at_most(0);
 
-  rowcl_array mask = rowcl_scalar("\1", ROWCL_BOOL), repeated = rowcl_matrix(values + N, ROWCL_F32, N, 1000, 0);
+  rowcl_array mask = rowcl_scalar("\1", ROWCL_BOOL),
+              repeated = rowcl_matrix(values + N, ROWCL_F32, N, 1000, 0);
   start_counting();
   OK(rowcl_masked_scatter(ctx, &x, &mask, &repeated));
   expect_at_most(0);

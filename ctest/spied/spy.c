@@ -101,7 +101,8 @@ STATUS(clGetKernelWorkGroupInfo,
        (kernel, id, key, size, value, used),
        *(size_t *)value > largest_group(kernel) ? *(size_t *)value = largest_group(kernel) : 0)
 STATUS(clEnqueueCopyBuffer,
-       (cl_command_queue queue, cl_mem from, cl_mem to, size_t at, size_t to_at, size_t size, EVENTS),
+       (cl_command_queue queue, cl_mem from, cl_mem to, size_t at, size_t to_at, size_t size,
+        EVENTS),
        (queue, from, to, at, to_at, size, waits, before, event), NOTHING)
 STATUS(clEnqueueReadBuffer,
        (cl_command_queue queue, cl_mem mem, cl_bool blocks, size_t offset, size_t size, void *host,
@@ -119,7 +120,7 @@ CREATE(cl_command_queue, clCreateCommandQueue,
        (context, device, properties, status), NOTHING)
 CREATE(cl_mem, clCreateBuffer,
        (cl_context context, cl_mem_flags flags, size_t size, void *host, cl_int *status),
-       (context, host && spy.caches_host_memory ? CL_MEM_COPY_HOST_PTR : flags, size, host, status),
+       (context, host &&spy.caches_host_memory ? CL_MEM_COPY_HOST_PTR : flags, size, host, status),
        flags &CL_MEM_USE_HOST_PTR ? NOTHING : note_allocation(size))
 CREATE(cl_mem, clCreateSubBuffer,
        (cl_mem parent, cl_mem_flags flags, cl_buffer_create_type type, const void *region,
@@ -158,7 +159,8 @@ cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id *ids
   if (fails()) return CL_OUT_OF_RESOURCES;
   if (spy.during_build) spy.during_build();
   char with_names[1024];
-  snprintf(with_names, sizeof with_names, "%s%s", options, spy.refuses_null_buffers ? " -cl-kernel-arg-info" : "");
+  snprintf(with_names, sizeof with_names, "%s%s", options,
+           spy.refuses_null_buffers ? " -cl-kernel-arg-info" : "");
   return REAL(clBuildProgram)(program, count, ids, with_names, notify, data);
 }
 
@@ -175,7 +177,8 @@ cl_int clSetKernelArg(cl_kernel kernel, cl_uint index, size_t size, const void *
 }
 
 cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint rank,
-                              const size_t *offset, const size_t *all, const size_t *group, EVENTS) {
+                              const size_t *offset, const size_t *all, const size_t *group,
+                              EVENTS) {
   if (fails()) return CL_OUT_OF_RESOURCES;
   if (*group > largest_group(kernel)) return CL_INVALID_WORK_GROUP_SIZE;
   if (spy.room_at_launch && spy.live_bytes > spy.room_at_launch)

@@ -42,10 +42,14 @@ NnetComputation Compile(const char *path) {
 // Commands that Kaldi allows, and that none of the networks has.
 NnetComputation Oddities() {
   NnetComputation computation;
-  int32 flat = computation.NewMatrix(4, 5, kDefaultStride), whole = computation.NewMatrix(6, 7, kDefaultStride);
-  int32 upper = computation.NewSubMatrix(whole, 0, 4, 0, 5), lower = computation.NewSubMatrix(whole, 2, 4, 2, 5);
+  int32 flat = computation.NewMatrix(4, 5, kDefaultStride),
+        whole = computation.NewMatrix(6, 7, kDefaultStride);
+  int32 upper = computation.NewSubMatrix(whole, 0, 4, 0, 5),
+        lower = computation.NewSubMatrix(whole, 2, 4, 2, 5);
   computation.indexes_multi = {{{upper, 0}, {lower, 3}, {upper, 3}, {lower, 0}}};
-  computation.commands = {{0.0f, kCopyRowsMulti, flat, 0}, {1.0f, kCopyToRowsMulti, flat, 0}, {0.5f, kAddToRowsMulti, flat, 0}};
+  computation.commands = {{0.0f, kCopyRowsMulti, flat, 0},
+                          {1.0f, kCopyToRowsMulti, flat, 0},
+                          {0.5f, kAddToRowsMulti, flat, 0}};
   return computation;
 }
 

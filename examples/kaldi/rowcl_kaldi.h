@@ -74,7 +74,8 @@ class RowclCommand {
     return std::count(types.begin(), types.end(), command_.command_type) > 0;
   }
 
-  static bool Overlap(const NnetComputation::SubMatrixInfo &a, const NnetComputation::SubMatrixInfo &b) {
+  static bool Overlap(const NnetComputation::SubMatrixInfo &a,
+                      const NnetComputation::SubMatrixInfo &b) {
     return a.matrix_index == b.matrix_index && a.row_offset < b.row_offset + b.num_rows &&
            b.row_offset < a.row_offset + a.num_rows && a.col_offset < b.col_offset + b.num_cols &&
            b.col_offset < a.col_offset + a.num_cols;
@@ -89,7 +90,8 @@ class RowclCommand {
       if (pair.first < 0 || std::count(others_.begin(), others_.end(), pair.first)) continue;
       others_.push_back(pair.first);
       auto clashes = [&](int32 other) {
-        return Scatters() && Overlap(computation.submatrices[other], computation.submatrices[pair.first]);
+        return Scatters() &&
+               Overlap(computation.submatrices[other], computation.submatrices[pair.first]);
       };
       auto set = sets.begin();
       while (set != sets.end() && std::any_of(set->begin(), set->end(), clashes)) ++set;
@@ -107,7 +109,8 @@ class RowclCommand {
   }
 
   // Kaldi's -1 gives zeros in a copy and is skipped elsewhere, which is ROWCL_NEGATIVE_ZERO.
-  void AddPlan(const NnetComputation &computation, const std::vector<int32> &submatrices, const rowcl::Array &index) {
+  void AddPlan(const NnetComputation &computation, const std::vector<int32> &submatrices,
+               const rowcl::Array &index) {
     std::vector<int64_t> heights;
     for (int32 other : submatrices) heights.push_back(computation.submatrices[other].num_rows);
     plans_.emplace_back(rowcl::RowPlan(ctx_, index, heights, ROWCL_NEGATIVE_ZERO), submatrices);

@@ -49,8 +49,7 @@ KERNEL compact(const Compact *p, long group) {
       words[i] = (WORD)position;
       to[i] = listed;
 #elif defined(SELECT)
-      words[i] =
-          *(global WORD *)element(grid, &p->array, find_place(grid, position));
+      words[i] = *(global WORD *)element(grid, &p->array, find_place(grid, position));
       to[i] = listed;
 #else
       words[i] = *(global WORD *)listed;

@@ -21,7 +21,11 @@ WALKING_KERNEL compact_rows(const CompactRows *p, long group) {
   if (is_stopped(p->walk.gate)) return;
   const Grid *grid = &p->walk.grid;
   Tile tile = find_tile(grid, work_item(group));
-  Job job = {find_matrix(grid, &p->array, tile.outer), find_matrix(grid, &p->list, 0), p->counts, p->bits,
-             tile.outer * grid->rows, p->into_list};
+  Job job = {find_matrix(grid, &p->array, tile.outer),
+             find_matrix(grid, &p->list, 0),
+             p->counts,
+             p->bits,
+             tile.outer * grid->rows,
+             p->into_list};
   walk_tile(&p->walk, tile, &job);
 }

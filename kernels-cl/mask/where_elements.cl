@@ -44,10 +44,12 @@ INLINE void prefetch_inputs(Route route, long column) {
   PREFETCH(route.b + column * route.b_step);
 }
 
-INLINE void load_inputs(const Route *route, Action action, long column, int first, int last, Loaded *loaded) {
+INLINE void load_inputs(const Route *route, Action action, long column, int first, int last,
+                        Loaded *loaded) {
   loaded->a = load_packed(route->a + column * route->a_step, route->a_step, first, last);
   loaded->b = load_packed(route->b + column * route->b_step, route->b_step, first, last);
-  loaded->cond = LOAD_CONDITIONS(route->cond + column * route->cond_step, route->cond_step, first, last);
+  loaded->cond =
+      LOAD_CONDITIONS(route->cond + column * route->cond_step, route->cond_step, first, last);
 }
 
 // A route on which one element fills every lane.
@@ -68,7 +70,14 @@ INLINE Packed outcome(const Loaded *loaded, Action action) {
 #include "mask/where.cl"
 
 INLINE Route locate(const Job *job, long row) {
-  Route route = {true, cell(job->out, row, 0), cell(job->cond, row, 0), cell(job->a, row, 0), cell(job->b, row, 0),
-               job->out.column, job->cond.column, job->a.column, job->b.column};
+  Route route = {true,
+                 cell(job->out, row, 0),
+                 cell(job->cond, row, 0),
+                 cell(job->a, row, 0),
+                 cell(job->b, row, 0),
+                 job->out.column,
+                 job->cond.column,
+                 job->a.column,
+                 job->b.column};
   return route;
 }

@@ -22,7 +22,8 @@ WALKING_KERNEL gather(const Gather *p, long group) {
   if (is_stopped(p->walk.gate)) return;
   const Grid *grid = &p->walk.grid;
   Tile tile = find_tile(grid, work_item(group));
-  Job job = {find_matrix(grid, &p->out, tile.outer), find_matrix(grid, &p->src, tile.outer), p->index.list,
-             p->index.negative == NEGATIVE_WRAP ? p->index.height : 0, p->index.negative == NEGATIVE_ZERO};
+  Job job = {find_matrix(grid, &p->out, tile.outer), find_matrix(grid, &p->src, tile.outer),
+             p->index.list, p->index.negative == NEGATIVE_WRAP ? p->index.height : 0,
+             p->index.negative == NEGATIVE_ZERO};
   walk_tile(&p->walk, tile, &job);
 }

@@ -10,7 +10,7 @@ struct Job {
 
 INLINE Route locate(const Job *job, long i) {
   Route route = route_between(job->dst, (long)key_at(&job->entries, i), job->src,
-                           position_at(&job->entries, i));
+                              position_at(&job->entries, i));
   route.live = is_edge(&job->entries, i, 1);
   return route;
 }
@@ -19,6 +19,7 @@ WALKING_KERNEL scatter_copy(const ScatterCopy *p, long group) {
   if (is_stopped(p->walk.gate)) return;
   const Grid *grid = &p->walk.grid;
   Tile tile = find_tile(grid, work_item(group));
-  Job job = {find_matrix(grid, &p->dst, tile.outer), find_matrix(grid, &p->src, tile.outer), find_entries(p->entries, 0)};
+  Job job = {find_matrix(grid, &p->dst, tile.outer), find_matrix(grid, &p->src, tile.outer),
+             find_entries(p->entries, 0)};
   walk_tile(&p->walk, tile, &job);
 }

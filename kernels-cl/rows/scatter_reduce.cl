@@ -18,18 +18,21 @@ INLINE long entry_ahead(const Terms *terms, long i) {
 
 INLINE void load_term(const Terms *terms, long i, long column, Partial *term) {
   PREFETCH(cell(terms->src, position_at(&terms->entries, entry_ahead(terms, i)), column));
-  term->value = oriented(load_numbers(terms->src, position_at(&terms->entries, i), column), terms->op);
+  term->value =
+      oriented(load_numbers(terms->src, position_at(&terms->entries, i), column), terms->op);
 }
 
 INLINE Terms find_terms(const Grid *grid, const ScatterTerms *all, long outer) {
-  Terms terms = {find_matrix(grid, &all->src, outer), find_entries(all->entries, 0), all->op, rows_ahead(grid, all->tier)};
+  Terms terms = {find_matrix(grid, &all->src, outer), find_entries(all->entries, 0), all->op,
+                 rows_ahead(grid, all->tier)};
   return terms;
 }
 
 KERNEL build_level(const BuildScatterLevel *p, long group) {
   Tile tile = find_tile(&p->grid, work_item(group));
   Terms terms = find_terms(&p->grid, &p->terms, tile.outer);
-  Tree tree = {&terms, terms.entries.layout.count, find_partials(&p->grid, p->terms.nodes, tile.outer), 0};
+  Tree tree = {&terms, terms.entries.layout.count,
+               find_partials(&p->grid, p->terms.nodes, tile.outer), 0};
   build_cluster_nodes(&p->grid, tile, &tree, &terms.entries, (int)p->level);
 }
 
@@ -54,7 +57,8 @@ INLINE void finish_vector(const Terms *terms, Target target, Strip strip, int v,
   }
   PREFETCH(cell(target.dst, target.later_row, column_of(strip, v)));
   Action action = {.op = terms->op, .alpha = target.alpha};
-  apply_vector(target.dst, target.row, strip, v, action, finish(joined.value, terms->op, target.count));
+  apply_vector(target.dst, target.row, strip, v, action,
+               finish(joined.value, terms->op, target.count));
 }
 
 HEAVY_KERNEL scatter_reduce(const ScatterReduce *p, long group) {
@@ -62,7 +66,8 @@ HEAVY_KERNEL scatter_reduce(const ScatterReduce *p, long group) {
   const Grid *grid = &p->grid;
   Tile tile = find_tile(grid, work_item(group));
   Terms terms = find_terms(grid, &p->terms, tile.outer);
-  Tree tree = {&terms, terms.entries.layout.count, find_partials(grid, p->terms.nodes, tile.outer), 0};
+  Tree tree = {&terms, terms.entries.layout.count, find_partials(grid, p->terms.nodes, tile.outer),
+               0};
   long within_bank = matrix_offset(grid, &p->dsts.layout.within_row, tile.outer);
   ulong row_mask = (1ul << p->row_bits) - 1;
   EACH_ROW (first, tile) {

@@ -40,7 +40,8 @@ KERNEL scatter_scalars(const ScatterScalars *p, long group) {
     if (count == 0) continue;
     Numbers sum = NO_TERMS;
     for (int level = highest_bit(count) / FAN_BITS; level > 0; level--)
-      if ((count >> (level * FAN_BITS)) % FAN != 0) sum = plus(sum, waiting[row * p->levels + level - 1]);
+      if ((count >> (level * FAN_BITS)) % FAN != 0)
+        sum = plus(sum, waiting[row * p->levels + level - 1]);
     global WORD *dst = (global WORD *)list_item(p->dst, row);
     sum = finish(plus(sum, slots[row].recent), p->action.op, count);
     *dst = encode(apply(p->action.op, from_bits(p->action.alpha), sum, decode(*dst)));

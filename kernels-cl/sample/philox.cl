@@ -33,7 +33,8 @@ typedef struct {
 
 INLINE Blocks philox_lanes(Blocks c, Uints key_x, Uints key_y) {
   UNROLLED for (int round = 0; round < PHILOX_ROUNDS; round++) {
-    Uints x = HIGH_PRODUCT(c.z, PHILOX_M1) ^ c.y ^ key_x, z = HIGH_PRODUCT(c.x, PHILOX_M0) ^ c.w ^ key_y;
+    Uints x = HIGH_PRODUCT(c.z, PHILOX_M1) ^ c.y ^ key_x,
+          z = HIGH_PRODUCT(c.x, PHILOX_M0) ^ c.w ^ key_y;
     c.y = c.z * PHILOX_M1, c.w = c.x * PHILOX_M0;
     c.x = x, c.z = z;
     key_x += PHILOX_W0, key_y += PHILOX_W1;
@@ -61,8 +62,10 @@ INLINE Ulongs positions_from(ulong first) { return first + CONVERT(ulong, lane_n
 // row_key for `first_row` and the rows after it.
 INLINE Blocks row_keys(Draws draws, long first_row, uint algorithm) {
   Ulongs numbers = positions_from(draws.first_row + (ulong)first_row);
-  Blocks counters = {(Uints)((uint)draws.stream), (Uints)((uint)(draws.stream >> 32)), CONVERT(uint, numbers), CONVERT(uint, numbers >> 32)};
-  Blocks keys = philox_lanes(counters, (Uints)((uint)draws.seed), (Uints)((uint)(draws.seed >> 32)));
+  Blocks counters = {(Uints)((uint)draws.stream), (Uints)((uint)(draws.stream >> 32)),
+                     CONVERT(uint, numbers), CONVERT(uint, numbers >> 32)};
+  Blocks keys =
+      philox_lanes(counters, (Uints)((uint)draws.seed), (Uints)((uint)(draws.seed >> 32)));
   keys.w ^= algorithm << 24;
   return keys;
 }

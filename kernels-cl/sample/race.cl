@@ -76,7 +76,8 @@ HEAVY_KERNEL race(const Race *p, long group) {
     EACH_PIECE (piece, tile) {
       long column = piece * LANES;
       Ulongs finish = finish_keys(blocks_from(key, column), load_weights(weights, row, column, n));
-      store_longs((Address)(p->keys + row * n + column), 8, 0, lanes_before(n, column), AS(long, finish));
+      store_longs((Address)(p->keys + row * n + column), 8, 0, lanes_before(n, column),
+                  AS(long, finish));
     }
   }
 }

@@ -1,5 +1,5 @@
-// Rows of at most SMALLEST_BIN weights. Anything stored for them would outweigh them, so a work-item
-// reads its row again whenever it needs to know something.
+// Rows of at most SMALLEST_BIN weights. Anything stored for them would outweigh them, so a
+// work-item reads its row again whenever it needs to know something.
 
 #include "sample/cumulative.cl"
 
@@ -37,14 +37,16 @@ HEAVY_KERNEL draw_from_short_rows(const DrawFromShortRows *p, long group) {
     UNROLLED for (int i = 0; i < SMALLEST_BIN; i += LANES) {
       LANES_OF(ulong) whole;
       whole.vector = whole_weights(load_weights(weights, row, i, drawing->n), scale);
-      UNROLLED for (int lane = 0; lane < LANES; lane++) through[i + lane] = total += whole.lane[lane];
+      UNROLLED for (int lane = 0; lane < LANES; lane++)
+        through[i + lane] = total += whole.lane[lane];
     }
     uint4 key = row_key(drawing->draws, row, WEIGHTED);
     EACH_PIECE (column, tile) {
       uint4 fraction = block_at(key, drawing->draws.start + column, 0);
       ulong target = take_below(&fraction, total);
       int drawn = 0;
-      UNROLLED for (int i = 0; i < SMALLEST_BIN; i++) drawn += through[i] <= target;
+      UNROLLED for (int i = 0; i < SMALLEST_BIN; i++)
+        drawn += through[i] <= target;
       store_draw(drawing, row, column, drawn);
     }
   }

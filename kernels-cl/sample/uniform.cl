@@ -3,8 +3,8 @@
 #include "sample/drawing.cl"
 
 INLINE void store_draws(const Drawing *drawing, long row, long column, Ulongs x) {
-  store_indexes(place_of_draw(drawing, row, column), drawing->out.at.layout.column, drawing->out.size, 0,
-                lanes_before(drawing->grid.width, column), AS(long, x));
+  store_indexes(place_of_draw(drawing, row, column), drawing->out.at.layout.column,
+                drawing->out.size, 0, lanes_before(drawing->grid.width, column), AS(long, x));
 }
 
 // take_below for every lane, from 32-bit products.
@@ -28,8 +28,7 @@ KERNEL draw_uniform(const DrawUniform *p, long group) {
     uint4 key = row_key(draws, row, UNIFORM);
     for (long column = tile.piece * STRIP * LANES;
          column < LESSER(tile.piece_end * STRIP * LANES, drawing->grid.width); column += LANES)
-      store_draws(drawing, row, column,
-                  lanes_below(blocks_from(key, draws.start + column), n));
+      store_draws(drawing, row, column, lanes_below(blocks_from(key, draws.start + column), n));
   }
 }
 
@@ -97,7 +96,8 @@ INLINE void permute(Ulongs *values, ulong n, uint4 key, const Blocks *own) {
           high[v] = LESSER(sum, sum - high_count);
         }
         EACH_VECTOR (v)
-          low[v] = (low[v] + (scramble(high[v], pair ? keys.w : keys.y) >> (32 - low_bits))) & low_mask;
+          low[v] =
+              (low[v] + (scramble(high[v], pair ? keys.w : keys.y) >> (32 - low_bits))) & low_mask;
       }
     }
     Longs outside = (Longs)0;
@@ -120,8 +120,8 @@ INLINE void permute_across_rows(const Drawing *drawing, Tile tile) {
       EACH_VECTOR (v) values[v] = (Ulongs)(drawing->draws.start + column + v);
       permute(values, drawing->n, (uint4)0, &keys);
       for (int v = 0; v < STRIP && column + v < drawing->grid.width; v++) {
-        store_indexes(place_of_draw(drawing, row, column + v), drawing->out.at.layout.row, drawing->out.size, 0,
-                      lanes_before(tile.row_end, row), AS(long, values[v]));
+        store_indexes(place_of_draw(drawing, row, column + v), drawing->out.at.layout.row,
+                      drawing->out.size, 0, lanes_before(tile.row_end, row), AS(long, values[v]));
       }
     }
   }
@@ -140,7 +140,8 @@ KERNEL draw_permuted(const DrawPermuted *p, long group) {
     uint4 key = row_key(drawing->draws, row, FEISTEL);
     EACH_PIECE (strip, tile) {
       Ulongs values[STRIP];
-      EACH_VECTOR (v) values[v] = positions_from(drawing->draws.start + (strip * STRIP + v) * LANES);
+      EACH_VECTOR (v)
+        values[v] = positions_from(drawing->draws.start + (strip * STRIP + v) * LANES);
       permute(values, drawing->n, key, 0);
       EACH_VECTOR (v) store_draws(drawing, row, (strip * STRIP + v) * LANES, values[v]);
     }

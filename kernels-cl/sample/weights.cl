@@ -26,7 +26,8 @@
 
 // -0 is a zero. Any other pattern from INFINITE up is infinite, NaN or negative.
 INLINE Words load_weights(Matrix weights, long row, long column, long end) {
-  Words words = load_words(cell(weights, row, column), weights.column, 0, lanes_before(end, column));
+  Words words =
+      load_words(cell(weights, row, column), weights.column, 0, lanes_before(end, column));
   return words == (Words)SIGN ? (Words)0 : words;
 }
 

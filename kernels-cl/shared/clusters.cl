@@ -1,12 +1,12 @@
-// Reduction trees over clusters of entries. Each cluster has its own tree, aligned to its first entry,
-// so that its sum does not depend on the other clusters.
+// Reduction trees over clusters of entries. Each cluster has its own tree, aligned to its first
+// entry, so that its sum does not depend on the other clusters.
 
 #include "shared/entries.cl"
 #include "shared/tree.cl"
 
 // Builds the nodes in the tile's rows of one level, where there are any.
-INLINE void build_cluster_nodes(const Grid *grid, Tile tile, const Tree *tree, const Entries *entries,
-                              int level) {
+INLINE void build_cluster_nodes(const Grid *grid, Tile tile, const Tree *tree,
+                                const Entries *entries, int level) {
   long size = 1l << (level * FAN_BITS);
   EACH_ROW (row, tile) {
     // A node that starts in [row * size, (row + 1) * size) must hold the last of those entries.

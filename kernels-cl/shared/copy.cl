@@ -6,7 +6,9 @@ struct Job {
   Matrix out, src;
 };
 
-INLINE Route locate(const Job *job, long row) { return route_between(job->out, row, job->src, row); }
+INLINE Route locate(const Job *job, long row) {
+  return route_between(job->out, row, job->src, row);
+}
 
 WALKING_KERNEL copy_rows(const CopyRows *p, long group) {
   if (is_stopped(p->walk.gate)) return;

@@ -48,7 +48,8 @@ INLINE Matrix find_matrix(const Grid *grid, const Operand *operand, long outer) 
 
 // For an operand that is a single matrix.
 INLINE Matrix only_matrix(const Operand *operand) {
-  Matrix matrix = {operand->data + operand->layout.offset, operand->layout.row, operand->layout.column};
+  Matrix matrix = {operand->data + operand->layout.offset, operand->layout.row,
+                   operand->layout.column};
   return matrix;
 }
 

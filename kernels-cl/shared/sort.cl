@@ -58,7 +58,8 @@ KERNEL move_entries(const MoveEntries *p, long group) {
   global const Entry *entries = list_of(&p->pass, share) + share.begin;
   global Entry *sorted = (global Entry *)p->sorted;
   for (int i = SEAT; i < SHARE; i += GROUP)
-    tags[spread(i)] = (uint)(i < count ? digit_of(p->pass.digit, entries[i]) : DIGITS - 1) << 16 | i;
+    tags[spread(i)] =
+        (uint)(i < count ? digit_of(p->pass.digit, entries[i]) : DIGITS - 1) << 16 | i;
   BARRIER();
 
   for (int bit = 0; (1 << bit) < p->pass.digit.values; bit += 2) {
@@ -81,7 +82,8 @@ KERNEL move_entries(const MoveEntries *p, long group) {
 
   for (int i = SEAT; i < count; i += GROUP) {
     uint digit = tags[spread(i)] >> 16;
-    if (i == 0 || tags[spread(i - 1)] >> 16 != digit) bases[digit] = (long)*count_of(&p->pass, share, digit) - i;
+    if (i == 0 || tags[spread(i - 1)] >> 16 != digit)
+      bases[digit] = (long)*count_of(&p->pass, share, digit) - i;
   }
   BARRIER();
   for (int i = SEAT; i < count; i += GROUP)
@@ -95,7 +97,8 @@ KERNEL move_entries(const MoveEntries *p, long group) {
   Share share = find_share(p->pass.shares, group);
   global const Entry *entries = list_of(&p->pass, share);
   global Entry *sorted = (global Entry *)p->sorted;
-  for (int digit = 0; digit < p->pass.digit.values; digit++) places[digit] = *count_of(&p->pass, share, digit);
+  for (int digit = 0; digit < p->pass.digit.values; digit++)
+    places[digit] = *count_of(&p->pass, share, digit);
   EACH_OF_SHARE (i, share) {
     Entry entry = entries[i];
     ulong place = places[digit_of(p->pass.digit, entry)]++;
@@ -130,7 +133,8 @@ KERNEL sort_short_lists(const SortShortLists *p, long group) {
 
 // Merges from both ends at once, which halves the wait for each comparison. Takes two sorted
 // halves, whose lengths differ by one at most.
-INLINE void merge_halves(global const Entry *from, long middle, long count, long shift, global Entry *to) {
+INLINE void merge_halves(global const Entry *from, long middle, long count, long shift,
+                         global Entry *to) {
   long left = 0, right = middle, left_end = middle - 1, right_end = count - 1;
   for (long i = 0; i < count / 2; i++) {
     bool takes_right = KEY(from[right]) >> shift < KEY(from[left]) >> shift;
@@ -143,14 +147,15 @@ INLINE void merge_halves(global const Entry *from, long middle, long count, long
   if (count % 2) to[count / 2] = from[left <= left_end ? left : right];
 }
 
-// Sorts short lists in one launch: a work-item merges whole ones. Each level cuts a list into 2^level
-// parts as even as can be.
+// Sorts short lists in one launch: a work-item merges whole ones. Each level cuts a list into
+// 2^level parts as even as can be.
 KERNEL sort_short_lists(const SortShortLists *p, long group) {
   Tile tile = find_tile(&p->grid, work_item(group));
   long count = p->grid.width;
   int levels = highest_bit(count - 1) + 1;
   EACH_ROW (list, tile) {
-    global Entry *from = (global Entry *)p->entries + list * count, *to = (global Entry *)p->sorted + list * count;
+    global Entry *from = (global Entry *)p->entries + list * count,
+                 *to = (global Entry *)p->sorted + list * count;
     for (int level = levels - 1; level >= 0; level--) {
       for (long part = 0, begin = 0; begin < count; part++) {
         long middle = (2 * part + 1) * count >> (level + 1), end = (part + 1) * count >> level;

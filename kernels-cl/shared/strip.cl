@@ -19,8 +19,9 @@ INLINE Strip find_strip(const Grid *grid, Tile tile, long piece) {
   return strip;
 }
 
-#define EACH_STRIP(first_piece, tile) \
-  for (long first_piece = tile.piece; first_piece < tile.piece_end; first_piece = ONWARD(first_piece + STRIP))
+#define EACH_STRIP(first_piece, tile)                               \
+  for (long first_piece = tile.piece; first_piece < tile.piece_end; \
+       first_piece = ONWARD(first_piece + STRIP))
 
 #if STRIP == 1
 #define EACH_OF_STRIP_FROM(v, first, strip) EACH_VECTOR (v)
@@ -69,5 +70,6 @@ INLINE void apply_vector(Matrix out, long row, Strip strip, int v, Action action
   Words old = (Words)0;
   if (reads_destination(action.op))
     old = load_words(cell(out, row, column_of(strip, v)), out.column, first_lane(strip, v), LANES);
-  store_vector(out, row, strip, v, encode(apply(action.op, from_bits(action.alpha), x, decode(old))));
+  store_vector(out, row, strip, v,
+               encode(apply(action.op, from_bits(action.alpha), x, decode(old))));
 }

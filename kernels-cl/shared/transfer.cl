@@ -27,11 +27,12 @@ INLINE Route route_between(Matrix out, long out_row, Matrix src, long src_row) {
 // From b's row into a's, or else the other way.
 INLINE Route route_either_way(bool into_a, Matrix a, long a_row, Matrix b, long b_row) {
   return route_between(either(into_a, a, b), into_a ? a_row : b_row, either(into_a, b, a),
-                      into_a ? b_row : a_row);
+                       into_a ? b_row : a_row);
 }
 
 INLINE Route either_route(bool first, Route a, Route b) {
-  Route route = {first ? a.live : b.live, first ? a.zero : b.zero, first ? a.out : b.out, first ? a.src : b.src,
+  Route route = {first ? a.live : b.live,         first ? a.zero : b.zero,
+                 first ? a.out : b.out,           first ? a.src : b.src,
                  first ? a.out_step : b.out_step, first ? a.src_step : b.src_step};
   return route;
 }
@@ -44,9 +45,12 @@ INLINE Route as_dense(Route route) {
   return route;
 }
 
-INLINE void prefetch_inputs(Route route, long column) { PREFETCH(route.src + column * route.src_step); }
+INLINE void prefetch_inputs(Route route, long column) {
+  PREFETCH(route.src + column * route.src_step);
+}
 
-INLINE void load_inputs(const Route *route, Action action, long column, int first, int last, Loaded *loaded) {
+INLINE void load_inputs(const Route *route, Action action, long column, int first, int last,
+                        Loaded *loaded) {
   loaded->src = loaded->dst = (Packed)0;
   loaded->zero = route->zero;
   if (route->zero) return;

@@ -59,8 +59,8 @@ typedef struct {
 
 INLINE PartialRows find_partials(const Grid *grid, Partials all, long outer) {
   long skipped = outer * all.rows * grid->pieces;
-  PartialRows rows = {(global Numbers *)all.values + skipped, (global Longs *)all.positions + skipped,
-                      grid->pieces};
+  PartialRows rows = {(global Numbers *)all.values + skipped,
+                      (global Longs *)all.positions + skipped, grid->pieces};
   return rows;
 }
 
@@ -97,11 +97,14 @@ INLINE void join_terms(const Terms *terms, long position, int count, Strip strip
   // Loads go out four at a time; the order of the joins is the same.
   ROLLED for (; i + 4 <= count; i += 4) {
     Partial next[4];
-    UNROLLED for (int j = 0; j < 4; j++) load_term(terms, position + i + j, column_of(strip, 0), next + j);
-    UNROLLED for (int j = 0; j < 4; j++) join(total, next + j);
+    UNROLLED for (int j = 0; j < 4; j++)
+      load_term(terms, position + i + j, column_of(strip, 0), next + j);
+    UNROLLED for (int j = 0; j < 4; j++)
+      join(total, next + j);
   }
 #endif
-  ROLLED for (; i < count; i++) join_term(total, terms, position + i, column_of(strip, 0));
+  ROLLED for (; i < count; i++)
+    join_term(total, terms, position + i, column_of(strip, 0));
 }
 
 #else
@@ -111,7 +114,8 @@ INLINE void join_terms(const Terms *terms, long position, int count, Strip strip
 #define ROWS_AT_ONCE 8
 
 // Joins terms [begin, end) to `held` vectors from v on, or starts them with the first.
-INLINE void join_held(const Terms *terms, long begin, long end, bool starts, Strip strip, int v, int held, Partial *total) {
+INLINE void join_held(const Terms *terms, long begin, long end, bool starts, Strip strip, int v,
+                      int held, Partial *total) {
   Partial sums[4];
   long columns[4];
   UNROLLED for (int j = 0; j < held; j++) {
@@ -121,9 +125,10 @@ INLINE void join_held(const Terms *terms, long begin, long end, bool starts, Str
     else
       set_partial(sums + j, total + v + j);
   }
-  ROLLED for (long i = begin + starts; i < end; i++)
-    UNROLLED for (int j = 0; j < held; j++) join_term(sums + j, terms, i, columns[j]);
-  UNROLLED for (int j = 0; j < held; j++) set_partial(total + v + j, sums + j);
+  ROLLED for (long i = begin + starts; i < end; i++) UNROLLED
+    for (int j = 0; j < held; j++) join_term(sums + j, terms, i, columns[j]);
+  UNROLLED for (int j = 0; j < held; j++)
+    set_partial(total + v + j, sums + j);
 }
 
 INLINE void join_terms(const Terms *terms, long position, int count, Strip strip, Partial *total) {
@@ -131,10 +136,14 @@ INLINE void join_terms(const Terms *terms, long position, int count, Strip strip
   ROLLED for (int first = 0; first < count; first += rows) {
     long begin = position + first, end = position + LESSER(first + rows, count);
     int v = 0;
-    ROLLED for (; v + HELD <= strip.count; v += HELD) join_held(terms, begin, end, first == 0, strip, v, HELD, total);
-    if (HELD > 2 && strip.count - v == 3) join_held(terms, begin, end, first == 0, strip, v, 3, total);
-    if (HELD > 2 && strip.count - v == 2) join_held(terms, begin, end, first == 0, strip, v, 2, total);
-    if (HELD > 1 && strip.count - v == 1) join_held(terms, begin, end, first == 0, strip, v, 1, total);
+    ROLLED for (; v + HELD <= strip.count; v += HELD)
+      join_held(terms, begin, end, first == 0, strip, v, HELD, total);
+    if (HELD > 2 && strip.count - v == 3)
+      join_held(terms, begin, end, first == 0, strip, v, 3, total);
+    if (HELD > 2 && strip.count - v == 2)
+      join_held(terms, begin, end, first == 0, strip, v, 2, total);
+    if (HELD > 1 && strip.count - v == 1)
+      join_held(terms, begin, end, first == 0, strip, v, 1, total);
   }
 }
 
@@ -153,17 +162,17 @@ INLINE void join_part(Partial *total, const Partial *part, bool first, Strip str
     EACH_OF_STRIP (v, strip) join(total + v, part + v);
 }
 
-INLINE void join_siblings(const Tree *tree, Siblings siblings, long position, bool direct, Strip strip,
-                     Partial *total) {
+INLINE void join_siblings(const Tree *tree, Siblings siblings, long position, bool direct,
+                          Strip strip, Partial *total) {
   if (siblings.level > 0 && !direct) {
     long row = node_row(tree->term_count, siblings.level, position);
     EACH_OF_STRIP (v, strip) load_partial(tree->nodes, row, strip.piece + v, total + v);
     for (int i = 1; i < siblings.count; i++)
       EACH_OF_STRIP (v, strip) {
- Partial node;
- load_partial(tree->nodes, row + i, strip.piece + v, &node);
- join(total + v, &node);
-}
+        Partial node;
+        load_partial(tree->nodes, row + i, strip.piece + v, &node);
+        join(total + v, &node);
+      }
     return;
   }
   bool of_nodes = direct && siblings.level > 0;

@@ -31,4 +31,6 @@ INLINE Siblings first_siblings(long begin, long end) {
   return siblings;
 }
 
-INLINE long terms_in(Siblings siblings) { return (long)siblings.count << (siblings.level * FAN_BITS); }
+INLINE long terms_in(Siblings siblings) {
+  return (long)siblings.count << (siblings.level * FAN_BITS);
+}

@@ -16,11 +16,13 @@ INLINE Words vector_at(Route route, Action action, long column) {
 }
 
 INLINE void walk_element(Route route, Action action, long column) {
-  *(global WORD *)(route.out + column * route.out_step) = vector_at(only_element(route, column), action, 0).s0;
+  *(global WORD *)(route.out + column * route.out_step) =
+      vector_at(only_element(route, column), action, 0).s0;
 }
 
 INLINE void walk_elements(Route route, Action action, long begin, long end) {
-  ROLLED for (long column = begin; column < end; column++) walk_element(route, action, column);
+  ROLLED for (long column = begin; column < end; column++)
+    walk_element(route, action, column);
 }
 
 // Prefetching runs `lead` elements in front, and so ends up on the `next` route.
@@ -48,7 +50,8 @@ INLINE void prefetch_ahead(Route route, const Ahead *ahead, long column, bool st
 INLINE void stream_row(Route route, const Ahead *ahead, Action action) {
   long column = ahead->begin;
   prefetch_at(ahead->next, ahead->begin, false);
-  ROLLED for (; !IS_ALIGNED(route.out + column * SIZE, Words); column++) walk_element(route, action, column);
+  ROLLED for (; !IS_ALIGNED(route.out + column * SIZE, Words); column++)
+    walk_element(route, action, column);
   ROLLED for (; column + LANES <= ahead->end; column += LANES) {
     prefetch_ahead(route, ahead, column, true);
     stream_words(route.out + column * SIZE, vector_at(route, action, column));
@@ -109,7 +112,8 @@ INLINE void walk_columns(const Job *job, Tile tile, long begin, long end, Action
 }
 #endif
 
-INLINE void walk_rows(const Walk *walk, const Job *job, Tile tile, long begin, long end, Action action) {
+INLINE void walk_rows(const Walk *walk, const Job *job, Tile tile, long begin, long end,
+                      Action action) {
   long lead = LESSER(end - begin, BYTES_AHEAD / SIZE), tier = walk->pace.tier;
   long rows_ahead = LESSER((uint)(BYTES_AHEAD / SIZE) / (uint)lead, MOST_ROWS_AHEAD);
   EACH_ROW (row, tile) {
@@ -118,7 +122,8 @@ INLINE void walk_rows(const Walk *walk, const Job *job, Tile tile, long begin, l
     if (RARELY(route.out_step != SIZE || !is_dense(route))) {
       long column = begin;
       ROLLED for (; column + LANES <= end; column += LANES)
-        store_words(route.out + column * route.out_step, route.out_step, 0, LANES, vector_at(route, action, column));
+        store_words(route.out + column * route.out_step, route.out_step, 0, LANES,
+                    vector_at(route, action, column));
       walk_elements(route, action, column, end);
       continue;
     }

@@ -9,7 +9,8 @@ typedef struct {
   int first, last;
 } Flight;
 
-INLINE void take_off(const Walk *walk, const Route *route, bool inside, long piece, Flight *flight) {
+INLINE void take_off(const Walk *walk, const Route *route, bool inside, long piece,
+                     Flight *flight) {
   long column = piece * LANES - lanes_past_boundary(route->out);
   flight->first = lanes_before(0, column);
   flight->last = route->live && inside ? lanes_before(walk->grid.width, column) : 0;
@@ -34,7 +35,8 @@ INLINE void walk_tile(const Walk *walk, Tile tile, const Job *job) {
     Flight flights[IN_FLIGHT];
     UNROLLED for (int i = 0; i < IN_FLIGHT; i++) {
       long row = tile.row + i * (turn ? 0 : walk->pace.row_jump);
-      Route route = locate_unless_known(job, LESSER(row, grid->rows - 1), row == tile.row, first_route);
+      Route route =
+          locate_unless_known(job, LESSER(row, grid->rows - 1), row == tile.row, first_route);
       take_off(walk, &route, row < grid->rows, tile.piece + i * walk->pace.piece_jump, flights + i);
     }
     UNROLLED for (int i = 0; i < IN_FLIGHT; i++) {

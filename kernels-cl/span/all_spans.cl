@@ -71,7 +71,8 @@ INLINE void extend(Running *running, long count, Numbers term) {
 
 // Brings a span to `width`, a multiple of FAN, from the nodes that slide_nodes has made. Those of
 // level 1 at its start are at `nodes`; only lanes [first, last) are read.
-INLINE void skip_ahead(Running *running, const AllSpans *p, Address nodes, long width, int first, int last) {
+INLINE void skip_ahead(Running *running, const AllSpans *p, Address nodes, long width, int first,
+                       int last) {
   long row = p->nodes.layout.row, done = 0;
   UNROLLED for (int level = SPAN_LEVELS; level >= 0; level--) {
     // The last node of all is not carried yet.
@@ -79,7 +80,8 @@ INLINE void skip_ahead(Running *running, const AllSpans *p, Address nodes, long 
     long size = 1l << (of_level * FAN_BITS);
     Numbers all = NO_TERMS;
     ROLLED for (; done + size <= width - (level ? FAN : 0); done += size) {
-      Numbers node = load_numbers_at(nodes + (of_level - 1) * p->level_stride + done * row, sizeof(NUMBER), first, last);
+      Numbers node = load_numbers_at(nodes + (of_level - 1) * p->level_stride + done * row,
+                                     sizeof(NUMBER), first, last);
 #ifdef SUM
       all = plus(all, node);
 #else
@@ -120,7 +122,8 @@ INLINE void stream_shifted(Address to, const WORD *words, int count) {
   ROLLED for (; !IS_ALIGNED(to + i * SIZE, Words); i++)
     ((global WORD *)to)[i] = words[i];
   ROLLED for (; i + LANES <= count * LANES; i += LANES)
-    stream_words(to + i * SIZE, ((const struct __attribute__((packed)) { Words all; } *)(words + i))->all);
+    stream_words(to + i * SIZE,
+                 ((const struct __attribute__((packed)) { Words all; } *)(words + i))->all);
   ROLLED for (; i < count * LANES; i++)
     ((global WORD *)to)[i] = words[i];
 #endif
@@ -179,7 +182,8 @@ HEAVY_KERNEL all_spans(const AllSpans *p, long group) {
   const SpanWidths *widths = &p->widths;
   Tile tile = find_tile(grid, work_item(group));
   Matrix x = find_matrix(grid, &p->x, tile.outer), all = find_matrix(grid, &p->out, tile.outer);
-  long length = sequence_length(grid, widths, &p->lengths, tile.outer), features = p->features, op = p->op;
+  long length = sequence_length(grid, widths, &p->lengths, tile.outer), features = p->features,
+       op = p->op;
 #if GPU && LANES > 1
   x.column = all.column = SIZE;
 #endif
@@ -190,9 +194,11 @@ HEAVY_KERNEL all_spans(const AllSpans *p, long group) {
       if (contiguous && grid->width >= LANES) begin -= lanes_past_boundary(cell(all, start, 0));
       Running running[STRIP];
       for (int v = 0; p->skipped && v < STRIP; v++) {
-        long column = begin + v * LANES, filled = LESSER(grid->width, (length - start - p->skipped) * features);
+        long column = begin + v * LANES,
+             filled = LESSER(grid->width, (length - start - p->skipped) * features);
         Address nodes = cell(find_matrix(grid, &p->nodes, tile.outer), start, column);
-        skip_ahead(running + v, p, nodes, p->skipped, lanes_before(0, column), lanes_before(filled, column));
+        skip_ahead(running + v, p, nodes, p->skipped, lanes_before(0, column),
+                   lanes_before(filled, column));
       }
       for (long width = p->skipped + 1; width <= widths->max_width; width++) {
         // Columns before `filled` hold a span; those from there to `stored` hold an empty one.
@@ -236,7 +242,8 @@ HEAVY_KERNEL all_spans(const AllSpans *p, long group) {
 // there on. With these, a wide span need not be extended a row at a time.
 KERNEL slide_nodes(const SlideNodes *p, long group) {
   Tile tile = find_tile(&p->grid, work_item(group));
-  Matrix nodes = find_matrix(&p->grid, &p->nodes, tile.outer), below = find_matrix(&p->grid, &p->below, tile.outer);
+  Matrix nodes = find_matrix(&p->grid, &p->nodes, tile.outer),
+         below = find_matrix(&p->grid, &p->below, tile.outer);
   EACH_ROW (row, tile)
     EACH_PIECE (piece, tile) {
       long column = piece * LANES;
@@ -244,7 +251,8 @@ KERNEL slide_nodes(const SlideNodes *p, long group) {
       Numbers node = NO_TERMS;
       ROLLED for (int i = 0; i < FAN; i++) {
         Address at = cell(below, row + i * p->apart, column);
-        Numbers child = p->apart == 1 ? term_of(load_words(at, below.column, 0, lanes), p->op) : load_numbers_at(at, below.column, 0, lanes);
+        Numbers child = p->apart == 1 ? term_of(load_words(at, below.column, 0, lanes), p->op)
+                                      : load_numbers_at(at, below.column, 0, lanes);
         node = i > 0 ? joined(node, child) : child;
       }
       store_numbers_at(cell(nodes, row, column), nodes.column, 0, lanes, node);

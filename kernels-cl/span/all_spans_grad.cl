@@ -24,8 +24,8 @@ INLINE void accumulate(Numbers *sum, Numbers *error, Numbers term, bool compensa
   *sum = plus(*sum, term);
 }
 
-// The starts after the last that has a span only add zeros. A few of those settle a compensated sum,
-// and the rest change nothing.
+// The starts after the last that has a span only add zeros. A few of those settle a compensated
+// sum, and the rest change nothing.
 INLINE long end_of_starts(const SpanWidths *widths, Tile tile, long length) {
   return LESSER(LESSER(tile.row_end, length), length - widths->min_width + 5);
 }
@@ -81,11 +81,13 @@ KERNEL all_spans_grad(const AllSpansGrad *p, long group) {
   const SpanWidths *widths = &p->widths;
   long op = p->op, compensated = p->compensated;
   Tile tile = find_tile(grid, group);
-  Matrix grad = find_matrix(grid, &p->grad, tile.outer), out = find_matrix(grid, &p->out, tile.outer);
+  Matrix grad = find_matrix(grid, &p->grad, tile.outer),
+         out = find_matrix(grid, &p->out, tile.outer);
   Matrix leads = find_matrix(grid, &p->leads, tile.outer);
   if (is_stopped(p->gate)) tile.row_end = tile.row;
   long length = is_stopped(p->gate) ? 0 : sequence_length(grid, widths, &p->lengths, tile.outer);
-  int side = (int)grid->tile_pieces, benches = GROUP / side, bench = SEAT / side, place = SEAT % side;
+  int side = (int)grid->tile_pieces, benches = GROUP / side, bench = SEAT / side,
+      place = SEAT % side;
   long column = (tile.piece + place) * LANES;
   int lanes = lanes_before(grid->width, column);
   for (int i = SEAT; i < SLOTS; i += GROUP) sums[i] = (Numbers)0;
@@ -99,7 +101,8 @@ KERNEL all_spans_grad(const AllSpansGrad *p, long group) {
     for (long width = LESSER(widths->max_width, length - lowest); width >= narrowest; width--) {
 #ifdef SUM
       // Too narrow to have a gradient, and still too wide to end in the tile.
-      if (width < widths->min_width) width = GREATER(narrowest, LESSER(width, tile.row_end - lowest));
+      if (width < widths->min_width)
+        width = GREATER(narrowest, LESSER(width, tile.row_end - lowest));
 #endif
       long row = start + width - 1;
       if (lanes && start < starts_end && row < length && row >= tile.row) {
@@ -145,12 +148,15 @@ KERNEL all_spans_grad(const AllSpansGrad *p, long group) {
   global NUMBER *rows = (global NUMBER *)p->workspace.rows + group * room * (1 + compensated);
   for (long id = group; id < grid->tiles; id += p->workspace.workers) {
     Tile tile = find_tile(grid, id);
-    Matrix grad = find_matrix(grid, &p->grad, tile.outer), out = find_matrix(grid, &p->out, tile.outer);
+    Matrix grad = find_matrix(grid, &p->grad, tile.outer),
+           out = find_matrix(grid, &p->out, tile.outer);
     Matrix leads = find_matrix(grid, &p->leads, tile.outer);
-    long length = sequence_length(grid, widths, &p->lengths, tile.outer), top = GREATER(0, tile.row - widths->max_width + 1);
+    long length = sequence_length(grid, widths, &p->lengths, tile.outer),
+         top = GREATER(0, tile.row - widths->max_width + 1);
     long left = tile.piece * LANES, side = LESSER(tile.piece_end * LANES, grid->width) - left;
     long pitch = joined ? side : (tile.piece_end - tile.piece) * LANES;
-    long chunk = joined ? STRIP * LANES : pitch, end = (end_of_starts(widths, tile, length) - top) * pitch;
+    long chunk = joined ? STRIP * LANES : pitch,
+         end = (end_of_starts(widths, tile, length) - top) * pitch;
     ROLLED for (long i = 0; i < room * (1 + compensated); i += LANES)
       STORE_WHOLE(rows + i, NUMBER, (Numbers)0);
 

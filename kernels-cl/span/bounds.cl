@@ -12,8 +12,8 @@ typedef struct {
 } Span;
 
 INLINE Bounds find_bounds(const Grid *grid, const SpanLists *spans, long outer) {
-  Bounds bounds = {find_matrix(grid, &spans->starts.at, outer), find_matrix(grid, &spans->ends.at, outer),
-                   spans->starts.size, spans->ends.size};
+  Bounds bounds = {find_matrix(grid, &spans->starts.at, outer),
+                   find_matrix(grid, &spans->ends.at, outer), spans->starts.size, spans->ends.size};
   return bounds;
 }
 

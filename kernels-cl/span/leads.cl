@@ -14,7 +14,8 @@ KERNEL find_leads(const FindLeads *p, long group) {
       int lanes = lanes_before(grid->width, column);
       Numbers mine = oriented(decode(load_words(cell(x, row, column), x.column, 0, lanes)), p->op);
       Flags lead = (Flags)0, winning = (Flags)(-1);
-      for (long back = 1; back <= row && back < p->max_width && (back % 8 || ANY(winning)); back++) {
+      for (long back = 1; back <= row && back < p->max_width && (back % 8 || ANY(winning));
+           back++) {
         Words earlier = load_words(cell(x, row - back, column), x.column, 0, lanes);
         winning &= beats(mine, oriented(decode(earlier), p->op));
         lead += winning & (Flags)1;

@@ -14,7 +14,8 @@ KERNEL check_spans(const CheckSpans *p, long group) {
     long outer = i, number = split_off(&outer, p->each.grid.row_tiles);
     Bounds bounds = find_bounds(&p->each.grid, &p->each.spans, outer);
     Span span = span_at(&bounds, number);
-    if (found == NONE_FOUND && is_outside(span, p->each.length)) found = i, start = span.start, end = span.end;
+    if (found == NONE_FOUND && is_outside(span, p->each.length))
+      found = i, start = span.start, end = span.end;
     longest = GREATER(longest, span.start < span.end ? (long)((ulong)span.end - span.start) : 0);
   }
   if (GROUP == 1) p->longest[group] = longest;
@@ -46,8 +47,8 @@ KERNEL mark_nodes(const MarkNodes *p, long group) {
       Siblings siblings = first_siblings(span.start, span.end);
       if (siblings.level > 0) {
         long node = span.start >> (siblings.level * FAN_BITS);
-        atomic_or(&marks[level_start(p->each.length, siblings.level) + node / FAN], ((1u << siblings.count) - 1)
-                                                                           << (node % FAN));
+        atomic_or(&marks[level_start(p->each.length, siblings.level) + node / FAN],
+                  ((1u << siblings.count) - 1) << (node % FAN));
       }
       span.start += terms_in(siblings);
     }
@@ -69,7 +70,8 @@ KERNEL list_blocks(const ListBlocks *p, long group) {
         key = block_number(level, span.start);
         span.start += 1l << level;
       }
-      p->entries[(tile.outer * p->each.grid.rows + i) * p->room + slot] = (ulong)key << p->position_bits | (ulong)i;
+      p->entries[(tile.outer * p->each.grid.rows + i) * p->room + slot] =
+          (ulong)key << p->position_bits | (ulong)i;
     }
   }
 }

@@ -45,7 +45,8 @@ HEAVY_KERNEL build_level(const BuildGradLevel *p, long group) {
   const Grid *grid = &p->grid;
   Tile tile = find_tile(grid, work_item(group));
   Terms terms = find_terms(grid, &p->terms, tile.outer);
-  Tree tree = {&terms, terms.entries.layout.count, find_partials(grid, p->terms.nodes, tile.outer), 0};
+  Tree tree = {&terms, terms.entries.layout.count, find_partials(grid, p->terms.nodes, tile.outer),
+               0};
   build_cluster_nodes(grid, tile, &tree, &terms.entries, (int)p->level);
 }
 
@@ -67,7 +68,8 @@ HEAVY_KERNEL sum_blocks(const SumBlocks *p, long group) {
   const Grid *grid = &p->grid;
   Tile tile = find_tile(grid, work_item(group));
   Terms terms = find_terms(grid, &p->terms, tile.outer);
-  Tree tree = {&terms, terms.entries.layout.count, find_partials(grid, p->terms.nodes, tile.outer), 0};
+  Tree tree = {&terms, terms.entries.layout.count, find_partials(grid, p->terms.nodes, tile.outer),
+               0};
   PartialRows sums = find_partials(grid, p->blocks.sums, tile.outer);
   EACH_ROW (first, tile) {
     if (!is_edge(&terms.entries, first, -1)) continue;
@@ -103,7 +105,7 @@ KERNEL spread_blocks(const SpreadBlocks *p, long group) {
         long sum_row = find_sum(&p->blocks, tile.outer, block_number(lowest_bit(left), row));
         EACH_OF_STRIP (v, strip) {
           Partial sum;
-load_partial(sums, sum_row, strip.piece + v, &sum);
+          load_partial(sums, sum_row, strip.piece + v, &sum);
 #ifdef ROUTED
           sum.value = CONVERT(FLAG, sum.position == (Longs)row) ? sum.value : NO_TERMS;
 #endif

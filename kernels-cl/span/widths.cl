@@ -2,7 +2,8 @@
 
 #include "span/bounds.cl"
 
-INLINE long sequence_length(const Grid *grid, const SpanWidths *widths, const Indexes *lengths, long outer) {
+INLINE long sequence_length(const Grid *grid, const SpanWidths *widths, const Indexes *lengths,
+                            long outer) {
   if (lengths->size == 0) return widths->length;
   return load_index(find_matrix(grid, &lengths->at, outer).base, lengths->size);
 }

@@ -112,7 +112,9 @@ def mask(name: str, value: ArrayLike) -> Operand:
     if not own_nans and not isinstance(getattr(value, "dtype", None), np.dtype):
         missing = np.argwhere(np.isnan(widened(array)))
         if len(missing):
-            raise BadValueError(f"{name}{missing[0].tolist()} is missing; fill it with 0 or 1 first")
+            raise BadValueError(
+                f"{name}{missing[0].tolist()} is missing; fill it with 0 or 1 first"
+            )
     return widened(array).astype(bool)
 
 

@@ -40,7 +40,8 @@ static int describe(PyObject *object, rowcl_array *array) {
   }
   PyBuffer_Release(&view);
   if (array->rank <= ROWCL_MAX_RANK) return 0;
-  PyErr_Format(bad_value, "an array has %u axes; the limit is rank %d", array->rank, ROWCL_MAX_RANK);
+  PyErr_Format(bad_value, "an array has %u axes; the limit is rank %d", array->rank,
+               ROWCL_MAX_RANK);
   return -1;
 }
 
@@ -76,7 +77,8 @@ static PyObject *call(PyObject *module, PyObject *const *arguments, Py_ssize_t c
   rowcl_status status = ROWCL_OK;
   if (!failed) {
     PyThreadState *thread = PyEval_SaveThread();
-    status = ((Function)words[0])(words[1], words[2], words[3], words[4], words[5], words[6], words[7], words[8]);
+    status = ((Function)words[0])(words[1], words[2], words[3], words[4], words[5], words[6],
+                                  words[7], words[8]);
     PyEval_RestoreThread(thread);
   }
   PyMem_Free(listed);
@@ -85,7 +87,8 @@ static PyObject *call(PyObject *module, PyObject *const *arguments, Py_ssize_t c
 
 static PyObject *set_up(PyObject *module, PyObject *arguments) {
   (void)module;
-  if (!PyArg_ParseTuple(arguments, "OOUU", &dtype_codes, &bad_value, &dtype_name, &descriptor_name)) return NULL;
+  if (!PyArg_ParseTuple(arguments, "OOUU", &dtype_codes, &bad_value, &dtype_name, &descriptor_name))
+    return NULL;
   // Keeps all four alive for good.
   Py_INCREF(arguments);
   Py_RETURN_NONE;

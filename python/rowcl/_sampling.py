@@ -74,7 +74,18 @@ def choice(
     """
     if _is_population(n):
         population: ArrayLike = n
-        draws = choice(len(population), size, replace, p, seed=seed, stream=stream, start=start, rows=rows, first_row=first_row, ctx=ctx)
+        draws = choice(
+            len(population),
+            size,
+            replace,
+            p,
+            seed=seed,
+            stream=stream,
+            start=start,
+            rows=rows,
+            first_row=first_row,
+            ctx=ctx,
+        )
         return _members(population, draws, out, ctx)
     call, options = Call(ctx, p, out), _options(seed, stream, start, first_row)
     n, size = extent("n", n), extent("size", size)
@@ -105,7 +116,16 @@ def permutation(
     """
     if _is_population(n):
         population: ArrayLike = n
-        draws = permutation(len(population), seed=seed, stream=stream, start=start, count=count, rows=rows, first_row=first_row, ctx=ctx)
+        draws = permutation(
+            len(population),
+            seed=seed,
+            stream=stream,
+            start=start,
+            count=count,
+            rows=rows,
+            first_row=first_row,
+            ctx=ctx,
+        )
         return _members(population, draws, out, ctx)
     call, options = Call(ctx, out), _options(seed, stream, start, first_row)
     n = extent("n", n)

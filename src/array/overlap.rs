@@ -68,7 +68,9 @@ fn share_a_byte(a: &View, b: &View, distance: i64) -> bool {
 
 /// Whether two positions of the view are the same element.
 pub fn overlaps_itself(view: &View) -> bool {
-    let nests = |inner: i64, (&extent, &stride): (&i64, &i64)| (extent == 1 || stride > inner).then(|| inner + (extent - 1) * stride);
+    let nests = |inner: i64, (&extent, &stride): (&i64, &i64)| {
+        (extent == 1 || stride > inner).then(|| inner + (extent - 1) * stride)
+    };
     let is_row_major = view.shape.iter().zip(&view.strides).rev().try_fold(0, nests).is_some();
     if is_row_major || view.is_empty() {
         return false;

@@ -90,7 +90,15 @@ impl<'a> View<'a> {
     /// A scalar that lies nowhere, to be filled in.
     #[inline(always)] // It is large, and so must be made in place.
     pub fn named(name: &'static str) -> Self {
-        Self { name, storage: Storage::Nothing, dtype: DType::U8, offset: 0, shape: Dims::new(), strides: Dims::new(), is_scalar: true }
+        Self {
+            name,
+            storage: Storage::Nothing,
+            dtype: DType::U8,
+            offset: 0,
+            shape: Dims::new(),
+            strides: Dims::new(),
+            is_scalar: true,
+        }
     }
 
     /// Stands in for an argument that a kernel does not read.

@@ -72,7 +72,11 @@ fn measure(view: &mut View, array: &rowcl_array) -> Result<Option<Range<i64>>> {
 ///
 /// # Safety
 /// The descriptor's buffer must be NULL or live, and its host memory valid for `'a`.
-pub unsafe fn decode_into<'a>(context: &Arc<Context>, view: &mut View<'a>, array: Option<&'a rowcl_array>) -> Result<()> {
+pub unsafe fn decode_into<'a>(
+    context: &Arc<Context>,
+    view: &mut View<'a>,
+    array: Option<&'a rowcl_array>,
+) -> Result<()> {
     let (name, array) = (view.name, required(view.name, array)?);
     let dtype = dtype(name, array.dtype)?;
     (view.dtype, view.is_scalar) = (dtype, array.rank == 0);
@@ -90,7 +94,8 @@ pub unsafe fn decode_into<'a>(context: &Arc<Context>, view: &mut View<'a>, array
     } else {
         ensure!(!array.host.is_null(), Value, "{name} has elements, but its host and buffer are both NULL");
         let address = array.host.addr() as i64;
-        let addressable = address >= 0 && first > -address && end < (usize::MAX as u64).min(i64::MAX as u64) as i64 - address;
+        let addressable =
+            address >= 0 && first > -address && end < (usize::MAX as u64).min(i64::MAX as u64) as i64 - address;
         ensure!(
             addressable,
             Value,

@@ -161,7 +161,8 @@ impl rowcl_row_plan {
         let decode = |(number, array)| {
             let mut view = View::named(name);
             // SAFETY: passed on to the caller.
-            unsafe { decode_into(&self.plan.context, &mut view, Some(array)) }.map(|()| view)
+            unsafe { decode_into(&self.plan.context, &mut view, Some(array)) }
+                .map(|()| view)
                 .map_err(|cause| cause.after(format_args!("matrix {number} of ")))
         };
         // SAFETY: passed on to the caller.

@@ -13,7 +13,8 @@ pub const DECLARATIONS: &[Declarations] = &[
     span::DECLARATIONS,
 ];
 
-const FAMILIES: [&[&Program]; 5] = [rows::PROGRAMS, primitive::PROGRAMS, mask::PROGRAMS, sample::PROGRAMS, span::PROGRAMS];
+const FAMILIES: [&[&Program]; 5] =
+    [rows::PROGRAMS, primitive::PROGRAMS, mask::PROGRAMS, sample::PROGRAMS, span::PROGRAMS];
 
 const fn count(families: &[&[&Program]]) -> usize {
     if let [first, rest @ ..] = families { first.len() + count(rest) } else { 0 }

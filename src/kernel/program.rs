@@ -144,7 +144,8 @@ impl Program {
         };
         // Only the declared variants are built in and checked, so no other may run.
         let by_type = self.types.iter().position(|&known| known == dtype).expect("a type of the program");
-        let by_mode = self.modes.iter().position(|known| same_name(known.name, mode.name)).expect("a mode of the program");
+        let by_mode =
+            self.modes.iter().position(|known| same_name(known.name, mode.name)).expect("a mode of the program");
         let number = (by_type * self.modes.len() + by_mode) * (1 + usize::from(chooses)) + usize::from(chooses && wide);
         Variant { program: self, number, dtype, mode, lanes, strip }
     }

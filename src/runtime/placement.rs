@@ -49,7 +49,11 @@ impl<'a> Placement<'a> {
     /// `clashing` are the inputs that overlap an output.
     pub(super) fn place(&mut self, call: &mut Call, clashing: &[usize]) -> Result<()> {
         let addresses_host_memory = call.device.in_place && call.device.is_built_in();
-        if addresses_host_memory && clashing.is_empty() { Ok(()) } else { self.replace(call, clashing, addresses_host_memory) }
+        if addresses_host_memory && clashing.is_empty() {
+            Ok(())
+        } else {
+            self.replace(call, clashing, addresses_host_memory)
+        }
     }
 
     #[inline(never)]

@@ -94,7 +94,10 @@ def test_tensors_are_read_and_written_as_arrays_are(ctx):
     x, index = torch.tensor(X.T).T, torch.tensor([6, 0, 3, 3, 1, 6, 6])
     assert torch.equal(rowcl.masked_select(x, torch.tensor(MASK), ctx=ctx), x[MASK])
     assert torch.equal(rowcl.gather_rows(x, index, ctx=ctx), x[index])
-    assert rowcl.choice(5, 3, False, x, seed=1).tolist() == rowcl.choice(5, 3, False, X, seed=1).tolist()
+    assert (
+        rowcl.choice(5, 3, False, x, seed=1).tolist()
+        == rowcl.choice(5, 3, False, X, seed=1).tolist()
+    )
     wanted = x.index_add(0, index, x)
     assert rowcl.scatter_rows(x, index, x, op="add", ctx=ctx) is x
     assert torch.equal(x, wanted)

@@ -44,7 +44,9 @@ impl Pool {
             return pool;
         }
         let pool = &*Box::leak(Box::new(Self { helpers, ..Self::default() }));
-        let start = |helper| std::thread::Builder::new().name("rowcl".into()).stack_size(1 << 20).spawn(move || pool.serve(helper));
+        let start = |helper| {
+            std::thread::Builder::new().name("rowcl".into()).stack_size(1 << 20).spawn(move || pool.serve(helper))
+        };
         let _ = with_signals_blocked(|| (0..helpers).try_for_each(|helper| start(helper).map(drop)));
         pools.push(pool);
         pool
@@ -69,7 +71,10 @@ impl Pool {
             }
             let mut board = lock(&self.board);
             board.asleep += 1;
-            board = self.woken.wait_while(board, |_| self.posted.load(Relaxed) == seen).unwrap_or_else(PoisonError::into_inner);
+            board = self
+                .woken
+                .wait_while(board, |_| self.posted.load(Relaxed) == seen)
+                .unwrap_or_else(PoisonError::into_inner);
             board.asleep -= 1;
             seen = self.posted.load(Relaxed);
             let Some((task, posters)) = board.task.clone() else { continue };

@@ -32,7 +32,8 @@ impl Job {
     #[inline(never)] // Keeps the path of small launches short.
     fn new(entry: Entry, block: *const u8, groups: i64, workers: i64) -> Arc<Self> {
         let edge = |worker: i64| groups / workers * worker + worker.min(groups % workers);
-        let portions = (0..workers).map(|worker| Portion { next: edge(worker).into(), end: edge(worker + 1) }).collect();
+        let portions =
+            (0..workers).map(|worker| Portion { next: edge(worker).into(), end: edge(worker + 1) }).collect();
         Arc::new(Self { entry, block: block.expose_provenance(), portions, unfinished: groups.into() })
     }
 

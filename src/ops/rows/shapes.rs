@@ -18,11 +18,15 @@ pub fn shape_of_rows(view: &View, rows: i64) -> Result<Dims> {
 /// Fails unless `view` has `rows` rows, of the shape and type that `other`'s have.
 pub fn expect_rows(view: &View, rows: i64, other: &View) -> Result<()> {
     view.expect_type_of(other)?;
-    if view.shape.first() == Some(&rows) && other.rank() == view.rank() && (1..view.rank()).all(|axis| view.shape[axis] == other.shape[axis]) {
+    if view.shape.first() == Some(&rows)
+        && other.rank() == view.rank()
+        && (1..view.rank()).all(|axis| view.shape[axis] == other.shape[axis])
+    {
         return Ok(());
     }
     let shape = shape_of_rows(other, rows)?;
-    Err(error!(Value,
+    Err(error!(
+        Value,
         "{} has shape {}; it must be {}: {rows} rows like those of {}",
         view.name,
         Shape(&view.shape),
