@@ -79,7 +79,7 @@ TEST(idle_scratch_gives_way_when_a_launch_finds_memory_short) {
   spy.room_at_launch = before + (1 << 20);
   CHECK(spy.live_bytes > spy.room_at_launch);
   expect_a_right_gather();
-  spy.room_at_launch = 1;
+  spy.room_at_launch = INT64_MIN;
   Array out = new_array(ROWCL_I64, SHAPE(5));
   REFUSED(MEMORY, "ALLOCATION_FAILURE", rowcl_permutation(ctx, 99, arg(&out), NULL));
   finish();

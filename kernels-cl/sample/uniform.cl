@@ -58,12 +58,13 @@ INLINE Uints scramble(Uints x, Uints key) {
   return (x ^ x >> 15) * 0xC2B2AE35u;
 }
 
-// The words of block_at(key, n, part), where the key is one for all lanes or else each lane's own.
+#define MOST_ROUNDS 48
+
+INLINE uint rounds_for(ulong n) { return n <= 1 << 8 ? MOST_ROUNDS : n <= 1 << 16 ? 24 : 12; }
+
+// The words of block_at(key, n, part), where the key is one for all lanes, or else each lane's own.
 INLINE Blocks round_keys(uint4 key, const Blocks *own, ulong n, uint part) {
-  if (own) {
-    Blocks counters = {(Uints)((uint)n), (Uints)((uint)(n >> 32)), own->z, own->w ^ part};
-    return philox_lanes(counters, own->x, own->y);
-  }
+  if (own) return own[part];
   uint4 words = block_at(key, n, part);
   Blocks spread = {(Uints)words.x, (Uints)words.y, (Uints)words.z, (Uints)words.w};
   return spread;
@@ -75,7 +76,7 @@ INLINE Blocks round_keys(uint4 key, const Blocks *own, ulong n, uint part) {
 INLINE void permute(Ulongs *values, ulong n, uint4 key, const Blocks *own) {
   int bits = highest_bit(n - 1) + 1, low_bits = (bits + 1) / 2;
   uint low_mask = UINT_MAX >> (32 - low_bits), high_count = (uint)((n - 1) >> low_bits) + 1;
-  uint rounds = bits <= 8 ? 48 : bits <= 16 ? 24 : 12;
+  uint rounds = rounds_for(n);
   Longs walking[STRIP];
   EACH_VECTOR (v) {
     // Lanes past the window must start inside the domain, or they might never come back to it.
@@ -114,11 +115,16 @@ INLINE void permute(Ulongs *values, ulong n, uint4 key, const Blocks *own) {
 // cpu: short rows would leave most lanes empty, so each lane takes a row of its own.
 INLINE void permute_across_rows(const Drawing *drawing, Tile tile) {
   for (long row = tile.row; row < tile.row_end; row += LANES) {
-    Blocks keys = row_keys(drawing->draws, row, FEISTEL);
+    Blocks key = row_keys(drawing->draws, row, FEISTEL), keys[MOST_ROUNDS / 4];
+    ulong n = drawing->n;
+    for (uint part = 0; part < rounds_for(n) / 4; part++) {
+      Blocks counters = {(Uints)((uint)n), (Uints)((uint)(n >> 32)), key.z, key.w ^ part};
+      keys[part] = philox_lanes(counters, key.x, key.y);
+    }
     for (long column = 0; column < drawing->grid.width; column += STRIP) {
       Ulongs values[STRIP];
       EACH_VECTOR (v) values[v] = (Ulongs)(drawing->draws.start + column + v);
-      permute(values, drawing->n, (uint4)0, &keys);
+      permute(values, n, (uint4)0, keys);
       for (int v = 0; v < STRIP && column + v < drawing->grid.width; v++) {
         store_indexes(place_of_draw(drawing, row, column + v), drawing->out.at.layout.row,
                       drawing->out.size, 0, lanes_before(tile.row_end, row), AS(long, values[v]));

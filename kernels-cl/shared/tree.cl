@@ -132,6 +132,17 @@ INLINE void join_held(const Terms *terms, long begin, long end, bool starts, Str
 }
 
 INLINE void join_terms(const Terms *terms, long position, int count, Strip strip, Partial *total) {
+#if LANES == 1 && defined(SUM)
+  // Each addition waits for the last, so a node is short enough code that the CPU starts the next.
+  if (strip.count == 1 && count == FAN) {
+    Partial sum;
+    load_term(terms, position, column_of(strip, 0), &sum);
+    UNROLLED for (int i = 1; i < FAN; i++)
+      join_term(&sum, terms, position + i, column_of(strip, 0));
+    set_partial(total, &sum);
+    return;
+  }
+#endif
   int rows = strip.count <= HELD ? FAN : ROWS_AT_ONCE;
   ROLLED for (int first = 0; first < count; first += rows) {
     long begin = position + first, end = position + LESSER(first + rows, count);

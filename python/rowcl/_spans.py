@@ -134,12 +134,12 @@ def span_bounds(
 
 
 def _gradient_arrays(
-    call: Call, grad: ArrayLike, x: ArrayLike, op: str
-) -> tuple[Result, Operand, Operand, Operand | None]:
+    call: Call, grad: ArrayLike, x: ArrayLike
+) -> tuple[Result, Operand, Operand, Operand]:
     x = _inputs.data("x", x)
     result, target = call.new(x.shape, x.dtype)
     grad = _inputs.data_of_type("grad", grad, x.dtype)
-    return result, target, grad, x if op in ("max", "min") else None
+    return result, target, grad, x
 
 
 @operation
@@ -159,7 +159,7 @@ def span_reduce_grad(
     call = Call(ctx, grad, x, starts, ends)
     options = span_options(op=code("op", op, _SPAN_OPS), accumulate=0, alpha=1)
     starts, ends = _inputs.indexes("starts", starts), _inputs.indexes("ends", ends)
-    result, target, grad, x = _gradient_arrays(call, grad, x, op)
+    result, target, grad, x = _gradient_arrays(call, grad, x)
     call.run(_abi.SPAN_REDUCE_GRAD, grad, x, starts, ends, target, options)
     return result
 
@@ -180,6 +180,6 @@ def all_spans_grad(
     call, options = Call(ctx, grad, x, lengths), _all_options(op, layout, min_width)
     max_width = extent("max_width", max_width, 1)
     lengths = None if lengths is None else _inputs.indexes("lengths", lengths)
-    result, target, grad, x = _gradient_arrays(call, grad, x, op)
+    result, target, grad, x = _gradient_arrays(call, grad, x)
     call.run(_abi.ALL_SPANS_GRAD, grad, x, max_width, lengths, target, options)
     return result

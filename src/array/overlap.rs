@@ -67,14 +67,16 @@ fn share_a_byte(a: &View, b: &View, distance: i64) -> bool {
 }
 
 /// Whether two positions of the view are the same element.
+#[inline(always)]
 pub fn overlaps_itself(view: &View) -> bool {
     let nests = |inner: i64, (&extent, &stride): (&i64, &i64)| {
         (extent == 1 || stride > inner).then(|| inner + (extent - 1) * stride)
     };
     let is_row_major = view.shape.iter().zip(&view.strides).rev().try_fold(0, nests).is_some();
-    if is_row_major || view.is_empty() {
-        return false;
-    }
+    !is_row_major && !view.is_empty() && has_twin_positions(view)
+}
+
+fn has_twin_positions(view: &View) -> bool {
     if view.moving_axes().count() < view.shape.iter().filter(|&&extent| extent > 1).count() {
         return true;
     }

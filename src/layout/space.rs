@@ -141,6 +141,7 @@ impl<'a> Space<'a> {
     }
 
     /// For views that agree behind axis 0, which the kernel indexes itself in `rows` steps.
+    #[inline(always)]
     pub fn by_rows(views: &[&'a View<'a>], word: DType, rows: i64) -> Self {
         let mut space = Self::new(views);
         space.row = Axis { extent: rows, ..axis(views, 0) };

@@ -16,6 +16,7 @@ pub fn shape_of_rows(view: &View, rows: i64) -> Result<Dims> {
 }
 
 /// Fails unless `view` has `rows` rows, of the shape and type that `other`'s have.
+#[inline(always)]
 pub fn expect_rows(view: &View, rows: i64, other: &View) -> Result<()> {
     view.expect_type_of(other)?;
     if view.shape.first() == Some(&rows)
