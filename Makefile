@@ -90,7 +90,7 @@ header: clang
 	python3 scripts/declarations.py
 
 conformance: bundle tools
-	@$(NEED) pocl-opencl-icd oclgrind clang-15 libclang-rt-15-dev libclc-15 intel-opencl-icd
+	@$(NEED) pocl-opencl-icd oclgrind clang-15 libclc-15 intel-opencl-icd
 	$(PYTHON) conformance/check.py $(ARGS)
 
 bench: package $(TOOLS)/torch/ready $(KALDI)/ready

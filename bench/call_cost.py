@@ -21,7 +21,8 @@ def main() -> int:
     instructions = for_each_call(sys.argv[1], r"Collected : (\d+)", *callgrind)
     allocations = for_each_call(sys.argv[1], r"([\d,]+) allocs")
     print(
-        f"A gather of two rows from C: {instructions:.0f} instructions (at most {MOST_INSTRUCTIONS}), {allocations:g} allocations (none)."
+        f"A gather of two rows from C: {instructions:.0f} instructions "
+        f"(at most {MOST_INSTRUCTIONS}), {allocations:g} allocations (none)."
     )
     return instructions > MOST_INSTRUCTIONS or allocations > 0
 

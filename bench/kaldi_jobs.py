@@ -37,8 +37,9 @@ def _peer(kaldi: ctypes.CDLL, command: Command, times: int) -> Run:
         index = np.array(rows, np.uintp)
     else:
         index = np.array(fields.get("indexes", []), np.int32)
-    arguments = [matrix(command.this), matrix(command.others[0]), index]
-    return _repeated(kaldi, kaldi[command.kind], [*arguments, np.float32([command.alpha])], times)
+    alpha = np.array([command.alpha], np.float32)
+    arguments = [matrix(command.this), matrix(command.others[0]), index, alpha]
+    return _repeated(kaldi, kaldi[command.kind], arguments, times)
 
 
 def _descriptors(*views: Any) -> Any:

@@ -26,7 +26,8 @@ _Value = TypeVar("_Value")
 
 def operation(function: Callable[_Parameters, _Value]) -> Callable[_Parameters, _Value]:
     """Has `torch.compile` break its graph here. It would take the NumPy inside for its own."""
-    modules, hidden = sys.modules, []
+    modules = sys.modules
+    hidden: list[Callable[_Parameters, _Value]] = []
 
     @functools.wraps(function)
     def run(*arguments: _Parameters.args, **keywords: _Parameters.kwargs) -> _Value:
@@ -34,8 +35,7 @@ def operation(function: Callable[_Parameters, _Value]) -> Callable[_Parameters, 
             return function(*arguments, **keywords)
         if not hidden:
             hidden.append(modules["torch"].compiler.disable(function))
-        result: _Value = hidden[0](*arguments, **keywords)
-        return result
+        return hidden[0](*arguments, **keywords)
 
     return run
 

@@ -30,7 +30,7 @@ class Handle:
         self.pointer = made.value
         destroy = getattr(library, f"rowcl_{kind}_destroy")
         # At exit a daemon thread may still be using it. The library finishes its queues itself.
-        weakref.finalize(self, destroy, self.pointer).atexit = False
+        weakref.finalize(self, destroy, self.pointer).atexit = False  # type: ignore[misc]
 
     def __reduce__(self) -> Any:
         raise TypeError("rowcl's contexts, arrays, plans and samplers cannot be copied or pickled")
@@ -38,7 +38,7 @@ class Handle:
 
 @dataclasses.dataclass(frozen=True)
 class Device:
-    """An OpenCL device, or "host". Without denormals or rounded division its float bits may differ."""
+    """An OpenCL device, or "host". Without denormals or rounded division, floats may differ."""
 
     index: int
     name: str

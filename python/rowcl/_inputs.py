@@ -79,7 +79,7 @@ def type_of(operand: Operand | complex) -> DType | complex:
 def data_of_type(name: str, value: ArrayLike, dtype: DType) -> Operand:
     """Converts as `numpy.copyto` would."""
     if is_usable_as(value, dtype):
-        return value
+        return value  # type: ignore[no-any-return]
     operand = data_or_scalar(name, value)
     source, wanted = type_of(operand), name_of(dtype)
     own = name_of(source) if isinstance(source, np.dtype) else type(source).__name__

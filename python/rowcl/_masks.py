@@ -100,7 +100,7 @@ def _selection(call: Call, function: int, arrays: tuple[Operand, ...], dtype: DT
     count, mask = np.empty((), INT64), arrays[-1]
     in_place = call.context._selector in ("", "host")
     if call.kind == "numpy" and in_place and dtype in PLAIN and mask.shape == arrays[0].shape:
-        # Room for everything spares counting twice, and the part that stays unused is never touched.
+        # Room for everything spares counting twice, and what stays unused is never touched.
         with contextlib.suppress(MemoryError):
             result = np.empty(mask.size, dtype)
             call.run(function, *arrays, result, count)

@@ -115,7 +115,7 @@ fn compact(call: &mut Call, array: &View, mask: &View, list: &View, into_list: b
     let effect = Effect::moving([array, list]);
     // Seen in the array's shape, the list has rows to match the array's.
     let strides = dense_strides(&array.shape, list.strides[0]);
-    let shaped_list = View { shape: array.shape.clone(), strides, ..list.clone() };
+    let shaped_list = View { shape: array.shape, strides, ..list.clone() };
     let space = Space::ordered(&[array, mask, &shaped_list], effect.dtype);
     let (mode, too_many): (_, Explain) =
         if into_list { (INTO_LIST, too_little_room) } else { (INTO_ARRAY, too_little_source) };

@@ -10,7 +10,7 @@ pub const SCATTER_OPS: &[Op] = &[Op::Copy, Op::Add, Op::Min, Op::Max, Op::Mean];
 /// The shape of `rows` rows like those of `view`.
 pub fn shape_of_rows(view: &View, rows: i64) -> Result<Dims> {
     view.expect_rank(1.., "(rows, ...)")?;
-    let mut shape = view.shape.clone();
+    let mut shape = view.shape;
     shape[0] = rows;
     Ok(shape)
 }

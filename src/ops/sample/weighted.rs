@@ -134,7 +134,7 @@ impl Sampler {
         let sampler = Self {
             context: context.clone(),
             dtype: p.dtype,
-            shape: p.shape.clone(),
+            shape: p.shape,
             batched,
             weights: allocate(p.count() * p.dtype.size())?,
             surveys: allocate(8 * p.shape[0])?,
