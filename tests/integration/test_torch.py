@@ -143,6 +143,7 @@ def test_second_derivatives_and_tangents_are_right():
 
 
 @uses_jit
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
 def test_a_derivative_or_a_trace_that_would_be_wrong_raises():
     x, forward = torch.tensor([1.0, 2, 4]), torch.autograd.forward_ad
     with pytest.raises(rowcl.Error, match="only a first derivative"):
@@ -156,7 +157,9 @@ def test_a_derivative_or_a_trace_that_would_be_wrong_raises():
             torch.jit.trace(function, x)
 
 
+# Dynamo looks at `grad` after any graph break, and hides that warning only from display.
 @uses_jit
+@pytest.mark.filterwarnings("ignore:The .grad attribute")
 def test_torch_compile_breaks_its_graph_around_rowcl():
     def step(x):
         mixed = rowcl.where(x.detach() > 1.5, x.detach(), 0) + rowcl.permutation(3, seed=1)[0]
