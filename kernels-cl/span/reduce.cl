@@ -36,7 +36,7 @@ INLINE bool is_needed(global const uint *marks, long length, int level, long nod
   return false;
 }
 
-KERNEL build_level(const BuildSpanLevel *p, long group) {
+HEAVY_KERNEL build_level(const BuildSpanLevel *p, long group) {
   Tile tile = find_tile(&p->grid, work_item(group));
   Terms terms = find_terms(&p->grid, &p->terms, tile.outer);
   Tree tree = find_tree(&p->grid, &p->terms, &terms, tile.outer);
