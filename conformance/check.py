@@ -28,10 +28,12 @@ def attempt(name: str, check: Check) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="?", default="", help="just the checks whose name holds this")
-    only = parser.parse_args().only
+    parser.add_argument("--quick", action="store_true", help="leave out those too slow for CI")
+    arguments = parser.parse_args()
     # The longest start first.
-    checks = compilers.CHECKS | simulator.CHECKS | runtimes.CHECKS
-    names = [name for name in checks if only in name]
+    slow = {} if arguments.quick else runtimes.SLOW_CHECKS
+    checks = slow | compilers.CHECKS | simulator.CHECKS | runtimes.CHECKS
+    names = [name for name in checks if arguments.only in name]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         results = list(pool.map(lambda name: attempt(name, checks[name]), names))
     return not (results and all(results))

@@ -50,7 +50,7 @@ def small_groups_pass() -> str:
     ]
 
 
-def mesa_passes() -> str:
+def mesa_passes(*arguments: str) -> str:
     root = TOOLS / "mesa"
     shutil.copytree(BUILT, root / "suite", dirs_exist_ok=True)
     (root / "proc/meminfo").write_text(Path("/proc/meminfo").read_text())
@@ -59,10 +59,8 @@ def mesa_passes() -> str:
         "RUSTICL_ENABLE": "llvmpipe",
         "ROWCL_DEVICE": "rusticl",
     }
-    command = ["chroot", root, "/suite/suite"]
-    run(*command, *TYPES, "--except", "built_in.c", "digest.c", **settings)
-    lines = run(*command, "digest.c", "comes_to_zero", **settings).stdout.splitlines()
-    return f"the suite, and the digests of every type, on {lines[0]}"
+    lines = run("chroot", root, "/suite/suite", *arguments, **settings).stdout.splitlines()
+    return f"{lines[-1]} on {lines[0]}"
 
 
 def sanitized_suite_passes() -> str:
@@ -80,7 +78,8 @@ def sanitized_suite_passes() -> str:
     for data in BUILT.glob("*.txt"):
         shutil.copy(data, folder)
     # The spy's reference counts cover the OpenCL objects, which this hides.
-    (folder / "others").write_text("leak:libpocl\nleak:libLLVM\nleak:libclang\nleak:libOpenCL\n")
+    others = "pocl", "LLVM", "clang", "OpenCL", "stdc++"
+    (folder / "others").write_text("".join(f"leak:lib{name}\n" for name in others))
     settings = POCL | {
         "LSAN_OPTIONS": f"suppressions={folder}/others",
         "ASAN_OPTIONS": "malloc_context_size=6",
@@ -94,7 +93,9 @@ def sanitized_suite_passes() -> str:
 
     program = build("suite", *sorted(ROOT.glob("ctest/*.c")))
     # The sanitizer has its own allocator, and its own ideas of stacks and address space.
-    left_out = ["--except", "memory_stays_flat", "built_in.c"]
+    left_out = ["--except", "memory_stays_flat", "built_in.c", "exit_with_work"]
+    # That test leaves its handles behind on purpose.
+    run(program, "exit_with_work", ROWCL_PROFILE="gpu", ASAN_OPTIONS="detect_leaks=0", **POCL)
     run(program, *TYPES, *left_out, ROWCL_PROFILE="gpu", ROWCL_HOST_MEMORY="copy", **settings)
     done = run(program, *left_out, ROWCL_DEVICE="host", **settings)
     planted = build("planted", ROOT / "conformance/planted_faults.c")
@@ -121,16 +122,23 @@ def bundle_works_without_an_icd_file() -> str:
     return f"{megabytes:.1f} MB"
 
 
+def on_other_runtimes(profile: str) -> dict[str, Check]:
+    return {
+        f"{runtime}, {profile} profile": functools.partial(suite_passes, runtime, profile)
+        for runtime in list(RUNTIMES)[1:]
+    }
+
+
 CHECKS: dict[str, Check] = {
-    "Mesa": mesa_passes,
+    "Mesa, digests of every type": functools.partial(mesa_passes, "digest.c", "comes_to_zero"),
     "AddressSanitizer": sanitized_suite_passes,
     "PoCL 3, cpu profile": default_pocl_passes,
     # `make test` has PoCL 3's gpu profile.
-    **{
-        f"{runtime}, {profile} profile": functools.partial(suite_passes, runtime, profile)
-        for runtime in list(RUNTIMES)[1:]
-        for profile in ("gpu", "cpu")
-    },
+    **on_other_runtimes("gpu"),
     "kernels that need small groups": small_groups_pass,
     "bundle": bundle_works_without_an_icd_file,
+}
+SLOW_CHECKS: dict[str, Check] = {
+    "Mesa, the suite": functools.partial(mesa_passes, *TYPES, "--except", "built_in.c", "digest.c"),
+    **on_other_runtimes("cpu"),
 }
