@@ -139,6 +139,9 @@ CHECKS: dict[str, Check] = {
     "bundle": bundle_works_without_an_icd_file,
 }
 SLOW_CHECKS: dict[str, Check] = {
-    "Mesa, the suite": functools.partial(mesa_passes, *TYPES, "--except", "built_in.c", "digest.c"),
+    # A launch takes milliseconds there, which is too long for 100,000 calls.
+    "Mesa, the suite": functools.partial(
+        mesa_passes, *TYPES, "--except", "built_in.c", "digest.c", "memory_stays_flat"
+    ),
     **on_other_runtimes("cpu"),
 }
