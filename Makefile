@@ -162,7 +162,8 @@ $(TOOLS)/mesa/ready:
 	debootstrap --variant=minbase --include=mesa-opencl-icd trixie $(@D) >/dev/null
 	touch $@
 
-conda_torch := python=3.12 pytorch-cpu numpy matplotlib-base mypy hatchling pytest pytest-xdist
+conda_torch := python=3.12 pytorch-cpu numpy matplotlib-base mypy hatchling pytest pytest-xdist \
+  distributed pyopencl pytorch_geometric transformers
 conda_go := go-nocgo
 conda_pocl7 := 'pocl-cpu=7'
 conda_intel := intel-opencl-rt

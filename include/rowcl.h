@@ -176,7 +176,8 @@ typedef struct rowcl_row_options {
 } rowcl_row_options;
 
 // A draw is a pure function of seed, stream, row and position: the same on every device and in
-// every release. All default to 0.
+// every release. All default to 0, so with the default options every call gives the same draws:
+// change `seed`, `stream` or `start` from one to the next.
 typedef struct rowcl_sample_options {
   uint32_t struct_size;
   uint32_t reserved;
@@ -289,7 +290,7 @@ rowcl_status rowcl_context_self_test(const struct rowcl_context *ctx, uint32_t d
 // whichever thread. The text is terminated, and cut short if `capacity` is too small.
 rowcl_status rowcl_context_last_error(const struct rowcl_context *ctx, char *text, size_t capacity);
 
-// Allocates uninitialised device memory. The size may be zero.
+// Allocates uninitialised device memory, or reuses a destroyed buffer's. The size may be zero.
 rowcl_status rowcl_buffer_create(const struct rowcl_context *ctx,
                                  int64_t size_bytes,
                                  struct rowcl_buffer **buffer);
@@ -436,6 +437,57 @@ rowcl_status rowcl_permutation(const struct rowcl_context *ctx,
                                int64_t n,
                                const struct rowcl_array *out,
                                const struct rowcl_sample_options *options);
+
+// Fills row i of `out`, (spans, size) of i32 or i64, with positions from [starts[i], ends[i]).
+//
+// `starts` and `ends` are (spans,), of i32 or i64. `p` is NULL, or (length,) with a weight for each
+// position; only those inside a span are read. Row i is `starts[i]` plus row i of `rowcl_choice` on
+// that span, and -1 where the span or its positive weights run out.
+rowcl_status rowcl_span_choice(const struct rowcl_context *ctx,
+                               const struct rowcl_array *starts,
+                               const struct rowcl_array *ends,
+                               uint32_t replace,
+                               const struct rowcl_array *p,
+                               const struct rowcl_array *out,
+                               const struct rowcl_sample_options *options);
+
+// Finds the k largest elements along the last axis of `x`, or with `largest` = 0 the smallest.
+//
+// `x` is (..., n), of any type but the complex ones. `index` is (..., k), of i32 or i64, and
+// `values` is NULL or (..., k) of `x`'s type. The best comes first, and ties go to the lowest index.
+// Any NaN is larger than all else, and -0 equals +0.
+rowcl_status rowcl_top_k(const struct rowcl_context *ctx,
+                         const struct rowcl_array *x,
+                         int64_t k,
+                         uint32_t largest,
+                         const struct rowcl_array *values,
+                         const struct rowcl_array *index);
+
+// Draws one token from each row of `logits`, (..., n) of any float type, into `out`, (...) of i32 or
+// i64.
+//
+// All that follows `out` may be NULL, and broadcasts to the rows. Each filter applies to what the
+// last has left:
+// - `allowed`, (..., ceil(n / 32)) of i32 or u32, has a bit for each token, lowest first.
+// - `temperature` is f32. 0 gives the arg-max. Default 1.
+// - `top_k` is i32 or i64. 0, the default, keeps all.
+// - `top_p`, f32, keeps the fewest likeliest tokens whose share reaches it. Default 1.
+// - `min_p`, f32, keeps those at least this fraction as likely as the likeliest. Default 0.
+//
+// `seeds` and `starts` (u64, i64 or i32) replace the options' seed and start. With `seeds` a row's
+// number does not enter its draw, which is then the same in any batch. A bad setting, an allowed NaN
+// or +inf, and a row with nothing to draw are `ROWCL_ERROR_VALUE`.
+rowcl_status rowcl_sample_logits(const struct rowcl_context *ctx,
+                                 const struct rowcl_array *logits,
+                                 const struct rowcl_array *out,
+                                 const struct rowcl_array *allowed,
+                                 const struct rowcl_array *temperature,
+                                 const struct rowcl_array *top_k,
+                                 const struct rowcl_array *top_p,
+                                 const struct rowcl_array *min_p,
+                                 const struct rowcl_array *seeds,
+                                 const struct rowcl_array *starts,
+                                 const struct rowcl_sample_options *options);
 
 // `p` is as in `rowcl_choice`. Always waits.
 rowcl_status rowcl_sampler_create(const struct rowcl_context *ctx,

@@ -127,6 +127,21 @@ class Context : public detail::Handle<rowcl_context, rowcl_context_destroy> {
   void permutation(int64_t n, const Array &out, const SampleOptions &options = {}) const {
     check(rowcl_permutation(get(), n, &out, &options));
   }
+  void span_choice(const Array &starts, const Array &ends, bool replace, const Array *p,
+                   const Array &out, const SampleOptions &options = {}) const {
+    check(rowcl_span_choice(get(), &starts, &ends, replace, p, &out, &options));
+  }
+  void top_k(const Array &x, int64_t k, bool largest, const Array *values,
+             const Array &index) const {
+    check(rowcl_top_k(get(), &x, k, largest, values, &index));
+  }
+  void sample_logits(const Array &logits, const Array &out, const Array *allowed = nullptr,
+                     const Array *temperature = nullptr, const Array *top_k = nullptr,
+                     const Array *top_p = nullptr, const Array *min_p = nullptr,
+                     const Array *seeds = nullptr, const Array *starts = nullptr,
+                     const SampleOptions &options = {}) const {
+    check(rowcl_sample_logits(get(), &logits, &out, allowed, temperature, top_k, top_p, min_p, seeds, starts, &options));
+  }
   void span_reduce(const Array &x, const Array &starts, const Array &ends, const void *empty,
                    const Array &out, const Array *index = nullptr,
                    const SpanOptions &options = {}) const {

@@ -29,7 +29,8 @@ rowcl_status rowcl_context_get_cl_queue(const rowcl_context *ctx, cl_command_que
 // parent buffer. A read-only buffer can only be an input, and a write-only one is refused.
 rowcl_status rowcl_buffer_from_cl_mem(const rowcl_context *ctx, cl_mem mem, rowcl_buffer **buffer);
 
-// The buffer's memory object. It is not retained for the caller.
+// The buffer's memory object, which may be larger than the buffer. It is not retained for the
+// caller, and rowcl never uses it for anything else.
 rowcl_status rowcl_buffer_get_cl_mem(const rowcl_buffer *buffer, cl_mem *mem);
 
 #ifdef __cplusplus

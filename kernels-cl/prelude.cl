@@ -94,6 +94,8 @@ INLINE void store_index(Address at, long size, long value) {
 
 INLINE Address list_item(List list, long i) { return list.data + list.offset + i * list.step; }
 
+#define REGION(type, region) ((global type *)((region).words + (region).first))
+
 // For a reader that goes straight through memory, `step` bytes at a time. This asks for the lines
 // of the next four pages by turns, so that the CPU's own prefetcher follows all four at once.
 INLINE void prefetch_pages(Address address, int step) {

@@ -132,7 +132,7 @@ def optional_arrays(function: str) -> list[str]:
     """Those that its entry point decodes as optional."""
     source = "".join(path.read_text() for path in ROOT.glob("src/ffi/*.rs"))
     decoded = source.partition(f"fn {function}(")[2].partition("decode!(")[2].partition(")")[0]
-    return decoded.partition("optional ")[2].split(", ")
+    return re.findall(r"\w+", decoded.partition("optional ")[2])
 
 
 def method(function: str, parameters: list[Declarator]) -> str:

@@ -15,6 +15,18 @@ void spy_behaves(void) {
   memset((char *)&spy + first, 0, sizeof spy - first);
 }
 
+void spy_counts(int64_t counts[5]) {
+  counts[0] = spy.launches, counts[1] = spy.allocations, counts[2] = spy.waits;
+  counts[3] = spy.bus_bytes, counts[4] = (int64_t)spy.most_items;
+  spy.launches = spy.allocations = spy.waits = spy.bus_bytes = spy.most_items = 0;
+}
+
+void spy_sets_dry(bool is_dry) { spy.is_dry = is_dry; }
+
+static void note_transfer(size_t bytes, cl_bool blocks) {
+  spy.transfers++, spy.bus_bytes += bytes, spy.waits += blocks;
+}
+
 #define REAL(name) ((__typeof__(&name))dlsym(RTLD_NEXT, #name))
 
 #define fails() (++spy.calls == spy.failing_call && (spy.failed = __func__))
@@ -75,7 +87,15 @@ static void note_allocation(size_t size) {
 
 #define BROKEN_DEVICE ((cl_device_id)&spy)
 
+static void pose_as_a_gpu(cl_uint key, void *value, int units) {
+  if (key == CL_DEVICE_TYPE) *(cl_device_type *)value = CL_DEVICE_TYPE_GPU;
+  if (key == CL_DEVICE_MAX_COMPUTE_UNITS) *(cl_uint *)value = units;
+  if (key == CL_DEVICE_HOST_UNIFIED_MEMORY) *(cl_bool *)value = CL_FALSE;
+  if (key == CL_DEVICE_GLOBAL_MEM_SIZE) *(cl_ulong *)value = 80ul << 30;
+}
+
 static void edit_description(cl_uint key, size_t size, void *value) {
+  if (value && getenv("SPY_UNITS")) pose_as_a_gpu(key, value, atoi(getenv("SPY_UNITS")));
   bool blanked = key == CL_DEVICE_NAME || key == CL_DEVICE_GLOBAL_MEM_CACHE_SIZE;
   if (value && blanked && getenv("SPY_NO_CACHE")) memset(value, 0, size);
   if (value && spy.hides_f64 && key == CL_DEVICE_DOUBLE_FP_CONFIG) memset(value, 0, size);
@@ -107,9 +127,13 @@ STATUS(clEnqueueCopyBuffer,
 STATUS(clEnqueueReadBuffer,
        (cl_command_queue queue, cl_mem mem, cl_bool blocks, size_t offset, size_t size, void *host,
         EVENTS),
-       (queue, mem, blocks, offset, size, host, waits, before, event), spy.transfers++)
+       (queue, mem, blocks, offset, size, host, waits, before, event), note_transfer(size, blocks))
+#define RECTANGLE const size_t *at, const size_t *host_at, const size_t *region, size_t pitch, size_t slice, size_t host_pitch, size_t host_slice
+#define PASS_RECTANGLE at, host_at, region, pitch, slice, host_pitch, host_slice
+STATUS(clEnqueueReadBufferRect, (cl_command_queue queue, cl_mem mem, cl_bool blocks, RECTANGLE, void *host, EVENTS),
+  (queue, mem, blocks, PASS_RECTANGLE, host, waits, before, event), note_transfer(region[0] * region[1], blocks))
 STATUS(clFlush, (cl_command_queue queue), (queue), NOTHING)
-STATUS(clFinish, (cl_command_queue queue), (queue), spy.released_bytes = 0)
+STATUS(clFinish, (cl_command_queue queue), (queue), (spy.released_bytes = 0, spy.waits++))
 CREATE(cl_context, clCreateContext,
        (const cl_context_properties *properties, cl_uint count, const cl_device_id *ids,
         void (*notify)(const char *, const void *, size_t, void *), void *data, cl_int *status),
@@ -205,21 +229,30 @@ cl_int clReleaseMemObject(cl_mem mem) {
   return getenv("SPY_OCLGRIND") ? CL_SUCCESS : REAL(clReleaseMemObject)(mem);
 }
 
+static cl_int write_whole(cl_command_queue queue, cl_mem mem, size_t offset, const char *host, size_t length, size_t count, size_t pitch) {
+  size_t whole;
+  REAL(clGetMemObjectInfo)(mem, CL_MEM_SIZE, sizeof whole, &whole, NULL);
+  char *bytes = malloc(whole);
+  REAL(clEnqueueReadBuffer)(queue, mem, CL_TRUE, 0, whole, bytes, 0, NULL, NULL);
+  for (size_t i = 0; i < count; i++) memcpy(bytes + offset + i * length, host + i * pitch, length);
+  cl_int status = REAL(clEnqueueWriteBuffer)(queue, mem, CL_TRUE, 0, whole, bytes, 0, NULL, NULL);
+  free(bytes);
+  return status;
+}
+
 cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem mem, cl_bool blocks, size_t offset,
                             size_t size, const void *host, EVENTS) {
   if (fails()) return CL_OUT_OF_RESOURCES;
-  spy.transfers++;
-  if (!getenv("SPY_OCLGRIND"))
-    return REAL(clEnqueueWriteBuffer)(queue, mem, blocks, offset, size, host, waits, before, event);
-  size_t whole;
-  clGetMemObjectInfo(mem, CL_MEM_SIZE, sizeof whole, &whole, NULL);
-  char *bytes = malloc(whole);
-  clEnqueueReadBuffer(queue, mem, CL_TRUE, 0, whole, bytes, 0, NULL, NULL);
-  memcpy(bytes + offset, host, size);
-  cl_int status =
-      REAL(clEnqueueWriteBuffer)(queue, mem, CL_TRUE, 0, whole, bytes, waits, before, event);
-  free(bytes);
-  return status;
+  note_transfer(size, blocks);
+  if (getenv("SPY_OCLGRIND")) return write_whole(queue, mem, offset, host, size, 1, 0);
+  return REAL(clEnqueueWriteBuffer)(queue, mem, blocks, offset, size, host, waits, before, event);
+}
+
+cl_int clEnqueueWriteBufferRect(cl_command_queue queue, cl_mem mem, cl_bool blocks, RECTANGLE, const void *host, EVENTS) {
+  if (fails()) return CL_OUT_OF_RESOURCES;
+  note_transfer(region[0] * region[1], blocks);
+  if (getenv("SPY_OCLGRIND")) return write_whole(queue, mem, at[0], host, region[0], region[1], host_pitch);
+  return REAL(clEnqueueWriteBufferRect)(queue, mem, blocks, PASS_RECTANGLE, host, waits, before, event);
 }
 
 cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char **texts,

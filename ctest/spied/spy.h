@@ -4,6 +4,7 @@
 // SPY_OLD=a  SPY_NEW=b    replaces a by b in kernel sources
 // SPY_OCLGRIND=1          spares Oclgrind two causes of false reports
 // SPY_KERNEL_GROUP=32     lets kernels that use local memory take groups of at most that size
+// SPY_UNITS=132           shows a GPU with memory of its own, and that many compute units
 // SPY_NO_CACHE=1          shows a nameless device without a cache, on which all outputs stream
 #ifndef SPY_H
 #define SPY_H
@@ -16,7 +17,7 @@ extern struct Spy {
   // The call with this number fails. Releases are not numbered, and never fail.
   int64_t calls, failing_call;
   const char *failed;
-  int64_t live_references, allocations, allocated_bytes, launches, transfers;
+  int64_t live_references, allocations, allocated_bytes, launches, transfers, waits, bus_bytes;
   // Of buffers that have not been released, and of those released since the last wait.
   int64_t live_bytes, released_bytes, most_held_bytes;
   uint64_t most_items, items;
@@ -36,6 +37,9 @@ extern struct Spy {
   void (*during_build)(void);
 } spy;
 
+// For ctypes: launches, allocations, waits, bytes over the bus, and the largest launch since the last call.
+void spy_counts(int64_t counts[5]);
+void spy_sets_dry(bool is_dry);
 // Ends all of those faults.
 void spy_behaves(void);
 

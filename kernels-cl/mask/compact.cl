@@ -1,10 +1,10 @@
 // Moves elements between an array's selected places and a packed list. A group takes one share of
-// the array, and `counts` says where its part of the list starts.
+// the array, whose counts say where its part of the list starts.
 //
 // -D SELECT (array to list), SCATTER (list to array) or POSITIONS (flat positions to list)
 
 #include "mask/order.cl"
-#include "shared/fault.cl"
+#include "mask/settle.cl"
 #include "shared/lanes.cl"
 
 // Entry i of the list. A source that is broadcast has no single step, and goes by its own grid.
@@ -18,47 +18,50 @@ INLINE Address listed_at(const Compact *p, long i) {
 
 #if GPU
 
-#define SHARE (GROUP * MASK_PER_ITEM)
+#define TURN (GROUP * MASK_PER_ITEM)
 
-// The group first lists its selected places in local memory. Neighbouring work-items then take
-// neighbouring entries, which coalesces the list and skips the array's unselected stretches.
+// In each turn the group first lists its selected places in local memory. Neighbouring work-items
+// then take neighbouring entries, which coalesces the list and skips unselected stretches.
 KERNEL compact(const Compact *p, long group) {
   local ulong room[SCAN_ROOM];
-  local ushort selected[SHARE];
-  local long listed_before;
+  local ushort selected[TURN];
   const Grid *grid = &p->mask.grid;
   Share share = find_share(p->mask.shares, group);
-  if (SEAT == 0) listed_before = (long)p->counts[share.number];
-  uint bits = mask_bits(&p->mask, share.begin + SEAT * MASK_PER_ITEM, share.end);
-  ulong total;
-  int next = (int)group_scan(room, popcount(bits), &total);
-  UNROLLED for (int i = 0; i < MASK_PER_ITEM; i++)
-    if (bits >> i & 1) selected[next++] = (ushort)(SEAT * MASK_PER_ITEM + i);
-  BARRIER();
+  long listed_before = settle(&p->settling, room, group), base = share.begin;
+  if (listed_before < 0) share.end = share.begin;
+  do {
+    uint bits = mask_bits(&p->mask, base + SEAT * MASK_PER_ITEM, share.end);
+    ulong total;
+    int next = (int)group_scan(room, popcount(bits), &total), count = (int)total;
+    UNROLLED for (int i = 0; i < MASK_PER_ITEM; i++)
+      if (bits >> i & 1) selected[next++] = (ushort)(SEAT * MASK_PER_ITEM + i);
+    BARRIER();
 
-  int count = is_stopped(p->gate) ? 0 : (int)total;
-  for (int first = SEAT; first < count; first += GROUP * IN_FLIGHT) {
-    WORD words[IN_FLIGHT];
-    Address to[IN_FLIGHT];
-    UNROLLED for (int i = 0; i < IN_FLIGHT; i++) {
-      int entry = first + i * GROUP;
-      if (entry >= count) continue;
-      long position = share.begin + selected[entry];
-      Address listed = listed_at(p, listed_before + entry);
+    for (int first = SEAT; first < count; first += GROUP * IN_FLIGHT) {
+      WORD words[IN_FLIGHT];
+      Address to[IN_FLIGHT];
+      UNROLLED for (int i = 0; i < IN_FLIGHT; i++) {
+        int entry = first + i * GROUP;
+        if (entry >= count) continue;
+        long position = base + selected[entry];
+        Address listed = listed_at(p, listed_before + entry);
 #if defined(POSITIONS)
-      words[i] = (WORD)position;
-      to[i] = listed;
+        words[i] = (WORD)position;
+        to[i] = listed;
 #elif defined(SELECT)
-      words[i] = *(global WORD *)element(grid, &p->array, find_place(grid, position));
-      to[i] = listed;
+        words[i] = *(global WORD *)element(grid, &p->array, find_place(grid, position));
+        to[i] = listed;
 #else
-      words[i] = *(global WORD *)listed;
-      to[i] = element(grid, &p->array, find_place(grid, position));
+        words[i] = *(global WORD *)listed;
+        to[i] = element(grid, &p->array, find_place(grid, position));
 #endif
+      }
+      UNROLLED for (int i = 0; i < IN_FLIGHT; i++)
+        if (first + i * GROUP < count) *(global WORD *)to[i] = words[i];
     }
-    UNROLLED for (int i = 0; i < IN_FLIGHT; i++)
-      if (first + i * GROUP < count) *(global WORD *)to[i] = words[i];
-  }
+    listed_before += count, base += TURN;
+    BARRIER();
+  } while (base < share.end);
 }
 
 #else
@@ -106,10 +109,10 @@ INLINE void prefetch_selected(Address array, ulong bits, Address cached) {
 #define ELEMENTS_AHEAD 1024
 
 KERNEL compact(const Compact *p, long group) {
-  if (is_stopped(p->gate)) return;
+  long next = settle(&p->settling, 0, group);
+  if (next < 0) return;
   const Grid *grid = &p->mask.grid;
   Share share = find_share(p->mask.shares, group);
-  long next = (long)p->counts[share.number];
   long mask_step = p->mask.flags.layout.column, step = p->array.layout.column;
   bool contiguous = p->list.step == SIZE && (HAS_ARRAY ? step : p->list.step) == SIZE;
   for (long position = share.begin; position < share.end;) {

@@ -1,8 +1,7 @@
-// Counts a mask's true elements. Scanned (scan.cl), the counts say where each part's selection
-// goes.
+// Counts a mask's true elements, part by part.
 
 #include "mask/order.cl"
-#include "shared/fault.cl"
+#include "mask/settle.cl"
 
 // A group counts one share.
 KERNEL count_shares(const CountShares *p, long group) {
@@ -56,10 +55,8 @@ KERNEL count_rows(const CountRows *p, long group) {
   }
 }
 
-// One work-item hands out the total, and stops the call if it is above `capacity`.
+// For one group.
 KERNEL settle_count(const SettleCount *p, long group) {
-  if (work_item(group) != 0) return;
-  long total = (long)p->counts[p->parts] * p->elements_each;
-  if (p->count.size) store_index(list_item(p->count, 0), p->count.size, total);
-  if (total > p->capacity) report(p->check, group, total, p->capacity, 0, 0);
+  local ulong room[SCAN_ROOM];
+  settle(p, room, group);
 }

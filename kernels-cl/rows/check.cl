@@ -1,38 +1,50 @@
 // A group checks one share of the indexes. For a scatter it also turns them into entries
-// (entries.cl), with `height` as the key of those to ignore.
+// (entries.cl), with `height` as the key of those to ignore, and makes a start on sorting them.
 
-#include "shared/fault.cl"
-
-// Nearly all lists are dense and good, which a CPU's vectors can see at a glance.
-INLINE bool all_inside(Address first, int size, Share share, long least, long height) {
-  long outside = 0;
-  EACH_OF_SHARE (i, share) {
-    long row = load_index(first + i * size, size);
-    outside |= (row < least) | (row >= height);
-  }
-  return outside == 0;
-}
+#include "shared/digits.cl"
+#include "shared/index.cl"
+#include "shared/ranks.cl"
 
 KERNEL check_indexes(const CheckIndexes *p, long group) {
   local uint lowest[2];
-  Share share = find_share(p->shares, group);
-  List list = p->index.list;
-  long height = p->index.height, negative = p->index.negative;
-  long least = negative == NEGATIVE_ERROR ? 0 : negative == NEGATIVE_WRAP ? -height : LONG_MIN;
-  if (GROUP == 1 && !p->keep && list.step == list.size &&
-      (list.size == 8 ? all_inside(list_item(list, 0), 8, share, least, height)
-                      : all_inside(list_item(list, 0), 4, share, least, height)))
-    return;
-  long wrap = negative == NEGATIVE_WRAP ? height : 0;
+  check_index(p->check, group, &p->index, find_share(p->shares, group), lowest);
+}
+
+// Notes in *found the lowest position that is bad.
+INLINE ulong entry_of(const ListEntries *p, long i, long *found) {
+  const RowIndex *index = &p->checking.index;
+  long row = index_at(index, i);
+  if (is_bad_index(index, row)) *found = LESSER(*found, i);
+  return LESSER((ulong)wrapped(index, row), (ulong)index->height) << p->position_bits | (ulong)i;
+}
+
+// With a digit that has any values, it counts them for the first pass of a sort.
+KERNEL list_entries(const ListEntries *p, long group) {
+  local uint lowest[2], tally[DIGITS];
+  Share share = find_share(p->checking.shares, group);
   long found = NONE_FOUND;
+  clear_tally(tally, p->pass.digit);
   EACH_OF_SHARE (i, share) {
-    long row = load_index(list_item(list, i), list.size);
-    if (row < least || row >= height) found = LESSER(found, i);
-    if (p->keep) {
-      ulong key = (ulong)(row < 0 ? row + wrap : row);
-      p->entries[i] = LESSER(key, (ulong)height) << p->position_bits | (ulong)i;
-    }
+    ulong entry = ((global ulong *)p->pass.entries)[i] = entry_of(p, i, &found);
+    if (p->pass.digit.values) COUNT_ONE(&tally[digit_of_key(p->pass.digit, entry)]);
   }
-  if (found_first(lowest, found))
-    report(p->check, group, found, load_index(list_item(list, found), list.size), height, 0);
+  store_tally(tally, &p->pass, share);
+  report_index(p->checking.check, group, &p->checking.index, found, lowest);
+}
+
+// gpu: one group sorts them as well.
+KERNEL sort_entries(const SortEntries *p, long group) {
+#if GPU
+  local uint lowest[2];
+  local Ranks ranks;
+  const CheckIndexes *checking = &p->listing.checking;
+  int count = (int)checking->shares.count;
+  long found = NONE_FOUND;
+  for (int i = SEAT; i < count; i += GROUP) set_rank(&ranks, i, entry_of(&p->listing, i, &found), 0);
+  BARRIER();
+  sort_ranks(&ranks, count, count);
+  for (int i = SEAT; i < count; i += GROUP)
+    ((global ulong *)p->listing.pass.entries)[i] = ranks.keys[i];
+  report_index(checking->check, group, &checking->index, found, lowest);
+#endif
 }

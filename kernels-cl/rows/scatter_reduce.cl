@@ -1,6 +1,8 @@
 // Reduces each cluster of source rows into the row that its key names. A work-item takes strips of
 // one node or one cluster; large clusters are joined from nodes, so none has long to wait.
 
+#define SOME_ARE_DIRECT
+
 #include "rows/bank.cl"
 #include "shared/clusters.cl"
 #include "shared/fault.cl"
@@ -67,11 +69,13 @@ HEAVY_KERNEL scatter_reduce(const ScatterReduce *p, long group) {
   Tile tile = find_tile(grid, work_item(group));
   Terms terms = find_terms(grid, &p->terms, tile.outer);
   Tree tree = {&terms, terms.entries.layout.count, find_partials(grid, p->terms.nodes, tile.outer),
-               0};
+               p->terms.longest_direct};
   long within_bank = matrix_offset(grid, &p->dsts.layout.within_row, tile.outer);
   ulong row_mask = (1ul << p->row_bits) - 1;
-  EACH_ROW (first, tile) {
-    if (!is_edge(&terms.entries, first, -1)) continue;
+  EACH_ROW (row, tile) {
+    bool by_key = GPU && p->by_key;
+    long first = by_key ? count_below(&terms.entries, row) : row;
+    if (by_key ? !has_key(&terms.entries, first, row) : !is_edge(&terms.entries, first, -1)) continue;
     long last = find_edge(&terms.entries, first, 1), count = last - first + 1;
     ulong key = key_at(&terms.entries, first);
     ulong later = BUILTINS ? key_at(&terms.entries, entry_ahead(&terms, last)) : 0;

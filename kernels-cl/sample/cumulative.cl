@@ -4,7 +4,7 @@
 // of a bin, a power of two from SMALLEST_BIN up, changes no draw.
 
 #include "sample/drawing.cl"
-#include "sample/weights.cl"
+#include "sample/survey.cl"
 
 // Weights are scaled by the power of two that brings a row's largest just under 2^63 / n: all go up
 // by the same shift, and then each goes down by `base` less its exponent.
@@ -29,45 +29,101 @@ INLINE Ulongs whole_weights(Words words, Scale scale) {
   return GREATER(whole, (0 - raised) >> 63);
 }
 
-// A work-item adds up one bin for each of its pieces.
-KERNEL sum_bins(const SumBins *p, long group) {
-  const Grid *grid = &p->grid;
-  Tile tile = find_tile(grid, work_item(group));
-  Matrix weights = only_matrix(&p->bins.weights);
-  long size = p->bins.size;
-  EACH_ROW (row, tile) {
-    Scale scale = scale_of(p->bins.surveys[row], grid->width);
-    EACH_PIECE (bin, tile) {
-      Ulongs sum = (Ulongs)0;
-      for (long column = bin * size; column < (bin + 1) * size; column += SMALLEST_BIN) {
-        prefetch_pages(cell(weights, row, column), SMALLEST_BIN * SIZE);
-        UNROLLED for (int i = 0; i < SMALLEST_BIN; i += LANES)
-          sum += whole_weights(load_weights(weights, row, column + i, grid->width), scale);
+// The total of the bin [begin, end) of a row of n.
+INLINE ulong sum_bin(Matrix weights, long row, long begin, long end, long n, Scale scale) {
+  Ulongs sum = (Ulongs)0;
+  for (long column = begin; column < LESSER(end, n); column += SMALLEST_BIN) {
+    prefetch_pages(cell(weights, row, column), SMALLEST_BIN * SIZE);
+    UNROLLED for (int i = 0; i < SMALLEST_BIN; i += LANES)
+      sum += whole_weights(load_weights(weights, row, column + i, n), scale);
+  }
+  return sum_lanes(sum);
+}
+
+// The first weight of the bin [begin, end) that takes `sum` past `target`.
+INLINE long search_bin(Matrix weights, long row, long begin, long end, long n, Scale scale,
+                       ulong sum, ulong target) {
+  long drawn = begin;
+  for (long first = begin; first < end && sum <= target; first += SMALLEST_BIN) {
+    UNROLLED for (int i = 0; i < SMALLEST_BIN; i += LANES) {
+      LANES_OF(ulong) whole;
+      whole.vector = whole_weights(load_weights(weights, row, first + i, n), scale);
+      UNROLLED for (int lane = 0; lane < LANES; lane++) {
+        sum += whole.lane[lane];
+        drawn += sum <= target;
       }
-      LANES_OF(ulong) sums = {sum};
-      ulong total = 0;
-      UNROLLED for (int i = 0; i < LANES; i++)
-        total += sums.lane[i];
-      p->bins.totals[row * grid->pieces + bin] = total;
     }
   }
+  return drawn;
+}
+
+// The pieces of one of a GPU's bins.
+#define PARTS (SMALLEST_BIN / LANES)
+
+// A group takes one share of all rows' slots: their bins, and an empty one after each row's last.
+// If it has whole rows it scans their totals too. It checks each row that starts in its share.
+INLINE void sum_share(const SumBins *p, long group, local ulong *room, local ulong *parts,
+                      local uint *lowest) {
+  Share share = find_share(p->shares, group);
+  Matrix weights = only_matrix(&p->bins.weights);
+  global const Survey *surveys = REGION(Survey, p->bins.surveys);
+  long found = NONE_FOUND, n = p->n;
+  ulong carry = 0;
+#if GPU
+  long base = share.begin;
+  do {
+    // Neighbours read neighbouring pieces, and then each collects those of one bin.
+    UNROLLED for (int i = 0; i < PARTS; i++) {
+      int part = i * GROUP + SEAT;
+      long row = LESSER(base + part / PARTS, share.end - 1), bin = split_off(&row, p->slots);
+      long column = bin * SMALLEST_BIN + part % PARTS * LANES;
+      Survey survey = surveys[row];
+      if (survey.positives == 0) found = LESSER(found, row);
+      parts[part] = sum_lanes(whole_weights(load_weights(weights, row, column, n), scale_of(survey, n)));
+    }
+    BARRIER();
+    ulong sum = 0, total;
+    UNROLLED for (int i = 0; i < PARTS; i++)
+      sum += base + SEAT < share.end ? parts[SEAT * PARTS + i] : 0;
+    ulong before = carry + group_scan(room, sum, &total);
+    if (base + SEAT < share.end) p->bins.totals[base + SEAT] = p->has_whole_rows ? before : sum;
+    carry += total, base += GROUP;
+  } while (base < share.end);
+#else
+  long row = share.begin, slot = share.begin, size = p->bins.size;
+  for (long bin = split_off(&row, p->slots); slot < share.end; row++, bin = 0) {
+    Scale scale = scale_of(surveys[row], n);
+    if (surveys[row].positives == 0) found = LESSER(found, row);
+    for (; bin < p->slots.value && slot < share.end; bin++, slot++) {
+      ulong sum = sum_bin(weights, row, bin * size, (bin + 1) * size, n, scale);
+      p->bins.totals[slot] = p->has_whole_rows ? carry : sum;
+      carry += sum;
+    }
+  }
+#endif
+  if (SEAT == 0) p->share_totals[group] = carry;
+  if (found_first(lowest, found)) report(p->check, group, found, 0, 1, 0);
+}
+
+KERNEL sum_bins(const SumBins *p, long group) {
+  local ulong room[SCAN_ROOM], parts[PARTS * GROUP];
+  local uint lowest[2];
+  sum_share(p, group, room, parts, lowest);
 }
 
 // A work-item searches for STRIP draws in step, so that their cache misses overlap.
-// `totals` has been scanned across all rows; differences of integers are exact.
-HEAVY_KERNEL draw_weighted(const DrawWeighted *p, long group) {
-  if (is_stopped(p->gate)) return;
+// A row's totals may start anywhere; differences of integers are exact.
+INLINE void draw_tile(const DrawWeighted *p, Tile tile) {
   const Drawing *drawing = &p->drawing;
-  Tile tile = find_tile(&drawing->grid, work_item(group));
   Matrix weights = only_matrix(&p->bins.weights);
   Draws draws = drawing->draws;
   long n = drawing->n, size = p->bins.size;
   long bins = (n + size - 1) >> highest_bit(size);
   EACH_ROW (row, tile) {
     long p_row = p->own_rows ? row : 0;
-    global const ulong *before = p->bins.totals + p_row * bins;
+    global const ulong *before = p->bins.totals + p_row * (bins + 1);
     ulong origin = before[0], total = before[bins] - origin;
-    Scale scale = scale_of(p->bins.surveys[p_row], n);
+    Scale scale = scale_of(REGION(Survey, p->bins.surveys)[p_row], n);
     uint4 key = row_key(draws, row, WEIGHTED);
     EACH_PIECE (strip, tile) {
       int count = (int)LESSER(STRIP, drawing->grid.width - strip * STRIP);
@@ -90,21 +146,14 @@ HEAVY_KERNEL draw_weighted(const DrawWeighted *p, long group) {
         PREFETCH(cell(weights, p_row, bin[v] * size + SMALLEST_BIN - 1));
       }
       for (int v = 0; v < STRIP && v < count; v++) {
-        ulong sum = before[bin[v]] - origin;
-        long drawn = bin[v] * size;
-        for (long first = drawn, end = drawn + size; first < end && sum <= target[v];
-             first += SMALLEST_BIN) {
-          UNROLLED for (int i = 0; i < SMALLEST_BIN; i += LANES) {
-            LANES_OF(ulong) whole;
-            whole.vector = whole_weights(load_weights(weights, p_row, first + i, n), scale);
-            UNROLLED for (int lane = 0; lane < LANES; lane++) {
-              sum += whole.lane[lane];
-              drawn += sum <= target[v];
-            }
-          }
-        }
+        long drawn = search_bin(weights, p_row, bin[v] * size, (bin[v] + 1) * size, n, scale,
+                                before[bin[v]] - origin, target[v]);
         store_draw(drawing, row, strip * STRIP + v, drawn);
       }
     }
   }
+}
+
+HEAVY_KERNEL draw_weighted(const DrawWeighted *p, long group) {
+  if (!is_stopped(p->gate)) draw_tile(p, find_tile(&p->drawing.grid, work_item(group)));
 }

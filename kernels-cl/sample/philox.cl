@@ -42,7 +42,7 @@ INLINE Blocks philox_lanes(Blocks c, Uints key_x, Uints key_y) {
   return c;
 }
 
-enum { UNIFORM = 1, SHUFFLE, FEISTEL, WEIGHTED, RACE };
+enum { UNIFORM = 1, SHUFFLE, FEISTEL, WEIGHTED, RACE, LOGITS };
 
 INLINE uint4 row_key(Draws draws, long row, uint algorithm) {
   ulong number = draws.first_row + (ulong)row;

@@ -1,11 +1,15 @@
 // Weighted draws without replacement. Every item finishes a race at an exponential time divided by
-// its weight; the order of finishing is that of successive draws. A work-item writes the 64-bit
-// keys of its pieces: 12 bits of exponent, 23 of fraction, and 29 random bits that settle ties.
+// its weight; the order of finishing is that of successive draws. An item's key
+// has 12 bits of exponent, 23 of fraction, and 29 random bits that settle ties.
 //
 // The floats here are normal and meet only add, multiply and fma, which every device rounds alike.
 
-#include "sample/drawing.cl"
+#define KEY ulong
+#define PIECES 1
+
+#include "sample/in_spans.cl"
 #include "sample/weights.cl"
+#include "shared/best.cl"
 
 typedef VECTOR(float) Floats;
 
@@ -67,27 +71,101 @@ INLINE Ulongs finish_keys(Blocks blocks, Words words) {
   return CONVERT(ulong, high | never) << 32 | CONVERT(ulong, low | never);
 }
 
+struct Source {
+  Matrix weights;
+  uint4 key;
+  // Items up to this one have been drawn already.
+  ulong drawn_key;
+  long drawn_position;
+};
+
+// A bad weight finishes before all others.
+INLINE Keys load_keys(const Source *source, long column, long end) {
+  Words words = load_weights(source->weights, 0, column, end);
+  Keys keys = finish_keys(blocks_from(source->key, column), words);
+  if (RARELY(source->drawn_key)) {
+    Longs is_later = AS(long, positions_from(column)) > (Longs)source->drawn_position;
+    keys = keys < (Keys)source->drawn_key + 1 + AS(ulong, is_later) ? (Keys)LAST_KEY : keys;
+  }
+  return CONVERT(long, words >= (Words)INFINITE) ? (Keys)0 : keys;
+}
+
+INLINE Source find_source(const Racers *racers, long row) {
+  Matrix all = only_matrix(&racers->weights);
+  Source source = {{cell(all, row, 0), 0, all.column}, row_key(racers->draws, row, RACE), 0, 0};
+  return source;
+}
+
+// A work-item stores the keys of its pieces. The grid's row 0 is row `first` of the racers.
 HEAVY_KERNEL race(const Race *p, long group) {
   Tile tile = find_tile(&p->grid, work_item(group));
-  Matrix weights = only_matrix(&p->weights);
   long n = p->grid.width;
   EACH_ROW (row, tile) {
-    uint4 key = row_key(p->draws, row, RACE);
+    Source source = find_source(&p->racers, p->first + row);
     EACH_PIECE (piece, tile) {
-      long column = piece * LANES;
-      Ulongs finish = finish_keys(blocks_from(key, column), load_weights(weights, row, column, n));
-      store_longs((Address)(p->keys + row * n + column), 8, 0, lanes_before(n, column),
-                  AS(long, finish));
+      Keys keys = load_keys(&source, piece * LANES, n);
+      store_halves(&p->keys, row * n + piece * LANES, lanes_before(n, piece * LANES),
+                   CONVERT(uint, keys >> 32), CONVERT(uint, keys));
     }
   }
 }
 
-KERNEL take_winners(const TakeWinners *p, long group) {
-  if (is_stopped(p->gate)) return;
+// How many of the ranks have finished at all.
+INLINE int count_finishers(local Ranks *ranks, int count) {
+  int below = 0;
+  for (int step = MOST_PICKED; step > 0; step /= 2)
+    if (below + step <= count && ranks->keys[below + step - 1] != LAST_KEY) below += step;
+  return below;
+}
+
+// A group picks the first few of each of its tasks, which also shows it any bad weight. It counts
+// the positive weights as far as they are wanted.
+HEAVY_KERNEL pick_racers(const PickRacers *p, long group) {
+  local Ranks ranks;
+  local int listed;
+  Share tasks = find_share(p->picking.tasks, group);
+  long task = tasks.begin, found = NONE_FOUND;
+  WORD bad = 0;
+  do {
+    Share share = find_share(p->picking.shares, task);
+    Source source = find_source(&p->racers, share.list);
+    int count = find_best(&source, share.begin, share.end, (int)p->picking.wanted, &ranks, &listed);
+    store_picks(&p->picking, task, &ranks, count);
+    if (SEAT == 0 && (p->own_rows || share.list == 0))
+      atomic_add(&REGION(Survey, p->surveys)[share.list].positives, count_finishers(&ranks, count));
+    if (found == NONE_FOUND && ranks.keys[0] == 0) {
+      found = share.list * p->check.topic.row_length + ranks.positions[0];
+      bad = *(global WORD *)cell(source.weights, 0, ranks.positions[0]);
+    }
+  } while (++task < tasks.end);
+  if (SEAT == 0 && found != NONE_FOUND) report(p->check, group, found, (long)bad, FRACTION_BITS, 0);
+}
+
+// A group takes its share of the spans one after another, each in rounds of MOST_PICKED draws.
+HEAVY_KERNEL race_in_spans(const RaceInSpans *p, long group) {
+  local Ranks ranks;
+  local int listed;
   const Drawing *drawing = &p->drawing;
-  Tile tile = find_tile(&drawing->grid, work_item(group));
-  global const ulong2 *pairs = (global const ulong2 *)p->pairs + drawing->draws.start;
-  EACH_ROW (row, tile)
-    EACH_PIECE (column, tile)
-      store_draw(drawing, row, column, (long)pairs[row * p->capacity + column].y);
+  Share share = find_share(p->all.rows, group);
+  bool stopped = is_stopped(p->gate);
+  long row = share.begin, size = stopped ? 0 : drawing->grid.width, done = 0, drawn_position = 0;
+  long skipped = (long)LESSER(drawing->draws.start, 1ul << 32);
+  ulong drawn_key = 0;
+  do {
+    Span span = span_of_row(&p->all.spans, row, stopped);
+    Source source = {weights_in(p->all.weights, span), row_key(drawing->draws, row, RACE), drawn_key,
+                     drawn_position};
+    int wanted = (int)GREATER(1, LESSER(skipped + size - done, MOST_PICKED));
+    int count = find_best(&source, 0, span.end - span.start, wanted, &ranks, &listed);
+    count = count_finishers(&ranks, count);
+    bool is_last = count < wanted || done + count >= skipped + size;
+    long end = is_last ? size : done + count - skipped;
+    for (long column = GREATER(done - skipped, 0) + SEAT; column < end; column += GROUP) {
+      long rank = column + skipped - done;
+      store_draw(drawing, row, column, rank < count ? span.start + ranks.positions[rank] : -1);
+    }
+    drawn_key = is_last ? 0 : ranks.keys[count - 1];
+    drawn_position = is_last ? 0 : ranks.positions[count - 1];
+    done = is_last ? 0 : done + count, row += is_last;
+  } while (row < share.end);
 }

@@ -3,10 +3,12 @@
 
 #if GROUP > 1
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
+#define GLOBAL_BARRIER() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #define COUNT_ONE(counter) atomic_inc(counter)
 #else
 #define BARRIER()
-#define COUNT_ONE(counter) (++*(counter))
+#define GLOBAL_BARRIER()
+#define COUNT_ONE(counter) ((*(counter))++)
 #endif
 
 // One spare word after each row of RAKE values keeps the rows on different memory banks.

@@ -181,6 +181,13 @@ INLINE Ints lane_numbers(void) {
   return numbers.vector;
 }
 
+INLINE ulong sum_lanes(Ulongs all) {
+  LANES_OF(ulong) each = {all};
+  ulong sum = 0;
+  UNROLLED for (int i = 0; i < LANES; i++) sum += each.lane[i];
+  return sum;
+}
+
 // How many lanes of a vector that starts at `column` lie before `end`.
 INLINE int lanes_before(long end, long column) {
   return (int)GREATER(0, LESSER(end - column, LANES));

@@ -1,44 +1,38 @@
-// One pass of a stable radix sort of equally long lists: count the digits of each share, scan the
-// counts (scan.cl), move the entries. A group takes one share.
+// One pass of a stable radix sort of equally long lists: count the digits of each share, then move
+// its entries. A group takes one share. It adds up the other shares' counts itself, unless there
+// are so many that they have been scanned (scan.cl).
 //
-// -D PAIRS  an entry is a key and a payload; otherwise it is one word
+// -D PAIRS  an entry is a key and a position below 2^32; otherwise it is one word
 
+#include "shared/digits.cl"
 #include "shared/grid.cl"
-#include "shared/group.cl"
+#include "shared/ranks.cl"
 
 #ifdef PAIRS
 typedef ulong2 Entry;
 #define KEY(entry) ((entry).x)
+#define POSITION(entry) ((uint)(entry).y)
+#define ENTRY(key, position) ((Entry)(key, (ulong)(position)))
 #else
 typedef ulong Entry;
 #define KEY(entry) (entry)
+#define POSITION(entry) 0
+#define ENTRY(key, position) (key)
 #endif
 
-#define DIGITS (1 << (GPU ? GPU_DIGIT_BITS : DIGIT_BITS))
+INLINE int digit_of(Digit digit, Entry entry) { return digit_of_key(digit, KEY(entry)); }
 
-INLINE int digit_of(Digit digit, Entry entry) {
-  return (int)(KEY(entry) >> digit.shift) & ((int)digit.values - 1);
-}
-
-INLINE global ulong *count_of(const CountDigits *pass, Share share, int digit) {
-  return pass->counts + (share.list * pass->digit.values + digit) * pass->shares.per_list.value +
-         share.number;
-}
-
-INLINE global const Entry *list_of(const CountDigits *pass, Share share) {
+INLINE global const Entry *list_of(const Pass *pass, Share share) {
   return (global const Entry *)pass->entries + share.list * pass->shares.count;
 }
 
-KERNEL count_digits(const CountDigits *p, long group) {
+KERNEL count_digits(const Pass *p, long group) {
   local uint tally[DIGITS];
   Share share = find_share(p->shares, group);
   global const Entry *entries = list_of(p, share);
-  for (int digit = SEAT; digit < p->digit.values; digit += GROUP) tally[digit] = 0;
-  BARRIER();
+  clear_tally(tally, p->digit);
   EACH_OF_SHARE (i, share) COUNT_ONE(&tally[digit_of(p->digit, entries[i])]);
-  BARRIER();
-  for (int digit = SEAT; digit < p->digit.values; digit += GROUP)
-    *count_of(p, share, digit) = tally[digit];
+  store_tally(tally, p, share);
 }
 
 #if GPU
@@ -47,16 +41,50 @@ KERNEL count_digits(const CountDigits *p, long group) {
 // A spare word after every 32 spreads the work-items' tags over the memory banks.
 INLINE int spread(int place) { return place + place / 32; }
 
+// Sets where in its list the share's first entry with each digit goes. `sums` has 2 DIGITS words.
+INLINE void find_bases(const Pass *pass, Share share, local uint *sums, local ulong *room,
+                       local long *bases) {
+  int digits = (int)pass->digit.values, each = (digits + GROUP - 1) / GROUP;
+  long shares = pass->shares.per_list.value;
+  for (int i = SEAT; i < 2 * digits; i += GROUP) sums[i] = 0;
+  BARRIER();
+  // With few digits, several work-items share each, and all reads are coalesced.
+  int abreast = GREATER(GROUP / digits, 1);
+  for (int i = SEAT; i < digits * abreast && !pass->is_scanned; i += GROUP) {
+    uint all = 0, earlier = 0;
+    for (int other = i / digits; other < shares; other += abreast) {
+      uint count = (uint)*count_of(pass, share.list, other, i & (digits - 1));
+      all += count, earlier += other < share.number ? count : 0;
+    }
+    atomic_add(sums + 2 * (i & (digits - 1)), all);
+    atomic_add(sums + 2 * (i & (digits - 1)) + 1, earlier);
+  }
+  BARRIER();
+  int begin = SEAT * each, end = LESSER(begin + each, digits);
+  ulong sum = 0, total;
+  for (int digit = begin; digit < end; digit++) {
+    bool is_scanned = pass->is_scanned;
+    bases[digit] = sum + (is_scanned ? *count_of(pass, share.list, share.number, digit)
+                                     : sums[2 * digit + 1]);
+    sum += is_scanned ? *count_of(pass, share.list, shares, digit) : sums[2 * digit];
+  }
+  sum = group_scan(room, sum, &total);
+  for (int digit = begin; digit < end; digit++) bases[digit] += sum;
+  BARRIER();
+}
+
 // Sorts the share's (digit, position) tags in local memory, two bits at a time, so that entries
 // with one digit are then written side by side.
 KERNEL move_entries(const MoveEntries *p, long group) {
-  local uint tags[SHARE + SHARE / 32];
+  local uint tags[GREATER(SHARE + SHARE / 32, 2 * DIGITS)];
   local ulong room[SCAN_ROOM];
   local long bases[DIGITS];
   Share share = find_share(p->pass.shares, group);
   int count = (int)(share.end - share.begin);
   global const Entry *entries = list_of(&p->pass, share) + share.begin;
-  global Entry *sorted = (global Entry *)p->sorted;
+  global Entry *sorted = (global Entry *)p->sorted + share.list * p->pass.shares.count;
+  find_bases(&p->pass, share, tags, room, bases);
+
   for (int i = SEAT; i < SHARE; i += GROUP)
     tags[spread(i)] =
         (uint)(i < count ? digit_of(p->pass.digit, entries[i]) : DIGITS - 1) << 16 | i;
@@ -83,11 +111,18 @@ KERNEL move_entries(const MoveEntries *p, long group) {
   for (int i = SEAT; i < count; i += GROUP) {
     uint digit = tags[spread(i)] >> 16;
     if (i == 0 || tags[spread(i - 1)] >> 16 != digit)
-      bases[digit] = (long)*count_of(&p->pass, share, digit) - i;
+      bases[digit] -= i;
   }
   BARRIER();
-  for (int i = SEAT; i < count; i += GROUP)
-    sorted[bases[tags[spread(i)] >> 16] + i] = entries[tags[spread(i)] & 0xffff];
+  for (int i = SEAT; i < count; i += GROUP) {
+    long place = bases[tags[spread(i)] >> 16] + i;
+    Entry entry = entries[tags[spread(i)] & 0xffff];
+    sorted[place] = entry;
+    if (p->counts_next) {
+      global ulong *next = count_of(&p->next, share.list, place / SHARE, digit_of(p->next.digit, entry));
+      atomic_inc((global uint *)next);
+    }
+  }
 }
 
 #else
@@ -96,9 +131,21 @@ KERNEL move_entries(const MoveEntries *p, long group) {
   local ulong places[DIGITS];
   Share share = find_share(p->pass.shares, group);
   global const Entry *entries = list_of(&p->pass, share);
-  global Entry *sorted = (global Entry *)p->sorted;
-  for (int digit = 0; digit < p->pass.digit.values; digit++)
-    places[digit] = *count_of(&p->pass, share, digit);
+  local ulong all[DIGITS];
+  global Entry *sorted = (global Entry *)p->sorted + share.list * p->pass.shares.count;
+  long shares = p->pass.shares.per_list.value, digits = p->pass.digit.values;
+  for (int digit = 0; digit < digits; digit++) {
+    places[digit] = p->pass.is_scanned ? *count_of(&p->pass, share.list, share.number, digit) : 0;
+    all[digit] = p->pass.is_scanned ? *count_of(&p->pass, share.list, shares, digit) : 0;
+  }
+  for (long other = 0; other < shares && !p->pass.is_scanned; other++) {
+    global const ulong *counts = count_of(&p->pass, share.list, other, 0);
+    for (int digit = 0; digit < digits; digit++) {
+      places[digit] += other < share.number ? counts[digit] : 0;
+      all[digit] += counts[digit];
+    }
+  }
+  for (ulong digit = 0, lower = 0; digit < digits; lower += all[digit++]) places[digit] += lower;
   EACH_OF_SHARE (i, share) {
     Entry entry = entries[i];
     ulong place = places[digit_of(p->pass.digit, entry)]++;
@@ -111,21 +158,26 @@ KERNEL move_entries(const MoveEntries *p, long group) {
 
 #if GPU
 
-// Sorts short lists in one launch: a work-item counts the entries that go before its own.
+// Sorts short lists in one launch. A group takes as many as fit its local memory, each padded to a
+// power of two. Whole entries are compared, which keeps equal keys in order of position.
 KERNEL sort_short_lists(const SortShortLists *p, long group) {
-  Tile tile = find_tile(&p->grid, work_item(group));
-  long count = p->grid.width;
-  EACH_ROW (list, tile) {
-    global const Entry *all = (global const Entry *)p->entries + list * count;
-    EACH_PIECE (i, tile) {
-      ulong key = KEY(all[i]) >> p->shift;
-      long rank = 0;
-      for (long j = 0; j < count; j++) {
-        ulong other = KEY(all[j]) >> p->shift;
-        rank += (other < key) | ((other == key) & (j < i));
-      }
-      ((global Entry *)p->sorted)[list * count + rank] = all[i];
-    }
+  local Ranks ranks;
+  int count = (int)p->grid.width, bits = highest_bit(count - 1) + 1;
+  long first = group * (RANKS >> bits);
+  int places = (int)LESSER(RANKS, (p->grid.rows - first) << bits);
+  for (int at = SEAT; at < places; at += GROUP) {
+    int i = at & ((1 << bits) - 1);
+    Entry entry = (Entry)ULONG_MAX;
+    if (i < count) entry = ((global Entry *)p->entries)[(first + (at >> bits)) * count + i];
+    set_rank(&ranks, at, KEY(entry), POSITION(entry));
+  }
+  BARRIER();
+  sort_ranks(&ranks, places, 1 << bits);
+  for (int at = SEAT; at < places; at += GROUP) {
+    int i = at & ((1 << bits) - 1);
+    if (i < count)
+      ((global Entry *)p->sorted)[(first + (at >> bits)) * count + i] =
+          ENTRY(ranks.keys[at], ranks.positions[at]);
   }
 }
 

@@ -84,7 +84,8 @@ typedef struct {
   const Terms *terms;
   long term_count;
   PartialRows nodes;
-  // cpu: a range of up to this many terms, which is below FAN^2, works out its own nodes.
+  // A range of up to this many terms, which is below FAN^2, works out its own nodes. That costs a
+  // GPU registers, so there the kernel's file must define SOME_ARE_DIRECT.
   long longest_direct;
 } Tree;
 
@@ -197,7 +198,11 @@ INLINE void join_siblings(const Tree *tree, Siblings siblings, long position, bo
 // Joins terms [origin + begin, origin + end) in a tree whose nodes are aligned to `origin`.
 INLINE void join_range(const Tree *tree, long origin, long begin, long end, Strip strip,
                        Partial *total) {
-  bool direct = !GPU && end - begin <= tree->longest_direct;
+#if GPU && !defined(SOME_ARE_DIRECT)
+  bool direct = false;
+#else
+  bool direct = end - begin <= tree->longest_direct;
+#endif
   ROLLED for (long next = begin; next < end;) {
     Siblings siblings = first_siblings(next, end);
     Partial spare[STRIP], *part = room_for_part(total, spare, next == begin);

@@ -176,13 +176,44 @@ INLINE void extend_whole(Running *running, int count, Address from, Address to, 
   if (shifting) stream_shifted(to, (const WORD *)shifted, count);
 }
 
+#if GPU
+// Takes one whole vector of a start through the widths from `width` to `last`, none of which opens
+// a node. The loads go out IN_FLIGHT at a time, and the addresses only step.
+INLINE void extend_steadily(Running *running, const AllSpans *p, Address from, Address to,
+                            long width, long last) {
+  const SpanWidths *widths = &p->widths;
+  long row = p->out.layout.row, shrink = widths->padded ? 0 : row;
+  long step = widths->padded ? widths->width_stride : (widths->length - width + 1) * row;
+#ifdef SUM
+  Numbers earlier = width > FAN ? sum_waiting(running) : NO_TERMS;
+#endif
+  ROLLED for (int left = (int)(last - width + 1); left > 0; left -= IN_FLIGHT) {
+    Packed terms[IN_FLIGHT];
+    UNROLLED for (int i = 0; i < IN_FLIGHT; i++) {
+      terms[i] = *(global Packed *)from;
+      from += i + 1 < left ? p->x.layout.row : 0;
+    }
+    UNROLLED for (int i = 0; i < IN_FLIGHT; i++) {
+      if (i >= left) break;
+      extend_node(running, term_of(unpack(terms[i]), p->op));
+#ifdef SUM
+      *(global Packed *)to = pack(encode(plus(earlier, running->recent)));
+#else
+      *(global Packed *)to = pack(result(running, 1, p->op));
+#endif
+      to += step, step -= shrink;
+    }
+  }
+}
+#endif
+
 HEAVY_KERNEL all_spans(const AllSpans *p, long group) {
   if (is_stopped(p->gate)) return;
   const Grid *grid = &p->grid;
   const SpanWidths *widths = &p->widths;
   Tile tile = find_tile(grid, work_item(group));
   Matrix x = find_matrix(grid, &p->x, tile.outer), all = find_matrix(grid, &p->out, tile.outer);
-  long length = sequence_length(grid, widths, &p->lengths, tile.outer), features = p->features,
+  long length = sequence_length(grid, widths, &p->lengths, tile.outer), features = p->features.value,
        op = p->op;
 #if GPU && LANES > 1
   x.column = all.column = SIZE;
@@ -193,6 +224,12 @@ HEAVY_KERNEL all_spans(const AllSpans *p, long group) {
       long begin = strip * STRIP * LANES;
       if (contiguous && grid->width >= LANES) begin -= lanes_past_boundary(cell(all, start, 0));
       Running running[STRIP];
+#if GPU
+      // In a joined row, the vector ends this many rows from the start of the sequence.
+      long rows_reached = begin + LANES - 1;
+      split_off(&rows_reached, p->features);
+      rows_reached++;
+#endif
       for (int v = 0; p->skipped && v < STRIP; v++) {
         long column = begin + v * LANES,
              filled = LESSER(grid->width, (length - start - p->skipped) * features);
@@ -216,6 +253,15 @@ HEAVY_KERNEL all_spans(const AllSpans *p, long group) {
           long column = begin + v * LANES;
           Address from = cell(x, start + width - 1, column), to = cell(spans, start, column);
           if (wanted && contiguous && column >= 0 && column + LANES <= filled) {
+#if GPU
+            if (p->is_steady && (width - 1) % FAN != 0) {
+              long last = LESSER((width + FAN - 1) / FAN * FAN, widths->max_width);
+              last = LESSER(last, length - start - rows_reached + 1);
+              extend_steadily(running, p, from, to, width, last);
+              width = last;
+              continue;
+            }
+#endif
             int count = STRIP == 1 ? 1 : (int)LESSER(STRIP - v, (filled - column) / LANES);
             bool widest = width == widths->max_width;
             Address next = cell(spans_of_width(widths, all, widest ? widths->min_width : width + 1),

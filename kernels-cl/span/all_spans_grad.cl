@@ -49,16 +49,17 @@ INLINE Step find_step(const SpanWidths *widths, Matrix grad, Matrix leads, long 
   return step;
 }
 
-// Adds the gradients of `lanes` elements from element i on, and gives what is due to their row.
-INLINE Numbers take_step(Step step, long i, int lanes, Numbers *sum, Numbers *error) {
+// Adds a gradient, and gives what is due to its row, whose leads are at `leads`.
+INLINE Numbers add_gradient(Step step, Words gradient, Address leads, int lanes, Numbers *sum,
+                            Numbers *error) {
   if (step.has_spans) {
-    Numbers term = decode(load_words(step.grad + i * step.grad_step, step.grad_step, 0, lanes));
+    Numbers term = decode(gradient);
     if (RARELY(step.op == OP_MEAN)) term = mean_of(term, step.width);
     accumulate(sum, error, term, step.compensated);
   }
   Numbers due = *sum;
 #ifdef EXTREME
-  Flags lead = load_flags(step.leads + i * sizeof(FLAG), sizeof(FLAG), 0, lanes);
+  Flags lead = load_flags(leads, sizeof(FLAG), 0, lanes);
   Flags wins = (Flags)((FLAG)(step.width - 1)) <= lead;
   *sum = wins ? (Numbers)0 : *sum;
   *error = wins ? (Numbers)0 : *error;
@@ -72,9 +73,12 @@ INLINE Numbers take_step(Step step, long i, int lanes, Numbers *sum, Numbers *er
 // Compensated sums keep their errors in the upper half.
 #define SLOTS (GRAD_TILE_BYTES / (int)sizeof(Numbers))
 
+// The starts that a work-item takes side by side, and so its loads between two barriers.
+#define STARTS (sizeof(Numbers) > 16 ? IN_FLIGHT / 2 : IN_FLIGHT)
+
 // A group holds a tile of the result in local memory. Work-items sit on benches of
-// `grid->tile_pieces`, a power of two, with a bench to each start.
-KERNEL all_spans_grad(const AllSpansGrad *p, long group) {
+// `grid->tile_pieces`, a power of two, with a bench to STARTS starts.
+HEAVY_KERNEL all_spans_grad(const AllSpansGrad *p, long group) {
   local Numbers sums[SLOTS];
   local Numbers *errors = sums + SLOTS / 2;
   const Grid *grid = &p->grid;
@@ -95,26 +99,39 @@ KERNEL all_spans_grad(const AllSpansGrad *p, long group) {
 
   long starts_end = end_of_starts(widths, tile, length);
   for (long lowest = GREATER(0, tile.row - widths->max_width + 1); lowest < starts_end;
-       lowest += benches) {
-    long start = lowest + bench, narrowest = GREATER(1, tile.row - (lowest + benches - 1) + 1);
-    Numbers sum = (Numbers)0, error = (Numbers)0;
+       lowest += STARTS * benches) {
+    long narrowest = GREATER(1, tile.row - (lowest + STARTS * benches - 1) + 1);
+    Numbers sum[STARTS], error[STARTS];
+    UNROLLED for (int i = 0; i < STARTS; i++) sum[i] = error[i] = (Numbers)0;
     for (long width = LESSER(widths->max_width, length - lowest); width >= narrowest; width--) {
 #ifdef SUM
       // Too narrow to have a gradient, and still too wide to end in the tile.
       if (width < widths->min_width)
         width = GREATER(narrowest, LESSER(width, tile.row_end - lowest));
 #endif
-      long row = start + width - 1;
-      if (lanes && start < starts_end && row < length && row >= tile.row) {
-        Step step = find_step(widths, grad, leads, start, column, width, op, compensated);
-        Numbers due = take_step(step, 0, lanes, &sum, &error);
-        if (row < tile.row_end) {
-          int slot = (int)(row - tile.row) * side + place;
-          Numbers row_sum = sums[slot], row_error = compensated ? errors[slot] : (Numbers)0;
-          accumulate(&row_sum, &row_error, due, compensated);
-          sums[slot] = row_sum;
-          if (compensated) errors[slot] = row_error;
-        }
+      Step step = find_step(widths, grad, leads, lowest + bench, column, width, op, compensated);
+      // This work-item's starts lie `benches` apart; those from `first` to `last` are live.
+      long top_row = lowest + bench + width - 1;
+      int first = (int)LESSER(GREATER(tile.row - top_row, 0), STARTS * GROUP);
+      int last = (int)GREATER(-1, LESSER(LESSER(starts_end + width - 1, length) - top_row,
+                                         lanes ? STARTS * GROUP : 0));
+      Packed loaded[STARTS];
+      UNROLLED for (int i = 0; i < STARTS; i++) {
+        bool reads = step.has_spans && i * benches >= first && i * benches < last;
+        loaded[i] = (Packed)0;
+        if (reads) loaded[i] = load_packed(step.grad + i * benches * grad.row, grad.column, 0, lanes);
+      }
+      UNROLLED for (int i = 0; i < STARTS; i++) {
+        if (i * benches < first || i * benches >= last) continue;
+        Numbers due = add_gradient(step, unpack(loaded[i]), step.leads + i * benches * leads.row,
+                                   lanes, sum + i, error + i);
+        long row = top_row + i * benches;
+        if (row >= tile.row_end) continue;
+        int slot = (int)(row - tile.row) * side + place;
+        Numbers row_sum = sums[slot], row_error = compensated ? errors[slot] : (Numbers)0;
+        accumulate(&row_sum, &row_error, due, compensated);
+        sums[slot] = row_sum;
+        if (compensated) errors[slot] = row_error;
       }
       BARRIER();
     }
@@ -127,6 +144,13 @@ KERNEL all_spans_grad(const AllSpansGrad *p, long group) {
 }
 
 #else
+
+// The same for `lanes` elements from element i on.
+INLINE Numbers take_step(Step step, long i, int lanes, Numbers *sum, Numbers *error) {
+  Words gradient = (Words)0;
+  if (step.has_spans) gradient = load_words(step.grad + i * step.grad_step, step.grad_step, 0, lanes);
+  return add_gradient(step, gradient, step.leads + i * sizeof(FLAG), lanes, sum, error);
+}
 
 INLINE void add_to_row(global NUMBER *sum, long to_error, Numbers due, bool compensated) {
   Numbers row_sum = LOAD_WHOLE(sum, NUMBER), row_error = (Numbers)0;

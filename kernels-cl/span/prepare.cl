@@ -2,10 +2,11 @@
 // list; elsewhere a work-item takes the spans of its tile.
 
 #include "shared/fault.cl"
-#include "shared/tree_order.cl"
 #include "span/bounds.cl"
+#include "span/marks.cl"
 
-// The grid has one row for each span, so its divisor splits off the span's number.
+// The grid has one row for each span, so its divisor splits off the span's number. Good spans that
+// are too long to be read directly mark their nodes.
 KERNEL check_spans(const CheckSpans *p, long group) {
   local uint lowest[2];
   Share share = find_share(p->shares, group);
@@ -16,7 +17,10 @@ KERNEL check_spans(const CheckSpans *p, long group) {
     Span span = span_at(&bounds, number);
     if (found == NONE_FOUND && is_outside(span, p->each.length))
       found = i, start = span.start, end = span.end;
-    longest = GREATER(longest, span.start < span.end ? (long)((ulong)span.end - span.start) : 0);
+    if (span.start >= span.end || is_outside(span, p->each.length)) continue;
+    longest = GREATER(longest, span.end - span.start);
+    if (span.end - span.start > p->longest_direct)
+      mark_range(&p->marks, outer, p->each.length, span.start, span.end);
   }
   if (GROUP == 1) p->longest[group] = longest;
   if (found_first(lowest, found)) report(p->check, group, found, start, end, p->each.length);
@@ -31,28 +35,6 @@ KERNEL check_lengths(const CheckLengths *p, long group) {
     if (found == NONE_FOUND && (value < 0 || value > p->length)) found = i, bad = value;
   }
   if (found_first(lowest, found)) report(p->check, group, found, bad, p->length, 0);
-}
-
-// Marks the tree nodes that some span is joined from, so that no others are built. A word holds
-// the marks of FAN siblings, which takes one atomic for a set of them.
-KERNEL mark_nodes(const MarkNodes *p, long group) {
-  if (is_stopped(p->gate)) return;
-  Tile tile = find_tile(&p->each.grid, work_item(group));
-  Bounds bounds = find_bounds(&p->each.grid, &p->each.spans, tile.outer);
-  global uint *marks = p->marks + tile.outer * p->node_count;
-  EACH_ROW (i, tile) {
-    Span span = span_at(&bounds, i);
-    if (span.start >= span.end || span.end - span.start <= p->longest_direct) continue;
-    while (span.start < span.end) {
-      Siblings siblings = first_siblings(span.start, span.end);
-      if (siblings.level > 0) {
-        long node = span.start >> (siblings.level * FAN_BITS);
-        atomic_or(&marks[level_start(p->each.length, siblings.level) + node / FAN],
-                  ((1u << siblings.count) - 1) << (node % FAN));
-      }
-      span.start += terms_in(siblings);
-    }
-  }
 }
 
 // Writes `room` entries (entries.cl) for each span: its blocks, then ones to ignore.

@@ -24,28 +24,7 @@ INLINE Terms find_terms(const Grid *grid, const SpanTerms *all, long outer) {
   return terms;
 }
 
-INLINE Tree find_tree(const Grid *grid, const SpanTerms *all, const Terms *terms, long outer) {
-  Tree tree = {terms, all->length, find_partials(grid, all->nodes, outer), all->longest_direct};
-  return tree;
-}
-
-// Whether mark_nodes marked this node or one above it.
-INLINE bool is_needed(global const uint *marks, long length, int level, long node) {
-  for (; node < length >> (level * FAN_BITS); level++, node /= FAN)
-    if (marks[level_start(length, level) + node / FAN] >> (node % FAN) & 1) return true;
-  return false;
-}
-
-HEAVY_KERNEL build_level(const BuildSpanLevel *p, long group) {
-  Tile tile = find_tile(&p->grid, work_item(group));
-  Terms terms = find_terms(&p->grid, &p->terms, tile.outer);
-  Tree tree = find_tree(&p->grid, &p->terms, &terms, tile.outer);
-  int level = (int)p->level;
-  EACH_ROW (node, tile) {
-    if (is_needed(p->marks + tile.outer * p->marks_stride, tree.term_count, level, node))
-      build_node(&p->grid, tile, &tree, level, node << (level * FAN_BITS));
-  }
-}
+#include "span/nodes.cl"
 
 HEAVY_KERNEL reduce_spans(const ReduceSpans *p, long group) {
   if (is_stopped(p->gate)) return;

@@ -8,8 +8,8 @@
 // Every parameter of an operation is a pointer or an integer, and is passed in one such word.
 _Static_assert(sizeof(void *) == sizeof(int64_t), "the package needs a 64-bit Python");
 typedef int64_t Word;
-typedef rowcl_status (*Function)(Word, Word, Word, Word, Word, Word, Word, Word);
-enum { MOST_ARGUMENTS = 8 };
+typedef rowcl_status (*Function)(Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word);
+enum { MOST_ARGUMENTS = 11 };
 
 // From set_up.
 static PyObject *dtype_codes, *bad_value, *dtype_name, *descriptor_name;
@@ -58,7 +58,7 @@ static PyObject *call(PyObject *module, PyObject *const *arguments, Py_ssize_t c
   Word words[1 + MOST_ARGUMENTS] = {0};
   rowcl_array arrays[1 + MOST_ARGUMENTS], *listed = NULL;
   int failed = count < 1 || count > 1 + MOST_ARGUMENTS;
-  if (failed) PyErr_SetString(PyExc_TypeError, "call takes a function and up to 8 arguments");
+  if (failed) PyErr_SetString(PyExc_TypeError, "call takes a function and up to 11 arguments");
   for (Py_ssize_t i = 0; i < count && !failed; i++) {
     PyObject *argument = arguments[i];
     if (argument == Py_None) continue;
@@ -78,7 +78,7 @@ static PyObject *call(PyObject *module, PyObject *const *arguments, Py_ssize_t c
   if (!failed) {
     PyThreadState *thread = PyEval_SaveThread();
     status = ((Function)words[0])(words[1], words[2], words[3], words[4], words[5], words[6],
-                                  words[7], words[8]);
+                                  words[7], words[8], words[9], words[10], words[11]);
     PyEval_RestoreThread(thread);
   }
   PyMem_Free(listed);

@@ -5,7 +5,7 @@ import pytest
 from helpers import ROOT, python
 
 FEW_ROUNDS = ("PHILOX_ROUNDS 10", "PHILOX_ROUNDS 1")
-SHORT_FEISTEL = ("bits <= 8 ? 48 : bits <= 16 ? 24 : 12", "4")
+SHORT_FEISTEL = ("n <= 1 << 8 ? MOST_ROUNDS : n <= 1 << 16 ? 24 : 12", "4")
 NO_TIE_BITS = ("| blocks.w >> 3", "")
 
 

@@ -238,12 +238,36 @@ impl<'a> View<'a> {
         view
     }
 
-    /// The same elements in row-major order along one axis, if strides can express that.
-    pub fn flattened(&self) -> Option<Self> {
-        let mut axes = self.shape.iter().zip(&self.strides).rev().filter(|&(&extent, _)| extent > 1).peekable();
-        let step = axes.peek().map_or(0, |&(_, &stride)| stride);
-        axes.try_fold(step, |expected, (extent, &stride)| (stride == expected).then(|| stride * extent))?;
-        Some(Self { shape: dims(&[self.count()]), strides: dims(&[step]), ..self.clone() })
+    /// The same elements in row-major order, if strides can express that. Each axis of `shape` must be
+    /// a product of neighbouring axes.
+    pub fn reshaped(&self, shape: &[i64]) -> Option<Self> {
+        let mut own = self.shape.iter().zip(&self.strides).rev().filter(|&(&extent, _)| extent > 1);
+        let mut strides = dense_strides(shape, 0);
+        for (stride, &extent) in strides.iter_mut().zip(shape).rev().filter(|_| !self.is_empty()) {
+            let mut joined = 1;
+            while joined < extent {
+                let (&more, &step) = own.next()?;
+                *stride = if joined == 1 { step } else { *stride };
+                joined *= (step == *stride * joined).then_some(more)?;
+            }
+        }
+        Some(Self { shape: dims(shape), strides, ..self.clone() })
+    }
+
+    /// With `count` axes from `from` on moved so that they start at `to`.
+    pub fn moved(&self, from: usize, count: usize, to: usize) -> Self {
+        let mut view = self.clone();
+        for numbers in [&mut view.shape, &mut view.strides] {
+            if to < from { numbers[to..from + count].rotate_right(count) } else { numbers[from..to + count].rotate_left(count) }
+        }
+        view
+    }
+
+    /// The number of an axis, which may count from the end.
+    pub fn axis(&self, axis: i64) -> Result<usize> {
+        let (name, rank) = (self.name, self.rank() as i64);
+        ensure!((-rank..rank).contains(&axis), Value, "axis is {axis}, and {name} has shape {}", Shape(&self.shape));
+        Ok(axis.rem_euclid(rank) as usize)
     }
 
     pub fn expect_shape(&self, shape: &[i64]) -> Result<()> {

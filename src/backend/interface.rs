@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use super::span::HostSpan;
+use super::span::{HostSpan, Stripes};
 use crate::error::Result;
 use crate::kernel::declare::ParameterBlock;
 use crate::kernel::program::Variant;
@@ -88,11 +88,11 @@ pub trait Backend: Any + Send + Sync {
     /// Host memory as the device's. The caller must `finish` before the span ends.
     fn borrow(&self, span: HostSpan) -> Result<Allocation>;
 
-    /// Waits until the bytes have arrived.
-    fn read(&self, from: &Allocation, offset: usize, into: HostSpan) -> Result<()>;
+    /// Unless it `waits`, the caller must, before it touches the host memory or that ends.
+    fn read(&self, from: &Allocation, offset: usize, into: Stripes, waits: bool) -> Result<()>;
 
-    /// Waits until the bytes have been taken.
-    fn write(&self, into: &Allocation, offset: usize, from: HostSpan) -> Result<()>;
+    /// Waits as `read` does.
+    fn write(&self, into: &Allocation, offset: usize, from: Stripes, waits: bool) -> Result<()>;
 
     fn launch(&self, launch: Launch) -> Result<()>;
 

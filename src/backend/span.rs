@@ -59,9 +59,39 @@ impl<'a> HostSpan<'a> {
         Self { start: self.start.wrapping_add(offset), len, ..self }
     }
 
+    /// Its 4 or 8 bytes as a signed number.
+    pub fn integer(self) -> i64 {
+        let (mut narrow, mut wide) = ([0i32], [0i64]);
+        if self.len == 4 { HostSpan::of_mut(&mut narrow) } else { HostSpan::of_mut(&mut wide) }.copy_from(self);
+        wide[0] + i64::from(narrow[0])
+    }
+
     pub fn copy_from(self, other: HostSpan) {
         assert!(other.len == self.len);
         // SAFETY: both spans are valid, and as long as each other.
         unsafe { self.destination().copy_from(other.source(), self.len) }
+    }
+}
+
+/// Stretches of `length` bytes, `pitch` apart, from the start of a span to its end. On the device
+/// they lie end to end.
+#[derive(Clone, Copy)]
+pub struct Stripes<'a> {
+    pub span: HostSpan<'a>,
+    pub length: usize,
+    pub pitch: usize,
+}
+
+impl<'a> Stripes<'a> {
+    pub fn whole(span: HostSpan<'a>) -> Self {
+        Self { span, length: span.len, pitch: span.len }
+    }
+
+    pub fn count(self) -> usize {
+        if self.length == self.span.len { 1 } else { (self.span.len - self.length) / self.pitch + 1 }
+    }
+
+    pub fn stripe(self, number: usize) -> HostSpan<'a> {
+        self.span.part(number * self.pitch, self.length)
     }
 }

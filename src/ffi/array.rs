@@ -87,7 +87,7 @@ pub unsafe fn decode_into<'a>(
     let (first, end) = (array.byte_offset.saturating_add(reach.start), array.byte_offset.saturating_add(reach.end));
     // SAFETY: the caller passes NULL or a live handle.
     if let Some(rowcl_buffer(buffer)) = unsafe { array.buffer.as_ref() } {
-        let size = buffer.memory.size;
+        let size = buffer.size;
         ensure!(Arc::ptr_eq(&buffer.context, context), Value, "{name}.buffer belongs to another context");
         ensure!(first >= 0 && end <= size, Value, "{name} covers bytes {first} to {end} of a buffer of {size}");
         (view.storage, view.offset) = (Storage::Device(buffer.memory.clone()), array.byte_offset);

@@ -31,7 +31,7 @@ unsafe fn span<'a>(host: *mut c_void, size_bytes: i64) -> Result<HostSpan<'a>> {
     Ok(unsafe { HostSpan::new(host.cast(), size_bytes as usize) })
 }
 
-/// Allocates uninitialised device memory. The size may be zero.
+/// Allocates uninitialised device memory, or reuses a destroyed buffer's. The size may be zero.
 #[unsafe(no_mangle)]
 pub extern "C" fn rowcl_buffer_create(
     ctx: Option<&rowcl_context>,

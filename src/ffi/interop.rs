@@ -56,9 +56,8 @@ pub unsafe extern "C" fn rowcl_buffer_from_cl_mem(
 
 #[unsafe(no_mangle)]
 pub extern "C" fn rowcl_buffer_get_cl_mem(buffer: Option<&rowcl_buffer>, mem: Out<*mut c_void>) -> rowcl_status {
-    with("buffer_get_cl_mem", buffer, |buffer, context| {
-        context.device()?.opencl()?;
-        required("mem", mem)?.write(std::ptr::with_exposed_provenance_mut(buffer.0.memory.allocation.handle));
+    with("buffer_get_cl_mem", buffer, |buffer, _| {
+        required("mem", mem)?.write(buffer.0.share()?);
         Ok(())
     })
 }

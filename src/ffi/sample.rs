@@ -13,11 +13,15 @@ use super::status::rowcl_status;
 use crate::error::{Result, ensure};
 use crate::kernel::sample::Draws;
 use crate::ops::sample::choice::choice;
+use crate::ops::sample::in_spans::span_choice;
+use crate::ops::sample::logits::{Settings, sample_logits};
+use crate::ops::sample::top_k::top_k;
 use crate::ops::sample::weighted::Sampler;
 use crate::runtime::context::Context;
 
 /// A draw is a pure function of seed, stream, row and position: the same on every device and in
-/// every release. All default to 0.
+/// every release. All default to 0, so with the default options every call gives the same draws:
+/// change `seed`, `stream` or `start` from one to the next.
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub struct rowcl_sample_options {
@@ -35,6 +39,11 @@ impl Options for rowcl_sample_options {
     fn defaults() -> Self {
         Self::zeroed()
     }
+}
+
+fn switch(name: &str, value: u32) -> Result<bool> {
+    ensure!(value <= 1, Value, "{name} is {value}; it must be 0 or 1");
+    Ok(value == 1)
 }
 
 /// # Safety
@@ -68,9 +77,8 @@ pub unsafe extern "C" fn rowcl_choice(
 ) -> rowcl_status {
     with("choice", ctx, |_, context| {
         decode!(context; out; optional p);
-        ensure!(replace <= 1, Value, "replace is {replace}; it must be 0 or 1");
         // SAFETY: the caller passes NULL or an options struct.
-        choice(context, n, p, out, replace == 1, unsafe { read_options(options) }?)
+        choice(context, n, p, out, switch("replace", replace)?, unsafe { read_options(options) }?)
     })
 }
 
@@ -87,6 +95,84 @@ pub unsafe extern "C" fn rowcl_permutation(
         decode!(context; out);
         // SAFETY: the caller passes NULL or an options struct.
         choice(context, n, None, out, false, unsafe { read_options(options) }?)
+    })
+}
+
+/// Fills row i of `out`, (spans, size) of i32 or i64, with positions from [starts[i], ends[i]).
+///
+/// `starts` and `ends` are (spans,), of i32 or i64. `p` is NULL, or (length,) with a weight for each
+/// position; only those inside a span are read. Row i is `starts[i]` plus row i of `rowcl_choice` on
+/// that span, and -1 where the span or its positive weights run out.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rowcl_span_choice(
+    ctx: Option<&rowcl_context>,
+    starts: Option<&rowcl_array>,
+    ends: Option<&rowcl_array>,
+    replace: u32,
+    p: Option<&rowcl_array>,
+    out: Option<&rowcl_array>,
+    options: *const rowcl_sample_options,
+) -> rowcl_status {
+    with("span_choice", ctx, |_, context| {
+        decode!(context; starts, ends, out; optional p);
+        // SAFETY: the caller passes NULL or an options struct.
+        span_choice(context, [starts, ends], p, out, switch("replace", replace)?, unsafe { read_options(options) }?)
+    })
+}
+
+/// Finds the k largest elements along the last axis of `x`, or with `largest` = 0 the smallest.
+///
+/// `x` is (..., n), of any type but the complex ones. `index` is (..., k), of i32 or i64, and
+/// `values` is NULL or (..., k) of `x`'s type. The best comes first, and ties go to the lowest index.
+/// Any NaN is larger than all else, and -0 equals +0.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rowcl_top_k(
+    ctx: Option<&rowcl_context>,
+    x: Option<&rowcl_array>,
+    k: i64,
+    largest: u32,
+    values: Option<&rowcl_array>,
+    index: Option<&rowcl_array>,
+) -> rowcl_status {
+    with("top_k", ctx, |_, context| {
+        decode!(context; x, index; optional values);
+        top_k(context, x, k, switch("largest", largest)?, values, index)
+    })
+}
+
+/// Draws one token from each row of `logits`, (..., n) of any float type, into `out`, (...) of i32 or
+/// i64.
+///
+/// All that follows `out` may be NULL, and broadcasts to the rows. Each filter applies to what the
+/// last has left:
+/// - `allowed`, (..., ceil(n / 32)) of i32 or u32, has a bit for each token, lowest first.
+/// - `temperature` is f32. 0 gives the arg-max. Default 1.
+/// - `top_k` is i32 or i64. 0, the default, keeps all.
+/// - `top_p`, f32, keeps the fewest likeliest tokens whose share reaches it. Default 1.
+/// - `min_p`, f32, keeps those at least this fraction as likely as the likeliest. Default 0.
+///
+/// `seeds` and `starts` (u64, i64 or i32) replace the options' seed and start. With `seeds` a row's
+/// number does not enter its draw, which is then the same in any batch. A bad setting, an allowed NaN
+/// or +inf, and a row with nothing to draw are `ROWCL_ERROR_VALUE`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rowcl_sample_logits(
+    ctx: Option<&rowcl_context>,
+    logits: Option<&rowcl_array>,
+    out: Option<&rowcl_array>,
+    allowed: Option<&rowcl_array>,
+    temperature: Option<&rowcl_array>,
+    top_k: Option<&rowcl_array>,
+    top_p: Option<&rowcl_array>,
+    min_p: Option<&rowcl_array>,
+    seeds: Option<&rowcl_array>,
+    starts: Option<&rowcl_array>,
+    options: *const rowcl_sample_options,
+) -> rowcl_status {
+    with("sample_logits", ctx, |_, context| {
+        decode!(context; logits, out; optional allowed, temperature, top_k, top_p, min_p, seeds, starts);
+        let settings = Settings { temperature, top_k, top_p, min_p, seeds, starts };
+        // SAFETY: the caller passes NULL or an options struct.
+        sample_logits(context, logits, allowed, settings, out, unsafe { read_options(options) }?)
     })
 }
 

@@ -2,9 +2,9 @@
 
 use super::declare::{Pointer, declare};
 use super::dtype::DType;
-use super::primitive::WALKING;
+use super::primitive::{DENSE, WALKING};
 use super::program::{Mode, PLAIN, Program, Vectors};
-use super::shared::{Check, Gate, Grid, List, Operand, Shares, Walk};
+use super::shared::{Check, DenseRows, Grid, List, Operand, Pieces, Shares, Walk};
 
 const MOVING: Program = Program { types: DType::WORDS, ..WALKING };
 const COMPACTING: Program = Program { file: "mask/compact.cl", vectors: Vectors::CpuOnly, ..PLAIN };
@@ -14,6 +14,7 @@ pub const INTO_ARRAY: Mode = Mode::named("SCATTER");
 
 pub static WHERE_ROWS: Program = Program { name: "where_rows", file: "mask/where_rows.cl", ..MOVING };
 pub static WHERE_ELEMENTS: Program = Program { name: "where_elements", file: "mask/where_elements.cl", ..MOVING };
+pub static DENSE_WHERE: Program = Program { name: "dense_where", file: "mask/dense_where.cl", types: DType::WORDS, ..DENSE };
 pub static COUNT: Program = Program { name: "count_mask", file: "mask/count.cl", ..PLAIN };
 pub static COMPACT: Program =
     Program { name: "compact", types: DType::WORDS, modes: &[INTO_LIST, INTO_ARRAY], ..COMPACTING };
@@ -21,7 +22,7 @@ pub static POSITIONS: Program =
     Program { name: "positions", types: &[DType::U32, DType::U64], modes: &[Mode::named("POSITIONS")], ..COMPACTING };
 pub static COMPACT_ROWS: Program = Program { name: "compact_rows", file: "mask/compact_rows.cl", ..MOVING };
 
-pub const PROGRAMS: &[&Program] = &[&WHERE_ROWS, &WHERE_ELEMENTS, &COUNT, &COMPACT, &POSITIONS, &COMPACT_ROWS];
+pub const PROGRAMS: &[&Program] = &[&WHERE_ROWS, &WHERE_ELEMENTS, &DENSE_WHERE, &COUNT, &COMPACT, &POSITIONS, &COMPACT_ROWS];
 
 declare! {
     constants {
@@ -32,6 +33,11 @@ declare! {
 
     struct Where<'a> { walk: Walk<'a>, out: Operand<'a>, cond: Operand<'a>, a: Operand<'a>, b: Operand<'a> }
 
+    /// `b` has the gap of `a`, and the conditions lie side by side.
+    struct WhereDenseRows<'a> { pieces: Pieces, out: DenseRows<'a>, cond: Pointer<'a>, cond_offset: i64, a: DenseRows<'a>, b: DenseRows<'a> }
+
+    struct WhereDenseElements<'a> { pieces: Pieces, out: DenseRows<'a>, cond: DenseRows<'a>, a: DenseRows<'a>, b: DenseRows<'a> }
+
     /// A mask in row-major order. The grid is one of single elements, so its divisors split a flat
     /// position into column, row and matrix.
     struct Mask<'a> { grid: Grid, shares: Shares, flags: Operand<'a> }
@@ -41,18 +47,27 @@ declare! {
     /// The shares are of words of `bits`.
     struct CountRows<'a> { mask: Mask<'a>, rows: i64, counts: Pointer<'a, u64>, bits: Pointer<'a, u64> }
 
+    /// Adds up `parts` counts from the `first`, and hands the total to `count` and `total`.
     struct SettleCount<'a> {
         check: Check<'a>,
         counts: Pointer<'a, u64>,
+        first: i64,
         parts: i64,
         elements_each: i64,
         capacity: i64,
         count: List<'a>,
+        total: Pointer<'a, i64>,
     }
 
-    struct Compact<'a> { gate: Gate<'a>, mask: Mask<'a>, array: Operand<'a>, list: List<'a>,
-/// With any tiles, these stand for the list.
-source_grid: Grid, source: Operand<'a>, counts: Pointer<'a, u64> }
+    struct Compact<'a> {
+        settling: SettleCount<'a>,
+        mask: Mask<'a>,
+        array: Operand<'a>,
+        list: List<'a>,
+        /// With any tiles, these stand for the list.
+        source_grid: Grid,
+        source: Operand<'a>,
+    }
 
     struct CompactRows<'a> {
         walk: Walk<'a>,

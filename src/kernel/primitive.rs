@@ -2,11 +2,14 @@
 
 use super::declare::{Pointer, declare};
 use super::dtype::DType;
-use super::program::{Mode, PLAIN, Program, Vectors};
-use super::shared::{Grid, Operand, Shares, Walk};
+use super::program::{Mode, PLAIN, Profile, Program, Vectors};
+use super::shared::{Check, DenseRows, Divisor, Gate, Grid, Indexes, Operand, Pieces, Region, Shares, Walk};
 
 /// What programs built on walk.cl start from.
 pub const WALKING: Program = Program { types: DType::WORDS_AND_NUMBERS, vectors: Vectors::Walking, ..PLAIN };
+
+/// What programs built on dense.cl start from.
+pub const DENSE: Program = Program { types: &[DType::U32], profiles: &[Profile::Gpu], ..PLAIN };
 
 /// What programs built on tree.cl start from, and their modes.
 pub const REDUCING: Program =
@@ -21,11 +24,13 @@ pub const PAIRS: Mode = Mode::named("PAIRS");
 
 pub static PUT: Program = Program { name: "put", file: "shared/put.cl", ..PLAIN };
 pub static COPY: Program = Program { name: "copy", file: "shared/copy.cl", ..WALKING };
+pub static DENSE_COPY: Program = Program { name: "dense_copy", file: "shared/dense_copy.cl", ..DENSE };
 pub static SCAN: Program = Program { name: "scan", file: "shared/scan.cl", ..PLAIN };
 pub static SORT: Program = Program { name: "sort", file: "shared/sort.cl", modes: &[WORDS, PAIRS], ..PLAIN };
 pub static SELECT: Program = Program { name: "select", file: "shared/select.cl", ..PLAIN };
 
-pub const PROGRAMS: &[&Program] = &[&PUT, &COPY, &SCAN, &SORT, &SELECT];
+pub static WINNERS: Program = Program { name: "winners", file: "shared/winners.cl", ..PLAIN };
+pub const PROGRAMS: &[&Program] = &[&PUT, &COPY, &DENSE_COPY, &SCAN, &SORT, &SELECT, &WINNERS];
 
 declare! {
     constants {
@@ -37,6 +42,9 @@ declare! {
         /// The widest digits of a sort on a GPU, and of anything else.
         GPU_DIGIT_BITS: i64 = 8;
         DIGIT_BITS: i64 = 11;
+        /// The keys that a group sorts in local memory, and the most that it picks from a longer list.
+        RANKS: i64 = 1024;
+        MOST_PICKED: i64 = RANKS / 2;
     }
 
     struct Put<'a> { scalars: Pointer<'a, u64>, slot: i64, low: u64, high: u64 }
@@ -44,14 +52,19 @@ declare! {
 
     struct CopyRows<'a> { walk: Walk<'a>, out: Operand<'a>, src: Operand<'a> }
 
+    struct CopyDense<'a> { pieces: Pieces, gate: Gate<'a>, out: DenseRows<'a>, src: DenseRows<'a> }
+
     struct Scan<'a> { shares: Shares, values: Pointer<'a, u64>, totals: Pointer<'a, u64> }
     struct SumShares<'a> { scan: Scan<'a> }
 
     /// The digit of each key that a pass goes by: its place, and how many values it has.
     struct Digit { shift: i64, values: i64 }
 
-    struct CountDigits<'a> { shares: Shares, digit: Digit, entries: Pointer<'a>, counts: Pointer<'a, u64> }
-    struct MoveEntries<'a> { pass: CountDigits<'a>, sorted: Pointer<'a> }
+    struct Pass<'a> { shares: Shares, digit: Digit, entries: Pointer<'a>, counts: Region<'a>, is_scanned: i64 }
+
+    /// With `counts_next`, it adds to the counts of the `next` pass, which start at zero.
+    struct MoveEntries<'a> { pass: Pass<'a>, sorted: Pointer<'a>, counts_next: i64, next: Pass<'a> }
+
     struct SortShortLists<'a> { grid: Grid, shift: i64, entries: Pointer<'a>, sorted: Pointer<'a> }
 
     /// The keys among which the last wanted one lies. All zeros at the start.
@@ -65,16 +78,60 @@ declare! {
         settled: u64,
     }
 
-    struct Candidates<'a> { shares: Shares, keys: Pointer<'a, u64>, buckets: Pointer<'a, Bucket> }
-    struct CountBucket<'a> { candidates: Candidates<'a>, digit: Digit, counts: Pointer<'a, u32> }
-    struct NarrowBucket<'a> {
-        digit: Digit,
-        wanted: i64,
-        capacity: i64,
-        buckets: Pointer<'a, Bucket>,
-        counts: Pointer<'a, u32>,
-    }
+    /// The halves of 64-bit keys. Unless they are `wide`, a selection goes by the high ones alone,
+    /// and an entry is one word: that half above a position.
+    struct KeyHalves<'a> { high: Pointer<'a, u32>, low: Pointer<'a, u32>, wide: i64 }
+
+    struct Candidates<'a> { shares: Shares, keys: KeyHalves<'a>, buckets: Region<'a> }
+
+    struct CountBucket<'a> { candidates: Candidates<'a>, digit: Digit, counts: Region<'a> }
+
+    struct NarrowBucket<'a> { digit: Digit, wanted: i64, capacity: i64, buckets: Region<'a>, counts: Region<'a> }
+
     struct CountChosen<'a> { candidates: Candidates<'a>, counts: Pointer<'a, u64> }
+
     struct CollectChosen<'a> { candidates: Candidates<'a>, capacity: i64, counts: Pointer<'a, u64>, chosen: Pointer<'a> }
-    struct ChooseAll<'a> { grid: Grid, keys: Pointer<'a, u64>, chosen: Pointer<'a> }
+
+    struct ChooseAll<'a> { grid: Grid, keys: KeyHalves<'a>, chosen: Pointer<'a> }
+
+    /// A task is one share of one list. It leaves `wanted` sorted (key, position) pairs.
+    struct Picking<'a> { tasks: Shares, shares: Shares, wanted: i64, pairs: Pointer<'a> }
+
+    /// Where the ranks from `skipped` to `wanted` of each list go. List 0 is matrix `first` of the
+    /// grid. With a `value_size`, the winners' elements of `x` are copied too.
+    struct Podium<'a> {
+        grid: Grid,
+        first: i64,
+        skipped: i64,
+        wanted: i64,
+        index: Indexes<'a>,
+        x: Operand<'a>,
+        values: Operand<'a>,
+        value_size: i64,
+    }
+
+    /// Of one row of weights. All zeros at the start.
+    struct Survey {
+        /// floor(log2) of the largest weight, plus LOG_OFFSET.
+        top_log: u32,
+        positives: u32,
+    }
+
+    /// Each of the rows in the shares must have `needed` positive weights.
+    struct Quorum<'a> { check: Check<'a>, shares: Shares, surveys: Region<'a>, needed: i64 }
+
+    struct MergePicks<'a> { gate: Gate<'a>, quorum: Quorum<'a>, picking: Picking<'a>, podium: Podium<'a> }
+
+    /// The shares are of all lists' sorted entries, end to end. With `settles_ties`, those that the
+    /// high halves leave level go by the low halves, of which each list has `count`.
+    struct TakeWinners<'a> {
+        gate: Gate<'a>,
+        shares: Shares,
+        capacity: Divisor,
+        entries: Pointer<'a, u64>,
+        keys: KeyHalves<'a>,
+        settles_ties: i64,
+        count: i64,
+        podium: Podium<'a>,
+    }
 }

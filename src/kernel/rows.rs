@@ -4,12 +4,13 @@ use bytemuck::{Pod, Zeroable};
 
 use super::declare::{Pointer, Shared, Type, declare};
 use super::dtype::DType;
-use super::primitive::{EXTREME, REDUCING, SUM, WALKING};
+use super::primitive::{DENSE, EXTREME, Pass, REDUCING, SUM, WALKING};
 use super::program::{PLAIN, Profile, Program};
-use super::shared::{Action, Check, Entries, Gate, Grid, Layout, List, Op, Operand, Partials, Shares, Walk};
+use super::shared::{Action, Check, DenseRows, Entries, Gate, Grid, Layout, List, Op, Operand, Partials, Pieces, Shares, Walk};
 
 pub static CHECK_INDEXES: Program = Program { name: "check_indexes", file: "rows/check.cl", ..PLAIN };
 pub static GATHER: Program = Program { name: "gather", file: "rows/gather.cl", ..WALKING };
+pub static DENSE_GATHER: Program = Program { name: "dense_gather", file: "rows/dense_gather.cl", ..DENSE };
 pub static SCATTER_COPY: Program = Program { name: "scatter_copy", file: "rows/scatter_copy.cl", ..WALKING };
 pub static SCATTER_REDUCE: Program =
     Program { name: "scatter_reduce", file: "rows/scatter_reduce.cl", modes: &[SUM, EXTREME], ..REDUCING };
@@ -23,7 +24,7 @@ pub static SCATTER_SCALARS: Program = Program {
 };
 pub static PLAN: Program = Program { name: "plan", file: "rows/plan.cl", ..WALKING };
 
-pub const PROGRAMS: &[&Program] = &[&CHECK_INDEXES, &GATHER, &SCATTER_COPY, &SCATTER_REDUCE, &SCATTER_SCALARS, &PLAN];
+pub const PROGRAMS: &[&Program] = &[&CHECK_INDEXES, &GATHER, &DENSE_GATHER, &SCATTER_COPY, &SCATTER_REDUCE, &SCATTER_SCALARS, &PLAN];
 
 /// What a negative index means. Numbered as in the C ABI.
 #[repr(i64)]
@@ -54,15 +55,16 @@ declare! {
     /// Indexes into an array of `height` rows.
     struct RowIndex<'a> { list: List<'a>, height: i64, negative: Negative }
 
-    /// With `keep`, it also turns the indexes into entries.
-    struct CheckIndexes<'a> {
-        check: Check<'a>,
-        shares: Shares,
-        index: RowIndex<'a>,
-        keep: i64,
-        position_bits: i64,
-        entries: Pointer<'a, u64>,
-    }
+    struct CheckIndexes<'a> { check: Check<'a>, shares: Shares, index: RowIndex<'a> }
+
+    struct ListEntries<'a> { checking: CheckIndexes<'a>, position_bits: i64, pass: Pass<'a> }
+
+    struct SortEntries<'a> { listing: ListEntries<'a> }
+
+    /// The low halves of indexes, in 32-bit words and modulo 2^32.
+    struct DenseIndex<'a> { data: Pointer<'a>, first: u32, step: u32, height: u32, unused: u32 }
+
+    struct GatherDense<'a> { pieces: Pieces, gate: Gate<'a>, out: DenseRows<'a>, src: DenseRows<'a>, index: DenseIndex<'a> }
 
     struct Gather<'a> { walk: Walk<'a>, out: Operand<'a>, src: Operand<'a>, index: RowIndex<'a> }
 
@@ -81,7 +83,7 @@ declare! {
     struct Bank<'a> { data: [Pointer<'a>; BANK], layout: BankLayout }
 
     /// The source rows of a scatter, clustered by destination.
-    struct ScatterTerms<'a> { src: Operand<'a>, entries: Entries<'a>, nodes: Partials<'a>, op: Op, tier: i64 }
+    struct ScatterTerms<'a> { src: Operand<'a>, entries: Entries<'a>, nodes: Partials<'a>, op: Op, tier: i64, longest_direct: i64 }
 
     struct BuildScatterLevel<'a> { grid: Grid, terms: ScatterTerms<'a>, level: i64 }
 
@@ -92,6 +94,8 @@ declare! {
         alpha: u64,
         /// A key is a matrix's number above this many bits of row.
         row_bits: i64,
+        /// The grid has a row for each key, and not for each entry.
+        by_key: i64,
         dsts: Bank<'a>,
     }
 

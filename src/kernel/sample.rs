@@ -3,7 +3,9 @@
 use super::declare::{Pointer, declare};
 use super::dtype::DType;
 use super::program::{PLAIN, Program, Vectors};
-use super::shared::{Check, Divisor, Gate, Grid, Indexes, Operand, Shares};
+use super::primitive::{KeyHalves, Picking};
+use super::shared::{Check, Divisor, Gate, Grid, Indexes, List, Operand, Region, Shares};
+use super::span::SpanLists;
 
 pub static UNIFORM: Program = Program {
     name: "uniform",
@@ -14,22 +16,26 @@ pub static UNIFORM: Program = Program {
     ..PLAIN
 };
 
-pub static WEIGHTED: Program = Program {
-    name: "weighted",
-    file: "sample/weighted.cl",
-    types: DType::FLOATS,
-    vectors: Vectors::Fixed,
-    cpu_strip: 32,
-    avx512: DType::FLOATS,
-    ..PLAIN
-};
-
-pub const PROGRAMS: &[&Program] = &[&UNIFORM, &WEIGHTED];
+const ON_FLOATS: Program = Program { types: DType::FLOATS, vectors: Vectors::Fixed, avx512: DType::FLOATS, ..PLAIN };
+pub static WEIGHTED: Program = Program { name: "weighted", file: "sample/weighted.cl", cpu_strip: 32, ..ON_FLOATS };
+pub static RACE: Program = Program { name: "race", file: "sample/race.cl", ..ON_FLOATS };
+pub static LOGITS: Program = Program { name: "logits", file: "sample/logits.cl", ..ON_FLOATS };
+pub static TOP_K: Program = Program { name: "top_k", file: "sample/top_k.cl", types: DType::WORDS, avx512: &[DType::U16, DType::U32], ..ON_FLOATS };
+pub const PROGRAMS: &[&Program] = &[&UNIFORM, &WEIGHTED, &RACE, &LOGITS, &TOP_K];
 
 declare! {
     constants {
         /// The fewest weights for each stored total.
         SMALLEST_BIN: i64 = 16;
+        /// Part of the streams' definition: up to this many items are shuffled outright.
+        MOST_SHUFFLED: i64 = 16;
+        /// What can be wrong with a row of logits.
+        BAD_TEMPERATURE: i64 = 1;
+        BAD_TOP_K: i64 = 2;
+        BAD_TOP_P: i64 = 3;
+        BAD_MIN_P: i64 = 4;
+        BAD_LOGIT: i64 = 5;
+        NO_LOGIT: i64 = 6;
     }
 
     /// Which draws a call makes.
@@ -42,21 +48,14 @@ declare! {
     struct DrawShuffled<'a> { drawing: Drawing<'a> }
     struct DrawPermuted<'a> { drawing: Drawing<'a> }
 
-    /// Of one row of weights. All zeros at the start.
-    struct Survey {
-        /// floor(log2) of the largest weight, plus LOG_OFFSET.
-        top_log: u32,
-        positives: u32,
-    }
+    struct DrawInSpans<'a> { drawing: Drawing<'a>, gate: Gate<'a>, spans: SpanLists<'a>, replace: i64 }
 
     /// Fills the surveys only with `keep`.
-    struct SurveyWeights<'a> { check: Check<'a>, keep: i64, shares: Shares, n: Divisor, weights: Operand<'a>, surveys: Pointer<'a, Survey> }
-    struct CheckPositives<'a> { check: Check<'a>, shares: Shares, surveys: Pointer<'a, Survey>, needed: i64 }
+    struct SurveyWeights<'a> { check: Check<'a>, keep: i64, shares: Shares, n: Divisor, weights: Operand<'a>, surveys: Region<'a> }
+    /// Weights in bins of `size`, with the total before each bin and after each row.
+    struct Bins<'a> { weights: Operand<'a>, size: i64, surveys: Region<'a>, totals: Pointer<'a, u64> }
 
-    /// Weights in bins of `size`, with the total before each bin.
-    struct Bins<'a> { weights: Operand<'a>, size: i64, surveys: Pointer<'a, Survey>, totals: Pointer<'a, u64> }
-
-    struct SumBins<'a> { grid: Grid, bins: Bins<'a> }
+    struct SumBins<'a> { check: Check<'a>, shares: Shares, slots: Divisor, n: i64, bins: Bins<'a>, has_whole_rows: i64, share_totals: Pointer<'a, u64> }
 
     /// With `own_rows`, each row of the output has its own row of weights.
     struct DrawWeighted<'a> { drawing: Drawing<'a>, gate: Gate<'a>, bins: Bins<'a>, own_rows: i64 }
@@ -64,8 +63,59 @@ declare! {
     struct CheckShortRows<'a> { check: Check<'a>, shares: Shares, weights: Operand<'a>, n: i64, needed: i64 }
     struct DrawFromShortRows<'a> { drawing: Drawing<'a>, gate: Gate<'a>, weights: Operand<'a> }
 
-    struct Race<'a> { grid: Grid, draws: Draws, weights: Operand<'a>, keys: Pointer<'a, u64> }
+    struct DrawAlone<'a> { surveying: SurveyWeights<'a>, summing: SumBins<'a>, drawing: DrawWeighted<'a> }
 
-    /// `pairs` has `capacity` sorted (key, position) pairs for each row.
-    struct TakeWinners<'a> { drawing: Drawing<'a>, gate: Gate<'a>, pairs: Pointer<'a>, capacity: i64 }
+    struct Racers<'a> { draws: Draws, weights: Operand<'a> }
+
+    struct Race<'a> { grid: Grid, racers: Racers<'a>, first: i64, keys: KeyHalves<'a> }
+
+    struct PickRacers<'a> { check: Check<'a>, picking: Picking<'a>, racers: Racers<'a>, surveys: Region<'a>, own_rows: i64 }
+
+    /// The shares are of the spans.
+    struct WeightedSpans<'a> { rows: Shares, spans: SpanLists<'a>, weights: List<'a> }
+
+    struct CheckSpanWeights<'a> { check: Check<'a>, all: WeightedSpans<'a>, length: i64 }
+
+    struct DrawWeightedInSpans<'a> { drawing: Drawing<'a>, gate: Gate<'a>, all: WeightedSpans<'a> }
+
+    struct RaceInSpans<'a> { drawing: Drawing<'a>, gate: Gate<'a>, all: WeightedSpans<'a> }
+
+    /// How a type's words become keys.
+    struct Order {
+        /// The bits of infinity; 0 for integers.
+        infinity: u64,
+        is_bool: i64,
+        /// The bits to flip at last, from the top down.
+        flipped: u64,
+    }
+
+    /// Each list is a matrix of one row.
+    struct OrderedLists<'a> { grid: Grid, x: Operand<'a>, order: Order }
+
+    struct StoreKeys<'a> { grid: Grid, lists: OrderedLists<'a>, first: i64, keys: KeyHalves<'a> }
+
+    struct PickTop<'a> { picking: Picking<'a>, lists: OrderedLists<'a> }
+
+    /// One value a row, or with no list, these bits for all.
+    struct Setting<'a> { list: List<'a>, bits: u64 }
+
+    /// Each row is a matrix of the grid.
+    struct SampleLogits<'a> {
+        check: Check<'a>,
+        rows: Shares,
+        grid: Grid,
+        logits: Operand<'a>,
+        allowed: Operand<'a>,
+        has_allowed: i64,
+        temperature: Setting<'a>,
+        top_k: Setting<'a>,
+        top_p: Setting<'a>,
+        min_p: Setting<'a>,
+        seed: Setting<'a>,
+        start: Setting<'a>,
+        own_seeds: i64,
+        stream: u64,
+        first_row: u64,
+        tokens: Pointer<'a>,
+    }
 }

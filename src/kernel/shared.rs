@@ -33,6 +33,10 @@ impl Shared for Op {
     const TYPE: Type = Type::Scalar("long");
 }
 
+impl Region<'_> {
+    pub const UNUSED: Self = Self { words: Pointer::UNUSED, first: 0 };
+}
+
 declare! {
     constants {
         OP_COPY: Op = Op::Copy;
@@ -68,6 +72,9 @@ declare! {
 
     /// An array of one axis, in bytes.
     struct List<'a> { data: Pointer<'a>, offset: i64, step: i64, size: i64 }
+
+    /// Some memory, from a word on.
+    struct Region<'a> { words: Pointer<'a, u64>, first: i64 }
 
     /// Cuts a stack of matrices into tiles, which are numbered along a panel's width first, then
     /// down its rows, then by panel and matrix.
@@ -135,6 +142,13 @@ declare! {
 
     /// What every kernel built on walk.cl takes.
     struct Walk<'a> { grid: Grid, pace: Pace, action: Action, gate: Gate<'a> }
+
+    /// Rows that are whole 16-byte pieces, numbered end to end in 32 bits. The last two divide by
+    /// `per_row`.
+    struct Pieces { count: u32, per_row: u32, multiplier: u32, shift: u32 }
+
+    /// Where such rows lie, in pieces and modulo 2^32. `gap` is from the end of one to the next.
+    struct DenseRows<'a> { data: Pointer<'a>, first: u32, gap: u32 }
 
     struct EntryLayout {
         /// The part of the memory in use.

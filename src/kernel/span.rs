@@ -4,7 +4,7 @@ use super::declare::{Pointer, declare};
 use super::dtype::DType;
 use super::primitive::{EXTREME, REDUCING, ROUTED, SUM, WINNER};
 use super::program::{PLAIN, Program, Vectors};
-use super::shared::{Action, Check, Entries, Gate, Grid, Indexes, Op, Operand, Partials, Shares};
+use super::shared::{Action, Check, Divisor, Entries, Gate, Grid, Indexes, Op, Operand, Partials, Region, Shares};
 
 const EVERY_WIDTH: Program =
     Program { types: DType::NUMBERS, modes: &[SUM, EXTREME], vectors: Vectors::Walking, ..PLAIN };
@@ -36,10 +36,12 @@ declare! {
     /// The grid has a row for each span.
     struct EachSpan<'a> { grid: Grid, spans: SpanLists<'a>, length: i64 }
 
+    /// `stride` words of 32 bits lead to the next sequence's; 0 if all share them.
+    struct Marks<'a> { words: Region<'a>, stride: i64 }
+
     /// A group of one also notes the length of its longest span.
-    struct CheckSpans<'a> { check: Check<'a>, shares: Shares, each: EachSpan<'a>, longest: Pointer<'a, i64> }
+    struct CheckSpans<'a> { check: Check<'a>, shares: Shares, each: EachSpan<'a>, longest: Pointer<'a, i64>, longest_direct: i64, marks: Marks<'a> }
     struct CheckLengths<'a> { check: Check<'a>, shares: Shares, grid: Grid, lengths: Indexes<'a>, length: i64 }
-    struct MarkNodes<'a> { gate: Gate<'a>, each: EachSpan<'a>, longest_direct: i64, node_count: i64, marks: Pointer<'a, u32> }
     struct ListBlocks<'a> { gate: Gate<'a>, each: EachSpan<'a>, room: i64, position_bits: i64, entries: Pointer<'a, u64> }
 
     /// The grid has a row for each width and a piece for each start.
@@ -47,7 +49,7 @@ declare! {
 
     struct SpanTerms<'a> { x: Operand<'a>, nodes: Partials<'a>, length: i64, op: Op, longest_direct: i64, tier: i64 }
 
-    struct BuildSpanLevel<'a> { grid: Grid, terms: SpanTerms<'a>, level: i64, marks: Pointer<'a, u32>, marks_stride: i64 }
+    struct BuildSpanLevels<'a> { grid: Grid, gate: Gate<'a>, terms: SpanTerms<'a>, level: i64, marks: Marks<'a> }
 
     /// What becomes of each span's result.
     struct Outcome {
@@ -99,7 +101,9 @@ declare! {
         lengths: Indexes<'a>,
         x: Operand<'a>,
         out: Operand<'a>,
-        features: i64,
+        features: Divisor,
+        /// gpu: the op is no mean, and every width keeps each vector aligned.
+        is_steady: i64,
         op: Op,
         empty: u64,
         tier: i64,

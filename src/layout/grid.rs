@@ -126,20 +126,25 @@ impl Shares {
     /// As few shares as keep the device busy on `lists` lists of `count` items.
     pub fn even(tuning: &Tuning, lists: i64, count: i64) -> Self {
         // Kernels count within a share in 32 bits.
-        Self::of_size(count, Self::even_size(tuning, lists, count).min(1 << 31))
+        Self::of_size(count, Self::even_size(tuning, lists, count, tuning.figures.share_grain).min(1 << 31))
     }
 
     /// For a check, which has room on the board for only so many groups, however long the list.
     pub fn for_check(tuning: &Tuning, count: i64) -> Self {
-        Self::of_size(count, Self::even_size(tuning, 1, count))
+        Self::of_size(count, Self::even_size(tuning, 1, count, tuning.figures.check_grain))
     }
 
-    fn even_size(tuning: &Tuning, lists: i64, count: i64) -> i64 {
-        if count <= tuning.figures.share_grain {
-            return tuning.figures.share_grain;
+    /// The same, for items that each take a group's work, or about `cost` elements of it on a CPU.
+    pub fn of_tasks(tuning: &Tuning, count: i64, cost: i64) -> Self {
+        let grain = if tuning.is_gpu() { 1 } else { div_up(tuning.figures.share_grain, cost.max(1)) };
+        Self::of_size(count, Self::even_size(tuning, 1, count, grain))
+    }
+
+    fn even_size(tuning: &Tuning, lists: i64, count: i64, grain: i64) -> i64 {
+        if count <= grain {
+            return grain;
         }
-        let (wanted, grain) =
-            (div_up(tuning.busy_groups.min(FAULT_GROUPS as i64), lists.max(1)), tuning.figures.share_grain);
+        let wanted = div_up(tuning.busy_groups.min(FAULT_GROUPS as i64), lists.max(1));
         div_up(div_up(count, wanted), grain).max(1) * grain
     }
 

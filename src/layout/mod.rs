@@ -1,5 +1,6 @@
 //! How work is shared out: pure functions of shapes and of a device's tuning.
 
+pub mod dense;
 pub mod grid;
 pub mod space;
 pub mod tuning;

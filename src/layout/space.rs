@@ -197,6 +197,11 @@ impl<'a> Space<'a> {
         Indexes { at: self.operand(view), size: self.views[view].index_size() }
     }
 
+    /// The bytes of a view's memory up to its end.
+    pub fn reach(&self, view: usize) -> i64 {
+        self.views[view].reach().end
+    }
+
     /// Whether the address of every row of a view is a multiple of `bytes`, a power of two.
     pub fn starts_rows_on(&self, view: usize, bytes: i64) -> bool {
         let first = self.views[view].origin().map_or(0, |(_, origin)| origin) | self.offsets[view];

@@ -2,7 +2,7 @@
 
 use crate::backend::interface::{Description, DeviceKind};
 use crate::kernel::dtype::DType;
-use crate::kernel::primitive::{DIGIT_BITS, FAN, GPU_DIGIT_BITS};
+use crate::kernel::primitive::{DIGIT_BITS, FAN, GPU_DIGIT_BITS, RANKS};
 use crate::kernel::program::{Dialect, Mode, Profile, Program, Variant};
 use crate::kernel::shared::{TIER_CACHE, TIER_MEMORY, TIER_STREAMING};
 use crate::kernel::span::GRAD_TILE_BYTES;
@@ -17,6 +17,8 @@ pub struct Figures {
     pub groups_per_unit: i64,
     /// A share of a list has a multiple of this many items.
     pub share_grain: i64,
+    /// The same for a check, whose work-items only wait for memory.
+    pub check_grain: i64,
     /// cpu: fewer elements than this are not worth handing to another thread.
     pub tile_grain: i64,
     /// cpu: the tiles for each busy group.
@@ -37,6 +39,11 @@ pub struct Figures {
     pub sort_digit_bits: i64,
     /// A scatter of scalars into no more rows than this needs no sort.
     pub most_slots: i64,
+    /// A few keys are picked from a list as it is read, if it is this many times as long, and longer
+    /// than the second figure.
+    pub picked_list: [i64; 2],
+    /// gpu: one group checks, sums and draws from up to this many weights in one launch.
+    pub lone_weights: i64,
     /// The most weights for each stored total.
     pub largest_bin: i64,
     /// The least and the most that a span may have of terms, and still be read with no tree.
@@ -51,6 +58,7 @@ const GPU: Figures = Figures {
     group: 256,
     groups_per_unit: 8,
     share_grain: 16 * 256,
+    check_grain: 256,
     tile_grain: 1,
     tiles_per_group: 1,
     cached_bytes: 0,
@@ -58,19 +66,30 @@ const GPU: Figures = Figures {
     waves: 4,
     most_turns: 8,
     mask_words: 256,
-    short_list: [256, 256],
+    short_list: [RANKS; 2],
     sort_digit_bits: GPU_DIGIT_BITS,
     most_slots: 0,
+    picked_list: [1, 128],
+    lone_weights: 1 << 14,
     largest_bin: 16,
     direct_span: [FAN - 1; 2],
     gradient_tile_bytes: GRAD_TILE_BYTES,
 };
+
+/// From the CUDA programming guide: warps of 32, and 2,048 resident threads on a multiprocessor.
+const NVIDIA: Figures = Figures { warp: 32, groups_per_unit: 2048 / 256, ..GPU };
+/// From AMD's ISA guides: wavefronts of up to 64, and up to 40 of them on a compute unit.
+const AMD: Figures = Figures { warp: 64, groups_per_unit: 40 * 64 / 256, ..GPU };
+/// From Intel's GPU optimization guide: a compute unit is one vector engine, whose 7 or 8 threads
+/// hold 16 or 32 work-items each.
+const INTEL: Figures = Figures { warp: 16, groups_per_unit: 1, ..GPU };
 
 const CPU: Figures = Figures {
     profile: Profile::Cpu,
     group: 1,
     groups_per_unit: 16,
     share_grain: 1 << 14,
+    check_grain: 1 << 14,
     tile_grain: 1 << 14,
     // Tiles differ in cost, and PoCL hands them to its threads dozens at a time.
     tiles_per_group: 8,
@@ -79,6 +98,8 @@ const CPU: Figures = Figures {
     short_list: [128, 8192],
     sort_digit_bits: DIGIT_BITS,
     most_slots: 1 << 18,
+    picked_list: [4, 0],
+    lone_weights: 0,
     largest_bin: 512,
     direct_span: [2 * FAN, FAN * FAN - 1],
     gradient_tile_bytes: 256 << 10,
@@ -99,6 +120,7 @@ struct Driver {
 }
 
 const ANY: Driver = Driver { kind: None, platform: "", figures: &GPU, native: false, mends_fma: false };
+const ON_GPU: Driver = Driver { kind: Some(DeviceKind::Gpu), ..ANY };
 const ON_CPU: Driver = Driver { kind: Some(DeviceKind::Cpu), figures: &CPU, ..ANY };
 
 /// The first row that matches wins.
@@ -108,6 +130,9 @@ const TABLE: &[Driver] = &[
     Driver { platform: "Intel", native: true, ..ON_CPU },
     // Even on a CPU, Mesa compiles as for a GPU, and takes minutes over the cpu profile.
     Driver { platform: "rusticl", mends_fma: true, ..ANY },
+    Driver { platform: "NVIDIA", figures: &NVIDIA, ..ON_GPU },
+    Driver { platform: "AMD", figures: &AMD, ..ON_GPU },
+    Driver { platform: "Intel", figures: &INTEL, ..ON_GPU },
     ON_CPU,
 ];
 
@@ -186,6 +211,11 @@ impl Tuning {
     #[inline(always)]
     pub fn only(&self, program: &'static Program) -> Variant {
         self.variant(program, program.types[0], program.modes[0], true)
+    }
+
+    /// The size of the stock of zeros: what the device fills in about the time of a launch.
+    pub fn stock_words(&self) -> i64 {
+        if self.is_gpu() { (512 * self.busy_groups).clamp(1 << 13, 1 << 19) } else { 0 }
     }
 
     /// The `TIER_*` of a job that goes through `bytes`, and `overwrites` them all.

@@ -1,6 +1,8 @@
 //! Device memory that the caller owns.
 
+use std::ffi::c_void;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::context::Context;
 use super::device::Device;
@@ -12,13 +14,20 @@ use crate::error::{Result, ensure};
 
 pub struct Buffer {
     pub memory: Arc<Memory>,
+    /// Its memory may be larger.
+    pub size: i64,
     pub context: Arc<Context>,
+    /// Work from the memory's last use may still be in the queue.
+    is_reused: bool,
+    /// Someone else may hold the `cl_mem`, so it can never be used for anything else.
+    is_shared: AtomicBool,
 }
 
 impl Buffer {
     pub fn new(context: &Arc<Context>, bytes: i64) -> Result<Self> {
         ensure!(bytes >= 0, Value, "size_bytes is {bytes}; it cannot be negative");
-        Ok(Self { memory: context.device()?.allocator.allocate("the buffer", bytes)?, context: context.clone() })
+        let (memory, is_reused) = context.device()?.allocator.lend("the buffer", bytes)?;
+        Ok(Self { memory, size: bytes, context: context.clone(), is_reused, is_shared: false.into() })
     }
 
     pub fn adopt(context: &Arc<Context>, Adopted { allocation, size, parent, offset, writable }: Adopted) -> Self {
@@ -27,7 +36,18 @@ impl Buffer {
         if memory.space != HOST_SPACE {
             (memory.space, memory.origin) = (parent, offset as i64);
         }
-        Self { memory: Arc::new(memory), context: context.clone() }
+        let (size, context) = (memory.size, context.clone());
+        Self { memory: Arc::new(memory), size, context, is_reused: false, is_shared: true.into() }
+    }
+
+    /// Hands out the `cl_mem`, which the caller may then use on any queue.
+    pub fn share(&self) -> Result<*mut c_void> {
+        self.context.device()?.opencl()?;
+        if self.is_reused && !self.is_shared.load(Relaxed) {
+            self.context.finish()?;
+        }
+        self.is_shared.store(true, Relaxed);
+        Ok(std::ptr::with_exposed_provenance_mut(self.memory.allocation.handle))
     }
 
     pub fn write(&self, offset: i64, from: HostSpan) -> Result<()> {
@@ -49,7 +69,7 @@ impl Buffer {
 
     /// A transfer must not come between a call's check of its data and its use of them.
     fn take_turn(&self, offset: i64, span: HostSpan, writes: bool) -> Result<(&Device, Turn<'_>)> {
-        let (Memory { size, space, origin, .. }, bytes) = (&*self.memory, span.len() as i64);
+        let (Memory { space, origin, .. }, size, bytes) = (&*self.memory, self.size, span.len() as i64);
         let fits = (0..=size - bytes).contains(&offset);
         ensure!(fits, Value, "{bytes} bytes at offset {offset} do not lie within the buffer's {size}");
         let (here, there) = (origin + offset, span.addresses().start as i64);
@@ -59,5 +79,13 @@ impl Buffer {
         ];
         let device = self.context.device()?;
         Ok((device, self.context.take_turn(device, claims.into_iter())))
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        if let (false, Ok(device)) = (*self.is_shared.get_mut(), self.context.device()) {
+            device.allocator.take_back(self.memory.clone());
+        }
     }
 }

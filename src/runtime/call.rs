@@ -12,7 +12,7 @@ use crate::kernel::declare::{ParameterBlock, Pointer};
 use crate::kernel::dtype::DType;
 use crate::kernel::primitive::{Fill, PUT};
 use crate::kernel::program::Variant;
-use crate::kernel::shared::{Check, Gate, Shares};
+use crate::kernel::shared::{Check, Gate, Shares, Topic};
 use crate::layout::tuning::Tuning;
 
 pub struct Call<'a> {
@@ -20,6 +20,8 @@ pub struct Call<'a> {
     pub tuning: &'a Tuning,
     /// The call returns before its work is done, and its fault is kept for later.
     pub only_enqueues: bool,
+    /// Where the device leaves the count for an `Access::Prefix`, as an i64.
+    pub prefix: Option<Arc<Memory>>,
     pub(super) state: &'a mut State,
     operation: &'static str,
     /// Set by the first check. The state keeps its board alive.
@@ -30,7 +32,7 @@ pub struct Call<'a> {
 impl<'a> Call<'a> {
     pub(super) fn new(device: &'a Device, state: &'a mut State, operation: &'static str, only_enqueues: bool) -> Self {
         let gate = Gate { board: Pointer::UNUSED, call: 0 };
-        Self { device, tuning: &device.tuning, only_enqueues, state, operation, gate, used_scratch: false }
+        Self { device, tuning: &device.tuning, only_enqueues, prefix: None, state, operation, gate, used_scratch: false }
     }
 
     /// The built-in device has no queue, so there even a call that only enqueues does.
@@ -102,6 +104,9 @@ impl<'a> Call<'a> {
 
     /// Sets the first `count` 64-bit words of `memory`, whether or not a check has failed.
     pub fn fill(&self, memory: &Memory, count: i64, word: u64) -> Result<()> {
+        if count == 0 {
+            return Ok(());
+        }
         let shares = Shares::even(self.tuning, 1, count);
         self.launch_groups(&self.tuning.only(&PUT), shares.per_list(), &Fill { shares, words: memory.pointer(), word })
     }
@@ -116,6 +121,11 @@ impl<'a> Call<'a> {
         }
         let topic = faults.topic(self.operation, explain, row_length);
         Ok(Check { board: self.gate.board, call: self.gate.call as u32, id: faults.next_id(), topic })
+    }
+
+    /// For a kernel that has been given nothing to look at.
+    pub fn no_check(&self) -> Check<'a> {
+        Check { board: Pointer::UNUSED, call: 0, id: 0, topic: Topic { wording: 0, row_length: 0 } }
     }
 
     /// For a kernel that must not run after a failed check.

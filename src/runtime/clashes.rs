@@ -14,17 +14,25 @@ pub enum Access {
     Read,
     /// Each element is read only to compute the output's element at the same position.
     ReadInStep,
+    /// Only the rows that the call's last array names are read. Negative names may count from the end.
+    ReadRows { wraps: bool },
     /// Every element is overwritten.
     Write,
-    /// Elements are read, or left as they are.
+    /// Every element is read and overwritten.
+    Modify,
+    /// Some elements are modified. The others belong to someone else.
     Update,
+    /// Only the rows that the call's last array names are modified.
+    UpdateRows { wraps: bool },
+    /// A list, of which `Call::prefix` elements are overwritten.
+    Prefix,
     /// Written even by a call that fails on its data.
     Report,
 }
 
 impl Access {
     pub(super) fn writes(self) -> bool {
-        !matches!(self, Self::Read | Self::ReadInStep)
+        !matches!(self, Self::Read | Self::ReadInStep | Self::ReadRows { .. })
     }
 }
 

@@ -138,12 +138,12 @@ impl Context {
             let mut call = Call::new(device, state, operation, only_enqueues);
             let mut placement = Placement::new(arrays);
             let outcome = placement.place(&mut call, &clashes.inputs).and_then(|()| body(&mut call, &placement));
+            let outcome = outcome.and_then(|()| placement.fetch_reports(&call));
             let fault = call.end(outcome)?;
-            placement.bring_back(&device.allocator, fault.is_none())?;
             match fault {
                 Some(fault) if call.only_enqueues => _ = lock(&self.kept_fault).get_or_insert(fault.earlier()),
                 Some(fault) => return Err(fault.error),
-                None => {}
+                None => placement.bring_back(&call)?,
             }
             Ok(())
         })

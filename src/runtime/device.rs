@@ -7,6 +7,7 @@ use super::choice::{Listed, Settings, Way};
 use super::fault::Faults;
 use super::memory::Allocator;
 use super::scalars::Scalars;
+use crate::array::memory::Memory;
 use crate::backend::interface::{Backend, Description};
 use crate::backend::opencl::{self, OpenCl, Queue};
 use crate::backend::process::{PerProcess, lock};
@@ -30,6 +31,8 @@ pub struct Device {
 pub struct State {
     pub faults: Faults,
     pub scalars: Scalars,
+    /// Memory that is zero from this word on.
+    pub stock: Option<(Arc<Memory>, i64)>,
 }
 
 impl Device {

@@ -1,4 +1,4 @@
-//! A device's memory: allocating it within the limits, and reusing it as scratch.
+//! A device's memory: allocating it within the limits, and reusing it as scratch and for buffers.
 
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -8,11 +8,12 @@ use bytemuck::Pod;
 use crate::array::memory::Memory;
 use crate::backend::interface::{Backend, Description};
 use crate::backend::process::{PerProcess, lock};
-use crate::backend::span::HostSpan;
+use crate::backend::span::{HostSpan, Stripes};
 use crate::error::{Error, Kind, Result, ensure, error};
 
-/// Between calls, scratch memory takes at most this part of the device's.
+/// Between calls, idle memory takes at most this part of the device's, in at most so many pieces.
 const KEPT_FRACTION: i64 = 8;
+const MOST_KEPT: usize = 256;
 
 /// Checks sizes itself, since some runtimes accept any buffer and abort when it is first used.
 pub struct Allocator {
@@ -93,27 +94,37 @@ impl Allocator {
 
     /// Uninitialised memory, until the handle is dropped. A warm call allocates none.
     pub fn scratch(&self, purpose: &str, bytes: i64) -> Result<Arc<Memory>> {
-        let size = size_class(bytes).min(self.largest).max(bytes);
-        let mut kept = lock(&self.scratch);
-        let memory = match kept.iter().rposition(|memory| memory.size == size && Arc::strong_count(memory) == 1) {
-            Some(index) => kept.remove(index),
-            None => {
-                drop(kept);
-                let fresh = match self.allocate(purpose, size) {
-                    Err(cause) if cause.kind == Kind::Memory => self.allocate(purpose, bytes),
-                    fresh => fresh,
-                }?;
-                kept = lock(&self.scratch);
-                fresh
-            }
-        };
-        kept.push(memory.clone());
+        let (memory, _) = self.lend(purpose, bytes)?;
+        lock(&self.scratch).push(memory.clone());
         Ok(memory)
+    }
+
+    /// Uninitialised memory of at least that size, and whether it has been used before.
+    pub fn lend(&self, purpose: &str, bytes: i64) -> Result<(Arc<Memory>, bool)> {
+        let can_be_kept = bytes <= self.capacity / KEPT_FRACTION;
+        let size = if can_be_kept { size_class(bytes).min(self.largest).max(bytes) } else { bytes };
+        let mut kept = lock(&self.scratch);
+        if let Some(index) = kept.iter().rposition(|memory| memory.size == size && Arc::strong_count(memory) == 1) {
+            return Ok((kept.remove(index), true));
+        }
+        drop(kept);
+        let fresh = match self.allocate(purpose, size) {
+            Err(cause) if cause.kind == Kind::Memory => self.allocate(purpose, bytes),
+            fresh => fresh,
+        };
+        Ok((fresh?, false))
+    }
+
+    pub fn take_back(&self, memory: Arc<Memory>) {
+        if memory.size <= self.capacity / KEPT_FRACTION {
+            lock(&self.scratch).push(memory);
+            self.trim_scratch();
+        }
     }
 
     pub fn trim_scratch(&self) {
         let (mut kept, mut room) = (lock(&self.scratch), self.capacity / KEPT_FRACTION);
-        let fitting = kept.iter().rev().take_while(|memory| {
+        let fitting = kept.iter().rev().take(MOST_KEPT).take_while(|memory| {
             room -= memory.size;
             room >= 0
         });
@@ -121,9 +132,9 @@ impl Allocator {
         kept.drain(..surplus);
     }
 
-    /// After all earlier work. OpenCL refuses a transfer of nothing.
+    /// After all earlier work. Waits.
     pub fn read(&self, from: &Memory, offset: usize, into: HostSpan) -> Result<()> {
-        if into.len() == 0 { Ok(()) } else { self.with_room(|| self.backend.read(&from.allocation, offset, into)) }
+        self.receive(from, offset, Stripes::whole(into), true)
     }
 
     pub fn read_value<T: Pod>(&self, from: &Memory, offset: usize) -> Result<T> {
@@ -132,7 +143,18 @@ impl Allocator {
     }
 
     pub fn write(&self, into: &Memory, offset: usize, from: HostSpan) -> Result<()> {
-        if from.len() == 0 { Ok(()) } else { self.with_room(|| self.backend.write(&into.allocation, offset, from)) }
+        self.send(into, offset, Stripes::whole(from), true)
+    }
+
+    /// OpenCL refuses a transfer of nothing.
+    pub(super) fn receive(&self, from: &Memory, offset: usize, into: Stripes, waits: bool) -> Result<()> {
+        let read = || self.backend.read(&from.allocation, offset, into, waits);
+        if into.length == 0 { Ok(()) } else { self.with_room(read) }
+    }
+
+    pub(super) fn send(&self, into: &Memory, offset: usize, from: Stripes, waits: bool) -> Result<()> {
+        let write = || self.backend.write(&into.allocation, offset, from, waits);
+        if from.length == 0 { Ok(()) } else { self.with_room(write) }
     }
 }
 

@@ -8,11 +8,13 @@ pub mod context;
 pub mod device;
 pub mod fault;
 mod memory;
+mod named_rows;
 mod placement;
 pub mod resident;
 mod scalars;
 mod staging;
 mod turns;
 pub mod walk;
+pub mod zeros;
 
 pub use clashes::Access;

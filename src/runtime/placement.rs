@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use super::call::Call;
 use super::clashes::{Access, Array};
-use super::memory::Allocator;
+use super::named_rows::NamedRows;
 use super::scalars::{SLOT_BYTES, SLOTS};
-use super::{staging, walk};
+use super::staging::{Staged, packed_twin};
+use super::walk;
 use crate::array::memory::Memory;
 use crate::array::overlap::coincide;
 use crate::array::view::{Storage, View};
 use crate::backend::span::HostSpan;
-use crate::error::{Result, collect};
+use crate::error::{Result, collect, push};
 use crate::kernel::primitive::{PUT, Put};
 
 fn host_scalar<'a>(&(view, access): &Array<'a>) -> Option<HostSpan<'a>> {
@@ -30,8 +31,8 @@ pub struct Placement<'a> {
     arrays: &'a [Array<'a>],
     /// One for each array, or none while all can be used as they are.
     views: Vec<View<'a>>,
-    /// The host arrays that were given a copy on the device.
-    staged: Vec<usize>,
+    /// The host arrays that were given a copy on the device, by ascending number.
+    staged: Vec<(usize, Staged<'a>)>,
     /// Buffers over the caller's memory, kept until the call has waited.
     borrowed: Vec<Arc<Memory>>,
 }
@@ -68,8 +69,8 @@ impl<'a> Placement<'a> {
             }
             self.stage_host_memory(call)?;
         }
-        for &i in clashing.iter().filter(|i| self.staged.binary_search(i).is_err()) {
-            let copy = staging::packed_twin(call, &self.views[i])?;
+        for &i in clashing.iter().filter(|i| self.staged.binary_search_by_key(i, |(number, _)| number).is_err()) {
+            let copy = packed_twin(call, &self.views[i])?;
             walk::copy(call, &copy.without_broadcasts(), &self.views[i].without_broadcasts())?;
             self.views[i] = copy;
         }
@@ -147,13 +148,29 @@ impl<'a> Placement<'a> {
         };
         let twins: Vec<_> = spans.iter().filter_map(|&(i, _)| Some((i, twin_output(i)?))).collect();
         // All the memory comes first, so that a job too large is refused before anything travels.
-        for &(i, _) in spans.iter().filter(|(i, _)| !twins.iter().any(|twin| twin.0 == *i)) {
-            self.views[i] = staging::packed_twin(call, arrays[i].0)?;
-            self.staged.push(i);
+        let mut renumbered = None;
+        for &(i, span) in spans.iter().filter(|(i, _)| !twins.iter().any(|twin| twin.0 == *i)) {
+            let (view, access) = arrays[i];
+            let staged = match self.named_rows(view, access)? {
+                Some((NamedRows { rows, index }, index_span)) => {
+                    renumbered = Some((index, index_span));
+                    Staged::of_rows(call, view, span, access, &rows)
+                }
+                None if i + 1 == arrays.len() && renumbered.is_some() => continue,
+                None if twins.iter().any(|twin| twin.1 == i) && access == Access::Write => Staged::whole(call, view, span, Access::Update),
+                None if matches!(access, Access::UpdateRows { .. }) => Staged::whole(call, view, span, Access::Update),
+                None => Staged::whole(call, view, span, access),
+            };
+            push(&mut self.staged, (i, staged?))?;
         }
-        for &i in &self.staged {
-            if !matches!(arrays[i].1, Access::Write | Access::Report) || twins.iter().any(|twin| twin.1 == i) {
-                staging::upload(&call.device.allocator, arrays[i].0, &self.views[i])?;
+        if let Some((index, span)) = renumbered {
+            let last = arrays.len() - 1;
+            self.staged.push((last, Staged::replaced(call, arrays[last].0, span, index)?));
+        }
+        for (i, staged) in &mut self.staged {
+            self.views[*i] = staged.twin.clone();
+            if !matches!(staged.access, Access::Write | Access::Prefix | Access::Report) {
+                staged.send(&call.device.allocator)?;
             }
         }
         for (input, output) in twins {
@@ -162,11 +179,41 @@ impl<'a> Placement<'a> {
         Ok(())
     }
 
-    pub(super) fn bring_back(&self, allocator: &Allocator, succeeded: bool) -> Result<()> {
-        let wanted = |&&i: &&usize| self.arrays[i].1 == Access::Report || succeeded && self.arrays[i].1.writes();
-        self.staged
-            .iter()
-            .filter(wanted)
-            .try_for_each(|&i| staging::download(allocator, &self.views[i], self.arrays[i].0))
+    /// If the call uses fewer rows of `table` than it has, and the host can tell which.
+    fn named_rows(&self, table: &View, access: Access) -> Result<Option<(NamedRows, HostSpan<'a>)>> {
+        let (Access::ReadRows { wraps } | Access::UpdateRows { wraps }) = access else { return Ok(None) };
+        let (index, height) = (self.arrays[self.arrays.len() - 1].0, table.shape[0]);
+        match index.storage {
+            Storage::Host(span) if index.rank() == 1 && index.count() < height.min(1 << 31) && table.strides[0] != 0 => {
+                Ok(Some((NamedRows::find(index, span, height, wraps)?, span)))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// Has them arrive with the call's own wait.
+    pub(super) fn fetch_reports(&mut self, call: &Call) -> Result<()> {
+        let mut reports = self.staged.iter_mut().filter(|(_, staged)| staged.access == Access::Report);
+        reports.try_for_each(|(_, staged)| staged.fetch(&call.device.allocator))
+    }
+
+    /// For a call that has succeeded.
+    pub(super) fn bring_back(&mut self, call: &Call) -> Result<()> {
+        let is_output = |(_, staged): &(usize, Staged)| staged.access.writes() && staged.access != Access::Report;
+        if !self.staged.iter().any(is_output) {
+            return Ok(());
+        }
+        let allocator = &call.device.allocator;
+        let fetched = self.staged.iter_mut().filter(|each| is_output(each)).try_for_each(|(_, staged)| {
+            if let (Access::Prefix, Some(count)) = (staged.access, &call.prefix) {
+                staged.shorten(allocator.read_value(count, 0)?);
+            }
+            staged.fetch(allocator)
+        });
+        // Whatever has failed, no transfer may outlive its memory.
+        let finish = || call.device.backend.finish();
+        finish().inspect_err(|_| drop(finish())).and(fetched)?;
+        self.staged.iter().for_each(|(_, staged)| staged.unpack());
+        Ok(())
     }
 }

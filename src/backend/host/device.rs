@@ -4,7 +4,7 @@ use super::kernels::Kernels;
 use super::memory::{Block, physical_bytes};
 use super::threads;
 use crate::backend::interface::{Allocation, Backend, Description, DeviceKind, Launch, Size};
-use crate::backend::span::HostSpan;
+use crate::backend::span::{HostSpan, Stripes};
 use crate::error::{Result, error};
 use crate::kernel::program::Variant;
 
@@ -79,13 +79,15 @@ impl Backend for Host {
         Ok(Allocation { handle: address, address: Some(address), owner: Box::new(()) })
     }
 
-    fn read(&self, from: &Allocation, offset: usize, into: HostSpan) -> Result<()> {
-        into.copy_from(from.owner::<Block>().span().part(offset, into.len()));
+    fn read(&self, from: &Allocation, offset: usize, into: Stripes, _: bool) -> Result<()> {
+        let part = |i| from.owner::<Block>().span().part(offset + i * into.length, into.length);
+        (0..into.count()).for_each(|i| into.stripe(i).copy_from(part(i)));
         Ok(())
     }
 
-    fn write(&self, into: &Allocation, offset: usize, from: HostSpan) -> Result<()> {
-        into.owner::<Block>().span().part(offset, from.len()).copy_from(from);
+    fn write(&self, into: &Allocation, offset: usize, from: Stripes, _: bool) -> Result<()> {
+        let part = |i| into.owner::<Block>().span().part(offset + i * from.length, from.length);
+        (0..from.count()).for_each(|i| part(i).copy_from(from.stripe(i)));
         Ok(())
     }
 

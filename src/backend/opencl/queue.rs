@@ -10,7 +10,6 @@ use cl3::command_queue::*;
 use cl3::context::CL_CONTEXT_PLATFORM;
 use cl3::event::{CL_COMPLETE, CL_EVENT_COMMAND_EXECUTION_STATUS};
 use cl3::memory::*;
-use cl3::types::CL_BLOCKING;
 
 use super::api::{call, check_process, create, failure, property};
 use super::devices::DeviceId;
@@ -20,7 +19,7 @@ use super::signals::keeping_signal_handlers;
 use crate::backend::interface::{Allocation, Backend, Launch, Size};
 use crate::backend::process::lock;
 use crate::backend::sources::{self, SOURCES};
-use crate::backend::span::HostSpan;
+use crate::backend::span::{HostSpan, Stripes};
 use crate::error::{Error, Result, ensure, error};
 use crate::kernel::program::{Dialect, Variant};
 
@@ -168,6 +167,26 @@ impl OpenCl {
     }
 }
 
+/// Calls the first function for one stretch, and the second for several.
+macro_rules! transfer {
+    ($one:ident, $several:ident, $self:ident, $memory:ident, $offset:ident, $stripes:ident, $host:expr, $waits:ident) => {{
+        let (queue, mem, waits, host) = ($self.raw_queue(), $memory.owner::<Mem>().0, $waits.into(), $host.cast());
+        let Stripes { length, pitch, .. } = $stripes;
+        let (origin, zero, region) = ([$offset, 0, 0], [0; 3], [length, $stripes.count(), 1]);
+        // SAFETY: the stripes lie in their span, which lasts until someone has waited. The runtime
+        // checks the buffer's bounds.
+        unsafe {
+            match region[1] {
+                1 => call!($one(queue, mem, waits, $offset, length, host, 0, null(), null_mut())),
+                _ => {
+                    let [origin, zero, region] = [&origin, &zero, &region].map(|three| three.as_ptr());
+                    call!($several(queue, mem, waits, origin, zero, region, length, 0, pitch, 0, host, 0, null(), null_mut()))
+                }
+            }
+        }
+    }};
+}
+
 impl Backend for OpenCl {
     fn group_size(&self, variant: &Variant) -> Result<i64> {
         self.with_built(variant, |built| Ok(built.group_size))
@@ -202,18 +221,12 @@ impl Backend for OpenCl {
         Ok(allocation(Mem(mem), Some(span.addresses().start)))
     }
 
-    fn read(&self, from: &Allocation, offset: usize, into: HostSpan) -> Result<()> {
-        let (queue, mem, start) = (self.raw_queue(), from.owner::<Mem>().0, into.destination().cast());
-        // SAFETY: the read is blocking, and the runtime checks the buffer's bounds.
-        unsafe { call!(clEnqueueReadBuffer(queue, mem, CL_BLOCKING, offset, into.len(), start, 0, null(), null_mut())) }
+    fn read(&self, from: &Allocation, offset: usize, into: Stripes, waits: bool) -> Result<()> {
+        transfer!(clEnqueueReadBuffer, clEnqueueReadBufferRect, self, from, offset, into, into.span.destination(), waits)
     }
 
-    fn write(&self, into: &Allocation, offset: usize, from: HostSpan) -> Result<()> {
-        let (queue, mem, start) = (self.raw_queue(), into.owner::<Mem>().0, from.source().cast());
-        // SAFETY: the write is blocking, and the runtime checks the buffer's bounds.
-        unsafe {
-            call!(clEnqueueWriteBuffer(queue, mem, CL_BLOCKING, offset, from.len(), start, 0, null(), null_mut()))
-        }
+    fn write(&self, into: &Allocation, offset: usize, from: Stripes, waits: bool) -> Result<()> {
+        transfer!(clEnqueueWriteBuffer, clEnqueueWriteBufferRect, self, into, offset, from, from.span.source(), waits)
     }
 
     fn launch(&self, Launch { variant, size, block }: Launch) -> Result<()> {

@@ -6,12 +6,12 @@ use crate::array::view::{Dims, View, checked_count, dense_strides};
 use crate::error::{Error, Result, ensure, error};
 use crate::kernel::declare::Pointer;
 use crate::kernel::dtype::DType;
-use crate::kernel::mask::{COMPACT, COMPACT_ROWS, COUNT, Compact, CompactRows, INTO_ARRAY, INTO_LIST, POSITIONS};
+use crate::kernel::mask::{COMPACT, COMPACT_ROWS, Compact, CompactRows, INTO_ARRAY, INTO_LIST, POSITIONS};
 use crate::kernel::program::Variant;
 use crate::kernel::shared::Grid;
 use crate::layout::space::{Space, word_for};
 use crate::layout::walk::Effect;
-use crate::runtime::Access::{Read, Report, Update};
+use crate::runtime::Access::{Prefix, Read, Report, Update};
 use crate::runtime::call::Call;
 use crate::runtime::context::Context;
 use crate::runtime::fault::{Explain, Position};
@@ -52,7 +52,7 @@ pub fn masked_select(context: &Context, x: &View, mask: &View, out: Option<&View
     let [list, total] = outputs(out, count, elements)?;
     let Some(out) = out else { return count_alone(context, &mask, &total) };
     out.expect_type_of(&x)?;
-    let arrays = [(&x, Read), (&mask, Read), (&list, Update), (&total, Report)];
+    let arrays = [(&x, Read), (&mask, Read), (&list, Prefix), (&total, Report)];
     context.run("masked_select", arrays, |call, [x, mask, list, total]| compact(call, x, mask, list, true, total))
 }
 
@@ -60,7 +60,7 @@ pub fn masked_scatter(context: &Context, dst: &View, mask: &View, src: &View) ->
     src.expect_type_of(dst)?;
     let mask = stretch_mask(mask, &dst.shape)?;
     context.run("masked_scatter", [(dst, Update), (&mask, Read), (src, Read)], |call, [dst, mask, src]| {
-        let list = match src.flattened() {
+        let list = match src.reshaped(&[src.count()]) {
             Some(list) => list,
             // A copy would repeat its elements.
             None if src.without_broadcasts().count() < src.count()
@@ -92,7 +92,7 @@ pub fn flatnonzero(context: &Context, mask: &View, out: Option<&View>, count: Op
     let [list, total] = outputs(out, count, mask.count())?;
     let Some(out) = out else { return count_alone(context, mask, &total) };
     out.expect_room_for(mask.count() - 1)?;
-    context.run("flatnonzero", [(mask, Read), (&list, Update), (&total, Report)], |call, [mask, list, total]| {
+    context.run("flatnonzero", [(mask, Read), (&list, Prefix), (&total, Report)], |call, [mask, list, total]| {
         let space = Space::ordered(&[mask, mask], DType::U8);
         let variant = call.tuning.variant(&POSITIONS, DType::word(list.dtype.size()), POSITIONS.modes[0], true);
         move_elements(call, &variant, &space, list, too_little_room, total)
@@ -104,7 +104,7 @@ fn count_alone(context: &Context, mask: &View, count: &View) -> Result<()> {
         let space = Space::ordered(&[mask], DType::U8);
         let tally = match is_by_rows(&space, 0, mask.count()) {
             true => Tally::of_rows(call, &space, 0, mask.count()),
-            false => Tally::of_elements(call, in_shares(call, &call.tuning.only(&COUNT), &space, 0)?),
+            false => Tally::of_elements(call, in_shares(call, &space, 0)),
         };
         tally?.settle(call, i64::MAX, too_little_room, count)
     })
@@ -146,9 +146,9 @@ fn move_elements(
     too_many: Explain,
     count: &View,
 ) -> Result<()> {
-    let mask = in_shares(call, variant, space, 1)?;
+    let mask = in_shares(call, space, 1);
     let tally = Tally::of_elements(call, mask)?;
-    tally.settle(call, list.count(), too_many, count)?;
+    let settling = tally.settling(call, list.count(), too_many, count)?;
     let source = Space::ordered(&[list], variant.dtype);
     let (mut source_grid, mut flat) = (Grid::of_elements(&source), list.as_list());
     if list.rank() == 1 {
@@ -156,7 +156,6 @@ fn move_elements(
     } else {
         flat.step = 0;
     }
-    let (array, source, counts) = (space.operand(0), source.operand(0), tally.counts.pointer());
-    let moving = Compact { gate: call.gate(), mask, array, list: flat, source_grid, source, counts };
+    let moving = Compact { settling, mask, array: space.operand(0), list: flat, source_grid, source: source.operand(0) };
     call.launch_groups(variant, mask.shares.per_list(), &moving)
 }

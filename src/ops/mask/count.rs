@@ -5,8 +5,7 @@ use std::sync::Arc;
 use crate::array::memory::Memory;
 use crate::array::view::View;
 use crate::error::Result;
-use crate::kernel::mask::{COUNT, CountRows, CountShares, MASK_PER_ITEM, Mask, ROWS_PER_WORD, SettleCount};
-use crate::kernel::program::Variant;
+use crate::kernel::mask::{COUNT, CountRows, CountShares, Mask, ROWS_PER_WORD, SettleCount};
 use crate::kernel::shared::{Grid, Shares};
 use crate::layout::grid::div_up;
 use crate::layout::space::Space;
@@ -15,21 +14,20 @@ use crate::runtime::call::Call;
 use crate::runtime::fault::Explain;
 
 pub struct Tally {
-    /// How many elements, or rows, are selected before each part; then the total.
+    /// How many elements each part selects; or how many rows those before it do, and then all.
     pub counts: Arc<Memory>,
     /// For a mask that is constant along each row, one bit a row.
     pub row_bits: Option<Arc<Memory>>,
-    parts: i64,
+    /// The counts that add up to the total.
+    summed: std::ops::Range<i64>,
     elements_each: i64,
+    total: Arc<Memory>,
 }
 
-/// View `number` of the space, in shares that a group of `variant` can take.
-pub fn in_shares<'a>(call: &Call, variant: &Variant, space: &Space<'a>, number: usize) -> Result<Mask<'a>> {
-    let shares = match call.tuning.is_gpu() {
-        true => Shares::of_size(space.count(), MASK_PER_ITEM * call.group_size(variant)?),
-        false => Shares::even(call.tuning, 1, space.count()),
-    };
-    Ok(Mask { grid: Grid::of_elements(space), shares, flags: space.operand(number) })
+/// View `number` of the space.
+pub fn in_shares<'a>(call: &Call, space: &Space<'a>, number: usize) -> Mask<'a> {
+    let shares = Shares::even(call.tuning, 1, space.count());
+    Mask { grid: Grid::of_elements(space), shares, flags: space.operand(number) }
 }
 
 /// Whether view `number` can be counted by rows. The space holds `elements` elements, some perhaps
@@ -41,10 +39,9 @@ pub fn is_by_rows(space: &Space, number: usize, elements: i64) -> bool {
 impl Tally {
     pub fn of_elements(call: &mut Call, mask: Mask) -> Result<Self> {
         let parts = mask.shares.per_list();
-        let counts = scan::allocate(call, parts)?;
+        let counts = call.scratch(&[parts], 8)?;
         call.launch_groups(&call.tuning.only(&COUNT), parts, &CountShares { mask, counts: counts.pointer() })?;
-        scan::scan(call, &counts, parts)?;
-        Ok(Self { counts, row_bits: None, parts, elements_each: 1 })
+        Ok(Self { counts, row_bits: None, summed: 0..parts, elements_each: 1, total: call.scratch(&[], 8)? })
     }
 
     pub fn of_rows(call: &mut Call, space: &Space, number: usize, elements: i64) -> Result<Self> {
@@ -57,20 +54,29 @@ impl Tally {
         let counting = CountRows { mask, rows, counts: counts.pointer(), bits: bits.pointer() };
         call.launch_groups(&call.tuning.only(&COUNT), shares.per_list(), &counting)?;
         scan::scan(call, &counts, parts)?;
-        Ok(Self { counts, row_bits: Some(bits), parts, elements_each: elements / rows })
+        let (summed, total) = (parts..parts + 1, call.scratch(&[], 8)?);
+        Ok(Self { counts, row_bits: Some(bits), summed, elements_each: elements / rows, total })
     }
 
-    /// Writes the total to `count`, if that has an element, and stops the call if it is above `capacity`.
-    pub fn settle(&self, call: &mut Call, capacity: i64, too_many: Explain, count: &View) -> Result<()> {
-        let (&Self { parts, elements_each, .. }, check) = (self, call.check(too_many, 0)?);
-        let settling = SettleCount {
-            check,
+    /// For a kernel that writes the total to `count`, if that has an element, and stops the call if
+    /// it is above `capacity`.
+    pub fn settling<'s, 'c: 's>(&'s self, call: &mut Call<'c>, capacity: i64, too_many: Explain, count: &'s View) -> Result<SettleCount<'s>> {
+        call.prefix = Some(self.total.clone());
+        Ok(SettleCount {
+            check: call.check(too_many, 0)?,
             counts: self.counts.pointer(),
-            parts,
-            elements_each,
+            first: self.summed.start,
+            parts: self.summed.end - self.summed.start,
+            elements_each: self.elements_each,
             capacity,
             count: count.as_list(),
-        };
-        call.launch(&call.tuning.only(&COUNT), 1, &settling)
+            total: self.total.pointer(),
+        })
+    }
+
+    /// Does only that.
+    pub fn settle(&self, call: &mut Call, capacity: i64, too_many: Explain, count: &View) -> Result<()> {
+        let settling = self.settling(call, capacity, too_many, count)?;
+        call.launch_groups(&call.tuning.only(&COUNT), 1, &settling)
     }
 }

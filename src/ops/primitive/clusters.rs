@@ -20,6 +20,10 @@ pub fn entry_layout(count: i64, no_key: i64, positions: i64) -> Result<EntryLayo
     Ok(EntryLayout { first: 0, count, list_stride: 0, position_bits, no_key: no_key as u64 })
 }
 
+pub fn key_bits(layout: EntryLayout) -> std::ops::Range<i64> {
+    layout.position_bits..layout.position_bits + bits_for(layout.no_key as i64 + 1)
+}
+
 pub struct Clusters {
     pub memory: Arc<Memory>,
     pub layout: EntryLayout,
@@ -28,8 +32,7 @@ pub struct Clusters {
 impl Clusters {
     /// Sorts `lists` lists whose entries are in order of position.
     pub fn sorted(call: &mut Call, memory: Arc<Memory>, lists: i64, layout: EntryLayout) -> Result<Self> {
-        let bits = layout.position_bits..layout.position_bits + bits_for(layout.no_key as i64 + 1);
-        let sorted = sort(call, Lists { memory, lists, count: layout.count, pairs: false }, bits)?;
+        let sorted = sort(call, Lists { memory, lists, count: layout.count, pairs: false }, key_bits(layout))?;
         let list_stride = if lists > 1 { layout.count } else { 0 };
         Ok(Self { memory: sorted.memory, layout: EntryLayout { list_stride, ..layout } })
     }

@@ -1,6 +1,7 @@
 //! Device algorithms that several families use. Each exists once.
 
 pub mod clusters;
+pub mod reshape;
 pub mod scan;
 pub mod select;
 pub mod sort;

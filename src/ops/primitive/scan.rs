@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::array::memory::Memory;
 use crate::error::Result;
+use crate::kernel::declare::Pointer;
 use crate::kernel::primitive::{SCAN, Scan, SumShares};
 use crate::kernel::shared::Shares;
 use crate::runtime::call::Call;
@@ -20,5 +21,17 @@ pub fn scan(call: &mut Call, values: &Memory, count: i64) -> Result<()> {
     let scan = Scan { shares, values: values.pointer(), totals: totals.pointer() };
     // Nothing comes after the last share, so nothing needs its total.
     call.launch_groups(&variant, shares.per_list() - 1, &SumShares { scan })?;
-    call.launch_groups(&variant, shares.per_list(), &scan)
+    scan_summed(call, values, shares, &totals)
+}
+
+/// The same, where some kernel has left each share's sum in `totals`.
+pub fn scan_summed(call: &Call, values: &Memory, shares: Shares, totals: &Memory) -> Result<()> {
+    let scan = Scan { shares, values: values.pointer(), totals: totals.pointer() };
+    call.launch_groups(&call.tuning.only(&SCAN), shares.per_list(), &scan)
+}
+
+/// The same for each of many lists, which lie `count + 1` apart.
+pub fn scan_lists(call: &Call, values: &Memory, lists: i64, count: i64) -> Result<()> {
+    let scan = Scan { shares: Shares::of_size(count, count), values: values.pointer(), totals: Pointer::UNUSED };
+    call.launch_groups(&call.tuning.only(&SCAN), lists, &scan)
 }

@@ -1,74 +1,167 @@
-//! The smallest keys of each list, in order, without sorting the rest.
+//! The smallest keys of each list, in order, without sorting the rest. Equal keys come in order of
+//! position. A few are picked as the list is read; more are selected from stored keys.
 
 use std::sync::Arc;
 
-use super::scan;
 use super::sort::{Lists, sort};
 use crate::array::memory::Memory;
+use crate::array::view::View;
 use crate::error::Result;
+use crate::kernel::declare::{ParameterBlock, Pointer};
 use crate::kernel::primitive::{
-    Bucket, Candidates, ChooseAll, CollectChosen, CountBucket, CountChosen, DIGIT_BITS, Digit, NarrowBucket, SELECT,
+    Bucket, Candidates, ChooseAll, CollectChosen, CountBucket, CountChosen, DIGIT_BITS, Digit, KeyHalves, MOST_PICKED,
+    MergePicks, NarrowBucket, Picking, Podium, Quorum, SELECT, TakeWinners, WINNERS,
 };
-use crate::kernel::shared::{Grid, Shares};
-use crate::layout::grid::bits_for;
+use crate::kernel::program::Variant;
+use crate::kernel::shared::{Divisor, FAULT_GROUPS, Grid, Region, Shares};
+use crate::layout::grid::{bits_for, div_up};
+use crate::layout::space::Space;
+use crate::layout::tuning::Tuning;
 use crate::runtime::call::Call;
+use crate::runtime::zeros::Zeros;
 
 /// Lists hold fewer keys than this, which kernels count in 32 bits.
 pub const LIST_LIMIT: i64 = 1 << 32;
-
+/// Lists have their keys stored together until those are this many.
+const STORED_KEYS: i64 = 1 << 23;
 const BUCKET_WORDS: i64 = size_of::<Bucket>() as i64 / 8;
 
-/// Gives lists of (key, position) pairs, each of which opens with the `wanted` smallest of its
-/// `count` 64-bit keys in ascending order. Equal keys come in order of position.
-pub fn smallest(call: &mut Call, keys: &Memory, lists: i64, count: i64, wanted: i64) -> Result<Lists> {
-    let (tuning, variant) = (call.tuning, call.tuning.only(&SELECT));
-    // A little slack lets the search stop after two or three digits.
-    let capacity = (wanted + wanted / 16 + 16).min(count);
-    let chosen = call.scratch(&[lists, capacity], 16)?;
-    if capacity == count {
-        let grid = Grid::of_matrix(tuning, lists, count, 1);
-        call.launch(&variant, grid.tiles, &ChooseAll { grid, keys: keys.pointer(), chosen: chosen.pointer() })?;
-    } else {
-        let shares = Shares::even(tuning, lists, count);
-        let groups = lists * shares.per_list();
-        let buckets = find_buckets(call, keys, lists, shares, wanted, capacity)?;
-        let counts = scan::allocate(call, groups)?;
-        let candidates = Candidates { shares, keys: keys.pointer(), buckets: buckets.pointer() };
-        call.launch_groups(&variant, groups, &CountChosen { candidates, counts: counts.pointer() })?;
-        scan::scan(call, &counts, groups)?;
-        // The places that stay free sort last.
-        call.fill(&chosen, 2 * lists * capacity, u64::MAX)?;
-        let collecting = CollectChosen { candidates, capacity, counts: counts.pointer(), chosen: chosen.pointer() };
-        call.launch_groups(&variant, groups, &collecting)?;
-    }
-    sort(call, Lists { memory: chosen, lists, count: capacity, pairs: true }, 0..64)
+/// Each list as a matrix of one row, so that a stack of them may have any strides.
+pub fn as_lists<'a>(view: &View<'a>) -> View<'a> {
+    view.with_axis(view.rank() - 1, 1)
 }
 
-fn find_buckets(
-    call: &mut Call,
-    keys: &Memory,
+/// The space's views are `as_lists`: the index, the elements, and perhaps the values.
+pub fn podium<'a>(space: &Space<'a>, skipped: i64, value_size: i64) -> Podium<'a> {
+    let (grid, wanted) = (Grid::of_elements(space), skipped + space.column.extent);
+    let (index, x, values) = (space.indexes(0), space.operand(1), space.operand(if value_size > 0 { 2 } else { 0 }));
+    Podium { grid, first: 0, skipped, wanted, index, x, values, value_size }
+}
+
+pub fn can_pick(tuning: &Tuning, count: i64, wanted: i64) -> bool {
+    let [times, longer_than] = tuning.figures.picked_list;
+    wanted <= MOST_PICKED && count >= times * wanted && count > longer_than
+}
+
+pub fn check_quorum(call: &Call, quorum: Quorum) -> Result<()> {
+    call.launch_groups(&call.tuning.only(&WINNERS), quorum.shares.per_list(), &quorum)
+}
+
+/// The best of each share of each list (best.cl).
+pub struct Picks {
     lists: i64,
+    tasks: Shares,
     shares: Shares,
     wanted: i64,
-    capacity: i64,
-) -> Result<Arc<Memory>> {
-    let variant = call.tuning.only(&SELECT);
-    let digit_bits = bits_for(shares.count).min(DIGIT_BITS);
-    let buckets = call.scratch(&[lists, BUCKET_WORDS], 8)?;
-    let counts = call.scratch(&[lists, 1 << digit_bits], 4)?;
-    call.fill(&buckets, lists * BUCKET_WORDS, 0)?;
-    call.fill(&counts, lists << (digit_bits - 1), 0)?;
-    let (candidates, counts) =
-        (Candidates { shares, keys: keys.pointer(), buckets: buckets.pointer() }, counts.pointer());
-    for top in (1..=64i64).rev().step_by(digit_bits as usize) {
-        let shift = (top - digit_bits).max(0);
-        let digit = Digit { shift, values: 1 << (top - shift) };
-        call.launch_groups(&variant, lists * shares.per_list(), &CountBucket { candidates, digit, counts })?;
-        call.launch_groups(
-            &variant,
-            lists,
-            &NarrowBucket { digit, wanted, capacity, buckets: candidates.buckets, counts },
-        )?;
+    pairs: Arc<Memory>,
+}
+
+impl Picks {
+    pub fn new(call: &mut Call, lists: i64, count: i64, wanted: i64) -> Result<Self> {
+        let shares = Shares::even(call.tuning, lists, count);
+        let tasks = Shares::of_tasks(call.tuning, lists * shares.per_list(), count.min(shares.each));
+        Ok(Self { lists, tasks, shares, wanted, pairs: call.scratch(&[tasks.count, wanted], 16)? })
     }
-    Ok(buckets)
+
+    fn picking(&self) -> Picking<'_> {
+        Picking { tasks: self.tasks, shares: self.shares, wanted: self.wanted, pairs: self.pairs.pointer() }
+    }
+
+    pub fn pick<'s, Block: ParameterBlock>(&'s self, call: &Call, variant: &Variant, block: impl FnOnce(Picking<'s>) -> Block) -> Result<()> {
+        call.launch_groups(variant, self.tasks.per_list(), &block(self.picking()))
+    }
+
+    /// Writes out the winners, if there is no quorum or it is met.
+    pub fn finish(&self, call: &Call, podium: Podium, quorum: Option<Quorum>) -> Result<()> {
+        let saves_a_launch = call.tuning.is_gpu() && self.lists <= FAULT_GROUPS as i64 && quorum.is_some();
+        if self.shares.per_list() == 1 && !saves_a_launch {
+            quorum.map_or(Ok(()), |quorum| check_quorum(call, quorum))?;
+            let keys = KeyHalves { high: Pointer::UNUSED, low: Pointer::UNUSED, wide: 1 };
+            let sorted = Lists { memory: self.pairs.clone(), lists: self.lists, count: self.wanted, pairs: true };
+            return take_winners(call, &sorted, keys, None, podium);
+        }
+        let rows = quorum.map_or(0, |quorum| quorum.shares.count);
+        let none = Quorum { check: call.no_check(), shares: self.shares, surveys: Region::UNUSED, needed: 0 };
+        let quorum = Quorum { shares: Shares::of_size(rows, rows.max(1)), ..quorum.unwrap_or(none) };
+        let merging = MergePicks { gate: call.gate(), quorum, picking: self.picking(), podium };
+        call.launch_groups(&call.tuning.only(&WINNERS), self.lists, &merging)
+    }
+}
+
+/// How much of each key decides.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum KeyBits {
+    High,
+    /// The low half settles ties, of which there are only a few.
+    NearlyHigh,
+    All,
+}
+
+/// `store` launches a kernel that stores the keys of some of the lists, given their range.
+pub fn smallest(
+    call: &mut Call,
+    [lists, count]: [i64; 2],
+    bits: KeyBits,
+    podium: Podium,
+    store: impl Fn(&Call, std::ops::Range<i64>, KeyHalves) -> Result<()>,
+) -> Result<()> {
+    let together = div_up(STORED_KEYS, count).min(lists);
+    let high = call.scratch(&[together, count], 4)?;
+    let low = call.scratch(&[together, count], if bits == KeyBits::High { 0 } else { 4 })?;
+    let keys = KeyHalves { high: high.pointer(), low: low.pointer(), wide: (bits == KeyBits::All).into() };
+    for first in (0..lists).step_by(together as usize) {
+        let batch = together.min(lists - first);
+        store(call, first..first + batch, keys)?;
+        let chosen = choose(call, keys, batch, count, podium.wanted)?;
+        let sorted = sort(call, chosen, if bits == KeyBits::All { 0..64 } else { 32..64 })?;
+        take_winners(call, &sorted, keys, (bits == KeyBits::NearlyHigh).then_some(count), Podium { first, ..podium })?;
+    }
+    Ok(())
+}
+
+/// `ties` is the length of the lists, if their low halves are to settle ties.
+fn take_winners(call: &Call, sorted: &Lists, keys: KeyHalves, ties: Option<i64>, podium: Podium) -> Result<()> {
+    let shares = Shares::for_check(call.tuning, sorted.lists * sorted.count);
+    let taking = TakeWinners {
+        gate: call.gate(),
+        shares,
+        capacity: Divisor::new(sorted.count),
+        entries: sorted.memory.pointer(),
+        keys,
+        settles_ties: ties.is_some().into(),
+        count: ties.unwrap_or(0),
+        podium,
+    };
+    call.launch_groups(&call.tuning.only(&WINNERS), shares.per_list(), &taking)
+}
+
+/// Gives lists of entries that hold the `wanted` smallest.
+fn choose(call: &mut Call, keys: KeyHalves, lists: i64, count: i64, wanted: i64) -> Result<Lists> {
+    let (tuning, variant, pairs) = (call.tuning, call.tuning.only(&SELECT), keys.wide != 0);
+    // A little slack lets the search stop after two or three digits.
+    let capacity = (wanted + wanted / 16 + 16).min(count);
+    let memory = call.scratch(&[lists, capacity], if pairs { 16 } else { 8 })?;
+    if capacity == count {
+        let grid = Grid::of_matrix(tuning, lists, count, 1);
+        call.launch(&variant, grid.tiles, &ChooseAll { grid, keys, chosen: memory.pointer() })?;
+        return Ok(Lists { memory, lists, count, pairs });
+    }
+    let (shares, buckets) = (Shares::even(tuning, lists, count), Zeros::new(call, lists * BUCKET_WORDS)?);
+    let (candidates, groups) = (Candidates { shares, keys, buckets: buckets.region() }, lists * shares.per_list());
+    let (digit_bits, lowest_bit) = (bits_for(count).min(DIGIT_BITS), if pairs { 0 } else { 32 });
+    let tallies = Zeros::new(call, lists << (digit_bits - 1))?;
+    for top in (lowest_bit + 1..=64).rev().step_by(digit_bits as usize) {
+        let (shift, counts) = ((top - digit_bits).max(lowest_bit), tallies.region());
+        let digit = Digit { shift, values: 1 << (top - shift) };
+        call.launch_groups(&variant, groups, &CountBucket { candidates, digit, counts })?;
+        let narrowing = NarrowBucket { digit, wanted, capacity, buckets: candidates.buckets, counts };
+        call.launch_groups(&variant, lists, &narrowing)?;
+    }
+    let counts = call.scratch(&[groups], 8)?;
+    if shares.per_list() > 1 {
+        call.launch_groups(&variant, groups, &CountChosen { candidates, counts: counts.pointer() })?;
+    }
+    let collecting = CollectChosen { candidates, capacity, counts: counts.pointer(), chosen: memory.pointer() };
+    call.launch_groups(&variant, groups, &collecting)?;
+    Ok(Lists { memory, lists, count: capacity, pairs })
 }

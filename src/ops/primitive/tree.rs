@@ -23,8 +23,9 @@ fn used_levels(terms: i64, longest: i64) -> impl Iterator<Item = i64> {
     level_sizes(terms).take(level_sizes(longest).count())
 }
 
-pub fn node_count(terms: i64) -> i64 {
-    level_sizes(terms).sum()
+/// The 32-bit words that marks.cl takes for the nodes over `terms` terms.
+pub fn mark_words(terms: i64) -> i64 {
+    level_sizes(terms).sum::<i64>() / FAN + level_sizes(terms).count() as i64
 }
 
 /// Scratch memory for `Partials`.
@@ -95,5 +96,18 @@ impl<'a> Strips<'a> {
     ) -> Result<()> {
         let mut levels = (1..).zip(used_levels(terms, longest));
         levels.try_for_each(|(level, rows)| self.launch(call, rows, FAN, |grid| block(grid, level)))
+    }
+
+    /// The same for a tree that is aligned to term 0, where a GPU builds two levels in each launch.
+    pub fn build_aligned_tree<Block: ParameterBlock>(&self, call: &Call, terms: i64, longest: i64, block: impl Fn(Grid, i64) -> Block) -> Result<()> {
+        if !call.tuning.is_gpu() {
+            return self.build_tree(call, terms, longest, block);
+        }
+        (1..).zip(used_levels(terms, longest)).step_by(2).try_for_each(|(level, rows)| {
+            let abreast = if self.transposed { 1 } else { div_up(call.group_size(&self.variant)?, FAN) };
+            let cut = Cut { tile_pieces: abreast.min(self.pieces), ..Cut::finest(self.pieces) };
+            let grid = Grid::new(&self.space.with_rows(div_up(rows, FAN)), cut);
+            call.launch_groups(&self.variant, grid.tiles, &block(grid, level))
+        })
     }
 }

@@ -2,11 +2,12 @@
 
 use crate::array::view::View;
 use crate::error::{Error, Result, error};
-use crate::kernel::declare::Pointer;
+use crate::kernel::primitive::{Digit, Pass};
 use crate::kernel::dtype::DType;
-use crate::kernel::rows::{CHECK_INDEXES, CheckIndexes, RowIndex};
-use crate::kernel::shared::Shares;
-use crate::ops::primitive::clusters::{Clusters, entry_layout};
+use crate::kernel::rows::{CHECK_INDEXES, CheckIndexes, ListEntries, RowIndex, SortEntries};
+use crate::kernel::shared::{FAULT_GROUPS, Region, Shares};
+use crate::ops::primitive::clusters::{Clusters, entry_layout, key_bits};
+use crate::ops::primitive::sort::{self, Lists, Radix};
 use crate::runtime::call::Call;
 use crate::runtime::fault::Position;
 
@@ -21,21 +22,32 @@ pub fn expect_index(index: &View) -> Result<()> {
 
 pub fn check_indexes(call: &mut Call, index: RowIndex, count: i64) -> Result<()> {
     // One index, however often it is repeated, needs one look.
-    check_into(call, index, if index.list.step == 0 { count.min(1) } else { count }, None)
+    let shares = Shares::for_check(call.tuning, if index.list.step == 0 { count.min(1) } else { count });
+    let checking = CheckIndexes { check: call.check(out_of_range, 0)?, shares, index };
+    call.launch_groups(&call.tuning.only(&CHECK_INDEXES), shares.per_list(), &checking)
 }
 
 /// Checks the indexes, and clusters their positions by row.
 pub fn cluster_indexes(call: &mut Call, index: RowIndex, count: i64) -> Result<Clusters> {
-    let layout = entry_layout(count, index.height, count)?;
-    let entries = call.scratch(&[count], 8)?;
-    check_into(call, index, count, Some((entries.pointer(), layout.position_bits)))?;
-    Clusters::sorted(call, entries, 1, layout)
-}
-
-#[inline(always)]
-fn check_into(call: &mut Call, index: RowIndex, count: i64, kept: Option<(Pointer<u64>, i64)>) -> Result<()> {
+    let (layout, variant) = (entry_layout(count, index.height, count)?, call.tuning.only(&CHECK_INDEXES));
+    let (memory, bits) = (call.scratch(&[count], 8)?, key_bits(layout));
     let (check, shares) = (call.check(out_of_range, 0)?, Shares::for_check(call.tuning, count));
-    let (entries, position_bits) = kept.unwrap_or((Pointer::UNUSED, 0));
-    let checking = CheckIndexes { check, shares, index, keep: kept.is_some().into(), position_bits, entries };
-    call.launch_groups(&call.tuning.only(&CHECK_INDEXES), shares.per_list(), &checking)
+    let no_pass = Pass { shares, digit: Digit { shift: 0, values: 0 }, entries: memory.pointer(), counts: Region::UNUSED, is_scanned: 0 };
+    let unsorted = ListEntries { checking: CheckIndexes { check, shares, index }, position_bits: layout.position_bits, pass: no_pass };
+
+    let is_short = sort::is_short(call, count, &bits);
+    if is_short && call.tuning.is_gpu() {
+        call.launch_groups(&variant, 1, &SortEntries { listing: unsorted })?;
+        return Ok(Clusters { memory, layout });
+    }
+    if is_short || bits.is_empty() {
+        call.launch_groups(&variant, shares.per_list(), &unsorted)?;
+        return Clusters::sorted(call, memory, 1, layout);
+    }
+    let radix = Radix::new(call, Lists { memory: memory.clone(), lists: 1, count, pairs: false }, bits)?;
+    let is_counted = radix.first_pass().shares.per_list() <= FAULT_GROUPS as i64;
+    let pass = if is_counted { radix.first_pass() } else { no_pass };
+    let checking = CheckIndexes { shares: pass.shares, ..unsorted.checking };
+    call.launch_groups(&variant, pass.shares.per_list(), &ListEntries { checking, pass, ..unsorted })?;
+    Ok(Clusters { memory: radix.sort(call, is_counted)?.memory, layout })
 }

@@ -5,7 +5,7 @@ use super::index::{check_indexes, cluster_indexes, expect_index};
 use super::shapes::{SCATTER_OPS, shape_of_rows};
 use crate::array::view::{View, checked_count};
 use crate::error::Result;
-use crate::kernel::primitive::{EXTREME, FAN_BITS, SUM};
+use crate::kernel::primitive::{EXTREME, FAN, FAN_BITS, SUM};
 use crate::kernel::rows::{
     BuildScatterLevel, Negative, RowIndex, SCATTER_COPY, SCATTER_REDUCE, SCATTER_SCALARS, ScatterCopy, ScatterReduce,
     ScatterScalars, ScatterTerms,
@@ -15,7 +15,7 @@ use crate::layout::space::Space;
 use crate::ops::primitive::clusters::Clusters;
 use crate::ops::primitive::tree::Strips;
 use crate::ops::scaled::Scaled;
-use crate::runtime::Access::{Read, Update};
+use crate::runtime::Access::{Read, UpdateRows};
 use crate::runtime::call::Call;
 use crate::runtime::context::Context;
 use crate::runtime::walk;
@@ -27,6 +27,8 @@ pub struct Destinations {
     pub row_bits: i64,
     /// No cluster has more entries.
     pub largest: i64,
+    /// All keys are below this.
+    pub keys: i64,
 }
 
 pub fn scatter_rows(
@@ -42,10 +44,12 @@ pub fn scatter_rows(
     let src = src.broadcast_to(&shape_of_rows(dst, index.count())?)?;
     checked_count("src, broadcast to the indexes,", &src.shape)?;
     scaled.check(SCATTER_OPS, dst)?;
-    context.run("scatter_rows", [(dst, Update), (&src, Read), (index, Read)], |call, [dst, src, index]| {
+    // On the device, dst may have only the rows that are named.
+    let (height, named) = (dst.shape[0], UpdateRows { wraps: negative == Negative::Wrap });
+    context.run("scatter_rows", [(dst, named), (&src, Read), (index, Read)], |call, [dst, src, index]| {
         let (effect, count) = (scaled.effect(call, [dst, src])?, index.count());
-        let index = RowIndex { list: index.as_list(), height: dst.shape[0], negative };
-        if suits_slots(call, dst, count, scaled.op) {
+        let index = RowIndex { list: index.as_list(), height, negative };
+        if dst.shape[0] == height && suits_slots(call, dst, count, scaled.op) {
             return add_in_slots(call, dst, index, src, Action { op: scaled.op, ..effect.action });
         }
         let clusters = cluster_indexes(call, index, count)?;
@@ -55,7 +59,7 @@ pub fn scatter_rows(
                 &[dst],
                 0,
                 src,
-                &Destinations { clusters, row_bits: 63, largest: count },
+                &Destinations { clusters, row_bits: 63, largest: count, keys: height },
                 scaled,
             );
         }
@@ -96,7 +100,7 @@ pub fn reduce_clusters(
     dsts: &[&View],
     first: usize,
     src: &View,
-    &Destinations { ref clusters, row_bits, largest }: &Destinations,
+    &Destinations { ref clusters, row_bits, largest, keys }: &Destinations,
     scaled: Scaled,
 ) -> Result<()> {
     let count = clusters.layout.count;
@@ -106,6 +110,8 @@ pub fn reduce_clusters(
     }
     let mode = if scaled.op.is_extreme() { EXTREME } else { SUM };
     let strips = Strips::new(call.tuning, &SCATTER_REDUCE, src.dtype, mode, &space);
+    // Below two levels, a cluster is soon added up without the launch that would build its nodes.
+    let (longest_direct, largest) = if largest < FAN * FAN { (largest, 0) } else { (0, largest) };
     let (nodes, tier) =
         (strips.nodes(call, count, largest)?, call.tuning.tier(2 * space.count() * src.dtype.size(), false));
     let terms = ScatterTerms {
@@ -114,8 +120,12 @@ pub fn reduce_clusters(
         nodes: nodes.partials(),
         op: scaled.op,
         tier,
+        longest_direct,
     };
     strips.build_tree(call, count, largest, |grid, level| BuildScatterLevel { grid, terms, level })?;
     let (alpha, dsts) = (scaled.alpha_bits(src.dtype), bank(dsts, first, space.operand(0).layout));
-    strips.launch(call, count, 2, |grid| ScatterReduce { grid, gate: call.gate(), terms, alpha, row_bits, dsts })
+    // Where duplicates abound, most entries would leave a GPU's work-items with nothing to do.
+    let (gate, by_key) = (call.gate(), call.tuning.is_gpu() && keys <= count / 2);
+    let block = |grid| ScatterReduce { grid, gate, terms, alpha, row_bits, by_key: by_key.into(), dsts };
+    strips.launch(call, if by_key { keys } else { count }, 2, block)
 }

@@ -1,6 +1,10 @@
 //! Sampling: every draw is a pure function of seed, stream, row and position.
 
 pub mod choice;
+pub mod in_spans;
+pub mod logits;
+mod race;
+pub mod top_k;
 mod uniform;
 pub mod weighted;
 mod weights;

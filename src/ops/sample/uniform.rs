@@ -3,12 +3,9 @@
 use super::window::drawing;
 use crate::array::view::View;
 use crate::error::Result;
-use crate::kernel::sample::{DrawPermuted, DrawShuffled, DrawUniform, Draws, UNIFORM};
+use crate::kernel::sample::{DrawPermuted, DrawShuffled, DrawUniform, Draws, MOST_SHUFFLED, UNIFORM};
 use crate::runtime::Access::Write;
 use crate::runtime::context::Context;
-
-/// Part of the streams' definition: up to this many items are shuffled outright.
-const MOST_SHUFFLED: i64 = 16;
 
 pub fn draw(context: &Context, n: i64, out: &View, replace: bool, draws: Draws) -> Result<()> {
     context.run("choice", [(out, Write)], |call, [out]| {

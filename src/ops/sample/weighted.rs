@@ -2,26 +2,25 @@
 
 use std::sync::Arc;
 
-use super::weights::{as_matrix, has_short_rows, survey, variant};
+use super::race::race;
+use super::weights::{as_matrix, check_weights, has_short_rows, surveying, too_few_positives, variant};
 use super::window::{drawing, window};
 use crate::array::memory::Memory;
 use crate::array::view::{Dims, Storage, View};
 use crate::error::{Result, ensure};
 use crate::kernel::dtype::DType;
-use crate::kernel::sample::{Bins, DrawFromShortRows, DrawWeighted, Draws, Race, SMALLEST_BIN, SumBins, TakeWinners};
-use crate::kernel::shared::Grid;
+use crate::kernel::sample::{Bins, DrawAlone, DrawFromShortRows, DrawWeighted, Draws, SMALLEST_BIN, SumBins, SurveyWeights};
+use crate::kernel::shared::{Divisor, IN_FLIGHT, Region, Shares};
 use crate::layout::grid::div_up;
 use crate::layout::space::Space;
 use crate::layout::tuning::Tuning;
-use crate::ops::primitive::{scan, select};
+use crate::ops::primitive::scan;
 use crate::runtime::Access::{Read, Write};
 use crate::runtime::call::Call;
 use crate::runtime::context::Context;
 use crate::runtime::resident::Resident;
 use crate::runtime::walk;
-
-/// Rows race together until they have this many keys.
-const RACING_KEYS: i64 = 1 << 23;
+use crate::runtime::zeros::Zeros;
 
 /// Weights on the device as (rows, n), with what draws with replacement need of them.
 struct Cumulative<'a> {
@@ -29,12 +28,14 @@ struct Cumulative<'a> {
     /// Each row of the output has its own row of weights.
     batched: bool,
     bin_size: i64,
-    surveys: &'a Memory,
+    /// Zero at first.
+    surveys: Region<'a>,
     totals: &'a Memory,
 }
 
-fn bin_count(shape: &[i64], bin_size: i64) -> i64 {
-    shape[0] * div_up(shape[1], bin_size)
+/// The totals of a row: one before each bin, and one after the last.
+fn slots(n: i64, bin_size: i64) -> i64 {
+    div_up(n, bin_size) + 1
 }
 
 /// Large bins make their totals cheaper and each draw dearer.
@@ -45,21 +46,62 @@ fn choose_bin_size(tuning: &Tuning, weights: i64, draws: i64) -> i64 {
 impl Cumulative<'_> {
     fn bins(&self) -> Bins<'_> {
         let weights = Space::batched(&[self.p]).operand(0);
-        Bins { weights, size: self.bin_size, surveys: self.surveys.pointer(), totals: self.totals.pointer() }
+        Bins { weights, size: self.bin_size, surveys: self.surveys, totals: self.totals.pointer() }
+    }
+
+    /// A group that has whole rows scans their totals itself, which saves a launch.
+    fn shares(&self, tuning: &Tuning) -> (Shares, bool) {
+        let (rows, slots) = (self.p.shape[0], slots(self.p.shape[1], self.bin_size));
+        let least = div_up(tuning.figures.share_grain, self.bin_size);
+        let each = Shares::of_tasks(tuning, rows * slots, self.bin_size).each.max(least);
+        let has_whole_rows = slots <= each || tuning.is_gpu() && slots <= tuning.figures.share_grain * rows.min(64) / 32;
+        (Shares::of_size(rows * slots, if has_whole_rows { div_up(each, slots) * slots } else { each }), has_whole_rows)
+    }
+
+    fn preparation<'s, 'c: 's>(&'s self, call: &mut Call<'c>, shares: Shares, has_whole_rows: bool, share_totals: &'s Memory) -> Result<(SurveyWeights<'s>, SumBins<'s>)> {
+        let (survey, n) = (surveying(call, self.p, self.batched, Some(self.surveys))?, self.p.shape[1]);
+        let summing = SumBins {
+            check: call.check(too_few_positives, self.batched.into())?,
+            shares,
+            slots: Divisor::new(slots(n, self.bin_size)),
+            n,
+            bins: self.bins(),
+            has_whole_rows: has_whole_rows.into(),
+            share_totals: share_totals.pointer(),
+        };
+        Ok((survey, summing))
     }
 
     fn prepare(&self, call: &mut Call) -> Result<()> {
-        survey(call, self.p, self.batched, 1, Some(self.surveys))?;
-        let grid = Grid::of_pieces(call.tuning, &Space::batched(&[self.p]), self.bin_size, 1);
-        call.launch(&variant(call.tuning, self.p), grid.tiles, &SumBins { grid, bins: self.bins() })?;
-        scan::scan(call, self.totals, bin_count(&self.p.shape, self.bin_size))
+        let (variant, (shares, has_whole_rows)) = (variant(call.tuning, self.p), self.shares(call.tuning));
+        let share_totals = call.scratch(&[shares.per_list()], 8)?;
+        let (survey, summing) = self.preparation(call, shares, has_whole_rows, &share_totals)?;
+        call.launch_groups(&variant, survey.shares.per_list(), &survey)?;
+        call.launch_groups(&variant, shares.per_list(), &summing)?;
+        if has_whole_rows { Ok(()) } else { scan::scan_summed(call, self.totals, shares, &share_totals) }
+    }
+
+    fn drawing<'s>(&'s self, call: &Call<'s>, out: &'s View, draws: Draws) -> DrawWeighted<'s> {
+        let drawing = drawing(call.tuning, out, self.p.shape[1], draws, variant(call.tuning, self.p).strip, 64);
+        DrawWeighted { drawing, gate: call.gate(), bins: self.bins(), own_rows: self.batched.into() }
     }
 
     fn draw(&self, call: &Call, out: &View, draws: Draws) -> Result<()> {
-        let variant = variant(call.tuning, self.p);
-        let drawing = drawing(call.tuning, out, self.p.shape[1], draws, variant.strip, 64);
-        let block = DrawWeighted { drawing, gate: call.gate(), bins: self.bins(), own_rows: self.batched.into() };
-        call.launch(&variant, drawing.grid.tiles, &block)
+        let block = self.drawing(call, out, draws);
+        call.launch(&variant(call.tuning, self.p), block.drawing.grid.tiles, &block)
+    }
+
+    fn prepare_and_draw(&self, call: &mut Call, out: &View, draws: Draws) -> Result<()> {
+        let (tuning, n) = (call.tuning, self.p.shape[1]);
+        if self.p.shape[0] > 1 || n > tuning.figures.lone_weights || out.count() > IN_FLIGHT * tuning.dialect.group {
+            self.prepare(call)?;
+            return self.draw(call, out, draws);
+        }
+        let (whole, total) = (|count| Shares::of_size(count, count), call.scratch(&[], 8)?);
+        let (survey, summing) = self.preparation(call, whole(slots(n, self.bin_size)), true, &total)?;
+        let surveying = SurveyWeights { shares: whole(n), ..survey };
+        let block = DrawAlone { surveying, summing, drawing: self.drawing(call, out, draws) };
+        call.launch_groups(&variant(tuning, self.p), 1, &block)
     }
 }
 
@@ -77,41 +119,19 @@ pub fn draw(context: &Context, n: i64, p: &View, out: &View, replace: bool, draw
         return Ok(());
     }
     context.run("choice", [(out, Write), (&p, Read)], |call, [out, p]| {
-        let surveys = if has_short_rows(p) { None } else { Some(call.scratch(&[p.shape[0]], 8)?) };
-        if let (true, Some(surveys)) = (replace, &surveys) {
-            let bin_size = choose_bin_size(call.tuning, p.count(), out.count());
-            let totals = &scan::allocate(call, bin_count(&p.shape, bin_size))?;
-            let cumulative = Cumulative { p, batched, bin_size, surveys, totals };
-            cumulative.prepare(call)?;
-            return cumulative.draw(call, out, draws);
+        if !replace {
+            return race(call, p, batched, out, draws);
         }
-        if replace {
-            survey(call, p, batched, 1, None)?;
+        if has_short_rows(p) {
+            check_weights(call, p, batched, 1)?;
             let (drawing, weights) = (drawing(call.tuning, out, n, draws, 1, 64), Space::batched(&[p]).operand(0));
             let block = DrawFromShortRows { drawing, gate: call.gate(), weights };
             return call.launch(&variant(call.tuning, p), drawing.grid.tiles, &block);
         }
-        let (rows, wanted) = (out.shape[0], draws.start as i64 + out.shape[1]);
-        survey(call, p, batched, wanted.max(1), surveys.as_deref())?;
-        let (together, p) = (div_up(RACING_KEYS, n), p.broadcast_to(&[rows, n])?);
-        for first in (0..if out.is_empty() { 0 } else { rows }).step_by(together as usize) {
-            let [p, out] = [&p, out].map(|view| view.rows(first, 1, together.min(rows - first)));
-            race(call, &p, &out, Draws { first_row: draws.first_row + first as u64, ..draws }, wanted)?;
-        }
-        Ok(())
+        let (rows, bin_size) = (p.shape[0], choose_bin_size(call.tuning, p.count(), out.count()));
+        let (surveys, totals) = (Zeros::new(call, rows)?, &scan::allocate(call, rows * slots(n, bin_size))?);
+        Cumulative { p, batched, bin_size, surveys: surveys.region(), totals }.prepare_and_draw(call, out, draws)
     })
-}
-
-/// Draws without replacement: the first `wanted` items of each row to finish (race.cl).
-fn race(call: &mut Call, p: &View, out: &View, draws: Draws, wanted: i64) -> Result<()> {
-    let (tuning, variant, space) = (call.tuning, variant(call.tuning, p), Space::batched(&[p]));
-    let keys = call.scratch(&p.shape, 8)?;
-    let grid = Grid::of_pieces(tuning, &space, variant.lanes, 4);
-    call.launch(&variant, grid.tiles, &Race { grid, draws, weights: space.operand(0), keys: keys.pointer() })?;
-    let winners = select::smallest(call, &keys, p.shape[0], p.shape[1], wanted)?;
-    let drawing = drawing(tuning, out, p.shape[1], draws, 1, 1);
-    let taking = TakeWinners { drawing, gate: call.gate(), pairs: winners.memory.pointer(), capacity: winners.count };
-    call.launch(&variant, drawing.grid.tiles, &taking)
 }
 
 pub struct Sampler {
@@ -138,10 +158,11 @@ impl Sampler {
             batched,
             weights: allocate(p.count() * p.dtype.size())?,
             surveys: allocate(8 * p.shape[0])?,
-            totals: allocate(8 * (bin_count(&p.shape, SMALLEST_BIN) + 1))?,
+            totals: allocate(8 * (p.shape[0] * slots(p.shape[1], SMALLEST_BIN) + 1))?,
         };
         context.run("sampler_create", [(&p, Read)], |call, [p]| {
             call.only_enqueues = false;
+            call.fill(sampler.surveys.on(call.device)?, p.shape[0], 0)?;
             sampler.with_cumulative(call, |call, own| walk::copy(call, own.p, p).and_then(|()| own.prepare(call)))
         })?;
         Ok(sampler)
@@ -157,7 +178,8 @@ impl Sampler {
 
     fn with_cumulative(&self, call: &mut Call, body: impl FnOnce(&mut Call, Cumulative) -> Result<()>) -> Result<()> {
         let p = &View::dense("p", Storage::Device(self.weights.on(call.device)?.clone()), self.dtype, &self.shape);
-        let (surveys, totals) = (self.surveys.on(call.device)?, self.totals.on(call.device)?);
+        let surveys = Region { words: self.surveys.on(call.device)?.pointer(), first: 0 };
+        let totals = self.totals.on(call.device)?;
         body(call, Cumulative { p, batched: self.batched, bin_size: SMALLEST_BIN, surveys, totals })
     }
 }

@@ -2,19 +2,19 @@
 
 use half::{bf16, f16};
 
-use crate::array::memory::Memory;
 use crate::array::view::View;
 use crate::error::{Error, Result, ensure, error};
-use crate::kernel::declare::Pointer;
+use crate::kernel::primitive::Quorum;
 use crate::kernel::dtype::DType;
 use crate::kernel::program::{Mode, Variant};
-use crate::kernel::sample::{CheckPositives, CheckShortRows, SMALLEST_BIN, SurveyWeights, WEIGHTED};
-use crate::kernel::shared::{Divisor, Shares};
+use crate::kernel::sample::{CheckShortRows, SMALLEST_BIN, SurveyWeights, WEIGHTED};
+use crate::kernel::shared::{Divisor, Region, Shares};
 use crate::layout::space::Space;
 use crate::layout::tuning::Tuning;
-use crate::ops::primitive::select::LIST_LIMIT;
+use crate::ops::primitive::select::{LIST_LIMIT, check_quorum};
 use crate::runtime::call::Call;
 use crate::runtime::fault::Position;
+use crate::runtime::zeros::Zeros;
 
 pub fn variant(tuning: &Tuning, p: &View) -> Variant {
     tuning.variant(&WEIGHTED, p.dtype, Mode::PLAIN, true)
@@ -29,7 +29,7 @@ pub fn as_matrix<'a>(p: &View<'a>) -> Result<View<'a>> {
     Ok(if p.rank() == 1 { p.with_axis(0, 1) } else { p.clone() })
 }
 
-fn bad_weight(position: Position, [bits, fraction_bits, _]: [i64; 3]) -> Error {
+pub fn bad_weight(position: Position, [bits, fraction_bits, _]: [i64; 3]) -> Error {
     let value = match fraction_bits {
         7 => bf16::from_bits(bits as u16).to_string(),
         10 => f16::from_bits(bits as u16).to_string(),
@@ -40,7 +40,7 @@ fn bad_weight(position: Position, [bits, fraction_bits, _]: [i64; 3]) -> Error {
     error!(Value, "p{position}{row} is {value}; weights must be finite and not negative")
 }
 
-fn too_few_positives(row: Position, [positives, needed, _]: [i64; 3]) -> Error {
+pub fn too_few_positives(row: Position, [positives, needed, _]: [i64; 3]) -> Error {
     let place = if row.row_length == 0 { "p".to_owned() } else { format!("row {} of p", row.flat) };
     match positives {
         0 => error!(Value, "the weights in {place} are all zero"),
@@ -56,20 +56,35 @@ pub fn has_short_rows(p: &View) -> bool {
     p.shape[0] > 1 && p.shape[1] <= SMALLEST_BIN
 }
 
-/// Stops the call unless each row of `p` has `needed` positive weights and no bad one. Messages name
-/// rows if `batched`. Fills `surveys`, 8 bytes a row, which only short rows can do without.
-pub fn survey(call: &mut Call, p: &View, batched: bool, needed: i64, surveys: Option<&Memory>) -> Result<()> {
-    let (rows, n, variant) = (p.shape[0], p.shape[1], variant(call.tuning, p));
-    surveys.map_or(Ok(()), |surveys| call.fill(surveys, rows, 0))?;
-    let (check, shares) =
-        (call.check(bad_weight, if batched { n } else { 0 })?, Shares::for_check(call.tuning, p.count()));
-    let (weights, keep) = (Space::batched(&[p]).operand(0), surveys.is_some());
-    let surveys = surveys.map_or(Pointer::UNUSED, Memory::pointer);
-    let surveying = SurveyWeights { check, keep: keep.into(), shares, n: Divisor::new(n), weights, surveys };
-    call.launch_groups(&variant, shares.per_list(), &surveying)?;
+/// For a kernel that stops the call at a bad weight. Messages name rows if `batched`. It fills
+/// `surveys`, which start at zero.
+pub fn surveying<'a, 'c: 'a>(call: &mut Call<'c>, p: &'a View, batched: bool, surveys: Option<Region<'a>>) -> Result<SurveyWeights<'a>> {
+    let (n, each) = (p.shape[1], Shares::for_check(call.tuning, p.count()).each.max(call.tuning.figures.share_grain));
+    Ok(SurveyWeights {
+        check: call.check(bad_weight, if batched { n } else { 0 })?,
+        keep: surveys.is_some().into(),
+        shares: Shares::of_size(p.count(), each),
+        n: Divisor::new(n),
+        weights: Space::batched(&[p]).operand(0),
+        surveys: surveys.unwrap_or(Region::UNUSED),
+    })
+}
+
+pub fn quorum<'a, 'c: 'a>(call: &mut Call<'c>, rows: i64, batched: bool, surveys: Region<'a>, needed: i64) -> Result<Quorum<'a>> {
     let (check, shares) = (call.check(too_few_positives, batched.into())?, Shares::for_check(call.tuning, rows));
-    match keep {
-        true => call.launch_groups(&variant, shares.per_list(), &CheckPositives { check, shares, surveys, needed }),
-        false => call.launch_groups(&variant, shares.per_list(), &CheckShortRows { check, shares, weights, n, needed }),
+    Ok(Quorum { check, shares, surveys, needed })
+}
+
+/// Stops the call unless each row of `p` has `needed` positive weights and no bad one.
+pub fn check_weights(call: &mut Call, p: &View, batched: bool, needed: i64) -> Result<()> {
+    let (rows, variant) = (p.shape[0], variant(call.tuning, p));
+    let surveys = (!has_short_rows(p)).then(|| Zeros::new(call, rows)).transpose()?;
+    let survey = surveying(call, p, batched, surveys.as_ref().map(Zeros::region))?;
+    call.launch_groups(&variant, survey.shares.per_list(), &survey)?;
+    let quorum = quorum(call, rows, batched, survey.surveys, needed)?;
+    if surveys.is_some() {
+        return check_quorum(call, quorum);
     }
+    let checking = CheckShortRows { check: quorum.check, shares: quorum.shares, weights: survey.weights, n: p.shape[1], needed };
+    call.launch_groups(&variant, quorum.shares.per_list(), &checking)
 }

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::kernel::dtype::DType;
 use crate::kernel::primitive::{EXTREME, FAN, FAN_BITS, SUM};
 use crate::kernel::program::{Mode, Variant};
-use crate::kernel::shared::{Grid, Op};
+use crate::kernel::shared::{Divisor, Grid, Op};
 use crate::kernel::span::{ALL_SPANS, AllSpans, SPAN_LEVELS, SlideNodes};
 use crate::layout::grid::{Cut, div_up};
 use crate::layout::space::Space;
@@ -56,6 +56,8 @@ pub fn all_spans(
             join_starts_and_features(&mut space);
         }
         let (variant, grid) = choose_launch(call.tuning, &space, x.dtype, op, in_kernel.max_width - skipped);
+        let vector = variant.lanes * x.dtype.size();
+        let is_steady = op != Op::Mean && in_kernel.width_stride % vector == 0;
         let block = AllSpans {
             grid,
             gate: call.gate(),
@@ -63,7 +65,8 @@ pub fn all_spans(
             lengths: space.indexes(2),
             x: space.operand(1),
             out: space.operand(0),
-            features,
+            features: Divisor::new(features),
+            is_steady: is_steady.into(),
             op,
             empty,
             tier: call.tuning.tier(out.count() * out.dtype.size(), true),

@@ -8,7 +8,7 @@ use crate::kernel::declare::Pointer;
 use crate::kernel::dtype::DType;
 use crate::kernel::primitive::{EXTREME, SUM};
 use crate::kernel::program::{Mode, Variant};
-use crate::kernel::shared::{Grid, Op};
+use crate::kernel::shared::{Grid, IN_FLIGHT, Op};
 use crate::kernel::span::{ALL_SPANS_GRAD, AllSpansGrad, FindLeads, LEADS, Workspace};
 use crate::layout::grid::{Cut, div_up};
 use crate::layout::space::Space;
@@ -85,14 +85,14 @@ pub fn all_spans_grad(
 fn choose_tiles(tuning: &Tuning, space: &Space, variant: &Variant, group: i64, widest: i64, compensated: bool) -> Grid {
     let pieces = div_up(space.column.extent, variant.lanes);
     let side = match tuning.is_gpu() {
-        true => 1 << pieces.min(group).min(4).ilog2(),
+        true => 1 << pieces.min(group).min(8).ilog2(),
         false => div_up(pieces, div_up(pieces, variant.strip)),
     };
     let row_bytes = side * variant.lanes * variant.dtype.number_size() * (1 + i64::from(compensated));
     let fitting = tuning.figures.gradient_tile_bytes / row_bytes;
     // A tile must fit a GPU's local memory, and should fit a CPU's cache.
     let (lowest, tallest) =
-        if tuning.is_gpu() { (group / side, fitting) } else { (4 * widest, fitting.max(16 * widest)) };
+        if tuning.is_gpu() { (IN_FLIGHT * group / side, fitting) } else { (4 * widest, fitting.max(16 * widest)) };
     let for_balance = space.row.extent * space.matrices() * div_up(pieces, side) / tuning.busy_groups;
     let tile_rows = for_balance.max(lowest).min(tallest);
     Grid::new(space, Cut { pieces, tile_rows, tile_pieces: side, panel_width: None })

@@ -6,10 +6,12 @@ use crate::error::{Error, Result, error};
 use crate::kernel::declare::ParameterBlock;
 use crate::kernel::dtype::DType;
 use crate::kernel::shared::{Grid, Shares};
-use crate::kernel::span::{CheckSpans, EachSpan, PREPARE, SpanLists};
-use crate::layout::grid::Cut;
+use crate::kernel::span::{CheckSpans, EachSpan, Marks, PREPARE, SpanLists};
+use crate::layout::grid::{Cut, div_up};
 use crate::layout::space::Space;
+use crate::ops::primitive::tree::mark_words;
 use crate::runtime::call::Call;
+use crate::runtime::zeros::Zeros;
 use crate::runtime::fault::Position;
 
 fn outside(position: Position, [start, end, length]: [i64; 3]) -> Error {
@@ -38,8 +40,11 @@ pub struct Bounds<'a> {
     pub shared: bool,
     pub spans: i64,
     pub length: i64,
-    /// No span is longer.
+    /// Spans up to this long are read with no tree.
+    pub longest_direct: i64,
+    /// No span that needs the tree is longer.
     pub longest: i64,
+    marks: Zeros,
 }
 
 /// Starts and ends are views `first` and the next of `space`.
@@ -48,8 +53,9 @@ pub fn span_lists<'a>(space: &Space<'a>, first: usize) -> SpanLists<'a> {
 }
 
 impl<'a> Bounds<'a> {
-    /// Stops the call if a span that is not empty leaves its sequence.
-    pub fn checked(call: &mut Call, sequences: &Sequences, starts: &View<'a>, ends: &View<'a>) -> Result<Self> {
+    /// Stops the call if a span that is not empty leaves its sequence. If they are to be `reduced`,
+    /// also marks the nodes that they need.
+    pub fn checked(call: &mut Call, sequences: &Sequences, [starts, ends]: [&View<'a>; 2], reduced: bool) -> Result<Self> {
         let (spans, length) = (starts.shape[starts.rank() - 1], sequences.length);
         let shared = starts.rank() == 1 && ends.rank() == 1;
         let stretch = |shape: &[i64]| -> Result<[View<'a>; 2]> {
@@ -58,8 +64,13 @@ impl<'a> Bounds<'a> {
         };
         let views = stretch(&sequences.batch_with(&[spans, 1]))?;
         let distinct = if shared { stretch(&[spans, 1])? } else { views.clone() };
-        let mut bounds = Self { views, distinct, shared, spans, length, longest: length };
-        bounds.longest = bounds.check(call)?;
+        // A CPU gains by reading a span in one go, as long as all of them cost only a few passes over x.
+        let [least, most] = call.tuning.figures.direct_span;
+        let longest_direct = if reduced { (16 * length / spans.max(1)).clamp(least, most) } else { length };
+        let lists = if length > longest_direct && spans > 0 { distinct[0].count() / spans } else { 0 };
+        let marks = Zeros::new(call, div_up(lists.saturating_mul(mark_words(length)), 2))?;
+        let mut bounds = Self { views, distinct, shared, spans, length, longest_direct, longest: length, marks };
+        bounds.longest = Some(bounds.check(call)?).filter(|&longest| longest > longest_direct).unwrap_or(0);
         Ok(bounds)
     }
 
@@ -70,13 +81,17 @@ impl<'a> Bounds<'a> {
         let check = call.check(outside, if self.shared { 0 } else { self.spans })?;
         let each = EachSpan { grid, spans: span_lists(&space, 0), length: self.length };
         let by_group = call.scratch(&[shares.per_list()], 8)?;
-        let checking = CheckSpans { check, shares, each, longest: by_group.pointer() };
+        let checking = CheckSpans { check, shares, each, longest: by_group.pointer(), longest_direct: self.longest_direct, marks: self.marks() };
         call.launch_groups(&call.tuning.only(&PREPARE), shares.per_list(), &checking)?;
         if !call.device.is_built_in() {
             return Ok(self.length);
         }
         let longest = |group| call.device.allocator.read_value::<i64>(&by_group, 8 * group as usize);
         (0..shares.per_list()).try_fold(0, |most, group| Ok(longest(group)?.clamp(most, self.length)))
+    }
+
+    pub fn marks(&self) -> Marks<'_> {
+        Marks { words: self.marks.region(), stride: self.list_stride(mark_words(self.length)) }
     }
 
     fn distinct_space(&self) -> Space<'_> {

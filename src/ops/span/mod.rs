@@ -2,8 +2,8 @@
 
 pub mod all;
 pub mod all_grad;
-mod bounds;
+pub mod bounds;
 pub mod reduce;
 pub mod reduce_grad;
-mod sequences;
+pub mod sequences;
 pub mod widths;

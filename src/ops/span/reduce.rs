@@ -6,10 +6,9 @@ use crate::array::view::View;
 use crate::error::{Result, ensure};
 use crate::kernel::primitive::{EXTREME, SUM, WINNER};
 use crate::kernel::shared::{Action, Op};
-use crate::kernel::span::{BuildSpanLevel, MarkNodes, Outcome, REDUCE, ReduceSpans, SpanTerms};
-use crate::layout::grid::div_up;
+use crate::kernel::span::{BuildSpanLevels, Outcome, REDUCE, ReduceSpans, SpanTerms};
 use crate::layout::space::Space;
-use crate::ops::primitive::tree::{Strips, node_count};
+use crate::ops::primitive::tree::Strips;
 use crate::ops::scaled::Scaled;
 use crate::runtime::Access::{Read, Update, Write};
 use crate::runtime::call::Call;
@@ -50,7 +49,7 @@ pub fn span_reduce(
     let arrays = [(&out, access), (&positions, Write), (&x, Read), (starts, Read), (ends, Read)];
     context.run("span_reduce", arrays, |call, [out, positions, x, starts, ends]| {
         call.expect_arithmetic(x)?;
-        let bounds = Bounds::checked(call, &sequences, starts, ends)?;
+        let bounds = Bounds::checked(call, &sequences, [starts, ends], true)?;
         reduce(call, x, &bounds, scaled.op, (out, outcome), index.and(Some(positions)))
     })
 }
@@ -85,33 +84,12 @@ fn reduce(
         None => SUM,
     };
     let strips = Strips::new(call.tuning, &REDUCE, x.dtype, mode, &space);
-    let (length, [least, most]) = (bounds.length, call.tuning.figures.direct_span);
-    // A CPU gains by reading a span in one go, as long as all of them cost only a few passes over x.
-    let longest_direct = (16 * length / bounds.spans).clamp(least, most);
-    let longest = if bounds.longest > longest_direct { bounds.longest } else { 0 };
-    let node_count = if longest > 0 { node_count(length) } else { 0 };
-    let mark_words = div_up(bounds.lists() * node_count, 2);
-    let (marks, nodes) = (call.scratch(&[mark_words], 8)?, strips.nodes(call, length, longest)?);
+    let Bounds { length, longest_direct, longest, .. } = *bounds;
+    let nodes = strips.nodes(call, length, longest)?;
     let (gate, tier) = (call.gate(), call.tuning.tier(x.count() * x.dtype.size(), false));
-    if node_count > 0 {
-        call.fill(&marks, mark_words, 0)?;
-        bounds.for_each_span(call, |each| MarkNodes {
-            gate,
-            each,
-            longest_direct,
-            node_count,
-            marks: marks.pointer(),
-        })?;
-    }
     let terms = SpanTerms { x: space.operand(1), nodes: nodes.partials(), length, op, longest_direct, tier };
-    let (marks, marks_stride) = (marks.pointer(), bounds.list_stride(node_count));
-    strips.build_tree(call, length, longest, |grid, level| BuildSpanLevel {
-        grid,
-        terms,
-        level,
-        marks,
-        marks_stride,
-    })?;
+    let building = |grid, level| BuildSpanLevels { grid, gate, terms, level, marks: bounds.marks() };
+    strips.build_aligned_tree(call, length, longest, building)?;
     strips.launch(call, bounds.spans, (length / bounds.spans).clamp(8, longest_direct.max(64)), |grid| ReduceSpans {
         grid,
         gate,

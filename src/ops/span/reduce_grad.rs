@@ -32,7 +32,7 @@ pub fn span_reduce_grad(
     let arrays = [(&out, Write), (&grad, Read), (&x, Read), (starts, Read), (ends, Read)];
     context.run("span_reduce_grad", arrays, |call, [out, grad, x, starts, ends]| {
         call.expect_arithmetic(grad)?;
-        let bounds = Bounds::checked(call, &sequences, starts, ends)?;
+        let bounds = Bounds::checked(call, &sequences, [starts, ends], op.is_extreme())?;
         if out.is_empty() {
             return Ok(());
         }

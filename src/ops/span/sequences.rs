@@ -25,6 +25,10 @@ impl Sequences {
         })
     }
 
+    pub fn of_length(length: i64) -> Self {
+        Self { batch: Dims::new(), length, features: None }
+    }
+
     /// The shape of an array that has `middle` in place of the length.
     pub fn shape_with(&self, middle: &[i64]) -> Dims {
         self.batch.iter().chain(middle).chain(&self.features).copied().collect()

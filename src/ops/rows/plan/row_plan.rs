@@ -22,6 +22,8 @@ pub struct RowPlan {
     pub context: Arc<Context>,
     pub description: String,
     entries: i64,
+    /// Some entry is negative.
+    skips: bool,
     heights: Vec<i64>,
     negative: Negative,
     gather: Uploaded,
@@ -73,6 +75,7 @@ impl RowPlan {
             context: context.clone(),
             description: describe::describe(&schedule, heights.len()),
             entries: schedule.entries,
+            skips: schedule.skipped > 0,
             heights: collect(heights.iter().copied())?,
             negative,
             duplicates: duplicates.transpose()?,
@@ -90,6 +93,7 @@ impl RowPlan {
     pub fn gather(&self, srcs: &[View], out: &View, scaled: Scaled) -> Result<()> {
         scaled.check(GATHER_OPS, srcs.first().unwrap_or(out))?;
         let (negative, access) = treatment(scaled.op, self.negative);
+        let access = if self.skips { access } else { treatment(scaled.op, Negative::Error).1 };
         self.run("row_plan_gather", (out, access), (srcs, Read), |call, out, srcs| {
             let mut zeros = negative == Negative::Zero;
             for matrices in self.gather.banks(srcs) {

@@ -136,7 +136,7 @@ impl Duplicates {
         let (begin, end) = (self.starts[first], self.starts[first + views.len()]);
         let layout = EntryLayout { first: begin, count: end - begin, ..self.layout };
         let clusters = Clusters { memory: self.entries.on(call.device)?.clone(), layout };
-        let destinations = Destinations { clusters, row_bits: self.row_bits, largest: self.largest };
+        let destinations = Destinations { clusters, row_bits: self.row_bits, largest: self.largest, keys: i64::MAX };
         reduce_clusters(call, views, first, src, &destinations, scaled)
     }
 }

@@ -1,0 +1,59 @@
+// `where` on dense, aligned arrays.
+//
+// -D one of U8, U16, U32, U64
+
+#include "shared/dense.cl"
+
+KERNEL where_dense_rows(const WhereDenseRows *p, long group) {
+  uint first = first_piece(group), piece[IN_FLIGHT], row[IN_FLIGHT];
+  if (first >= p->pieces.count) return;
+  uchar cond[IN_FLIGHT];
+  EACH_IN_FLIGHT (i) {
+    piece[i] = piece_in_flight(p->pieces, first, i), row[i] = row_of(p->pieces, piece[i]);
+    cond[i] = p->cond[row[i] + (ulong)p->cond_offset];
+  }
+  uint4 loaded[IN_FLIGHT];
+  global uint4 *a = piece_at(p->a, p->a.first), *b = piece_at(p->b, p->b.first);
+  EACH_IN_FLIGHT (i) loaded[i] = (cond[i] ? a : b)[piece[i] + row[i] * p->a.gap];
+  EACH_IN_FLIGHT (i) *piece_at(p->out, place_of(p->out, piece[i], row[i])) = loaded[i];
+}
+
+// The conditions of one piece, and its elements of a or b by them.
+#if defined(U8)
+typedef uint4 Conditions;
+#elif defined(U16)
+typedef uint2 Conditions;
+#elif defined(U32)
+typedef uint Conditions;
+#else
+typedef ushort Conditions;
+#endif
+
+INLINE uint4 chosen(Conditions cond, uint4 a, uint4 b) {
+#if defined(U8)
+  uint4 high_bits = (((cond & 0x7f7f7f7fu) + 0x7f7f7f7fu) | cond) & 0x80808080u;
+  return bitselect(b, a, (high_bits >> 7) * 0xffu);
+#elif defined(U16)
+  uint4 low = (uint4)(0xffu, 0xff0000u, 0xffu, 0xff0000u), all = cond.xxyy;
+  uint4 even = (all & low) != (uint4)0 ? a : b, odd = (all & low << 8) != (uint4)0 ? a : b;
+  return bitselect(odd, even, (uint4)0xffffu);
+#elif defined(U32)
+  return ((uint4)cond & (uint4)(0xffu, 0xff00u, 0xff0000u, 0xff000000u)) != (uint4)0 ? a : b;
+#else
+  return ((uint4)cond & (uint4)(0xffu, 0xffu, 0xff00u, 0xff00u)) != (uint4)0 ? a : b;
+#endif
+}
+
+// All four arrays are one row.
+KERNEL where_dense_elements(const WhereDenseElements *p, long group) {
+  uint first = first_piece(group), piece[IN_FLIGHT];
+  if (first >= p->pieces.count) return;
+  Conditions cond[IN_FLIGHT];
+  uint4 a[IN_FLIGHT], b[IN_FLIGHT];
+  EACH_IN_FLIGHT (i) {
+    piece[i] = piece_in_flight(p->pieces, first, i);
+    cond[i] = ((global Conditions *)p->cond.data)[p->cond.first + piece[i]];
+    a[i] = *piece_at(p->a, p->a.first + piece[i]), b[i] = *piece_at(p->b, p->b.first + piece[i]);
+  }
+  EACH_IN_FLIGHT (i) *piece_at(p->out, p->out.first + piece[i]) = chosen(cond[i], a[i], b[i]);
+}

@@ -1,0 +1,44 @@
+// Reading and checking a list of row indexes.
+
+#include "shared/fault.cl"
+
+INLINE long index_at(const RowIndex *index, long i) {
+  return load_index(list_item(index->list, i), index->list.size);
+}
+
+INLINE long wrapped(const RowIndex *index, long row) {
+  return row + (row < 0 && index->negative == NEGATIVE_WRAP ? index->height : 0);
+}
+
+INLINE bool is_bad_index(const RowIndex *index, long row) {
+  long negative = index->negative;
+  long least = negative == NEGATIVE_ERROR ? 0 : negative == NEGATIVE_WRAP ? -index->height : LONG_MIN;
+  return (row < least) | (row >= index->height);
+}
+
+// Nearly all lists are dense and good, which a CPU's vectors can see at a glance.
+INLINE bool all_inside(const RowIndex *index, int size, Share share) {
+  Address first = list_item(index->list, 0);
+  long outside = 0;
+  EACH_OF_SHARE (i, share) outside |= is_bad_index(index, load_index(first + i * size, size));
+  return outside == 0;
+}
+
+// `found` is this work-item's lowest bad position.
+INLINE void report_index(Check check, long group, const RowIndex *index, long found,
+                         local uint *lowest) {
+  if (found_first(lowest, found))
+    report(check, group, found, index_at(index, found), index->height, 0);
+}
+
+INLINE void check_index(Check check, long group, const RowIndex *index, Share share,
+                        local uint *lowest) {
+  List list = index->list;
+  if (GROUP == 1 && list.step == list.size &&
+      (list.size == 8 ? all_inside(index, 8, share) : all_inside(index, 4, share)))
+    return;
+  long found = NONE_FOUND;
+  EACH_OF_SHARE (i, share)
+    if (is_bad_index(index, index_at(index, i))) found = LESSER(found, i);
+  report_index(check, group, index, found, lowest);
+}

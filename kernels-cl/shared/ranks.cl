@@ -1,0 +1,73 @@
+// Short lists in local memory, ordered by key and then by position.
+
+#include "shared/group.cl"
+
+INLINE bool goes_before(ulong key, uint position, ulong other_key, uint other_position) {
+  return (key < other_key) | ((key == other_key) & (position < other_position));
+}
+
+typedef struct {
+  ulong keys[RANKS];
+  uint positions[RANKS];
+} Ranks;
+
+INLINE void set_rank(local Ranks *ranks, int at, ulong key, uint position) {
+  ranks->keys[at] = key, ranks->positions[at] = position;
+}
+
+#if GPU
+
+// Sorts the first `count` in runs of `each`, which is a power of two or all of them. This bitonic
+// network only ever moves the greater one up, so it needs no padding. It ends with a barrier.
+INLINE void sort_ranks(local Ranks *ranks, int count, int each) {
+  int size = 2, step = 1;
+  do {
+    for (int i = SEAT, low; (low = 2 * i - (i & (step - 1))) < count; i += GROUP) {
+      int high = 2 * step == size ? low ^ (size - 1) : low + step;
+      if (high >= count) continue;
+      ulong key = ranks->keys[high], other_key = ranks->keys[low];
+      uint position = ranks->positions[high], other_position = ranks->positions[low];
+      if (!goes_before(key, position, other_key, other_position)) continue;
+      set_rank(ranks, low, key, position), set_rank(ranks, high, other_key, other_position);
+    }
+    BARRIER();
+    step /= 2;
+    if (step == 0) step = size, size *= 2;
+  } while (size < 2 * each);
+}
+
+#else
+
+// Puts one into a heap of `count` whose place `at` is free. The heap has its last on top.
+INLINE void sift_down(local Ranks *ranks, int count, int at, ulong key, uint position) {
+  for (int child; (child = 2 * at + 1) < count; at = child) {
+    int other = LESSER(child + 1, count - 1);
+    child += goes_before(ranks->keys[child], ranks->positions[child], ranks->keys[other],
+                         ranks->positions[other]);
+    if (!goes_before(key, position, ranks->keys[child], ranks->positions[child])) break;
+    set_rank(ranks, at, ranks->keys[child], ranks->positions[child]);
+  }
+  set_rank(ranks, at, key, position);
+}
+
+INLINE void make_heap(local Ranks *ranks, int count) {
+  for (int at = count / 2 - 1; at >= 0; at--)
+    sift_down(ranks, count, at, ranks->keys[at], ranks->positions[at]);
+}
+
+INLINE void sort_heap(local Ranks *ranks, int count) {
+  for (int last = count - 1; last > 0; last--) {
+    ulong key = ranks->keys[last];
+    uint position = ranks->positions[last];
+    set_rank(ranks, last, ranks->keys[0], ranks->positions[0]);
+    sift_down(ranks, last, 0, key, position);
+  }
+}
+
+// Here `each` is always all of them.
+INLINE void sort_ranks(local Ranks *ranks, int count, int each) {
+  make_heap(ranks, count);
+  sort_heap(ranks, count);
+}
+
+#endif

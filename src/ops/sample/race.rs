@@ -1,0 +1,41 @@
+//! Weighted draws without replacement: the first items of each row to finish (race.cl).
+
+use super::weights::{bad_weight, check_weights, quorum};
+use crate::array::view::View;
+use crate::error::Result;
+use crate::kernel::program::Mode;
+use crate::kernel::sample::{Draws, PickRacers, RACE, Race, Racers};
+use crate::kernel::shared::Grid;
+use crate::layout::space::Space;
+use crate::ops::primitive::select::{self, KeyBits, Picks, as_lists, podium};
+use crate::runtime::call::Call;
+use crate::runtime::zeros::Zeros;
+
+/// The high half of a key tells 2^20 times an octave apart, so up to here its ties are few.
+const MOST_NEARLY_DISTINCT: i64 = 1 << 22;
+
+/// `p` is (rows, n), with one row unless it is `batched`.
+pub fn race(call: &mut Call, p: &View, batched: bool, out: &View, draws: Draws) -> Result<()> {
+    let (rows, n, wanted) = (out.shape[0], p.shape[1], draws.start as i64 + out.shape[1]);
+    if out.is_empty() {
+        return check_weights(call, p, batched, wanted.max(1));
+    }
+    let (variant, each_row) = (call.tuning.variant(&RACE, p.dtype, Mode::PLAIN, true), p.broadcast_to(&[rows, n])?);
+    let racers = Racers { draws, weights: Space::batched(&[&each_row]).operand(0) };
+    let lists = [out, &each_row].map(as_lists);
+    let podium = podium(&Space::batched(&lists.each_ref()), draws.start as i64, 0);
+
+    if select::can_pick(call.tuning, n, wanted) {
+        let (picks, surveys) = (Picks::new(call, rows, n, wanted)?, Zeros::new(call, p.shape[0])?);
+        let (check, surveys) = (call.check(bad_weight, if batched { n } else { 0 })?, surveys.region());
+        picks.pick(call, &variant, |picking| PickRacers { check, picking, racers, surveys, own_rows: batched.into() })?;
+        let quorum = quorum(call, p.shape[0], batched, surveys, wanted)?;
+        return picks.finish(call, podium, Some(quorum));
+    }
+    check_weights(call, p, batched, wanted)?;
+    let bits = if wanted <= MOST_NEARLY_DISTINCT { KeyBits::NearlyHigh } else { KeyBits::All };
+    select::smallest(call, [rows, n], bits, podium, |call, batch, keys| {
+        let grid = Grid::of_pieces(call.tuning, &Space::batched(&[&View::absent(&[batch.end - batch.start, n])]), variant.lanes, 4);
+        call.launch(&variant, grid.tiles, &Race { grid, racers, first: batch.start, keys })
+    })
+}
