@@ -138,14 +138,23 @@ TEST(options_may_be_longer_than_known_if_the_rest_is_zero) {
   OK(rowcl_copy_rows(ctx, arg(&dst), arg(&src), &options.known));
   EXPECT(dst, 2);
   options.later = 1;
-  REFUSED(VALUE, "fields past the 24 bytes",
+  REFUSED(VALUE, "fields past the 32 bytes",
           rowcl_copy_rows(ctx, arg(&src), arg(&dst), &options.known));
-  uint32_t impossible[] = {0, 4, sizeof options.known - 1, UINT32_MAX};
+  uint32_t impossible[] = {0, 4, 23, UINT32_MAX};
   EACH (i, COUNT(impossible)) {
     options.known.struct_size = impossible[i];
     REFUSED(VALUE, "no release uses", rowcl_copy_rows(ctx, arg(&src), arg(&dst), &options.known));
     REFUSED(VALUE, "no release uses", rowcl_row_options_init(&options.known, impossible[i]));
   }
+}
+
+TEST(options_of_the_first_release_end_where_they_did) {
+  rowcl_row_options options = {.axis = 99};
+  Array x = VALUES(ROWCL_F32, 1, 2), index = VALUES(ROWCL_I32, 1), out = new_array(ROWCL_F32, SHAPE(1));
+  OK(rowcl_row_options_init(&options, 24));
+  OK(rowcl_gather_rows(ctx, arg(&x), arg(&index), arg(&out), &options));
+  CHECK(options.axis == 99 && options.alpha == 1);
+  EXPECT(out, 2);
 }
 
 TEST(unknown_and_unsuitable_options_are_refused) {
@@ -157,7 +166,7 @@ TEST(unknown_and_unsuitable_options_are_refused) {
 #define ALL_SPANS(op, layout, least)                      \
   rowcl_all_spans(ctx, arg(&x), 1, NULL, NULL, arg(&out), \
                   (rowcl_all_spans_options[]){all_spans_options(op, layout, least)})
-  REFUSED(VALUE, "op is 7, which is not an op", GATHER(7, 1, 0));
+  REFUSED(VALUE, "op is 10, which is not an op", GATHER(10, 1, 0));
   REFUSED(VALUE, "op is max", GATHER(ROWCL_OP_MAX, 1, 0));
   REFUSED(VALUE, "negative is 4", GATHER(ROWCL_OP_COPY, 1, 4));
   REFUSED(VALUE, "needs alpha = 1", GATHER(ROWCL_OP_MUL, 2, 0));

@@ -17,9 +17,9 @@
 #include <stdint.h>
 
 // The version of this header. rowcl_version() gives the library's.
-#define ROWCL_VERSION "0.1.0"
+#define ROWCL_VERSION "0.2.0"
 #define ROWCL_VERSION_MAJOR 0
-#define ROWCL_VERSION_MINOR 1
+#define ROWCL_VERSION_MINOR 2
 #define ROWCL_VERSION_PATCH 0
 
 // One byte; any value but zero is true.
@@ -69,7 +69,15 @@
 
 #define ROWCL_OP_MEAN 5
 
+// The same op as `ROWCL_OP_ADD`.
 #define ROWCL_OP_SUM 6
+
+#define ROWCL_OP_LOGSUMEXP 7
+
+// The variance, divided by the count.
+#define ROWCL_OP_VAR 8
+
+#define ROWCL_OP_STD 9
 
 #define ROWCL_DEVICE_OTHER 0
 
@@ -173,6 +181,8 @@ typedef struct rowcl_row_options {
   uint32_t reserved;
   // Scales the source; whole for integers, and 1 for mul, min and max. Default 1.
   double alpha;
+  // The axis that an index names, which may count from the end. Default 0, as a plan needs.
+  int64_t axis;
 } rowcl_row_options;
 
 // A draw is a pure function of seed, stream, row and position: the same on every device and in
@@ -191,24 +201,31 @@ typedef struct rowcl_sample_options {
 
 typedef struct rowcl_span_options {
   uint32_t struct_size;
-  // `ROWCL_OP_SUM` (the default), `_MEAN`, `_MAX` or `_MIN`.
+  // `ROWCL_OP_SUM` (the default), `_MEAN`, `_MAX`, `_MIN`, `_LOGSUMEXP`, `_VAR` or `_STD`.
   uint32_t op;
   // 1 adds to `out`, and leaves the row of an empty span alone. Default 0.
   uint32_t accumulate;
   uint32_t reserved;
   // Scales each result; whole for integers. Default 1.
   double alpha;
+  // With `has_axis` = 1, the axis of the sequence, which may count from the end. The axes before
+  // it are the batch. By default it is the second last, or the only one.
+  int32_t axis;
+  uint32_t has_axis;
 } rowcl_span_options;
 
 typedef struct rowcl_all_spans_options {
   uint32_t struct_size;
-  // `ROWCL_OP_SUM` (the default), `_MEAN`, `_MAX` or `_MIN`.
+  // `ROWCL_OP_SUM` (the default), `_MEAN`, `_MAX`, `_MIN`, `_LOGSUMEXP`, `_VAR` or `_STD`.
   uint32_t op;
   // A `ROWCL_LAYOUT_*`. Default packed.
   uint32_t layout;
   uint32_t reserved;
   // Default 1.
   int64_t min_width;
+  // As in `rowcl_span_options`.
+  int32_t axis;
+  uint32_t has_axis;
 } rowcl_all_spans_options;
 
 #define ROWCL_OK 0
@@ -356,11 +373,23 @@ rowcl_status rowcl_flatnonzero(const struct rowcl_context *ctx,
                                const struct rowcl_array *out,
                                const struct rowcl_array *count);
 
+// Packs the slices of `x` along `axis` at which `mask` is true into the front of `out`.
+//
+// `mask` is (n,), as long as that axis. `out` has `x`'s type and shape, with its capacity on that
+// axis. It and `count`, which counts slices, work as in `rowcl_masked_select`.
+rowcl_status rowcl_compress(const struct rowcl_context *ctx,
+                            const struct rowcl_array *mask,
+                            const struct rowcl_array *x,
+                            int64_t axis,
+                            const struct rowcl_array *out,
+                            const struct rowcl_array *count);
+
 rowcl_status rowcl_row_options_init(struct rowcl_row_options *options, size_t size);
 
 // out[i] op= alpha * src[index[i]], with op copy, add or mul.
 //
-// `src` is (rows, ...), `index` is (n,) of i32 or i64, and `out` is (n, ...) of `src`'s type.
+// `index` is i32 or i64, of any rank. `out` has the type and the shape of `src`, with the shape of
+// `index` in place of the options' axis.
 rowcl_status rowcl_gather_rows(const struct rowcl_context *ctx,
                                const struct rowcl_array *src,
                                const struct rowcl_array *index,
@@ -369,7 +398,7 @@ rowcl_status rowcl_gather_rows(const struct rowcl_context *ctx,
 
 // dst[index[i]] op= alpha * src[i].
 //
-// `dst` is (rows, ...), `index` is (n,) of i32 or i64, and `src` broadcasts to (n, ...). Of
+// `index` is as in `rowcl_gather_rows`, and `src` broadcasts to the shape that it would gather. Of
 // duplicates, copy keeps the last; add, min and max combine them all with `dst`; mean replaces the
 // row by the mean of its terms. Rows that no index names are untouched.
 rowcl_status rowcl_scatter_rows(const struct rowcl_context *ctx,
@@ -385,6 +414,25 @@ rowcl_status rowcl_copy_rows(const struct rowcl_context *ctx,
                              const struct rowcl_array *dst,
                              const struct rowcl_array *src,
                              const struct rowcl_row_options *options);
+
+// Picks single elements of `x` along `axis`, as NumPy's function of this name does.
+//
+// `index`, of i32 or i64, has `x`'s rank, and they broadcast on every other axis. `out` has the
+// shape that this gives, and `x`'s type. Negative indexes and axes count from the end.
+rowcl_status rowcl_take_along_axis(const struct rowcl_context *ctx,
+                                   const struct rowcl_array *x,
+                                   const struct rowcl_array *index,
+                                   int64_t axis,
+                                   const struct rowcl_array *out);
+
+// The reverse of `rowcl_take_along_axis`: `src` broadcasts to the shape that it would give. `op`
+// is a `ROWCL_OP_*`, and treats duplicates as in `rowcl_scatter_rows`.
+rowcl_status rowcl_put_along_axis(const struct rowcl_context *ctx,
+                                  const struct rowcl_array *dst,
+                                  const struct rowcl_array *index,
+                                  const struct rowcl_array *src,
+                                  int64_t axis,
+                                  uint32_t op);
 
 // Plans gathers and scatters on `matrix_count` matrices with `row_counts` rows. Always waits.
 //
@@ -509,9 +557,9 @@ rowcl_status rowcl_all_spans_options_init(struct rowcl_all_spans_options *option
 //
 // `x` is (..., length, features) or (length,), of f16, bf16, f32, f64, i32 or i64, and `out` has
 // spans in place of length. `starts` and `ends` are (spans,) or (..., spans), of i32 or i64.
-// A span with start >= end gives the element at `empty`, or zero for NULL; any other must lie in
-// the sequence. For max and min, `index` (i32 or i64, shaped like `out`, or NULL) gets the lowest
-// winning row, and -1 for an empty span.
+// A span with start >= end gives the element at `empty`, which has `x`'s type; NULL gives zero, or
+// -inf for logsumexp. Any other span must lie in the sequence. For max and min, `index` (i32 or
+// i64, shaped like `out`, or NULL) gets the lowest winning row, and -1 for an empty span.
 rowcl_status rowcl_span_reduce(const struct rowcl_context *ctx,
                                const struct rowcl_array *x,
                                const struct rowcl_array *starts,
@@ -523,8 +571,8 @@ rowcl_status rowcl_span_reduce(const struct rowcl_context *ctx,
 
 // Writes the gradient with respect to `x` to `out`, given `grad` for `rowcl_span_reduce`'s result.
 //
-// `out` has `x`'s shape and type. Only max and min read `x`; for sum and mean it may be NULL.
-// Of the options only op may differ from its default.
+// `out` has `x`'s shape and type. Sum and mean do not read `x`, so there it may be NULL.
+// Of the options only op and axis may differ from their defaults.
 rowcl_status rowcl_span_reduce_grad(const struct rowcl_context *ctx,
                                     const struct rowcl_array *grad,
                                     const struct rowcl_array *x,
@@ -604,7 +652,8 @@ static inline rowcl_array rowcl_matrix(const void *host, uint32_t dtype, int64_t
   return view;
 }
 
-// The same view, of device memory from `byte_offset` on.
+// The same view, of device memory from `byte_offset` on. That replaces the view's own offset, and is
+// not added to it.
 static inline rowcl_array rowcl_in_buffer(rowcl_array view, rowcl_buffer *buffer,
                                           int64_t byte_offset) {
   view.host = NULL;

@@ -41,18 +41,22 @@ VECTORS_OF(double)
 #define get_local_id(axis) 0
 
 // Clang joins the lanes into vector instructions again.
-#define LANEWISE(type, expression)                                    \
-  type all;                                                           \
-  _Pragma("unroll") for (int i = 0; i < 16; i++) all[i] = expression; \
+#define LANEWISE(type, expression) \
+  type all; \
+  _Pragma("unroll") for (int i = 0; i < vec_step(type); i++) all[i] = expression; \
   return all
 
 BUILTIN float fma(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 BUILTIN double fma(double a, double b, double c) { return __builtin_fma(a, b, c); }
-BUILTIN float16 fma(float16 a, float16 b, float16 c) { LANEWISE(float16, fma(a[i], b[i], c[i])); }
-BUILTIN double16 fma(double16 a, double16 b, double16 c) {
-  LANEWISE(double16, fma(a[i], b[i], c[i]));
-}
-
+BUILTIN float sqrt(float x) { return __builtin_sqrtf(x); }
+BUILTIN double sqrt(double x) { return __builtin_sqrt(x); }
+#define MATH_OF(type) \
+  BUILTIN type fma(type a, type b, type c) { LANEWISE(type, fma(a[i], b[i], c[i])); } \
+  BUILTIN type sqrt(type x) { LANEWISE(type, sqrt(x[i])); }
+MATH_OF(float8)
+MATH_OF(float16)
+MATH_OF(double8)
+MATH_OF(double16)
 BUILTIN ulong clz(ulong x) { return x ? __builtin_clzl(x) : 64; }
 BUILTIN ulong16 clz(ulong16 x) { LANEWISE(ulong16, clz(x[i])); }
 BUILTIN ulong popcount(ulong x) { return __builtin_popcountl(x); }
@@ -63,12 +67,15 @@ BUILTIN bool any(long16 x) { return __builtin_reduce_or(x) < 0; }
 
 BUILTIN float vload_half(size_t i, const half *at) { return at[i]; }
 BUILTIN void vstore_half_rte(float x, size_t i, half *at) { at[i] = (half)x; }
-BUILTIN float16 vload_half16(size_t i, const half *at) {
-  return __builtin_convertvector(((const half16 *)at)[i], float16);
-}
-BUILTIN void vstore_half16_rte(float16 x, size_t i, half *at) {
-  ((half16 *)at)[i] = __builtin_convertvector(x, half16);
-}
+#define HALVES_OF(lanes) \
+  BUILTIN float##lanes vload_half##lanes(size_t i, const half *at) { \
+    return __builtin_convertvector(((const half##lanes *)at)[i], float##lanes); \
+  } \
+  BUILTIN void vstore_half##lanes##_rte(float##lanes x, size_t i, half *at) { \
+    ((half##lanes *)at)[i] = __builtin_convertvector(x, half##lanes); \
+  }
+HALVES_OF(8)
+HALVES_OF(16)
 
 // A launch ends before the next begins, so these need no order.
 #define atomic_add(at, x) __atomic_fetch_add(at, x, __ATOMIC_RELAXED)

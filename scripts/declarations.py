@@ -144,6 +144,12 @@ def method(function: str, parameters: list[Declarator]) -> str:
             declared.append(
                 f"const {class_of(each.base)} {'&' if by_reference else '*'}{each.name}"
             )
+        elif each.name == "empty":
+            declared.append("Empty empty")
+            passed[-1] = "empty.as(x.dtype)"
+        elif each.name == "op":
+            declared.append("Op op = Op::copy")
+            passed[-1] = "static_cast<uint32_t>(op)"
         else:
             declared.append(each.text.replace("uint32_t", "bool"))
     # The options, and the optional arrays just before them, may be left out.
@@ -156,7 +162,8 @@ def method(function: str, parameters: list[Declarator]) -> str:
     head = textwrap.fill(
         f"  void {name}({whole})\0const\0{{", 100, subsequent_indent=" " * (len(name) + 8)
     )
-    return head.replace("\0", " ") + f"\n    check({function}({', '.join(passed)}));\n  }}\n"
+    body = textwrap.fill(f"    check({function}({', '.join(passed)}));", 100, subsequent_indent=" " * 10)
+    return head.replace("\0", " ") + f"\n{body}\n  }}\n"
 
 
 def cpp(text: str) -> str:

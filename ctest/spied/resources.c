@@ -1,5 +1,9 @@
 // What rowcl asks of the runtime, and what it does when refused.
 
+#define CL_TARGET_OPENCL_VERSION 120
+#include <pthread.h>
+#include <rowcl_cl.h>
+
 #include "../arrays.h"
 #include "spy.h"
 
@@ -73,6 +77,44 @@ TEST(warm_calls_on_the_device_allocate_nothing_and_never_visit_the_host) {
   EACH (i, count_of(draws)) expect(draws, i, result(draws, i));
   settle();
   rowcl_context_destroy(ctx);
+}
+
+TEST(a_destroyed_buffer_is_used_again_unless_its_cl_mem_was_handed_out) {
+  ctx = new_asynchronous_context();
+  EACH (round, 4) {
+    int64_t before = spy.allocations;
+    rowcl_buffer *buffer;
+    cl_mem mem;
+    OK(rowcl_buffer_create(ctx, 100000, &buffer));
+    CHECK(spy.allocations - before == (round == 0 || round == 3));
+    if (round == 2) OK(rowcl_buffer_get_cl_mem(buffer, &mem));
+    rowcl_buffer_destroy(buffer);
+  }
+  rowcl_context_destroy(ctx);
+}
+
+static float shared_table[2][64];
+
+static void *add_to_one_row(void *row) {
+  rowcl_context *own;
+  if (rowcl_context_create(NULL, &own)) return NULL;
+  int64_t named[2] = {(intptr_t)row, (intptr_t)row};
+  rowcl_array table = rowcl_matrix(shared_table, ROWCL_F32, 2, 64, 64), index = rowcl_vector(named, ROWCL_I64, 1);
+  rowcl_array one = rowcl_scalar(&(float){1}, ROWCL_F32);
+  rowcl_row_options add = row_options(ROWCL_OP_ADD, 1, 0);
+  // With as many indexes as rows the whole table travels, and with fewer only those named.
+  EACH (i, 400) index.shape[0] = 1 + i % 2, rowcl_scatter_rows(own, &table, &index, &one, &add);
+  rowcl_context_destroy(own);
+  return NULL;
+}
+
+FRESH_TEST(the_copying_path_never_writes_back_a_row_that_it_did_not_name, "ROWCL_HOST_MEMORY=copy") {
+  pthread_t other;
+  rowcl_context_destroy(new_context());
+  CHECK(!pthread_create(&other, NULL, add_to_one_row, (void *)1));
+  add_to_one_row(NULL);
+  pthread_join(other, NULL);
+  CHECK(shared_table[0][0] == 600 && shared_table[1][63] == 600);
 }
 
 TEST(masks_need_under_one_percent_of_their_data_and_draws_and_all_spans_nothing) {

@@ -7,7 +7,7 @@
 
 KERNEL check_indexes(const CheckIndexes *p, long group) {
   local uint lowest[2];
-  check_index(p->check, group, &p->index, find_share(p->shares, group), lowest);
+  report_index(p->check, group, &p->index, find_bad_index(&p->index, find_share(p->shares, group)), lowest);
 }
 
 // Notes in *found the lowest position that is bad.

@@ -31,14 +31,14 @@ INLINE void report_index(Check check, long group, const RowIndex *index, long fo
     report(check, group, found, index_at(index, found), index->height, 0);
 }
 
-INLINE void check_index(Check check, long group, const RowIndex *index, Share share,
-                        local uint *lowest) {
+// This work-item's lowest bad position.
+INLINE long find_bad_index(const RowIndex *index, Share share) {
   List list = index->list;
+  long found = NONE_FOUND;
   if (GROUP == 1 && list.step == list.size &&
       (list.size == 8 ? all_inside(index, 8, share) : all_inside(index, 4, share)))
-    return;
-  long found = NONE_FOUND;
+    return found;
   EACH_OF_SHARE (i, share)
     if (is_bad_index(index, index_at(index, i))) found = LESSER(found, i);
-  report_index(check, group, index, found, lowest);
+  return found;
 }

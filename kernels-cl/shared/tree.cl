@@ -1,48 +1,11 @@
-// Joins terms in the order of tree_order.cl, a strip at a time.
-//
-// -D SUM, or EXTREME (max, and min through `oriented`), or
-// -D WINNER  an extreme and its position, or
-// -D ROUTED  a sum, and the one position that its terms are bound for (-1 if none)
-
+// Joins terms in the order of tree_order.cl, a strip at a time. partial.cl has the modes.
+#include "shared/partial.cl"
 #include "shared/strip.cl"
 #include "shared/tree_order.cl"
 
-#if defined(WINNER) || defined(ROUTED)
-#define POSITIONS
-#endif
-
-typedef struct {
-  Numbers value;
-#ifdef POSITIONS
-  Longs position;
-#endif
-} Partial;
-
-// The family's file says what the terms are. Partials go by pointer (see prelude.cl).
+// The family's file says what the terms are.
 typedef struct Terms Terms;
 INLINE void load_term(const Terms *terms, long position, long column, Partial *term);
-
-INLINE void set_partial(Partial *to, const Partial *from) {
-  to->value = from->value;
-#ifdef POSITIONS
-  to->position = from->position;
-#endif
-}
-
-INLINE void join(Partial *left, const Partial *right) {
-#if defined(EXTREME)
-  left->value = maximum(left->value, right->value);
-#elif defined(WINNER)
-  Flags wins = beats(right->value, left->value);
-  left->value = wins ? right->value : left->value;
-  left->position = CONVERT(long, wins) ? right->position : left->position;
-#else
-  left->value = plus(left->value, right->value);
-#endif
-#ifdef ROUTED
-  left->position = GREATER(left->position, right->position);
-#endif
-}
 
 INLINE void join_term(Partial *total, const Terms *terms, long position, long column) {
   Partial term;
@@ -50,34 +13,8 @@ INLINE void join_term(Partial *total, const Terms *terms, long position, long co
   join(total, &term);
 }
 
-// The rows of `Partials` that belong to one matrix of the stack.
-typedef struct {
-  global Numbers *values;
-  global Longs *positions;
-  long pieces;
-} PartialRows;
-
-INLINE PartialRows find_partials(const Grid *grid, Partials all, long outer) {
-  long skipped = outer * all.rows * grid->pieces;
-  PartialRows rows = {(global Numbers *)all.values + skipped,
-                      (global Longs *)all.positions + skipped, grid->pieces};
-  return rows;
-}
-
-INLINE void load_partial(PartialRows rows, long row, long piece, Partial *partial) {
-  partial->value = rows.values[row * rows.pieces + piece];
-#ifdef POSITIONS
-  partial->position = rows.positions[row * rows.pieces + piece];
-#endif
-}
-
 INLINE void store_partials(PartialRows rows, long row, Strip strip, const Partial *partials) {
-  EACH_OF_STRIP (v, strip) {
-    rows.values[row * rows.pieces + strip.piece + v] = partials[v].value;
-#ifdef POSITIONS
-    rows.positions[row * rows.pieces + strip.piece + v] = partials[v].position;
-#endif
-  }
+  EACH_OF_STRIP (v, strip) store_partial(rows, row, strip.piece + v, partials + v);
 }
 
 typedef struct {
@@ -111,7 +48,11 @@ INLINE void join_terms(const Terms *terms, long position, int count, Strip strip
 #else
 
 // The vectors whose partials fit the registers, and the rows that a CPU can follow side by side.
+#ifdef SCORED
+#define HELD 4
+#else
 #define HELD (sizeof(Partial) <= 64 ? 4 : sizeof(Partial) <= 128 ? 2 : 1)
+#endif
 #define ROWS_AT_ONCE 8
 
 // Joins terms [begin, end) to `held` vectors from v on, or starts them with the first.
@@ -126,8 +67,10 @@ INLINE void join_held(const Terms *terms, long begin, long end, bool starts, Str
     else
       set_partial(sums + j, total + v + j);
   }
-  ROLLED for (long i = begin + starts; i < end; i++) UNROLLED
-    for (int j = 0; j < held; j++) join_term(sums + j, terms, i, columns[j]);
+  ROLLED for (long i = begin + starts; i < end; i++) {
+    UNROLLED for (int j = 1; j < held; j++) share_scalars(sums + j, sums);
+    UNROLLED for (int j = 0; j < held; j++) join_term(sums + j, terms, i, columns[j]);
+  }
   UNROLLED for (int j = 0; j < held; j++)
     set_partial(total + v + j, sums + j);
 }

@@ -1,8 +1,7 @@
-// Builds the marked nodes of each sequence's tree. The file that includes this one has said what
-// the terms are, and defined find_terms.
-
+// Builds the marked nodes of each sequence's tree.
 #include "shared/fault.cl"
 #include "span/marks.cl"
+#include "span/terms.cl"
 
 INLINE Tree find_tree(const Grid *grid, const SpanTerms *all, const Terms *terms, long outer) {
   Tree tree = {terms, all->length, find_partials(grid, all->nodes, outer), all->longest_direct};
@@ -12,7 +11,7 @@ INLINE Tree find_tree(const Grid *grid, const SpanTerms *all, const Terms *terms
 #if GPU
 
 // Single columns go through local memory, or neighbours would read FAN terms apart.
-#if LANES == 1 && !defined(POSITIONS)
+#if LANES == 1 && !defined(POSITIONS) && !EXTRAS
 #define CAN_STAGE
 #endif
 

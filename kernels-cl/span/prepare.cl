@@ -1,29 +1,37 @@
 // The span kernels that never touch the data. In the checks a group takes one share of a flat
 // list; elsewhere a work-item takes the spans of its tile.
 
-#include "shared/fault.cl"
-#include "span/bounds.cl"
+#include "shared/index.cl"
 #include "span/marks.cl"
+#include "span/widths.cl"
 
 // The grid has one row for each span, so its divisor splits off the span's number. Good spans that
-// are too long to be read directly mark their nodes.
+// are too long to be read directly mark their nodes. The group then takes its share of the index.
 KERNEL check_spans(const CheckSpans *p, long group) {
   local uint lowest[2];
   Share share = find_share(p->shares, group);
-  long found = NONE_FOUND, start = 0, end = 0, longest = 0;
+  long found = NONE_FOUND, start = 0, end = 0, fault = 0, longest = 0, length = p->each.length;
+  if (share.list > 0) share.end = 0;
   EACH_OF_SHARE (i, share) {
     long outer = i, number = split_off(&outer, p->each.grid.row_tiles);
     Bounds bounds = find_bounds(&p->each.grid, &p->each.spans, outer);
     Span span = span_at(&bounds, number);
-    if (found == NONE_FOUND && is_outside(span, p->each.length))
-      found = i, start = span.start, end = span.end;
-    if (span.start >= span.end || is_outside(span, p->each.length)) continue;
+    bool descends = p->must_ascend && (span.start > span.end || (number > 0 && span_at(&bounds, number - 1).end > span.start));
+    if (found == NONE_FOUND && (descends || is_outside(span, length)))
+      found = i, start = span.start, end = span.end, fault = descends ? OUT_OF_ORDER : length;
+    if (span.start >= span.end || is_outside(span, length)) continue;
     longest = GREATER(longest, span.end - span.start);
     if (span.end - span.start > p->longest_direct)
-      mark_range(&p->marks, outer, p->each.length, span.start, span.end);
+      mark_range(&p->marks, outer, length, span.start, span.end);
   }
   if (GROUP == 1) p->longest[group] = longest;
-  if (found_first(lowest, found)) report(p->check, group, found, start, end, p->each.length);
+  // The index's positions follow the spans', so that the group has one lowest fault.
+  Share indexes = find_share(p->index_shares, group);
+  if (indexes.list > 0 || found != NONE_FOUND) indexes.end = 0;
+  long position = find_bad_index(&p->index, indexes);
+  if (position != NONE_FOUND)
+    found = p->shares.count + position, start = index_at(&p->index, position), end = p->index.height, fault = BAD_INDEX;
+  if (found_first(lowest, found)) report(p->check, group, fault == BAD_INDEX ? position : found, start, end, fault);
 }
 
 KERNEL check_lengths(const CheckLengths *p, long group) {
@@ -58,16 +66,19 @@ KERNEL list_blocks(const ListBlocks *p, long group) {
   }
 }
 
+// A span that passes its sequence's length is listed as empty.
 KERNEL list_bounds(const ListBounds *p, long group) {
+  const SpanWidths *widths = &p->widths;
   Tile tile = find_tile(&p->grid, work_item(group));
-  Bounds bounds = find_bounds(&p->grid, &p->spans, 0);
-  long length = p->length, min_width = p->min_width;
+  Bounds bounds = find_bounds(&p->grid, &p->spans, tile.outer);
+  long length = sequence_length(&p->grid, widths, &p->lengths, tile.outer);
   EACH_ROW (row, tile) {
-    long width = min_width + row, first = packed_start(length, min_width, width);
+    long width = widths->min_width + row, first = packed_start(widths->length, widths->min_width, width);
     EACH_PIECE (start, tile) {
-      if (start + width > length) break;
-      store_index(cell(bounds.starts, first + start, 0), bounds.start_size, start);
-      store_index(cell(bounds.ends, first + start, 0), bounds.end_size, start + width);
+      if (!widths->padded && start + width > widths->length) break;
+      long i = widths->padded ? start * p->grid.rows + row : first + start;
+      store_index(cell(bounds.starts, i, 0), bounds.start_size, start);
+      store_index(cell(bounds.ends, i, 0), bounds.end_size, start + width > length ? start : start + width);
     }
   }
 }

@@ -1,43 +1,43 @@
 // Reduces given spans. A work-item takes strips of one node or one span. All spans of a sequence
 // share its tree, so a span costs at most 2 FAN rows for each level, however long it is.
-
-#include "shared/fault.cl"
-#include "shared/tree.cl"
 #include "span/bounds.cl"
-
-struct Terms {
-  Matrix x;
-  long op, lead;
-};
-
-INLINE void load_term(const Terms *terms, long row, long column, Partial *term) {
-  if (LANES > 1) PREFETCH(cell(terms->x, row + terms->lead, 0) + column * SIZE);
-  term->value = oriented(load_numbers(terms->x, row, column), terms->op);
-#ifdef WINNER
-  term->position = (Longs)row;
-#endif
-}
-
-INLINE Terms find_terms(const Grid *grid, const SpanTerms *all, long outer) {
-  Terms terms = {find_matrix(grid, &all->x, outer), all->op, rows_ahead(grid, all->tier)};
-  if (terms.lead) terms.lead = GREATER(terms.lead, 8);
-  return terms;
-}
-
 #include "span/nodes.cl"
 
-HEAVY_KERNEL reduce_spans(const ReduceSpans *p, long group) {
-  if (is_stopped(p->gate)) return;
-  const Grid *grid = &p->grid;
-  Tile tile = find_tile(grid, work_item(group));
-  Terms terms = find_terms(grid, &p->terms, tile.outer);
-  Tree tree = find_tree(grid, &p->terms, &terms, tile.outer);
-  Bounds bounds = find_bounds(grid, &p->spans, tile.outer);
-  Matrix out = find_matrix(grid, &p->out, tile.outer);
-  Outcome outcome = p->outcome;
-#ifdef WINNER
-  Matrix index = find_matrix(grid, &p->index.at, tile.outer);
+INLINE Numbers result_of(const Partial *total, long op, long count) {
+#if defined(SCALED)
+  return total->top + log_of_sum(total->value);
+#elif defined(SCORED)
+  // A softmax has no value where the top score is infinite.
+  return total->value * (1 / (total->weight + (total->top - total->top)));
+#elif defined(MOMENTS)
+  Numbers variance = mean_of(total->value, count);
+  return op == OP_STD ? sqrt(variance) : variance;
+#else
+  return finish(total->value, op, count);
 #endif
+}
+
+// What a gradient needs to know of a span: its winners, or else a plane for each vector field.
+#define STORE_PLANE(field, number) \
+  store_numbers_at(at + number * p->notes_plane, notes.column, first, LANES, total->field);
+INLINE void store_notes(const ReduceSpans *p, Matrix notes, long i, Strip strip, int v, long count, const Partial *total) {
+  Address at = cell(notes, i, column_of(strip, v));
+  int first = first_lane(strip, v);
+#if defined(WINNER)
+  store_indexes(at, notes.column, p->notes.size, first, LANES, count ? total->position : (Longs)(-1));
+#elif defined(SCALED) || defined(MOMENTS)
+  if (p->outcome.wanted || !count) return;
+  STORE_PLANE(value, 0)
+  EACH_EXTRA(STORE_PLANE, OMITTED)
+#endif
+}
+
+INLINE void reduce_tile(const ReduceSpans *p, Tile tile, const Terms *terms) {
+  const Grid *grid = &p->grid;
+  Tree tree = find_tree(grid, &p->terms, terms, tile.outer);
+  Bounds bounds = find_bounds(grid, &p->spans, tile.outer);
+  Matrix out = find_matrix(grid, &p->out, tile.outer), notes = find_matrix(grid, &p->notes.at, tile.outer);
+  Outcome outcome = p->outcome;
   EACH_ROW (i, tile) {
     Span span = span_at(&bounds, i);
     long count = span.start < span.end ? span.end - span.start : 0;
@@ -48,15 +48,27 @@ HEAVY_KERNEL reduce_spans(const ReduceSpans *p, long group) {
       EACH_OF_STRIP (v, strip) {
         if (outcome.wanted && count) {
           if (LANES > 1) PREFETCH(cell(out, i + 2, column_of(strip, v)));
-          apply_vector(out, i, strip, v, outcome.action, finish(total[v].value, terms.op, count));
+          apply_vector(out, i, strip, v, outcome.action, result_of(total + v, terms->op, count));
         } else if (outcome.wanted && outcome.action.op == OP_COPY) {
           store_vector(out, i, strip, v, (Words)((WORD)outcome.empty));
         }
-#ifdef WINNER
-        store_indexes(cell(index, i, column_of(strip, v)), index.column, p->index.size,
-                      first_lane(strip, v), LANES, count ? total[v].position : (Longs)(-1));
-#endif
+        store_notes(p, notes, i, strip, v, count, total + v);
       }
     }
   }
+}
+
+HEAVY_KERNEL reduce_spans(const ReduceSpans *p, long group) {
+  if (is_stopped(p->gate)) return;
+  Tile tile = find_tile(&p->grid, work_item(group));
+  Terms terms = find_terms(&p->grid, &p->terms, tile.outer);
+#if defined(BUILT_IN) && defined(F32) && (defined(SUM) || defined(SCORED))
+  // The same steps, with the usual terms made constant.
+  if (!terms.index.size && (EXTRAS || !terms.has_factors)) {
+    Terms plain = {terms.x, terms.factors, {0}, terms.op, terms.lead, 0, false};
+    reduce_tile(p, tile, &plain);
+    return;
+  }
+#endif
+  reduce_tile(p, tile, &terms);
 }

@@ -3,18 +3,24 @@
 // Nothing is subtracted, and a span costs the logarithm of its length.
 //
 // With -D ROUTED (max and min) a block takes only the spans whose winner lies in it. That row wins
-// the block too, so the block's whole sum goes to one row.
+// the block too, so the block's whole sum goes to one row. With SCALED (logsumexp and scores) and
+// CENTRED (var and std) a block's sum is a function, which each row takes at its own height.
 
 #include "shared/clusters.cl"
 #include "shared/fault.cl"
 #include "span/bounds.cl"
+#include "span/rows.cl"
 
 struct Terms {
-  Matrix grad, winners;
+  Matrix grad, notes;
   Entries entries;
   Bounds bounds;
-  long op;
+  long op, notes_plane;
 };
+
+INLINE Numbers load_note(const Terms *terms, int plane, long number, long column) {
+  return load_numbers_at(cell(terms->notes, number, column) + plane * terms->notes_plane, terms->notes.column, 0, LANES);
+}
 
 INLINE void load_term(const Terms *terms, long i, long column, Partial *term) {
   long number = position_at(&terms->entries, i);
@@ -22,10 +28,20 @@ INLINE void load_term(const Terms *terms, long i, long column, Partial *term) {
 #ifdef ROUTED
   long block = (long)key_at(&terms->entries, i);
   int level = lowest_bit(block + 1);
-  Longs winner = load_longs(cell(terms->winners, number, column), 8, 0, LANES);
+  Longs winner = load_longs(cell(terms->notes, number, column), 8, 0, LANES);
   Longs inside = winner >> level == (Longs)(block >> (level + 1));
   term->value = CONVERT(FLAG, inside) ? term->value : NO_TERMS;
   term->position = inside ? winner : (Longs)(-1);
+#elif defined(SCALED)
+  term->value /= load_note(terms, 0, number, column);
+  term->top = -load_note(terms, 1, number, column);
+#elif defined(CENTRED)
+  Span span = span_at(&terms->bounds, number);
+  Numbers slope = mean_of(term->value, span.end - span.start);
+  Numbers std = sqrt(mean_of(load_note(terms, 0, number, column), span.end - span.start));
+  term->slope = terms->op == OP_STD ? (std == (Numbers)0 ? (Numbers)0 : slope / std) : slope + slope;
+  term->origin = load_note(terms, 1, number, column);
+  term->value = -term->slope * load_note(terms, 2, number, column);
 #else
   if (terms->op == OP_MEAN) {
     Span span = span_at(&terms->bounds, number);
@@ -35,8 +51,8 @@ INLINE void load_term(const Terms *terms, long i, long column, Partial *term) {
 }
 
 INLINE Terms find_terms(const Grid *grid, const GradTerms *all, long outer) {
-  Terms terms = {find_matrix(grid, &all->grad, outer), find_matrix(grid, &all->winners, outer),
-                 find_entries(all->entries, outer), find_bounds(grid, &all->spans, outer), all->op};
+  Terms terms = {find_matrix(grid, &all->grad, outer), find_matrix(grid, &all->notes, outer),
+                 find_entries(all->entries, outer), find_bounds(grid, &all->spans, outer), all->op, all->notes_plane};
   return terms;
 }
 
@@ -50,17 +66,17 @@ HEAVY_KERNEL build_level(const BuildGradLevel *p, long group) {
   build_cluster_nodes(grid, tile, &tree, &terms.entries, (int)p->level);
 }
 
-INLINE void note_sum(const BlockSums *blocks, long at, long row) {
+INLINE void mark_sum(const BlockSums *blocks, long at, long row) {
   if (blocks->by_entry)
-    ((global long *)blocks->notes)[at] = row + 1;
+    ((global long *)blocks->marks)[at] = row + 1;
   else
-    blocks->notes[at] = 1;
+    blocks->marks[at] = 1;
 }
 
 // The row of a block's sum, or -1.
 INLINE long find_sum(const BlockSums *blocks, long outer, long block) {
   long at = outer * blocks->stride + block;
-  return blocks->by_entry ? ((global long *)blocks->notes)[at] - 1 : blocks->notes[at] ? block : -1;
+  return blocks->by_entry ? ((global long *)blocks->marks)[at] - 1 : blocks->marks[at] ? block : -1;
 }
 
 HEAVY_KERNEL sum_blocks(const SumBlocks *p, long group) {
@@ -77,7 +93,7 @@ HEAVY_KERNEL sum_blocks(const SumBlocks *p, long group) {
     long block = (long)key_at(&terms.entries, first);
     long row = p->blocks.by_entry ? first : block;
     if (tile.piece == 0 && (tile.outer == 0 || p->blocks.stride != 0))
-      note_sum(&p->blocks, tile.outer * p->blocks.stride + block, row);
+      mark_sum(&p->blocks, tile.outer * p->blocks.stride + block, row);
     EACH_STRIP (piece, tile) {
       Strip strip = find_strip(grid, tile, piece);
       Partial total[STRIP];
@@ -87,7 +103,7 @@ HEAVY_KERNEL sum_blocks(const SumBlocks *p, long group) {
   }
 }
 
-KERNEL spread_blocks(const SpreadBlocks *p, long group) {
+HEAVY_KERNEL spread_blocks(const SpreadBlocks *p, long group) {
   if (is_stopped(p->gate)) return;
   const Grid *grid = &p->grid;
   Tile tile = find_tile(grid, work_item(group));
@@ -106,8 +122,15 @@ KERNEL spread_blocks(const SpreadBlocks *p, long group) {
         EACH_OF_STRIP (v, strip) {
           Partial sum;
           load_partial(sums, sum_row, strip.piece + v, &sum);
-#ifdef ROUTED
+#if defined(ROUTED)
           sum.value = CONVERT(FLAG, sum.position == (Longs)row) ? sum.value : NO_TERMS;
+#elif EXTRAS
+          Numbers height = load_strided(find_matrix(grid, &p->heights, tile.outer), row_named(p->index, row), column_of(strip, v));
+#ifdef SCALED
+          sum.value *= exp_of(height + sum.top);
+#else
+          sum.value = add_scaled(sum.slope, height - sum.origin, sum.value);
+#endif
 #endif
           total[v] = plus(total[v], sum.value);
         }

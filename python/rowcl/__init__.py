@@ -9,6 +9,7 @@ from ._abi import library as _library
 from ._context import *
 from ._device_array import DeviceArray as DeviceArray
 from ._errors import Error as Error
+from ._logits import *
 from ._masks import *
 from ._rows import *
 from ._sampling import *

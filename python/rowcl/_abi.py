@@ -9,7 +9,7 @@ from struct import Struct
 MAX_RANK = 8
 DTYPES = {'bool': 1, 'int8': 2, 'uint8': 3, 'int16': 4, 'uint16': 5, 'int32': 6, 'uint32': 7, 'int64': 8, 'uint64': 9, 'float16': 10, 'bfloat16': 11, 'float32': 12, 'float64': 13, 'complex64': 14, 'complex128': 15}
 ERRORS = {'value': 1, 'type': 2, 'index': 3, 'capacity': 4, 'memory': 5, 'no_device': 6, 'unsupported': 7, 'runtime': 8, 'forked': 9, 'internal': 10}
-OPS = {'copy': 0, 'add': 1, 'mul': 2, 'min': 3, 'max': 4, 'mean': 5, 'sum': 6}
+OPS = {'copy': 0, 'add': 1, 'mul': 2, 'min': 3, 'max': 4, 'mean': 5, 'sum': 6, 'logsumexp': 7, 'var': 8, 'std': 9}
 NEGATIVES = {'error': 0, 'wrap': 1, 'skip': 2, 'zero': 3}
 LAYOUTS = {'packed': 0, 'padded': 1}
 DEVICE_KINDS = {'other': 0, 'gpu': 1, 'cpu': 2}
@@ -68,14 +68,15 @@ class RowOptions(Structure):
         ('negative', c_uint32),
         ('reserved', c_uint32),
         ('alpha', c_double),
+        ('axis', c_int64),
     )
 
 
-_row_options = Struct('=IIIId')
+_row_options = Struct('=IIIIdq')
 
 
-def row_options(*, op: int, negative: int, alpha: float) -> bytes:
-    return _row_options.pack(_row_options.size, op, negative, 0, alpha)
+def row_options(*, op: int, negative: int, alpha: float, axis: int) -> bytes:
+    return _row_options.pack(_row_options.size, op, negative, 0, alpha, axis)
 
 
 class SampleOptions(Structure):
@@ -103,14 +104,16 @@ class SpanOptions(Structure):
         ('accumulate', c_uint32),
         ('reserved', c_uint32),
         ('alpha', c_double),
+        ('axis', c_int32),
+        ('has_axis', c_uint32),
     )
 
 
-_span_options = Struct('=IIIId')
+_span_options = Struct('=IIIIdiI')
 
 
-def span_options(*, op: int, accumulate: int, alpha: float) -> bytes:
-    return _span_options.pack(_span_options.size, op, accumulate, 0, alpha)
+def span_options(*, op: int, accumulate: int, alpha: float, axis: int, has_axis: int) -> bytes:
+    return _span_options.pack(_span_options.size, op, accumulate, 0, alpha, axis, has_axis)
 
 
 class AllSpansOptions(Structure):
@@ -120,14 +123,16 @@ class AllSpansOptions(Structure):
         ('layout', c_uint32),
         ('reserved', c_uint32),
         ('min_width', c_int64),
+        ('axis', c_int32),
+        ('has_axis', c_uint32),
     )
 
 
-_all_spans_options = Struct('=IIIIq')
+_all_spans_options = Struct('=IIIIqiI')
 
 
-def all_spans_options(*, op: int, layout: int, min_width: int) -> bytes:
-    return _all_spans_options.pack(_all_spans_options.size, op, layout, 0, min_width)
+def all_spans_options(*, op: int, layout: int, min_width: int, axis: int, has_axis: int) -> bytes:
+    return _all_spans_options.pack(_all_spans_options.size, op, layout, 0, min_width, axis, has_axis)
 
 
 _FILE = {'darwin': 'librowcl.dylib', 'win32': 'rowcl.dll'}.get(sys.platform, 'librowcl.so')
@@ -175,6 +180,8 @@ library.rowcl_masked_select.restype = c_int32
 library.rowcl_masked_select.argtypes = [c_void_p, POINTER(Array), POINTER(Array), POINTER(Array), POINTER(Array)]
 library.rowcl_flatnonzero.restype = c_int32
 library.rowcl_flatnonzero.argtypes = [c_void_p, POINTER(Array), POINTER(Array), POINTER(Array)]
+library.rowcl_compress.restype = c_int32
+library.rowcl_compress.argtypes = [c_void_p, POINTER(Array), POINTER(Array), c_int64, POINTER(Array), POINTER(Array)]
 library.rowcl_row_options_init.restype = c_int32
 library.rowcl_row_options_init.argtypes = [POINTER(RowOptions), c_size_t]
 library.rowcl_gather_rows.restype = c_int32
@@ -183,6 +190,10 @@ library.rowcl_scatter_rows.restype = c_int32
 library.rowcl_scatter_rows.argtypes = [c_void_p, POINTER(Array), POINTER(Array), POINTER(Array), POINTER(RowOptions)]
 library.rowcl_copy_rows.restype = c_int32
 library.rowcl_copy_rows.argtypes = [c_void_p, POINTER(Array), POINTER(Array), POINTER(RowOptions)]
+library.rowcl_take_along_axis.restype = c_int32
+library.rowcl_take_along_axis.argtypes = [c_void_p, POINTER(Array), POINTER(Array), c_int64, POINTER(Array)]
+library.rowcl_put_along_axis.restype = c_int32
+library.rowcl_put_along_axis.argtypes = [c_void_p, POINTER(Array), POINTER(Array), POINTER(Array), c_int64, c_uint32]
 library.rowcl_row_plan_create.restype = c_int32
 library.rowcl_row_plan_create.argtypes = [c_void_p, POINTER(Array), POINTER(c_int64), c_int64, c_uint32, POINTER(c_void_p)]
 library.rowcl_row_plan_destroy.restype = None
@@ -234,9 +245,12 @@ ASSIGN_WHERE = cast(library.rowcl_assign_where, c_void_p).value or 0
 MASKED_SCATTER = cast(library.rowcl_masked_scatter, c_void_p).value or 0
 MASKED_SELECT = cast(library.rowcl_masked_select, c_void_p).value or 0
 FLATNONZERO = cast(library.rowcl_flatnonzero, c_void_p).value or 0
+COMPRESS = cast(library.rowcl_compress, c_void_p).value or 0
 GATHER_ROWS = cast(library.rowcl_gather_rows, c_void_p).value or 0
 SCATTER_ROWS = cast(library.rowcl_scatter_rows, c_void_p).value or 0
 COPY_ROWS = cast(library.rowcl_copy_rows, c_void_p).value or 0
+TAKE_ALONG_AXIS = cast(library.rowcl_take_along_axis, c_void_p).value or 0
+PUT_ALONG_AXIS = cast(library.rowcl_put_along_axis, c_void_p).value or 0
 ROW_PLAN_CREATE = cast(library.rowcl_row_plan_create, c_void_p).value or 0
 ROW_PLAN_GATHER = cast(library.rowcl_row_plan_gather, c_void_p).value or 0
 ROW_PLAN_SCATTER = cast(library.rowcl_row_plan_scatter, c_void_p).value or 0

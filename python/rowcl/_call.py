@@ -1,9 +1,7 @@
 """One call into the library: its context, its outputs, and the kind of array it returns."""
 
-import functools
 import sys
-from collections.abc import Callable
-from typing import Any, ParamSpec, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -19,25 +17,6 @@ Result: TypeAlias = Any
 """A `DeviceArray`, a PyTorch tensor or a NumPy array, following the inputs."""
 
 INT64: DType = np.dtype(np.int64)
-
-_Parameters = ParamSpec("_Parameters")
-_Value = TypeVar("_Value")
-
-
-def operation(function: Callable[_Parameters, _Value]) -> Callable[_Parameters, _Value]:
-    """Has `torch.compile` break its graph here. It would take the NumPy inside for its own."""
-    modules = sys.modules
-    hidden: list[Callable[_Parameters, _Value]] = []
-
-    @functools.wraps(function)
-    def run(*arguments: _Parameters.args, **keywords: _Parameters.kwargs) -> _Value:
-        if "torch._dynamo" not in modules:
-            return function(*arguments, **keywords)
-        if not hidden:
-            hidden.append(modules["torch"].compiler.disable(function))
-        return hidden[0](*arguments, **keywords)
-
-    return run
 
 
 class Call:
@@ -108,6 +87,13 @@ class Call:
         self, out: ArrayLike | None, shape: tuple[int, ...], dtype: DType
     ) -> tuple[Result, Operand]:
         return self.new(shape, dtype) if out is None else (out, self.output("out", out))
+
+    def shaped_result(self, out: ArrayLike | None, shape: tuple[int, ...], dtype: DType) -> tuple[Result, Operand]:
+        """For a call in which the library would take any shape."""
+        out, target = self.result(out, shape, dtype)
+        if target.shape != shape:
+            raise BadValueError(f"out has shape {target.shape}; it must be {shape}")
+        return out, target
 
     def run(self, function: int, *arguments: Any) -> None:
         """Calls the function at this address, with the handle first."""

@@ -4,6 +4,7 @@ import ctypes
 import dataclasses
 import functools
 import os
+import sys
 import weakref
 from typing import Any
 
@@ -21,10 +22,10 @@ _native.set_up(CODES, BadValueError, "dtype", "_descriptor")
 
 
 class Handle:
-    """Owns what `rowcl_<kind>_create` makes of `arguments`."""
+    """Owns what `rowcl_<kind>_<maker>` makes of `arguments`."""
 
-    def __init__(self, kind: str, *arguments: Any) -> None:
-        create = ctypes.cast(getattr(library, f"rowcl_{kind}_create"), ctypes.c_void_p)
+    def __init__(self, kind: str, *arguments: Any, maker: str = "create") -> None:
+        create = ctypes.cast(getattr(library, f"rowcl_{kind}_{maker}"), ctypes.c_void_p)
         made = ctypes.c_size_t()
         check(_native.call(create.value or 0, *arguments, ctypes.addressof(made)))
         self.pointer = made.value
@@ -33,7 +34,7 @@ class Handle:
         weakref.finalize(self, destroy, self.pointer).atexit = False  # type: ignore[misc]
 
     def __reduce__(self) -> Any:
-        raise TypeError("rowcl's contexts, arrays, plans and samplers cannot be copied or pickled")
+        raise TypeError("a rowcl.Context cannot be copied or pickled")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -90,15 +91,22 @@ def _find(selector: str) -> int:
 class Context:
     """A device and its queue. Threads may share one.
 
-    `device` is a `Device`, an index, "gpu", "cpu", "host" or part of a name. None takes what
-    ROWCL_DEVICE selects. If that is nothing, host arrays are worked on by the built-in device, and
+    `device` is a `Device`, an index, "gpu", "cpu", "host", part of a name, or a pyopencl queue to
+    work on. None takes what ROWCL_DEVICE selects.
+    If that is nothing, host arrays are worked on by the built-in device, and
     `DeviceArray`s are on the best GPU, else a CPU. With `asynchronous`, a call on `DeviceArray`s
     only enqueues, and bad data that it meets is raised by the next `sync` or `DeviceArray.numpy`.
     """
 
     def __init__(
-        self, device: Device | int | str | None = None, *, asynchronous: bool = False
+        self, device: Device | int | str | Any = None, *, asynchronous: bool = False
     ) -> None:
+        if isinstance(device, getattr(sys.modules.get("pyopencl"), "CommandQueue", ())):
+            queue: Any = device
+            options = context_options(device=-1, asynchronous=bool(asynchronous))
+            self._handle = Handle("context", queue.int_ptr, options, maker="from_cl_queue")
+            self._selector = f"{queue.device.name}"
+            return
         chosen = device.index if isinstance(device, Device) else device
         self._selector = os.environ.get("ROWCL_DEVICE", "") if chosen is None else f"{chosen}"
         index = -1 if chosen is None else _find(self._selector)

@@ -15,6 +15,14 @@ class BadTypeError(Error, TypeError):
     pass
 
 
+class OpaqueTypeError(BadTypeError):
+    """A type that the library lacks, but whose elements can be moved as words."""
+
+
+class OpenClArrayError(BadTypeError):
+    """An array of pyopencl's, which has yet to be adopted."""
+
+
 class BadIndexError(Error, IndexError):
     pass
 

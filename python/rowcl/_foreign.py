@@ -53,6 +53,10 @@ def is_torch_tensor(value: object) -> bool:
     return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
+def is_opencl_array(value: object) -> bool:
+    return isinstance(value, getattr(sys.modules.get("pyopencl.array"), "Array", ()))
+
+
 def _elsewhere(name: str, value: Any) -> BadValueError:
     return BadValueError(
         f"{name} is on device {getattr(value, 'device', 'other than the CPU')}, whose memory "

@@ -6,8 +6,8 @@ import numpy as np
 
 from ._device_array import DeviceArray
 from ._dtypes import PLAIN, DType, HostArray, can_assign, converted, is_supported, name_of, widened
-from ._errors import BadIndexError, BadTypeError, BadValueError
-from ._foreign import from_dlpack, from_torch, is_torch_tensor
+from ._errors import BadIndexError, BadTypeError, BadValueError, OpaqueTypeError, OpenClArrayError
+from ._foreign import from_dlpack, from_torch, is_opencl_array, is_torch_tensor
 
 ArrayLike: TypeAlias = Any
 """A NumPy array, a CPU tensor, a `DeviceArray`, a list or a scalar."""
@@ -15,6 +15,7 @@ ArrayLike: TypeAlias = Any
 Operand: TypeAlias = HostArray | DeviceArray
 
 _BYTES = frozenset(dtype for dtype in PLAIN if dtype.itemsize == 1)
+_DATA = frozenset(("a", "b", "x", "src", "srcs", "dst", "dsts", "out"))
 _INDEXES = frozenset(map(np.dtype, ("int32", "int64")))
 
 
@@ -30,6 +31,8 @@ def as_it_is(
         raise BadTypeError(f"{name} is a masked array, whose mask would be lost")
     if isinstance(value, np.ndarray):
         return np.asarray(value)
+    if is_opencl_array(value):
+        raise OpenClArrayError(f"{name} cannot be an array of pyopencl's")
     if hasattr(value, "__dlpack__"):
         return from_dlpack(name, value)
     if written:
@@ -42,7 +45,10 @@ def as_it_is(
 
 def native_type(name: str, array: Operand) -> DType:
     if not is_supported(array.dtype):
-        raise BadTypeError(f"{name} has type {array.dtype}, which rowcl does not take")
+        # Masks, indexes and weights are read for their values.
+        moves = name in _DATA and array.dtype.itemsize and not array.dtype.hasobject
+        message = f"{name} has type {array.dtype}, which this operation does not take"
+        raise (OpaqueTypeError if moves else BadTypeError)(message)
     return array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
 
 
@@ -78,7 +84,7 @@ def type_of(operand: Operand | complex) -> DType | complex:
 
 def data_of_type(name: str, value: ArrayLike, dtype: DType) -> Operand:
     """Converts as `numpy.copyto` would."""
-    if is_usable_as(value, dtype):
+    if is_usable_as(value, dtype) and dtype in PLAIN:
         return value  # type: ignore[no-any-return]
     operand = data_or_scalar(name, value)
     source, wanted = type_of(operand), name_of(dtype)

@@ -1,17 +1,20 @@
 """Masks. They broadcast by NumPy's rules, so a mask of rows has shape (N, 1)."""
 
 import contextlib
+import copy
 
 import numpy as np
 
 from . import _abi, _inputs
-from ._call import INT64, Call, Result, operation
+from ._call import INT64, Call, Result
 from ._context import Context
 from ._dtypes import PLAIN, DType, promoted
 from ._errors import BadValueError
 from ._inputs import ArrayLike, Operand
+from ._operation import operation
+from ._parameters import axis_of
 
-__all__ = ["assign_where", "flatnonzero", "masked_scatter", "masked_select", "where"]
+__all__ = ["assign_where", "compress", "flatnonzero", "masked_scatter", "masked_select", "where"]
 
 
 def _common_shape(cond: Operand, a: Operand, b: Operand) -> tuple[int, ...]:
@@ -98,12 +101,14 @@ def masked_scatter(
 def _selection(call: Call, function: int, arrays: tuple[Operand, ...], dtype: DType) -> Result:
     """The mask is the last of `arrays`."""
     count, mask = np.empty((), INT64), arrays[-1]
-    in_place = call.context._selector in ("", "host")
-    if call.kind == "numpy" and in_place and dtype in PLAIN and mask.shape == arrays[0].shape:
-        # Room for everything spares counting twice, and what stays unused is never touched.
+    # Room for everything spares counting twice.
+    if call.kind != "tensor" and dtype in PLAIN and mask.shape == arrays[0].shape:
         with contextlib.suppress(MemoryError):
-            result = np.empty(mask.size, dtype)
-            call.run(function, *arrays, result, count)
+            result, target = call.new((mask.size,), dtype)
+            call.run(function, *arrays, target, count)
+            if call.kind == "device":
+                # A sparse selection would keep much memory that it does not use.
+                return result[:count] if 4 * count >= mask.size else copy.copy(result[:count])
             result.resize(count.item(), refcheck=False)
             return result
     call.run(function, *arrays, None, count)
@@ -124,3 +129,21 @@ def masked_select(x: ArrayLike, mask: ArrayLike, *, ctx: Context | None = None) 
 def flatnonzero(mask: ArrayLike, *, ctx: Context | None = None) -> Result:
     """The row-major positions where `mask` is true, as int64. Waits for their count."""
     return _selection(Call(ctx, mask), _abi.FLATNONZERO, (_inputs.mask("mask", mask),), INT64)
+
+
+@operation
+def compress(mask: ArrayLike, x: ArrayLike, axis: int, *, out: ArrayLike | None = None, ctx: Context | None = None) -> Result:
+    """The slices of `x` along `axis` where `mask`, as long as that axis, is true.
+
+    It waits for their count, which must be `out`'s length on that axis.
+    """
+    call, count = Call(ctx, mask, x, out), np.empty((), INT64)
+    mask, x = _inputs.mask("mask", mask), _inputs.data("x", x)
+    axis = axis_of("x", x.shape, axis)
+    if out is None and x.ndim == 1 and mask.shape == x.shape:
+        return _selection(call, _abi.MASKED_SELECT, (x, mask), x.dtype)
+    call.run(_abi.COMPRESS, mask, x, axis, None, count)
+    shape = (*x.shape[:axis], count.item(), *x.shape[axis + 1 :])
+    out, target = call.shaped_result(out, shape, x.dtype)
+    call.run(_abi.COMPRESS, mask, _inputs.data_of_type("x", x, target.dtype), axis, target, None)
+    return out

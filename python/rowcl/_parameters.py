@@ -4,6 +4,7 @@ import numbers
 import operator
 from typing import Any, SupportsIndex
 
+from ._abi import OPS
 from ._errors import BadTypeError, BadValueError
 
 
@@ -21,6 +22,19 @@ def extent(name: str, value: SupportsIndex, low: int = 0) -> int:
     if type(value) is int and low <= value < 1 << 63:
         return value
     return _integer(name, value, low, 63)
+
+
+def signed(name: str, value: SupportsIndex) -> int:
+    if type(value) is int and -128 <= value < 128:
+        return value
+    return _integer(name, value, -(1 << 63), 63)
+
+
+def axis_of(name: str, shape: tuple[int, ...], axis: SupportsIndex) -> int:
+    number = signed("axis", axis)
+    if not -len(shape) <= number < len(shape):
+        raise BadValueError(f"axis is {number}, and {name} has shape {shape}")
+    return number % len(shape)
 
 
 def unsigned(name: str, value: SupportsIndex) -> int:
@@ -41,8 +55,9 @@ def scale(alpha: Any) -> float:
     return float(alpha)
 
 
-def only(codes: dict[str, int], *names: str) -> dict[str, int]:
-    return {name: codes[name] for name in names}
+def ops(*names: str) -> dict[str, int]:
+    """With both names of the op that adds."""
+    return {name: OPS[name] for name in (*names, "add", "sum")}
 
 
 def code(name: str, value: str, codes: dict[str, int]) -> int:

@@ -1,153 +1,146 @@
-"""Differentiable operations on PyTorch CPU tensors. Importing this imports PyTorch."""
+"""Differentiable operations on CPU tensors, as `torch.library` operators that write to no input.
 
-import dataclasses
-from collections.abc import Callable
+Types follow PyTorch's rules, and a derivative of any order or mode is right or raises. Importing
+this imports PyTorch.
+"""
+
 from typing import Any
 
-import numpy as np
 import torch
 
-from . import _rows, _spans
-from ._call import operation
+from . import _torch_rows, _torch_spans
 from ._context import Context
 from ._errors import BadTypeError, BadValueError
 from ._inputs import ArrayLike
+from ._parameters import axis_of, scale
+from ._spans import sequence_axis
+from ._torch_library import number_of
 
-__all__ = ["all_spans", "gather_rows", "span_reduce"]
-
-_Pass = Callable[..., torch.Tensor]
-
-
-@dataclasses.dataclass
-class _Derivative:
-    """The linear map from a change of x to the change of a result, and its transpose.
-
-    Both take a change, x, and the indexes. For max and min only the transpose is there.
-    """
-
-    along: _Pass | None
-    transposed: _Pass | None
-
-    def turned(self) -> "_Derivative":
-        return _Derivative(self.transposed, self.along)
-
-    def of(self, change: torch.Tensor, *saved: Any) -> torch.Tensor:
-        if self.along is None:
-            raise BadValueError("max and min have only a first derivative, in reverse mode")
-        apply: _Pass = _Differentiable.apply
-        return apply(self.along, self, change, *saved)
+__all__ = ["all_spans", "gather_rows", "scatter_rows", "span_reduce", "span_softmax", "where"]
 
 
-class _Differentiable(torch.autograd.Function):
-    """`function(value, x, *indexes)`. A derivative is one too, so all orders follow."""
-
-    @staticmethod
-    def forward(
-        node: Any, function: _Pass, derivative: _Derivative, value: torch.Tensor, *saved: Any
-    ) -> torch.Tensor:
-        node.derivative = derivative
-        node.save_for_backward(*saved)
-        node.save_for_forward(*saved)
-        return function(value, *saved)
-
-    @staticmethod
-    def backward(node: Any, grad: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        saved = node.saved_tensors
-        return (None, None, node.derivative.turned().of(grad, *saved), *[None] * len(saved))
-
-    @staticmethod
-    def jvp(node: Any, *changes: Any) -> torch.Tensor:
-        result: torch.Tensor = node.derivative.of(changes[2], *node.saved_tensors)
-        return result
-
-
-def _apply(function: _Pass, transposed: _Pass, op: str, x: Any, *indexes: Any) -> torch.Tensor:
-    """`function(x, *indexes, empty=...)`, whose gradient is `transposed(grad, x, *indexes)`."""
+def _tensor(x: Any) -> torch.Tensor:
     if not isinstance(x, torch.Tensor):
         raise BadTypeError(f"rowcl.torch takes a tensor, not {type(x).__name__}")
-    saved = [
-        each if each is None or torch.is_tensor(each) else torch.from_numpy(np.array(each))
-        for each in indexes
-    ]
-    is_linear = op not in ("max", "min")
-
-    def along(change: torch.Tensor, _: torch.Tensor, *indexes: Any) -> torch.Tensor:
-        return function(change, *indexes, empty=0)
-
-    # Where only x's shape matters, its memory is free to go and its values to change.
-    kept = torch.zeros((), dtype=x.dtype, device="cpu").expand(x.shape) if is_linear else x
-    derivative = _Derivative(along if is_linear else None, transposed)
-    apply: _Pass = _Differentiable.apply
-    return apply(lambda x, _, *indexes: function(x, *indexes), derivative, x, kept, *saved)
+    return x
 
 
-@operation
-def gather_rows(
-    src: torch.Tensor,
-    index: ArrayLike,
-    *,
-    alpha: float = 1,
-    negative: str = "error",
-    ctx: Context | None = None,
-) -> torch.Tensor:
+def _constant(value: ArrayLike) -> torch.Tensor:
+    """A copy, so that a later change cannot reach the backward pass."""
+    if isinstance(value, torch.Tensor):
+        return value
+    return torch.tensor(value.copy() if hasattr(value, "copy") else value, device="cpu")
+
+
+def _indexes(value: ArrayLike | None) -> Any:
+    if value is None:
+        return None
+    index = _constant(value)
+    is_whole = not (index.is_floating_point() or index.is_complex() or index.dtype == torch.bool)
+    return index.long() if index.dtype != torch.int32 and (is_whole or not index.numel()) else index
+
+
+def _expanded(name: str, tensor: torch.Tensor, shape: tuple[int, ...]) -> torch.Tensor:
+    fits = all(own in (1, wanted) for own, wanted in zip(tensor.shape[::-1], shape[::-1], strict=False))
+    if not fits or tensor.ndim > len(shape):
+        raise BadValueError(f"{name} has shape {tuple(tensor.shape)}, which does not broadcast to {tuple(shape)}")
+    return tensor.expand(shape)
+
+
+def _terms(x: Any, op: str, axis: int | None, index: Any, weights: ArrayLike | None, scores: ArrayLike | None) -> tuple[torch.Tensor, torch.Tensor | None, str, int]:
+    """x and its factors in the type of the result, the op's one name, and the axis."""
+    x, op = _tensor(x), "sum" if op == "add" else op
+    axis = sequence_axis(tuple(x.shape), axis)
+    if weights is not None and op != "sum":
+        raise BadValueError(f"op is {op}, and only a sum takes weights")
+    if scores is not None and op != "mean":
+        raise BadValueError(f"op is {op}, and only a mean takes scores")
+    name, factors = ("scores", scores) if weights is None else ("weights", weights)
+    if factors is not None:
+        factors, terms = _constant(factors), x.shape[axis] if index is None else index.numel()
+        if factors.shape[-1:] != (terms,):
+            raise BadValueError(f"{name} has shape {tuple(factors.shape)}; its last axis must have the {terms} terms")
+        x = x.to(torch.promote_types(x.dtype, factors.dtype))
+    if not (x.is_floating_point() or x.is_complex() or op in ("max", "min")):
+        # The released sums of int32 stay int32.
+        x = x.to(torch.get_default_dtype()) if op != "sum" else x if x.dtype == torch.int32 else x.long()
+    if factors is not None:
+        factors = _expanded(name, factors.to(x.dtype), (*x.shape[:axis], factors.shape[-1]))
+    return x, factors, op, axis
+
+
+def where(cond: ArrayLike, a: Any, b: Any, *, ctx: Context | None = None) -> torch.Tensor:
+    """`rowcl.where`."""
+    dtype = _result_type(a, b)
+    a, b = (torch.as_tensor(each, dtype=dtype, device="cpu") for each in (a, b))
+    cond = _constant(cond)
+    cond = cond if cond.dtype == torch.bool else cond != 0
+    return _torch_rows.where(*torch.broadcast_tensors(cond, a, b), 0, number_of(ctx))  # type: ignore[no-untyped-call]
+
+
+def _result_type(a: Any, b: Any) -> torch.dtype:
+    """`torch.result_type`, which `torch.compile` cannot trace."""
+    a, b = (each if isinstance(each, bool | int | float | complex) else _constant(each) for each in (a, b))
+    a, b = (each.new_empty((0,) * min(each.ndim, 1)) if torch.is_tensor(each) else each for each in (a, b))
+    return torch.where(torch.tensor(True, device="cpu"), a, b).dtype
+
+
+def gather_rows(src: torch.Tensor, index: ArrayLike, *, axis: int = 0, alpha: float = 1, negative: str = "error", ctx: Context | None = None) -> torch.Tensor:
     """`rowcl.gather_rows`. The gradients of duplicate indexes add up in a fixed order."""
-    options: dict[str, Any] = {"alpha": alpha, "negative": negative, "ctx": ctx}
-    return _apply(
-        lambda src, index, empty=0: _rows.gather_rows(src, index, **options),
-        lambda grad, src, index: _rows.scatter_rows(
-            src.new_zeros(src.shape), index, grad, op="add", **options
-        ),
-        "copy",
-        src,
-        index,
-    )
+    axis = axis_of("src", tuple(_tensor(src).shape), axis)
+    return _torch_rows.gather_rows(src, _indexes(index), scale(alpha), negative, axis, number_of(ctx))
 
 
-@operation
+def scatter_rows(dst: torch.Tensor, index: ArrayLike, src: Any, *, axis: int = 0, op: str = "copy", alpha: float = 1, negative: str = "error", ctx: Context | None = None) -> torch.Tensor:
+    """`rowcl.scatter_rows` into a copy of `dst`. Of equal extremes the first takes the gradient."""
+    axis, index = axis_of("dst", tuple(_tensor(dst).shape), axis), _indexes(index)
+    dtype, op = _result_type(dst, src), "add" if op == "sum" else op
+    src = _expanded("src", torch.as_tensor(src, dtype=dtype, device="cpu"), _torch_rows.gathered_shape(dst, index, axis))
+    return _torch_rows.scatter_rows(dst.to(dtype), index, src, op, scale(alpha), negative, axis, number_of(ctx))
+
+
 def span_reduce(
     x: torch.Tensor,
     starts: ArrayLike,
     ends: ArrayLike,
     op: str = "sum",
     *,
-    empty: float = 0,
+    axis: int | None = None,
+    index: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    scores: ArrayLike | None = None,
+    empty: float | None = None,
     ctx: Context | None = None,
 ) -> torch.Tensor:
     """`rowcl.span_reduce`. For max and min the lowest winning row takes the gradient."""
-    return _apply(
-        lambda x, starts, ends, empty=empty: _spans.span_reduce(
-            x, starts, ends, op, empty=empty, ctx=ctx
-        ),
-        lambda grad, x, starts, ends: _spans.span_reduce_grad(grad, x, starts, ends, op, ctx=ctx),
-        op,
-        x,
-        starts,
-        ends,
-    )
+    index = _indexes(index)
+    x, factors, op, axis = _terms(x, op, axis, index, weights, scores)
+    return _torch_spans.span_reduce(x, _indexes(starts), _indexes(ends), index, factors, op, _scalar(empty), axis, number_of(ctx))
 
 
-@operation
 def all_spans(
     x: torch.Tensor,
     max_width: int,
     op: str = "sum",
     *,
+    axis: int | None = None,
     min_width: int = 1,
     layout: str = "packed",
     lengths: ArrayLike | None = None,
-    empty: float = 0,
+    scores: ArrayLike | None = None,
+    empty: float | None = None,
     ctx: Context | None = None,
 ) -> torch.Tensor:
     """`rowcl.all_spans`. For max and min the lowest winning row takes the gradient."""
-    options: dict[str, Any] = {"op": op, "min_width": min_width, "layout": layout, "ctx": ctx}
-    return _apply(
-        lambda x, lengths, empty=empty: _spans.all_spans(
-            x, max_width, lengths=lengths, empty=empty, **options
-        ),
-        lambda grad, x, lengths: _spans.all_spans_grad(
-            grad, x, max_width, lengths=lengths, **options
-        ),
-        op,
-        x,
-        lengths,
-    )
+    x, factors, op, axis = _terms(x, op, axis, None, None, scores)
+    return _torch_spans.all_spans(x, max_width, min_width, layout, _indexes(lengths), factors, op, _scalar(empty), axis, number_of(ctx))
+
+
+def _scalar(empty: Any) -> Any:
+    return empty.item() if hasattr(empty, "item") else empty
+
+
+def span_softmax(x: torch.Tensor, starts: ArrayLike, ends: ArrayLike, *, axis: int | None = None, ctx: Context | None = None) -> torch.Tensor:
+    """`rowcl.span_softmax`."""
+    x, _, _, axis = _terms(x, "mean", axis, None, None, None)
+    return _torch_spans.span_softmax(x, _indexes(starts), _indexes(ends), axis, number_of(ctx))

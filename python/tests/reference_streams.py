@@ -1,11 +1,12 @@
 """docs/sampling.md in plain Python. Run it to print the known answers."""
 
+import functools
 import itertools
 import math
 from fractions import Fraction
 
 MASK = 2**32 - 1
-UNIFORM, SHUFFLE, FEISTEL, WEIGHTED, RACE = range(1, 6)
+UNIFORM, SHUFFLE, FEISTEL, WEIGHTED, RACE, LOGITS = range(1, 7)
 LOG_COEFFICIENTS = [
     float.fromhex(text)
     for text in (
@@ -115,6 +116,51 @@ def choice(n, size, replace, p, seed, stream, row, start):
     if n <= 16:
         return shuffled(blocks(seed, stream, row, SHUFFLE), n)[start : start + size]
     return [permuted(blocks(seed, stream, row, FEISTEL), n, i) for i in positions]
+
+
+EXP_COEFFICIENTS = [
+    float.fromhex(text)
+    for text in (
+        "0x1.430912p-13", "0x1.5d87fep-10", "0x1.3b2ab6p-7", "0x1.c6b08ep-5", "0x1.ebfbep-3",
+        "0x1.62e43p-1", "0x1p0",
+    )
+]  # fmt: skip
+
+
+def rate_of(temperature):
+    mantissa, power = math.frexp(min(max(temperature, 2.0**-60), 2.0**60))
+    quotient = 0xB8AA3B295C17F0BB // int(mantissa * 2**24)
+    shift = quotient.bit_length() - 25
+    return math.ldexp((quotient >> shift) + 1 >> 1, shift - 38 - power)
+
+
+@functools.cache
+def logit_weight(top, logit, rate, bits):
+    if logit == -math.inf or top - logit > 2.0**127:
+        return 0
+    depth = min(fma(fma(1, top, -logit), rate), 45)
+    f, q = round(depth) - depth, 0.0
+    for coefficient in EXP_COEFFICIENTS:
+        q = fma(q, f, coefficient)
+    return math.floor(math.ldexp(q, bits - round(depth)))
+
+
+def kept_weights(logits, temperature, top_k, top_p, min_p):
+    """The settings are f32 values, and a logit that is not allowed is -inf."""
+    order = sorted(range(len(logits)), key=lambda i: -logits[i])[: top_k or None if temperature else 1]
+    bits = 40 - max(0, (len(logits) - 1).bit_length() - 23)
+    weights = [logit_weight(logits[order[0]], logits[i], rate_of(temperature), bits) for i in order]
+    totals = list(itertools.accumulate(weights))
+    needed = max(1, math.ceil(Fraction(top_p) * totals[-1]))
+    count, least = 1 + sum(total < needed for total in totals), Fraction(min_p) * 2**bits
+    return {i: weight for i, weight in zip(order[:count], weights, strict=False) if weight >= least}
+
+
+def sample_logits(logits, settings, seed, stream, row, start):
+    kept = sorted(kept_weights(logits, *settings).items())
+    totals = list(itertools.accumulate(weight for _, weight in kept))
+    target = fraction(blocks(seed, stream, row, LOGITS)(start)) * totals[-1] >> 128
+    return kept[sum(total <= target for total in totals)][0]
 
 
 def known_answers():

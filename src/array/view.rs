@@ -152,6 +152,11 @@ impl<'a> View<'a> {
         List { data: self.pointer(), offset: self.offset, step, size: self.index_size() }
     }
 
+    /// With no view, a list of size 0.
+    pub fn list_of(view: Option<&Self>) -> List<'_> {
+        view.map_or(List { data: Pointer::UNUSED, offset: 0, step: 0, size: 0 }, Self::as_list)
+    }
+
     /// The size of an element, or 0 if there are none.
     pub fn index_size(&self) -> i64 {
         self.origin().map_or(0, |_| self.dtype.size())
@@ -264,10 +269,11 @@ impl<'a> View<'a> {
     }
 
     /// The number of an axis, which may count from the end.
+    #[inline]
     pub fn axis(&self, axis: i64) -> Result<usize> {
         let (name, rank) = (self.name, self.rank() as i64);
         ensure!((-rank..rank).contains(&axis), Value, "axis is {axis}, and {name} has shape {}", Shape(&self.shape));
-        Ok(axis.rem_euclid(rank) as usize)
+        Ok(if axis < 0 { axis + rank } else { axis } as usize)
     }
 
     pub fn expect_shape(&self, shape: &[i64]) -> Result<()> {

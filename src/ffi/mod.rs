@@ -17,4 +17,6 @@ mod options;
 mod rows;
 mod sample;
 mod span;
+// After the options that it takes: the header follows this order.
+mod pool;
 mod status;

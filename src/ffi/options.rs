@@ -14,21 +14,29 @@ pub const ROWCL_OP_MUL: u32 = 2;
 pub const ROWCL_OP_MIN: u32 = 3;
 pub const ROWCL_OP_MAX: u32 = 4;
 pub const ROWCL_OP_MEAN: u32 = 5;
+/// The same op as `ROWCL_OP_ADD`.
 pub const ROWCL_OP_SUM: u32 = 6;
+pub const ROWCL_OP_LOGSUMEXP: u32 = 7;
+/// The variance, divided by the count.
+pub const ROWCL_OP_VAR: u32 = 8;
+pub const ROWCL_OP_STD: u32 = 9;
 
 /// No struct will ever be this large, so such a size is an uninitialised one.
 const IMPOSSIBLE_SIZE: usize = 4096;
 
-pub fn op(code: u32) -> Result<Op> {
+/// `adding` is the name that the family has for add and sum.
+pub fn op(code: u32, adding: Op) -> Result<Op> {
     Ok(match code {
         ROWCL_OP_COPY => Op::Copy,
-        ROWCL_OP_ADD => Op::Add,
+        ROWCL_OP_ADD | ROWCL_OP_SUM => adding,
         ROWCL_OP_MUL => Op::Mul,
         ROWCL_OP_MIN => Op::Min,
         ROWCL_OP_MAX => Op::Max,
         ROWCL_OP_MEAN => Op::Mean,
-        ROWCL_OP_SUM => Op::Sum,
-        _ => return Err(error!(Value, "options.op is {code}, which is not an op")),
+        ROWCL_OP_LOGSUMEXP => Op::LogSumExp,
+ROWCL_OP_VAR => Op::Var,
+ROWCL_OP_STD => Op::Std,
+        _ => return Err(error!(Value, "op is {code}, which is not an op")),
     })
 }
 
@@ -43,33 +51,35 @@ pub fn expect_reserved(value: u32) -> Result<()> {
 }
 
 /// A struct that starts with a `u32` size. `Pod` rules out implicit padding.
-///
-/// Each has had one size so far. One that grows must go on accepting its earlier sizes here.
 pub trait Options: Pod {
+    /// Its size in the first release. Every field since then defaults to zero.
+    const FIRST_SIZE: usize = size_of::<Self>();
+
     fn defaults() -> Self;
 }
 
-fn expect_size<T>(name: &str, size: usize) -> Result<()> {
+fn expect_size<T>(name: &str, size: usize, first: usize) -> Result<()> {
     let known = size_of::<T>();
     ensure!(
-        (known..IMPOSSIBLE_SIZE).contains(&size),
+        (first..IMPOSSIBLE_SIZE).contains(&size),
         Value,
         "{name} is {size}, which no release uses; this one's is {known}"
     );
     Ok(())
 }
 
-/// Fills the caller's struct of `size` bytes, with zeros in whatever this release does not know.
+/// Fills the caller's struct of `size` bytes, at least `first`, with zeros in whatever this release
+/// does not know.
 ///
 /// # Safety
 /// `into` must be NULL or have room for `size` bytes.
-pub unsafe fn write_sized<T: Pod>(name: &str, into: *mut T, size: usize, value: T) -> Result<()> {
+pub unsafe fn write_sized<T: Pod>(name: &str, into: *mut T, [first, size]: [usize; 2], value: T) -> Result<()> {
     ensure!(!into.is_null(), Value, "{name} is NULL");
-    expect_size::<T>("size", size)?;
-    // SAFETY: the caller has `size` bytes there, which is at least a T.
+    expect_size::<T>("size", size, first)?;
+    // SAFETY: the caller has `size` bytes there.
     unsafe {
         into.cast::<u8>().write_bytes(0, size);
-        into.write_unaligned(value);
+        into.cast::<u8>().copy_from(bytemuck::bytes_of(&value).as_ptr(), size.min(size_of::<T>()));
     }
     Ok(())
 }
@@ -80,7 +90,7 @@ pub unsafe fn init<T: Options>(options: *mut T, size: usize) -> rowcl_status {
     let mut value = T::defaults();
     bytemuck::bytes_of_mut(&mut value)[..4].copy_from_slice(&(size as u32).to_ne_bytes());
     // SAFETY: passed on to the caller.
-    guard("options_init", None, || unsafe { write_sized("options", options, size, value) })
+    guard("options_init", None, || unsafe { write_sized("options", options, [T::FIRST_SIZE, size], value) })
 }
 
 /// # Safety
@@ -91,32 +101,34 @@ pub unsafe fn read<T: Options>(options: *const T) -> Result<T> {
     }
     // SAFETY: every options struct starts with its size.
     let size = unsafe { options.cast::<u32>().read_unaligned() } as usize;
-    expect_size::<T>("options.struct_size", size)?;
+    expect_size::<T>("options.struct_size", size, T::FIRST_SIZE)?;
     // SAFETY: the struct has that many bytes.
-    let (known, later) = unsafe { std::slice::from_raw_parts(options.cast::<u8>(), size) }.split_at(size_of::<T>());
+    let (known, later) = unsafe { std::slice::from_raw_parts(options.cast::<u8>(), size) }.split_at(size.min(size_of::<T>()));
     ensure!(
         later.iter().all(|&byte| byte == 0),
         Value,
         "options.struct_size is {size}, and fields past the {} bytes that this release knows are set",
         known.len()
     );
-    Ok(bytemuck::pod_read_unaligned(known))
+    let mut whole = T::zeroed();
+    bytemuck::bytes_of_mut(&mut whole)[..known.len()].copy_from_slice(known);
+    Ok(whole)
 }
 
-/// The bits of the element of `size` bytes at `element`; zero for NULL.
+/// The bits of the element of `size` bytes at `element`, unless that is NULL.
 ///
 /// # Safety
 /// `element` must be NULL or point to that many bytes.
-pub unsafe fn element_bits(element: *const c_void, size: i64) -> u64 {
+pub unsafe fn element_bits(element: *const c_void, size: i64) -> Option<u64> {
     // SAFETY: passed on to the caller.
     unsafe {
         match size {
-            _ if element.is_null() => 0,
-            2 => element.cast::<u16>().read_unaligned().into(),
-            4 => element.cast::<u32>().read_unaligned().into(),
-            8 => element.cast::<u64>().read_unaligned(),
+            _ if element.is_null() => None,
+            2 => Some(element.cast::<u16>().read_unaligned().into()),
+            4 => Some(element.cast::<u32>().read_unaligned().into()),
+            8 => Some(element.cast::<u64>().read_unaligned()),
             // The operation is about to refuse the type.
-            _ => 0,
+            _ => None,
         }
     }
 }

@@ -15,7 +15,8 @@ use crate::array::view::View;
 use crate::error::{Result, ensure, error, try_collect};
 use crate::kernel::rows::Negative;
 use crate::ops::rows::plan::RowPlan;
-use crate::ops::rows::{gather, scatter};
+use crate::ops::rows::{along, gather, scatter};
+use crate::kernel::shared::Op;
 use crate::ops::scaled::Scaled;
 use crate::runtime::context::Context;
 
@@ -41,9 +42,13 @@ pub struct rowcl_row_options {
     pub reserved: u32,
     /// Scales the source; whole for integers, and 1 for mul, min and max. Default 1.
     pub alpha: f64,
+    /// The axis that an index names, which may count from the end. Default 0, as a plan needs.
+    pub axis: i64,
 }
 
 impl Options for rowcl_row_options {
+    const FIRST_SIZE: usize = 24;
+
     fn defaults() -> Self {
         Self { alpha: 1.0, ..Self::zeroed() }
     }
@@ -61,11 +66,20 @@ fn negative(code: u32) -> Result<Negative> {
 
 /// # Safety
 /// As for `options::read`.
-unsafe fn read_options(options: *const rowcl_row_options) -> Result<(Scaled, Negative)> {
+unsafe fn read_options(options: *const rowcl_row_options) -> Result<(Scaled, Negative, i64)> {
     // SAFETY: passed on to the caller.
     let options = unsafe { options::read(options) }?;
     expect_reserved(options.reserved)?;
-    Ok((Scaled { op: options::op(options.op)?, alpha: options.alpha }, negative(options.negative)?))
+    Ok((Scaled { op: options::op(options.op, Op::Add)?, alpha: options.alpha }, negative(options.negative)?, options.axis))
+}
+
+/// # Safety
+/// As for `options::read`.
+unsafe fn plan_options(options: *const rowcl_row_options) -> Result<Scaled> {
+    // SAFETY: passed on to the caller.
+    let (scaled, _, axis) = unsafe { read_options(options) }?;
+    ensure!(axis == 0, Value, "options.axis is {axis}, and a plan works on axis 0");
+    Ok(scaled)
 }
 
 #[unsafe(no_mangle)]
@@ -76,7 +90,8 @@ pub unsafe extern "C" fn rowcl_row_options_init(options: *mut rowcl_row_options,
 
 /// out[i] op= alpha * src[index[i]], with op copy, add or mul.
 ///
-/// `src` is (rows, ...), `index` is (n,) of i32 or i64, and `out` is (n, ...) of `src`'s type.
+/// `index` is i32 or i64, of any rank. `out` has the type and the shape of `src`, with the shape of
+/// `index` in place of the options' axis.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rowcl_gather_rows(
     ctx: Option<&rowcl_context>,
@@ -88,14 +103,14 @@ pub unsafe extern "C" fn rowcl_gather_rows(
     with("gather_rows", ctx, |_, context| {
         decode!(context; src, index, out);
         // SAFETY: the caller passes NULL or an options struct.
-        let (scaled, negative) = unsafe { read_options(options) }?;
-        gather::gather_rows(context, src, index, out, scaled, negative)
+        let (scaled, negative, axis) = unsafe { read_options(options) }?;
+        gather::gather_rows(context, [src, index, out], axis, scaled, negative)
     })
 }
 
 /// dst[index[i]] op= alpha * src[i].
 ///
-/// `dst` is (rows, ...), `index` is (n,) of i32 or i64, and `src` broadcasts to (n, ...). Of
+/// `index` is as in `rowcl_gather_rows`, and `src` broadcasts to the shape that it would gather. Of
 /// duplicates, copy keeps the last; add, min and max combine them all with `dst`; mean replaces the
 /// row by the mean of its terms. Rows that no index names are untouched.
 #[unsafe(no_mangle)]
@@ -109,8 +124,8 @@ pub unsafe extern "C" fn rowcl_scatter_rows(
     with("scatter_rows", ctx, |_, context| {
         decode!(context; dst, index, src);
         // SAFETY: the caller passes NULL or an options struct.
-        let (scaled, negative) = unsafe { read_options(options) }?;
-        scatter::scatter_rows(context, dst, index, src, scaled, negative)
+        let (scaled, negative, axis) = unsafe { read_options(options) }?;
+        scatter::scatter_rows(context, [dst, index, src], axis, scaled, negative)
     })
 }
 
@@ -128,6 +143,28 @@ pub unsafe extern "C" fn rowcl_copy_rows(
         decode!(context; dst, src);
         // SAFETY: the caller passes NULL or an options struct.
         gather::copy_rows(context, dst, src, unsafe { read_options(options) }?.0)
+    })
+}
+
+/// Picks single elements of `x` along `axis`, as NumPy's function of this name does.
+///
+/// `index`, of i32 or i64, has `x`'s rank, and they broadcast on every other axis. `out` has the
+/// shape that this gives, and `x`'s type. Negative indexes and axes count from the end.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rowcl_take_along_axis(ctx: Option<&rowcl_context>, x: Option<&rowcl_array>, index: Option<&rowcl_array>, axis: i64, out: Option<&rowcl_array>) -> rowcl_status {
+    with("take_along_axis", ctx, |_, context| {
+        decode!(context; x, index, out);
+        along::take_along_axis(context, x, index, axis, out)
+    })
+}
+
+/// The reverse of `rowcl_take_along_axis`: `src` broadcasts to the shape that it would give. `op`
+/// is a `ROWCL_OP_*`, and treats duplicates as in `rowcl_scatter_rows`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rowcl_put_along_axis(ctx: Option<&rowcl_context>, dst: Option<&rowcl_array>, index: Option<&rowcl_array>, src: Option<&rowcl_array>, axis: i64, op: u32) -> rowcl_status {
+    with("put_along_axis", ctx, |_, context| {
+        decode!(context; dst, index, src);
+        along::put_along_axis(context, [dst, index, src], axis, options::op(op, Op::Add)?)
     })
 }
 
@@ -212,7 +249,7 @@ pub unsafe extern "C" fn rowcl_row_plan_gather(
     with("row_plan_gather", plan, |handle, context| {
         decode!(context; out);
         // SAFETY: the caller has that many descriptors, and NULL or an options struct.
-        let (srcs, (scaled, _)) = unsafe { (handle.matrices("srcs", srcs, matrix_count)?, read_options(options)?) };
+        let (srcs, scaled) = unsafe { (handle.matrices("srcs", srcs, matrix_count)?, plan_options(options)?) };
         handle.plan.gather(&srcs, out, scaled)
     })
 }
@@ -229,7 +266,7 @@ pub unsafe extern "C" fn rowcl_row_plan_scatter(
     with("row_plan_scatter", plan, |handle, context| {
         decode!(context; src);
         // SAFETY: the caller has that many descriptors, and NULL or an options struct.
-        let (dsts, (scaled, _)) = unsafe { (handle.matrices("dsts", dsts, matrix_count)?, read_options(options)?) };
+        let (dsts, scaled) = unsafe { (handle.matrices("dsts", dsts, matrix_count)?, plan_options(options)?) };
         handle.plan.scatter(&dsts, src, scaled)
     })
 }

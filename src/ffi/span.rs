@@ -14,6 +14,10 @@ use crate::error::{Result, ensure};
 use crate::kernel::shared::Op;
 use crate::ops::scaled::Scaled;
 use crate::ops::span::all::all_spans;
+use crate::array::view::View;
+use crate::ops::span::all_pooled::AllOf;
+use crate::ops::span::pool_grad::Gradients;
+use crate::ops::span::terms::Pooling;
 use crate::ops::span::all_grad::all_spans_grad;
 use crate::ops::span::reduce::{Reduction, span_reduce};
 use crate::ops::span::reduce_grad::span_reduce_grad;
@@ -28,16 +32,22 @@ pub const ROWCL_LAYOUT_PADDED: u32 = 1;
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub struct rowcl_span_options {
     pub struct_size: u32,
-    /// `ROWCL_OP_SUM` (the default), `_MEAN`, `_MAX` or `_MIN`.
+    /// `ROWCL_OP_SUM` (the default), `_MEAN`, `_MAX`, `_MIN`, `_LOGSUMEXP`, `_VAR` or `_STD`.
     pub op: u32,
     /// 1 adds to `out`, and leaves the row of an empty span alone. Default 0.
     pub accumulate: u32,
     pub reserved: u32,
     /// Scales each result; whole for integers. Default 1.
     pub alpha: f64,
+    /// With `has_axis` = 1, the axis of the sequence, which may count from the end. The axes before
+    /// it are the batch. By default it is the second last, or the only one.
+    pub axis: i32,
+    pub has_axis: u32,
 }
 
 impl Options for rowcl_span_options {
+    const FIRST_SIZE: usize = 24;
+
     fn defaults() -> Self {
         Self { op: ROWCL_OP_SUM, alpha: 1.0, ..Self::zeroed() }
     }
@@ -47,42 +57,48 @@ impl Options for rowcl_span_options {
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub struct rowcl_all_spans_options {
     pub struct_size: u32,
-    /// `ROWCL_OP_SUM` (the default), `_MEAN`, `_MAX` or `_MIN`.
+    /// `ROWCL_OP_SUM` (the default), `_MEAN`, `_MAX`, `_MIN`, `_LOGSUMEXP`, `_VAR` or `_STD`.
     pub op: u32,
     /// A `ROWCL_LAYOUT_*`. Default packed.
     pub layout: u32,
     pub reserved: u32,
     /// Default 1.
     pub min_width: i64,
+    /// As in `rowcl_span_options`.
+    pub axis: i32,
+    pub has_axis: u32,
 }
 
 impl Options for rowcl_all_spans_options {
+    const FIRST_SIZE: usize = 24;
+
     fn defaults() -> Self {
         Self { op: ROWCL_OP_SUM, min_width: 1, ..Self::zeroed() }
     }
 }
 
 impl rowcl_span_options {
-    fn reduction(self, empty: u64) -> Result<Reduction> {
+    pub(super) fn reduction(self, empty: Option<u64>) -> Result<Reduction> {
         expect_reserved(self.reserved)?;
-        let scaled = Scaled { op: options::op(self.op)?, alpha: self.alpha };
-        Ok(Reduction { scaled, accumulate: flag("accumulate", self.accumulate)?, empty })
+        let scaled = Scaled { op: options::op(self.op, Op::Sum)?, alpha: self.alpha };
+        let axis = flag("has_axis", self.has_axis)?.then_some(self.axis.into());
+        Ok(Reduction { scaled, accumulate: flag("accumulate", self.accumulate)?, axis, empty })
+    }
+
+    pub(super) fn op_and_axis(self) -> Result<(Op, Option<i64>)> {
+        let Reduction { scaled: Scaled { op, alpha }, accumulate, axis, .. } = self.reduction(None)?;
+        ensure!(alpha == 1.0 && !accumulate, Value, "this function takes neither options.alpha nor options.accumulate");
+        Ok((op, axis))
     }
 }
 
 impl rowcl_all_spans_options {
-    fn widths_and_op(self, max_width: i64) -> Result<(Widths, Op)> {
+    pub(super) fn spans<'a>(self, max_width: i64, lengths: Option<&'a View<'a>>, scores: Option<&'a View<'a>>) -> Result<AllOf<'a>> {
         expect_reserved(self.reserved)?;
-        let layout = self.layout;
-        ensure!(
-            matches!(layout, ROWCL_LAYOUT_PACKED | ROWCL_LAYOUT_PADDED),
-            Value,
-            "options.layout is {layout}, which is not a layout"
-        );
-        Ok((
-            Widths { min: self.min_width, max: max_width, padded: layout == ROWCL_LAYOUT_PADDED },
-            options::op(self.op)?,
-        ))
+        let (layout, op) = (self.layout, options::op(self.op, Op::Sum)?);
+        ensure!(matches!(layout, ROWCL_LAYOUT_PACKED | ROWCL_LAYOUT_PADDED), Value, "options.layout is {layout}, which is not a layout");
+        let widths = Widths { min: self.min_width, max: max_width, padded: layout == ROWCL_LAYOUT_PADDED };
+        Ok(AllOf { widths, lengths, scores, op, axis: flag("has_axis", self.has_axis)?.then_some(self.axis.into()) })
     }
 }
 
@@ -105,9 +121,9 @@ pub unsafe extern "C" fn rowcl_all_spans_options_init(
 ///
 /// `x` is (..., length, features) or (length,), of f16, bf16, f32, f64, i32 or i64, and `out` has
 /// spans in place of length. `starts` and `ends` are (spans,) or (..., spans), of i32 or i64.
-/// A span with start >= end gives the element at `empty`, or zero for NULL; any other must lie in
-/// the sequence. For max and min, `index` (i32 or i64, shaped like `out`, or NULL) gets the lowest
-/// winning row, and -1 for an empty span.
+/// A span with start >= end gives the element at `empty`, which has `x`'s type; NULL gives zero, or
+/// -inf for logsumexp. Any other span must lie in the sequence. For max and min, `index` (i32 or
+/// i64, shaped like `out`, or NULL) gets the lowest winning row, and -1 for an empty span.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rowcl_span_reduce(
     ctx: Option<&rowcl_context>,
@@ -123,14 +139,14 @@ pub unsafe extern "C" fn rowcl_span_reduce(
         decode!(context; x, starts, ends, out; optional index);
         // SAFETY: the caller passes NULL or an options struct, and NULL or one element.
         let reduction = unsafe { options::read(options)?.reduction(element_bits(empty, x.dtype.size())) }?;
-        span_reduce(context, x, [starts, ends], out, index, reduction)
+        span_reduce(context, x, [starts, ends], Pooling::default(), out, index, reduction)
     })
 }
 
 /// Writes the gradient with respect to `x` to `out`, given `grad` for `rowcl_span_reduce`'s result.
 ///
-/// `out` has `x`'s shape and type. Only max and min read `x`; for sum and mean it may be NULL.
-/// Of the options only op may differ from its default.
+/// `out` has `x`'s shape and type. Sum and mean do not read `x`, so there it may be NULL.
+/// Of the options only op and axis may differ from their defaults.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rowcl_span_reduce_grad(
     ctx: Option<&rowcl_context>,
@@ -144,10 +160,8 @@ pub unsafe extern "C" fn rowcl_span_reduce_grad(
     with("span_reduce_grad", ctx, |_, context| {
         decode!(context; grad, starts, ends, out; optional x);
         // SAFETY: the caller passes NULL or an options struct.
-        let Reduction { scaled: Scaled { op, alpha }, accumulate, .. } =
-            unsafe { options::read(options) }?.reduction(0)?;
-        ensure!(alpha == 1.0 && !accumulate, Value, "a gradient takes neither options.alpha nor options.accumulate");
-        span_reduce_grad(context, grad, x, [starts, ends], out, op)
+        let (op, axis) = unsafe { options::read(options) }?.op_and_axis()?;
+        span_reduce_grad(context, (grad, x), [starts, ends], Pooling::default(), Gradients::of_x(out), op, axis)
     })
 }
 
@@ -169,9 +183,8 @@ pub unsafe extern "C" fn rowcl_all_spans(
         decode!(context; x, out; optional lengths);
         // SAFETY: the caller passes NULL or an options struct, and NULL or one element.
         let (options, empty) = unsafe { (options::read(options)?, element_bits(empty, x.dtype.size())) };
-        let (widths, op) = options.widths_and_op(max_width)?;
-        all_spans(context, x, lengths, out, widths, op, empty)
-    })
+        all_spans(context, x, options.spans(max_width, lengths, None)?, empty, out)
+})
 }
 
 /// Writes the gradient with respect to `x` to `out`, given `grad` for `rowcl_all_spans`'s result.
@@ -189,9 +202,9 @@ pub unsafe extern "C" fn rowcl_all_spans_grad(
     with("all_spans_grad", ctx, |_, context| {
         decode!(context; grad, out; optional x, lengths);
         // SAFETY: the caller passes NULL or an options struct.
-        let (widths, op) = unsafe { options::read(options) }?.widths_and_op(max_width)?;
-        all_spans_grad(context, grad, x, lengths, out, widths, op)
-    })
+        let all = unsafe { options::read(options) }?.spans(max_width, lengths, None)?;
+all_spans_grad(context, grad, x, all, Gradients::of_x(out))
+})
 }
 
 /// The number of spans in the packed layout. Needs no device.

@@ -16,8 +16,12 @@ pub const REDUCING: Program =
     Program { types: DType::NUMBERS, vectors: Vectors::Strips, cpu_strip: 128, avx512: &[DType::F32], ..PLAIN };
 pub const SUM: Mode = Mode::named("SUM");
 pub const EXTREME: Mode = Mode::named("EXTREME");
-pub const WINNER: Mode = Mode { name: "WINNER", keeps_positions: true };
-pub const ROUTED: Mode = Mode { name: "ROUTED", keeps_positions: true };
+pub const WINNER: Mode = Mode { keeps_positions: true, ..Mode::named("WINNER") };
+pub const ROUTED: Mode = Mode { keeps_positions: true, ..Mode::named("ROUTED") };
+pub const SCALED: Mode = Mode { extras: 1, ..Mode::named("SCALED") };
+pub const SCORED: Mode = Mode { extras: 2, ..Mode::named("SCORED") };
+pub const MOMENTS: Mode = Mode { extras: 3, ..Mode::named("MOMENTS") };
+pub const CENTRED: Mode = Mode { extras: 2, ..Mode::named("CENTRED") };
 
 pub const WORDS: Mode = Mode::named("WORDS");
 pub const PAIRS: Mode = Mode::named("PAIRS");

@@ -66,13 +66,15 @@ pub struct Mode {
     pub name: &'static str,
     /// A 64-bit position rides with each lane.
     pub keeps_positions: bool,
+    /// The numbers that ride with each lane (partial.cl).
+    pub extras: i64,
 }
 
 impl Mode {
     pub const PLAIN: Self = Self::named("PLAIN");
 
     pub const fn named(name: &'static str) -> Self {
-        Self { name, keeps_positions: false }
+        Self { name, keeps_positions: false, extras: 0 }
     }
 }
 
@@ -89,6 +91,7 @@ pub struct Program {
     pub types: &'static [DType],
     pub modes: &'static [Mode],
     pub vectors: Vectors,
+    pub cpu_lanes: i64,
     /// The vectors that a work-item of the cpu profile holds side by side, if they are of f32.
     pub cpu_strip: i64,
     /// The types for which the built-in device gains enough from AVX-512 to carry a second build.
@@ -103,6 +106,7 @@ pub const PLAIN: Program = Program {
     types: &[DType::U64],
     modes: &[Mode::PLAIN],
     vectors: Vectors::None,
+    cpu_lanes: 16,
     cpu_strip: 1,
     avx512: &[],
     profiles: &[Profile::Gpu, Profile::Cpu],
@@ -127,10 +131,10 @@ impl Program {
         let lanes = match (self.vectors, profile) {
             _ if chooses && !wide => 1,
             (Vectors::None, _) | (Vectors::CpuOnly, Profile::Gpu) => 1,
-            (_, Profile::Cpu) => 16,
+            (_, Profile::Cpu) => self.cpu_lanes,
             (Vectors::Fixed, Profile::Gpu) => 4,
-            // Eight positions would overfill the registers.
-            (_, Profile::Gpu) => 16 / if mode.keeps_positions { dtype.number_size() } else { dtype.size() },
+            // Eight positions or extras would overfill the registers.
+            (_, Profile::Gpu) => 16 / if mode.keeps_positions || mode.extras > 0 { dtype.number_size() } else { dtype.size() },
         };
         let strip = match self.vectors {
             _ if profile == Profile::Gpu => 1,
@@ -138,7 +142,8 @@ impl Program {
             _ if chooses && !wide => 16,
             // These lie on the stack.
             Vectors::Walking | Vectors::Strips => {
-                (4 * self.cpu_strip / (dtype.number_size() + 8 * i64::from(mode.keeps_positions))).max(1)
+                let lane_bytes = dtype.number_size() * (1 + mode.extras) + 8 * i64::from(mode.keeps_positions);
+(4 * self.cpu_strip / lane_bytes).max(1)
             }
             _ => self.cpu_strip,
         };

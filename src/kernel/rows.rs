@@ -6,7 +6,7 @@ use super::declare::{Pointer, Shared, Type, declare};
 use super::dtype::DType;
 use super::primitive::{DENSE, EXTREME, Pass, REDUCING, SUM, WALKING};
 use super::program::{PLAIN, Profile, Program};
-use super::shared::{Action, Check, DenseRows, Entries, Gate, Grid, Layout, List, Op, Operand, Partials, Pieces, Shares, Walk};
+use super::shared::{Action, Check, DenseRows, Entries, Gate, Grid, Indexes, Layout, List, Op, Operand, Partials, Pieces, Shares, Walk};
 
 pub static CHECK_INDEXES: Program = Program { name: "check_indexes", file: "rows/check.cl", ..PLAIN };
 pub static GATHER: Program = Program { name: "gather", file: "rows/gather.cl", ..WALKING };
@@ -24,7 +24,9 @@ pub static SCATTER_SCALARS: Program = Program {
 };
 pub static PLAN: Program = Program { name: "plan", file: "rows/plan.cl", ..WALKING };
 
-pub const PROGRAMS: &[&Program] = &[&CHECK_INDEXES, &GATHER, &DENSE_GATHER, &SCATTER_COPY, &SCATTER_REDUCE, &SCATTER_SCALARS, &PLAN];
+pub static ALONG: Program = Program { name: "along", file: "rows/along.cl", types: DType::WORDS, ..PLAIN };
+
+pub const PROGRAMS: &[&Program] = &[&ALONG, &CHECK_INDEXES, &GATHER, &DENSE_GATHER, &SCATTER_COPY, &SCATTER_REDUCE, &SCATTER_SCALARS, &PLAN];
 
 /// What a negative index means. Numbered as in the C ABI.
 #[repr(i64)]
@@ -69,6 +71,13 @@ declare! {
     struct Gather<'a> { walk: Walk<'a>, out: Operand<'a>, src: Operand<'a>, index: RowIndex<'a> }
 
     struct ScatterCopy<'a> { walk: Walk<'a>, dst: Operand<'a>, src: Operand<'a>, entries: Entries<'a> }
+
+    /// `array` is where each element of the list finds the start of an axis of `height` elements,
+    /// `step` bytes apart.
+    struct Along<'a> { grid: Grid, gate: Gate<'a>, list: Operand<'a>, index: Indexes<'a>, array: Operand<'a>, height: i64, step: i64 }
+    struct TakeAlong<'a> { along: Along<'a> }
+    struct PutInOrder<'a> { along: Along<'a>, count: i64, list_step: i64, index_step: i64, goes_along: i64 }
+    struct ListPlaces<'a> { along: Along<'a>, lowest: i64, size_bits: i64 }
 
     struct BankLayout {
         /// The number of the matrix in slot 0.

@@ -15,6 +15,9 @@ pub enum Op {
     Max,
     Mean,
     Sum,
+    LogSumExp,
+    Var,
+    Std,
 }
 
 impl std::fmt::Display for Op {
@@ -26,6 +29,11 @@ impl std::fmt::Display for Op {
 impl Op {
     pub fn is_extreme(self) -> bool {
         matches!(self, Self::Min | Self::Max)
+    }
+
+    /// Whether it has a meaning only for floats.
+    pub fn needs_floats(self) -> bool {
+        matches!(self, Self::Mean | Self::LogSumExp | Self::Var | Self::Std)
     }
 }
 
@@ -46,6 +54,7 @@ declare! {
         OP_MAX: Op = Op::Max;
         OP_MEAN: Op = Op::Mean;
         OP_SUM: Op = Op::Sum;
+        OP_STD: Op = Op::Std;
         OUTER_AXES: usize = 7;
         /// The most groups that a check may run.
         FAULT_GROUPS: usize = 1024;

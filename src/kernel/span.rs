@@ -2,9 +2,10 @@
 
 use super::declare::{Pointer, declare};
 use super::dtype::DType;
-use super::primitive::{EXTREME, REDUCING, ROUTED, SUM, WINNER};
+use super::primitive::{CENTRED, EXTREME, MOMENTS, REDUCING, ROUTED, SCALED, SCORED, SUM, WINNER};
+use super::rows::RowIndex;
 use super::program::{PLAIN, Program, Vectors};
-use super::shared::{Action, Check, Divisor, Entries, Gate, Grid, Indexes, Op, Operand, Partials, Region, Shares};
+use super::shared::{Action, Check, Divisor, Entries, Gate, Grid, Indexes, List, Op, Operand, Partials, Region, Shares};
 
 const EVERY_WIDTH: Program =
     Program { types: DType::NUMBERS, modes: &[SUM, EXTREME], vectors: Vectors::Walking, ..PLAIN };
@@ -20,7 +21,14 @@ pub static ALL_SPANS_GRAD: Program =
     Program { name: "all_spans_grad", file: "span/all_spans_grad.cl", cpu_strip: 128, ..EVERY_WIDTH };
 pub static LEADS: Program = Program { name: "span_leads", file: "span/leads.cl", modes: PLAIN.modes, ..EVERY_WIDTH };
 
-pub const PROGRAMS: &[&Program] = &[&PREPARE, &REDUCE, &REDUCE_GRAD, &ALL_SPANS, &ALL_SPANS_GRAD, &LEADS];
+const POOLING: Program = Program { types: DType::FLOATS, cpu_strip: 192, ..REDUCING };
+pub static POOL: Program = Program { name: "span_pool", file: REDUCE.file, modes: &[SCALED, SCORED, MOMENTS], ..POOLING };
+pub static POOL_GRAD: Program = Program { name: "span_pool_grad", file: REDUCE_GRAD.file, modes: &[SCALED, CENTRED], avx512: &[], ..POOLING };
+/// Its rows are mostly a few heads of attention.
+pub static SOFTMAX: Program = Program { name: "span_softmax", file: "span/softmax.cl", modes: &[SCALED, SUM], cpu_lanes: 8, ..POOLING };
+pub static DOTS: Program = Program { name: "dots", file: "span/dots.cl", types: DType::FLOATS, vectors: Vectors::Fixed, ..PLAIN };
+
+pub const PROGRAMS: &[&Program] = &[&POOL, &POOL_GRAD, &SOFTMAX, &DOTS, &PREPARE, &REDUCE, &REDUCE_GRAD, &ALL_SPANS, &ALL_SPANS_GRAD, &LEADS];
 
 declare! {
     constants {
@@ -28,6 +36,11 @@ declare! {
         GRAD_TILE_BYTES: i64 = 16384;
         /// The levels of nodes that all_spans keeps. The top one never carries.
         SPAN_LEVELS: i64 = 5;
+        /// The rows of which a group takes dot products.
+        DOT_ROWS: i64 = 64;
+        /// What check_spans reports in place of a length, for a fault that is not a span outside it.
+        OUT_OF_ORDER: i64 = -1;
+        BAD_INDEX: i64 = -2;
     }
 
     /// The starts and ends of the spans of a stack of sequences.
@@ -40,20 +53,41 @@ declare! {
     struct Marks<'a> { words: Region<'a>, stride: i64 }
 
     /// A group of one also notes the length of its longest span.
-    struct CheckSpans<'a> { check: Check<'a>, shares: Shares, each: EachSpan<'a>, longest: Pointer<'a, i64>, longest_direct: i64, marks: Marks<'a> }
+    struct CheckSpans<'a> {
+        check: Check<'a>,
+        shares: Shares,
+        each: EachSpan<'a>,
+        must_ascend: i64,
+        longest: Pointer<'a, i64>,
+        longest_direct: i64,
+        marks: Marks<'a>,
+        index_shares: Shares,
+        index: RowIndex<'a>,
+    }
     struct CheckLengths<'a> { check: Check<'a>, shares: Shares, grid: Grid, lengths: Indexes<'a>, length: i64 }
     struct ListBlocks<'a> { gate: Gate<'a>, each: EachSpan<'a>, room: i64, position_bits: i64, entries: Pointer<'a, u64> }
 
     /// The grid has a row for each width and a piece for each start.
-    struct ListBounds<'a> { grid: Grid, spans: SpanLists<'a>, length: i64, min_width: i64 }
+    struct ListBounds<'a> { grid: Grid, spans: SpanLists<'a>, widths: SpanWidths, lengths: Indexes<'a> }
 
-    struct SpanTerms<'a> { x: Operand<'a>, nodes: Partials<'a>, length: i64, op: Op, longest_direct: i64, tier: i64 }
+    /// Term i is row `index[i]` of x, or with no index, row i. Its weight or score is in `factors`.
+    struct SpanTerms<'a> {
+        x: Operand<'a>,
+        index: List<'a>,
+        factors: Operand<'a>,
+        has_factors: i64,
+        nodes: Partials<'a>,
+        length: i64,
+        op: Op,
+        longest_direct: i64,
+        tier: i64,
+    }
 
     struct BuildSpanLevels<'a> { grid: Grid, gate: Gate<'a>, terms: SpanTerms<'a>, level: i64, marks: Marks<'a> }
 
     /// What becomes of each span's result.
     struct Outcome {
-        /// 0 if only the positions are.
+        /// 0 if only the notes are.
         wanted: i64,
         /// An add or a copy.
         action: Action,
@@ -68,28 +102,35 @@ declare! {
         spans: SpanLists<'a>,
         outcome: Outcome,
         out: Operand<'a>,
-        index: Indexes<'a>,
+        /// The winning positions; or the fields of each span's partial, `notes_plane` bytes apart.
+        notes: Indexes<'a>,
+        notes_plane: i64,
     }
+    /// The grid has a row for every `FAN` rows, and there are `count` spans.
+    struct NormaliseRows<'a> { grid: Grid, gate: Gate<'a>, terms: SpanTerms<'a>, spans: SpanLists<'a>, count: i64, out: Operand<'a> }
+    /// The grid has a tile for each row of `a`. `index` says which row of `b` goes with it.
+    struct DotRows<'a> { grid: Grid, gate: Gate<'a>, a: Operand<'a>, b: Operand<'a>, index: List<'a>, out: Operand<'a> }
 
     /// The gradients of spans, clustered by the blocks that the spans were cut into.
     struct GradTerms<'a> {
         gate: Gate<'a>,
         grad: Operand<'a>,
-        winners: Operand<'a>,
+        notes: Operand<'a>,
+        notes_plane: i64,
         entries: Entries<'a>,
         spans: SpanLists<'a>,
         nodes: Partials<'a>,
         op: Op,
     }
 
-    /// A block's sum is in the row of its number, and it has a byte of `notes` that says so. Or with
+    /// A block's sum is in the row of its number, and it has a byte of `marks` that says so. Or with
     /// `by_entry`, in that of its first entry, and a word that says which. `stride` leads to the next
-    /// sequence's notes.
-    struct BlockSums<'a> { sums: Partials<'a>, by_entry: i64, notes: Pointer<'a>, stride: i64 }
+    /// sequence's marks.
+    struct BlockSums<'a> { sums: Partials<'a>, by_entry: i64, marks: Pointer<'a>, stride: i64 }
 
     struct BuildGradLevel<'a> { grid: Grid, terms: GradTerms<'a>, level: i64 }
     struct SumBlocks<'a> { grid: Grid, terms: GradTerms<'a>, blocks: BlockSums<'a> }
-    struct SpreadBlocks<'a> { grid: Grid, gate: Gate<'a>, out: Operand<'a>, blocks: BlockSums<'a> }
+    struct SpreadBlocks<'a> { grid: Grid, gate: Gate<'a>, out: Operand<'a>, blocks: BlockSums<'a>, heights: Operand<'a>, index: List<'a> }
 
     /// The spans of all_spans, and where each lies in either layout.
     struct SpanWidths { length: i64, min_width: i64, max_width: i64, padded: i64, width_stride: i64 }

@@ -17,7 +17,7 @@ pub fn expect_op(op: Op, allowed: &[Op]) -> Result<()> {
 pub fn expect_numbers(op: Op, data: &View) -> Result<()> {
     let (name, dtype) = (data.name, data.dtype);
     data.expect_type(DType::NUMBERS)?;
-    ensure!(op != Op::Mean || dtype.is_float(), Type, "{name} has type {dtype}, and integers have no mean");
+    ensure!(!op.needs_floats() || dtype.is_float(), Type, "{name} has type {dtype}, and integers have no {op}");
     Ok(())
 }
 
@@ -29,6 +29,9 @@ pub struct Scaled {
 }
 
 impl Scaled {
+    pub const COPY: Self = Self { op: Op::Copy, alpha: 1.0 };
+    pub const ADD: Self = Self { op: Op::Add, alpha: 1.0 };
+
     pub fn is_plain_copy(self) -> bool {
         self.op == Op::Copy && self.alpha == 1.0
     }

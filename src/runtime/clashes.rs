@@ -31,7 +31,7 @@ pub enum Access {
 }
 
 impl Access {
-    pub(super) fn writes(self) -> bool {
+    pub fn writes(self) -> bool {
         !matches!(self, Self::Read | Self::ReadInStep | Self::ReadRows { .. })
     }
 }

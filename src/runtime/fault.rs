@@ -17,13 +17,25 @@ pub type Explain = fn(Position, [i64; 3]) -> Error;
 /// Prints as a subscript: `[7]`, or `[2, 7]` in a list made of rows.
 pub struct Position {
     pub flat: i64,
-    /// 0 if the list is not made of rows.
+    /// 0 if the list is not made of rows, and negative if it stands for an array of another rank.
     pub row_length: i64,
+}
+
+impl Position {
+    /// The `row_length` for an array of this shape.
+    pub fn rows_of(shape: &[i64]) -> i64 {
+        match *shape {
+            [_] => 0,
+            [_, length] => length,
+            _ => -1,
+        }
+    }
 }
 
 impl std::fmt::Display for Position {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self.row_length {
+            ..0 => write!(f, ".flat[{}]", self.flat),
             0 => write!(f, "[{}]", self.flat),
             length => write!(f, "[{}, {}]", self.flat / length, self.flat % length),
         }

@@ -1,4 +1,4 @@
-// Calls every method of rowcl.hpp.
+// Uses rowcl.hpp, of this release or a frozen one.
 
 #include <cassert>
 #include <rowcl.hpp>
@@ -80,9 +80,30 @@ static void spans(const rowcl::Context &ctx) {
   assert((all_grad == Floats{4, 10, 8} && given_grad == all_grad));
 }
 
+#if ROWCL_VERSION_MINOR >= 2
+static void typed(const rowcl::Context &ctx) {
+  const double lowest = -1.5;
+  Floats out(2);
+  Ints starts{0, 1}, ends{2, 1}, index(2);
+  for (rowcl::Empty empty : {rowcl::Empty(-1.5), rowcl::Empty(&lowest)}) {
+    ctx.span_reduce(rowcl::view(x), rowcl::view(starts), rowcl::view(ends), empty, rowcl::view(out), nullptr, rowcl::Op::max);
+    assert((out == Floats{2, -1.5}));
+  }
+  assert(*static_cast<const uint16_t *>(rowcl::Empty(-1.5).as(ROWCL_F16)) == 0xbe00);
+  assert(*static_cast<const uint16_t *>(rowcl::Empty(-1.5).as(ROWCL_BF16)) == 0xbfc0);
+  ctx.top_k(rowcl::view(x), 2, true, nullptr, rowcl::view(index));
+  assert((index == Ints{2, 1}));
+  ctx.take_along_axis(rowcl::view(x.data(), 1, 3), rowcl::view(index.data(), 1, 2), 1, rowcl::view(out.data(), 1, 2));
+  ctx.scatter_rows(rowcl::view(out), rowcl::scalar(-1), rowcl::scalar(5.0f), {rowcl::Op::add, rowcl::Negative::wrap});
+  assert((out == Floats{3, 7}));
+}
+#else
+static void typed(const rowcl::Context &) {}
+#endif
+
 int main() {
   rowcl::Context first, ctx = std::move(first);
   assert(ctx.info().compute_units > 0 && first.get() == nullptr);
-  masks(ctx), rows(ctx), sampling(ctx), spans(ctx);
+  masks(ctx), rows(ctx), sampling(ctx), spans(ctx), typed(ctx);
   ctx.sync();
 }

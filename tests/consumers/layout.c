@@ -32,10 +32,11 @@ SIZE(context_options, 16);
 AT(context_options, device, 4);
 AT(context_options, asynchronous, 8);
 
-SIZE(row_options, 24);
+SIZE(row_options, 32);
 AT(row_options, op, 4);
 AT(row_options, negative, 8);
 AT(row_options, alpha, 16);
+AT(row_options, axis, 24);
 
 SIZE(sample_options, 40);
 AT(sample_options, seed, 8);
@@ -43,12 +44,16 @@ AT(sample_options, stream, 16);
 AT(sample_options, start, 24);
 AT(sample_options, first_row, 32);
 
-SIZE(span_options, 24);
+SIZE(span_options, 32);
 AT(span_options, op, 4);
 AT(span_options, accumulate, 8);
 AT(span_options, alpha, 16);
+AT(span_options, axis, 24);
+AT(span_options, has_axis, 28);
 
-SIZE(all_spans_options, 24);
+SIZE(all_spans_options, 32);
 AT(all_spans_options, op, 4);
 AT(all_spans_options, layout, 8);
 AT(all_spans_options, min_width, 16);
+AT(all_spans_options, axis, 24);
+AT(all_spans_options, has_axis, 28);

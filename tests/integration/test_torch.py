@@ -171,6 +171,12 @@ def test_torch_compile_breaks_its_graph_around_rowcl():
         assert_same_with_gradient(compiled(x), step(x), x)
 
 
+def test_bfloat16_logits_keep_their_likeliest_token(ctx):
+    logits = torch.tensor([1, 3, 2, 0], dtype=torch.bfloat16).expand(50, 4)
+    for top_p in (1e-4, 0):
+        assert rowcl.sample_logits(logits, top_p=top_p, ctx=ctx).tolist() == [1] * 50
+
+
 def test_a_gradient_that_is_known_to_be_zero_goes_through():
     x = leaf(3, 2)
     torch.sgn(rowcl.torch.gather_rows(x, [2, 0])).sum().backward()

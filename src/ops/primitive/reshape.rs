@@ -3,7 +3,8 @@
 use crate::array::view::View;
 use crate::error::Result;
 use crate::runtime::call::Call;
-use crate::runtime::walk;
+use crate::runtime::context::Context;
+use crate::runtime::{Access, walk};
 
 fn dense_copy(call: &mut Call, view: &View, filled: bool) -> Result<View<'static>> {
     let copy = View { name: view.name, ..call.scratch_array(view.dtype, &view.shape)? };
@@ -18,12 +19,23 @@ pub fn reshaped<'a>(call: &mut Call, view: &View<'a>, shape: &[i64]) -> Result<V
     }
 }
 
-/// Has `body` write an output in this shape. With `updates` it sees what the output holds.
-pub fn write_reshaped(call: &mut Call, view: &View, shape: &[i64], updates: bool, body: impl FnOnce(&mut Call, &View) -> Result<()>) -> Result<()> {
-    if let Some(view) = view.reshaped(shape) {
-        return body(call, &view);
-    }
-    let copy = dense_copy(call, view, updates)?;
-    body(call, &copy.reshaped(shape).expect("a dense array"))?;
-    walk::copy(call, view, &copy)
+/// As `Context::run`, where `body` sees each array in the shape beside it.
+pub fn run_reshaped<const N: usize>(
+    context: &Context,
+    operation: &'static str,
+    arrays: [(&View, Access, &[i64]); N],
+    body: impl FnOnce(&mut Call, [&View; N]) -> Result<()>,
+) -> Result<()> {
+    let strided = arrays.map(|(view, _, shape)| if *view.shape == *shape { None } else { view.reshaped(shape) });
+    let given = std::array::from_fn::<_, N, _>(|i| (strided[i].as_ref().unwrap_or(arrays[i].0), arrays[i].1));
+    context.run(operation, given, |call, placed| {
+        let mut copies = Vec::new();
+        for i in (0..N).filter(|&i| *given[i].0.shape != *arrays[i].2) {
+            let copy = dense_copy(call, placed[i], arrays[i].1 != Access::Write)?;
+            copies.push((i, copy.reshaped(arrays[i].2).expect("a dense array"), copy));
+        }
+        body(call, std::array::from_fn(|i| copies.iter().find(|copy| copy.0 == i).map_or(placed[i], |copy| &copy.1)))?;
+        let mut outputs = copies.iter().filter(|(i, ..)| arrays[*i].1.writes());
+        outputs.try_for_each(|(i, _, copy)| walk::copy(call, placed[*i], copy))
+    })
 }

@@ -76,7 +76,7 @@ impl<'a> Strips<'a> {
 
     pub fn partial_rows(&self, call: &mut Call, rows: i64) -> Result<PartialRows> {
         let shape = [self.space.matrices(), rows, self.pieces * self.variant.lanes];
-        let values = call.scratch(&shape, self.variant.dtype.number_size())?;
+        let values = call.scratch(&shape, self.variant.dtype.number_size() * (1 + self.variant.mode.extras))?;
         let positions = self.variant.mode.keeps_positions.then(|| call.scratch(&shape, 8)).transpose()?;
         Ok(PartialRows { values, positions, rows })
     }

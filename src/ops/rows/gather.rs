@@ -1,7 +1,7 @@
 //! `gather_rows` and `copy_rows`.
 
-use super::index::{check_indexes, expect_index};
-use super::shapes::{GATHER_OPS, expect_rows};
+use super::index::{Indexing, check_indexes};
+use super::shapes::{GATHER_OPS, expect_rows, indexed_shape, shape_of_rows};
 use crate::array::view::View;
 use crate::error::Result;
 use crate::kernel::dtype::DType;
@@ -10,7 +10,10 @@ use crate::kernel::shared::Op;
 use crate::layout::space::Space;
 use crate::ops::scaled::Scaled;
 use crate::runtime::Access::{Modify, Read, ReadInStep, ReadRows, Update, Write};
+use crate::ops::primitive::reshape::run_reshaped;
+use crate::runtime::call::Call;
 use crate::runtime::context::Context;
+use crate::runtime::fault::Position;
 use crate::runtime::{Access, walk};
 
 /// What a gather with this op makes of negative indexes, and so does to its output.
@@ -29,38 +32,42 @@ fn dense_index<'a>(RowIndex { list, height, negative }: RowIndex<'a>, view: &Vie
     fits.then_some(DenseIndex { data: list.data, first, step, height: height as u32, unused: 0 })
 }
 
-pub fn gather_rows(
-    context: &Context,
-    src: &View,
-    index: &View,
-    out: &View,
-    scaled: Scaled,
-    negative: Negative,
-) -> Result<()> {
-    expect_index(index)?;
-    expect_rows(out, index.count(), src)?;
-    scaled.check(GATHER_OPS, src)?;
+pub fn gather_rows(context: &Context, [src, index, out]: [&View; 3], axis: i64, scaled: Scaled, negative: Negative) -> Result<()> {
+    index.expect_type(DType::INDEXES)?;
     let (negative, access) = treatment(scaled.op, negative);
     // On the device, src may have only the rows that are named.
-    let (height, named) = (src.shape[0], ReadRows { wraps: negative == Negative::Wrap });
-    context.run("gather_rows", [(out, access), (src, named), (index, Read)], |call, [out, src, listed]| {
-        let effect = scaled.effect(call, [src, out])?;
+    let named = ReadRows { wraps: negative == Negative::Wrap };
+    let (axis, row_length) = (src.axis(axis)?, Position::rows_of(&index.shape));
+    let height = src.shape[axis];
+    let body = |call: &mut Call, [out, src, listed]: [&View; 3]| {
         let index = RowIndex { list: listed.as_list(), height, negative };
-        check_indexes(call, index, out.shape[0])?;
-        let space = Space::by_rows(&[out, src], effect.dtype, out.shape[0]);
-        if let Some((pieces, [out, src])) = effect.dense(call.tuning, &space, [0, 1])
-            && let Some(index) = dense_index(index, listed)
-        {
-            let block = GatherDense { pieces, gate: call.gate(), out, src, index };
-            return walk::dense(call, &DENSE_GATHER, DType::U32, pieces, &block);
-        }
-        walk::walk(call, &GATHER, &space, effect, |walk| Gather {
-            walk,
-            out: space.operand(0),
-            src: space.operand(1),
-            index,
-        })
-    })
+        check_indexes(call, Indexing { index, count: out.shape[0], row_length })?;
+        gather(call, [out, src, listed], index, scaled)
+    };
+    scaled.check(GATHER_OPS, src)?;
+    if axis == 0 && index.rank() == 1 {
+        expect_rows(out, index.count(), src)?;
+        return context.run("gather_rows", [(out, access), (src, named), (index, Read)], body);
+    }
+    out.expect_type_of(src)?;
+    out.expect_shape(&indexed_shape(src, index, axis)?)?;
+    let (out, src, count) = (out.moved(axis, index.rank(), 0), src.moved(axis, 1, 0), index.count());
+    let rows = shape_of_rows(&src, count)?;
+    run_reshaped(context, "gather_rows", [(&out, access, &rows), (&src, named, &src.shape), (index, Read, &[count])], body)
+}
+
+/// `listed` holds the index, which is known to be good.
+#[inline(always)]
+pub fn gather(call: &Call, [out, src, listed]: [&View; 3], index: RowIndex, scaled: Scaled) -> Result<()> {
+    let effect = scaled.effect(call, [src, out])?;
+    let space = Space::by_rows(&[out, src], effect.dtype, out.shape[0]);
+    if let Some((pieces, [out, src])) = effect.dense(call.tuning, &space, [0, 1])
+        && let Some(index) = dense_index(index, listed)
+    {
+        let block = GatherDense { pieces, gate: call.gate(), out, src, index };
+        return walk::dense(call, &DENSE_GATHER, DType::U32, pieces, &block);
+    }
+    walk::walk(call, &GATHER, &space, effect, |walk| Gather { walk, out: space.operand(0), src: space.operand(1), index })
 }
 
 pub fn copy_rows(context: &Context, dst: &View, src: &View, scaled: Scaled) -> Result<()> {

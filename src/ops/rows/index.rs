@@ -1,9 +1,7 @@
 //! Checking row indexes on the device, and clustering them by row.
 
-use crate::array::view::View;
 use crate::error::{Error, Result, error};
 use crate::kernel::primitive::{Digit, Pass};
-use crate::kernel::dtype::DType;
 use crate::kernel::rows::{CHECK_INDEXES, CheckIndexes, ListEntries, RowIndex, SortEntries};
 use crate::kernel::shared::{FAULT_GROUPS, Region, Shares};
 use crate::ops::primitive::clusters::{Clusters, entry_layout, key_bits};
@@ -15,23 +13,27 @@ pub fn out_of_range(position: Position, [value, height, _]: [i64; 3]) -> Error {
     error!(Index, "index{position} is {value}, which is out of range for {height} rows")
 }
 
-pub fn expect_index(index: &View) -> Result<()> {
-    index.expect_type(DType::INDEXES)?;
-    index.expect_rank(1..=1, "(n,)")
+/// An index of any shape, as one list.
+#[derive(Clone, Copy)]
+pub struct Indexing<'a> {
+    pub index: RowIndex<'a>,
+    pub count: i64,
+    /// See `Position`.
+    pub row_length: i64,
 }
 
-pub fn check_indexes(call: &mut Call, index: RowIndex, count: i64) -> Result<()> {
+pub fn check_indexes(call: &mut Call, Indexing { index, count, row_length }: Indexing) -> Result<()> {
     // One index, however often it is repeated, needs one look.
     let shares = Shares::for_check(call.tuning, if index.list.step == 0 { count.min(1) } else { count });
-    let checking = CheckIndexes { check: call.check(out_of_range, 0)?, shares, index };
+    let checking = CheckIndexes { check: call.check(out_of_range, row_length)?, shares, index };
     call.launch_groups(&call.tuning.only(&CHECK_INDEXES), shares.per_list(), &checking)
 }
 
 /// Checks the indexes, and clusters their positions by row.
-pub fn cluster_indexes(call: &mut Call, index: RowIndex, count: i64) -> Result<Clusters> {
+pub fn cluster_indexes(call: &mut Call, Indexing { index, count, row_length }: Indexing) -> Result<Clusters> {
     let (layout, variant) = (entry_layout(count, index.height, count)?, call.tuning.only(&CHECK_INDEXES));
     let (memory, bits) = (call.scratch(&[count], 8)?, key_bits(layout));
-    let (check, shares) = (call.check(out_of_range, 0)?, Shares::for_check(call.tuning, count));
+    let (check, shares) = (call.check(out_of_range, row_length)?, Shares::for_check(call.tuning, count));
     let no_pass = Pass { shares, digit: Digit { shift: 0, values: 0 }, entries: memory.pointer(), counts: Region::UNUSED, is_scanned: 0 };
     let unsorted = ListEntries { checking: CheckIndexes { check, shares, index }, position_bits: layout.position_bits, pass: no_pass };
 

@@ -1,8 +1,9 @@
-//! Rows: gathering, scattering and copying everything behind axis 0.
+//! Rows: gathering, scattering and copying along one axis.
 
+pub mod along;
 mod bank;
 pub mod gather;
-mod index;
+pub mod index;
 pub mod plan;
 pub mod scatter;
 mod shapes;

@@ -1,9 +1,12 @@
 //! `scatter_rows`. Indexes are sorted, so duplicates meet in one work-item and need no atomics.
 
 use super::bank::bank;
-use super::index::{check_indexes, cluster_indexes, expect_index};
-use super::shapes::{SCATTER_OPS, shape_of_rows};
-use crate::array::view::{View, checked_count};
+use super::index::{Indexing, check_indexes, cluster_indexes};
+use super::shapes::{SCATTER_OPS, indexed_shape, shape_of_rows};
+use crate::array::view::View;
+use crate::kernel::dtype::DType;
+use crate::ops::primitive::reshape::run_reshaped;
+use crate::runtime::fault::Position;
 use crate::error::Result;
 use crate::kernel::primitive::{EXTREME, FAN, FAN_BITS, SUM};
 use crate::kernel::rows::{
@@ -31,46 +34,36 @@ pub struct Destinations {
     pub keys: i64,
 }
 
-pub fn scatter_rows(
-    context: &Context,
-    dst: &View,
-    index: &View,
-    src: &View,
-    scaled: Scaled,
-    negative: Negative,
-) -> Result<()> {
-    expect_index(index)?;
+pub fn scatter_rows(context: &Context, [dst, index, src]: [&View; 3], axis: i64, scaled: Scaled, negative: Negative) -> Result<()> {
+    index.expect_type(DType::INDEXES)?;
     src.expect_type_of(dst)?;
-    let src = src.broadcast_to(&shape_of_rows(dst, index.count())?)?;
-    checked_count("src, broadcast to the indexes,", &src.shape)?;
+    let (axis, count, row_length) = (dst.axis(axis)?, index.count(), Position::rows_of(&index.shape));
+    let src = src.broadcast_to(&indexed_shape(dst, index, axis)?)?.moved(axis, index.rank(), 0);
     scaled.check(SCATTER_OPS, dst)?;
+    let dst = dst.moved(axis, 1, 0);
     // On the device, dst may have only the rows that are named.
-    let (height, named) = (dst.shape[0], UpdateRows { wraps: negative == Negative::Wrap });
-    context.run("scatter_rows", [(dst, named), (&src, Read), (index, Read)], |call, [dst, src, index]| {
-        let (effect, count) = (scaled.effect(call, [dst, src])?, index.count());
+    let (height, named, rows) = (dst.shape[0], UpdateRows { wraps: negative == Negative::Wrap }, shape_of_rows(&dst, count)?);
+    let arrays = [(&dst, named, &*dst.shape), (&src, Read, &rows), (index, Read, &[count])];
+    run_reshaped(context, "scatter_rows", arrays, |call, [dst, src, index]| {
         let index = RowIndex { list: index.as_list(), height, negative };
-        if dst.shape[0] == height && suits_slots(call, dst, count, scaled.op) {
-            return add_in_slots(call, dst, index, src, Action { op: scaled.op, ..effect.action });
-        }
-        let clusters = cluster_indexes(call, index, count)?;
-        if scaled.op != Op::Copy {
-            return reduce_clusters(
-                call,
-                &[dst],
-                0,
-                src,
-                &Destinations { clusters, row_bits: 63, largest: count, keys: height },
-                scaled,
-            );
-        }
-        let (space, entries) = (Space::by_rows(&[dst, src], effect.dtype, count), clusters.entries());
-        walk::walk(call, &SCATTER_COPY, &space, effect, |walk| ScatterCopy {
-            walk,
-            dst: space.operand(0),
-            src: space.operand(1),
-            entries,
-        })
+        scatter(call, dst, Indexing { index, count, row_length }, src, scaled)
     })
+}
+
+/// Checks the indexes too.
+pub fn scatter(call: &mut Call, dst: &View, indexing: Indexing, src: &View, scaled: Scaled) -> Result<()> {
+    let (effect, count, height) = (scaled.effect(call, [dst, src])?, indexing.count, indexing.index.height);
+    if dst.shape[0] == height && suits_slots(call, dst, count, scaled.op) {
+        check_indexes(call, indexing)?;
+        return add_in_slots(call, dst, indexing.index, src, Action { op: scaled.op, ..effect.action });
+    }
+    let clusters = cluster_indexes(call, indexing)?;
+    if scaled.op != Op::Copy {
+        let destinations = Destinations { clusters, row_bits: 63, largest: count, keys: height };
+        return reduce_clusters(call, &[dst], 0, src, &destinations, scaled);
+    }
+    let (space, entries) = (Space::by_rows(&[dst, src], effect.dtype, count), clusters.entries());
+    walk::walk(call, &SCATTER_COPY, &space, effect, |walk| ScatterCopy { walk, dst: space.operand(0), src: space.operand(1), entries })
 }
 
 /// Whether a CPU sums these scalars sooner in a slot for each row than by sorting them. It takes one
@@ -85,7 +78,6 @@ fn suits_slots(call: &Call, dst: &View, count: i64, op: Op) -> bool {
 
 fn add_in_slots(call: &mut Call, dst: &View, index: RowIndex, src: &View, action: Action) -> Result<()> {
     let (count, size) = (src.shape[0], dst.dtype.number_size());
-    check_indexes(call, index, count)?;
     let levels = i64::from(count.ilog2()) / FAN_BITS;
     let (slots, waiting) = (call.scratch(&[index.height, 2], size)?, call.scratch(&[index.height, levels], size)?);
     let (variant, slots, waiting) =

@@ -1,7 +1,7 @@
 //! The ops and shapes that the operations on rows take.
 
-use crate::array::view::{Dims, Shape, View};
-use crate::error::{Result, error};
+use crate::array::view::{Dims, MAX_RANK, Shape, View, checked_count};
+use crate::error::{Result, ensure, error};
 use crate::kernel::shared::Op;
 
 pub const GATHER_OPS: &[Op] = &[Op::Copy, Op::Add, Op::Mul];
@@ -13,6 +13,14 @@ pub fn shape_of_rows(view: &View, rows: i64) -> Result<Dims> {
     let mut shape = view.shape;
     shape[0] = rows;
     Ok(shape)
+}
+
+/// The shape of `table` with that of `index` in place of an axis.
+pub fn indexed_shape(table: &View, index: &View, axis: usize) -> Result<Dims> {
+    let (name, rank) = (table.name, table.rank() + index.rank() - 1);
+    ensure!(rank <= MAX_RANK, Value, "{name} and index make {rank} axes together; the limit is rank {MAX_RANK}");
+    let shape: Dims = table.shape[..axis].iter().chain(&index.shape).chain(&table.shape[axis + 1..]).copied().collect();
+    checked_count("the selection", &shape).map(|_| shape)
 }
 
 /// Fails unless `view` has `rows` rows, of the shape and type that `other`'s have.

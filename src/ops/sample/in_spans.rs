@@ -11,7 +11,7 @@ use crate::kernel::sample::{
 };
 use crate::kernel::shared::Shares;
 use crate::layout::space::Space;
-use crate::ops::span::bounds::{Bounds, span_count, span_lists};
+use crate::ops::span::bounds::{Bounds, Demands, span_count, span_lists};
 use crate::ops::span::sequences::Sequences;
 use crate::runtime::Access::{Read, Write};
 use crate::runtime::context::Context;
@@ -31,7 +31,7 @@ pub fn span_choice(context: &Context, [starts, ends]: [&View; 2], p: Option<&Vie
     let absent = View::absent(&[0]);
     let arrays = [(&out, Write), (starts, Read), (ends, Read), (p.unwrap_or(&absent), Read)];
     context.run("span_choice", arrays, |call, [out, starts, ends, weights]| {
-        let bounds = Bounds::checked(call, &sequences, [starts, ends], false)?;
+        let bounds = Bounds::checked(call, &sequences, [starts, ends], Demands::default())?;
         if out.is_empty() {
             return Ok(());
         }

@@ -89,6 +89,10 @@ impl Bench<'_> {
         self.array(if self.dtype.is_float() { self.dtype } else { DType::F32 }, shape, |bits| (bits % 100) as f64)
     }
 
+    pub fn fractions(&self, shape: &[i64]) -> Result<View<'_>> {
+        self.array(DType::F32, shape, |bits| (bits % 1000) as f64 / 1000.0)
+    }
+
     pub fn indexes(&self, shape: &[i64], range: Range<u64>) -> Result<View<'_>> {
         self.array(DType::I64, shape, |bits| (range.start + bits % (range.end - range.start)) as f64)
     }

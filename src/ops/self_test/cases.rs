@@ -8,7 +8,14 @@ use crate::kernel::sample::Draws;
 use crate::kernel::shared::Op;
 use crate::ops::mask::{choose, compact};
 use crate::ops::rows::plan::RowPlan;
-use crate::ops::rows::{gather, scatter};
+use crate::ops::rows::{along, gather, scatter};
+use crate::ops::sample::in_spans::span_choice;
+use crate::ops::sample::logits::{Settings, sample_logits};
+use crate::ops::sample::top_k::top_k;
+use crate::ops::span::all_pooled::AllOf;
+use crate::ops::span::pool_grad::Gradients;
+use crate::ops::span::softmax::span_softmax;
+use crate::ops::span::terms::Pooling;
 use crate::ops::sample::choice::choice;
 use crate::ops::sample::weighted::Sampler;
 use crate::ops::scaled::Scaled;
@@ -25,7 +32,7 @@ const ROWS: i64 = 1100;
 pub type Record<'a> = dyn FnMut(&str, &View) -> Result<()> + 'a;
 
 pub fn all(bench: &Bench, width: i64, record: &mut Record) -> Result<()> {
-    [masks, rows, draws, spans].iter().try_for_each(|family| family(bench, width, record))
+    [masks, rows, elements, draws, choosing, spans, pooling].iter().try_for_each(|family| family(bench, width, record))
 }
 
 fn masks(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
@@ -55,7 +62,7 @@ fn rows(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
     for op in [Op::Copy, Op::Add] {
         let scaled = Scaled { op, alpha: if op == Op::Add { 3.0 } else { 1.0 } };
         let out = b.numbers(many)?;
-        gather::gather_rows(b.context, &b.numbers(few)?, &b.indexes(&[ROWS], 0..9)?, &out, scaled, negative)?;
+        gather::gather_rows(b.context, [&b.numbers(few)?, &b.indexes(&[ROWS], 0..9)?, &out], 0, scaled, negative)?;
         record(&format!("gather_rows {op}"), &out)?;
         let dst = b.numbers(many)?;
         gather::copy_rows(b.context, &dst, &b.numbers(&[width])?, scaled)?;
@@ -69,8 +76,42 @@ fn rows(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
     }
     for op in [Op::Copy, Op::Add, Op::Max] {
         let (dst, scaled) = (b.numbers(few)?, Scaled { op, alpha: 1.0 });
-        scatter::scatter_rows(b.context, &dst, &b.indexes(&[ROWS], 0..9)?, &b.numbers(many)?, scaled, negative)?;
+        scatter::scatter_rows(b.context, [&dst, &b.indexes(&[ROWS], 0..9)?, &b.numbers(many)?], 0, scaled, negative)?;
         record(&format!("scatter_rows {op}"), &dst)?;
+    }
+    Ok(())
+}
+
+fn elements(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
+    let (many, few) = (&[ROWS, width], &[9, width]);
+    let out = b.numbers(many)?;
+    along::take_along_axis(b.context, &b.numbers(few)?, &b.indexes(many, 0..9)?, 0, &out)?;
+    record("take_along_axis", &out)?;
+    for op in [Op::Copy, Op::Add] {
+        let dst = b.numbers(many)?;
+        along::put_along_axis(b.context, [&dst, &b.indexes(&[ROWS, 5], 0..3)?, &b.numbers(&[5])?], 1, op)?;
+        record(&format!("put_along_axis {op}"), &dst)?;
+    }
+    let out = b.numbers(many)?;
+    compact::compress(b.context, [&b.mask(&[ROWS])?, &b.numbers(many)?], 0, Some(&out), None)?;
+    record("compress", &out)
+}
+
+fn choosing(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
+    let draws = Draws { seed: 1, stream: 2, first_row: 3, start: 0 };
+    let index = b.indexes(&[3, 20 * width], 0..1)?;
+    top_k(b.context, &b.numbers(&[3, ROWS])?, 20 * width, true, None, &index)?;
+    record("top_k", &index)?;
+    for (name, highest_k) in [("sample_logits with top_p", 1), ("sample_logits with top_k", ROWS as u64)] {
+        let (out, top_k, top_p) = (b.indexes(&[width], 0..1)?, b.indexes(&[width], 0..highest_k)?, b.fractions(&[width])?);
+        let settings = Settings { top_k: Some(&top_k), top_p: Some(&top_p), ..Settings::default() };
+        sample_logits(b.context, &b.weights(&[width, ROWS])?, None, settings, &out, draws)?;
+        record(name, &out)?;
+    }
+    for (weighted, replace) in [(false, false), (true, false), (true, true)] {
+        let (out, p) = (b.indexes(&[70, width], 0..1)?, b.weights(&[ROWS])?);
+        span_choice(b.context, [&b.indexes(&[70], 0..50)?, &b.indexes(&[70], 30..130)?], weighted.then_some(&p), &out, replace, draws)?;
+        record(&format!("span_choice, weighted {weighted}, replace {replace}"), &out)?;
     }
     Ok(())
 }
@@ -100,21 +141,50 @@ fn spans(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
     let bounds = || Ok::<_, Error>([b.indexes(&[70], 0..200)?, b.indexes(&[70], 100..ROWS as u64)?]);
     let divides = b.dtype.is_float();
     for op in [Op::Sum, Op::Max, Op::Mean].into_iter().filter(|&op| op != Op::Mean || divides) {
-        let (out, reduction) =
-            (b.numbers(listed)?, Reduction { scaled: Scaled { op, alpha: 1.0 }, accumulate: false, empty: 0 });
-        span_reduce(b.context, &b.numbers(long)?, bounds()?.each_ref(), &out, None, reduction)?;
+        let (out, plain) = (b.numbers(listed)?, Pooling::default());
+let all = AllOf { widths, lengths: None, scores: None, op, axis: None };
+span_reduce(b.context, &b.numbers(long)?, bounds()?.each_ref(), plain, &out, None, Reduction::plain(op))?;
         record(&format!("span_reduce {op}"), &out)?;
         let out = b.numbers(long)?;
-        span_reduce_grad(b.context, &b.numbers(listed)?, Some(&b.numbers(long)?), bounds()?.each_ref(), &out, op)?;
+        span_reduce_grad(b.context, (&b.numbers(listed)?, Some(&b.numbers(long)?)), bounds()?.each_ref(), plain, Gradients::of_x(&out), op, None)?;
         record(&format!("span_reduce_grad {op}"), &out)?;
         let out = b.numbers(every)?;
-        all_spans(b.context, &b.numbers(short)?, None, &out, widths, op, 0)?;
+        all_spans(b.context, &b.numbers(short)?, all, None, &out)?;
         record(&format!("all_spans {op}"), &out)?;
         let out = b.numbers(short)?;
-        all_spans_grad(b.context, &b.numbers(every)?, Some(&b.numbers(short)?), None, &out, widths, op)?;
+        all_spans_grad(b.context, &b.numbers(every)?, Some(&b.numbers(short)?), all, Gradients::of_x(&out))?;
         record(&format!("all_spans_grad {op}"), &out)?;
     }
     let ends = b.indexes(&every[..1], 0..1)?;
     span_bounds(b.context, short[0], widths, &b.indexes(&every[..1], 0..1)?, &ends)?;
     record("span_bounds", &ends)
+}
+
+fn pooling(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
+    let (table, listed) = (&[90, width], &[70, width]);
+    let kinds = [("weighted bag", Op::Sum), ("scored mean", Op::Mean), ("logsumexp", Op::LogSumExp), ("std", Op::Std)];
+    for (name, op) in kinds.into_iter().filter(|_| b.dtype.is_float()) {
+        for gradient in ["", ", gradient of x", ", gradient of the factors"].into_iter().take(if matches!(op, Op::Sum | Op::Mean) { 3 } else { 2 }) {
+            let (x, index, factors, results) = (b.numbers(table)?, b.indexes(&[ROWS], 0..90)?, b.numbers(&[ROWS])?, b.numbers(listed)?);
+            let bounds = [&b.indexes(&[70], 0..100)?, &b.indexes(&[70], 100..ROWS as u64)?];
+            let pooling = Pooling { index: Some(&index), weights: (op == Op::Sum).then_some(&factors), scores: (op == Op::Mean).then_some(&factors) };
+            let (out, wanted) = match gradient {
+                "" => (&results, None),
+                ", gradient of x" => (&x, Some(Gradients::of_x(&x))),
+                _ => (&factors, Some(Gradients { x: None, factors: Some(&factors) })),
+            };
+            match wanted {
+                Some(wanted) => span_reduce_grad(b.context, (&results, Some(&x)), bounds, pooling, wanted, op, None),
+                None => span_reduce(b.context, &x, bounds, pooling, out, None, Reduction::plain(op)),
+            }?;
+            record(&format!("span_pool {name}{gradient}"), out)?;
+        }
+    }
+    for name in ["span_softmax", "span_softmax_grad"].into_iter().filter(|_| b.dtype.is_float()) {
+        let (out, softmax) = (b.numbers(&[ROWS, width])?, b.numbers(&[ROWS, width])?);
+        let bounds = [&b.indexes(&[1], 5..6)?, &b.indexes(&[1], 1090..1091)?];
+        span_softmax(b.context, &b.numbers(&[ROWS, width])?, name.ends_with("grad").then_some(&softmax), bounds, &out, None)?;
+        record(name, &out)?;
+    }
+    Ok(())
 }

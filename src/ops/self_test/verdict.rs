@@ -29,6 +29,10 @@ fn digests(context: &Arc<Context>, dtype: DType, in_buffer: bool) -> Result<Vec<
     })
 }
 
+fn divides(case: &str) -> bool {
+    ["mean", "std", "softmax", "logsumexp, gradient"].iter().any(|part| case.contains(part))
+}
+
 pub fn self_test(context: &Arc<Context>, dtype: DType) -> Result<()> {
     View { dtype, ..View::named("the data") }.expect_type(DType::NUMBERS)?;
     let column = DType::NUMBERS.iter().take_while(|&&other| other != dtype).count();
@@ -41,7 +45,7 @@ pub fn self_test(context: &Arc<Context>, dtype: DType) -> Result<()> {
         let device = &context.device_for(in_buffer)?.description;
         let mut wrong = digests(context, dtype, in_buffer)?;
         wrong
-            .retain(|(name, digest)| known(name) != Some(digest) && (device.rounds_division || !name.contains("mean")));
+            .retain(|(name, digest)| known(name) != Some(digest) && (device.rounds_division || !divides(name)));
         let names: Vec<_> = wrong.into_iter().map(|(name, _)| name).collect();
         ensure!(names.is_empty(), Runtime, "{} gives wrong {dtype} results for {}", device.name, names.join("; "));
     }

@@ -1,7 +1,8 @@
 //! `all_spans`.
 
 use super::sequences::Sequences;
-use super::widths::Widths;
+use super::all_pooled::{AllOf, all_pooled};
+use crate::ops::primitive::reshape::run_reshaped;
 use crate::array::view::{Storage, View};
 use crate::error::Result;
 use crate::kernel::dtype::DType;
@@ -20,22 +21,19 @@ use crate::runtime::walk;
 /// From this `min_width` on, the narrower widths cost more than the nodes that skip them.
 const NARROWEST_SKIPPED: i64 = 128;
 
-pub fn all_spans(
-    context: &Context,
-    x: &View,
-    lengths: Option<&View>,
-    out: &View,
-    widths: Widths,
-    op: Op,
-    empty: u64,
-) -> Result<()> {
-    let sequences = Sequences::of(x, op)?;
+pub fn all_spans(context: &Context, x: &View, all: AllOf, empty: Option<u64>, out: &View) -> Result<()> {
+    if all.is_pooled() {
+        return all_pooled(context, x, all, empty, out);
+    }
+    let (AllOf { widths, op, .. }, sequences) = (all, Sequences::of(x, all.axis, all.op)?);
     out.expect_type_of(x)?;
-    let lengths = widths.check_arrays(&sequences, out, lengths)?;
-    let (x, out) = (sequences.matrices(x), sequences.matrices(out));
-    context.run("all_spans", [(&out, Write), (&x, Read), (&lengths, Read)], |call, [out, x, lengths]| {
+    let lengths = widths.check_arrays(&sequences, out, all.lengths)?;
+    let (results, rows) = (sequences.matrices(&widths.axes(sequences.length)?), sequences.matrices(&[sequences.length]));
+    let arrays = [(out, Write, &*results), (x, Read, &rows), (&lengths, Read, &lengths.shape)];
+    run_reshaped(context, "all_spans", arrays, |call, [out, x, lengths]| {
         call.expect_arithmetic(x)?;
-        let (spans, in_kernel) = widths.prepare(call, sequences.length, out, lengths)?;
+        let mut in_kernel = widths.prepare(call, sequences.length, lengths)?;
+        let spans = in_kernel.take_matrices(out);
         if out.is_empty() {
             return Ok(());
         }
@@ -68,7 +66,7 @@ pub fn all_spans(
             features: Divisor::new(features),
             is_steady: is_steady.into(),
             op,
-            empty,
+            empty: empty.unwrap_or(0),
             tier: call.tuning.tier(out.count() * out.dtype.size(), true),
             skipped,
             nodes: space.operand(3),

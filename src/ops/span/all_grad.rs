@@ -1,14 +1,17 @@
 //! `all_spans_grad`.
 
-use super::sequences::{Sequences, gradient_input};
-use super::widths::Widths;
+use super::all_pooled::{AllOf, all_pooled_grad};
+use super::pool_grad::Gradients;
+use super::sequences::Sequences;
+use super::terms::gradient_input;
+use crate::ops::primitive::reshape::run_reshaped;
 use crate::array::view::View;
 use crate::error::Result;
 use crate::kernel::declare::Pointer;
 use crate::kernel::dtype::DType;
 use crate::kernel::primitive::{EXTREME, SUM};
 use crate::kernel::program::{Mode, Variant};
-use crate::kernel::shared::{Grid, IN_FLIGHT, Op};
+use crate::kernel::shared::{Grid, IN_FLIGHT};
 use crate::kernel::span::{ALL_SPANS_GRAD, AllSpansGrad, FindLeads, LEADS, Workspace};
 use crate::layout::grid::{Cut, div_up};
 use crate::layout::space::Space;
@@ -20,23 +23,20 @@ use crate::runtime::context::Context;
 /// exceed the promised bound, so they are compensated.
 const WIDEST_PLAIN: i64 = 128;
 
-pub fn all_spans_grad(
-    context: &Context,
-    grad: &View,
-    x: Option<&View>,
-    lengths: Option<&View>,
-    out: &View,
-    widths: Widths,
-    op: Op,
-) -> Result<()> {
-    let (sequences, x) = (Sequences::of(x.unwrap_or(out), op)?, gradient_input(x, out, op)?);
+pub fn all_spans_grad(context: &Context, grad: &View, x: Option<&View>, all: AllOf, wanted: Gradients) -> Result<()> {
+    let (Some(out), None, false) = (wanted.x, wanted.factors, all.is_pooled()) else {
+        return all_pooled_grad(context, grad, x, all, wanted);
+    };
+    let AllOf { widths, op, axis, .. } = all;
+    let (sequences, x) = (Sequences::of(x.unwrap_or(out), axis, op)?, gradient_input(x, out, op, false)?);
     grad.expect_type_of(out)?;
-    let lengths = widths.check_arrays(&sequences, grad, lengths)?;
-    let [out, grad, x] = [out, grad, &x].map(|view| sequences.matrices(view));
-    let arrays = [(&out, Write), (&grad, Read), (&x, Read), (&lengths, Read)];
-    context.run("all_spans_grad", arrays, |call, [out, grad, x, lengths]| {
+    let lengths = widths.check_arrays(&sequences, grad, all.lengths)?;
+    let (results, rows) = (sequences.matrices(&widths.axes(sequences.length)?), sequences.matrices(&[sequences.length]));
+    let arrays = [(out, Write, &*rows), (grad, Read, &results), (&x, Read, &rows), (&lengths, Read, &lengths.shape)];
+    run_reshaped(context, "all_spans_grad", arrays, |call, [out, grad, x, lengths]| {
         call.expect_arithmetic(grad)?;
-        let (spans, in_kernel) = widths.prepare(call, sequences.length, grad, lengths)?;
+        let mut in_kernel = widths.prepare(call, sequences.length, lengths)?;
+        let spans = in_kernel.take_matrices(grad);
         if out.is_empty() {
             return Ok(());
         }

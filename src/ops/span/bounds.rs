@@ -6,7 +6,9 @@ use crate::error::{Error, Result, error};
 use crate::kernel::declare::ParameterBlock;
 use crate::kernel::dtype::DType;
 use crate::kernel::shared::{Grid, Shares};
-use crate::kernel::span::{CheckSpans, EachSpan, Marks, PREPARE, SpanLists};
+use crate::kernel::span::{BAD_INDEX, CheckSpans, EachSpan, Marks, OUT_OF_ORDER, PREPARE, SpanLists};
+use crate::kernel::rows::{Negative, RowIndex};
+use crate::ops::rows::index::out_of_range;
 use crate::layout::grid::{Cut, div_up};
 use crate::layout::space::Space;
 use crate::ops::primitive::tree::mark_words;
@@ -14,8 +16,12 @@ use crate::runtime::call::Call;
 use crate::runtime::zeros::Zeros;
 use crate::runtime::fault::Position;
 
-fn outside(position: Position, [start, end, length]: [i64; 3]) -> Error {
-    error!(Index, "span {position} is [{start}, {end}), which is outside the sequence of length {length}")
+fn bad_span(position: Position, [start, end, length]: [i64; 3]) -> Error {
+    match length {
+        BAD_INDEX => out_of_range(Position { row_length: 0, ..position }, [start, end, 0]),
+        OUT_OF_ORDER => error!(Value, "span {position} is [{start}, {end}); a softmax needs spans that ascend and do not overlap"),
+        _ => error!(Index, "span {position} is [{start}, {end}), which is outside the sequence of length {length}"),
+    }
 }
 
 /// Checks the shapes of starts and ends, and gives the number of spans in a sequence.
@@ -42,7 +48,7 @@ pub struct Bounds<'a> {
     pub length: i64,
     /// Spans up to this long are read with no tree.
     pub longest_direct: i64,
-    /// No span that needs the tree is longer.
+    /// No span is longer.
     pub longest: i64,
     marks: Zeros,
 }
@@ -52,10 +58,21 @@ pub fn span_lists<'a>(space: &Space<'a>, first: usize) -> SpanLists<'a> {
     SpanLists { starts: space.indexes(first), ends: space.indexes(first + 1) }
 }
 
+/// What is asked of spans, besides that they lie in their sequence.
+#[derive(Clone, Copy, Default)]
+pub struct Demands<'a> {
+    /// They are to be reduced, so the nodes that they need get marked.
+    pub reduced: bool,
+    pub must_ascend: bool,
+    /// An index to check in the same launch, and the rows that it may name.
+    pub index: Option<(&'a View<'a>, i64)>,
+    /// They are known to be good, and no longer than this.
+    pub trusted: Option<i64>,
+}
+
 impl<'a> Bounds<'a> {
-    /// Stops the call if a span that is not empty leaves its sequence. If they are to be `reduced`,
-    /// also marks the nodes that they need.
-    pub fn checked(call: &mut Call, sequences: &Sequences, [starts, ends]: [&View<'a>; 2], reduced: bool) -> Result<Self> {
+    /// Stops the call if a span that is not empty leaves its sequence, or a demand is not met.
+    pub fn checked(call: &mut Call, sequences: &Sequences, [starts, ends]: [&View<'a>; 2], demands: Demands) -> Result<Self> {
         let (spans, length) = (starts.shape[starts.rank() - 1], sequences.length);
         let shared = starts.rank() == 1 && ends.rank() == 1;
         let stretch = |shape: &[i64]| -> Result<[View<'a>; 2]> {
@@ -66,28 +83,49 @@ impl<'a> Bounds<'a> {
         let distinct = if shared { stretch(&[spans, 1])? } else { views.clone() };
         // A CPU gains by reading a span in one go, as long as all of them cost only a few passes over x.
         let [least, most] = call.tuning.figures.direct_span;
-        let longest_direct = if reduced { (16 * length / spans.max(1)).clamp(least, most) } else { length };
-        let lists = if length > longest_direct && spans > 0 { distinct[0].count() / spans } else { 0 };
+        let longest_direct = if demands.reduced { (16 * length / spans.max(1)).clamp(least, most) } else { length };
+        let longest = demands.trusted.unwrap_or(length);
+let lists = if longest > longest_direct && spans > 0 { distinct[0].count() / spans } else { 0 };
         let marks = Zeros::new(call, div_up(lists.saturating_mul(mark_words(length)), 2))?;
-        let mut bounds = Self { views, distinct, shared, spans, length, longest_direct, longest: length, marks };
-        bounds.longest = Some(bounds.check(call)?).filter(|&longest| longest > longest_direct).unwrap_or(0);
+        let mut bounds = Self { views, distinct, shared, spans, length, longest_direct, longest, marks };
+        if demands.trusted.is_none() || longest > longest_direct {
+            bounds.longest = bounds.check(call, demands)?;
+        }
         Ok(bounds)
     }
 
+    /// No span that needs the tree is longer.
+    pub fn longest_in_tree(&self) -> i64 {
+        if self.longest > self.longest_direct { self.longest } else { 0 }
+    }
+
     /// Gives a bound on their lengths, which is exact where asking costs no wait.
-    fn check(&self, call: &mut Call) -> Result<i64> {
+    fn check(&self, call: &mut Call, demands: Demands) -> Result<i64> {
         let space = self.distinct_space();
         let (grid, shares) = (Grid::of_elements(&space), Shares::for_check(call.tuning, space.count()));
-        let check = call.check(outside, if self.shared { 0 } else { self.spans })?;
+        let check = call.check(bad_span, if self.shared { 0 } else { self.spans })?;
         let each = EachSpan { grid, spans: span_lists(&space, 0), length: self.length };
-        let by_group = call.scratch(&[shares.per_list()], 8)?;
-        let checking = CheckSpans { check, shares, each, longest: by_group.pointer(), longest_direct: self.longest_direct, marks: self.marks() };
-        call.launch_groups(&call.tuning.only(&PREPARE), shares.per_list(), &checking)?;
+        let (index, height) = demands.index.unzip();
+        let index_shares = Shares::for_check(call.tuning, index.map_or(0, View::count));
+        let groups = shares.per_list().max(index_shares.per_list());
+        let by_group = call.scratch(&[groups], 8)?;
+        let checking = CheckSpans {
+            check,
+            shares,
+            each,
+            must_ascend: demands.must_ascend.into(),
+            longest: by_group.pointer(),
+            longest_direct: self.longest_direct,
+            marks: self.marks(),
+            index_shares,
+            index: RowIndex { list: View::list_of(index), height: height.unwrap_or(0), negative: Negative::Error },
+        };
+        call.launch_groups(&call.tuning.only(&PREPARE), groups, &checking)?;
         if !call.device.is_built_in() {
-            return Ok(self.length);
+            return Ok(self.longest);
         }
         let longest = |group| call.device.allocator.read_value::<i64>(&by_group, 8 * group as usize);
-        (0..shares.per_list()).try_fold(0, |most, group| Ok(longest(group)?.clamp(most, self.length)))
+        (0..groups).try_fold(0, |most, group| Ok(longest(group)?.clamp(most, self.length)))
     }
 
     pub fn marks(&self) -> Marks<'_> {

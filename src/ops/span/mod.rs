@@ -2,8 +2,13 @@
 
 pub mod all;
 pub mod all_grad;
+pub mod all_pooled;
 pub mod bounds;
+pub mod pool_grad;
 pub mod reduce;
 pub mod reduce_grad;
 pub mod sequences;
+pub mod softmax;
+mod spread;
+pub mod terms;
 pub mod widths;

@@ -1,13 +1,16 @@
-//! `span_reduce`.
+//! `span_reduce`, with or without an index, weights or scores.
 
-use super::bounds::{Bounds, span_count, span_lists};
+use super::bounds::{Bounds, Demands, span_count, span_lists};
 use super::sequences::Sequences;
+use super::terms::{Pooling, Terms};
 use crate::array::view::View;
 use crate::error::{Result, ensure};
-use crate::kernel::primitive::{EXTREME, SUM, WINNER};
+use crate::kernel::dtype::DType;
+use crate::kernel::primitive::{EXTREME, MOMENTS, SCALED, SCORED, SUM, WINNER};
 use crate::kernel::shared::{Action, Op};
-use crate::kernel::span::{BuildSpanLevels, Outcome, REDUCE, ReduceSpans, SpanTerms};
+use crate::kernel::span::{Outcome, POOL, REDUCE, ReduceSpans};
 use crate::layout::space::Space;
+use crate::ops::primitive::reshape::run_reshaped;
 use crate::ops::primitive::tree::Strips;
 use crate::ops::scaled::Scaled;
 use crate::runtime::Access::{Read, Update, Write};
@@ -18,85 +21,112 @@ use crate::runtime::context::Context;
 pub struct Reduction {
     pub scaled: Scaled,
     pub accumulate: bool,
+    pub axis: Option<i64>,
     /// The bits of the element that an empty span gives.
-    pub empty: u64,
+    pub empty: Option<u64>,
+}
+
+impl Reduction {
+    pub fn plain(op: Op) -> Self {
+        Self { scaled: Scaled { op, alpha: 1.0 }, accumulate: false, axis: None, empty: None }
+    }
+
+    pub(super) fn outcome(self, dtype: DType) -> Outcome {
+        let minus_infinity = match dtype {
+            DType::F16 => half::f16::NEG_INFINITY.to_bits().into(),
+            DType::BF16 => half::bf16::NEG_INFINITY.to_bits().into(),
+            DType::F32 => f32::NEG_INFINITY.to_bits().into(),
+            _ => f64::NEG_INFINITY.to_bits(),
+        };
+        let empty = self.empty.unwrap_or(if self.scaled.op == Op::LogSumExp { minus_infinity } else { 0 });
+        let op = if self.accumulate { Op::Add } else { Op::Copy };
+        Outcome { wanted: 1, action: Action { op, alpha: self.scaled.alpha_bits(dtype) }, empty }
+    }
 }
 
 pub fn span_reduce(
     context: &Context,
     x: &View,
     [starts, ends]: [&View; 2],
+    pooling: Pooling,
     out: &View,
-    index: Option<&View>,
+    winners: Option<&View>,
     reduction: Reduction,
 ) -> Result<()> {
-    let Reduction { scaled, accumulate, empty } = reduction;
-    let sequences = Sequences::of(x, scaled.op)?;
+    let (op, access) = (reduction.scaled.op, if reduction.accumulate { Update } else { Write });
+    let of_x = Sequences::of(x, reduction.axis, op)?;
     // Alpha scales the result here, so max and min take one too.
-    Scaled { op: Op::Add, ..scaled }.check(&[Op::Add], x)?;
-    let shape = sequences.shape_with(&[span_count(&sequences, starts, ends)?]);
+    Scaled { op: Op::Add, ..reduction.scaled }.check(&[Op::Add], x)?;
+    let (sequences, factors) = pooling.check(&of_x, x, op)?;
+    let spans = span_count(&sequences, starts, ends)?;
     out.expect_type_of(x)?;
-    out.expect_shape(&shape)?;
-    if let Some(index) = index {
-        ensure!(scaled.op.is_extreme(), Value, "op is {}, and only max and min have an index", scaled.op);
-        index.expect_room_for(sequences.length - 1)?;
-        index.expect_shape(&shape)?;
+    out.expect_shape(&sequences.shape_with(&[spans]))?;
+    if let Some(winners) = winners {
+        ensure!(op.is_extreme(), Value, "op is {op}, and only max and min have an index");
+        winners.expect_room_for(sequences.length - 1)?;
+        winners.expect_shape(&out.shape)?;
     }
-    let (op, access) = if accumulate { (Op::Add, Update) } else { (Op::Copy, Write) };
-    let outcome = Outcome { wanted: 1, action: Action { op, alpha: scaled.alpha_bits(x.dtype) }, empty };
-    let (x, out) = (sequences.matrices(x), sequences.matrices(out));
-    let positions = index.map_or_else(|| sequences.absent(), |index| sequences.matrices(index));
-    let arrays = [(&out, access), (&positions, Write), (&x, Read), (starts, Read), (ends, Read)];
-    context.run("span_reduce", arrays, |call, [out, positions, x, starts, ends]| {
+    let (absent, results, rows) = (sequences.absent(), sequences.matrices(&[spans]), of_x.matrices(&[of_x.length]));
+    let index = pooling.index.unwrap_or(&absent);
+    let arrays = [
+        (out, access, &*results),
+        winners.map_or((&absent, Write, &*absent.shape), |winners| (winners, Write, &results)),
+        (x, Read, &rows),
+        (index, Read, &index.shape),
+        (&factors, Read, &factors.shape),
+        (starts, Read, &starts.shape),
+        (ends, Read, &ends.shape),
+    ];
+    run_reshaped(context, "span_reduce", arrays, |call, [out, positions, x, index, factors, starts, ends]| {
         call.expect_arithmetic(x)?;
-        let bounds = Bounds::checked(call, &sequences, [starts, ends], true)?;
-        reduce(call, x, &bounds, scaled.op, (out, outcome), index.and(Some(positions)))
+        let terms = pooling.placed([x, index, factors], op);
+        let demands = Demands { reduced: true, index: terms.index.zip(Some(of_x.length)), ..Demands::default() };
+        let bounds = Bounds::checked(call, &sequences, [starts, ends], demands)?;
+        reduce(call, terms, &bounds, (out, reduction.outcome(x.dtype)), winners.and(Some((positions, 0))))
     })
 }
 
-/// Writes the row that wins each span to `index`.
-pub fn find_winners(call: &mut Call, x: &View, bounds: &Bounds, op: Op, index: &View) -> Result<()> {
-    reduce(
-        call,
-        x,
-        bounds,
-        op,
-        (index, Outcome { wanted: 0, action: Action { op: Op::Copy, alpha: 0 }, empty: 0 }),
-        Some(index),
-    )
+/// What a gradient needs to know of each span, in planes that lie the given number of bytes apart.
+pub fn take_notes(call: &mut Call, terms: Terms, bounds: &Bounds) -> Result<(View<'static>, i64)> {
+    let (mut shape, number) = (terms.x.shape, DType::word(terms.x.dtype.number_size()));
+    shape[terms.x.rank() - 2] = bounds.spans;
+    let (dtype, planes) = match terms.op {
+        Op::Max | Op::Min => (DType::I64, 1),
+        Op::LogSumExp => (number, 2),
+        _ => (number, 3),
+    };
+    shape.insert(0, planes);
+    let mut notes = call.scratch_array(dtype, &shape)?;
+    let (_, plane) = (notes.shape.remove(0), notes.strides.remove(0));
+    let outcome = Outcome { wanted: 0, action: Action { op: Op::Copy, alpha: 0 }, empty: 0 };
+    reduce(call, terms, bounds, (&notes, outcome), Some((&notes, plane))).map(|()| (notes, plane))
 }
 
-fn reduce(
-    call: &mut Call,
-    x: &View,
-    bounds: &Bounds,
-    op: Op,
-    (out, outcome): (&View, Outcome),
-    index: Option<&View>,
-) -> Result<()> {
+pub fn reduce(call: &mut Call, terms: Terms, bounds: &Bounds, (out, outcome): (&View, Outcome), notes: Option<(&View, i64)>) -> Result<()> {
     if out.is_empty() {
         return Ok(());
     }
-    let space = Space::batched(&[out, x, &bounds.views[0], &bounds.views[1], index.unwrap_or(out)]);
-    let mode = match index {
-        Some(_) => WINNER,
-        None if op.is_extreme() => EXTREME,
-        None => SUM,
+    let (program, mode) = match terms.op {
+        Op::LogSumExp => (&POOL, SCALED),
+        Op::Var | Op::Std => (&POOL, MOMENTS),
+        Op::Max | Op::Min => (&REDUCE, if notes.is_some() { WINNER } else { EXTREME }),
+        _ if terms.scores().is_some() => (&POOL, SCORED),
+        _ => (&REDUCE, SUM),
     };
-    let strips = Strips::new(call.tuning, &REDUCE, x.dtype, mode, &space);
-    let Bounds { length, longest_direct, longest, .. } = *bounds;
-    let nodes = strips.nodes(call, length, longest)?;
-    let (gate, tier) = (call.gate(), call.tuning.tier(x.count() * x.dtype.size(), false));
-    let terms = SpanTerms { x: space.operand(1), nodes: nodes.partials(), length, op, longest_direct, tier };
-    let building = |grid, level| BuildSpanLevels { grid, gate, terms, level, marks: bounds.marks() };
-    strips.build_aligned_tree(call, length, longest, building)?;
-    strips.launch(call, bounds.spans, (length / bounds.spans).clamp(8, longest_direct.max(64)), |grid| ReduceSpans {
+    let ((notes, notes_plane), [starts, ends]) = (notes.unwrap_or((out, 0)), &bounds.views);
+    let space = Space::batched(&[out, terms.x, terms.factors.unwrap_or(terms.x), starts, ends, notes]);
+    let strips = Strips::new(call.tuning, program, terms.x.dtype, mode, &space);
+    let nodes = strips.nodes(call, bounds.length, bounds.longest_in_tree())?;
+    let (gate, terms) = (call.gate(), terms.build_tree(call, &strips, bounds, &nodes)?);
+    let cost = (bounds.length / bounds.spans).clamp(8, bounds.longest_direct.max(64));
+    strips.launch(call, bounds.spans, cost, |grid| ReduceSpans {
         grid,
         gate,
         terms,
-        spans: span_lists(&space, 2),
+        spans: span_lists(&space, 3),
         outcome,
         out: space.operand(0),
-        index: space.indexes(4),
+        notes: space.indexes(5),
+        notes_plane,
     })
 }

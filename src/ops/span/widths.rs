@@ -2,7 +2,7 @@
 
 use super::bounds::span_lists;
 use super::sequences::Sequences;
-use crate::array::view::{MAX_ELEMENTS, View};
+use crate::array::view::{Dims, MAX_ELEMENTS, View, dims};
 use crate::error::{Error, Result, ensure, error};
 use crate::kernel::dtype::DType;
 use crate::kernel::shared::{Grid, Shares};
@@ -47,6 +47,12 @@ impl Widths {
         Ok(count as i64)
     }
 
+    /// The axes that the spans take in the layout.
+    pub(super) fn axes(self, length: i64) -> Result<Dims> {
+        self.check()?;
+        Ok(if self.padded { dims(&[length, self.max - self.min + 1]) } else { dims(&[self.span_count(length)?]) })
+    }
+
     /// Checks the array that holds all the spans, and `lengths`, which it returns as a stack of
     /// single elements.
     pub(super) fn check_arrays<'a>(
@@ -55,26 +61,15 @@ impl Widths {
         spans: &View,
         lengths: Option<&View<'a>>,
     ) -> Result<View<'a>> {
-        self.check()?;
-        spans.expect_shape(&match self.padded {
-            true => sequences.shape_with(&[sequences.length, self.max - self.min + 1]),
-            false => sequences.shape_with(&[self.span_count(sequences.length)?]),
-        })?;
-        let Some(lengths) = lengths else { return Ok(sequences.absent()) };
+        spans.expect_shape(&sequences.shape_with(&self.axes(sequences.length)?))?;
+let Some(lengths) = lengths else { return Ok(sequences.absent()) };
         lengths.expect_type(DType::INDEXES)?;
         let lengths = lengths.broadcast_to(&sequences.batch)?;
         Ok(lengths.with_axis(lengths.rank(), 1).with_axis(lengths.rank(), 1))
     }
 
-    /// Checks the lengths on the device. Gives `spans` as a stack of matrices, without the padded
-    /// layout's axis of widths, and what a kernel needs to find a width in it.
-    pub(super) fn prepare<'a>(
-        self,
-        call: &mut Call,
-        length: i64,
-        spans: &View<'a>,
-        lengths: &View,
-    ) -> Result<(View<'a>, SpanWidths)> {
+    /// Checks the lengths on the device.
+    pub(super) fn prepare(self, call: &mut Call, length: i64, lengths: &View) -> Result<SpanWidths> {
         if lengths.index_size() > 0 {
             let (space, check) = (Space::batched(&[lengths]), call.check(bad_length, 0)?);
             let (grid, shares) = (Grid::of_elements(&space), Shares::for_check(call.tuning, space.count()));
@@ -83,12 +78,37 @@ impl Widths {
         }
         // Widths past the length are all alike, and this keeps the kernels' products small.
         let min_width = self.min.min(length + 1);
-        let (mut matrices, mut max_width, mut width_stride) = (spans.clone(), self.max.min(length), 0);
-        if self.padded {
-            max_width = min_width + matrices.shape.remove(spans.rank() - 2) - 1;
-            width_stride = matrices.strides.remove(spans.rank() - 2);
+        let max_width = if self.padded { min_width + (self.max - self.min) } else { self.max.min(length) };
+        Ok(SpanWidths { length, min_width, max_width, padded: self.padded.into(), width_stride: 0 })
+    }
+
+    /// Fills the lists of starts and ends, (..., spans), with one for each of `lengths` if there are any.
+    pub(super) fn list(call: &Call, widths: SpanWidths, lists: [&View; 2], lengths: Option<&View>) -> Result<()> {
+        if lists[0].is_empty() {
+            return Ok(());
         }
-        Ok((matrices, SpanWidths { length, min_width, max_width, padded: self.padded.into(), width_stride }))
+        let [starts, ends] = lists.map(|view| view.with_axis(view.rank(), 1));
+        let (mut shape, absent) = (starts.shape, View::absent(&[1, 1]));
+        shape[starts.rank() - 2] = widths.max_width - widths.min_width + 1;
+        shape[starts.rank() - 1] = widths.length - if widths.padded == 0 { widths.min_width - 1 } else { 0 };
+        let by_width = View::absent(&shape);
+        let space = Space::batched(&[&by_width, &starts, &ends, lengths.unwrap_or(&absent)]);
+        let grid = Grid::of_pieces(call.tuning, &space, 1, 1);
+        let listing = ListBounds { grid, spans: span_lists(&space, 1), widths, lengths: space.indexes(3) };
+        call.launch(&call.tuning.only(&PREPARE), grid.tiles, &listing)
+    }
+}
+
+impl SpanWidths {
+    /// Gives `spans` as a stack of matrices, without the padded layout's axis of widths, and notes
+    /// how to find a width in it.
+    pub(super) fn take_matrices<'a>(&mut self, spans: &View<'a>) -> View<'a> {
+        let mut matrices = spans.clone();
+        if self.padded != 0 {
+            matrices.shape.remove(spans.rank() - 2);
+            self.width_stride = matrices.strides.remove(spans.rank() - 2);
+        }
+        matrices
     }
 }
 
@@ -102,9 +122,7 @@ pub fn span_bounds(context: &Context, length: i64, widths: Widths, starts: &View
         return Ok(());
     }
     context.run("span_bounds", [(starts, Write), (ends, Write)], |call, [starts, ends]| {
-        let columns = [starts, ends].map(|view| view.with_axis(1, 1));
-        let spans = span_lists(&Space::batched(&columns.each_ref()), 0);
-        let grid = Grid::of_matrix(call.tuning, widths.fitting(length), length - widths.min + 1, 1);
-        call.launch(&call.tuning.only(&PREPARE), grid.tiles, &ListBounds { grid, spans, length, min_width: widths.min })
+        let widths = widths.prepare(call, length, &View::absent(&[1, 1]))?;
+        Widths::list(call, widths, [starts, ends], None)
     })
 }

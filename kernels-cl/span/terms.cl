@@ -1,0 +1,42 @@
+// The terms of a span: rows of x, perhaps picked by an index, and perhaps with a weight or a score.
+// A file that defines FACTOR_AN_ELEMENT has weights in the shape of x.
+#include "shared/tree.cl"
+#include "span/rows.cl"
+
+struct Terms {
+  Matrix x, factors;
+  List index;
+  long op, lead, last;
+  bool has_factors;
+};
+
+INLINE void load_term(const Terms *terms, long position, long column, Partial *term) {
+  long later = terms->index.size ? LESSER(position + terms->lead, terms->last) : position + terms->lead;
+  if (BUILTINS && LANES > 1) PREFETCH(cell(terms->x, row_named(terms->index, later), 0) + column * SIZE);
+  Numbers x = load_numbers(terms->x, row_named(terms->index, position), column);
+#if defined(SCALED)
+  term->value = (Numbers)1, term->top = x;
+#elif defined(SCORED)
+  LANES_OF(NUMBER) score = {load_repeated(terms->factors, position)};
+  term->value = x, term->top = score.lane[0], term->weight = 1;
+#elif defined(MOMENTS)
+  // An infinite term has no variance.
+  term->value = x - x, term->origin = x, term->offset = (Numbers)0, term->count = 1;
+#elif defined(FACTOR_AN_ELEMENT)
+  term->value = times(x, load_strided(terms->factors, position, column));
+#elif defined(SUM)
+  term->value = RARELY(terms->has_factors) ? times(x, load_repeated(terms->factors, position)) : x;
+#else
+  term->value = oriented(x, terms->op);
+#endif
+#ifdef WINNER
+  term->position = (Longs)position;
+#endif
+}
+
+INLINE Terms find_terms(const Grid *grid, const SpanTerms *all, long outer) {
+  long lead = rows_ahead(grid, all->tier);
+  Terms terms = {find_matrix(grid, &all->x, outer), find_matrix(grid, &all->factors, outer), all->index,
+                 all->op, lead ? GREATER(lead, 8) : 0, all->length - 1, all->has_factors};
+  return terms;
+}

@@ -1,0 +1,89 @@
+"""top_k, sample_logits and span_choice."""
+
+import itertools
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import reference_streams as reference
+import rowcl
+from test_statistics import assert_fits
+
+
+def tokens(ctx, logits, rows=20_000, **settings):
+    return rowcl.sample_logits(np.broadcast_to(logits, (rows, len(logits))), seed=1, ctx=ctx, **settings)
+
+
+def test_top_k_puts_any_nan_first_and_ties_in_order(ctx):
+    x = np.float32([2, -np.nan, np.inf, 5])
+    assert rowcl.top_k(x, 2, ctx=ctx)[1].tolist() == [1, 2]
+    assert rowcl.top_k(x, 2, largest=False, ctx=ctx)[1].tolist() == [0, 3]
+    assert rowcl.top_k(np.float32([7] * 4), 2, ctx=ctx)[1].tolist() == [0, 1]
+    with pytest.raises(ValueError, match="k is 5"):
+        rowcl.top_k(x, 5, ctx=ctx)
+
+
+@pytest.mark.parametrize("dtype", ["?", "u1", "i2", "u4", "u8", "f2", "f8"])
+def test_top_k_takes_every_type_with_an_order_in_any_view(dtype):
+    x = np.random.default_rng(0).integers(-99, 99, (700, 3, 2)).astype(dtype).T[:, ::-1]
+    for k in (0, 1, 9, 700):
+        values, index = rowcl.top_k(x, k, largest=False)
+        assert_array_equal(index, np.argsort(x, kind="stable")[..., :k])
+        assert_array_equal(values, np.take_along_axis(x, index, -1), strict=True)
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+def test_tokens_follow_the_specification(ctx, dtype):
+    random = np.random.default_rng(1)
+    for n in (1, 2, 33, 700, 1025, 5000):
+        logits = (random.normal(size=n).round(random.integers(3)) * random.choice([0.01, 1, 6])).astype(dtype)
+        logits[1:][random.random(n - 1) < 0.1] = -np.inf
+        choices = [0, 0.3, 1, 1, 50], [0, 0, 1, 40, 600, 3000], [1, 1, 0, 0.2, 0.9, 0.9999], [0, 0, 0, 0.05, 1]
+        settings = [random.choice(each, 24).astype("i8" if i == 1 else "f4") for i, each in enumerate(choices)]
+        named = dict(zip(("temperature", "top_k", "top_p", "min_p"), settings, strict=True))
+        drawn = tokens(ctx, logits, 24, stream=5, start=9, first_row=3, **named)
+        for row, own in enumerate(zip(*(each.tolist() for each in settings), strict=True)):
+            assert drawn[row] == reference.sample_logits(logits.tolist(), own, 1, 5, 3 + row, 9), (n, own)
+
+
+def test_the_known_tokens_never_change(ctx):
+    logits = np.float32(np.arange(1, 3001) * 7919 % 61 / 8)
+    assert tokens(ctx, logits, 6).tolist() == KNOWN1
+    assert tokens(ctx, logits, 6, temperature=0.7, top_k=600, top_p=0.9, min_p=0.1).tolist() == KNOWN2
+
+
+@pytest.mark.parametrize(
+    ("chances", "settings", "wanted"),
+    [
+        ([0.125, 0.5, 0.125, 0.25], {}, [1, 4, 1, 2]),
+        ([0.125, 0.5, 0.125, 0.25], {"top_p": 0.7499}, [0, 2, 0, 1]),
+        ([0.6, 0.3, 0.1], {"temperature": 2, "top_p": 0.85}, np.sqrt([6, 3, 1])),
+        ([0.4, 0.3, 0.2, 0.1], {"top_k": 3, "min_p": 0.6}, [4, 3, 0, 0]),
+        ([0.4, 0.3, 0.2, 0.1], {"top_k": 2, "allowed": [0b1101]}, [2, 0, 1, 0]),
+        (np.linspace(1, 9, 1100), {"top_k": 600}, np.linspace(1, 9, 1100) * (np.arange(1100) >= 500)),
+    ],
+)
+def test_tokens_have_their_exact_chances(ctx, chances, settings, wanted):
+    settings = {name: np.int32(each) if name == "allowed" else each for name, each in settings.items()}
+    assert_fits(tokens(ctx, np.log(np.float32(chances)), 6000, **settings), wanted)
+
+
+def test_the_likeliest_token_is_always_kept(ctx):
+    assert set(tokens(ctx, np.log(np.float32([4, 3, 2, 1])), 99, top_k=2, top_p=0.5)) == {0}
+    for settings in ({"top_p": 1e-4}, {"top_p": 0}, {"temperature": 1e-4}, {"temperature": 0}):
+        assert set(tokens(ctx, np.float16([9, 12, 11]), 99, **settings)) == {1}
+
+
+def test_a_request_has_its_tokens_in_any_batch(ctx):
+    logits, seeds = np.random.default_rng(0).random((9, 300), np.float32), [-1, 2**64 - 2, *range(7)]
+    batch = rowcl.sample_logits(logits, seed=seeds, start=range(9), first_row=4, ctx=ctx)
+    assert batch.tolist() == [rowcl.sample_logits(logits[i], seed=seeds[i], start=i) for i in range(9)]
+
+
+def test_span_choice_draws_each_pair_alike_and_pads(ctx):
+    drawn = rowcl.span_choice([0] * 9000 + [4, 4], [4] * 9001 + [5], 2, False, seed=1, ctx=ctx)
+    assert drawn[-2:].tolist() == [[-1, -1], [4, -1]]
+    assert_fits(drawn[:-2] @ [4, 1], [a != b for a, b in itertools.product(range(4), repeat=2)])
+    p = np.float32([np.nan, 1, 0, 3])
+    assert_fits(rowcl.span_choice([1] * 90, [4] * 90, 90, p=p, seed=1, ctx=ctx), [0, 1, 0, 3])

@@ -1,0 +1,86 @@
+//! All spans under scores, or with an op that all_spans.cl lacks: they are listed, and then reduced
+//! as given ones are.
+
+use super::bounds::{Bounds, Demands};
+use super::pool_grad::{Gradients, pool_grad};
+use super::reduce::{Reduction, reduce};
+use super::sequences::Sequences;
+use super::terms::{Pooling, gradient_input};
+use super::widths::Widths;
+use crate::array::view::{View, checked_count};
+use crate::error::Result;
+use crate::kernel::dtype::DType;
+use crate::kernel::shared::Op;
+use crate::ops::primitive::reshape::run_reshaped;
+use crate::runtime::Access::{Read, Write};
+use crate::runtime::call::Call;
+use crate::runtime::context::Context;
+
+/// Which spans there are, and how they are reduced.
+#[derive(Clone, Copy)]
+pub struct AllOf<'a> {
+    pub widths: Widths,
+    pub lengths: Option<&'a View<'a>>,
+    pub scores: Option<&'a View<'a>>,
+    pub op: Op,
+    pub axis: Option<i64>,
+}
+
+impl<'a> AllOf<'a> {
+    pub(super) fn is_pooled(&self) -> bool {
+        self.scores.is_some() || matches!(self.op, Op::LogSumExp | Op::Var | Op::Std)
+    }
+
+    fn pooling(&self) -> Pooling<'a> {
+        Pooling { scores: self.scores, ..Pooling::default() }
+    }
+
+    fn count(&self, sequences: &Sequences) -> Result<i64> {
+        checked_count("the list of spans", &self.widths.axes(sequences.length)?)
+    }
+
+    fn listed(&self, call: &mut Call, sequences: &Sequences, lengths: &View) -> Result<Bounds<'static>> {
+        let (count, widths) = (self.count(sequences)?, self.widths.prepare(call, sequences.length, lengths)?);
+        let (shape, shared) = (sequences.batch_with(&[count]), self.lengths.is_none());
+        let shape = if shared { &shape[sequences.batch.len()..] } else { &shape };
+        let lists = [call.scratch_array(DType::I64, shape)?, call.scratch_array(DType::I64, shape)?];
+        Widths::list(call, widths, lists.each_ref(), self.lengths.and(Some(lengths)))?;
+        let demands = Demands { reduced: true, trusted: Some(self.widths.max.min(sequences.length)), ..Demands::default() };
+        Bounds::checked(call, sequences, lists.each_ref(), demands)
+    }
+}
+
+pub(super) fn all_pooled(context: &Context, x: &View, all: AllOf, empty: Option<u64>, out: &View) -> Result<()> {
+    let (sequences, scores) = all.pooling().check(&Sequences::of(x, all.axis, all.op)?, x, all.op)?;
+    out.expect_type_of(x)?;
+    let lengths = all.widths.check_arrays(&sequences, out, all.lengths)?;
+    let (results, rows) = (sequences.matrices(&[all.count(&sequences)?]), sequences.matrices(&[sequences.length]));
+    let arrays = [(out, Write, &*results), (x, Read, &rows), (&scores, Read, &scores.shape), (&lengths, Read, &lengths.shape)];
+    run_reshaped(context, "all_spans", arrays, |call, [out, x, scores, lengths]| {
+        call.expect_arithmetic(x)?;
+        let (bounds, outcome) = (all.listed(call, &sequences, lengths)?, Reduction { empty, ..Reduction::plain(all.op) }.outcome(x.dtype));
+        reduce(call, all.pooling().placed([x, x, scores], all.op), &bounds, (out, outcome), None)
+    })
+}
+
+pub(super) fn all_pooled_grad(context: &Context, grad: &View, x: Option<&View>, all: AllOf, wanted: Gradients) -> Result<()> {
+    let like = wanted.model(x)?;
+    let (sequences, scores) = all.pooling().check(&Sequences::of(x.unwrap_or(like), all.axis, all.op)?, like, all.op)?;
+    let (x, [of_rows, of_scores]) = (gradient_input(x, like, all.op, wanted.factors.is_some())?, wanted.check(&sequences, like, all.pooling())?);
+    grad.expect_type_of(like)?;
+    let lengths = all.widths.check_arrays(&sequences, grad, all.lengths)?;
+    let (results, rows) = (sequences.matrices(&[all.count(&sequences)?]), sequences.matrices(&[sequences.length]));
+    let arrays = [
+        (&of_rows, Write, &*rows),
+        (&of_scores, Write, &of_scores.shape),
+        (grad, Read, &results),
+        (&x, Read, &rows),
+        (&scores, Read, &scores.shape),
+        (&lengths, Read, &lengths.shape),
+    ];
+    run_reshaped(context, "all_spans_grad", arrays, |call, [of_rows, of_scores, grad, x, scores, lengths]| {
+        call.expect_arithmetic(grad)?;
+        let bounds = all.listed(call, &sequences, lengths)?;
+        pool_grad(call, grad, all.pooling().placed([x, x, scores], all.op), &bounds, wanted.placed([of_rows, of_scores]))
+    })
+}

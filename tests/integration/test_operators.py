@@ -1,0 +1,115 @@
+"""`rowcl.torch` under PyTorch's checks and transforms."""
+
+import functools
+
+import pytest
+import torch
+from torch.testing import assert_close
+from torch.utils._python_dispatch import TorchDispatchMode
+
+import rowcl
+import rowcl.torch as rt
+
+pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit", "ignore::FutureWarning", "ignore:The .grad attribute")
+INDEX, STARTS, ENDS = torch.tensor([3, 0, -1, 3, 4]), torch.tensor([0, 3, 1]), torch.tensor([4, 3, 5])
+BAG = torch.tensor([4, 1, 1, 0, 2])
+
+
+def scatter(op):
+    return lambda x, y, ctx: rt.scatter_rows(x, INDEX, y, axis=1, op=op, negative="skip", ctx=ctx)
+
+
+def reduce(op, index=None):
+    return lambda x, y, ctx: rt.span_reduce(x * y, STARTS, ENDS, op, index=index, empty=1, ctx=ctx)
+
+
+# Each takes two tensors of (2, 5, 3).
+EVERY_ORDER = {
+    "where": lambda x, y, ctx: rt.where(INDEX[:, None] > 0, x, y[0], ctx=ctx),
+    "gather": lambda x, y, ctx: rt.gather_rows(x * y, INDEX[None], axis=-2, alpha=2, negative="zero", ctx=ctx),
+    **{f"scatter {op}": scatter(op) for op in ("copy", "add", "mean", "max", "min")},
+    "sum": reduce("sum"),
+    "mean bag": reduce("mean", BAG),
+    "weighted bag": lambda x, y, ctx: rt.span_reduce(x, STARTS, ENDS, index=BAG, weights=y[0, :, 0], ctx=ctx),
+    "all sums": lambda x, y, ctx: rt.all_spans(x * y, 3, axis=0, layout="padded", empty=1, ctx=ctx),
+}
+FIRST_ORDER = {
+    **{op: reduce(op) for op in ("max", "logsumexp", "var", "std")},
+    "max bag": reduce("max", BAG),
+    "scored bag": lambda x, y, ctx: rt.span_reduce(x, STARTS, ENDS, "mean", index=BAG, scores=y[..., 0], ctx=ctx),
+    "attention": lambda x, y, ctx: rt.all_spans(x, 3, "mean", scores=y[..., 0], lengths=[5, 3], ctx=ctx),
+    "softmax": lambda x, y, ctx: rt.span_softmax(x * y, [0, 3], [2, 5], ctx=ctx),
+}
+ALL = EVERY_ORDER | FIRST_ORDER
+
+
+def leaves(*batch, dtype=torch.float64):
+    random = torch.Generator().manual_seed(0)
+    return tuple(torch.randn(*batch, 2, 5, 3, dtype=dtype, generator=random, requires_grad=True) for _ in "xy")
+
+
+@pytest.mark.parametrize("name", ALL)
+def test_derivatives_are_right_or_raise(ctx, name):
+    function, is_linear = functools.partial(ALL[name], ctx=ctx), name in EVERY_ORDER
+    assert torch.autograd.gradcheck(function, leaves(), check_forward_ad=is_linear, fast_mode=True)
+    if is_linear:
+        assert torch.autograd.gradgradcheck(function, leaves(), check_fwd_over_rev=True, fast_mode=True)
+    else:
+        with pytest.raises(rowcl.Error, match="only a first derivative"):
+            torch.autograd.functional.hessian(lambda *both: function(*both).square().sum(), leaves())
+
+
+@pytest.mark.parametrize("name", ALL)
+def test_every_operator_that_a_pass_calls_passes_opcheck(name):
+    calls = []
+
+    class Recording(TorchDispatchMode):
+        def __torch_dispatch__(self, operator, types, arguments=(), keywords=None):
+            calls.extend([(operator, arguments)] * (operator.namespace == "rowcl"))
+            return operator(*arguments, **keywords or {})
+
+    with Recording():
+        ALL[name](*leaves(), None).sum().backward()
+    assert calls
+    for number, (operator, arguments) in enumerate(calls):
+        has_derivative = number == 0 or name in EVERY_ORDER
+        fresh = [each.detach().clone().requires_grad_(has_derivative and each.is_floating_point()) if torch.is_tensor(each) else each for each in arguments]
+        assert set(torch.library.opcheck(operator, fresh).values()) == {"SUCCESS"}
+
+
+@pytest.mark.parametrize("name", ALL)
+def test_compiling_exporting_and_mapping_change_nothing(name):
+    ctx = rowcl.Context() if name in ("gather", "sum") else None
+
+    class Loss(torch.nn.Module):
+        def forward(self, x, y):
+            return ALL[name](x, y, ctx).sin().sum()
+
+    torch.compiler.reset()
+    loss, both = Loss(), leaves()
+    wanted = torch.autograd.grad(loss(*both), both)
+    for changed in (torch.compile(loss, fullgraph=True, backend="aot_eager"), torch.export.export(loss, both).module()):
+        assert_close(changed(*both), loss(*both))
+        assert_close(torch.autograd.grad(changed(*both), both), wanted)
+    gradient, (xs, ys) = torch.func.grad(loss, (0, 1)), leaves(4)
+    assert_close(gradient(*both), wanted)
+    assert_close([each[3] for each in torch.vmap(gradient)(xs, ys)], list(gradient(xs[3], ys[3])))
+    assert_close(torch.vmap(loss, (None, 0))(xs[0], ys)[2], loss(xs[0], ys[2]))
+
+
+def test_indexes_can_be_mapped_too():
+    (x, y), many = leaves(), torch.stack([BAG, BAG.flip(0)])
+    for function in (lambda index: rt.gather_rows(x, index, axis=1), lambda index: rt.scatter_rows(x, index, y, axis=1)):
+        assert_close(torch.vmap(function)(many), torch.stack([*map(function, many)]))
+
+
+def test_types_follow_pytorch_under_autocast_too():
+    x, y = leaves(dtype=torch.float32)
+    with torch.autocast("cpu"):
+        halves = x @ torch.eye(3)
+        results = [function(halves, y, None) for function in ALL.values()]
+        assert rt.all_spans(halves, 2).dtype == rt.where(x > 0, halves, 0.5).dtype == torch.bfloat16
+    assert {each.dtype for each in results} == {torch.float32}
+    sum(each.sum() for each in results).backward()
+    assert x.grad.isfinite().all()
+    assert rt.span_reduce(BAG > 0, [0], [5]).tolist() == [4]
