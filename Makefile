@@ -1,4 +1,4 @@
-# make demo, test, integration, lint, conformance, bench, overhead, install, bundle, kaldi, header, format.
+# make demo, test, integration, lint, conformance, bench, overhead, install, bundle, kaldi, arm, header, format.
 # Targets install the system packages that they need, and put all other tools in TOOLS.
 
 PREFIX ?= /usr/local
@@ -8,7 +8,10 @@ TOOLS ?= $(CURDIR)/build/tools
 CONDA ?= micromamba
 
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
-SONAME := librowcl.so.1
+# Cargo's name for the library, and the one that programs look for.
+SYSTEM := $(shell uname -s)
+SHARED := $(if $(filter Darwin,$(SYSTEM)),librowcl.dylib,librowcl.so)
+SONAME := $(SHARED:.so=.so.1)
 NEED := scripts/need-packages
 PYTHON := $(TOOLS)/venv/bin/python
 WITH_TORCH := $(TOOLS)/torch/bin/python
@@ -27,26 +30,27 @@ WITH_KALDI := -O2 -std=c++17 -DHAVE_OPENBLAS -DOPENFST_VER=10804 -DKALDI_DOUBLEP
 export PYTHONPATH := $(CURDIR)/python
 export TOOLS
 
-.PHONY: clang library package tools device demo test integration lint-rust lint format header conformance bench overhead kaldi install bundle
+.PHONY: clang library package tools device demo test integration lint-rust lint format header conformance bench overhead kaldi arm install bundle
 
 clang:
 	@clang -dumpversion 2>/dev/null | grep -qE '^(1[5-9]|[2-9][0-9])' || $(NEED) clang-15
 
 library: clang
 	cargo build --release --locked
-	install -D target/release/librowcl.so build/lib/$(SONAME)
+	mkdir -p build/lib
+	install target/release/$(SHARED) build/lib/$(SONAME)
 
 # Makes python/ importable where it is.
 package: library $(HELPER)
-	ln -sf ../../target/release/librowcl.so python/rowcl/librowcl.so
+	ln -sf ../../target/release/$(SHARED) python/rowcl/$(SHARED)
 
 PYTHON_HEADERS = $$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')
 $(HELPER): python/rowcl/_native.c include/rowcl.h
 	@test -e "$(PYTHON_HEADERS)/Python.h" || $(NEED) python3-dev
 	$(CC) -std=c11 -O2 $(WARNINGS) -DPy_LIMITED_API=0x030B0000 -shared -fPIC -Iinclude \
-	  -isystem "$(PYTHON_HEADERS)" $< -o $@
+	  -isystem "$(PYTHON_HEADERS)" $(if $(filter Darwin,$(SYSTEM)),-undefined dynamic_lookup) $< -o $@
 
-tools: $(patsubst %,$(TOOLS)/%/ready,venv torch go pocl7 intel ptxas mesa)
+tools: $(patsubst %,$(TOOLS)/%/ready,venv torch go pocl7 ptxas $(if $(filter --quick,$(ARGS)),,intel mesa cross))
 
 # An OpenCL device, for the gpu profile.
 device:
@@ -62,7 +66,7 @@ test: device package $(TOOLS)/venv/ready
 	$(PYTHON) $(PYTEST)
 
 integration: device package $(TOOLS)/torch/ready $(TOOLS)/go/ready $(TOOLS)/venv/ready
-	@$(NEED) pkg-config
+	@$(NEED) pkg-config cmake g++
 	$(WITH_TORCH) $(PYTEST) tests/integration
 
 lint-rust: clang
@@ -74,7 +78,7 @@ lint: lint-rust $(TOOLS)/venv/ready $(TOOLS)/torch/ready $(TOOLS)/go/ready
 	@$(NEED) clang-format-15 shellcheck
 	clang-format-15 --dry-run -Werror $(C_SOURCES)
 	test -z "$$($(TOOLS)/go/bin/gofmt -l examples/go)"
-	shellcheck .ci/run $(NEED) packaging/check
+	shellcheck .ci/run $(NEED) packaging/check packaging/install
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m ruff check
 	$(WITH_TORCH) -m mypy
@@ -105,34 +109,26 @@ overhead: device library
 	$(CC) -std=c11 $(WARNINGS) bench/overhead.c $(WITH_ROWCL) -lOpenCL -o build/overhead
 	build/overhead
 
-kaldi: library $(KALDI)/ready
-	$(CXX) examples/kaldi/compare.cc $(WITH_ROWCL) $(WITH_KALDI) -o build/kaldi-compare
-	build/kaldi-compare examples/kaldi/nets/*.config
+arm: clang $(TOOLS)/cross/ready $(TOOLS)/venv/ready
+	$(PYTHON) conformance/check.py Arm
 
-# One object that shows only rowcl's symbols, so that it links beside any other Rust library.
-build/lib/librowcl.a: target/release/librowcl.a
-	mkdir -p $(@D)
-	$(LD) -r --force-group-allocation -o build/lib/rowcl.o $< \
-	  $$(nm -Dj --defined-only target/release/librowcl.so | sed 's/^/-u/')
-	objcopy --wildcard --keep-global-symbol='rowcl_*' --remove-section='.llvm*' --strip-debug build/lib/rowcl.o
-	$(AR) rcs $@ build/lib/rowcl.o
+kaldi: library $(KALDI)/ready $(TOOLS)/venv/ready
+	mkdir -p build/kaldi
+	$(CXX) -shared -fPIC examples/kaldi/cu_matrix.cc $(WITH_ROWCL) $(WITH_KALDI) -o build/kaldi/librowcl_kaldi.so
+	$(CXX) -shared -fPIC examples/kaldi/meter.cc $(WITH_KALDI) -o build/kaldi/libmeter.so
+	$(CXX) examples/kaldi/passes.cc $(WITH_KALDI) -o build/kaldi/passes
+	$(CXX) examples/kaldi/compare.cc $(WITH_ROWCL) $(WITH_KALDI) -o build/kaldi/compare
+	build/kaldi/compare examples/kaldi/nets/*.config
+	$(PYTHON) examples/kaldi/preload.py $(KALDI)/bin build/kaldi examples/kaldi/nets/*.config
 
 # Builds only if it must, since `sudo make install` seldom finds Cargo.
-target/release/librowcl.a: Cargo.toml Cargo.lock $(shell find src build-script kernels-cl -type f)
+target/release/built: Cargo.toml Cargo.lock $(shell find src build-script kernels-cl -type f)
 	$(MAKE) clang
 	cargo build --release --locked
+	touch $@
 
-FILL := sed 's|@VERSION@|$(VERSION)|; s|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|'
-install: build/lib/librowcl.a
-	install -Dm644 -t $(DESTDIR)$(PREFIX)/include include/*
-	install -Dm644 -t $(DESTDIR)$(LIBDIR) $<
-	install target/release/librowcl.so $(DESTDIR)$(LIBDIR)/$(SONAME).$(VERSION)
-	ln -sf $(SONAME).$(VERSION) $(DESTDIR)$(LIBDIR)/$(SONAME)
-	ln -sf $(SONAME) $(DESTDIR)$(LIBDIR)/librowcl.so
-	install -d $(DESTDIR)$(LIBDIR)/pkgconfig $(DESTDIR)$(LIBDIR)/cmake/rowcl
-	$(FILL) packaging/rowcl.pc > $(DESTDIR)$(LIBDIR)/pkgconfig/rowcl.pc
-	$(FILL) packaging/rowcl-config.cmake > $(DESTDIR)$(LIBDIR)/cmake/rowcl/rowcl-config.cmake
-	$(FILL) packaging/rowcl-config-version.cmake > $(DESTDIR)$(LIBDIR)/cmake/rowcl/rowcl-config-version.cmake
+install: target/release/built
+	VERSION=$(VERSION) PREFIX="$(PREFIX)" LIBDIR="$(LIBDIR)" DESTDIR="$(DESTDIR)" packaging/install target/release
 
 bundle: package
 	@$(NEED) ocl-icd-opencl-dev
@@ -167,10 +163,13 @@ conda_torch := python=3.12 pytorch-cpu numpy matplotlib-base mypy hatchling pyte
 conda_go := go-nocgo
 conda_pocl7 := 'pocl-cpu=7'
 conda_intel := intel-opencl-rt
+conda_cross := rust=1.94 \
+  $(patsubst %,rust-std-%=1.94,aarch64-unknown-linux-gnu aarch64-apple-darwin x86_64-pc-windows-msvc)
 conda_kaldi := 'kaldi=*=cpu*'
 $(TOOLS)/%/ready:
 	@command -v $(CONDA) >/dev/null || \
 	  { echo "Install micromamba, or set CONDA=conda: $* comes from conda-forge."; false; }
 	$(if $(filter kaldi,$*),@$(NEED) g++ libopenblas-dev liblapacke-dev)
+	$(if $(filter cross,$*),@$(NEED) gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user llvm-15)
 	$(CONDA) create --quiet --yes --prefix $(@D) --channel conda-forge $(conda_$*)
 	touch $@

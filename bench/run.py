@@ -15,8 +15,11 @@ import torch
 
 import everyday_jobs
 import growth_jobs
+import indexing_jobs
 import kaldi_jobs
+import logit_jobs
 import mask_jobs
+import pool_jobs
 import report
 import row_jobs
 import rowcl
@@ -42,16 +45,23 @@ STANDARD: list[Case] = [
     row_jobs.scatter_add_skew,
     row_jobs.scatter_scalars,
     row_jobs.gather_columns,
+    indexing_jobs.indexing,
     kaldi_jobs.kaldi,
     sample_jobs.choice,
     sample_jobs.choice_weighted,
     sample_jobs.choice_batched,
     sample_jobs.choice_small_rows,
+    sample_jobs.span_choice,
+    logit_jobs.top_k,
+    logit_jobs.logits,
     span_jobs.all_spans,
     span_jobs.all_spans_narrow,
     span_jobs.all_spans_grad,
     span_jobs.segments,
     span_jobs.segments_1d,
+    pool_jobs.bags,
+    pool_jobs.span_softmax,
+    pool_jobs.span_attention,
 ]
 ON_REQUEST: list[Case] = [sweep_jobs.sweep, growth_jobs.growth]
 # The chart has the geometric means in place of these.

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 import rowcl
-from job import Bench, Job, Run
+from job import Bench, Job, Run, same
 
 
 def _is_distinct(draws: Any, n: int) -> bool:
@@ -101,3 +101,25 @@ def choice_small_rows(bench: Bench) -> Iterator[Job]:
 
     peers = {"rand + topk": lambda: torch.rand(keys.shape, out=keys).topk(10, sorted=False)}
     yield Job("choice-small-rows", run, peers, check, floor=3)
+
+
+def span_choice(bench: Bench) -> Iterator[Job]:
+    lengths = bench.random.integers(1, 64, 100_000)
+    starts, ends = lengths.cumsum() - lengths, lengths.cumsum()
+    *ours, out = map(bench.ours, (starts, ends, np.zeros((len(starts), 10), np.int64)))
+    firsts, outside = bench.theirs(starts[:, None]), bench.theirs(np.arange(63) >= lengths[:, None])
+    keys = bench.theirs(bench.floats(len(starts), 63))
+
+    def run() -> Any:
+        return rowcl.span_choice(*ours, 10, False, seed=1, out=out, ctx=bench.ctx)
+
+    def padded() -> torch.Tensor:
+        best, places = torch.rand(keys.shape, out=keys).masked_fill_(outside, -1).topk(10)
+        return places.add_(firsts).masked_fill_(best < 0, -1)
+
+    def check() -> bool:
+        drawn = np.asarray(run())
+        inside = (drawn >= starts[:, None]) & (drawn < ends[:, None])
+        return same(inside.sum(1), lengths.clip(max=10)) and _is_distinct(drawn[inside], ends[-1])
+
+    yield Job("span-choice", run, {"padded rand + topk": padded}, check, floor=3)

@@ -150,7 +150,8 @@ TEST(options_may_be_longer_than_known_if_the_rest_is_zero) {
 
 TEST(options_of_the_first_release_end_where_they_did) {
   rowcl_row_options options = {.axis = 99};
-  Array x = VALUES(ROWCL_F32, 1, 2), index = VALUES(ROWCL_I32, 1), out = new_array(ROWCL_F32, SHAPE(1));
+  Array x = VALUES(ROWCL_F32, 1, 2), index = VALUES(ROWCL_I32, 1),
+        out = new_array(ROWCL_F32, SHAPE(1));
   OK(rowcl_row_options_init(&options, 24));
   OK(rowcl_gather_rows(ctx, arg(&x), arg(&index), arg(&out), &options));
   CHECK(options.axis == 99 && options.alpha == 1);

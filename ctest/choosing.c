@@ -1,7 +1,8 @@
 // top_k, sample_logits and span_choice. The Python tests hold the draws to their specification.
 #include "arrays.h"
 
-static const uint32_t ORDERED_TYPES[] = {ROWCL_I8, ROWCL_U16, ROWCL_F16, ROWCL_BF16, ROWCL_I32, ROWCL_F32, ROWCL_I64, ROWCL_F64, 0};
+static const uint32_t ORDERED_TYPES[] = {ROWCL_I8,  ROWCL_U16, ROWCL_F16, ROWCL_BF16, ROWCL_I32,
+                                         ROWCL_F32, ROWCL_I64, ROWCL_F64, 0};
 
 typedef struct {
   double value;
@@ -12,7 +13,8 @@ static int sign;
 
 static int compare(const void *first, const void *second) {
   const Ranked *a = first, *b = second;
-  int order = isnan(a->value) || isnan(b->value) ? !!isnan(a->value) - !!isnan(b->value) : (a->value > b->value) - (a->value < b->value);
+  int order = isnan(a->value) || isnan(b->value) ? !!isnan(a->value) - !!isnan(b->value)
+                                                 : (a->value > b->value) - (a->value < b->value);
   return order ? sign * order : a->position < b->position ? -1 : 1;
 }
 
@@ -33,12 +35,15 @@ static void check_top_k(uint32_t dtype, int64_t rows, int64_t n, int64_t k) {
   Array x = new_numbers(dtype, SHAPE(rows, n), dtype == ROWCL_U16 ? 0 : -100, one_in(3) ? 1 : 100);
   EACH (i, is_float(dtype) ? rows * n / 9 : 0)
     set(x, random_below(rows * n), (double[]){NAN, -NAN, INFINITY, -INFINITY, -0.0}[i % 5]);
-  Array values = new_array(dtype, SHAPE(rows, k)), index = new_array(any_index_type(), SHAPE(rows, k));
+  Array values = new_array(dtype, SHAPE(rows, k)),
+        index = new_array(any_index_type(), SHAPE(rows, k));
   bool largest = one_in(2);
   OK(rowcl_top_k(ctx, arg(&x), k, largest, arg(&values), arg(&index)));
   EACH (row, rows) {
     int64_t *order = ranking(x, row, n, largest);
-    EACH (i, k) expect(index, row * k + i, order[i]), expect_bits(values, row * k + i, bits_of(x, row * n + order[i]));
+    EACH (i, k)
+      expect(index, row * k + i, order[i]),
+          expect_bits(values, row * k + i, bits_of(x, row * n + order[i]));
     free(order);
   }
   settle();
@@ -47,14 +52,16 @@ static void check_top_k(uint32_t dtype, int64_t rows, int64_t n, int64_t k) {
 TEST(top_k_matches_a_stable_sort) {
   EACH_CASE (dtype, ORDERED_TYPES, 12) {
     int64_t n = any_extent(brief ? 140 : 3000);
-    check_top_k(dtype, any_extent(brief ? 1 : 3), n, random_below(round_ % 2 ? n + 1 : MIN(n + 1, 20)));
+    check_top_k(dtype, any_extent(brief ? 1 : 3), n,
+                random_below(round_ % 2 ? n + 1 : MIN(n + 1, 20)));
   }
   EACH_EDGE (k, brief ? 0 : 2048) check_top_k(ROWCL_F32, 1, 70000, k);
   if (!brief) check_top_k(ROWCL_F32, 3000, 7, 3);
 }
 
 TEST(top_k_refuses_what_has_no_answer) {
-  Array x = VALUES(ROWCL_F32, 1, 2), index = new_array(ROWCL_I64, SHAPE(3)), complex = new_array(ROWCL_C64, SHAPE(3));
+  Array x = VALUES(ROWCL_F32, 1, 2), index = new_array(ROWCL_I64, SHAPE(3)),
+        complex = new_array(ROWCL_C64, SHAPE(3));
   REFUSED(VALUE, "k is 3", rowcl_top_k(ctx, arg(&x), 3, 1, NULL, arg(&index)));
   REFUSED(TYPE, "no order", rowcl_top_k(ctx, arg(&complex), 3, 1, NULL, arg(&index)));
 }
@@ -62,11 +69,15 @@ TEST(top_k_refuses_what_has_no_answer) {
 TEST(a_token_is_allowed_and_among_the_top_k_whatever_the_batch) {
   EACH_CASE (dtype, FLOAT_TYPES, brief ? 1 : 8) {
     int64_t rows = brief ? 2 : 5, n = 1 + any_extent(brief ? 40 : 4000), words = (n + 31) / 32;
-    Array logits = new_numbers(dtype, SHAPE(rows, n), -3, 3), allowed = new_array(ROWCL_U32, SHAPE(rows, words));
+    Array logits = new_numbers(dtype, SHAPE(rows, n), -3, 3),
+          allowed = new_array(ROWCL_U32, SHAPE(rows, words));
     EACH (row, rows) set(allowed, row * words, (uint32_t)get(allowed, row * words) | 1);
-    Array top_k = new_numbers(any_index_type(), SHAPE(rows), 1, n), seeds = new_numbers(ROWCL_I64, SHAPE(rows), 0, 999);
-    Array top_p = new_values(ROWCL_F32, SCALAR, (double[]){0.9}), tokens = new_array(any_index_type(), SHAPE(rows));
-    OK(rowcl_sample_logits(ctx, arg(&logits), arg(&tokens), arg(&allowed), NULL, arg(&top_k), arg(&top_p), NULL, arg(&seeds), NULL, NULL));
+    Array top_k = new_numbers(any_index_type(), SHAPE(rows), 1, n),
+          seeds = new_numbers(ROWCL_I64, SHAPE(rows), 0, 999);
+    Array top_p = new_values(ROWCL_F32, SCALAR, (double[]){0.9}),
+          tokens = new_array(any_index_type(), SHAPE(rows));
+    OK(rowcl_sample_logits(ctx, arg(&logits), arg(&tokens), arg(&allowed), NULL, arg(&top_k),
+                           arg(&top_p), NULL, arg(&seeds), NULL, NULL));
     EACH (row, rows) {
       int64_t *order = ranking(logits, row, n, true), token = result(tokens, row), better = 0;
       CHECK(token >= 0 && token < n);
@@ -78,16 +89,19 @@ TEST(a_token_is_allowed_and_among_the_top_k_whatever_the_batch) {
     }
     Array last[] = {logits, allowed, top_k, seeds}, alone = new_array(ROWCL_I32, SHAPE(1));
     EACH (i, COUNT(last)) last[i] = slice(last[i], 0, rows - 1, 1, 1);
-    OK(rowcl_sample_logits(ctx, arg(last), arg(&alone), arg(last + 1), NULL, arg(last + 2), arg(&top_p), NULL, arg(last + 3), NULL, NULL));
+    OK(rowcl_sample_logits(ctx, arg(last), arg(&alone), arg(last + 1), NULL, arg(last + 2),
+                           arg(&top_p), NULL, arg(last + 3), NULL, NULL));
     EXPECT(alone, result(tokens, rows - 1));
   }
 }
 
 TEST(a_bad_setting_or_logit_is_named_with_its_row_and_nothing_is_written) {
-  Array logits = new_values(ROWCL_F32, SHAPE(2, 2), (double[]){0, 1, 2, NAN}), out = new_array(ROWCL_I64, SHAPE(2));
+  Array logits = new_values(ROWCL_F32, SHAPE(2, 2), (double[]){0, 1, 2, NAN}),
+        out = new_array(ROWCL_I64, SHAPE(2));
   Array bad = VALUES(ROWCL_F32, 1, -2), first = VALUES(ROWCL_I32, 1), none = VALUES(ROWCL_I32, 0);
-#define SAMPLE(allowed, temperature, top_p, min_p) \
-  rowcl_sample_logits(ctx, arg(&logits), arg(&out), allowed, temperature, NULL, top_p, min_p, NULL, NULL, NULL)
+#define SAMPLE(allowed, temperature, top_p, min_p)                                            \
+  rowcl_sample_logits(ctx, arg(&logits), arg(&out), allowed, temperature, NULL, top_p, min_p, \
+                      NULL, NULL, NULL)
   REFUSED(VALUE, "logit 1 in row 1 is NaN", SAMPLE(NULL, NULL, NULL, NULL));
   REFUSED(VALUE, "row 0 has nothing to draw", SAMPLE(arg(&none), NULL, NULL, NULL));
   REFUSED(VALUE, "temperature is -2.0 in row 1", SAMPLE(arg(&first), arg(&bad), NULL, NULL));
@@ -97,11 +111,13 @@ TEST(a_bad_setting_or_logit_is_named_with_its_row_and_nothing_is_written) {
 
 static void check_span_choice(const Array *p, int64_t length, int64_t size, bool replace) {
   int64_t spans = brief ? 2 : 6;
-  Array starts = new_numbers(any_index_type(), SHAPE(spans), 0, length / 2), ends = new_numbers(any_index_type(), SHAPE(spans), length / 3, length);
+  Array starts = new_numbers(any_index_type(), SHAPE(spans), 0, length / 2),
+        ends = new_numbers(any_index_type(), SHAPE(spans), length / 3, length);
   Array out = new_array(any_index_type(), SHAPE(spans, size));
   rowcl_sample_options options = sample_options(random_bits());
   options.first_row = 7;
-  OK(rowcl_span_choice(ctx, arg(&starts), arg(&ends), replace, p ? arg(p) : NULL, arg(&out), &options));
+  OK(rowcl_span_choice(ctx, arg(&starts), arg(&ends), replace, p ? arg(p) : NULL, arg(&out),
+                       &options));
   for (int64_t row = 0; row < spans; row++, options.first_row++) {
     int64_t start = get(starts, row), n = MAX(get(ends, row) - start, 0), positives = 0;
     EACH (i, n) positives += !p || get(*p, start + i) > 0;
@@ -115,15 +131,21 @@ static void check_span_choice(const Array *p, int64_t length, int64_t size, bool
 
 TEST(each_row_of_span_choice_is_a_choice_from_its_span) {
   EACH_CASE (dtype, FLOAT_TYPES, brief ? dtype == ROWCL_F32 : 16) {
-    int64_t length = any_extent(brief ? 40 : round_ % 2 ? 90 : 2500), size = any_extent(brief ? 3 : length + 1);
+    int64_t length = any_extent(brief        ? 40
+                                : round_ % 2 ? 90
+                                             : 2500),
+            size = any_extent(brief ? 3 : length + 1);
     Array p = new_numbers(dtype, SHAPE(length), 0, 3);
     EACH (kind, 4) check_span_choice(kind % 2 ? &p : NULL, length, size, kind / 2);
   }
 }
 
 TEST(a_bad_span_or_weight_stops_span_choice) {
-  Array starts = VALUES(ROWCL_I32, 0, 1), ends = VALUES(ROWCL_I32, 1, 3), out = new_array(ROWCL_I32, SHAPE(2, 2));
+  Array starts = VALUES(ROWCL_I32, 0, 1), ends = VALUES(ROWCL_I32, 1, 3),
+        out = new_array(ROWCL_I32, SHAPE(2, 2));
   Array p = VALUES(ROWCL_F32, 1, 1, -1), two = slice(p, 0, 0, 1, 2);
-  REFUSED(VALUE, "p[2] is -1", rowcl_span_choice(ctx, arg(&starts), arg(&ends), 1, arg(&p), arg(&out), NULL));
-  REFUSED(INDEX, "span [1] is [1, 3)", rowcl_span_choice(ctx, arg(&starts), arg(&ends), 0, arg(&two), arg(&out), NULL));
+  REFUSED(VALUE, "p[2] is -1",
+          rowcl_span_choice(ctx, arg(&starts), arg(&ends), 1, arg(&p), arg(&out), NULL));
+  REFUSED(INDEX, "span [1] is [1, 3)",
+          rowcl_span_choice(ctx, arg(&starts), arg(&ends), 0, arg(&two), arg(&out), NULL));
 }

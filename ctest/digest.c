@@ -36,7 +36,8 @@ static void expect_digest(const char *name, uint32_t op, Array out) {
   }
   bool divides = op == ROWCL_OP_MEAN || op >= ROWCL_OP_LOGSUMEXP;
   if (divides && !device.has_rounded_division) return;
-  const char *ops[] = {"copy", "add", "mul", "min", "max", "mean", "sum", "logsumexp", "var", "std"};
+  const char *ops[] = {"copy", "add", "mul",       "min", "max",
+                       "mean", "sum", "logsumexp", "var", "std"};
   char found[128], line[128];
   snprintf(found, sizeof found, "%s %s %s %016" PRIx64 "\n", name, ops[op], name_of(out.view.dtype),
            hash);
@@ -116,25 +117,34 @@ static void digest_all_spans(uint32_t dtype, uint32_t op, int64_t min_width, int
 }
 
 static void digest_pooling(uint32_t dtype, uint32_t op) {
-  Array x = ragged(dtype, SHAPE(2, 50, 19), 1), index = indexes(2500, 0, 50, 2), factors = ragged(dtype, SHAPE(2, 2500), 3);
-  Array starts = indexes(40, 0, 1300, 4), ends = indexes(40, 900, 2501, 5), grad = ragged(dtype, SHAPE(2, 40, 19), 6);
-  Array out = new_array(dtype, shape_of(grad)), of_x = new_array(dtype, shape_of(x)), of_factors = ragged(dtype, shape_of(factors), 7);
-  const rowcl_array *weights = op == ROWCL_OP_SUM ? arg(&factors) : NULL, *scores = op == ROWCL_OP_MEAN ? arg(&factors) : NULL;
+  Array x = ragged(dtype, SHAPE(2, 50, 19), 1), index = indexes(2500, 0, 50, 2),
+        factors = ragged(dtype, SHAPE(2, 2500), 3);
+  Array starts = indexes(40, 0, 1300, 4), ends = indexes(40, 900, 2501, 5),
+        grad = ragged(dtype, SHAPE(2, 40, 19), 6);
+  Array out = new_array(dtype, shape_of(grad)), of_x = new_array(dtype, shape_of(x)),
+        of_factors = ragged(dtype, shape_of(factors), 7);
+  const rowcl_array *weights = op == ROWCL_OP_SUM ? arg(&factors) : NULL,
+                    *scores = op == ROWCL_OP_MEAN ? arg(&factors) : NULL;
   rowcl_span_options options = span_options(op);
-  OK(rowcl_span_pool(ctx, arg(&x), arg(&starts), arg(&ends), arg(&index), weights, scores, NULL, arg(&out), NULL, &options));
-  OK(rowcl_span_pool_grad(ctx, arg(&grad), arg(&x), arg(&starts), arg(&ends), arg(&index), weights, scores, arg(&of_x), weights || scores ? arg(&of_factors) : NULL, &options));
+  OK(rowcl_span_pool(ctx, arg(&x), arg(&starts), arg(&ends), arg(&index), weights, scores, NULL,
+                     arg(&out), NULL, &options));
+  OK(rowcl_span_pool_grad(ctx, arg(&grad), arg(&x), arg(&starts), arg(&ends), arg(&index), weights,
+                          scores, arg(&of_x), weights || scores ? arg(&of_factors) : NULL,
+                          &options));
   expect_digest("span_pool", op, out);
   expect_digest("span_pool_grad", op, of_x);
   if (weights || scores) expect_digest("span_pool_factor_grad", op, of_factors);
 }
 
 static void digest_softmax(uint32_t dtype) {
-  Array x = ragged(dtype, SHAPE(1200, 9), 1), starts = VALUES(ROWCL_I32, 1, 7, 1150), ends = VALUES(ROWCL_I32, 7, 1140, 1199);
+  Array x = ragged(dtype, SHAPE(1200, 9), 1), starts = VALUES(ROWCL_I32, 1, 7, 1150),
+        ends = VALUES(ROWCL_I32, 7, 1140, 1199);
   Array out = new_array(dtype, shape_of(x)), gradient = new_array(dtype, shape_of(x));
   Array scores = ragged(dtype, SHAPE(1200), 2), pooled = new_array(dtype, SHAPE(1200, 3, 9));
   rowcl_all_spans_options mean = all_spans_options(ROWCL_OP_MEAN, ROWCL_LAYOUT_PADDED, 2);
   OK(rowcl_span_softmax(ctx, arg(&x), arg(&starts), arg(&ends), arg(&out), NULL));
-  OK(rowcl_span_softmax_grad(ctx, arg(&x), arg(&out), arg(&starts), arg(&ends), arg(&gradient), NULL));
+  OK(rowcl_span_softmax_grad(ctx, arg(&x), arg(&out), arg(&starts), arg(&ends), arg(&gradient),
+                             NULL));
   OK(rowcl_all_spans_pool(ctx, arg(&x), 4, NULL, arg(&scores), NULL, arg(&pooled), &mean));
   expect_digest("span_softmax", ROWCL_OP_MEAN, out);
   expect_digest("span_softmax_grad", ROWCL_OP_MEAN, gradient);
@@ -142,20 +152,25 @@ static void digest_softmax(uint32_t dtype) {
 }
 
 static void digest_choosing(uint32_t dtype) {
-  Array x = ragged(dtype, SHAPE(12, 3000), 1), best = new_array(dtype, SHAPE(12, 40)), places = new_array(ROWCL_I64, SHAPE(12, 40));
-  Array top_k = VALUES(ROWCL_I32, 0, 0, 0, 1, 5, 50, 512, 513, 900, 2000, 0, 0), top_p = new_array(ROWCL_F32, SHAPE(12));
+  Array x = ragged(dtype, SHAPE(12, 3000), 1), best = new_array(dtype, SHAPE(12, 40)),
+        places = new_array(ROWCL_I64, SHAPE(12, 40));
+  Array top_k = VALUES(ROWCL_I32, 0, 0, 0, 1, 5, 50, 512, 513, 900, 2000, 0, 0),
+        top_p = new_array(ROWCL_F32, SHAPE(12));
   EACH (i, 12) set(top_p, i, i % 3 ? 0.08 * i : 1);
-  Array tokens = new_array(ROWCL_I64, SHAPE(12)), p = new_array(dtype, SHAPE(3000)), drawn = new_array(ROWCL_I64, SHAPE(40, 5));
+  Array tokens = new_array(ROWCL_I64, SHAPE(12)), p = new_array(dtype, SHAPE(3000)),
+        drawn = new_array(ROWCL_I64, SHAPE(40, 5));
   Array starts = indexes(40, 0, 1500, 2), ends = indexes(40, 1000, 3001, 3);
   EACH (i, 3000) set(p, i, fabs(get(x, i)));
   OK(rowcl_top_k(ctx, arg(&x), 40, 1, arg(&best), arg(&places)));
-  OK(rowcl_sample_logits(ctx, arg(&x), arg(&tokens), NULL, NULL, arg(&top_k), arg(&top_p), NULL, NULL, NULL, NULL));
+  OK(rowcl_sample_logits(ctx, arg(&x), arg(&tokens), NULL, NULL, arg(&top_k), arg(&top_p), NULL,
+                         NULL, NULL, NULL));
   OK(rowcl_span_choice(ctx, arg(&starts), arg(&ends), 0, arg(&p), arg(&drawn), NULL));
   expect_digest("top_k", ROWCL_OP_MAX, best);
   Array draws[] = {places, tokens, drawn};
   EACH (i, COUNT(draws)) {
     char name[64];
-    snprintf(name, sizeof name, "%s_of_%s", (const char *[]){"top_k", "sample_logits", "span_choice"}[i], name_of(dtype));
+    snprintf(name, sizeof name, "%s_of_%s",
+             (const char *[]){"top_k", "sample_logits", "span_choice"}[i], name_of(dtype));
     expect_digest(name, ROWCL_OP_COPY, draws[i]);
   }
 }
@@ -166,7 +181,8 @@ TEST(every_operation_gives_the_same_bits_everywhere) {
     digest_masks(dtype);
     digest_choosing(dtype);
     if (is_computable(dtype)) digest_softmax(dtype);
-    for (uint32_t op = ROWCL_OP_MEAN; op <= ROWCL_OP_STD && is_computable(dtype); op++) digest_pooling(dtype, op);
+    for (uint32_t op = ROWCL_OP_MEAN; op <= ROWCL_OP_STD && is_computable(dtype); op++)
+      digest_pooling(dtype, op);
     for (uint32_t op = ROWCL_OP_COPY; op <= ROWCL_OP_SUM && is_computable(dtype); op++) {
       if (op != ROWCL_OP_SUM) digest_rows(dtype, op);
       if (op < ROWCL_OP_MIN) continue;

@@ -53,6 +53,12 @@ double decode(uint32_t dtype, const void *element) {
       return *(const float *)element;
     case ROWCL_F64:
       return *(const double *)element;
+    case ROWCL_I8:
+      return *(const int8_t *)element;
+    case ROWCL_U16:
+      return *(const uint16_t *)element;
+    case ROWCL_U32:
+      return *(const uint32_t *)element;
     case ROWCL_I32:
       return *(const int32_t *)element;
     case ROWCL_I64:
@@ -75,15 +81,19 @@ void encode(uint32_t dtype, void *element, double value) {
     case ROWCL_F64:
       *(double *)element = value;
       break;
+    case ROWCL_U16:
+      *(uint16_t *)element = (uint16_t)value;
+      break;
     case ROWCL_I32:
-      *(int32_t *)element = (int32_t)value;
+    case ROWCL_U32:
+      *(uint32_t *)element = (uint32_t)(int64_t)value;
       break;
     case ROWCL_I64:
       *(int64_t *)element = (int64_t)value;
       break;
     default:
       CHECK(size_of(dtype) == 1);
-      *(uint8_t *)element = (uint8_t)value;
+      *(uint8_t *)element = (uint8_t)(int)value;
   }
 }
 

@@ -614,6 +614,86 @@ rowcl_status rowcl_span_bounds(const struct rowcl_context *ctx,
                                const struct rowcl_array *starts,
                                const struct rowcl_array *ends);
 
+// `rowcl_span_reduce` on terms that are picked or weighted. Each of these three may be NULL:
+//
+// - `index` is (terms,), of i32 or i64. Term j is then row index[j] of `x`, and spans and `winners`
+//   count positions in `index`. The bits are those of a gather and then a reduction.
+// - `weights`, for a sum, multiply the terms.
+// - `scores`, for a mean, weight the terms by their softmax within each span.
+//
+// Weights and scores are (..., terms), of `x`'s type, and broadcast to the batch.
+rowcl_status rowcl_span_pool(const struct rowcl_context *ctx,
+                             const struct rowcl_array *x,
+                             const struct rowcl_array *starts,
+                             const struct rowcl_array *ends,
+                             const struct rowcl_array *index,
+                             const struct rowcl_array *weights,
+                             const struct rowcl_array *scores,
+                             const void *empty,
+                             const struct rowcl_array *out,
+                             const struct rowcl_array *winners,
+                             const struct rowcl_span_options *options);
+
+// Writes the gradients with respect to `x` and to the weights or scores, given `grad` for
+// `rowcl_span_pool`'s result. Either may be NULL.
+//
+// `x_grad` is shaped like `x`. `factor_grad` is (..., terms), with all the axes of the batch. A sum or
+// a mean reads `x` only for `factor_grad`, and otherwise takes NULL for it.
+rowcl_status rowcl_span_pool_grad(const struct rowcl_context *ctx,
+                                  const struct rowcl_array *grad,
+                                  const struct rowcl_array *x,
+                                  const struct rowcl_array *starts,
+                                  const struct rowcl_array *ends,
+                                  const struct rowcl_array *index,
+                                  const struct rowcl_array *weights,
+                                  const struct rowcl_array *scores,
+                                  const struct rowcl_array *x_grad,
+                                  const struct rowcl_array *factor_grad,
+                                  const struct rowcl_span_options *options);
+
+// `rowcl_all_spans` with `scores`, which are NULL or as in `rowcl_span_pool`.
+rowcl_status rowcl_all_spans_pool(const struct rowcl_context *ctx,
+                                  const struct rowcl_array *x,
+                                  int64_t max_width,
+                                  const struct rowcl_array *lengths,
+                                  const struct rowcl_array *scores,
+                                  const void *empty,
+                                  const struct rowcl_array *out,
+                                  const struct rowcl_all_spans_options *options);
+
+// The gradients of `rowcl_all_spans_pool`, as in `rowcl_span_pool_grad`.
+rowcl_status rowcl_all_spans_pool_grad(const struct rowcl_context *ctx,
+                                       const struct rowcl_array *grad,
+                                       const struct rowcl_array *x,
+                                       int64_t max_width,
+                                       const struct rowcl_array *lengths,
+                                       const struct rowcl_array *scores,
+                                       const struct rowcl_array *x_grad,
+                                       const struct rowcl_array *factor_grad,
+                                       const struct rowcl_all_spans_options *options);
+
+// Writes the softmax of each feature of `x` within each span to `out`, and 0 to all other rows.
+//
+// `x`, `starts` and `ends` are as in `rowcl_span_reduce`, and `x` is of floats. `out` is shaped like
+// it. Each start must be at most its end, and each end at most the next start; else the call is
+// `ROWCL_ERROR_VALUE`. Of the options only the axis counts.
+rowcl_status rowcl_span_softmax(const struct rowcl_context *ctx,
+                                const struct rowcl_array *x,
+                                const struct rowcl_array *starts,
+                                const struct rowcl_array *ends,
+                                const struct rowcl_array *out,
+                                const struct rowcl_span_options *options);
+
+// Writes the gradient with respect to `rowcl_span_softmax`'s `x` to `out`, given its result
+// `softmax`, and `grad` for that.
+rowcl_status rowcl_span_softmax_grad(const struct rowcl_context *ctx,
+                                     const struct rowcl_array *grad,
+                                     const struct rowcl_array *softmax,
+                                     const struct rowcl_array *starts,
+                                     const struct rowcl_array *ends,
+                                     const struct rowcl_array *out,
+                                     const struct rowcl_span_options *options);
+
 #ifdef __cplusplus
 }  // extern "C"
 #endif  // __cplusplus

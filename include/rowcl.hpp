@@ -34,11 +34,22 @@ inline void check(rowcl_status status) {
 }
 
 enum class Op : uint32_t {
-  copy = ROWCL_OP_COPY, add = ROWCL_OP_ADD, mul = ROWCL_OP_MUL, min = ROWCL_OP_MIN, max = ROWCL_OP_MAX, mean = ROWCL_OP_MEAN,
-  sum = ROWCL_OP_SUM, logsumexp = ROWCL_OP_LOGSUMEXP, var = ROWCL_OP_VAR, std = ROWCL_OP_STD,
+  copy = ROWCL_OP_COPY,
+  add = ROWCL_OP_ADD,
+  mul = ROWCL_OP_MUL,
+  min = ROWCL_OP_MIN,
+  max = ROWCL_OP_MAX,
+  mean = ROWCL_OP_MEAN,
+  sum = ROWCL_OP_SUM,
+  logsumexp = ROWCL_OP_LOGSUMEXP,
+  var = ROWCL_OP_VAR,
+  std = ROWCL_OP_STD,
 };
 enum class Negative : uint32_t {
-  error = ROWCL_NEGATIVE_ERROR, wrap = ROWCL_NEGATIVE_WRAP, skip = ROWCL_NEGATIVE_SKIP, zero = ROWCL_NEGATIVE_ZERO,
+  error = ROWCL_NEGATIVE_ERROR,
+  wrap = ROWCL_NEGATIVE_WRAP,
+  skip = ROWCL_NEGATIVE_SKIP,
+  zero = ROWCL_NEGATIVE_ZERO,
 };
 enum class Layout : uint32_t { packed = ROWCL_LAYOUT_PACKED, padded = ROWCL_LAYOUT_PADDED };
 
@@ -46,7 +57,11 @@ namespace detail {
 
 template <class T>
 constexpr uint32_t integer_type() {
-  return (sizeof(T) == 1 ? ROWCL_I8 : sizeof(T) == 2 ? ROWCL_I16 : sizeof(T) == 4 ? ROWCL_I32 : ROWCL_I64) + std::is_unsigned<T>::value;
+  return (sizeof(T) == 1   ? ROWCL_I8
+          : sizeof(T) == 2 ? ROWCL_I16
+          : sizeof(T) == 4 ? ROWCL_I32
+                           : ROWCL_I64) +
+         std::is_unsigned<T>::value;
 }
 constexpr uint32_t type_of(const bool *) { return ROWCL_BOOL; }
 constexpr uint32_t type_of(const float *) { return ROWCL_F32; }
@@ -55,17 +70,20 @@ constexpr uint32_t type_of(const std::complex<float> *) { return ROWCL_C64; }
 constexpr uint32_t type_of(const std::complex<double> *) { return ROWCL_C128; }
 template <class T>
 constexpr uint32_t type_of(const T *) {
-  static_assert(std::is_integral<T>::value && sizeof(T) <= 8, "rowcl has no such type; for halves use rowcl_vector");
+  static_assert(std::is_integral<T>::value && sizeof(T) <= 8,
+                "rowcl has no such type; for halves use rowcl_vector");
   return integer_type<T>();
 }
 
 // The bits of the nearest 16-bit float with this many bits of fraction.
 inline uint16_t to_half(double value, int fraction_bits) {
-  const int infinity = 0x7fff >> fraction_bits << fraction_bits, least = 1 - (infinity >> (fraction_bits + 1));
+  const int infinity = 0x7fff >> fraction_bits << fraction_bits,
+            least = 1 - (infinity >> (fraction_bits + 1));
   int bits = std::isnan(value) ? 0x7fff : infinity;
   if (std::isfinite(value)) {
     const int exponent = std::fabs(value) < std::ldexp(1, least) ? least : std::ilogb(value);
-    bits = ((exponent - least) << fraction_bits) + static_cast<int>(std::nearbyint(std::ldexp(std::fabs(value), fraction_bits - exponent)));
+    bits = ((exponent - least) << fraction_bits) +
+           static_cast<int>(std::nearbyint(std::ldexp(std::fabs(value), fraction_bits - exponent)));
     bits = bits < infinity ? bits : infinity;
   }
   return static_cast<uint16_t>(bits | (std::signbit(value) ? 0x8000 : 0));
@@ -132,12 +150,18 @@ class Empty {
   Empty(const void *element = nullptr) : bits_(element) {}
   template <class T, class = typename std::enable_if<std::is_floating_point<T>::value>::type>
   Empty(T value) : value_(static_cast<double>(value)), has_value_(true) {}
-  template <class T, class = typename std::enable_if<std::is_arithmetic<T>::value && sizeof(T) >= 4>::type>
+  template <class T,
+            class = typename std::enable_if<std::is_arithmetic<T>::value && sizeof(T) >= 4>::type>
   Empty(const T *element)
-      : bits_(element), value_(element ? static_cast<double>(*element) : 0), has_value_(element != nullptr), exact_size_(std::is_integral<T>::value ? sizeof(T) : 0) {}
+      : bits_(element),
+        value_(element ? static_cast<double>(*element) : 0),
+        has_value_(element != nullptr),
+        exact_size_(std::is_integral<T>::value ? sizeof(T) : 0) {}
 
   const void *as(uint32_t dtype) {
-    const size_t size = dtype == ROWCL_F16 || dtype == ROWCL_BF16 ? 2 : dtype == ROWCL_F32 || dtype == ROWCL_I32 ? 4 : 8;
+    const size_t size = dtype == ROWCL_F16 || dtype == ROWCL_BF16  ? 2
+                        : dtype == ROWCL_F32 || dtype == ROWCL_I32 ? 4
+                                                                   : 8;
     if (!has_value_ || size == exact_size_) return bits_;
     if (size == 2) return stored(detail::to_half(value_, dtype == ROWCL_F16 ? 10 : 7));
     if (dtype == ROWCL_F32) return stored(static_cast<float>(value_));
@@ -292,6 +316,40 @@ class Context : public detail::Handle<rowcl_context, rowcl_context_destroy> {
                    const Array &ends) const {
     check(rowcl_span_bounds(get(), length, min_width, max_width, &starts, &ends));
   }
+  void span_pool(const Array &x, const Array &starts, const Array &ends, const Array *index,
+                 const Array *weights, const Array *scores, Empty empty, const Array &out,
+                 const Array *winners = nullptr, const SpanOptions &options = {}) const {
+    check(rowcl_span_pool(get(), &x, &starts, &ends, index, weights, scores, empty.as(x.dtype),
+          &out, winners, &options));
+  }
+  void span_pool_grad(const Array &grad, const Array *x, const Array &starts, const Array &ends,
+                      const Array *index = nullptr, const Array *weights = nullptr,
+                      const Array *scores = nullptr, const Array *x_grad = nullptr,
+                      const Array *factor_grad = nullptr, const SpanOptions &options = {}) const {
+    check(rowcl_span_pool_grad(get(), &grad, x, &starts, &ends, index, weights, scores, x_grad,
+          factor_grad, &options));
+  }
+  void all_spans_pool(const Array &x, int64_t max_width, const Array *lengths, const Array *scores,
+                      Empty empty, const Array &out, const AllSpansOptions &options = {}) const {
+    check(rowcl_all_spans_pool(get(), &x, max_width, lengths, scores, empty.as(x.dtype), &out,
+          &options));
+  }
+  void all_spans_pool_grad(const Array &grad, const Array *x, int64_t max_width,
+                           const Array *lengths = nullptr, const Array *scores = nullptr,
+                           const Array *x_grad = nullptr, const Array *factor_grad = nullptr,
+                           const AllSpansOptions &options = {}) const {
+    check(rowcl_all_spans_pool_grad(get(), &grad, x, max_width, lengths, scores, x_grad,
+          factor_grad, &options));
+  }
+  void span_softmax(const Array &x, const Array &starts, const Array &ends, const Array &out,
+                    const SpanOptions &options = {}) const {
+    check(rowcl_span_softmax(get(), &x, &starts, &ends, &out, &options));
+  }
+  void span_softmax_grad(const Array &grad, const Array &softmax, const Array &starts,
+                         const Array &ends, const Array &out,
+                         const SpanOptions &options = {}) const {
+    check(rowcl_span_softmax_grad(get(), &grad, &softmax, &starts, &ends, &out, &options));
+  }
   // clang-format on
 };
 
@@ -320,7 +378,8 @@ class RowPlan : public detail::Handle<rowcl_row_plan, rowcl_row_plan_destroy> {
           uint32_t negative = ROWCL_NEGATIVE_ERROR)
       : Handle(created(rowcl_row_plan_create, ctx.get(), &index, row_counts.data(),
                        detail::count(row_counts), negative)) {}
-  RowPlan(const Context &ctx, const Array &index, const std::vector<int64_t> &row_counts, Negative negative)
+  RowPlan(const Context &ctx, const Array &index, const std::vector<int64_t> &row_counts,
+          Negative negative)
       : RowPlan(ctx, index, row_counts, static_cast<uint32_t>(negative)) {}
 
   void gather(const std::vector<Array> &srcs, const Array &out,

@@ -41,8 +41,8 @@ VECTORS_OF(double)
 #define get_local_id(axis) 0
 
 // Clang joins the lanes into vector instructions again.
-#define LANEWISE(type, expression) \
-  type all; \
+#define LANEWISE(type, expression)                                                \
+  type all;                                                                       \
   _Pragma("unroll") for (int i = 0; i < vec_step(type); i++) all[i] = expression; \
   return all
 
@@ -50,7 +50,7 @@ BUILTIN float fma(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 BUILTIN double fma(double a, double b, double c) { return __builtin_fma(a, b, c); }
 BUILTIN float sqrt(float x) { return __builtin_sqrtf(x); }
 BUILTIN double sqrt(double x) { return __builtin_sqrt(x); }
-#define MATH_OF(type) \
+#define MATH_OF(type)                                                                 \
   BUILTIN type fma(type a, type b, type c) { LANEWISE(type, fma(a[i], b[i], c[i])); } \
   BUILTIN type sqrt(type x) { LANEWISE(type, sqrt(x[i])); }
 MATH_OF(float8)
@@ -67,12 +67,12 @@ BUILTIN bool any(long16 x) { return __builtin_reduce_or(x) < 0; }
 
 BUILTIN float vload_half(size_t i, const half *at) { return at[i]; }
 BUILTIN void vstore_half_rte(float x, size_t i, half *at) { at[i] = (half)x; }
-#define HALVES_OF(lanes) \
-  BUILTIN float##lanes vload_half##lanes(size_t i, const half *at) { \
+#define HALVES_OF(lanes)                                                        \
+  BUILTIN float##lanes vload_half##lanes(size_t i, const half *at) {            \
     return __builtin_convertvector(((const half##lanes *)at)[i], float##lanes); \
-  } \
-  BUILTIN void vstore_half##lanes##_rte(float##lanes x, size_t i, half *at) { \
-    ((half##lanes *)at)[i] = __builtin_convertvector(x, half##lanes); \
+  }                                                                             \
+  BUILTIN void vstore_half##lanes##_rte(float##lanes x, size_t i, half *at) {   \
+    ((half##lanes *)at)[i] = __builtin_convertvector(x, half##lanes);           \
   }
 HALVES_OF(8)
 HALVES_OF(16)

@@ -16,8 +16,9 @@ fn generate(root: &Path) -> String {
         env!("CARGO_PKG_VERSION_PATCH"),
     ));
     // In the order that a reader needs them.
-    let files =
-        ["status", "dtype", "array", "options", "device", "context", "buffer", "mask", "rows", "sample", "span"];
+    let files = [
+        "status", "dtype", "array", "options", "device", "context", "buffer", "mask", "rows", "sample", "span", "pool",
+    ];
     let builder = files.iter().fold(cbindgen::Builder::new().with_config(config), |builder, file| {
         builder.with_src(root.join("src/ffi").join(file).with_extension("rs"))
     });

@@ -99,7 +99,8 @@ static void *add_to_one_row(void *row) {
   rowcl_context *own;
   if (rowcl_context_create(NULL, &own)) return NULL;
   int64_t named[2] = {(intptr_t)row, (intptr_t)row};
-  rowcl_array table = rowcl_matrix(shared_table, ROWCL_F32, 2, 64, 64), index = rowcl_vector(named, ROWCL_I64, 1);
+  rowcl_array table = rowcl_matrix(shared_table, ROWCL_F32, 2, 64, 64),
+              index = rowcl_vector(named, ROWCL_I64, 1);
   rowcl_array one = rowcl_scalar(&(float){1}, ROWCL_F32);
   rowcl_row_options add = row_options(ROWCL_OP_ADD, 1, 0);
   // With as many indexes as rows the whole table travels, and with fewer only those named.
@@ -108,7 +109,8 @@ static void *add_to_one_row(void *row) {
   return NULL;
 }
 
-FRESH_TEST(the_copying_path_never_writes_back_a_row_that_it_did_not_name, "ROWCL_HOST_MEMORY=copy") {
+FRESH_TEST(the_copying_path_never_writes_back_a_row_that_it_did_not_name,
+           "ROWCL_HOST_MEMORY=copy") {
   pthread_t other;
   rowcl_context_destroy(new_context());
   CHECK(!pthread_create(&other, NULL, add_to_one_row, (void *)1));

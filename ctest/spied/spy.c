@@ -128,10 +128,14 @@ STATUS(clEnqueueReadBuffer,
        (cl_command_queue queue, cl_mem mem, cl_bool blocks, size_t offset, size_t size, void *host,
         EVENTS),
        (queue, mem, blocks, offset, size, host, waits, before, event), note_transfer(size, blocks))
-#define RECTANGLE const size_t *at, const size_t *host_at, const size_t *region, size_t pitch, size_t slice, size_t host_pitch, size_t host_slice
+#define RECTANGLE                                                                            \
+  const size_t *at, const size_t *host_at, const size_t *region, size_t pitch, size_t slice, \
+      size_t host_pitch, size_t host_slice
 #define PASS_RECTANGLE at, host_at, region, pitch, slice, host_pitch, host_slice
-STATUS(clEnqueueReadBufferRect, (cl_command_queue queue, cl_mem mem, cl_bool blocks, RECTANGLE, void *host, EVENTS),
-  (queue, mem, blocks, PASS_RECTANGLE, host, waits, before, event), note_transfer(region[0] * region[1], blocks))
+STATUS(clEnqueueReadBufferRect,
+       (cl_command_queue queue, cl_mem mem, cl_bool blocks, RECTANGLE, void *host, EVENTS),
+       (queue, mem, blocks, PASS_RECTANGLE, host, waits, before, event),
+       note_transfer(region[0] * region[1], blocks))
 STATUS(clFlush, (cl_command_queue queue), (queue), NOTHING)
 STATUS(clFinish, (cl_command_queue queue), (queue), (spy.released_bytes = 0, spy.waits++))
 CREATE(cl_context, clCreateContext,
@@ -229,7 +233,8 @@ cl_int clReleaseMemObject(cl_mem mem) {
   return getenv("SPY_OCLGRIND") ? CL_SUCCESS : REAL(clReleaseMemObject)(mem);
 }
 
-static cl_int write_whole(cl_command_queue queue, cl_mem mem, size_t offset, const char *host, size_t length, size_t count, size_t pitch) {
+static cl_int write_whole(cl_command_queue queue, cl_mem mem, size_t offset, const char *host,
+                          size_t length, size_t count, size_t pitch) {
   size_t whole;
   REAL(clGetMemObjectInfo)(mem, CL_MEM_SIZE, sizeof whole, &whole, NULL);
   char *bytes = malloc(whole);
@@ -248,11 +253,14 @@ cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem mem, cl_bool blocks, 
   return REAL(clEnqueueWriteBuffer)(queue, mem, blocks, offset, size, host, waits, before, event);
 }
 
-cl_int clEnqueueWriteBufferRect(cl_command_queue queue, cl_mem mem, cl_bool blocks, RECTANGLE, const void *host, EVENTS) {
+cl_int clEnqueueWriteBufferRect(cl_command_queue queue, cl_mem mem, cl_bool blocks, RECTANGLE,
+                                const void *host, EVENTS) {
   if (fails()) return CL_OUT_OF_RESOURCES;
   note_transfer(region[0] * region[1], blocks);
-  if (getenv("SPY_OCLGRIND")) return write_whole(queue, mem, at[0], host, region[0], region[1], host_pitch);
-  return REAL(clEnqueueWriteBufferRect)(queue, mem, blocks, PASS_RECTANGLE, host, waits, before, event);
+  if (getenv("SPY_OCLGRIND"))
+    return write_whole(queue, mem, at[0], host, region[0], region[1], host_pitch);
+  return REAL(clEnqueueWriteBufferRect)(queue, mem, blocks, PASS_RECTANGLE, host, waits, before,
+                                        event);
 }
 
 cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char **texts,

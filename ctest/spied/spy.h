@@ -37,7 +37,8 @@ extern struct Spy {
   void (*during_build)(void);
 } spy;
 
-// For ctypes: launches, allocations, waits, bytes over the bus, and the largest launch since the last call.
+// For ctypes: launches, allocations, waits, bytes over the bus, and the largest launch since the
+// last call.
 void spy_counts(int64_t counts[5]);
 void spy_sets_dry(bool is_dry);
 // Ends all of those faults.

@@ -8,35 +8,19 @@
 #include <map>
 
 #include "base/timer.h"
-#include "nnet3/nnet-optimize.h"
-#include "nnet3/nnet-utils.h"
+#include "minibatch.h"
 #include "rowcl_kaldi.h"
 
 namespace kaldi::nnet3 {
 
-constexpr int32 kSequences = 32, kFrames = 150, kSubsampling = 3;
 constexpr int64_t kLargeElements = 100000;
-
-IoSpecification Frames(const char *name, int32 first, int32 end, int32 step) {
-  std::vector<Index> indexes;
-  for (int32 t = first; t < end; t += step)
-    for (int32 n = 0; n < kSequences; n++) indexes.emplace_back(n, t);
-  return IoSpecification(name, indexes, true);
-}
 
 NnetComputation Compile(const char *path) {
   Nnet nnet;
   std::ifstream config(path);
   if (!config) KALDI_ERR << "cannot read " << path;
   nnet.ReadConfig(config);
-  int32 left, right;
-  ComputeSimpleNnetContext(nnet, &left, &right);
-  ComputationRequest request;
-  request.need_model_derivative = true;
-  request.inputs.push_back(Frames("input", -left, kFrames + right, 1));
-  if (nnet.InputDim("ivector") > 0) request.inputs.push_back(Frames("ivector", 0, 1, 1));
-  request.outputs.push_back(Frames("output", 0, kFrames, kSubsampling));
-  return *CachingOptimizingCompiler(nnet).Compile(request);
+  return *CachingOptimizingCompiler(nnet).Compile(Minibatch(nnet));
 }
 
 // Commands that Kaldi allows, and that none of the networks has.

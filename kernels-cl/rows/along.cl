@@ -13,7 +13,8 @@ typedef struct {
 
 INLINE Sides find_sides(const Along *along, Tile tile) {
   const Grid *grid = &along->grid;
-  Sides sides = {find_matrix(grid, &along->list, tile.outer), find_matrix(grid, &along->index.at, tile.outer),
+  Sides sides = {find_matrix(grid, &along->list, tile.outer),
+                 find_matrix(grid, &along->index.at, tile.outer),
                  find_matrix(grid, &along->array, tile.outer)};
   return sides;
 }
@@ -27,15 +28,16 @@ INLINE long distance_of(const Along *along, Address index, long size) {
 INLINE void take_tile(const Along *along, Tile tile, long size) {
   Sides sides = find_sides(along, tile);
   long apart = along->grid.pieces, last = along->grid.width - 1;
-  EACH_ROW (row, tile)
-    _Pragma("unroll 4") EACH_PIECE (piece, tile) {
+  EACH_ROW (row, tile) _Pragma("unroll 4") EACH_PIECE (piece, tile) {
       WORD words[ABREAST];
       UNROLLED for (int i = 0; i < ABREAST; i++) {
         long column = i ? LESSER(piece + i * apart, last) : piece;
-        words[i] = *(global WORD *)(cell(sides.array, row, column) + distance_of(along, cell(sides.index, row, column), size));
+        words[i] = *(global WORD *)(cell(sides.array, row, column) +
+                                    distance_of(along, cell(sides.index, row, column), size));
       }
       UNROLLED for (int i = 0; i < ABREAST; i++)
-        if (i == 0 || piece + i * apart <= last) *(global WORD *)cell(sides.list, row, piece + i * apart) = words[i];
+        if (i == 0 || piece + i * apart <= last)
+          *(global WORD *)cell(sides.list, row, piece + i * apart) = words[i];
     }
 }
 
@@ -48,17 +50,19 @@ KERNEL take_along(const TakeAlong *p, long group) {
     take_tile(&p->along, tile, 4);
 }
 
-// A work-item makes all the stores that could meet, in order, so the last of duplicates stays. A CPU
-// takes `count` at a time along whichever way the index lies in memory.
+// A work-item makes all the stores that could meet, in order, so the last of duplicates stays. A
+// CPU takes `count` at a time along whichever way the index lies in memory.
 INLINE void put_tile(const PutInOrder *p, Tile tile, long size) {
   Sides sides = find_sides(&p->along, tile);
   long together = p->goes_along ? p->count : 1;
   EACH_ROW (row, tile)
     for (long first = 0; first < p->count; first += together)
       EACH_PIECE (column, tile) {
-        Address array = cell(sides.array, row, column), index = cell(sides.index, row, column), list = cell(sides.list, row, column);
+        Address array = cell(sides.array, row, column), index = cell(sides.index, row, column),
+                list = cell(sides.list, row, column);
         for (long i = first; i < first + together; i++)
-          *(global WORD *)(array + distance_of(&p->along, index + i * p->index_step, size)) = *(global WORD *)(list + i * p->list_step);
+          *(global WORD *)(array + distance_of(&p->along, index + i * p->index_step, size)) =
+              *(global WORD *)(list + i * p->list_step);
       }
 }
 
@@ -80,7 +84,8 @@ KERNEL list_places(const ListPlaces *p, long group) {
   EACH_ROW (row, tile)
     EACH_PIECE (column, tile) {
       long place = cell(sides.array, row, column) - p->along.array.data - p->lowest;
-      if (!stopped) place += distance_of(&p->along, cell(sides.index, row, column), p->along.index.size);
+      if (!stopped)
+        place += distance_of(&p->along, cell(sides.index, row, column), p->along.index.size);
       *(global long *)cell(sides.list, row, column) = place >> p->size_bits;
     }
 }

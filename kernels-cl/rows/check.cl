@@ -7,7 +7,8 @@
 
 KERNEL check_indexes(const CheckIndexes *p, long group) {
   local uint lowest[2];
-  report_index(p->check, group, &p->index, find_bad_index(&p->index, find_share(p->shares, group)), lowest);
+  report_index(p->check, group, &p->index, find_bad_index(&p->index, find_share(p->shares, group)),
+               lowest);
 }
 
 // Notes in *found the lowest position that is bad.
@@ -40,7 +41,8 @@ KERNEL sort_entries(const SortEntries *p, long group) {
   const CheckIndexes *checking = &p->listing.checking;
   int count = (int)checking->shares.count;
   long found = NONE_FOUND;
-  for (int i = SEAT; i < count; i += GROUP) set_rank(&ranks, i, entry_of(&p->listing, i, &found), 0);
+  for (int i = SEAT; i < count; i += GROUP)
+    set_rank(&ranks, i, entry_of(&p->listing, i, &found), 0);
   BARRIER();
   sort_ranks(&ranks, count, count);
   for (int i = SEAT; i < count; i += GROUP)

@@ -75,7 +75,8 @@ HEAVY_KERNEL scatter_reduce(const ScatterReduce *p, long group) {
   EACH_ROW (row, tile) {
     bool by_key = GPU && p->by_key;
     long first = by_key ? count_below(&terms.entries, row) : row;
-    if (by_key ? !has_key(&terms.entries, first, row) : !is_edge(&terms.entries, first, -1)) continue;
+    if (by_key ? !has_key(&terms.entries, first, row) : !is_edge(&terms.entries, first, -1))
+      continue;
     long last = find_edge(&terms.entries, first, 1), count = last - first + 1;
     ulong key = key_at(&terms.entries, first);
     ulong later = BUILTINS ? key_at(&terms.entries, entry_ahead(&terms, last)) : 0;

@@ -79,7 +79,8 @@ INLINE void sum_share(const SumBins *p, long group, local ulong *room, local ulo
       long column = bin * SMALLEST_BIN + part % PARTS * LANES;
       Survey survey = surveys[row];
       if (survey.positives == 0) found = LESSER(found, row);
-      parts[part] = sum_lanes(whole_weights(load_weights(weights, row, column, n), scale_of(survey, n)));
+      parts[part] =
+          sum_lanes(whole_weights(load_weights(weights, row, column, n), scale_of(survey, n)));
     }
     BARRIER();
     ulong sum = 0, total;

@@ -1,5 +1,5 @@
-// Logits as keys, the likeliest smallest, and their weights as integers. Every float here meets only
-// add, multiply and fma, and no denormal can change a weight.
+// Logits as keys, the likeliest smallest, and their weights as integers. Every float here meets
+// only add, multiply and fma, and no denormal can change a weight.
 //
 // -D one of F16, BF16, F32, F64
 

@@ -1,9 +1,10 @@
 // Draws one token from each row of logits. A group takes its share of the rows one after another.
 //
-// What the filters keep is a prefix in top_k's order, so only its last token has to be found. A small
-// k is picked while looking for the largest logit. Any other cut is closed in on: each pass tallies
-// the tokens of a window into buckets, until the window is small enough to sort. The same pass adds
-// up, chunk by chunk, the weights before the window, so the draw reads only one chunk again.
+// What the filters keep is a prefix in top_k's order, so only its last token has to be found. A
+// small k is picked while looking for the largest logit. Any other cut is closed in on: each pass
+// tallies the tokens of a window into buckets, until the window is small enough to sort. The same
+// pass adds up, chunk by chunk, the weights before the window, so the draw reads only one chunk
+// again.
 
 #include "sample/logit_weights.cl"
 #include "sample/philox.cl"
@@ -71,7 +72,8 @@ INLINE void narrow(Window *window, int bucket, Scale scale) {
     window->first += (uint)skipped;
     window->last = (uint)LESSER(window->last, window->first + more);
   }
-  ulong width = window->low < window->high ? window->high - window->low : window->last - window->first;
+  ulong width =
+      window->low < window->high ? window->high - window->low : window->last - window->first;
   window->is_whole = false, window->shift = GREATER(0, highest_bit(width | 1) + 1 - BUCKET_BITS);
 }
 
@@ -129,7 +131,8 @@ INLINE void find_cut(Row *row, int picked, long top_k, uint top_p, int chunks, l
     bool lists = picked || !cuts || !window.is_whole || row->n <= RANKS;
     BARRIER();
     for (int i = SEAT; i < chunks; i += GROUP) desk->chunks[i] = 0;
-    for (int i = SEAT; i < BUCKETS && cuts && !picked && row->n > RANKS; i += GROUP) desk->tally[i] = 0;
+    for (int i = SEAT; i < BUCKETS && cuts && !picked && row->n > RANKS; i += GROUP)
+      desk->tally[i] = 0;
     if (SEAT == 0) desk->listed = picked;
     BARRIER();
     pass(row, &window, picked ? 0 : row->n, lists, desk);
@@ -147,9 +150,10 @@ INLINE void find_cut(Row *row, int picked, long top_k, uint top_p, int chunks, l
     if (!fits) {
       needed -= at ? desk->tally[at - 1] : 0;
       narrow(&window, at, row->scale);
-    } else if (kept) {
-      row->cut_key = (KEY)desk->ranks.keys[kept - 1];
-      row->cut_position = desk->ranks.positions[kept - 1];
+    } else {
+      // Where fewer than top_k can be drawn, the window ends up empty and nothing is cut.
+      if (kept) row->cut_key = (KEY)desk->ranks.keys[kept - 1];
+      if (kept) row->cut_position = desk->ranks.positions[kept - 1];
       row->counts = false;
       window.low = top_key, window.high = NEVER, window.first = 0, window.last = (uint)(row->n - 1);
       window.is_whole = true;
@@ -173,7 +177,8 @@ INLINE Ulongs kept_weights(const Row *row, long column) {
 
 // Stores the first token whose running total passes this fraction of all that is kept.
 INLINE void draw(const Row *row, uint4 fraction, int chunks, local Desk *desk, global long *token) {
-  ulong target = take_below(&fraction, scan_tally(desk->chunks, chunks, desk->room)), sum = 0, total;
+  ulong target = take_below(&fraction, scan_tally(desk->chunks, chunks, desk->room)), sum = 0,
+        total;
   int chunk = count_short_of(desk->chunks, chunks, target + 1);
   target -= chunk ? desk->chunks[chunk - 1] : 0;
   long begin = chunk * row->chunk + SEAT * (row->chunk / GROUP);
@@ -185,7 +190,8 @@ INLINE void draw(const Row *row, uint4 fraction, int chunks, local Desk *desk, g
   for (long column = begin; column < end && before <= target; column += LANES) {
     LANES_OF(ulong) weights = {kept_weights(row, column)};
     int passed = 0;
-    UNROLLED for (int lane = 0; lane < LANES; lane++) passed += (before += weights.lane[lane]) <= target;
+    UNROLLED for (int lane = 0; lane < LANES; lane++)
+      passed += (before += weights.lane[lane]) <= target;
     if (passed < LANES) *token = column + passed;
   }
 }
@@ -211,8 +217,15 @@ HEAVY_KERNEL sample_logits(const SampleLogits *p, long group) {
     uint top_p = float_setting(&p->top_p, number), min_p = float_setting(&p->min_p, number);
     long given_k = (long)setting_at(&p->top_k, number);
     long top_k = temperature == 0 ? 1 : given_k < n ? given_k : 0;
-    Row row = {{find_matrix(&p->grid, &p->logits, number), find_matrix(&p->grid, &p->allowed, number),
-                p->has_allowed}, {0, 0, 0}, n, chunk, 0, NEVER, 0, false};
+    Row row = {{find_matrix(&p->grid, &p->logits, number),
+                find_matrix(&p->grid, &p->allowed, number), p->has_allowed},
+               {0, 0, 0},
+               n,
+               chunk,
+               0,
+               NEVER,
+               0,
+               false};
     bool picks = top_k > 0 && top_k <= MOST_PICKED;
     int picked = find_best(&row.source, 0, n, picks ? (int)top_k : 1, &desk.ranks, &desk.listed);
     KEY top_key = (KEY)desk.ranks.keys[0];
@@ -244,6 +257,7 @@ HEAVY_KERNEL sample_logits(const SampleLogits *p, long group) {
     bool own_seed = p->own_seeds;
     Draws draws = {setting_at(&p->seed, number), p->stream, own_seed ? 0 : p->first_row, 0};
     uint4 key = row_key(draws, own_seed ? 0 : number, LOGITS);
-    draw(&row, block_at(key, setting_at(&p->start, number), 0), chunks, &desk, (global long *)p->tokens + number);
+    draw(&row, block_at(key, setting_at(&p->start, number), 0), chunks, &desk,
+         (global long *)p->tokens + number);
   } while (++number < share.end);
 }

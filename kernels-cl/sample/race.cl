@@ -153,8 +153,8 @@ HEAVY_KERNEL race_in_spans(const RaceInSpans *p, long group) {
   ulong drawn_key = 0;
   do {
     Span span = span_of_row(&p->all.spans, row, stopped);
-    Source source = {weights_in(p->all.weights, span), row_key(drawing->draws, row, RACE), drawn_key,
-                     drawn_position};
+    Source source = {weights_in(p->all.weights, span), row_key(drawing->draws, row, RACE),
+                     drawn_key, drawn_position};
     int wanted = (int)GREATER(1, LESSER(skipped + size - done, MOST_PICKED));
     int count = find_best(&source, 0, span.end - span.start, wanted, &ranks, &listed);
     count = count_finishers(&ranks, count);

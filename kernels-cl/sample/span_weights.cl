@@ -18,7 +18,8 @@ KERNEL check_span_weights(const CheckSpanWeights *p, long group) {
     }
   }
   if (found_first(lowest, found))
-    report(p->check, group, found, *(global WORD *)list_item(p->all.weights, found), FRACTION_BITS, 0);
+    report(p->check, group, found, *(global WORD *)list_item(p->all.weights, found), FRACTION_BITS,
+           0);
 }
 
 #define MOST_BINS 1024

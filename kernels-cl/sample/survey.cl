@@ -3,7 +3,8 @@
 #include "sample/weights.cl"
 
 // A group takes one share of all the rows' weights, laid end to end.
-INLINE void survey_share(const SurveyWeights *p, long group, local Survey *found_here, local uint *lowest) {
+INLINE void survey_share(const SurveyWeights *p, long group, local Survey *found_here,
+                         local uint *lowest) {
   Share share = find_share(p->shares, group);
   Matrix weights = only_matrix(&p->weights);
   Divisor n = p->n;

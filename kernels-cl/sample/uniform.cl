@@ -25,7 +25,8 @@ INLINE void draw_row(const Drawing *drawing, Tile tile, long row, ulong first, u
   uint4 key = row_key(drawing->draws, row, UNIFORM);
   for (long column = tile.piece * STRIP * LANES;
        column < LESSER(tile.piece_end * STRIP * LANES, drawing->grid.width); column += LANES)
-    store_draws(drawing, row, column, first + lanes_below(blocks_from(key, drawing->draws.start + column), n));
+    store_draws(drawing, row, column,
+                first + lanes_below(blocks_from(key, drawing->draws.start + column), n));
 }
 
 KERNEL draw_uniform(const DrawUniform *p, long group) {
@@ -33,9 +34,10 @@ KERNEL draw_uniform(const DrawUniform *p, long group) {
   EACH_ROW (row, tile) draw_row(&p->drawing, tile, row, 0, p->drawing.n);
 }
 
-// Up to MOST_SHUFFLED items are shuffled outright, as the nibbles of a word: a Feistel network mixes
-// so small a domain too slowly. The columns before `end` are drawn.
-INLINE void shuffle_row(const Drawing *drawing, Tile tile, long row, long first, ulong n, long end) {
+// Up to MOST_SHUFFLED items are shuffled outright, as the nibbles of a word: a Feistel network
+// mixes so small a domain too slowly. The columns before `end` are drawn.
+INLINE void shuffle_row(const Drawing *drawing, Tile tile, long row, long first, ulong n,
+                        long end) {
   Draws draws = drawing->draws;
   uint4 block = block_at(row_key(draws, row, SHUFFLE), n, 0);
   ulong left = 0xFEDCBA9876543210ul;
@@ -78,7 +80,8 @@ INLINE void two_rounds(Uints *high, Uints *low, Uints first_key, Uints second_ke
     high[v] = LESSER(sum, sum - high_count);
   }
   EACH_VECTOR (v)
-    low[v] = (low[v] + (scramble(high[v], second_key) >> (32 - low_bits))) & UINT_MAX >> (32 - low_bits);
+    low[v] =
+        (low[v] + (scramble(high[v], second_key) >> (32 - low_bits))) & UINT_MAX >> (32 - low_bits);
 }
 
 // A keyed bijection of [0, n), on STRIP vectors: a Feistel network on high_count x 2^low_bits, the
@@ -161,7 +164,8 @@ KERNEL draw_permuted(const DrawPermuted *p, long group) {
 
 #if !GPU
 // A domain that fits one strip goes through the network once, whole. Walking on is then a look-up.
-INLINE void permute_by_table(const Drawing *drawing, long row, long first, uint n, long begin, long end) {
+INLINE void permute_by_table(const Drawing *drawing, long row, long first, uint n, long begin,
+                             long end) {
   uint4 key = row_key(drawing->draws, row, FEISTEL);
   Blocks counters = {(Uints)n, (Uints)0, (Uints)key.z, key.w ^ AS(uint, lane_numbers())};
   Blocks blocks = philox_lanes(counters, (Uints)key.x, (Uints)key.y);
@@ -191,7 +195,8 @@ KERNEL draw_in_spans(const DrawInSpans *p, long group) {
   if (is_stopped(p->gate)) return;
   const Drawing *drawing = &p->drawing;
   Tile tile = find_tile(&drawing->grid, work_item(group));
-  long begin = tile.piece * STRIP * LANES, end = LESSER(tile.piece_end * STRIP * LANES, drawing->grid.width);
+  long begin = tile.piece * STRIP * LANES,
+       end = LESSER(tile.piece_end * STRIP * LANES, drawing->grid.width);
   EACH_ROW (row, tile) {
     Span span = span_of_row(&p->spans, row, false);
     ulong n = span.end - span.start, left = n - LESSER(n, drawing->draws.start);
@@ -208,6 +213,7 @@ KERNEL draw_in_spans(const DrawInSpans *p, long group) {
       else
         permute_row(drawing, tile, row, span.start, n);
     }
-    for (long column = GREATER(begin, filled); column < end; column++) store_draw(drawing, row, column, -1);
+    for (long column = GREATER(begin, filled); column < end; column++)
+      store_draw(drawing, row, column, -1);
   }
 }

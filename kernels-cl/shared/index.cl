@@ -12,7 +12,9 @@ INLINE long wrapped(const RowIndex *index, long row) {
 
 INLINE bool is_bad_index(const RowIndex *index, long row) {
   long negative = index->negative;
-  long least = negative == NEGATIVE_ERROR ? 0 : negative == NEGATIVE_WRAP ? -index->height : LONG_MIN;
+  long least = negative == NEGATIVE_ERROR  ? 0
+               : negative == NEGATIVE_WRAP ? -index->height
+                                           : LONG_MIN;
   return (row < least) | (row >= index->height);
 }
 

@@ -184,7 +184,8 @@ INLINE Ints lane_numbers(void) {
 INLINE ulong sum_lanes(Ulongs all) {
   LANES_OF(ulong) each = {all};
   ulong sum = 0;
-  UNROLLED for (int i = 0; i < LANES; i++) sum += each.lane[i];
+  UNROLLED for (int i = 0; i < LANES; i++)
+    sum += each.lane[i];
   return sum;
 }
 

@@ -23,7 +23,8 @@
 #define EACH_EXTRA(OF_VECTOR, OF_SCALAR) OF_SCALAR(top, 1) OF_SCALAR(weight, 2)
 #elif defined(MOMENTS)
 #define EXTRAS 3
-#define EACH_EXTRA(OF_VECTOR, OF_SCALAR) OF_VECTOR(origin, 1) OF_VECTOR(offset, 2) OF_SCALAR(count, 3)
+#define EACH_EXTRA(OF_VECTOR, OF_SCALAR) \
+  OF_VECTOR(origin, 1) OF_VECTOR(offset, 2) OF_SCALAR(count, 3)
 #elif defined(CENTRED)
 #define EXTRAS 2
 #define EACH_EXTRA(OF_VECTOR, OF_SCALAR) OF_VECTOR(origin, 1) OF_VECTOR(slope, 2)
@@ -58,7 +59,7 @@ INLINE void set_partial(Partial *to, const Partial *from) {
 }
 
 // Shows the compiler that two vectors of one row have the same scalars, so it works them out once.
-INLINE void share_scalars(Partial *to, const Partial *from) { EACH_EXTRA(OMITTED, COPY_FIELD) }
+INLINE void share_scalars(Partial *to, const Partial *from){EACH_EXTRA(OMITTED, COPY_FIELD)}
 
 INLINE void join(Partial *left, const Partial *right) {
 #if defined(EXTREME)
@@ -69,8 +70,8 @@ INLINE void join(Partial *left, const Partial *right) {
   left->position = CONVERT(long, wins) ? right->position : left->position;
 #elif defined(SCALED)
   Flags rises = right->top > left->top;
-  left->value = add_scaled(exp_of_between(left->top, right->top), rises ? left->value : right->value,
-                           rises ? right->value : left->value);
+  left->value = add_scaled(exp_of_between(left->top, right->top),
+                           rises ? left->value : right->value, rises ? right->value : left->value);
   left->top = rises ? right->top : left->top;
 #elif defined(SCORED)
   bool rises = right->top > left->top;

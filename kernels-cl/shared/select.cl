@@ -35,7 +35,8 @@ KERNEL count_bucket(const CountBucket *p, long group) {
   }
   BARRIER();
   for (int digit = SEAT; digit < used; digit += GROUP)
-    if (tally[digit]) atomic_add(REGION(uint, p->counts) + share.list * digits + digit, tally[digit]);
+    if (tally[digit])
+      atomic_add(REGION(uint, p->counts) + share.list * digits + digit, tally[digit]);
 }
 
 // A group takes one list, and leaves its counts at zero for the next pass.
@@ -104,7 +105,8 @@ KERNEL collect_chosen(const CollectChosen *p, long group) {
     ulong places = carry + group_scan(room, sum, &total);
     UNROLLED for (int i = 0; i < PER_ITEM; i++) {
       long place = (long)(kinds[i] == IN_BUCKET ? places >> 32 : places & UINT_MAX);
-      if (kinds[i] && place < p->capacity) set_entry(p->chosen, list_start + place, wide, mine[i], first + i);
+      if (kinds[i] && place < p->capacity)
+        set_entry(p->chosen, list_start + place, wide, mine[i], first + i);
       places += kinds[i];
     }
     carry += total;

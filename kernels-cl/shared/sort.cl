@@ -64,8 +64,8 @@ INLINE void find_bases(const Pass *pass, Share share, local uint *sums, local ul
   ulong sum = 0, total;
   for (int digit = begin; digit < end; digit++) {
     bool is_scanned = pass->is_scanned;
-    bases[digit] = sum + (is_scanned ? *count_of(pass, share.list, share.number, digit)
-                                     : sums[2 * digit + 1]);
+    bases[digit] =
+        sum + (is_scanned ? *count_of(pass, share.list, share.number, digit) : sums[2 * digit + 1]);
     sum += is_scanned ? *count_of(pass, share.list, shares, digit) : sums[2 * digit];
   }
   sum = group_scan(room, sum, &total);
@@ -110,8 +110,7 @@ KERNEL move_entries(const MoveEntries *p, long group) {
 
   for (int i = SEAT; i < count; i += GROUP) {
     uint digit = tags[spread(i)] >> 16;
-    if (i == 0 || tags[spread(i - 1)] >> 16 != digit)
-      bases[digit] -= i;
+    if (i == 0 || tags[spread(i - 1)] >> 16 != digit) bases[digit] -= i;
   }
   BARRIER();
   for (int i = SEAT; i < count; i += GROUP) {
@@ -119,7 +118,8 @@ KERNEL move_entries(const MoveEntries *p, long group) {
     Entry entry = entries[tags[spread(i)] & 0xffff];
     sorted[place] = entry;
     if (p->counts_next) {
-      global ulong *next = count_of(&p->next, share.list, place / SHARE, digit_of(p->next.digit, entry));
+      global ulong *next =
+          count_of(&p->next, share.list, place / SHARE, digit_of(p->next.digit, entry));
       atomic_inc((global uint *)next);
     }
   }

@@ -68,8 +68,10 @@ INLINE void join_held(const Terms *terms, long begin, long end, bool starts, Str
       set_partial(sums + j, total + v + j);
   }
   ROLLED for (long i = begin + starts; i < end; i++) {
-    UNROLLED for (int j = 1; j < held; j++) share_scalars(sums + j, sums);
-    UNROLLED for (int j = 0; j < held; j++) join_term(sums + j, terms, i, columns[j]);
+    UNROLLED for (int j = 1; j < held; j++)
+      share_scalars(sums + j, sums);
+    UNROLLED for (int j = 0; j < held; j++)
+      join_term(sums + j, terms, i, columns[j]);
   }
   UNROLLED for (int j = 0; j < held; j++)
     set_partial(total + v + j, sums + j);

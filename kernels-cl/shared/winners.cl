@@ -11,7 +11,8 @@ INLINE void store_winner(const Podium *podium, long list, long rank, long positi
   if (rank < podium->skipped || rank >= podium->wanted) return;
   const Grid *grid = &podium->grid;
   list += podium->first, rank -= podium->skipped;
-  store_index(cell(find_matrix(grid, &podium->index.at, list), 0, rank), podium->index.size, position);
+  store_index(cell(find_matrix(grid, &podium->index.at, list), 0, rank), podium->index.size,
+              position);
   long size = podium->value_size;
   if (size == 0) return;
   Address from = cell(find_matrix(grid, &podium->x, list), 0, position);
@@ -50,8 +51,8 @@ INLINE Keys load_keys(const Source *source, long column, long end) {
   return column < end ? source->pairs[column].x : 0;
 }
 
-// A group takes the picks from all shares of one list, in which equal keys are in order of position.
-// It looks at the quorum of every list, so that all write or none does.
+// A group takes the picks from all shares of one list, in which equal keys are in order of
+// position. It looks at the quorum of every list, so that all write or none does.
 KERNEL merge_picks(const MergePicks *p, long group) {
   local Ranks ranks;
   local int listed;
@@ -67,7 +68,8 @@ KERNEL merge_picks(const MergePicks *p, long group) {
   report_short_row(&p->quorum, group, group == 0 ? found : NONE_FOUND, lowest);
 }
 
-// The rank of an entry among its neighbours with the same high half. Keys with random bits have few.
+// The rank of an entry among its neighbours with the same high half. Keys with random bits have
+// few.
 INLINE long settled_rank(const TakeWinners *p, long list, long rank) {
   global const ulong *entries = p->entries + list * p->capacity.value;
   global const uint *lows = p->keys.low + list * p->count;

@@ -213,8 +213,8 @@ HEAVY_KERNEL all_spans(const AllSpans *p, long group) {
   const SpanWidths *widths = &p->widths;
   Tile tile = find_tile(grid, work_item(group));
   Matrix x = find_matrix(grid, &p->x, tile.outer), all = find_matrix(grid, &p->out, tile.outer);
-  long length = sequence_length(grid, widths, &p->lengths, tile.outer), features = p->features.value,
-       op = p->op;
+  long length = sequence_length(grid, widths, &p->lengths, tile.outer),
+       features = p->features.value, op = p->op;
 #if GPU && LANES > 1
   x.column = all.column = SIZE;
 #endif

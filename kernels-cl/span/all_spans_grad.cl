@@ -102,7 +102,8 @@ HEAVY_KERNEL all_spans_grad(const AllSpansGrad *p, long group) {
        lowest += STARTS * benches) {
     long narrowest = GREATER(1, tile.row - (lowest + STARTS * benches - 1) + 1);
     Numbers sum[STARTS], error[STARTS];
-    UNROLLED for (int i = 0; i < STARTS; i++) sum[i] = error[i] = (Numbers)0;
+    UNROLLED for (int i = 0; i < STARTS; i++)
+      sum[i] = error[i] = (Numbers)0;
     for (long width = LESSER(widths->max_width, length - lowest); width >= narrowest; width--) {
 #ifdef SUM
       // Too narrow to have a gradient, and still too wide to end in the tile.
@@ -113,13 +114,14 @@ HEAVY_KERNEL all_spans_grad(const AllSpansGrad *p, long group) {
       // This work-item's starts lie `benches` apart; those from `first` to `last` are live.
       long top_row = lowest + bench + width - 1;
       int first = (int)LESSER(GREATER(tile.row - top_row, 0), STARTS * GROUP);
-      int last = (int)GREATER(-1, LESSER(LESSER(starts_end + width - 1, length) - top_row,
-                                         lanes ? STARTS * GROUP : 0));
+      int last = (int)GREATER(
+          -1, LESSER(LESSER(starts_end + width - 1, length) - top_row, lanes ? STARTS * GROUP : 0));
       Packed loaded[STARTS];
       UNROLLED for (int i = 0; i < STARTS; i++) {
         bool reads = step.has_spans && i * benches >= first && i * benches < last;
         loaded[i] = (Packed)0;
-        if (reads) loaded[i] = load_packed(step.grad + i * benches * grad.row, grad.column, 0, lanes);
+        if (reads)
+          loaded[i] = load_packed(step.grad + i * benches * grad.row, grad.column, 0, lanes);
       }
       UNROLLED for (int i = 0; i < STARTS; i++) {
         if (i * benches < first || i * benches >= last) continue;
@@ -148,7 +150,8 @@ HEAVY_KERNEL all_spans_grad(const AllSpansGrad *p, long group) {
 // The same for `lanes` elements from element i on.
 INLINE Numbers take_step(Step step, long i, int lanes, Numbers *sum, Numbers *error) {
   Words gradient = (Words)0;
-  if (step.has_spans) gradient = load_words(step.grad + i * step.grad_step, step.grad_step, 0, lanes);
+  if (step.has_spans)
+    gradient = load_words(step.grad + i * step.grad_step, step.grad_step, 0, lanes);
   return add_gradient(step, gradient, step.leads + i * sizeof(FLAG), lanes, sum, error);
 }
 

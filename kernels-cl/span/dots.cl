@@ -26,14 +26,17 @@ KERNEL dot_rows(const DotRows *p, long group) {
   int rows = is_stopped(p->gate) ? 0 : (int)LESSER(DOT_ROWS, grid->tiles - group * DOT_ROWS);
   for (int i = SEAT; i < rows * TEAM; i += GROUP) {
     Tile tile = find_tile(grid, group * DOT_ROWS + i / TEAM);
-    sums[i] = sum_products(find_matrix(grid, &p->a, tile.outer), tile.row, find_matrix(grid, &p->b, tile.outer),
-                           row_named(p->index, tile.row), i % TEAM * LANES, grid->width);
+    sums[i] = sum_products(find_matrix(grid, &p->a, tile.outer), tile.row,
+                           find_matrix(grid, &p->b, tile.outer), row_named(p->index, tile.row),
+                           i % TEAM * LANES, grid->width);
   }
   BARRIER();
   for (int i = SEAT; i < rows; i += GROUP) {
     Tile tile = find_tile(grid, group * DOT_ROWS + i);
     NUMBER sum = 0;
-    UNROLLED for (int j = 0; j < DOT_SUMS; j++) sum += ((local NUMBER *)sums)[i * DOT_SUMS + j];
-    *(global WORD *)cell(find_matrix(grid, &p->out, tile.outer), tile.row, 0) = encode((Numbers)sum).s0;
+    UNROLLED for (int j = 0; j < DOT_SUMS; j++)
+      sum += ((local NUMBER *)sums)[i * DOT_SUMS + j];
+    *(global WORD *)cell(find_matrix(grid, &p->out, tile.outer), tile.row, 0) =
+        encode((Numbers)sum).s0;
   }
 }

@@ -13,8 +13,8 @@ INLINE void mark_range(const Marks *marks, long outer, long length, long begin, 
     Siblings siblings = first_siblings(begin, end);
     if (siblings.level > 0) {
       long node = begin >> (siblings.level * FAN_BITS);
-      atomic_or(mark_word(marks, outer, length, siblings.level, node),
-                ((1u << siblings.count) - 1) << (node % FAN));
+      atomic_or(mark_word(marks, outer, length, siblings.level, node), ((1u << siblings.count) - 1)
+                                                                           << (node % FAN));
     }
     begin += terms_in(siblings);
   }

@@ -16,7 +16,9 @@ KERNEL check_spans(const CheckSpans *p, long group) {
     long outer = i, number = split_off(&outer, p->each.grid.row_tiles);
     Bounds bounds = find_bounds(&p->each.grid, &p->each.spans, outer);
     Span span = span_at(&bounds, number);
-    bool descends = p->must_ascend && (span.start > span.end || (number > 0 && span_at(&bounds, number - 1).end > span.start));
+    bool descends =
+        p->must_ascend &&
+        (span.start > span.end || (number > 0 && span_at(&bounds, number - 1).end > span.start));
     if (found == NONE_FOUND && (descends || is_outside(span, length)))
       found = i, start = span.start, end = span.end, fault = descends ? OUT_OF_ORDER : length;
     if (span.start >= span.end || is_outside(span, length)) continue;
@@ -30,8 +32,10 @@ KERNEL check_spans(const CheckSpans *p, long group) {
   if (indexes.list > 0 || found != NONE_FOUND) indexes.end = 0;
   long position = find_bad_index(&p->index, indexes);
   if (position != NONE_FOUND)
-    found = p->shares.count + position, start = index_at(&p->index, position), end = p->index.height, fault = BAD_INDEX;
-  if (found_first(lowest, found)) report(p->check, group, fault == BAD_INDEX ? position : found, start, end, fault);
+    found = p->shares.count + position, start = index_at(&p->index, position),
+    end = p->index.height, fault = BAD_INDEX;
+  if (found_first(lowest, found))
+    report(p->check, group, fault == BAD_INDEX ? position : found, start, end, fault);
 }
 
 KERNEL check_lengths(const CheckLengths *p, long group) {
@@ -73,12 +77,14 @@ KERNEL list_bounds(const ListBounds *p, long group) {
   Bounds bounds = find_bounds(&p->grid, &p->spans, tile.outer);
   long length = sequence_length(&p->grid, widths, &p->lengths, tile.outer);
   EACH_ROW (row, tile) {
-    long width = widths->min_width + row, first = packed_start(widths->length, widths->min_width, width);
+    long width = widths->min_width + row,
+         first = packed_start(widths->length, widths->min_width, width);
     EACH_PIECE (start, tile) {
       if (!widths->padded && start + width > widths->length) break;
       long i = widths->padded ? start * p->grid.rows + row : first + start;
       store_index(cell(bounds.starts, i, 0), bounds.start_size, start);
-      store_index(cell(bounds.ends, i, 0), bounds.end_size, start + width > length ? start : start + width);
+      store_index(cell(bounds.ends, i, 0), bounds.end_size,
+                  start + width > length ? start : start + width);
     }
   }
 }

@@ -20,11 +20,13 @@ INLINE Numbers result_of(const Partial *total, long op, long count) {
 // What a gradient needs to know of a span: its winners, or else a plane for each vector field.
 #define STORE_PLANE(field, number) \
   store_numbers_at(at + number * p->notes_plane, notes.column, first, LANES, total->field);
-INLINE void store_notes(const ReduceSpans *p, Matrix notes, long i, Strip strip, int v, long count, const Partial *total) {
+INLINE void store_notes(const ReduceSpans *p, Matrix notes, long i, Strip strip, int v, long count,
+                        const Partial *total) {
   Address at = cell(notes, i, column_of(strip, v));
   int first = first_lane(strip, v);
 #if defined(WINNER)
-  store_indexes(at, notes.column, p->notes.size, first, LANES, count ? total->position : (Longs)(-1));
+  store_indexes(at, notes.column, p->notes.size, first, LANES,
+                count ? total->position : (Longs)(-1));
 #elif defined(SCALED) || defined(MOMENTS)
   if (p->outcome.wanted || !count) return;
   STORE_PLANE(value, 0)
@@ -36,7 +38,8 @@ INLINE void reduce_tile(const ReduceSpans *p, Tile tile, const Terms *terms) {
   const Grid *grid = &p->grid;
   Tree tree = find_tree(grid, &p->terms, terms, tile.outer);
   Bounds bounds = find_bounds(grid, &p->spans, tile.outer);
-  Matrix out = find_matrix(grid, &p->out, tile.outer), notes = find_matrix(grid, &p->notes.at, tile.outer);
+  Matrix out = find_matrix(grid, &p->out, tile.outer),
+         notes = find_matrix(grid, &p->notes.at, tile.outer);
   Outcome outcome = p->outcome;
   EACH_ROW (i, tile) {
     Span span = span_at(&bounds, i);

@@ -19,7 +19,8 @@ struct Terms {
 };
 
 INLINE Numbers load_note(const Terms *terms, int plane, long number, long column) {
-  return load_numbers_at(cell(terms->notes, number, column) + plane * terms->notes_plane, terms->notes.column, 0, LANES);
+  return load_numbers_at(cell(terms->notes, number, column) + plane * terms->notes_plane,
+                         terms->notes.column, 0, LANES);
 }
 
 INLINE void load_term(const Terms *terms, long i, long column, Partial *term) {
@@ -39,7 +40,8 @@ INLINE void load_term(const Terms *terms, long i, long column, Partial *term) {
   Span span = span_at(&terms->bounds, number);
   Numbers slope = mean_of(term->value, span.end - span.start);
   Numbers std = sqrt(mean_of(load_note(terms, 0, number, column), span.end - span.start));
-  term->slope = terms->op == OP_STD ? (std == (Numbers)0 ? (Numbers)0 : slope / std) : slope + slope;
+  term->slope =
+      terms->op == OP_STD ? (std == (Numbers)0 ? (Numbers)0 : slope / std) : slope + slope;
   term->origin = load_note(terms, 1, number, column);
   term->value = -term->slope * load_note(terms, 2, number, column);
 #else
@@ -51,8 +53,12 @@ INLINE void load_term(const Terms *terms, long i, long column, Partial *term) {
 }
 
 INLINE Terms find_terms(const Grid *grid, const GradTerms *all, long outer) {
-  Terms terms = {find_matrix(grid, &all->grad, outer), find_matrix(grid, &all->notes, outer),
-                 find_entries(all->entries, outer), find_bounds(grid, &all->spans, outer), all->op, all->notes_plane};
+  Terms terms = {find_matrix(grid, &all->grad, outer),
+                 find_matrix(grid, &all->notes, outer),
+                 find_entries(all->entries, outer),
+                 find_bounds(grid, &all->spans, outer),
+                 all->op,
+                 all->notes_plane};
   return terms;
 }
 
@@ -125,7 +131,8 @@ HEAVY_KERNEL spread_blocks(const SpreadBlocks *p, long group) {
 #if defined(ROUTED)
           sum.value = CONVERT(FLAG, sum.position == (Longs)row) ? sum.value : NO_TERMS;
 #elif EXTRAS
-          Numbers height = load_strided(find_matrix(grid, &p->heights, tile.outer), row_named(p->index, row), column_of(strip, v));
+          Numbers height = load_strided(find_matrix(grid, &p->heights, tile.outer),
+                                        row_named(p->index, row), column_of(strip, v));
 #ifdef SCALED
           sum.value *= exp_of(height + sum.top);
 #else

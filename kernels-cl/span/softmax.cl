@@ -13,10 +13,12 @@ INLINE long spans_ended_by(const Bounds *bounds, long count, long row) {
   return ended;
 }
 
-INLINE void normalise(const Terms *terms, Matrix out, long begin, long end, Strip strip, Partial *total) {
+INLINE void normalise(const Terms *terms, Matrix out, long begin, long end, Strip strip,
+                      Partial *total) {
 #ifdef SCALED
   // A softmax has no value where the top is infinite.
-  EACH_OF_STRIP (v, strip) total[v].value = (NUMBER)1 / (total[v].value + (total[v].top - total[v].top));
+  EACH_OF_STRIP (v, strip)
+    total[v].value = (NUMBER)1 / (total[v].value + (total[v].top - total[v].top));
 #endif
   ROLLED for (long row = begin; row < end; row++) {
     EACH_OF_STRIP (v, strip) {

@@ -11,8 +11,10 @@ struct Terms {
 };
 
 INLINE void load_term(const Terms *terms, long position, long column, Partial *term) {
-  long later = terms->index.size ? LESSER(position + terms->lead, terms->last) : position + terms->lead;
-  if (BUILTINS && LANES > 1) PREFETCH(cell(terms->x, row_named(terms->index, later), 0) + column * SIZE);
+  long later =
+      terms->index.size ? LESSER(position + terms->lead, terms->last) : position + terms->lead;
+  if (BUILTINS && LANES > 1)
+    PREFETCH(cell(terms->x, row_named(terms->index, later), 0) + column * SIZE);
   Numbers x = load_numbers(terms->x, row_named(terms->index, position), column);
 #if defined(SCALED)
   term->value = (Numbers)1, term->top = x;
@@ -36,7 +38,12 @@ INLINE void load_term(const Terms *terms, long position, long column, Partial *t
 
 INLINE Terms find_terms(const Grid *grid, const SpanTerms *all, long outer) {
   long lead = rows_ahead(grid, all->tier);
-  Terms terms = {find_matrix(grid, &all->x, outer), find_matrix(grid, &all->factors, outer), all->index,
-                 all->op, lead ? GREATER(lead, 8) : 0, all->length - 1, all->has_factors};
+  Terms terms = {find_matrix(grid, &all->x, outer),
+                 find_matrix(grid, &all->factors, outer),
+                 all->index,
+                 all->op,
+                 lead ? GREATER(lead, 8) : 0,
+                 all->length - 1,
+                 all->has_factors};
   return terms;
 }

@@ -57,7 +57,7 @@ def scale(alpha: Any) -> float:
 
 def ops(*names: str) -> dict[str, int]:
     """With both names of the op that adds."""
-    return {name: OPS[name] for name in (*names, "add", "sum")}
+    return {name: OPS[name] for name in OPS if name in (*names, "add", "sum")}
 
 
 def code(name: str, value: str, codes: dict[str, int]) -> int:

@@ -36,9 +36,9 @@ def test_top_k_takes_every_type_with_an_order_in_any_view(dtype):
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
 def test_tokens_follow_the_specification(ctx, dtype):
     random = np.random.default_rng(1)
-    for n in (1, 2, 33, 700, 1025, 5000):
+    for n in (1, 2, 33, 700, 1025, 4999, 5000):
         logits = (random.normal(size=n).round(random.integers(3)) * random.choice([0.01, 1, 6])).astype(dtype)
-        logits[1:][random.random(n - 1) < 0.1] = -np.inf
+        logits[1:][random.random(n - 1) < (0.7 if n % 2 else 0.1)] = -np.inf
         choices = [0, 0.3, 1, 1, 50], [0, 0, 1, 40, 600, 3000], [1, 1, 0, 0.2, 0.9, 0.9999], [0, 0, 0, 0.05, 1]
         settings = [random.choice(each, 24).astype("i8" if i == 1 else "f4") for i, each in enumerate(choices)]
         named = dict(zip(("temperature", "top_k", "top_p", "min_p"), settings, strict=True))
@@ -49,8 +49,8 @@ def test_tokens_follow_the_specification(ctx, dtype):
 
 def test_the_known_tokens_never_change(ctx):
     logits = np.float32(np.arange(1, 3001) * 7919 % 61 / 8)
-    assert tokens(ctx, logits, 6).tolist() == KNOWN1
-    assert tokens(ctx, logits, 6, temperature=0.7, top_k=600, top_p=0.9, min_p=0.1).tolist() == KNOWN2
+    assert tokens(ctx, logits, 6).tolist() == [543, 718, 2722, 2406, 1436, 2030]
+    assert tokens(ctx, logits, 6, temperature=0.7, top_k=600, top_p=0.9, min_p=0.1).tolist() == [537, 720, 2722, 2406, 1441, 2029]
 
 
 @pytest.mark.parametrize(

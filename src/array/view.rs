@@ -263,7 +263,11 @@ impl<'a> View<'a> {
     pub fn moved(&self, from: usize, count: usize, to: usize) -> Self {
         let mut view = self.clone();
         for numbers in [&mut view.shape, &mut view.strides] {
-            if to < from { numbers[to..from + count].rotate_right(count) } else { numbers[from..to + count].rotate_left(count) }
+            if to < from {
+                numbers[to..from + count].rotate_right(count)
+            } else {
+                numbers[from..to + count].rotate_left(count)
+            }
         }
         view
     }

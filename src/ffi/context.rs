@@ -100,7 +100,14 @@ pub unsafe extern "C" fn rowcl_context_get_info(
 ) -> rowcl_status {
     with("context_get_info", ctx, |_, context| {
         // SAFETY: the caller has `size` bytes at `info`.
-        unsafe { write_sized("info", info, [size_of::<rowcl_device_info>(), size], rowcl_device_info::new(&context.device()?.description)) }
+        unsafe {
+            write_sized(
+                "info",
+                info,
+                [size_of::<rowcl_device_info>(), size],
+                rowcl_device_info::new(&context.device()?.description),
+            )
+        }
     })
 }
 

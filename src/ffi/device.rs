@@ -106,6 +106,13 @@ pub unsafe extern "C" fn rowcl_device_get_info(index: i32, info: *mut rowcl_devi
     guard("device_get_info", None, || {
         let device = choice::take(index, &Settings::from_environment()?)?;
         // SAFETY: the caller has `size` bytes at `info`.
-        unsafe { write_sized("info", info, [size_of::<rowcl_device_info>(), size], rowcl_device_info::new(&device.description)) }
+        unsafe {
+            write_sized(
+                "info",
+                info,
+                [size_of::<rowcl_device_info>(), size],
+                rowcl_device_info::new(&device.description),
+            )
+        }
     })
 }

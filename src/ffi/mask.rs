@@ -96,7 +96,14 @@ pub unsafe extern "C" fn rowcl_flatnonzero(
 /// `mask` is (n,), as long as that axis. `out` has `x`'s type and shape, with its capacity on that
 /// axis. It and `count`, which counts slices, work as in `rowcl_masked_select`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn rowcl_compress(ctx: Option<&rowcl_context>, mask: Option<&rowcl_array>, x: Option<&rowcl_array>, axis: i64, out: Option<&rowcl_array>, count: Option<&rowcl_array>) -> rowcl_status {
+pub unsafe extern "C" fn rowcl_compress(
+    ctx: Option<&rowcl_context>,
+    mask: Option<&rowcl_array>,
+    x: Option<&rowcl_array>,
+    axis: i64,
+    out: Option<&rowcl_array>,
+    count: Option<&rowcl_array>,
+) -> rowcl_status {
     with("compress", ctx, |_, context| {
         decode!(context; mask, x; optional out, count);
         compact::compress(context, [mask, x], axis, out, count)

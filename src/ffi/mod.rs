@@ -14,9 +14,8 @@ mod handle;
 mod interop;
 mod mask;
 mod options;
+mod pool;
 mod rows;
 mod sample;
 mod span;
-// After the options that it takes: the header follows this order.
-mod pool;
 mod status;

@@ -34,8 +34,8 @@ pub fn op(code: u32, adding: Op) -> Result<Op> {
         ROWCL_OP_MAX => Op::Max,
         ROWCL_OP_MEAN => Op::Mean,
         ROWCL_OP_LOGSUMEXP => Op::LogSumExp,
-ROWCL_OP_VAR => Op::Var,
-ROWCL_OP_STD => Op::Std,
+        ROWCL_OP_VAR => Op::Var,
+        ROWCL_OP_STD => Op::Std,
         _ => return Err(error!(Value, "op is {code}, which is not an op")),
     })
 }
@@ -103,7 +103,8 @@ pub unsafe fn read<T: Options>(options: *const T) -> Result<T> {
     let size = unsafe { options.cast::<u32>().read_unaligned() } as usize;
     expect_size::<T>("options.struct_size", size, T::FIRST_SIZE)?;
     // SAFETY: the struct has that many bytes.
-    let (known, later) = unsafe { std::slice::from_raw_parts(options.cast::<u8>(), size) }.split_at(size.min(size_of::<T>()));
+    let (known, later) =
+        unsafe { std::slice::from_raw_parts(options.cast::<u8>(), size) }.split_at(size.min(size_of::<T>()));
     ensure!(
         later.iter().all(|&byte| byte == 0),
         Value,

@@ -25,13 +25,25 @@ use crate::ops::span::terms::Pooling;
 ///
 /// Weights and scores are (..., terms), of `x`'s type, and broadcast to the batch.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn rowcl_span_pool(ctx: Option<&rowcl_context>, x: Option<&rowcl_array>, starts: Option<&rowcl_array>, ends: Option<&rowcl_array>, index: Option<&rowcl_array>, weights: Option<&rowcl_array>, scores: Option<&rowcl_array>, empty: *const c_void, out: Option<&rowcl_array>, winners: Option<&rowcl_array>, options: *const rowcl_span_options) -> rowcl_status {
- with("span_pool", ctx, |_, context| {
-decode!(context; x, starts, ends, out; optional index, weights, scores, winners);
-// SAFETY: the caller passes NULL or an options struct, and NULL or one element.
-let reduction = unsafe { options::read(options)?.reduction(element_bits(empty, x.dtype.size())) }?;
-span_reduce(context, x, [starts, ends], Pooling { index, weights, scores }, out, winners, reduction)
-})
+pub unsafe extern "C" fn rowcl_span_pool(
+    ctx: Option<&rowcl_context>,
+    x: Option<&rowcl_array>,
+    starts: Option<&rowcl_array>,
+    ends: Option<&rowcl_array>,
+    index: Option<&rowcl_array>,
+    weights: Option<&rowcl_array>,
+    scores: Option<&rowcl_array>,
+    empty: *const c_void,
+    out: Option<&rowcl_array>,
+    winners: Option<&rowcl_array>,
+    options: *const rowcl_span_options,
+) -> rowcl_status {
+    with("span_pool", ctx, |_, context| {
+        decode!(context; x, starts, ends, out; optional index, weights, scores, winners);
+        // SAFETY: the caller passes NULL or an options struct, and NULL or one element.
+        let reduction = unsafe { options::read(options)?.reduction(element_bits(empty, x.dtype.size())) }?;
+        span_reduce(context, x, [starts, ends], Pooling { index, weights, scores }, out, winners, reduction)
+    })
 }
 
 /// Writes the gradients with respect to `x` and to the weights or scores, given `grad` for
@@ -40,36 +52,67 @@ span_reduce(context, x, [starts, ends], Pooling { index, weights, scores }, out,
 /// `x_grad` is shaped like `x`. `factor_grad` is (..., terms), with all the axes of the batch. A sum or
 /// a mean reads `x` only for `factor_grad`, and otherwise takes NULL for it.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn rowcl_span_pool_grad(ctx: Option<&rowcl_context>, grad: Option<&rowcl_array>, x: Option<&rowcl_array>, starts: Option<&rowcl_array>, ends: Option<&rowcl_array>, index: Option<&rowcl_array>, weights: Option<&rowcl_array>, scores: Option<&rowcl_array>, x_grad: Option<&rowcl_array>, factor_grad: Option<&rowcl_array>, options: *const rowcl_span_options) -> rowcl_status {
- with("span_pool_grad", ctx, |_, context| {
-decode!(context; grad, starts, ends; optional x, index, weights, scores, x_grad, factor_grad);
-// SAFETY: the caller passes NULL or an options struct.
-let (op, axis) = unsafe { options::read(options) }?.op_and_axis()?;
-let wanted = Gradients { x: x_grad, factors: factor_grad };
-span_reduce_grad(context, (grad, x), [starts, ends], Pooling { index, weights, scores }, wanted, op, axis)
-})
+pub unsafe extern "C" fn rowcl_span_pool_grad(
+    ctx: Option<&rowcl_context>,
+    grad: Option<&rowcl_array>,
+    x: Option<&rowcl_array>,
+    starts: Option<&rowcl_array>,
+    ends: Option<&rowcl_array>,
+    index: Option<&rowcl_array>,
+    weights: Option<&rowcl_array>,
+    scores: Option<&rowcl_array>,
+    x_grad: Option<&rowcl_array>,
+    factor_grad: Option<&rowcl_array>,
+    options: *const rowcl_span_options,
+) -> rowcl_status {
+    with("span_pool_grad", ctx, |_, context| {
+        decode!(context; grad, starts, ends; optional x, index, weights, scores, x_grad, factor_grad);
+        // SAFETY: the caller passes NULL or an options struct.
+        let (op, axis) = unsafe { options::read(options) }?.op_and_axis()?;
+        let wanted = Gradients { x: x_grad, factors: factor_grad };
+        span_reduce_grad(context, (grad, x), [starts, ends], Pooling { index, weights, scores }, wanted, op, axis)
+    })
 }
 
 /// `rowcl_all_spans` with `scores`, which are NULL or as in `rowcl_span_pool`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn rowcl_all_spans_pool(ctx: Option<&rowcl_context>, x: Option<&rowcl_array>, max_width: i64, lengths: Option<&rowcl_array>, scores: Option<&rowcl_array>, empty: *const c_void, out: Option<&rowcl_array>, options: *const rowcl_all_spans_options) -> rowcl_status {
- with("all_spans_pool", ctx, |_, context| {
-decode!(context; x, out; optional lengths, scores);
-// SAFETY: the caller passes NULL or an options struct, and NULL or one element.
-let (options, empty) = unsafe { (options::read(options)?, element_bits(empty, x.dtype.size())) };
-all_spans(context, x, options.spans(max_width, lengths, scores)?, empty, out)
-})
+pub unsafe extern "C" fn rowcl_all_spans_pool(
+    ctx: Option<&rowcl_context>,
+    x: Option<&rowcl_array>,
+    max_width: i64,
+    lengths: Option<&rowcl_array>,
+    scores: Option<&rowcl_array>,
+    empty: *const c_void,
+    out: Option<&rowcl_array>,
+    options: *const rowcl_all_spans_options,
+) -> rowcl_status {
+    with("all_spans_pool", ctx, |_, context| {
+        decode!(context; x, out; optional lengths, scores);
+        // SAFETY: the caller passes NULL or an options struct, and NULL or one element.
+        let (options, empty) = unsafe { (options::read(options)?, element_bits(empty, x.dtype.size())) };
+        all_spans(context, x, options.spans(max_width, lengths, scores)?, empty, out)
+    })
 }
 
 /// The gradients of `rowcl_all_spans_pool`, as in `rowcl_span_pool_grad`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn rowcl_all_spans_pool_grad(ctx: Option<&rowcl_context>, grad: Option<&rowcl_array>, x: Option<&rowcl_array>, max_width: i64, lengths: Option<&rowcl_array>, scores: Option<&rowcl_array>, x_grad: Option<&rowcl_array>, factor_grad: Option<&rowcl_array>, options: *const rowcl_all_spans_options) -> rowcl_status {
- with("all_spans_pool_grad", ctx, |_, context| {
-decode!(context; grad; optional x, lengths, scores, x_grad, factor_grad);
-// SAFETY: the caller passes NULL or an options struct.
-let all = unsafe { options::read(options) }?.spans(max_width, lengths, scores)?;
-all_spans_grad(context, grad, x, all, Gradients { x: x_grad, factors: factor_grad })
-})
+pub unsafe extern "C" fn rowcl_all_spans_pool_grad(
+    ctx: Option<&rowcl_context>,
+    grad: Option<&rowcl_array>,
+    x: Option<&rowcl_array>,
+    max_width: i64,
+    lengths: Option<&rowcl_array>,
+    scores: Option<&rowcl_array>,
+    x_grad: Option<&rowcl_array>,
+    factor_grad: Option<&rowcl_array>,
+    options: *const rowcl_all_spans_options,
+) -> rowcl_status {
+    with("all_spans_pool_grad", ctx, |_, context| {
+        decode!(context; grad; optional x, lengths, scores, x_grad, factor_grad);
+        // SAFETY: the caller passes NULL or an options struct.
+        let all = unsafe { options::read(options) }?.spans(max_width, lengths, scores)?;
+        all_spans_grad(context, grad, x, all, Gradients { x: x_grad, factors: factor_grad })
+    })
 }
 
 /// Writes the softmax of each feature of `x` within each span to `out`, and 0 to all other rows.
@@ -78,22 +121,37 @@ all_spans_grad(context, grad, x, all, Gradients { x: x_grad, factors: factor_gra
 /// it. Each start must be at most its end, and each end at most the next start; else the call is
 /// `ROWCL_ERROR_VALUE`. Of the options only the axis counts.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn rowcl_span_softmax(ctx: Option<&rowcl_context>, x: Option<&rowcl_array>, starts: Option<&rowcl_array>, ends: Option<&rowcl_array>, out: Option<&rowcl_array>, options: *const rowcl_span_options) -> rowcl_status {
- with("span_softmax", ctx, |_, context| {
-decode!(context; x, starts, ends, out);
-// SAFETY: the caller passes NULL or an options struct.
-span_softmax(context, x, None, [starts, ends], out, unsafe { options::read(options) }?.op_and_axis()?.1)
-})
+pub unsafe extern "C" fn rowcl_span_softmax(
+    ctx: Option<&rowcl_context>,
+    x: Option<&rowcl_array>,
+    starts: Option<&rowcl_array>,
+    ends: Option<&rowcl_array>,
+    out: Option<&rowcl_array>,
+    options: *const rowcl_span_options,
+) -> rowcl_status {
+    with("span_softmax", ctx, |_, context| {
+        decode!(context; x, starts, ends, out);
+        // SAFETY: the caller passes NULL or an options struct.
+        span_softmax(context, x, None, [starts, ends], out, unsafe { options::read(options) }?.op_and_axis()?.1)
+    })
 }
 
 /// Writes the gradient with respect to `rowcl_span_softmax`'s `x` to `out`, given its result
 /// `softmax`, and `grad` for that.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn rowcl_span_softmax_grad(ctx: Option<&rowcl_context>, grad: Option<&rowcl_array>, softmax: Option<&rowcl_array>, starts: Option<&rowcl_array>, ends: Option<&rowcl_array>, out: Option<&rowcl_array>, options: *const rowcl_span_options) -> rowcl_status {
- with("span_softmax_grad", ctx, |_, context| {
-decode!(context; grad, softmax, starts, ends, out);
-// SAFETY: the caller passes NULL or an options struct.
-let (_, axis) = unsafe { options::read(options) }?.op_and_axis()?;
-span_softmax(context, grad, Some(softmax), [starts, ends], out, axis)
-})
+pub unsafe extern "C" fn rowcl_span_softmax_grad(
+    ctx: Option<&rowcl_context>,
+    grad: Option<&rowcl_array>,
+    softmax: Option<&rowcl_array>,
+    starts: Option<&rowcl_array>,
+    ends: Option<&rowcl_array>,
+    out: Option<&rowcl_array>,
+    options: *const rowcl_span_options,
+) -> rowcl_status {
+    with("span_softmax_grad", ctx, |_, context| {
+        decode!(context; grad, softmax, starts, ends, out);
+        // SAFETY: the caller passes NULL or an options struct.
+        let (_, axis) = unsafe { options::read(options) }?.op_and_axis()?;
+        span_softmax(context, grad, Some(softmax), [starts, ends], out, axis)
+    })
 }

@@ -14,9 +14,9 @@ use super::status::rowcl_status;
 use crate::array::view::View;
 use crate::error::{Result, ensure, error, try_collect};
 use crate::kernel::rows::Negative;
+use crate::kernel::shared::Op;
 use crate::ops::rows::plan::RowPlan;
 use crate::ops::rows::{along, gather, scatter};
-use crate::kernel::shared::Op;
 use crate::ops::scaled::Scaled;
 use crate::runtime::context::Context;
 
@@ -70,7 +70,11 @@ unsafe fn read_options(options: *const rowcl_row_options) -> Result<(Scaled, Neg
     // SAFETY: passed on to the caller.
     let options = unsafe { options::read(options) }?;
     expect_reserved(options.reserved)?;
-    Ok((Scaled { op: options::op(options.op, Op::Add)?, alpha: options.alpha }, negative(options.negative)?, options.axis))
+    Ok((
+        Scaled { op: options::op(options.op, Op::Add)?, alpha: options.alpha },
+        negative(options.negative)?,
+        options.axis,
+    ))
 }
 
 /// # Safety
@@ -151,7 +155,13 @@ pub unsafe extern "C" fn rowcl_copy_rows(
 /// `index`, of i32 or i64, has `x`'s rank, and they broadcast on every other axis. `out` has the
 /// shape that this gives, and `x`'s type. Negative indexes and axes count from the end.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn rowcl_take_along_axis(ctx: Option<&rowcl_context>, x: Option<&rowcl_array>, index: Option<&rowcl_array>, axis: i64, out: Option<&rowcl_array>) -> rowcl_status {
+pub unsafe extern "C" fn rowcl_take_along_axis(
+    ctx: Option<&rowcl_context>,
+    x: Option<&rowcl_array>,
+    index: Option<&rowcl_array>,
+    axis: i64,
+    out: Option<&rowcl_array>,
+) -> rowcl_status {
     with("take_along_axis", ctx, |_, context| {
         decode!(context; x, index, out);
         along::take_along_axis(context, x, index, axis, out)
@@ -161,7 +171,14 @@ pub unsafe extern "C" fn rowcl_take_along_axis(ctx: Option<&rowcl_context>, x: O
 /// The reverse of `rowcl_take_along_axis`: `src` broadcasts to the shape that it would give. `op`
 /// is a `ROWCL_OP_*`, and treats duplicates as in `rowcl_scatter_rows`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn rowcl_put_along_axis(ctx: Option<&rowcl_context>, dst: Option<&rowcl_array>, index: Option<&rowcl_array>, src: Option<&rowcl_array>, axis: i64, op: u32) -> rowcl_status {
+pub unsafe extern "C" fn rowcl_put_along_axis(
+    ctx: Option<&rowcl_context>,
+    dst: Option<&rowcl_array>,
+    index: Option<&rowcl_array>,
+    src: Option<&rowcl_array>,
+    axis: i64,
+    op: u32,
+) -> rowcl_status {
     with("put_along_axis", ctx, |_, context| {
         decode!(context; dst, index, src);
         along::put_along_axis(context, [dst, index, src], axis, options::op(op, Op::Add)?)

@@ -10,17 +10,17 @@ use super::context::rowcl_context;
 use super::handle::{required, with};
 use super::options::{self, Options, ROWCL_OP_SUM, element_bits, expect_reserved, flag};
 use super::status::{guard, rowcl_status};
+use crate::array::view::View;
 use crate::error::{Result, ensure};
 use crate::kernel::shared::Op;
 use crate::ops::scaled::Scaled;
 use crate::ops::span::all::all_spans;
-use crate::array::view::View;
+use crate::ops::span::all_grad::all_spans_grad;
 use crate::ops::span::all_pooled::AllOf;
 use crate::ops::span::pool_grad::Gradients;
-use crate::ops::span::terms::Pooling;
-use crate::ops::span::all_grad::all_spans_grad;
 use crate::ops::span::reduce::{Reduction, span_reduce};
 use crate::ops::span::reduce_grad::span_reduce_grad;
+use crate::ops::span::terms::Pooling;
 use crate::ops::span::widths::{Widths, span_bounds};
 
 /// (..., spans, features): by width and then by start, only the spans that fit the length.
@@ -93,10 +93,19 @@ impl rowcl_span_options {
 }
 
 impl rowcl_all_spans_options {
-    pub(super) fn spans<'a>(self, max_width: i64, lengths: Option<&'a View<'a>>, scores: Option<&'a View<'a>>) -> Result<AllOf<'a>> {
+    pub(super) fn spans<'a>(
+        self,
+        max_width: i64,
+        lengths: Option<&'a View<'a>>,
+        scores: Option<&'a View<'a>>,
+    ) -> Result<AllOf<'a>> {
         expect_reserved(self.reserved)?;
         let (layout, op) = (self.layout, options::op(self.op, Op::Sum)?);
-        ensure!(matches!(layout, ROWCL_LAYOUT_PACKED | ROWCL_LAYOUT_PADDED), Value, "options.layout is {layout}, which is not a layout");
+        ensure!(
+            matches!(layout, ROWCL_LAYOUT_PACKED | ROWCL_LAYOUT_PADDED),
+            Value,
+            "options.layout is {layout}, which is not a layout"
+        );
         let widths = Widths { min: self.min_width, max: max_width, padded: layout == ROWCL_LAYOUT_PADDED };
         Ok(AllOf { widths, lengths, scores, op, axis: flag("has_axis", self.has_axis)?.then_some(self.axis.into()) })
     }
@@ -184,7 +193,7 @@ pub unsafe extern "C" fn rowcl_all_spans(
         // SAFETY: the caller passes NULL or an options struct, and NULL or one element.
         let (options, empty) = unsafe { (options::read(options)?, element_bits(empty, x.dtype.size())) };
         all_spans(context, x, options.spans(max_width, lengths, None)?, empty, out)
-})
+    })
 }
 
 /// Writes the gradient with respect to `x` to `out`, given `grad` for `rowcl_all_spans`'s result.
@@ -203,8 +212,8 @@ pub unsafe extern "C" fn rowcl_all_spans_grad(
         decode!(context; grad, out; optional x, lengths);
         // SAFETY: the caller passes NULL or an options struct.
         let all = unsafe { options::read(options) }?.spans(max_width, lengths, None)?;
-all_spans_grad(context, grad, x, all, Gradients::of_x(out))
-})
+        all_spans_grad(context, grad, x, all, Gradients::of_x(out))
+    })
 }
 
 /// The number of spans in the packed layout. Needs no device.

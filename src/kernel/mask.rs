@@ -14,7 +14,8 @@ pub const INTO_ARRAY: Mode = Mode::named("SCATTER");
 
 pub static WHERE_ROWS: Program = Program { name: "where_rows", file: "mask/where_rows.cl", ..MOVING };
 pub static WHERE_ELEMENTS: Program = Program { name: "where_elements", file: "mask/where_elements.cl", ..MOVING };
-pub static DENSE_WHERE: Program = Program { name: "dense_where", file: "mask/dense_where.cl", types: DType::WORDS, ..DENSE };
+pub static DENSE_WHERE: Program =
+    Program { name: "dense_where", file: "mask/dense_where.cl", types: DType::WORDS, ..DENSE };
 pub static COUNT: Program = Program { name: "count_mask", file: "mask/count.cl", ..PLAIN };
 pub static COMPACT: Program =
     Program { name: "compact", types: DType::WORDS, modes: &[INTO_LIST, INTO_ARRAY], ..COMPACTING };
@@ -22,7 +23,8 @@ pub static POSITIONS: Program =
     Program { name: "positions", types: &[DType::U32, DType::U64], modes: &[Mode::named("POSITIONS")], ..COMPACTING };
 pub static COMPACT_ROWS: Program = Program { name: "compact_rows", file: "mask/compact_rows.cl", ..MOVING };
 
-pub const PROGRAMS: &[&Program] = &[&WHERE_ROWS, &WHERE_ELEMENTS, &DENSE_WHERE, &COUNT, &COMPACT, &POSITIONS, &COMPACT_ROWS];
+pub const PROGRAMS: &[&Program] =
+    &[&WHERE_ROWS, &WHERE_ELEMENTS, &DENSE_WHERE, &COUNT, &COMPACT, &POSITIONS, &COMPACT_ROWS];
 
 declare! {
     constants {

@@ -134,7 +134,9 @@ impl Program {
             (_, Profile::Cpu) => self.cpu_lanes,
             (Vectors::Fixed, Profile::Gpu) => 4,
             // Eight positions or extras would overfill the registers.
-            (_, Profile::Gpu) => 16 / if mode.keeps_positions || mode.extras > 0 { dtype.number_size() } else { dtype.size() },
+            (_, Profile::Gpu) => {
+                16 / if mode.keeps_positions || mode.extras > 0 { dtype.number_size() } else { dtype.size() }
+            }
         };
         let strip = match self.vectors {
             _ if profile == Profile::Gpu => 1,
@@ -143,7 +145,7 @@ impl Program {
             // These lie on the stack.
             Vectors::Walking | Vectors::Strips => {
                 let lane_bytes = dtype.number_size() * (1 + mode.extras) + 8 * i64::from(mode.keeps_positions);
-(4 * self.cpu_strip / lane_bytes).max(1)
+                (4 * self.cpu_strip / lane_bytes).max(1)
             }
             _ => self.cpu_strip,
         };

@@ -6,7 +6,9 @@ use super::declare::{Pointer, Shared, Type, declare};
 use super::dtype::DType;
 use super::primitive::{DENSE, EXTREME, Pass, REDUCING, SUM, WALKING};
 use super::program::{PLAIN, Profile, Program};
-use super::shared::{Action, Check, DenseRows, Entries, Gate, Grid, Indexes, Layout, List, Op, Operand, Partials, Pieces, Shares, Walk};
+use super::shared::{
+    Action, Check, DenseRows, Entries, Gate, Grid, Indexes, Layout, List, Op, Operand, Partials, Pieces, Shares, Walk,
+};
 
 pub static CHECK_INDEXES: Program = Program { name: "check_indexes", file: "rows/check.cl", ..PLAIN };
 pub static GATHER: Program = Program { name: "gather", file: "rows/gather.cl", ..WALKING };
@@ -26,7 +28,8 @@ pub static PLAN: Program = Program { name: "plan", file: "rows/plan.cl", ..WALKI
 
 pub static ALONG: Program = Program { name: "along", file: "rows/along.cl", types: DType::WORDS, ..PLAIN };
 
-pub const PROGRAMS: &[&Program] = &[&ALONG, &CHECK_INDEXES, &GATHER, &DENSE_GATHER, &SCATTER_COPY, &SCATTER_REDUCE, &SCATTER_SCALARS, &PLAN];
+pub const PROGRAMS: &[&Program] =
+    &[&ALONG, &CHECK_INDEXES, &GATHER, &DENSE_GATHER, &SCATTER_COPY, &SCATTER_REDUCE, &SCATTER_SCALARS, &PLAN];
 
 /// What a negative index means. Numbered as in the C ABI.
 #[repr(i64)]

@@ -2,8 +2,8 @@
 
 use super::declare::{Pointer, declare};
 use super::dtype::DType;
-use super::program::{PLAIN, Program, Vectors};
 use super::primitive::{KeyHalves, Picking};
+use super::program::{PLAIN, Program, Vectors};
 use super::shared::{Check, Divisor, Gate, Grid, Indexes, List, Operand, Region, Shares};
 use super::span::SpanLists;
 
@@ -20,7 +20,13 @@ const ON_FLOATS: Program = Program { types: DType::FLOATS, vectors: Vectors::Fix
 pub static WEIGHTED: Program = Program { name: "weighted", file: "sample/weighted.cl", cpu_strip: 32, ..ON_FLOATS };
 pub static RACE: Program = Program { name: "race", file: "sample/race.cl", ..ON_FLOATS };
 pub static LOGITS: Program = Program { name: "logits", file: "sample/logits.cl", ..ON_FLOATS };
-pub static TOP_K: Program = Program { name: "top_k", file: "sample/top_k.cl", types: DType::WORDS, avx512: &[DType::U16, DType::U32], ..ON_FLOATS };
+pub static TOP_K: Program = Program {
+    name: "top_k",
+    file: "sample/top_k.cl",
+    types: DType::WORDS,
+    avx512: &[DType::U16, DType::U32],
+    ..ON_FLOATS
+};
 pub const PROGRAMS: &[&Program] = &[&UNIFORM, &WEIGHTED, &RACE, &LOGITS, &TOP_K];
 
 declare! {

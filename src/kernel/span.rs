@@ -3,9 +3,11 @@
 use super::declare::{Pointer, declare};
 use super::dtype::DType;
 use super::primitive::{CENTRED, EXTREME, MOMENTS, REDUCING, ROUTED, SCALED, SCORED, SUM, WINNER};
-use super::rows::RowIndex;
 use super::program::{PLAIN, Program, Vectors};
-use super::shared::{Action, Check, Divisor, Entries, Gate, Grid, Indexes, List, Op, Operand, Partials, Region, Shares};
+use super::rows::RowIndex;
+use super::shared::{
+    Action, Check, Divisor, Entries, Gate, Grid, Indexes, List, Op, Operand, Partials, Region, Shares,
+};
 
 const EVERY_WIDTH: Program =
     Program { types: DType::NUMBERS, modes: &[SUM, EXTREME], vectors: Vectors::Walking, ..PLAIN };
@@ -21,14 +23,19 @@ pub static ALL_SPANS_GRAD: Program =
     Program { name: "all_spans_grad", file: "span/all_spans_grad.cl", cpu_strip: 128, ..EVERY_WIDTH };
 pub static LEADS: Program = Program { name: "span_leads", file: "span/leads.cl", modes: PLAIN.modes, ..EVERY_WIDTH };
 
-const POOLING: Program = Program { types: DType::FLOATS, cpu_strip: 192, ..REDUCING };
-pub static POOL: Program = Program { name: "span_pool", file: REDUCE.file, modes: &[SCALED, SCORED, MOMENTS], ..POOLING };
-pub static POOL_GRAD: Program = Program { name: "span_pool_grad", file: REDUCE_GRAD.file, modes: &[SCALED, CENTRED], avx512: &[], ..POOLING };
+const POOLING: Program = Program { types: DType::FLOATS, ..REDUCING };
+pub static POOL: Program =
+    Program { name: "span_pool", file: REDUCE.file, modes: &[SCALED, SCORED, MOMENTS], ..POOLING };
+pub static POOL_GRAD: Program =
+    Program { name: "span_pool_grad", file: REDUCE_GRAD.file, modes: &[SCALED, CENTRED], avx512: &[], ..POOLING };
 /// Its rows are mostly a few heads of attention.
-pub static SOFTMAX: Program = Program { name: "span_softmax", file: "span/softmax.cl", modes: &[SCALED, SUM], cpu_lanes: 8, ..POOLING };
-pub static DOTS: Program = Program { name: "dots", file: "span/dots.cl", types: DType::FLOATS, vectors: Vectors::Fixed, ..PLAIN };
+pub static SOFTMAX: Program =
+    Program { name: "span_softmax", file: "span/softmax.cl", modes: &[SCALED, SUM], cpu_lanes: 8, ..POOLING };
+pub static DOTS: Program =
+    Program { name: "dots", file: "span/dots.cl", types: DType::FLOATS, vectors: Vectors::Fixed, ..PLAIN };
 
-pub const PROGRAMS: &[&Program] = &[&POOL, &POOL_GRAD, &SOFTMAX, &DOTS, &PREPARE, &REDUCE, &REDUCE_GRAD, &ALL_SPANS, &ALL_SPANS_GRAD, &LEADS];
+pub const PROGRAMS: &[&Program] =
+    &[&POOL, &POOL_GRAD, &SOFTMAX, &DOTS, &PREPARE, &REDUCE, &REDUCE_GRAD, &ALL_SPANS, &ALL_SPANS_GRAD, &LEADS];
 
 declare! {
     constants {

@@ -15,7 +15,12 @@ pub fn pieces(tuning: &Tuning, space: &Space, size: i64) -> Option<Pieces> {
     let per_row = space.column.extent * size / PIECE;
     let count = Some(per_row * space.row.extent).filter(|count| (1..1 << 31).contains(count))? as u32;
     let shift = bits_for(per_row) as u32;
-    Some(Pieces { count, per_row: per_row as u32, multiplier: (1u64 << (31 + shift)).div_ceil(per_row as u64) as u32, shift })
+    Some(Pieces {
+        count,
+        per_row: per_row as u32,
+        multiplier: (1u64 << (31 + shift)).div_ceil(per_row as u64) as u32,
+        shift,
+    })
 }
 
 /// A view whose elements take `size` bytes, where the pieces hold elements of `word_size`.

@@ -24,12 +24,18 @@ impl Effect {
 
     /// These views of the space as a tight kernel takes them, if one can do this.
     #[inline(always)] // A CPU gets no further than the first test.
-    pub fn dense<'a, const N: usize>(self, tuning: &Tuning, space: &Space<'a>, views: [usize; N]) -> Option<(Pieces, [DenseRows<'a>; N])> {
+    pub fn dense<'a, const N: usize>(
+        self,
+        tuning: &Tuning,
+        space: &Space<'a>,
+        views: [usize; N],
+    ) -> Option<(Pieces, [DenseRows<'a>; N])> {
         if !tuning.is_gpu() || !DType::WORDS.contains(&self.dtype) {
             return None;
         }
         let size = self.dtype.size();
-        let (pieces, rows) = (dense::pieces(tuning, space, size)?, views.map(|view| dense::rows(space, view, size, size)));
+        let (pieces, rows) =
+            (dense::pieces(tuning, space, size)?, views.map(|view| dense::rows(space, view, size, size)));
         rows.iter().all(Option::is_some).then(|| (pieces, rows.map(|rows| rows.expect("dense rows"))))
     }
 }

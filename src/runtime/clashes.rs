@@ -15,7 +15,9 @@ pub enum Access {
     /// Each element is read only to compute the output's element at the same position.
     ReadInStep,
     /// Only the rows that the call's last array names are read. Negative names may count from the end.
-    ReadRows { wraps: bool },
+    ReadRows {
+        wraps: bool,
+    },
     /// Every element is overwritten.
     Write,
     /// Every element is read and overwritten.
@@ -23,7 +25,9 @@ pub enum Access {
     /// Some elements are modified. The others belong to someone else.
     Update,
     /// Only the rows that the call's last array names are modified.
-    UpdateRows { wraps: bool },
+    UpdateRows {
+        wraps: bool,
+    },
     /// A list, of which `Call::prefix` elements are overwritten.
     Prefix,
     /// Written even by a call that fails on its data.

@@ -17,12 +17,15 @@ impl NamedRows {
     pub fn find(index: &View, span: HostSpan, height: i64, wraps: bool) -> Result<Self> {
         let size = index.dtype.size() as usize;
         let value_at = |i: i64| span.part((index.offset + i * index.strides[0]) as usize, size).integer();
-        let row_of = |value: i64| Some(if wraps && value < 0 { value + height } else { value }).filter(|row| (0..height).contains(row));
+        let row_of = |value: i64| {
+            Some(if wraps && value < 0 { value + height } else { value }).filter(|row| (0..height).contains(row))
+        };
         let values = collect((0..index.count()).map(value_at))?;
         let mut rows = collect(values.iter().copied().filter_map(row_of))?;
         rows.sort_unstable();
         rows.dedup();
-        let renumbered = |&value: &i64| row_of(value).map_or(value, |row| rows.partition_point(|&other| other < row) as i64);
+        let renumbered =
+            |&value: &i64| row_of(value).map_or(value, |row| rows.partition_point(|&other| other < row) as i64);
         let index = match size {
             4 => collect(values.iter().flat_map(|value| (renumbered(value) as i32).to_ne_bytes())),
             _ => collect(values.iter().flat_map(|value| renumbered(value).to_ne_bytes())),

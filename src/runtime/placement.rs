@@ -157,7 +157,9 @@ impl<'a> Placement<'a> {
                     Staged::of_rows(call, view, span, access, &rows)
                 }
                 None if i + 1 == arrays.len() && renumbered.is_some() => continue,
-                None if twins.iter().any(|twin| twin.1 == i) && access == Access::Write => Staged::whole(call, view, span, Access::Update),
+                None if twins.iter().any(|twin| twin.1 == i) && access == Access::Write => {
+                    Staged::whole(call, view, span, Access::Update)
+                }
                 None if matches!(access, Access::UpdateRows { .. }) => Staged::whole(call, view, span, Access::Update),
                 None => Staged::whole(call, view, span, access),
             };
@@ -184,7 +186,9 @@ impl<'a> Placement<'a> {
         let (Access::ReadRows { wraps } | Access::UpdateRows { wraps }) = access else { return Ok(None) };
         let (index, height) = (self.arrays[self.arrays.len() - 1].0, table.shape[0]);
         match index.storage {
-            Storage::Host(span) if index.rank() == 1 && index.count() < height.min(1 << 31) && table.strides[0] != 0 => {
+            Storage::Host(span)
+                if index.rank() == 1 && index.count() < height.min(1 << 31) && table.strides[0] != 0 =>
+            {
                 Ok(Some((NamedRows::find(index, span, height, wraps)?, span)))
             }
             _ => Ok(None),

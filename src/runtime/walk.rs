@@ -4,9 +4,9 @@ use super::call::Call;
 use crate::array::view::View;
 use crate::error::Result;
 use crate::kernel::declare::ParameterBlock;
+use crate::kernel::dtype::DType;
 use crate::kernel::primitive::{COPY, CopyDense, CopyRows, DENSE_COPY};
 use crate::kernel::program::{Mode, Program};
-use crate::kernel::dtype::DType;
 
 use crate::kernel::shared::{Pieces, Walk};
 use crate::layout::space::Space;
@@ -30,7 +30,13 @@ pub fn walk<'a, Block: ParameterBlock>(
 }
 
 /// Launches a kernel built on dense.cl.
-pub fn dense(call: &Call, program: &'static Program, word: DType, pieces: Pieces, block: &dyn ParameterBlock) -> Result<()> {
+pub fn dense(
+    call: &Call,
+    program: &'static Program,
+    word: DType,
+    pieces: Pieces,
+    block: &dyn ParameterBlock,
+) -> Result<()> {
     let variant = call.tuning.variant(program, word, Mode::PLAIN, true);
     call.launch_groups(&variant, pieces.groups(call.group_size(&variant)?), block)
 }

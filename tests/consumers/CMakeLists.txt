@@ -1,7 +1,15 @@
 cmake_minimum_required(VERSION 3.16)
 project(consumer CXX)
 
-find_package(rowcl 0.1 REQUIRED)
+if(FETCH_FROM)
+  include(FetchContent)
+  FetchContent_Declare(rowcl SOURCE_DIR "${FETCH_FROM}")
+  FetchContent_MakeAvailable(rowcl)
+elseif(VENDORED_IN)
+  add_subdirectory("${VENDORED_IN}" _deps/rowcl-build)
+else()
+  find_package(rowcl 0.1 REQUIRED)
+endif()
 set(CMAKE_CXX_STANDARD 11)
 set(CMAKE_CXX_EXTENSIONS OFF)
 # Warnings in rowcl's headers count too.

@@ -86,15 +86,18 @@ static void typed(const rowcl::Context &ctx) {
   Floats out(2);
   Ints starts{0, 1}, ends{2, 1}, index(2);
   for (rowcl::Empty empty : {rowcl::Empty(-1.5), rowcl::Empty(&lowest)}) {
-    ctx.span_reduce(rowcl::view(x), rowcl::view(starts), rowcl::view(ends), empty, rowcl::view(out), nullptr, rowcl::Op::max);
+    ctx.span_reduce(rowcl::view(x), rowcl::view(starts), rowcl::view(ends), empty, rowcl::view(out),
+                    nullptr, rowcl::Op::max);
     assert((out == Floats{2, -1.5}));
   }
   assert(*static_cast<const uint16_t *>(rowcl::Empty(-1.5).as(ROWCL_F16)) == 0xbe00);
   assert(*static_cast<const uint16_t *>(rowcl::Empty(-1.5).as(ROWCL_BF16)) == 0xbfc0);
   ctx.top_k(rowcl::view(x), 2, true, nullptr, rowcl::view(index));
   assert((index == Ints{2, 1}));
-  ctx.take_along_axis(rowcl::view(x.data(), 1, 3), rowcl::view(index.data(), 1, 2), 1, rowcl::view(out.data(), 1, 2));
-  ctx.scatter_rows(rowcl::view(out), rowcl::scalar(-1), rowcl::scalar(5.0f), {rowcl::Op::add, rowcl::Negative::wrap});
+  ctx.take_along_axis(rowcl::view(x.data(), 1, 3), rowcl::view(index.data(), 1, 2), 1,
+                      rowcl::view(out.data(), 1, 2));
+  ctx.scatter_rows(rowcl::view(out), rowcl::scalar(-1), rowcl::scalar(5.0f),
+                   {rowcl::Op::add, rowcl::Negative::wrap});
   assert((out == Floats{3, 7}));
 }
 #else

@@ -44,6 +44,32 @@ def test_cpp_links_through_cmake(shell, prefix):
     assert "librowcl" not in shell("readelf -d static")
 
 
+FINDER = """
+cmake_minimum_required(VERSION 3.16)
+project(finder NONE)
+find_package(rowcl REQUIRED)
+file(GENERATE OUTPUT found CONTENT "$<TARGET_FILE:rowcl::rowcl>
+$<TARGET_LINKER_FILE:rowcl::rowcl>
+$<TARGET_FILE:rowcl::static>")
+"""
+
+
+@pytest.mark.parametrize(
+    ("uname", "system", "files"),
+    [
+        ("Darwin", "Darwin", ["librowcl.dylib", "librowcl.dylib", "librowcl.a"]),
+        ("MINGW64_NT", "Windows", ["rowcl.dll", "rowcl.dll.lib", "rowcl.lib"]),
+    ],
+)
+def test_cmake_finds_what_is_installed_on_other_systems(shell, tmp_path, uname, system, files):
+    for name in files:
+        (tmp_path / name).write_text(name)
+    (tmp_path / "CMakeLists.txt").write_text(FINDER)
+    shell(f"SYSTEM={uname} VERSION={VERSION} PREFIX=$PWD/to LIBDIR=$PWD/to/lib {ROOT}/packaging/install .")
+    shell(f"cmake -B build -DCMAKE_SYSTEM_NAME={system} -DCMAKE_PREFIX_PATH=$PWD/to")
+    assert [Path(path).read_text() for path in shell("cat build/found").splitlines()] == files
+
+
 @pytest.mark.parametrize("release", sorted(path.name for path in (HERE / "frozen").iterdir()))
 def test_programs_built_against_a_released_header_still_run(shell, prefix, release):
     include = f"-I{HERE}/frozen/{release}"

@@ -1,32 +1,48 @@
-"""The ways to adopt rowcl that need Go, or a Clang from PyPI."""
+"""The ways to adopt rowcl that need Go, or build it anew."""
 
 import os
 import re
 import shutil
+import zipfile
 
 from helpers import ROOT, without_opencl
 
+# Unoptimised Rust keeps the builds short.
+QUICKLY = "CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_LTO=off"
+QUICKLY += f" ROWCL_OBJECT_CACHE={ROOT}/target/objects"
 
-def test_go_vendors_the_static_library(shell, prefix, tmp_path):
+
+def hidden(folder):
+    return f"LD_LIBRARY_PATH={without_opencl(folder)['LD_LIBRARY_PATH']}"
+
+
+def test_go_vendors_the_static_library_and_needs_no_opencl(shell, prefix, tmp_path):
     shutil.copytree(ROOT / "examples/go", tmp_path, dirs_exist_ok=True)
     shell(f"mkdir rowcl && cp {prefix}/lib/librowcl.a {prefix}/include/rowcl.h rowcl")
     go = f"CGO_ENABLED=1 CC=cc {os.environ['TOOLS']}/go/bin/go"
-    rows, error = shell(f"{go} vet && {go} run .").splitlines()
+    rows, error = shell(f"{go} vet && {hidden(tmp_path)} {go} run .").splitlines()
     assert rows == "[5 6 1 2] <nil>"
     assert "index[1]" in error
 
 
+def test_cmake_builds_it_inside_another_project(shell, tmp_path):
+    for way in (f"-DFETCH_FROM={ROOT}", f"-DFETCH_FROM= -DVENDORED_IN={ROOT}"):
+        shell(f"cmake -S {ROOT}/tests/consumers -B . {way} && {QUICKLY} cmake --build .")
+        shell(f"export {hidden(tmp_path)} && ./shared && ./static")
+        assert f"{tmp_path}/_deps/rowcl-build" in shell("ldd shared && rm shared static")
+
+
 def test_every_python_route_gives_a_working_package(shell, tmp_path):
     python = f"{os.environ['TOOLS']}/venv/bin/python"
-    hidden = f"LD_LIBRARY_PATH={without_opencl(tmp_path)['LD_LIBRARY_PATH']}"
-    # An unoptimised build in one folder keeps the five builds short.
-    cargo = f"CARGO_TARGET_DIR={ROOT}/target/wheels CARGO_PROFILE_RELEASE_OPT_LEVEL=0"
-    cargo += f" CARGO_PROFILE_RELEASE_LTO=off ROWCL_OBJECT_CACHE={ROOT}/target/objects"
+    cargo = f"CARGO_TARGET_DIR={ROOT}/target/wheels {QUICKLY}"
     shell(f"{cargo} {python} -m build --outdir . {ROOT}")
     shell(f"{python} -m venv fresh")
-    for source in ["*.whl", "*.tar.gz", ROOT, f"git+file://{ROOT}"]:
+    shell(f"PATH={os.environ['TOOLS']}/venv/bin:$PATH auditwheel repair *.whl")
+    (repaired,) = tmp_path.glob("wheelhouse/*manylinux*.whl")
+    assert not [name for name in zipfile.ZipFile(repaired).namelist() if ".libs/" in name]
+    for source in [repaired, "*.tar.gz", ROOT, f"git+file://{ROOT}"]:
         shell(f"{cargo} fresh/bin/pip install {source}")
-        assert "answers: ok" in shell(f"{hidden} fresh/bin/python -m rowcl")
+        assert "answers: ok" in shell(f"{hidden(tmp_path)} fresh/bin/python -m rowcl")
         assert list(tmp_path.glob("fresh/lib/*/site-packages/rowcl/py.typed"))
         assert re.findall(r"^\w+", shell("fresh/bin/pip freeze"), re.MULTILINE) == [
             "numpy",

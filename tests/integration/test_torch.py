@@ -152,9 +152,9 @@ def test_a_derivative_or_a_trace_that_would_be_wrong_raises():
         for function in (lambda x: sums(x, "max"), lambda x: rowcl.gather_rows(x, [0])):
             with pytest.raises(rowcl.Error, match=r"tangent|reverse mode"):
                 function(forward.make_dual(x, torch.ones(3)))
-    for function in (sums, lambda x: rowcl.where([1, 0, 1], x, 0)):
-        with pytest.raises((rowcl.Error, RuntimeError), match=r"jit\.trace"):
-            torch.jit.trace(function, x)
+    with pytest.raises(rowcl.Error, match=r"jit\.trace"):
+        torch.jit.trace(lambda x: rowcl.where([1, 0, 1], x, 0), x)
+    assert torch.equal(torch.jit.trace(sums, x)(3 * x), sums(3 * x))
 
 
 # Dynamo looks at `grad` after any graph break, and hides that warning only from display.

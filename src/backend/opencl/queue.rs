@@ -180,7 +180,22 @@ macro_rules! transfer {
                 1 => call!($one(queue, mem, waits, $offset, length, host, 0, null(), null_mut())),
                 _ => {
                     let [origin, zero, region] = [&origin, &zero, &region].map(|three| three.as_ptr());
-                    call!($several(queue, mem, waits, origin, zero, region, length, 0, pitch, 0, host, 0, null(), null_mut()))
+                    call!($several(
+                        queue,
+                        mem,
+                        waits,
+                        origin,
+                        zero,
+                        region,
+                        length,
+                        0,
+                        pitch,
+                        0,
+                        host,
+                        0,
+                        null(),
+                        null_mut()
+                    ))
                 }
             }
         }
@@ -222,7 +237,16 @@ impl Backend for OpenCl {
     }
 
     fn read(&self, from: &Allocation, offset: usize, into: Stripes, waits: bool) -> Result<()> {
-        transfer!(clEnqueueReadBuffer, clEnqueueReadBufferRect, self, from, offset, into, into.span.destination(), waits)
+        transfer!(
+            clEnqueueReadBuffer,
+            clEnqueueReadBufferRect,
+            self,
+            from,
+            offset,
+            into,
+            into.span.destination(),
+            waits
+        )
     }
 
     fn write(&self, into: &Allocation, offset: usize, from: Stripes, waits: bool) -> Result<()> {

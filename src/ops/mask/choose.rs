@@ -1,10 +1,10 @@
 //! `where` and `assign_where`.
 
+use crate::array::overlap::coincide;
 use crate::array::view::View;
 use crate::error::Result;
 use crate::kernel::dtype::DType;
 use crate::kernel::mask::{DENSE_WHERE, WHERE_ELEMENTS, WHERE_ROWS, Where, WhereDenseElements, WhereDenseRows};
-use crate::array::overlap::coincide;
 use crate::layout::dense;
 use crate::layout::space::Space;
 use crate::layout::walk::Effect;

@@ -10,10 +10,10 @@ use crate::kernel::mask::{COMPACT, COMPACT_ROWS, Compact, CompactRows, INTO_ARRA
 use crate::kernel::program::Variant;
 use crate::kernel::rows::{Negative, RowIndex};
 use crate::kernel::shared::Grid;
-use crate::ops::rows::gather::gather;
-use crate::ops::scaled::Scaled;
 use crate::layout::space::{Space, word_for};
 use crate::layout::walk::Effect;
+use crate::ops::rows::gather::gather;
+use crate::ops::scaled::Scaled;
 use crate::runtime::Access::{Prefix, Read, Report, Update};
 use crate::runtime::call::Call;
 use crate::runtime::context::Context;
@@ -95,7 +95,9 @@ pub fn flatnonzero(context: &Context, mask: &View, out: Option<&View>, count: Op
     let [list, total] = outputs(out, count, mask.count())?;
     let Some(out) = out else { return count_alone(context, mask, &total) };
     out.expect_room_for(mask.count() - 1)?;
-    context.run("flatnonzero", [(mask, Read), (&list, Prefix), (&total, Report)], |call, [mask, list, total]| list_positions(call, mask, list, total))
+    context.run("flatnonzero", [(mask, Read), (&list, Prefix), (&total, Report)], |call, [mask, list, total]| {
+        list_positions(call, mask, list, total)
+    })
 }
 
 fn list_positions(call: &mut Call, mask: &View, list: &View, count: &View) -> Result<()> {
@@ -103,26 +105,40 @@ fn list_positions(call: &mut Call, mask: &View, list: &View, count: &View) -> Re
     move_elements(call, &variant, &Space::ordered(&[mask, mask], DType::U8), list, too_little_room, count)
 }
 
-pub fn compress(context: &Context, [mask, x]: [&View; 2], axis: i64, out: Option<&View>, count: Option<&View>) -> Result<()> {
+pub fn compress(
+    context: &Context,
+    [mask, x]: [&View; 2],
+    axis: i64,
+    out: Option<&View>,
+    count: Option<&View>,
+) -> Result<()> {
     let axis = x.axis(axis)?;
     mask.expect_type(DType::MASKS)?;
     mask.expect_shape(&[x.shape[axis]])?;
     let Some(out) = out.filter(|_| x.rank() > 1) else {
-        return if out.is_some() { masked_select(context, x, mask, out, count) } else { flatnonzero(context, mask, None, count) };
+        return if out.is_some() {
+            masked_select(context, x, mask, out, count)
+        } else {
+            flatnonzero(context, mask, None, count)
+        };
     };
     let (mut shape, [_, total]) = (x.shape, outputs(Some(&View::absent(&[0])), count, mask.count())?);
     shape[axis] = out.shape.get(axis).copied().unwrap_or(0);
     out.expect_type_of(x)?;
     out.expect_shape(&shape)?;
     let (x, out) = (x.moved(axis, 1, 0), out.moved(axis, 1, 0));
-    context.run("compress", [(&out, Update), (&x, Read), (mask, Read), (&total, Report)], |call, [out, x, mask, total]| {
-        // Rows past the count keep an index that the gather skips.
-        let rows = call.scratch_array(DType::I64, &out.shape[..1])?;
-        call.fill(rows.memory().expect("scratch memory"), rows.count(), u64::MAX)?;
-        list_positions(call, mask, &rows, total)?;
-        let index = RowIndex { list: rows.as_list(), height: x.shape[0], negative: Negative::Skip };
-        gather(call, [out, x, &rows], index, Scaled::COPY)
-    })
+    context.run(
+        "compress",
+        [(&out, Update), (&x, Read), (mask, Read), (&total, Report)],
+        |call, [out, x, mask, total]| {
+            // Rows past the count keep an index that the gather skips.
+            let rows = call.scratch_array(DType::I64, &out.shape[..1])?;
+            call.fill(rows.memory().expect("scratch memory"), rows.count(), u64::MAX)?;
+            list_positions(call, mask, &rows, total)?;
+            let index = RowIndex { list: rows.as_list(), height: x.shape[0], negative: Negative::Skip };
+            gather(call, [out, x, &rows], index, Scaled::COPY)
+        },
+    )
 }
 
 fn count_alone(context: &Context, mask: &View, count: &View) -> Result<()> {
@@ -182,6 +198,7 @@ fn move_elements(
     } else {
         flat.step = 0;
     }
-    let moving = Compact { settling, mask, array: space.operand(0), list: flat, source_grid, source: source.operand(0) };
+    let moving =
+        Compact { settling, mask, array: space.operand(0), list: flat, source_grid, source: source.operand(0) };
     call.launch_groups(variant, mask.shares.per_list(), &moving)
 }

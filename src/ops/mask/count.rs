@@ -60,7 +60,13 @@ impl Tally {
 
     /// For a kernel that writes the total to `count`, if that has an element, and stops the call if
     /// it is above `capacity`.
-    pub fn settling<'s, 'c: 's>(&'s self, call: &mut Call<'c>, capacity: i64, too_many: Explain, count: &'s View) -> Result<SettleCount<'s>> {
+    pub fn settling<'s, 'c: 's>(
+        &'s self,
+        call: &mut Call<'c>,
+        capacity: i64,
+        too_many: Explain,
+        count: &'s View,
+    ) -> Result<SettleCount<'s>> {
         call.prefix = Some(self.total.clone());
         Ok(SettleCount {
             check: call.check(too_many, 0)?,

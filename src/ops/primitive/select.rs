@@ -67,7 +67,12 @@ impl Picks {
         Picking { tasks: self.tasks, shares: self.shares, wanted: self.wanted, pairs: self.pairs.pointer() }
     }
 
-    pub fn pick<'s, Block: ParameterBlock>(&'s self, call: &Call, variant: &Variant, block: impl FnOnce(Picking<'s>) -> Block) -> Result<()> {
+    pub fn pick<'s, Block: ParameterBlock>(
+        &'s self,
+        call: &Call,
+        variant: &Variant,
+        block: impl FnOnce(Picking<'s>) -> Block,
+    ) -> Result<()> {
         call.launch_groups(variant, self.tasks.per_list(), &block(self.picking()))
     }
 

@@ -48,7 +48,8 @@ pub fn sort(call: &mut Call, unsorted: Lists, bits: Range<i64>) -> Result<Lists>
     }
     let sorted = call.scratch(&[lists, count], if pairs { 16 } else { 8 })?;
     let grid = Grid::of_lists(call.tuning, lists, count, 4 * bits_for(count));
-    let sorting = SortShortLists { grid, shift: bits.start, entries: unsorted.memory.pointer(), sorted: sorted.pointer() };
+    let sorting =
+        SortShortLists { grid, shift: bits.start, entries: unsorted.memory.pointer(), sorted: sorted.pointer() };
     let groups = if call.tuning.is_gpu() { div_up(lists, RANKS >> bits_for(count)) } else { grid.tiles };
     call.launch_groups(&variant(call, &unsorted), groups, &sorting)?;
     Ok(Lists { memory: sorted, ..unsorted })
@@ -93,7 +94,8 @@ impl Radix {
     pub fn sort(&self, call: &mut Call, is_counted: bool) -> Result<Lists> {
         let Lists { memory: mut from, lists, count, pairs } = self.unsorted.clone();
         let (variant, first) = (variant(call, &self.unsorted), self.first_pass());
-        let (mut to, groups) = (call.scratch(&[lists, count], if pairs { 16 } else { 8 })?, lists * self.shares.per_list());
+        let (mut to, groups) =
+            (call.scratch(&[lists, count], if pairs { 16 } else { 8 })?, lists * self.shares.per_list());
         let mut counted: Option<Zeros> = None;
         for shift in self.bits.clone().step_by(self.digit_bits as usize) {
             let counts = counted.as_ref().map_or(first.counts, Zeros::region);
@@ -108,8 +110,16 @@ impl Radix {
             let (shift, words) = (shift + self.digit_bits, groups << self.digit_bits);
             let counts_next = !self.is_scanned && shift < self.bits.end && Zeros::are_in_stock(call, words);
             let zeros = counts_next.then(|| Zeros::new(call, words)).transpose()?;
-            let next = Pass { digit: Digit { shift, ..first.digit }, counts: zeros.as_ref().map_or(counts, Zeros::region), ..pass };
-            call.launch_groups(&variant, groups, &MoveEntries { pass, sorted: to.pointer(), counts_next: counts_next.into(), next })?;
+            let next = Pass {
+                digit: Digit { shift, ..first.digit },
+                counts: zeros.as_ref().map_or(counts, Zeros::region),
+                ..pass
+            };
+            call.launch_groups(
+                &variant,
+                groups,
+                &MoveEntries { pass, sorted: to.pointer(), counts_next: counts_next.into(), next },
+            )?;
             (counted, from, to) = (zeros, to, from);
         }
         Ok(Lists { memory: from, lists, count, pairs })

@@ -99,7 +99,13 @@ impl<'a> Strips<'a> {
     }
 
     /// The same for a tree that is aligned to term 0, where a GPU builds two levels in each launch.
-    pub fn build_aligned_tree<Block: ParameterBlock>(&self, call: &Call, terms: i64, longest: i64, block: impl Fn(Grid, i64) -> Block) -> Result<()> {
+    pub fn build_aligned_tree<Block: ParameterBlock>(
+        &self,
+        call: &Call,
+        terms: i64,
+        longest: i64,
+        block: impl Fn(Grid, i64) -> Block,
+    ) -> Result<()> {
         if !call.tuning.is_gpu() {
             return self.build_tree(call, terms, longest, block);
         }

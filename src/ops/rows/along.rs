@@ -28,7 +28,11 @@ fn list_shape(array: &View, index: &View, axis: i64) -> Result<(usize, Dims)> {
         *extent = if *extent == 1 { other } else { *extent };
     }
     let (name, own, other) = (array.name, Shape(&index.shape), Shape(&array.shape));
-    ensure!(fits, Value, "index has shape {own} and {name} has {other}; they must have one rank, and broadcast but for axis {axis}");
+    ensure!(
+        fits,
+        Value,
+        "index has shape {own} and {name} has {other}; they must have one rank, and broadcast but for axis {axis}"
+    );
     checked_count("the selection", &shape).map(|_| (axis, shape))
 }
 
@@ -117,17 +121,26 @@ fn put_in_order(call: &Call, named: &Named, axis: usize, word: DType) -> Result<
     let (count, list_step, index_step) = (list.shape[axis], list.strides[axis], index.strides[axis]);
     let goes_along = space.column.extent < FAN || named.step.abs() < space.column.strides[2].abs();
     let along = named.along(call, &space, 1, 2 * count);
-    call.launch(&variant(call, word), along.grid.tiles, &PutInOrder { along, count, list_step, index_step, goes_along: goes_along.into() })
+    call.launch(
+        &variant(call, word),
+        along.grid.tiles,
+        &PutInOrder { along, count, list_step, index_step, goes_along: goes_along.into() },
+    )
 }
 
 /// Scatters into `dst` as one list of elements, from its lowest to its highest.
 fn scatter_places(call: &mut Call, mut named: Named, dst: &View, scaled: Scaled) -> Result<()> {
     let (reach, size, count) = (dst.reach(), dst.dtype.size(), named.views[0].count());
-    let (src, places) = (reshaped(call, &named.views[0], &[count])?, call.scratch_array(DType::I64, &named.views[0].shape)?);
+    let (src, places) =
+        (reshaped(call, &named.views[0], &[count])?, call.scratch_array(DType::I64, &named.views[0].shape)?);
     named.views[0] = places.clone();
     let space = Space::elementwise(&named.views.each_ref(), DType::U64);
     let along = named.along(call, &space, 1, 2);
-    call.launch(&variant(call, DType::U32), along.grid.tiles, &ListPlaces { along, lowest: reach.start, size_bits: size.ilog2().into() })?;
+    call.launch(
+        &variant(call, DType::U32),
+        along.grid.tiles,
+        &ListPlaces { along, lowest: reach.start, size_bits: size.ilog2().into() },
+    )?;
     let (height, places) = ((reach.end - reach.start) / size, places.reshaped(&[count]).expect("a dense array"));
     let flat = View { offset: reach.start, shape: dims(&[height]), strides: dims(&[size]), ..dst.clone() };
     let index = RowIndex { list: places.as_list(), height, negative: Negative::Error };

@@ -8,9 +8,9 @@ use crate::kernel::dtype::DType;
 use crate::kernel::rows::{DENSE_GATHER, DenseIndex, GATHER, Gather, GatherDense, Negative, RowIndex};
 use crate::kernel::shared::Op;
 use crate::layout::space::Space;
+use crate::ops::primitive::reshape::run_reshaped;
 use crate::ops::scaled::Scaled;
 use crate::runtime::Access::{Modify, Read, ReadInStep, ReadRows, Update, Write};
-use crate::ops::primitive::reshape::run_reshaped;
 use crate::runtime::call::Call;
 use crate::runtime::context::Context;
 use crate::runtime::fault::Position;
@@ -27,12 +27,19 @@ pub fn treatment(op: Op, negative: Negative) -> (Negative, Access) {
 }
 
 fn dense_index<'a>(RowIndex { list, height, negative }: RowIndex<'a>, view: &View) -> Option<DenseIndex<'a>> {
-    let fits = matches!(negative, Negative::Error | Negative::Wrap) && height < 1 << 31 && view.reach().end / 4 < 1 << 32;
+    let fits =
+        matches!(negative, Negative::Error | Negative::Wrap) && height < 1 << 31 && view.reach().end / 4 < 1 << 32;
     let (first, step) = ((list.offset / 4) as u32, (list.step / 4) as u32);
     fits.then_some(DenseIndex { data: list.data, first, step, height: height as u32, unused: 0 })
 }
 
-pub fn gather_rows(context: &Context, [src, index, out]: [&View; 3], axis: i64, scaled: Scaled, negative: Negative) -> Result<()> {
+pub fn gather_rows(
+    context: &Context,
+    [src, index, out]: [&View; 3],
+    axis: i64,
+    scaled: Scaled,
+    negative: Negative,
+) -> Result<()> {
     index.expect_type(DType::INDEXES)?;
     let (negative, access) = treatment(scaled.op, negative);
     // On the device, src may have only the rows that are named.
@@ -53,7 +60,12 @@ pub fn gather_rows(context: &Context, [src, index, out]: [&View; 3], axis: i64, 
     out.expect_shape(&indexed_shape(src, index, axis)?)?;
     let (out, src, count) = (out.moved(axis, index.rank(), 0), src.moved(axis, 1, 0), index.count());
     let rows = shape_of_rows(&src, count)?;
-    run_reshaped(context, "gather_rows", [(&out, access, &rows), (&src, named, &src.shape), (index, Read, &[count])], body)
+    run_reshaped(
+        context,
+        "gather_rows",
+        [(&out, access, &rows), (&src, named, &src.shape), (index, Read, &[count])],
+        body,
+    )
 }
 
 /// `listed` holds the index, which is known to be good.
@@ -67,7 +79,12 @@ pub fn gather(call: &Call, [out, src, listed]: [&View; 3], index: RowIndex, scal
         let block = GatherDense { pieces, gate: call.gate(), out, src, index };
         return walk::dense(call, &DENSE_GATHER, DType::U32, pieces, &block);
     }
-    walk::walk(call, &GATHER, &space, effect, |walk| Gather { walk, out: space.operand(0), src: space.operand(1), index })
+    walk::walk(call, &GATHER, &space, effect, |walk| Gather {
+        walk,
+        out: space.operand(0),
+        src: space.operand(1),
+        index,
+    })
 }
 
 pub fn copy_rows(context: &Context, dst: &View, src: &View, scaled: Scaled) -> Result<()> {

@@ -34,8 +34,18 @@ pub fn cluster_indexes(call: &mut Call, Indexing { index, count, row_length }: I
     let (layout, variant) = (entry_layout(count, index.height, count)?, call.tuning.only(&CHECK_INDEXES));
     let (memory, bits) = (call.scratch(&[count], 8)?, key_bits(layout));
     let (check, shares) = (call.check(out_of_range, row_length)?, Shares::for_check(call.tuning, count));
-    let no_pass = Pass { shares, digit: Digit { shift: 0, values: 0 }, entries: memory.pointer(), counts: Region::UNUSED, is_scanned: 0 };
-    let unsorted = ListEntries { checking: CheckIndexes { check, shares, index }, position_bits: layout.position_bits, pass: no_pass };
+    let no_pass = Pass {
+        shares,
+        digit: Digit { shift: 0, values: 0 },
+        entries: memory.pointer(),
+        counts: Region::UNUSED,
+        is_scanned: 0,
+    };
+    let unsorted = ListEntries {
+        checking: CheckIndexes { check, shares, index },
+        position_bits: layout.position_bits,
+        pass: no_pass,
+    };
 
     let is_short = sort::is_short(call, count, &bits);
     if is_short && call.tuning.is_gpu() {

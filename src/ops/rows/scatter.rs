@@ -4,10 +4,8 @@ use super::bank::bank;
 use super::index::{Indexing, check_indexes, cluster_indexes};
 use super::shapes::{SCATTER_OPS, indexed_shape, shape_of_rows};
 use crate::array::view::View;
-use crate::kernel::dtype::DType;
-use crate::ops::primitive::reshape::run_reshaped;
-use crate::runtime::fault::Position;
 use crate::error::Result;
+use crate::kernel::dtype::DType;
 use crate::kernel::primitive::{EXTREME, FAN, FAN_BITS, SUM};
 use crate::kernel::rows::{
     BuildScatterLevel, Negative, RowIndex, SCATTER_COPY, SCATTER_REDUCE, SCATTER_SCALARS, ScatterCopy, ScatterReduce,
@@ -16,11 +14,13 @@ use crate::kernel::rows::{
 use crate::kernel::shared::{Action, Op};
 use crate::layout::space::Space;
 use crate::ops::primitive::clusters::Clusters;
+use crate::ops::primitive::reshape::run_reshaped;
 use crate::ops::primitive::tree::Strips;
 use crate::ops::scaled::Scaled;
 use crate::runtime::Access::{Read, UpdateRows};
 use crate::runtime::call::Call;
 use crate::runtime::context::Context;
+use crate::runtime::fault::Position;
 use crate::runtime::walk;
 
 /// Positions of source rows, clustered by destination.
@@ -34,7 +34,13 @@ pub struct Destinations {
     pub keys: i64,
 }
 
-pub fn scatter_rows(context: &Context, [dst, index, src]: [&View; 3], axis: i64, scaled: Scaled, negative: Negative) -> Result<()> {
+pub fn scatter_rows(
+    context: &Context,
+    [dst, index, src]: [&View; 3],
+    axis: i64,
+    scaled: Scaled,
+    negative: Negative,
+) -> Result<()> {
     index.expect_type(DType::INDEXES)?;
     src.expect_type_of(dst)?;
     let (axis, count, row_length) = (dst.axis(axis)?, index.count(), Position::rows_of(&index.shape));
@@ -42,7 +48,8 @@ pub fn scatter_rows(context: &Context, [dst, index, src]: [&View; 3], axis: i64,
     scaled.check(SCATTER_OPS, dst)?;
     let dst = dst.moved(axis, 1, 0);
     // On the device, dst may have only the rows that are named.
-    let (height, named, rows) = (dst.shape[0], UpdateRows { wraps: negative == Negative::Wrap }, shape_of_rows(&dst, count)?);
+    let (height, named, rows) =
+        (dst.shape[0], UpdateRows { wraps: negative == Negative::Wrap }, shape_of_rows(&dst, count)?);
     let arrays = [(&dst, named, &*dst.shape), (&src, Read, &rows), (index, Read, &[count])];
     run_reshaped(context, "scatter_rows", arrays, |call, [dst, src, index]| {
         let index = RowIndex { list: index.as_list(), height, negative };
@@ -63,7 +70,12 @@ pub fn scatter(call: &mut Call, dst: &View, indexing: Indexing, src: &View, scal
         return reduce_clusters(call, &[dst], 0, src, &destinations, scaled);
     }
     let (space, entries) = (Space::by_rows(&[dst, src], effect.dtype, count), clusters.entries());
-    walk::walk(call, &SCATTER_COPY, &space, effect, |walk| ScatterCopy { walk, dst: space.operand(0), src: space.operand(1), entries })
+    walk::walk(call, &SCATTER_COPY, &space, effect, |walk| ScatterCopy {
+        walk,
+        dst: space.operand(0),
+        src: space.operand(1),
+        entries,
+    })
 }
 
 /// Whether a CPU sums these scalars sooner in a slot for each row than by sorting them. It takes one

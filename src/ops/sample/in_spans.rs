@@ -16,7 +16,14 @@ use crate::ops::span::sequences::Sequences;
 use crate::runtime::Access::{Read, Write};
 use crate::runtime::context::Context;
 
-pub fn span_choice(context: &Context, [starts, ends]: [&View; 2], p: Option<&View>, out: &View, replace: bool, draws: Draws) -> Result<()> {
+pub fn span_choice(
+    context: &Context,
+    [starts, ends]: [&View; 2],
+    p: Option<&View>,
+    out: &View,
+    replace: bool,
+    draws: Draws,
+) -> Result<()> {
     out.expect_rank(2..=2, "(spans, size)")?;
     let out = window(out, 1, true, draws)?;
     let mut length = if out.dtype == DType::I32 { 1 << 31 } else { i64::MAX };
@@ -43,12 +50,15 @@ pub fn span_choice(context: &Context, [starts, ends]: [&View; 2], p: Option<&Vie
             return call.launch(&variant, drawing.grid.tiles, &block);
         }
         let rows = Shares::of_tasks(tuning, bounds.spans, (length / bounds.spans).max(16 * size).max(256));
-        let (all, drawing) = (WeightedSpans { rows, spans, weights: weights.as_list() }, drawing(tuning, out, 0, draws, 1, 1));
+        let (all, drawing) =
+            (WeightedSpans { rows, spans, weights: weights.as_list() }, drawing(tuning, out, 0, draws, 1, 1));
         let variant = |program| tuning.variant(program, weights.dtype, Mode::PLAIN, true);
         let checking = CheckSpanWeights { check: call.check(bad_weight, 0)?, all, length };
         call.launch_groups(&variant(&WEIGHTED), rows.per_list(), &checking)?;
         match call.gate() {
-            gate if replace => call.launch_groups(&variant(&WEIGHTED), rows.per_list(), &DrawWeightedInSpans { drawing, gate, all }),
+            gate if replace => {
+                call.launch_groups(&variant(&WEIGHTED), rows.per_list(), &DrawWeightedInSpans { drawing, gate, all })
+            }
             gate => call.launch_groups(&variant(&RACE), rows.per_list(), &RaceInSpans { drawing, gate, all }),
         }
     })

@@ -5,7 +5,9 @@ use crate::array::view::{Dims, Storage, View};
 use crate::error::{Error, Result, ensure, error};
 use crate::kernel::dtype::DType;
 use crate::kernel::program::Mode;
-use crate::kernel::sample::{BAD_LOGIT, BAD_MIN_P, BAD_TEMPERATURE, BAD_TOP_K, BAD_TOP_P, Draws, LOGITS, SampleLogits, Setting};
+use crate::kernel::sample::{
+    BAD_LOGIT, BAD_MIN_P, BAD_TEMPERATURE, BAD_TOP_K, BAD_TOP_P, Draws, LOGITS, SampleLogits, Setting,
+};
 use crate::kernel::shared::{Grid, Shares};
 use crate::layout::grid::div_up;
 use crate::layout::space::Space;
@@ -47,20 +49,36 @@ fn setting<'a>(given: Option<&View<'a>>, types: &[DType], batch: &[i64], default
     Ok((View::absent(batch), span.integer() as u64))
 }
 
-pub fn sample_logits(context: &Context, logits: &View, allowed: Option<&View>, settings: Settings, out: &View, draws: Draws) -> Result<()> {
+pub fn sample_logits(
+    context: &Context,
+    logits: &View,
+    allowed: Option<&View>,
+    settings: Settings,
+    out: &View,
+    draws: Draws,
+) -> Result<()> {
     logits.expect_type(DType::FLOATS)?;
     let (n, batch) = (list_length(logits)?, &logits.shape[..logits.rank() - 1]);
     out.expect_room_for(n - 1)?;
     out.expect_shape(batch)?;
     let (rows, first_row) = (out.count(), draws.first_row);
     ensure!(n > 0 || rows == 0, Value, "logits has no elements in a row, so there is nothing to draw");
-    ensure!(first_row.checked_add((rows.max(1) - 1) as u64).is_some(), Value, "{rows} rows from first_row {first_row} pass the limit of 2^64");
+    ensure!(
+        first_row.checked_add((rows.max(1) - 1) as u64).is_some(),
+        Value,
+        "{rows} rows from first_row {first_row} pass the limit of 2^64"
+    );
     let bits_shape: Dims = batch.iter().copied().chain([div_up(n, 32)]).collect();
     let mask = match allowed {
         Some(allowed) => {
             allowed.expect_type(&[DType::I32, DType::U32])?;
             let words = allowed.shape.last().copied().unwrap_or(0);
-            ensure!(words == div_up(n, 32), Value, "allowed has {words} words in a row; {n} logits need {}", div_up(n, 32));
+            ensure!(
+                words == div_up(n, 32),
+                Value,
+                "allowed has {words} words in a row; {n} logits need {}",
+                div_up(n, 32)
+            );
             allowed.broadcast_to(&bits_shape)?
         }
         None => View::absent(&bits_shape),
@@ -85,7 +103,8 @@ pub fn sample_logits(context: &Context, logits: &View, allowed: Option<&View>, s
     });
     context.run("sample_logits", arrays, |call, [out, logits, mask, placed @ ..]| {
         let lists: Vec<_> = placed.iter().map(|view| reshaped(call, view, &[rows])).collect::<Result<_>>()?;
-        let [temperature, top_k, top_p, min_p, seed, start] = std::array::from_fn(|i| Setting { list: lists[i].as_list(), bits: given[i].1 });
+        let [temperature, top_k, top_p, min_p, seed, start] =
+            std::array::from_fn(|i| Setting { list: lists[i].as_list(), bits: given[i].1 });
         // No row may be written before all have been checked.
         let tokens = call.scratch_array(DType::I64, batch)?;
         let views = [logits, mask].map(as_lists);

@@ -28,14 +28,25 @@ pub fn race(call: &mut Call, p: &View, batched: bool, out: &View, draws: Draws) 
     if select::can_pick(call.tuning, n, wanted) {
         let (picks, surveys) = (Picks::new(call, rows, n, wanted)?, Zeros::new(call, p.shape[0])?);
         let (check, surveys) = (call.check(bad_weight, if batched { n } else { 0 })?, surveys.region());
-        picks.pick(call, &variant, |picking| PickRacers { check, picking, racers, surveys, own_rows: batched.into() })?;
+        picks.pick(call, &variant, |picking| PickRacers {
+            check,
+            picking,
+            racers,
+            surveys,
+            own_rows: batched.into(),
+        })?;
         let quorum = quorum(call, p.shape[0], batched, surveys, wanted)?;
         return picks.finish(call, podium, Some(quorum));
     }
     check_weights(call, p, batched, wanted)?;
     let bits = if wanted <= MOST_NEARLY_DISTINCT { KeyBits::NearlyHigh } else { KeyBits::All };
     select::smallest(call, [rows, n], bits, podium, |call, batch, keys| {
-        let grid = Grid::of_pieces(call.tuning, &Space::batched(&[&View::absent(&[batch.end - batch.start, n])]), variant.lanes, 4);
+        let grid = Grid::of_pieces(
+            call.tuning,
+            &Space::batched(&[&View::absent(&[batch.end - batch.start, n])]),
+            variant.lanes,
+            4,
+        );
         call.launch(&variant, grid.tiles, &Race { grid, racers, first: batch.start, keys })
     })
 }

@@ -62,7 +62,12 @@ pub fn top_k(context: &Context, x: &View, k: i64, largest: bool, values: Option<
         }
         let bits = if size > 4 { KeyBits::All } else { KeyBits::High };
         select::smallest(call, [rows, n], bits, podium, |call, batch, keys| {
-            let grid = Grid::of_pieces(call.tuning, &Space::batched(&[&View::absent(&[batch.end - batch.start, n])]), variant.lanes, 1);
+            let grid = Grid::of_pieces(
+                call.tuning,
+                &Space::batched(&[&View::absent(&[batch.end - batch.start, n])]),
+                variant.lanes,
+                1,
+            );
             call.launch(&variant, grid.tiles, &StoreKeys { grid, lists, first: batch.start, keys })
         })
     })

@@ -9,7 +9,9 @@ use crate::array::memory::Memory;
 use crate::array::view::{Dims, Storage, View};
 use crate::error::{Result, ensure};
 use crate::kernel::dtype::DType;
-use crate::kernel::sample::{Bins, DrawAlone, DrawFromShortRows, DrawWeighted, Draws, SMALLEST_BIN, SumBins, SurveyWeights};
+use crate::kernel::sample::{
+    Bins, DrawAlone, DrawFromShortRows, DrawWeighted, Draws, SMALLEST_BIN, SumBins, SurveyWeights,
+};
 use crate::kernel::shared::{Divisor, IN_FLIGHT, Region, Shares};
 use crate::layout::grid::div_up;
 use crate::layout::space::Space;
@@ -54,11 +56,18 @@ impl Cumulative<'_> {
         let (rows, slots) = (self.p.shape[0], slots(self.p.shape[1], self.bin_size));
         let least = div_up(tuning.figures.share_grain, self.bin_size);
         let each = Shares::of_tasks(tuning, rows * slots, self.bin_size).each.max(least);
-        let has_whole_rows = slots <= each || tuning.is_gpu() && slots <= tuning.figures.share_grain * rows.min(64) / 32;
+        let has_whole_rows =
+            slots <= each || tuning.is_gpu() && slots <= tuning.figures.share_grain * rows.min(64) / 32;
         (Shares::of_size(rows * slots, if has_whole_rows { div_up(each, slots) * slots } else { each }), has_whole_rows)
     }
 
-    fn preparation<'s, 'c: 's>(&'s self, call: &mut Call<'c>, shares: Shares, has_whole_rows: bool, share_totals: &'s Memory) -> Result<(SurveyWeights<'s>, SumBins<'s>)> {
+    fn preparation<'s, 'c: 's>(
+        &'s self,
+        call: &mut Call<'c>,
+        shares: Shares,
+        has_whole_rows: bool,
+        share_totals: &'s Memory,
+    ) -> Result<(SurveyWeights<'s>, SumBins<'s>)> {
         let (survey, n) = (surveying(call, self.p, self.batched, Some(self.surveys))?, self.p.shape[1]);
         let summing = SumBins {
             check: call.check(too_few_positives, self.batched.into())?,

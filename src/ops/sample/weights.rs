@@ -4,8 +4,8 @@ use half::{bf16, f16};
 
 use crate::array::view::View;
 use crate::error::{Error, Result, ensure, error};
-use crate::kernel::primitive::Quorum;
 use crate::kernel::dtype::DType;
+use crate::kernel::primitive::Quorum;
 use crate::kernel::program::{Mode, Variant};
 use crate::kernel::sample::{CheckShortRows, SMALLEST_BIN, SurveyWeights, WEIGHTED};
 use crate::kernel::shared::{Divisor, Region, Shares};
@@ -58,7 +58,12 @@ pub fn has_short_rows(p: &View) -> bool {
 
 /// For a kernel that stops the call at a bad weight. Messages name rows if `batched`. It fills
 /// `surveys`, which start at zero.
-pub fn surveying<'a, 'c: 'a>(call: &mut Call<'c>, p: &'a View, batched: bool, surveys: Option<Region<'a>>) -> Result<SurveyWeights<'a>> {
+pub fn surveying<'a, 'c: 'a>(
+    call: &mut Call<'c>,
+    p: &'a View,
+    batched: bool,
+    surveys: Option<Region<'a>>,
+) -> Result<SurveyWeights<'a>> {
     let (n, each) = (p.shape[1], Shares::for_check(call.tuning, p.count()).each.max(call.tuning.figures.share_grain));
     Ok(SurveyWeights {
         check: call.check(bad_weight, if batched { n } else { 0 })?,
@@ -70,7 +75,13 @@ pub fn surveying<'a, 'c: 'a>(call: &mut Call<'c>, p: &'a View, batched: bool, su
     })
 }
 
-pub fn quorum<'a, 'c: 'a>(call: &mut Call<'c>, rows: i64, batched: bool, surveys: Region<'a>, needed: i64) -> Result<Quorum<'a>> {
+pub fn quorum<'a, 'c: 'a>(
+    call: &mut Call<'c>,
+    rows: i64,
+    batched: bool,
+    surveys: Region<'a>,
+    needed: i64,
+) -> Result<Quorum<'a>> {
     let (check, shares) = (call.check(too_few_positives, batched.into())?, Shares::for_check(call.tuning, rows));
     Ok(Quorum { check, shares, surveys, needed })
 }
@@ -85,6 +96,7 @@ pub fn check_weights(call: &mut Call, p: &View, batched: bool, needed: i64) -> R
     if surveys.is_some() {
         return check_quorum(call, quorum);
     }
-    let checking = CheckShortRows { check: quorum.check, shares: quorum.shares, weights: survey.weights, n: p.shape[1], needed };
+    let checking =
+        CheckShortRows { check: quorum.check, shares: quorum.shares, weights: survey.weights, n: p.shape[1], needed };
     call.launch_groups(&variant, quorum.shares.per_list(), &checking)
 }

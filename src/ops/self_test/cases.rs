@@ -9,20 +9,20 @@ use crate::kernel::shared::Op;
 use crate::ops::mask::{choose, compact};
 use crate::ops::rows::plan::RowPlan;
 use crate::ops::rows::{along, gather, scatter};
+use crate::ops::sample::choice::choice;
 use crate::ops::sample::in_spans::span_choice;
 use crate::ops::sample::logits::{Settings, sample_logits};
 use crate::ops::sample::top_k::top_k;
-use crate::ops::span::all_pooled::AllOf;
-use crate::ops::span::pool_grad::Gradients;
-use crate::ops::span::softmax::span_softmax;
-use crate::ops::span::terms::Pooling;
-use crate::ops::sample::choice::choice;
 use crate::ops::sample::weighted::Sampler;
 use crate::ops::scaled::Scaled;
 use crate::ops::span::all::all_spans;
 use crate::ops::span::all_grad::all_spans_grad;
+use crate::ops::span::all_pooled::AllOf;
+use crate::ops::span::pool_grad::Gradients;
 use crate::ops::span::reduce::{Reduction, span_reduce};
 use crate::ops::span::reduce_grad::span_reduce_grad;
+use crate::ops::span::softmax::span_softmax;
+use crate::ops::span::terms::Pooling;
 use crate::ops::span::widths::{Widths, span_bounds};
 
 /// Enough for two levels of the reduction tree, and for more than one pass of a sort.
@@ -103,14 +103,22 @@ fn choosing(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
     top_k(b.context, &b.numbers(&[3, ROWS])?, 20 * width, true, None, &index)?;
     record("top_k", &index)?;
     for (name, highest_k) in [("sample_logits with top_p", 1), ("sample_logits with top_k", ROWS as u64)] {
-        let (out, top_k, top_p) = (b.indexes(&[width], 0..1)?, b.indexes(&[width], 0..highest_k)?, b.fractions(&[width])?);
+        let (out, top_k, top_p) =
+            (b.indexes(&[width], 0..1)?, b.indexes(&[width], 0..highest_k)?, b.fractions(&[width])?);
         let settings = Settings { top_k: Some(&top_k), top_p: Some(&top_p), ..Settings::default() };
         sample_logits(b.context, &b.weights(&[width, ROWS])?, None, settings, &out, draws)?;
         record(name, &out)?;
     }
     for (weighted, replace) in [(false, false), (true, false), (true, true)] {
         let (out, p) = (b.indexes(&[70, width], 0..1)?, b.weights(&[ROWS])?);
-        span_choice(b.context, [&b.indexes(&[70], 0..50)?, &b.indexes(&[70], 30..130)?], weighted.then_some(&p), &out, replace, draws)?;
+        span_choice(
+            b.context,
+            [&b.indexes(&[70], 0..50)?, &b.indexes(&[70], 30..130)?],
+            weighted.then_some(&p),
+            &out,
+            replace,
+            draws,
+        )?;
         record(&format!("span_choice, weighted {weighted}, replace {replace}"), &out)?;
     }
     Ok(())
@@ -142,11 +150,19 @@ fn spans(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
     let divides = b.dtype.is_float();
     for op in [Op::Sum, Op::Max, Op::Mean].into_iter().filter(|&op| op != Op::Mean || divides) {
         let (out, plain) = (b.numbers(listed)?, Pooling::default());
-let all = AllOf { widths, lengths: None, scores: None, op, axis: None };
-span_reduce(b.context, &b.numbers(long)?, bounds()?.each_ref(), plain, &out, None, Reduction::plain(op))?;
+        let all = AllOf { widths, lengths: None, scores: None, op, axis: None };
+        span_reduce(b.context, &b.numbers(long)?, bounds()?.each_ref(), plain, &out, None, Reduction::plain(op))?;
         record(&format!("span_reduce {op}"), &out)?;
         let out = b.numbers(long)?;
-        span_reduce_grad(b.context, (&b.numbers(listed)?, Some(&b.numbers(long)?)), bounds()?.each_ref(), plain, Gradients::of_x(&out), op, None)?;
+        span_reduce_grad(
+            b.context,
+            (&b.numbers(listed)?, Some(&b.numbers(long)?)),
+            bounds()?.each_ref(),
+            plain,
+            Gradients::of_x(&out),
+            op,
+            None,
+        )?;
         record(&format!("span_reduce_grad {op}"), &out)?;
         let out = b.numbers(every)?;
         all_spans(b.context, &b.numbers(short)?, all, None, &out)?;
@@ -164,10 +180,18 @@ fn pooling(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
     let (table, listed) = (&[90, width], &[70, width]);
     let kinds = [("weighted bag", Op::Sum), ("scored mean", Op::Mean), ("logsumexp", Op::LogSumExp), ("std", Op::Std)];
     for (name, op) in kinds.into_iter().filter(|_| b.dtype.is_float()) {
-        for gradient in ["", ", gradient of x", ", gradient of the factors"].into_iter().take(if matches!(op, Op::Sum | Op::Mean) { 3 } else { 2 }) {
-            let (x, index, factors, results) = (b.numbers(table)?, b.indexes(&[ROWS], 0..90)?, b.numbers(&[ROWS])?, b.numbers(listed)?);
+        for gradient in ["", ", gradient of x", ", gradient of the factors"]
+            .into_iter()
+            .take(if matches!(op, Op::Sum | Op::Mean) { 3 } else { 2 })
+        {
+            let (x, index, factors, results) =
+                (b.numbers(table)?, b.indexes(&[ROWS], 0..90)?, b.numbers(&[ROWS])?, b.numbers(listed)?);
             let bounds = [&b.indexes(&[70], 0..100)?, &b.indexes(&[70], 100..ROWS as u64)?];
-            let pooling = Pooling { index: Some(&index), weights: (op == Op::Sum).then_some(&factors), scores: (op == Op::Mean).then_some(&factors) };
+            let pooling = Pooling {
+                index: Some(&index),
+                weights: (op == Op::Sum).then_some(&factors),
+                scores: (op == Op::Mean).then_some(&factors),
+            };
             let (out, wanted) = match gradient {
                 "" => (&results, None),
                 ", gradient of x" => (&x, Some(Gradients::of_x(&x))),
@@ -183,7 +207,14 @@ fn pooling(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
     for name in ["span_softmax", "span_softmax_grad"].into_iter().filter(|_| b.dtype.is_float()) {
         let (out, softmax) = (b.numbers(&[ROWS, width])?, b.numbers(&[ROWS, width])?);
         let bounds = [&b.indexes(&[1], 5..6)?, &b.indexes(&[1], 1090..1091)?];
-        span_softmax(b.context, &b.numbers(&[ROWS, width])?, name.ends_with("grad").then_some(&softmax), bounds, &out, None)?;
+        span_softmax(
+            b.context,
+            &b.numbers(&[ROWS, width])?,
+            name.ends_with("grad").then_some(&softmax),
+            bounds,
+            &out,
+            None,
+        )?;
         record(name, &out)?;
     }
     Ok(())

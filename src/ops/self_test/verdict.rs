@@ -44,8 +44,7 @@ pub fn self_test(context: &Arc<Context>, dtype: DType) -> Result<()> {
     for in_buffer in [false, true].into_iter().filter(|&in_buffer| in_buffer || has_two_devices) {
         let device = &context.device_for(in_buffer)?.description;
         let mut wrong = digests(context, dtype, in_buffer)?;
-        wrong
-            .retain(|(name, digest)| known(name) != Some(digest) && (device.rounds_division || !divides(name)));
+        wrong.retain(|(name, digest)| known(name) != Some(digest) && (device.rounds_division || !divides(name)));
         let names: Vec<_> = wrong.into_iter().map(|(name, _)| name).collect();
         ensure!(names.is_empty(), Runtime, "{} gives wrong {dtype} results for {}", device.name, names.join("; "));
     }

@@ -1,8 +1,7 @@
 //! `all_spans`.
 
-use super::sequences::Sequences;
 use super::all_pooled::{AllOf, all_pooled};
-use crate::ops::primitive::reshape::run_reshaped;
+use super::sequences::Sequences;
 use crate::array::view::{Storage, View};
 use crate::error::Result;
 use crate::kernel::dtype::DType;
@@ -13,6 +12,7 @@ use crate::kernel::span::{ALL_SPANS, AllSpans, SPAN_LEVELS, SlideNodes};
 use crate::layout::grid::{Cut, div_up};
 use crate::layout::space::Space;
 use crate::layout::tuning::Tuning;
+use crate::ops::primitive::reshape::run_reshaped;
 use crate::runtime::Access::{Read, Write};
 use crate::runtime::call::Call;
 use crate::runtime::context::Context;
@@ -28,7 +28,8 @@ pub fn all_spans(context: &Context, x: &View, all: AllOf, empty: Option<u64>, ou
     let (AllOf { widths, op, .. }, sequences) = (all, Sequences::of(x, all.axis, all.op)?);
     out.expect_type_of(x)?;
     let lengths = widths.check_arrays(&sequences, out, all.lengths)?;
-    let (results, rows) = (sequences.matrices(&widths.axes(sequences.length)?), sequences.matrices(&[sequences.length]));
+    let (results, rows) =
+        (sequences.matrices(&widths.axes(sequences.length)?), sequences.matrices(&[sequences.length]));
     let arrays = [(out, Write, &*results), (x, Read, &rows), (&lengths, Read, &lengths.shape)];
     run_reshaped(context, "all_spans", arrays, |call, [out, x, lengths]| {
         call.expect_arithmetic(x)?;

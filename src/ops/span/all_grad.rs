@@ -4,7 +4,6 @@ use super::all_pooled::{AllOf, all_pooled_grad};
 use super::pool_grad::Gradients;
 use super::sequences::Sequences;
 use super::terms::gradient_input;
-use crate::ops::primitive::reshape::run_reshaped;
 use crate::array::view::View;
 use crate::error::Result;
 use crate::kernel::declare::Pointer;
@@ -16,6 +15,7 @@ use crate::kernel::span::{ALL_SPANS_GRAD, AllSpansGrad, FindLeads, LEADS, Worksp
 use crate::layout::grid::{Cut, div_up};
 use crate::layout::space::Space;
 use crate::layout::tuning::Tuning;
+use crate::ops::primitive::reshape::run_reshaped;
 use crate::runtime::Access::{Read, Write};
 use crate::runtime::context::Context;
 
@@ -31,7 +31,8 @@ pub fn all_spans_grad(context: &Context, grad: &View, x: Option<&View>, all: All
     let (sequences, x) = (Sequences::of(x.unwrap_or(out), axis, op)?, gradient_input(x, out, op, false)?);
     grad.expect_type_of(out)?;
     let lengths = widths.check_arrays(&sequences, grad, all.lengths)?;
-    let (results, rows) = (sequences.matrices(&widths.axes(sequences.length)?), sequences.matrices(&[sequences.length]));
+    let (results, rows) =
+        (sequences.matrices(&widths.axes(sequences.length)?), sequences.matrices(&[sequences.length]));
     let arrays = [(out, Write, &*rows), (grad, Read, &results), (&x, Read, &rows), (&lengths, Read, &lengths.shape)];
     run_reshaped(context, "all_spans_grad", arrays, |call, [out, grad, x, lengths]| {
         call.expect_arithmetic(grad)?;

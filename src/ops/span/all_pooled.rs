@@ -45,7 +45,8 @@ impl<'a> AllOf<'a> {
         let shape = if shared { &shape[sequences.batch.len()..] } else { &shape };
         let lists = [call.scratch_array(DType::I64, shape)?, call.scratch_array(DType::I64, shape)?];
         Widths::list(call, widths, lists.each_ref(), self.lengths.and(Some(lengths)))?;
-        let demands = Demands { reduced: true, trusted: Some(self.widths.max.min(sequences.length)), ..Demands::default() };
+        let demands =
+            Demands { reduced: true, trusted: Some(self.widths.max.min(sequences.length)), ..Demands::default() };
         Bounds::checked(call, sequences, lists.each_ref(), demands)
     }
 }
@@ -55,18 +56,28 @@ pub(super) fn all_pooled(context: &Context, x: &View, all: AllOf, empty: Option<
     out.expect_type_of(x)?;
     let lengths = all.widths.check_arrays(&sequences, out, all.lengths)?;
     let (results, rows) = (sequences.matrices(&[all.count(&sequences)?]), sequences.matrices(&[sequences.length]));
-    let arrays = [(out, Write, &*results), (x, Read, &rows), (&scores, Read, &scores.shape), (&lengths, Read, &lengths.shape)];
+    let arrays =
+        [(out, Write, &*results), (x, Read, &rows), (&scores, Read, &scores.shape), (&lengths, Read, &lengths.shape)];
     run_reshaped(context, "all_spans", arrays, |call, [out, x, scores, lengths]| {
         call.expect_arithmetic(x)?;
-        let (bounds, outcome) = (all.listed(call, &sequences, lengths)?, Reduction { empty, ..Reduction::plain(all.op) }.outcome(x.dtype));
+        let (bounds, outcome) =
+            (all.listed(call, &sequences, lengths)?, Reduction { empty, ..Reduction::plain(all.op) }.outcome(x.dtype));
         reduce(call, all.pooling().placed([x, x, scores], all.op), &bounds, (out, outcome), None)
     })
 }
 
-pub(super) fn all_pooled_grad(context: &Context, grad: &View, x: Option<&View>, all: AllOf, wanted: Gradients) -> Result<()> {
+pub(super) fn all_pooled_grad(
+    context: &Context,
+    grad: &View,
+    x: Option<&View>,
+    all: AllOf,
+    wanted: Gradients,
+) -> Result<()> {
     let like = wanted.model(x)?;
-    let (sequences, scores) = all.pooling().check(&Sequences::of(x.unwrap_or(like), all.axis, all.op)?, like, all.op)?;
-    let (x, [of_rows, of_scores]) = (gradient_input(x, like, all.op, wanted.factors.is_some())?, wanted.check(&sequences, like, all.pooling())?);
+    let (sequences, scores) =
+        all.pooling().check(&Sequences::of(x.unwrap_or(like), all.axis, all.op)?, like, all.op)?;
+    let (x, [of_rows, of_scores]) =
+        (gradient_input(x, like, all.op, wanted.factors.is_some())?, wanted.check(&sequences, like, all.pooling())?);
     grad.expect_type_of(like)?;
     let lengths = all.widths.check_arrays(&sequences, grad, all.lengths)?;
     let (results, rows) = (sequences.matrices(&[all.count(&sequences)?]), sequences.matrices(&[sequences.length]));
@@ -81,6 +92,12 @@ pub(super) fn all_pooled_grad(context: &Context, grad: &View, x: Option<&View>, 
     run_reshaped(context, "all_spans_grad", arrays, |call, [of_rows, of_scores, grad, x, scores, lengths]| {
         call.expect_arithmetic(grad)?;
         let bounds = all.listed(call, &sequences, lengths)?;
-        pool_grad(call, grad, all.pooling().placed([x, x, scores], all.op), &bounds, wanted.placed([of_rows, of_scores]))
+        pool_grad(
+            call,
+            grad,
+            all.pooling().placed([x, x, scores], all.op),
+            &bounds,
+            wanted.placed([of_rows, of_scores]),
+        )
     })
 }

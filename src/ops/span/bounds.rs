@@ -5,21 +5,23 @@ use crate::array::view::{Dims, View};
 use crate::error::{Error, Result, error};
 use crate::kernel::declare::ParameterBlock;
 use crate::kernel::dtype::DType;
+use crate::kernel::rows::{Negative, RowIndex};
 use crate::kernel::shared::{Grid, Shares};
 use crate::kernel::span::{BAD_INDEX, CheckSpans, EachSpan, Marks, OUT_OF_ORDER, PREPARE, SpanLists};
-use crate::kernel::rows::{Negative, RowIndex};
-use crate::ops::rows::index::out_of_range;
 use crate::layout::grid::{Cut, div_up};
 use crate::layout::space::Space;
 use crate::ops::primitive::tree::mark_words;
+use crate::ops::rows::index::out_of_range;
 use crate::runtime::call::Call;
-use crate::runtime::zeros::Zeros;
 use crate::runtime::fault::Position;
+use crate::runtime::zeros::Zeros;
 
 fn bad_span(position: Position, [start, end, length]: [i64; 3]) -> Error {
     match length {
         BAD_INDEX => out_of_range(Position { row_length: 0, ..position }, [start, end, 0]),
-        OUT_OF_ORDER => error!(Value, "span {position} is [{start}, {end}); a softmax needs spans that ascend and do not overlap"),
+        OUT_OF_ORDER => {
+            error!(Value, "span {position} is [{start}, {end}); a softmax needs spans that ascend and do not overlap")
+        }
         _ => error!(Index, "span {position} is [{start}, {end}), which is outside the sequence of length {length}"),
     }
 }
@@ -72,7 +74,12 @@ pub struct Demands<'a> {
 
 impl<'a> Bounds<'a> {
     /// Stops the call if a span that is not empty leaves its sequence, or a demand is not met.
-    pub fn checked(call: &mut Call, sequences: &Sequences, [starts, ends]: [&View<'a>; 2], demands: Demands) -> Result<Self> {
+    pub fn checked(
+        call: &mut Call,
+        sequences: &Sequences,
+        [starts, ends]: [&View<'a>; 2],
+        demands: Demands,
+    ) -> Result<Self> {
         let (spans, length) = (starts.shape[starts.rank() - 1], sequences.length);
         let shared = starts.rank() == 1 && ends.rank() == 1;
         let stretch = |shape: &[i64]| -> Result<[View<'a>; 2]> {
@@ -85,7 +92,7 @@ impl<'a> Bounds<'a> {
         let [least, most] = call.tuning.figures.direct_span;
         let longest_direct = if demands.reduced { (16 * length / spans.max(1)).clamp(least, most) } else { length };
         let longest = demands.trusted.unwrap_or(length);
-let lists = if longest > longest_direct && spans > 0 { distinct[0].count() / spans } else { 0 };
+        let lists = if longest > longest_direct && spans > 0 { distinct[0].count() / spans } else { 0 };
         let marks = Zeros::new(call, div_up(lists.saturating_mul(mark_words(length)), 2))?;
         let mut bounds = Self { views, distinct, shared, spans, length, longest_direct, longest, marks };
         if demands.trusted.is_none() || longest > longest_direct {

@@ -65,7 +65,8 @@ fn matrices_like(call: &mut Call, view: &View, sides: [i64; 2]) -> Result<View<'
 fn dot_rows(call: &Call, a: &View, b: &View, index: Option<&View>, out: &View) -> Result<()> {
     let space = Space::batched(&[a, b, out]);
     let (grid, index) = (Grid::new(&space, Cut::finest(1)), View::list_of(index));
-    let block = DotRows { grid, gate: call.gate(), a: space.operand(0), b: space.operand(1), index, out: space.operand(2) };
+    let block =
+        DotRows { grid, gate: call.gate(), a: space.operand(0), b: space.operand(1), index, out: space.operand(2) };
     call.launch_groups(&call.tuning.variant(&DOTS, a.dtype, Mode::PLAIN, true), div_up(grid.tiles, DOT_ROWS), &block)
 }
 
@@ -75,7 +76,12 @@ fn update(call: &Call, dst: &View, src: &View, scaled: Scaled) -> Result<()> {
 
 fn clear(call: &mut Call, view: &View) -> Result<()> {
     let Zeros { memory, first } = Zeros::new(call, 1)?;
-    update(call, view, &View { offset: 8 * first, ..View::dense("zero", Storage::Device(memory), view.dtype, &[]) }, Scaled::COPY)
+    update(
+        call,
+        view,
+        &View { offset: 8 * first, ..View::dense("zero", Storage::Device(memory), view.dtype, &[]) },
+        Scaled::COPY,
+    )
 }
 
 pub(super) fn pool_grad(call: &mut Call, grad: &View, terms: Terms, bounds: &Bounds, wanted: Gradients) -> Result<()> {
@@ -117,7 +123,8 @@ pub(super) fn pool_grad(call: &mut Call, grad: &View, terms: Terms, bounds: &Bou
 fn subtract_means(call: &mut Call, grad: &View, terms: Terms, spreading: &Spreading, of_scores: &View) -> Result<()> {
     let (bounds, means) = (spreading.bounds, call.scratch_array(grad.dtype, &grad.shape)?);
     reduce(call, terms, bounds, (&means, Reduction::plain(Op::Mean).outcome(grad.dtype)), None)?;
-    let (by_span, by_term) = (matrices_like(call, grad, [bounds.spans, 1])?, matrices_like(call, grad, [bounds.length, 1])?);
+    let (by_span, by_term) =
+        (matrices_like(call, grad, [bounds.spans, 1])?, matrices_like(call, grad, [bounds.length, 1])?);
     dot_rows(call, grad, &means, None, &by_span)?;
     spreading.spread(call, &by_span, &by_term)?;
     update(call, of_scores, &by_term, Scaled { op: Op::Add, alpha: -1.0 })

@@ -102,7 +102,13 @@ pub fn take_notes(call: &mut Call, terms: Terms, bounds: &Bounds) -> Result<(Vie
     reduce(call, terms, bounds, (&notes, outcome), Some((&notes, plane))).map(|()| (notes, plane))
 }
 
-pub fn reduce(call: &mut Call, terms: Terms, bounds: &Bounds, (out, outcome): (&View, Outcome), notes: Option<(&View, i64)>) -> Result<()> {
+pub fn reduce(
+    call: &mut Call,
+    terms: Terms,
+    bounds: &Bounds,
+    (out, outcome): (&View, Outcome),
+    notes: Option<(&View, i64)>,
+) -> Result<()> {
     if out.is_empty() {
         return Ok(());
     }

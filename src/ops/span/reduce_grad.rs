@@ -22,7 +22,8 @@ pub fn span_reduce_grad(
 ) -> Result<()> {
     let like = wanted.model(x)?;
     let of_x = Sequences::of(x.unwrap_or(like), axis, op)?;
-    let (x, (sequences, factors)) = (gradient_input(x, like, op, wanted.factors.is_some())?, pooling.check(&of_x, like, op)?);
+    let (x, (sequences, factors)) =
+        (gradient_input(x, like, op, wanted.factors.is_some())?, pooling.check(&of_x, like, op)?);
     let spans = span_count(&sequences, starts, ends)?;
     grad.expect_type_of(like)?;
     grad.expect_shape(&sequences.shape_with(&[spans]))?;
@@ -39,12 +40,17 @@ pub fn span_reduce_grad(
         (starts, Read, &starts.shape),
         (ends, Read, &ends.shape),
     ];
-    run_reshaped(context, "span_reduce_grad", arrays, |call, [of_rows, of_factors, grad, x, index, factors, starts, ends]| {
-        call.expect_arithmetic(grad)?;
-        let terms = pooling.placed([x, index, factors], op);
-        let reduced = !matches!(op, Op::Sum | Op::Mean) || pooling.scores.is_some();
-        let demands = Demands { reduced, index: terms.index.zip(Some(of_x.length)), ..Demands::default() };
-        let bounds = Bounds::checked(call, &sequences, [starts, ends], demands)?;
-        pool_grad(call, grad, terms, &bounds, wanted.placed([of_rows, of_factors]))
-    })
+    run_reshaped(
+        context,
+        "span_reduce_grad",
+        arrays,
+        |call, [of_rows, of_factors, grad, x, index, factors, starts, ends]| {
+            call.expect_arithmetic(grad)?;
+            let terms = pooling.placed([x, index, factors], op);
+            let reduced = !matches!(op, Op::Sum | Op::Mean) || pooling.scores.is_some();
+            let demands = Demands { reduced, index: terms.index.zip(Some(of_x.length)), ..Demands::default() };
+            let bounds = Bounds::checked(call, &sequences, [starts, ends], demands)?;
+            pool_grad(call, grad, terms, &bounds, wanted.placed([of_rows, of_factors]))
+        },
+    )
 }

@@ -18,7 +18,14 @@ use crate::runtime::context::Context;
 
 /// Gives the softmax of `x`; or given that `softmax`, the gradient for its input, where `x` is that
 /// for its result.
-pub fn span_softmax(context: &Context, x: &View, softmax: Option<&View>, [starts, ends]: [&View; 2], out: &View, axis: Option<i64>) -> Result<()> {
+pub fn span_softmax(
+    context: &Context,
+    x: &View,
+    softmax: Option<&View>,
+    [starts, ends]: [&View; 2],
+    out: &View,
+    axis: Option<i64>,
+) -> Result<()> {
     x.expect_type(DType::FLOATS)?;
     let sequences = Sequences::of(x, axis, Op::Sum)?;
     let count = span_count(&sequences, starts, ends)?;
@@ -47,6 +54,13 @@ pub fn span_softmax(context: &Context, x: &View, softmax: Option<&View>, [starts
         let nodes = strips.nodes(call, bounds.length, bounds.longest_in_tree())?;
         let (gate, terms) = (call.gate(), Terms::plain(x, Op::Sum).build_tree(call, &strips, &bounds, &nodes)?);
         let (spans, out) = (span_lists(&space, 3), space.operand(0));
-        strips.launch(call, div_up(bounds.length, FAN), 4 * FAN, |grid| NormaliseRows { grid, gate, terms, spans, count, out })
+        strips.launch(call, div_up(bounds.length, FAN), 4 * FAN, |grid| NormaliseRows {
+            grid,
+            gate,
+            terms,
+            spans,
+            count,
+            out,
+        })
     })
 }

@@ -5,7 +5,9 @@ use crate::array::view::{View, checked_count};
 use crate::error::Result;
 use crate::kernel::primitive::{CENTRED, ROUTED, SCALED, SUM};
 use crate::kernel::shared::Op;
-use crate::kernel::span::{BlockSums, BuildGradLevel, GradTerms, ListBlocks, POOL_GRAD, REDUCE_GRAD, SpreadBlocks, SumBlocks};
+use crate::kernel::span::{
+    BlockSums, BuildGradLevel, GradTerms, ListBlocks, POOL_GRAD, REDUCE_GRAD, SpreadBlocks, SumBlocks,
+};
 use crate::layout::grid::div_up;
 use crate::layout::space::Space;
 use crate::ops::primitive::clusters::{Clusters, entry_layout};

@@ -35,7 +35,11 @@ impl<'a> Pooling<'a> {
         let Some(factors) = self.factors() else { return Ok((sequences, sequences.absent())) };
         factors.expect_type_of(x)?;
         let (name, own, length) = (factors.name, Shape(&factors.shape), sequences.length);
-        ensure!(factors.shape.last() == Some(&length), Value, "{name} has shape {own}; its last axis must have the {length} terms");
+        ensure!(
+            factors.shape.last() == Some(&length),
+            Value,
+            "{name} has shape {own}; its last axis must have the {length} terms"
+        );
         Ok((sequences, factors.broadcast_to(&sequences.batch_with(&[length]))?.with_axis(sequences.batch.len() + 1, 1)))
     }
 
@@ -64,7 +68,13 @@ impl<'a> Terms<'a> {
     }
 
     /// Builds the nodes that the spans need. The strips' second and third views are x and the factors.
-    pub fn build_tree<'s>(&self, call: &Call<'s>, strips: &Strips<'s>, bounds: &Bounds, nodes: &'s PartialRows) -> Result<SpanTerms<'s>>
+    pub fn build_tree<'s>(
+        &self,
+        call: &Call<'s>,
+        strips: &Strips<'s>,
+        bounds: &Bounds,
+        nodes: &'s PartialRows,
+    ) -> Result<SpanTerms<'s>>
     where
         'a: 's,
     {
@@ -92,7 +102,9 @@ pub fn gradient_input<'a>(x: Option<&View<'a>>, like: &View, op: Op, of_factors:
         like.expect_shape(&x.shape)?;
     }
     match x {
-        _ if matches!(op, Op::Sum | Op::Mean) && !of_factors => Ok(View { dtype: like.dtype, ..View::absent(&like.shape) }),
+        _ if matches!(op, Op::Sum | Op::Mean) && !of_factors => {
+            Ok(View { dtype: like.dtype, ..View::absent(&like.shape) })
+        }
         Some(x) => Ok(x.clone()),
         None => Err(error!(Value, "x is NULL, and this gradient of {op} needs it")),
     }

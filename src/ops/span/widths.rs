@@ -62,7 +62,7 @@ impl Widths {
         lengths: Option<&View<'a>>,
     ) -> Result<View<'a>> {
         spans.expect_shape(&sequences.shape_with(&self.axes(sequences.length)?))?;
-let Some(lengths) = lengths else { return Ok(sequences.absent()) };
+        let Some(lengths) = lengths else { return Ok(sequences.absent()) };
         lengths.expect_type(DType::INDEXES)?;
         let lengths = lengths.broadcast_to(&sequences.batch)?;
         Ok(lengths.with_axis(lengths.rank(), 1).with_axis(lengths.rank(), 1))

@@ -1,0 +1,48 @@
+"""Other processors and systems, with conda-forge's Rust, which has their standard libraries."""
+
+import functools
+import os
+import shutil
+
+from common import ROOT, TOOLS, Check, require, run
+
+ARM = "aarch64-unknown-linux-gnu"
+FOLDER = ROOT / "target/cross"
+
+
+def cargo(command: str, target: str, **settings: object) -> None:
+    done = run(
+        *("cargo", command, "--release", "--locked", "--target", target, "--target-dir", FOLDER),
+        PATH=f"{TOOLS}/cross/bin:{os.environ['PATH']}",
+        CLANG_PATH="clang-15",
+        **settings,
+    )
+    require("warning" not in done.stderr, done.stderr[-4000:])
+
+
+def suite_passes_on_arm() -> str:
+    compiler, folder = "aarch64-linux-gnu-gcc", FOLDER / ARM / "release"
+    cargo("build", ARM, CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=compiler)
+    library = shutil.copy(folder / "librowcl.so", folder / "librowcl.so.1")
+    for data in ROOT.glob("ctest/*.txt"):
+        shutil.copy(data, folder)
+    options = ["-O2", "-ffp-contract=off", "-Iinclude", "-pthread", "-Wl,-rpath,$ORIGIN"]
+    run(compiler, *options, *sorted(ROOT.glob("ctest/*.c")), library, "-lm", "-o", folder / "suite")
+    lines = run("qemu-aarch64", folder / "suite", QEMU_LD_PREFIX="/usr/aarch64-linux-gnu").stdout.splitlines()
+    return f"{lines[-1]} on {lines[0]}"
+
+
+def compiles(target: str, archiver: str, kind: str) -> str:
+    # The kernels include no header, so they need no SDK.
+    cargo("check", target, AR=archiver, SDKROOT=FOLDER)
+    archive = max((FOLDER / target).glob("release/build/*/out/librowcl_kernels.a"), key=os.path.getmtime)
+    objects = run("llvm-objdump-15", "--file-headers", archive).stdout.count(f"file format {kind}")
+    require(objects, f"{archive} has no object in the format {kind}")
+    return f"cargo check passes, with {objects} kernel objects"
+
+
+SLOW_CHECKS: dict[str, Check] = {
+    "Arm": suite_passes_on_arm,
+    "macOS": functools.partial(compiles, "aarch64-apple-darwin", "llvm-ar-15", "mach-o arm64"),
+    "Windows": functools.partial(compiles, "x86_64-pc-windows-msvc", "llvm-lib-15", "coff-x86-64"),
+}

@@ -1,0 +1,133 @@
+// Kaldi's row and column methods, on rowcl. Link this before Kaldi's libraries, or preload it under
+// programs that are already built.
+
+#include <rowcl.hpp>
+
+#include "cudamatrix/cu-array.h"
+#include "cudamatrix/cu-matrix.h"
+
+#if HAVE_CUDA
+#error "rowcl cannot use CUDA's memory: build against a Kaldi for the CPU"
+#endif
+
+namespace kaldi {
+namespace {
+
+// Never destroyed, since other threads may be at work when the program exits.
+const rowcl::Context &Rowcl() {
+  static const auto *ctx = new rowcl::Context;
+  return *ctx;
+}
+
+template <typename Real>
+rowcl::Array Rows(const Real *first, int64_t rows, int64_t columns, int64_t stride) {
+  return rowcl_matrix(first, sizeof(Real) == 4 ? ROWCL_F32 : ROWCL_F64, rows, columns, stride);
+}
+
+template <typename Real>
+rowcl::Array View(const CuMatrixBase<Real> &matrix) {
+  return Rows(matrix.Data(), matrix.NumRows(), matrix.NumCols(), matrix.Stride());
+}
+
+rowcl::Array View(const CuArrayBase<MatrixIndexT> &indexes) {
+  return rowcl_vector(indexes.Data(), ROWCL_I32, indexes.Dim());
+}
+
+// Kaldi's -1 gives zeros in a copy, and is skipped elsewhere.
+rowcl::RowOptions Options(uint32_t op, double alpha = 1, int axis = 0) {
+  rowcl::RowOptions options;
+  options.op = op, options.alpha = alpha, options.axis = axis;
+  options.negative = ROWCL_NEGATIVE_ZERO;
+  return options;
+}
+
+void SumRanges(const rowcl::Array &src, const CuArrayBase<Int32Pair> &ranges, const rowcl::Array &dst, int axis, bool accumulate) {
+  rowcl::Array starts = rowcl_vector(ranges.Data(), ROWCL_I32, ranges.Dim());
+  starts.strides[0] = 2;
+  rowcl::Array ends = starts;
+  ends.byte_offset = sizeof(int32);
+  rowcl::SpanOptions options;
+  options.accumulate = accumulate, options.axis = axis, options.has_axis = 1;
+  Rowcl().span_reduce(src, starts, ends, nullptr, dst, nullptr, options);
+}
+
+// Rows that pointers name lie in any allocations, but mostly in long runs that are evenly spaced.
+// Each run is a matrix. `from_pointers` says which way they move.
+template <typename Real, typename Pointer>
+void MoveRuns(const CuMatrixBase<Real> &matrix, const CuArrayBase<Pointer> &pointers, bool from_pointers, const rowcl::RowOptions &options) {
+  KALDI_ASSERT(pointers.Dim() == matrix.NumRows());
+  const Pointer *rows = pointers.Data();
+  const int64_t count = pointers.Dim(), width = matrix.NumCols();
+  auto step_to = [&](int64_t row) { return (intptr_t(rows[row]) - intptr_t(rows[row - 1])) / intptr_t(sizeof(Real)); };
+  for (int64_t begin = 0, end; begin < count; begin = end) {
+    int64_t step = 0;
+    for (end = begin + 1; end < count && !rows[end] == !rows[begin]; end++) {
+      if (end == begin + 1) step = step_to(end);
+      if (step_to(end) != step || (!from_pointers && std::abs(step) < width)) break;
+    }
+    // Two rows may be of two allocations, and what lies between those is no array.
+    if (end == begin + 2) end--;
+    rowcl::Array own = Rows(matrix.RowData(begin), end - begin, width, matrix.Stride());
+    rowcl::Array named = Rows(rows[begin], end - begin, width, step);
+    const Real zero = 0;
+    if (rows[begin])
+      Rowcl().copy_rows(from_pointers ? own : named, from_pointers ? named : own, options);
+    else if (from_pointers && options.op == ROWCL_OP_COPY)
+      Rowcl().copy_rows(own, rowcl_scalar(&zero, own.dtype));
+  }
+}
+
+}  // namespace
+
+#define METHOD template <typename Real> void CuMatrixBase<Real>::
+
+METHOD CopyRows(const CuMatrixBase<Real> &src, const CuArrayBase<MatrixIndexT> &indexes) {
+  Rowcl().gather_rows(View(src), View(indexes), View(*this), Options(ROWCL_OP_COPY));
+}
+
+METHOD CopyRows(const CuArrayBase<const Real *> &src) { MoveRuns(*this, src, true, Options(ROWCL_OP_COPY)); }
+
+// Kaldi's BLAS takes alpha = 0 to mean "do nothing", where rowcl would multiply by it.
+METHOD AddRows(Real alpha, const CuMatrixBase<Real> &src, const CuArrayBase<MatrixIndexT> &indexes) {
+  if (alpha != 0) Rowcl().gather_rows(View(src), View(indexes), View(*this), Options(ROWCL_OP_ADD, alpha));
+}
+
+METHOD AddRows(Real alpha, const CuArrayBase<const Real *> &src) {
+  if (alpha != 0) MoveRuns(*this, src, true, Options(ROWCL_OP_ADD, alpha));
+}
+
+METHOD MulRows(const CuMatrixBase<Real> &src, const CuArrayBase<MatrixIndexT> &indexes) {
+  Rowcl().gather_rows(View(src), View(indexes), View(*this), Options(ROWCL_OP_MUL));
+}
+
+METHOD CopyToRows(const CuArrayBase<Real *> &dst) const { MoveRuns(*this, dst, false, Options(ROWCL_OP_COPY)); }
+
+METHOD AddToRows(Real alpha, const CuArrayBase<MatrixIndexT> &indexes, CuMatrixBase<Real> *dst) const {
+  if (alpha != 0) Rowcl().scatter_rows(View(*dst), View(indexes), View(*this), Options(ROWCL_OP_ADD, alpha));
+}
+
+METHOD AddToRows(Real alpha, const CuArrayBase<Real *> &dst) const {
+  if (alpha != 0) MoveRuns(*this, dst, false, Options(ROWCL_OP_ADD, alpha));
+}
+
+METHOD CopyCols(const CuMatrixBase<Real> &src, const CuArrayBase<MatrixIndexT> &indexes) {
+  Rowcl().gather_rows(View(src), View(indexes), View(*this), Options(ROWCL_OP_COPY, 1, 1));
+}
+
+METHOD AddCols(const CuMatrixBase<Real> &src, const CuArrayBase<MatrixIndexT> &indexes) {
+  Rowcl().gather_rows(View(src), View(indexes), View(*this), Options(ROWCL_OP_ADD, 1, 1));
+}
+
+METHOD AddRowRanges(const CuMatrixBase<Real> &src, const CuArrayBase<Int32Pair> &ranges) {
+  SumRanges(View(src), ranges, View(*this), 0, true);
+}
+
+METHOD SumColumnRanges(const CuMatrixBase<Real> &src, const CuArrayBase<Int32Pair> &ranges) {
+  SumRanges(View(src), ranges, View(*this), 1, false);
+}
+
+// Of the other methods only the inline ones are defined here, and those are the same as Kaldi's.
+template class CuMatrixBase<float>;
+template class CuMatrixBase<double>;
+
+}  // namespace kaldi
