@@ -24,7 +24,9 @@ def _gather(bench: Bench, name: str, x: Any, shape: tuple[int, ...], axis: int) 
         "index_select": lambda: torch.index_select(their_x, axis, flat, out=their_out),
         "np.take": lambda: np.take(x, index, axis, out, "clip"),
     }
-    return _job(name, lambda: rowcl.gather_rows(*ours, axis=axis, out=our_out, ctx=bench.ctx), peers, wanted)
+    return _job(
+        name, lambda: rowcl.gather_rows(*ours, axis=axis, out=our_out, ctx=bench.ctx), peers, wanted
+    )
 
 
 def _along(bench: Bench, x: Any, axis: int) -> Iterator[Job]:

@@ -54,10 +54,14 @@ def _from_c(bench: Bench, kaldi: ctypes.CDLL, command: Command, times: int) -> R
     this, others = _descriptors(command.this), _descriptors(*command.others)
     kept: Any = None
     op = _abi.OPS["add" if "Add" in command.kind else "copy"]
-    options = np.frombuffer(_abi.row_options(op=op, negative=0, alpha=command.alpha, axis=0), np.uint8)
+    options = np.frombuffer(
+        _abi.row_options(op=op, negative=0, alpha=command.alpha, axis=0), np.uint8
+    )
     if "ranges" in command.fields:
         kept = np.array(command.fields["ranges"], np.int32).T
-        packed = _abi.span_options(op=_abi.OPS["sum"], accumulate=1, alpha=command.alpha, axis=0, has_axis=0)
+        packed = _abi.span_options(
+            op=_abi.OPS["sum"], accumulate=1, alpha=command.alpha, axis=0, has_axis=0
+        )
         bounds, options = map(_descriptors, kept), np.frombuffer(packed, np.uint8)
         name, arguments = "span_reduce", [others, *bounds, 0, this, 0, options]
     elif "Matrix" in command.kind:

@@ -36,10 +36,14 @@ def _job(bench: Bench, name: str, x: Any, k: int, p: float, floor: float) -> Job
     ours, theirs, out = bench.ours(x), bench.theirs(x), bench.ours(np.zeros(ROWS, np.int64))
 
     def run() -> Any:
-        return rowcl.sample_logits(ours, temperature=0.8, top_k=k, top_p=p, seed=1, out=out, ctx=bench.ctx)
+        return rowcl.sample_logits(
+            ours, temperature=0.8, top_k=k, top_p=p, seed=1, out=out, ctx=bench.ctx
+        )
 
     def search() -> Any:
-        kept, order = theirs.topk(k) if k else theirs.sort(descending=True) if p < 1 else (theirs, None)
+        kept, order = (
+            theirs.topk(k) if k else theirs.sort(descending=True) if p < 1 else (theirs, None)
+        )
         sums = torch.softmax(kept / 0.8, -1).cumsum_(-1)
         total = sums[:, -1:]
         if p < 1:
@@ -51,7 +55,9 @@ def _job(bench: Bench, name: str, x: Any, k: int, p: float, floor: float) -> Job
         """The tests judge the distribution. Here each token must be one that the filters keep."""
         drawn = np.take_along_axis(x, np.asarray(run())[:, None], 1)
         weights = np.exp(x.astype(float) / 0.8) * (x >= np.sort(x)[:, [-k]])
-        return bool(((weights * (x > drawn)).sum(1) < p * weights.sum(1)).all() and drawn.mean() > 8)
+        return bool(
+            ((weights * (x > drawn)).sum(1) < p * weights.sum(1)).all() and drawn.mean() > 8
+        )
 
     peer = "topk" if k else "sort" if p < 1 else "softmax"
     return Job(name, run, {f"{peer} + cumsum + searchsorted": search}, check, x.nbytes, floor)

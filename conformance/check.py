@@ -7,6 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import compilers
+import platforms
 import runtimes
 import simulator
 from common import Check, Failure
@@ -31,8 +32,10 @@ def main() -> int:
     parser.add_argument("--quick", action="store_true", help="leave out those too slow for CI")
     arguments = parser.parse_args()
     # The longest start first.
-    slow = {} if arguments.quick else runtimes.SLOW_CHECKS
-    checks = slow | compilers.CHECKS | simulator.CHECKS | runtimes.CHECKS
+    checks = simulator.CHECKS | compilers.CHECKS | runtimes.CHECKS
+    if not arguments.quick:
+        for module in simulator, compilers, platforms, runtimes:
+            checks = module.SLOW_CHECKS | checks
     names = [name for name in checks if arguments.only in name]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         results = list(pool.map(lambda name: attempt(name, checks[name]), names))

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+import tightness
 from common import TOOLS, Check, Variant, kernels, program_of, require, run, variants
 
 CLANG = ["clang-15", "-xcl", "-cl-std=CL1.2", "-Xclang", "-finclude-default-header"]
@@ -20,6 +21,7 @@ class Code:
     """Of memory that stands in for registers, in the worst kernel."""
     is_wide: bool
     """It both loads and stores 128 bits at a time."""
+    excesses: list[str] = dataclasses.field(default_factory=list)
 
 
 def largest(pattern: str, text: str) -> int:
@@ -39,7 +41,11 @@ def nvidia(source: Path, defines: list[str], folder: Path) -> Code:
     wide = [
         re.search(rf"{access}\.global(\.nc)?\.(v4\.\w32|v2\.\w64)", ptx) for access in ("ld", "st")
     ]
-    return Code(largest(r"(\d+) bytes (?:stack frame|spill)", report), all(wide))
+    return Code(
+        largest(r"(\d+) bytes (?:stack frame|spill)", report),
+        all(wide),
+        tightness.of_ptx(defines, ptx, report),
+    )
 
 
 def amd(source: Path, defines: list[str], folder: Path) -> Code:
@@ -52,7 +58,9 @@ def amd(source: Path, defines: list[str], folder: Path) -> Code:
     ]
     assembly = run(*CLANG, *target, *defines, "-S", source, "-o-").stdout
     wide = [f"global_{access}_dwordx4" in assembly for access in ("load", "store")]
-    return Code(largest(r"ScratchSize: (\d+)", assembly), all(wide))
+    return Code(
+        largest(r"ScratchSize: (\d+)", assembly), all(wide), tightness.of_amd(defines, assembly)
+    )
 
 
 def intel(source: Path, defines: list[str], folder: Path) -> Code:
@@ -86,6 +94,7 @@ def compiles_well(compiler: Callable[[Path, list[str], Path], Code]) -> str:
     for variant in sorted(variants("gpu")):
         with tempfile.TemporaryDirectory() as folder:
             code = compiler(source_of(variant), defines_of(variant), Path(folder))
+        problems += [f"{each}: {' '.join(variant)}" for each in code.excesses]
         if code.scratch_bytes:
             problems.append(f"{code.scratch_bytes} bytes of scratch: {' '.join(variant)}")
         if program_of(variant) in MOVING and "LANES=1" not in variant:
@@ -116,8 +125,8 @@ def needs_no_extension() -> str:
 
 
 CHECKS: dict[str, Check] = {
-    "compiler for Intel": functools.partial(compiles_well, intel),
     "compiler for NVIDIA": functools.partial(compiles_well, nvidia),
     "compiler for AMD": functools.partial(compiles_well, amd),
     "compiler without extensions": needs_no_extension,
 }
+SLOW_CHECKS: dict[str, Check] = {"compiler for Intel": functools.partial(compiles_well, intel)}

@@ -28,14 +28,18 @@ def suite_passes_on_arm() -> str:
         shutil.copy(data, folder)
     options = ["-O2", "-ffp-contract=off", "-Iinclude", "-pthread", "-Wl,-rpath,$ORIGIN"]
     run(compiler, *options, *sorted(ROOT.glob("ctest/*.c")), library, "-lm", "-o", folder / "suite")
-    lines = run("qemu-aarch64", folder / "suite", QEMU_LD_PREFIX="/usr/aarch64-linux-gnu").stdout.splitlines()
+    lines = run(
+        "qemu-aarch64", folder / "suite", QEMU_LD_PREFIX="/usr/aarch64-linux-gnu"
+    ).stdout.splitlines()
     return f"{lines[-1]} on {lines[0]}"
 
 
 def compiles(target: str, archiver: str, kind: str) -> str:
     # The kernels include no header, so they need no SDK.
     cargo("check", target, AR=archiver, SDKROOT=FOLDER)
-    archive = max((FOLDER / target).glob("release/build/*/out/librowcl_kernels.a"), key=os.path.getmtime)
+    archive = max(
+        (FOLDER / target).glob("release/build/*/out/librowcl_kernels.a"), key=os.path.getmtime
+    )
     objects = run("llvm-objdump-15", "--file-headers", archive).stdout.count(f"file format {kind}")
     require(objects, f"{archive} has no object in the format {kind}")
     return f"cargo check passes, with {objects} kernel objects"

@@ -3,6 +3,7 @@
 import functools
 import os
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -129,13 +130,19 @@ def on_other_runtimes(profile: str) -> dict[str, Check]:
     }
 
 
+def within_gpu_budgets() -> str:
+    script = ROOT / "conformance/budgets.py"
+    return run(sys.executable, script, SPY_UNITS=132, **POCL, **SPY).stdout.strip()
+
+
+def keeps_what_transformers_keeps() -> str:
+    return run(TOOLS / "torch/bin/python", ROOT / "conformance/language_model.py").stdout.strip()
+
+
 CHECKS: dict[str, Check] = {
-    "Mesa, digests of every type": functools.partial(mesa_passes, "digest.c", "comes_to_zero"),
-    "AddressSanitizer": sanitized_suite_passes,
-    "PoCL 3, cpu profile": default_pocl_passes,
-    # `make test` has PoCL 3's gpu profile.
-    **on_other_runtimes("gpu"),
     "kernels that need small groups": small_groups_pass,
+    "GPU budgets": within_gpu_budgets,
+    "distilgpt2": keeps_what_transformers_keeps,
     "bundle": bundle_works_without_an_icd_file,
 }
 SLOW_CHECKS: dict[str, Check] = {
@@ -143,5 +150,10 @@ SLOW_CHECKS: dict[str, Check] = {
     "Mesa, the suite": functools.partial(
         mesa_passes, *TYPES, "--except", "built_in.c", "digest.c", "memory_stays_flat"
     ),
+    "Mesa, digests of every type": functools.partial(mesa_passes, "digest.c", "comes_to_zero"),
+    "AddressSanitizer": sanitized_suite_passes,
+    "PoCL 3, cpu profile": default_pocl_passes,
+    # `make test` has PoCL 3's gpu profile.
+    **on_other_runtimes("gpu"),
     **on_other_runtimes("cpu"),
 }

@@ -70,20 +70,22 @@ def traffic_is_near_the_least() -> str:
         "OCLGRIND_MAX_WGSIZE": "16",
     }
     output = run(sys.executable, Path(ROOT, "conformance/traffic.py"), **settings).stdout
-    ratios = {}
-    for counts, name, least in re.findall(
-        r"(.*?)^job (\S+) (\d+)$", output, re.DOTALL | re.MULTILINE
-    ):
+    lines, holds = [], True
+    jobs = re.findall(r"(.*?)^job (\S+) (\d+) (\S+)$", output, re.DOTALL | re.MULTILINE)
+    for counts, name, least, most in jobs:
         moved = re.findall(r"(?:load|store) global \(([\d,]+) bytes\)", counts)
-        ratios[name] = sum(int(each.replace(",", "")) for each in moved) / int(least)
-    text = ", ".join(f"{name} {ratio:.3f}x" for name, ratio in ratios.items())
-    require(ratios and all(1 <= ratio <= 1.1 for ratio in ratios.values()), text)
-    return text
+        ratio = sum(int(each.replace(",", "")) for each in moved) / int(least)
+        lines.append(f"{name} {ratio:.3f}x")
+        holds &= 1 <= ratio <= float(most)
+    require(lines and holds, ", ".join(lines))
+    return ", ".join(lines)
 
 
 CHECKS: dict[str, Check] = {
     "Oclgrind, gpu profile": functools.partial(every_variant_is_clean, "gpu"),
-    "Oclgrind, cpu profile": functools.partial(every_variant_is_clean, "cpu"),
     "Oclgrind, planted race": a_planted_race_is_found,
     "Oclgrind, traffic": traffic_is_near_the_least,
+}
+SLOW_CHECKS: dict[str, Check] = {
+    "Oclgrind, cpu profile": functools.partial(every_variant_is_clean, "cpu")
 }

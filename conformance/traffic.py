@@ -1,4 +1,4 @@
-"""Runs each moving operation once, and prints the least bytes that it could have moved."""
+"""Runs each job once, and prints the least bytes that it could move, and how often it may."""
 
 import numpy as np
 
@@ -7,8 +7,8 @@ import rowcl
 ROWS, COLUMNS = 16, 4096
 
 
-def done(name: str, least_bytes: int) -> None:
-    print(f"job {name} {least_bytes}", flush=True)
+def done(name: str, least_bytes: int, passes: int = 1) -> None:
+    print(f"job {name} {least_bytes} {passes + 0.1}", flush=True)
 
 
 def main() -> None:
@@ -36,6 +36,16 @@ def main() -> None:
     # The mask is read twice, since a call that fails must know so before it writes.
     rowcl.masked_scatter(out, mask, a)
     done("masked-scatter", 2 * selected + 2 * mask.size)
+
+    logits = 3 * random.standard_normal((1, 128_256), dtype=np.float32)
+    rowcl.sample_logits(logits, top_k=50, top_p=0.9, seed=1)
+    done("top-k", logits.nbytes, passes=2)
+    rowcl.sample_logits(logits, temperature=0.8, seed=1)
+    done("temperature", logits.nbytes, passes=2)
+    rowcl.sample_logits(logits, top_p=0.9, seed=1)
+    done("top-p", logits.nbytes, passes=3)
+    draws = rowcl.choice(a.size, a.size // 10, False, a.ravel(), seed=1)
+    done("weighted", size + draws.nbytes, passes=10)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
-"""Trains one span classifier twice: with the usual loop over slices, and with rowcl."""
+"""Trains one span classifier twice: with the usual loop over slices, and with rowcl.
+
+It pools every span by attention, keeps the most promising, and classifies those.
+"""
 
 import argparse
 import statistics
@@ -7,36 +10,55 @@ import time
 from collections.abc import Callable
 
 import torch
+from torch import Tensor
+from torch.nn import functional
 
 import rowcl
 import rowcl.torch
 
-BATCH, LENGTH, FEATURES, WIDEST, WORDS = 8, 60, 128, 10, 50
+BATCH, LENGTH, FEATURES, WIDEST, KEPT, WORDS = 8, 60, 128, 10, 100, 50
 STARTS, ENDS = (each.tolist() for each in rowcl.span_bounds(LENGTH, WIDEST))
 
-Pooling = Callable[[torch.Tensor], torch.Tensor]
+Pool = Callable[[Tensor, Tensor], Tensor]
+Prune = Callable[[Tensor], Tensor]
 
 
-def pool_with_slices(x: torch.Tensor) -> torch.Tensor:
-    return torch.stack([x[:, a:b].mean(1) for a, b in zip(STARTS, ENDS, strict=True)], 1)
+def pool_with_slices(x: Tensor, scores: Tensor) -> Tensor:
+    spans = zip(STARTS, ENDS, strict=True)
+    return torch.cat([scores[:, None, a:b].softmax(2) @ x[:, a:b] for a, b in spans], 1)
 
 
-def pool_with_rowcl(x: torch.Tensor) -> torch.Tensor:
-    return rowcl.torch.all_spans(x, WIDEST, "mean")
+def prune_by_sorting(promise: Tensor) -> Tensor:
+    return promise.argsort(dim=1, descending=True, stable=True)[:, :KEPT]
 
 
-def train(pool: Pooling, steps: int) -> tuple[list[float], float]:
-    """Learns whether a span holds one of five words. Gives the losses and the time of a step."""
+def pool_with_rowcl(x: Tensor, scores: Tensor) -> Tensor:
+    return rowcl.torch.all_spans(x, WIDEST, "mean", scores=scores)
+
+
+def prune_with_rowcl(promise: Tensor) -> Tensor:
+    kept: Tensor = rowcl.top_k(promise.detach(), KEPT)[1]
+    return kept
+
+
+def train(pool: Pool, prune: Prune, steps: int) -> tuple[list[float], float]:
+    """Learns which of five words is the greatest in a span. Gives the losses and a step's time."""
     torch.manual_seed(0)
-    embed, classify = torch.nn.Embedding(WORDS, FEATURES), torch.nn.Linear(FEATURES, 2)
-    optimizer = torch.optim.SGD([*embed.parameters(), *classify.parameters()], lr=0.5)
+    embed = torch.nn.Embedding(WORDS, FEATURES)
+    attend, propose, classify = (torch.nn.Linear(FEATURES, width) for width in (1, 1, 6))
+    layers = torch.nn.ModuleList([embed, attend, propose, classify])
+    optimizer = torch.optim.SGD(layers.parameters(), lr=0.2)
     losses, seconds = [], []
     for _ in range(steps):
         words = torch.randint(WORDS, (BATCH, LENGTH))
-        labels = rowcl.all_spans((words < 5).long()[..., None], WIDEST, "max")
+        labels = rowcl.all_spans(words.where(words <= 5, 0), WIDEST, "max", axis=1)
         start = time.perf_counter()
-        scores = classify(pool(embed(words)))
-        loss = torch.nn.functional.cross_entropy(scores.flatten(0, 1), labels.flatten())
+        x = embed(words)
+        spans = pool(x, attend(x)[..., 0])
+        promise = propose(spans)[..., 0]
+        kept = torch.arange(BATCH)[:, None], prune(promise)
+        loss = functional.binary_cross_entropy_with_logits(promise, (labels > 0).float())
+        loss += functional.cross_entropy(classify(spans[kept]).mT, labels[kept])
         optimizer.zero_grad()
         torch.autograd.backward(loss)
         optimizer.step()
@@ -49,8 +71,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=30)
     steps, curves = parser.parse_args().steps, []
-    for name, pool in (("slices", pool_with_slices), ("rowcl", pool_with_rowcl)):
-        losses, seconds = train(pool, steps)
+    for name, pool, prune in (
+        ("slices", pool_with_slices, prune_by_sorting),
+        ("rowcl", pool_with_rowcl, prune_with_rowcl),
+    ):
+        losses, seconds = train(pool, prune, steps)
         print(f"{name:>6}: loss {losses[0]:.5f} to {losses[-1]:.5f}, {1e3 * seconds:.1f} ms a step")
         curves.append(losses)
     gap = max(abs(a - b) for a, b in zip(*curves, strict=True))

@@ -162,7 +162,9 @@ def method(function: str, parameters: list[Declarator]) -> str:
     head = textwrap.fill(
         f"  void {name}({whole})\0const\0{{", 100, subsequent_indent=" " * (len(name) + 8)
     )
-    body = textwrap.fill(f"    check({function}({', '.join(passed)}));", 100, subsequent_indent=" " * 10)
+    body = textwrap.fill(
+        f"    check({function}({', '.join(passed)}));", 100, subsequent_indent=" " * 10
+    )
     return head.replace("\0", " ") + f"\n{body}\n  }}\n"
 
 

@@ -41,7 +41,8 @@ rowcl::RowOptions Options(uint32_t op, double alpha = 1, int axis = 0) {
   return options;
 }
 
-void SumRanges(const rowcl::Array &src, const CuArrayBase<Int32Pair> &ranges, const rowcl::Array &dst, int axis, bool accumulate) {
+void SumRanges(const rowcl::Array &src, const CuArrayBase<Int32Pair> &ranges,
+               const rowcl::Array &dst, int axis, bool accumulate) {
   rowcl::Array starts = rowcl_vector(ranges.Data(), ROWCL_I32, ranges.Dim());
   starts.strides[0] = 2;
   rowcl::Array ends = starts;
@@ -54,11 +55,14 @@ void SumRanges(const rowcl::Array &src, const CuArrayBase<Int32Pair> &ranges, co
 // Rows that pointers name lie in any allocations, but mostly in long runs that are evenly spaced.
 // Each run is a matrix. `from_pointers` says which way they move.
 template <typename Real, typename Pointer>
-void MoveRuns(const CuMatrixBase<Real> &matrix, const CuArrayBase<Pointer> &pointers, bool from_pointers, const rowcl::RowOptions &options) {
+void MoveRuns(const CuMatrixBase<Real> &matrix, const CuArrayBase<Pointer> &pointers,
+              bool from_pointers, const rowcl::RowOptions &options) {
   KALDI_ASSERT(pointers.Dim() == matrix.NumRows());
   const Pointer *rows = pointers.Data();
   const int64_t count = pointers.Dim(), width = matrix.NumCols();
-  auto step_to = [&](int64_t row) { return (intptr_t(rows[row]) - intptr_t(rows[row - 1])) / intptr_t(sizeof(Real)); };
+  auto step_to = [&](int64_t row) {
+    return (intptr_t(rows[row]) - intptr_t(rows[row - 1])) / intptr_t(sizeof(Real));
+  };
   for (int64_t begin = 0, end; begin < count; begin = end) {
     int64_t step = 0;
     for (end = begin + 1; end < count && !rows[end] == !rows[begin]; end++) {
@@ -79,17 +83,23 @@ void MoveRuns(const CuMatrixBase<Real> &matrix, const CuArrayBase<Pointer> &poin
 
 }  // namespace
 
-#define METHOD template <typename Real> void CuMatrixBase<Real>::
+#define METHOD             \
+  template <typename Real> \
+  void CuMatrixBase<Real>::
 
 METHOD CopyRows(const CuMatrixBase<Real> &src, const CuArrayBase<MatrixIndexT> &indexes) {
   Rowcl().gather_rows(View(src), View(indexes), View(*this), Options(ROWCL_OP_COPY));
 }
 
-METHOD CopyRows(const CuArrayBase<const Real *> &src) { MoveRuns(*this, src, true, Options(ROWCL_OP_COPY)); }
+METHOD CopyRows(const CuArrayBase<const Real *> &src) {
+  MoveRuns(*this, src, true, Options(ROWCL_OP_COPY));
+}
 
 // Kaldi's BLAS takes alpha = 0 to mean "do nothing", where rowcl would multiply by it.
-METHOD AddRows(Real alpha, const CuMatrixBase<Real> &src, const CuArrayBase<MatrixIndexT> &indexes) {
-  if (alpha != 0) Rowcl().gather_rows(View(src), View(indexes), View(*this), Options(ROWCL_OP_ADD, alpha));
+METHOD AddRows(Real alpha, const CuMatrixBase<Real> &src,
+               const CuArrayBase<MatrixIndexT> &indexes) {
+  if (alpha != 0)
+    Rowcl().gather_rows(View(src), View(indexes), View(*this), Options(ROWCL_OP_ADD, alpha));
 }
 
 METHOD AddRows(Real alpha, const CuArrayBase<const Real *> &src) {
@@ -100,10 +110,14 @@ METHOD MulRows(const CuMatrixBase<Real> &src, const CuArrayBase<MatrixIndexT> &i
   Rowcl().gather_rows(View(src), View(indexes), View(*this), Options(ROWCL_OP_MUL));
 }
 
-METHOD CopyToRows(const CuArrayBase<Real *> &dst) const { MoveRuns(*this, dst, false, Options(ROWCL_OP_COPY)); }
+METHOD CopyToRows(const CuArrayBase<Real *> &dst) const {
+  MoveRuns(*this, dst, false, Options(ROWCL_OP_COPY));
+}
 
-METHOD AddToRows(Real alpha, const CuArrayBase<MatrixIndexT> &indexes, CuMatrixBase<Real> *dst) const {
-  if (alpha != 0) Rowcl().scatter_rows(View(*dst), View(indexes), View(*this), Options(ROWCL_OP_ADD, alpha));
+METHOD AddToRows(Real alpha, const CuArrayBase<MatrixIndexT> &indexes,
+                 CuMatrixBase<Real> *dst) const {
+  if (alpha != 0)
+    Rowcl().scatter_rows(View(*dst), View(indexes), View(*this), Options(ROWCL_OP_ADD, alpha));
 }
 
 METHOD AddToRows(Real alpha, const CuArrayBase<Real *> &dst) const {

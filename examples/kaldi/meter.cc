@@ -1,5 +1,5 @@
-// Preloaded first, this counts and times the methods of cu_matrix.cc, whoever provides them. At exit
-// it prints a line for each: "meter", its name, its calls, their seconds, and the library.
+// Preloaded first, this counts and times the methods of cu_matrix.cc, whoever provides them. At
+// exit it prints a line for each: "meter", its name, its calls, their seconds, and the library.
 
 #include <dlfcn.h>
 
@@ -47,10 +47,10 @@ using Matrices = CuMatrixBase<float>;
 using Indexes = CuArrayBase<MatrixIndexT>;
 
 #define METERED(name, parameters, ...) \
-  template <> \
-  void Matrices::name parameters { \
-    static Meter meter(#name); \
-    meter.Call(this, __VA_ARGS__); \
+  template <>                          \
+  void Matrices::name parameters {     \
+    static Meter meter(#name);         \
+    meter.Call(this, __VA_ARGS__);     \
   }
 
 // clang-format off

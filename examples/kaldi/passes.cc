@@ -63,10 +63,12 @@ void EachMethod(bool moves, BaseFloatMatrixWriter &writer) {
   }
   const CuArray<int32> indexes(order);
   const CuArray<BaseFloat *> written(pointers);
-  const CuArray<const BaseFloat *> read(std::vector<const BaseFloat *>(pointers.begin(), pointers.end()));
+  const CuArray<const BaseFloat *> read(
+      std::vector<const BaseFloat *>(pointers.begin(), pointers.end()));
   const CuArray<Int32Pair> ranges(pairs);
   auto record = [&](const char *name) {
-    for (Floats *matrix : {&self, others, others + 1}) writer.Write(name, Matrix<BaseFloat>(*matrix)), matrix->SetRandn();
+    for (Floats *matrix : {&self, others, others + 1})
+      writer.Write(name, Matrix<BaseFloat>(*matrix)), matrix->SetRandn();
   };
   if (moves) {
     self.CopyRows(others[0], indexes), record("CopyRows");

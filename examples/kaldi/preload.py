@@ -15,7 +15,8 @@ from typing import Any
 import numpy as np
 
 TOLERANCE = 1e-4
-NINE = {"CopyRows", "AddRows", "MulRows", "CopyToRows", "AddToRows", "CopyCols", "AddCols", "AddRowRanges", "SumColumnRanges"}  # fmt: skip
+NINE = {"CopyRows", "AddRows", "MulRows", "CopyToRows", "AddToRows", "CopyCols", "AddCols"}
+NINE |= {"AddRowRanges", "SumColumnRanges"}
 
 
 @dataclasses.dataclass
@@ -26,7 +27,9 @@ class Run:
     """For each method: its name, calls, seconds and library."""
 
     def times(self) -> str:
-        return f"{1e3 * sum(float(meter[2]) for meter in self.meters):8.2f} {1e3 * self.seconds:7.0f}"
+        return (
+            f"{1e3 * sum(float(meter[2]) for meter in self.meters):8.2f} {1e3 * self.seconds:7.0f}"
+        )
 
 
 def read_archive(path: str) -> list[Any]:
@@ -42,17 +45,22 @@ def read_archive(path: str) -> list[Any]:
 def write_archive(path: str, *shape: int) -> None:
     with open(path, "wb") as file:
         for number in range(8):
-            file.write(b"utterance%d \0BFM " % number + struct.pack("<bibi", 4, shape[0], 4, shape[1]))
+            file.write(
+                b"utterance%d \0BFM " % number + struct.pack("<bibi", 4, shape[0], 4, shape[1])
+            )
             file.write(np.random.default_rng(number).standard_normal(shape, np.float32).tobytes())
 
 
 def run(command: list[str], *preloaded: Path) -> Run:
-    environment, start = os.environ | {"LD_PRELOAD": ":".join(map(str, preloaded))}, time.monotonic()
+    environment = os.environ | {"LD_PRELOAD": ":".join(map(str, preloaded))}
+    start = time.monotonic()
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     seconds = time.monotonic() - start
     if done.returncode:
         sys.exit(done.stderr)
-    meters = [line.split(maxsplit=4)[1:] for line in done.stderr.splitlines() if line.startswith("meter ")]
+    meters = [
+        line.split(maxsplit=4)[1:] for line in done.stderr.splitlines() if line.startswith("meter ")
+    ]
     return Run(read_archive("out.ark"), seconds, meters)
 
 
@@ -62,8 +70,12 @@ def compare(name: str, command: list[str], built: Path) -> set[str]:
     plain, served = run(command, meter), run(command, meter, ours)
     pairs = zip(plain.matrices, served.matrices, strict=True)
     gap = float(np.max([np.abs(a - b).max() / (np.abs(a).max() or 1) for a, b in pairs]))
-    calls, methods = sum(int(each[1]) for each in served.meters), {each[0] for each in served.meters}
-    print(f"{name:32} {calls:6} {plain.times()} {served.times()}  {f'{gap:.1e}' if gap else 'none'}", flush=True)
+    calls = sum(int(each[1]) for each in served.meters)
+    methods = {each[0] for each in served.meters}
+    print(
+        f"{name:32} {calls:6} {plain.times()} {served.times()}  {f'{gap:.1e}' if gap else 'none'}",
+        flush=True,
+    )
     if any(each[3] != str(ours) for each in served.meters):
         sys.exit(f"rowcl did not serve every call: {served.meters}")
     if not gap <= (0 if all(each.startswith("Copy") for each in methods) else TOLERANCE):
@@ -80,13 +92,17 @@ def main() -> None:
     programs, built = arguments.programs.resolve(), arguments.built.resolve()
     configs = [each.resolve() for each in arguments.configs]
     print(f"{'':39} {'Kaldi, ms':>16} {'on rowcl, ms':>16}")
-    print(f"{'':32} {'calls':>6} {'methods':>8} {'in all':>7} {'methods':>8} {'in all':>7}  difference")
+    print(f"{'calls':>39}", *2 * [f"{'methods':>8} {'in all':>7}"], " difference")
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        alone = [compare(each, [f"{built}/passes", each, "out.ark"], built) for each in ("moves", "sums")]
+        alone = [
+            compare(each, [f"{built}/passes", each, "out.ark"], built) for each in ("moves", "sums")
+        ]
         in_networks = set()
         for config in configs:
-            subprocess.run([programs / "nnet3-init", config, "net.raw"], check=True, capture_output=True)
+            subprocess.run(
+                [programs / "nnet3-init", config, "net.raw"], check=True, capture_output=True
+            )
             widths = dict(re.findall(r"input-node name=(\w+) dim=(\d+)", config.read_text()))
             write_archive("input.ark", 500, int(widths["input"]))
             command = [f"{programs}/nnet3-compute", "--use-gpu=no", "--frames-per-chunk=150"]
@@ -95,7 +111,9 @@ def main() -> None:
                 command += ["--online-ivectors=ark:ivector.ark", "--online-ivector-period=10"]
             command += ["net.raw", "ark:input.ark", "ark:out.ark"]
             in_networks |= compare(f"{config.stem}, nnet3-compute", command, built)
-            in_networks |= compare(f"{config.stem}, both passes", [f"{built}/passes", "net.raw", "out.ark"], built)
+            in_networks |= compare(
+                f"{config.stem}, both passes", [f"{built}/passes", "net.raw", "out.ark"], built
+            )
     if alone[0] | alone[1] != NINE or not in_networks:
         sys.exit("Some methods never reached rowcl.")
     print(f"rowcl served all nine methods, and in the networks {', '.join(sorted(in_networks))}.")

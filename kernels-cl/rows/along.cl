@@ -4,9 +4,6 @@
 #include "shared/fault.cl"
 #include "shared/grid.cl"
 
-// A GPU's work-item takes this many elements, a row's pieces apart.
-#define ABREAST (GPU ? IN_FLIGHT : 1)
-
 typedef struct {
   Matrix list, index, array;
 } Sides;
@@ -25,20 +22,78 @@ INLINE long distance_of(const Along *along, Address index, long size) {
   return (named + (along->height & named >> 63)) * along->step;
 }
 
+// Evenly spaced elements of the list, with their indexes and the starts of their axes.
+typedef struct {
+  Address list, index, array;
+  long list_step, index_step, array_step;
+} Course;
+
+INLINE Course find_course(const Sides *sides, long row, long column) {
+  Course course = {cell(sides->list, row, column),
+                   cell(sides->index, row, column),
+                   cell(sides->array, row, column),
+                   sides->list.column,
+                   sides->index.column,
+                   sides->array.column};
+  return course;
+}
+
+INLINE global WORD *place_of(const Along *along, const Course *course, long i, long size) {
+  return (global WORD *)(course->array + i * course->array_step +
+                         distance_of(along, course->index + i * course->index_step, size));
+}
+
+INLINE void move_one(const Along *along, const Course *course, long i, long size, bool puts) {
+  global WORD *listed = (global WORD *)(course->list + i * course->list_step);
+  global WORD *place = place_of(along, course, i, size);
+  *(puts ? place : listed) = *(puts ? listed : place);
+}
+
+// `next` leads to the axis that the work-item will visit after this course.
+INLINE void move_course(const Along *along, const Course *course, long count, long next, long size,
+                        bool puts) {
+  long i = 0;
+#if !GPU
+  enum { BURST = 16, LEAD = 32 };
+  if (course->list_step == sizeof(WORD) && course->index_step == size) {
+    Course dense = {course->list, course->index, course->array,
+                    sizeof(WORD), size,          course->array_step};
+    // One axis is soon in the cache. Where each element has its own, each is a miss.
+    for (; !dense.array_step && i + BURST <= count; i += BURST) {
+      PREFETCH(dense.array + next + i * along->step);
+      PREFETCH(dense.list + i * sizeof(WORD) + BYTES_AHEAD);
+      PREFETCH(dense.index + i * size + BYTES_AHEAD);
+      PREFETCH(dense.index + i * size + BYTES_AHEAD + CACHE_LINE);
+      UNROLLED for (int j = 0; j < BURST; j++)
+        move_one(along, &dense, i + j, size, puts);
+    }
+    for (; i + LEAD < count; i++) {
+      PREFETCH(place_of(along, &dense, i + LEAD, size));
+      move_one(along, &dense, i, size, puts);
+    }
+  }
+#endif
+  for (; i < count; i++) move_one(along, course, i, size, puts);
+}
+
 INLINE void take_tile(const Along *along, Tile tile, long size) {
   Sides sides = find_sides(along, tile);
-  long apart = along->grid.pieces, last = along->grid.width - 1;
-  EACH_ROW (row, tile) _Pragma("unroll 4") EACH_PIECE (piece, tile) {
-      WORD words[ABREAST];
-      UNROLLED for (int i = 0; i < ABREAST; i++) {
-        long column = i ? LESSER(piece + i * apart, last) : piece;
-        words[i] = *(global WORD *)(cell(sides.array, row, column) +
-                                    distance_of(along, cell(sides.index, row, column), size));
-      }
-      UNROLLED for (int i = 0; i < ABREAST; i++)
-        if (i == 0 || piece + i * apart <= last)
-          *(global WORD *)cell(sides.list, row, piece + i * apart) = words[i];
-    }
+  EACH_ROW (row, tile) {
+    Course course = find_course(&sides, row, tile.piece);
+#if GPU
+    // IN_FLIGHT elements, a row's pieces apart.
+    long apart = along->grid.pieces, last = along->grid.width - 1 - tile.piece;
+    if (tile.piece >= tile.piece_end) return;
+    WORD words[IN_FLIGHT];
+    UNROLLED for (int i = 0; i < IN_FLIGHT; i++)
+      words[i] = *place_of(along, &course, LESSER(i * apart, last), size);
+    UNROLLED for (int i = 0; i < IN_FLIGHT; i++)
+      if (i * apart <= last)
+        *(global WORD *)(course.list + i * apart * course.list_step) = words[i];
+#else
+    move_course(along, &course, tile.piece_end - tile.piece, sides.array.row, size, false);
+#endif
+  }
 }
 
 KERNEL take_along(const TakeAlong *p, long group) {
@@ -51,19 +106,22 @@ KERNEL take_along(const TakeAlong *p, long group) {
 }
 
 // A work-item makes all the stores that could meet, in order, so the last of duplicates stays. A
-// CPU takes `count` at a time along whichever way the index lies in memory.
+// CPU goes whichever way the index lies in memory.
 INLINE void put_tile(const PutInOrder *p, Tile tile, long size) {
   Sides sides = find_sides(&p->along, tile);
-  long together = p->goes_along ? p->count : 1;
-  EACH_ROW (row, tile)
-    for (long first = 0; first < p->count; first += together)
+  EACH_ROW (row, tile) {
+    if (GPU || p->goes_along) {
       EACH_PIECE (column, tile) {
-        Address array = cell(sides.array, row, column), index = cell(sides.index, row, column),
-                list = cell(sides.list, row, column);
-        for (long i = first; i < first + together; i++)
-          *(global WORD *)(array + distance_of(&p->along, index + i * p->index_step, size)) =
-              *(global WORD *)(list + i * p->list_step);
+        Course course = find_course(&sides, row, column);
+        course.list_step = p->list_step, course.index_step = p->index_step, course.array_step = 0;
+        move_course(&p->along, &course, p->count, sides.array.column, size, true);
       }
+      continue;
+    }
+    Course course = find_course(&sides, row, tile.piece);
+    for (long i = 0; i < p->count; i++, course.list += p->list_step, course.index += p->index_step)
+      move_course(&p->along, &course, tile.piece_end - tile.piece, 0, size, true);
+  }
 }
 
 KERNEL put_in_order(const PutInOrder *p, long group) {

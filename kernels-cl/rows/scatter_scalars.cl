@@ -20,20 +20,35 @@ INLINE void carry(global Slot *slot, global Numbers *waiting) {
   }
 }
 
+INLINE void add_terms(const ScatterScalars *p, long size) {
+  global Slot *slots = (global Slot *)p->slots;
+  Address index = list_item(p->index.list, 0), src = list_item(p->src, 0);
+  long index_step = p->index.list.step, src_step = p->src.step;
+  for (long left = p->count; left > 0; left--, index += index_step, src += src_step) {
+    PREFETCH(index + BYTES_AHEAD);
+    long row = load_index(index, size);
+    if (RARELY(row < 0)) {
+      if (p->index.negative != NEGATIVE_WRAP) continue;
+      row += p->index.height;
+    }
+    global Slot *slot = slots + row;
+    slot->recent = plus(slot->recent, decode(*(global WORD *)src));
+    if (RARELY(++slot->count % FAN == 0))
+      carry(slot, (global Numbers *)p->waiting + row * p->levels);
+  }
+}
+
 KERNEL scatter_scalars(const ScatterScalars *p, long group) {
   if (is_stopped(p->gate) || work_item(group) != 0) return;
   global Slot *slots = (global Slot *)p->slots;
   global Numbers *waiting = (global Numbers *)p->waiting;
-  long height = p->index.height, wrap = p->index.negative == NEGATIVE_WRAP ? height : 0;
+  long height = p->index.height;
   for (long row = 0; row < height; row++) slots[row].count = 0, slots[row].recent = NO_TERMS;
 
-  for (long i = 0; i < p->count; i++) {
-    long row = load_index(list_item(p->index.list, i), p->index.list.size);
-    if (RARELY(row < 0) && (row += wrap) < 0) continue;
-    global Slot *slot = slots + row;
-    slot->recent = plus(slot->recent, decode(*(global WORD *)list_item(p->src, i)));
-    if (RARELY(++slot->count % FAN == 0)) carry(slot, waiting + row * p->levels);
-  }
+  if (p->index.list.size == 8)
+    add_terms(p, 8);
+  else
+    add_terms(p, 4);
 
   for (long row = 0; row < height; row++) {
     uint count = slots[row].count;

@@ -11,6 +11,13 @@
 
 #if GPU
 #define HIGH_PRODUCT(a, b) mul_hi(a, (Uints)(b))
+#elif LANES == 16
+// A CPU multiplies the even lanes of a vector into wide ones, with no shuffle.
+INLINE Uints high_product(Uints a, ulong b) {
+  ulong8 pairs = REINTERPRET(ulong8, a);
+  return AS(uint, (pairs & UINT_MAX) * b >> 32 | ((pairs >> 32) * b & ~(ulong)UINT_MAX));
+}
+#define HIGH_PRODUCT high_product
 #else
 // CPU runtimes take mul_hi apart into scalars.
 #define HIGH_PRODUCT(a, b) CONVERT(uint, CONVERT(ulong, a) * (ulong)(b) >> 32)

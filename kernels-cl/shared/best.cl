@@ -66,10 +66,15 @@ INLINE int find_best(const Source *source, long begin, long end, int wanted, loc
   int count = 0;
   KEY last_key = LAST_KEY;
   for (long column = begin; column < end; column += LANES) {
-    Keys all = load_keys(source, column, end);
-    if (!RARELY(ANY(all < (Keys)last_key) || count < wanted)) continue;
-    LANES_OF(KEY) keys = {all};
-    ROLLED for (int i = 0; i < lanes_before(end, column); i++) {
+    if (count == wanted)
+      while (column + LANES < end &&
+             !ANY(load_keys(source, column, column + LANES) < (Keys)last_key))
+        column += LANES;
+    LANES_OF(KEY) keys = {load_keys(source, column, end)};
+    Keys bits = CONVERT(KEY, (Uints)1 << AS(uint, lane_numbers()));
+    ulong hits = sum_lanes(CONVERT(ulong, keys.vector <= (Keys)last_key ? bits : (Keys)0));
+    for (hits &= (1ul << lanes_before(end, column)) - 1; hits; hits &= hits - 1) {
+      int i = lowest_bit(hits);
       if (count < wanted) {
         set_rank(ranks, count++, keys.lane[i], (uint)(column + i));
         if (count < wanted) continue;

@@ -10,20 +10,24 @@ INLINE long wrapped(const RowIndex *index, long row) {
   return row + (row < 0 && index->negative == NEGATIVE_WRAP ? index->height : 0);
 }
 
-INLINE bool is_bad_index(const RowIndex *index, long row) {
+INLINE long least_index(const RowIndex *index, long unlimited) {
   long negative = index->negative;
-  long least = negative == NEGATIVE_ERROR  ? 0
-               : negative == NEGATIVE_WRAP ? -index->height
-                                           : LONG_MIN;
-  return (row < least) | (row >= index->height);
+  return negative == NEGATIVE_ERROR ? 0 : negative == NEGATIVE_WRAP ? -index->height : unlimited;
 }
 
-// Nearly all lists are dense and good, which a CPU's vectors can see at a glance.
+INLINE bool is_bad_index(const RowIndex *index, long row) {
+  return (row < least_index(index, LONG_MIN)) | (row >= index->height);
+}
+
+// Nearly all lists are dense and good, which a CPU's vectors can see from signs alone.
 INLINE bool all_inside(const RowIndex *index, int size, Share share) {
   Address first = list_item(index->list, 0);
-  long outside = 0;
-  EACH_OF_SHARE (i, share) outside |= is_bad_index(index, load_index(first + i * size, size));
-  return outside == 0;
+  ulong least = least_index(index, LONG_MIN / 2), last = index->height - 1, signs = 0;
+  EACH_OF_SHARE (i, share) {
+    ulong row = load_index(first + i * size, size);
+    signs |= (row - least) | (last - row);
+  }
+  return signs >> 63 == 0;
 }
 
 // `found` is this work-item's lowest bad position.

@@ -45,14 +45,25 @@ INLINE void join_terms(const Terms *terms, long position, int count, Strip strip
     join_term(total, terms, position + i, column_of(strip, 0));
 }
 
+#elif defined(SCORED)
+
+// A term's weight takes longer than a vector's join, so the whole strip shares it.
+INLINE void join_terms(const Terms *terms, long position, int count, Strip strip, Partial *total) {
+  EACH_OF_STRIP (v, strip) load_term(terms, position, column_of(strip, v), total + v);
+  ROLLED for (int i = 1; i < count; i++) {
+    Partial before;
+    share_scalars(&before, total);
+    EACH_OF_STRIP (v, strip) {
+      share_scalars(total + v, &before);
+      join_term(total + v, terms, position + i, column_of(strip, v));
+    }
+  }
+}
+
 #else
 
 // The vectors whose partials fit the registers, and the rows that a CPU can follow side by side.
-#ifdef SCORED
-#define HELD 4
-#else
 #define HELD (sizeof(Partial) <= 64 ? 4 : sizeof(Partial) <= 128 ? 2 : 1)
-#endif
 #define ROWS_AT_ONCE 8
 
 // Joins terms [begin, end) to `held` vectors from v on, or starts them with the first.
@@ -67,12 +78,8 @@ INLINE void join_held(const Terms *terms, long begin, long end, bool starts, Str
     else
       set_partial(sums + j, total + v + j);
   }
-  ROLLED for (long i = begin + starts; i < end; i++) {
-    UNROLLED for (int j = 1; j < held; j++)
-      share_scalars(sums + j, sums);
-    UNROLLED for (int j = 0; j < held; j++)
-      join_term(sums + j, terms, i, columns[j]);
-  }
+  ROLLED for (long i = begin + starts; i < end; i++) UNROLLED
+    for (int j = 0; j < held; j++) join_term(sums + j, terms, i, columns[j]);
   UNROLLED for (int j = 0; j < held; j++)
     set_partial(total + v + j, sums + j);
 }
@@ -113,10 +120,16 @@ INLINE Partial *room_for_part(Partial *total, Partial *spare, bool first) {
 }
 
 INLINE void join_part(Partial *total, const Partial *part, bool first, Strip strip) {
-  if (STRIP == 1 && first)
-    set_partial(total, part);
-  else if (!first)
-    EACH_OF_STRIP (v, strip) join(total + v, part + v);
+  if (STRIP == 1 && first) set_partial(total, part);
+  if (first) return;
+  Partial left, right;
+  share_scalars(&left, total), share_scalars(&right, part);
+  EACH_OF_STRIP (v, strip) {
+    Partial next;
+    set_partial(&next, part + v);
+    share_scalars(total + v, &left), share_scalars(&next, &right);
+    join(total + v, &next);
+  }
 }
 
 INLINE void join_siblings(const Tree *tree, Siblings siblings, long position, bool direct,

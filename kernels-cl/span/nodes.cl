@@ -69,6 +69,8 @@ KERNEL build_levels(const BuildSpanLevels *p, long group) {
   EACH_ROW (node, tile) {
     if (is_needed(&p->marks, tile.outer, tree.term_count, level, node))
       build_node(&p->grid, tile, &tree, level, node << (level * FAN_BITS));
+    else if (!*mark_word(&p->marks, tile.outer, tree.term_count, level, node))
+      node |= FAN - 1;  // nor is any sibling
   }
 }
 

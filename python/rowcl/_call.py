@@ -88,7 +88,9 @@ class Call:
     ) -> tuple[Result, Operand]:
         return self.new(shape, dtype) if out is None else (out, self.output("out", out))
 
-    def shaped_result(self, out: ArrayLike | None, shape: tuple[int, ...], dtype: DType) -> tuple[Result, Operand]:
+    def shaped_result(
+        self, out: ArrayLike | None, shape: tuple[int, ...], dtype: DType
+    ) -> tuple[Result, Operand]:
         """For a call in which the library would take any shape."""
         out, target = self.result(out, shape, dtype)
         if target.shape != shape:

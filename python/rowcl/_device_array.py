@@ -46,7 +46,9 @@ class DeviceArray:
         order = [axis + self.ndim * (axis < 0) for axis in numbers]
         if sorted(order) != [*range(self.ndim)]:
             raise BadValueError(f"axes {numbers} are no order of an array of shape {self.shape}")
-        shape, strides = (tuple(each[axis] for axis in order) for each in (self.shape, self._strides))
+        shape, strides = (
+            tuple(each[axis] for axis in order) for each in (self.shape, self._strides)
+        )
         return dataclasses.replace(self, shape=shape, _strides=strides)
 
     def reshape(self, *shape: Any) -> "DeviceArray":
@@ -55,7 +57,9 @@ class DeviceArray:
         try:
             shape = np.broadcast_to(False, self.size).reshape(wanted).shape
         except ValueError as cause:
-            raise BadValueError(f"an array of shape {self.shape} cannot take shape {wanted}") from cause
+            raise BadValueError(
+                f"an array of shape {self.shape} cannot take shape {wanted}"
+            ) from cause
         strides = _strides_for(shape, self.shape, self._strides) if self.size else (0,) * len(shape)
         if strides is None:
             return self.__copy__().reshape(shape)
@@ -64,14 +68,20 @@ class DeviceArray:
     def _as_words(self, word: DType) -> "DeviceArray":
         count = self.dtype.itemsize // word.itemsize
         strides = (*(count * stride for stride in self._strides), 1)
-        return DeviceArray(self.ctx, word, (*self.shape, count), strides, count * self._offset, self._buffer)
+        return DeviceArray(
+            self.ctx, word, (*self.shape, count), strides, count * self._offset, self._buffer
+        )
 
     def _copy_to(self, target: "HostArray | DeviceArray") -> None:
         source: Any = self
         if not is_supported(self.dtype):
             byte = np.dtype(np.uint8)
             source = self._as_words(byte)
-            target = target._as_words(byte) if isinstance(target, DeviceArray) else target[..., None].view(byte)
+            target = (
+                target._as_words(byte)
+                if isinstance(target, DeviceArray)
+                else target[..., None].view(byte)
+            )
         check(_native.call(COPY_ROWS, self.ctx._handle.pointer, target, source, None))
 
     def _stored(self) -> HostArray:
@@ -136,10 +146,15 @@ class DeviceArray:
 
 def _numbers(name: str, given: tuple[Any, ...]) -> tuple[int, ...]:
     """Either one sequence or several integers."""
-    return tuple(signed(name, each) for each in (given[0] if len(given) == 1 and np.ndim(given[0]) else given))
+    return tuple(
+        signed(name, each)
+        for each in (given[0] if len(given) == 1 and np.ndim(given[0]) else given)
+    )
 
 
-def _strides_for(shape: tuple[int, ...], old_shape: tuple[int, ...], old_strides: tuple[int, ...]) -> tuple[int, ...] | None:
+def _strides_for(
+    shape: tuple[int, ...], old_shape: tuple[int, ...], old_strides: tuple[int, ...]
+) -> tuple[int, ...] | None:
     """Takes each new axis, from the last, off a run of evenly spaced elements."""
     old = [axis for axis in zip(old_shape, old_strides, strict=True) if axis[0] > 1]
     strides, left, step = [], 1, 1

@@ -1,4 +1,4 @@
-"""Booleans and the integers that the library has no arithmetic for. They are widened on the host."""
+"""Booleans and the integers that the library has no arithmetic for, widened on the host."""
 
 from typing import Any
 
@@ -32,4 +32,6 @@ def widen(array: Any, dtype: DType, op: str) -> HostArray:
 
 
 def narrow(wide: HostArray, dtype: DType, op: str) -> HostArray:
-    return np.asarray(wide ^ _SIGN if dtype == np.uint64 and op in ("max", "min") else wide).astype(dtype)
+    return np.asarray(wide ^ _SIGN if dtype == np.uint64 and op in ("max", "min") else wide).astype(
+        dtype
+    )

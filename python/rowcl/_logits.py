@@ -18,7 +18,14 @@ __all__ = ["sample_logits", "top_k"]
 
 
 @operation
-def top_k(x: ArrayLike, k: int, *, largest: bool = True, out: tuple[ArrayLike, ArrayLike] | None = None, ctx: Context | None = None) -> tuple[Result, Result]:
+def top_k(
+    x: ArrayLike,
+    k: int,
+    *,
+    largest: bool = True,
+    out: tuple[ArrayLike, ArrayLike] | None = None,
+    ctx: Context | None = None,
+) -> tuple[Result, Result]:
     """(values, indexes) of the `k` largest elements, or smallest, with the best first.
 
     Ties go to the lowest index, any NaN is larger than all else, and -0 equals +0.
@@ -49,7 +56,10 @@ def _counters(name: str, value: ArrayLike) -> Operand:
     if isinstance(value, list | tuple | range) and all(type(each) is int for each in value):
         if not all(-(1 << 63) <= each < 1 << 64 for each in value):
             raise BadValueError(f"{name} has an entry that does not fit 64 bits")
-        value = np.array([each % (1 << 64) if name == "seed" else extent(name, each) for each in value], np.uint64)
+        value = np.array(
+            [each % (1 << 64) if name == "seed" else extent(name, each) for each in value],
+            np.uint64,
+        )
     array = _inputs.data(name, value)
     return array if array.dtype == np.uint64 else _inputs.indexes(name, array)
 
@@ -90,6 +100,8 @@ def sample_logits(
         _fractions("min_p", min_p, 0),
     )
     out, target = call.result(out, logits.shape[:-1], INT64)
-    options = draw_options(seed if seeds is None else 0, stream, start if starts is None else 0, first_row)
+    options = draw_options(
+        seed if seeds is None else 0, stream, start if starts is None else 0, first_row
+    )
     call.run(_abi.SAMPLE_LOGITS, logits, target, *arrays, seeds, starts, options)
     return out

@@ -132,7 +132,14 @@ def flatnonzero(mask: ArrayLike, *, ctx: Context | None = None) -> Result:
 
 
 @operation
-def compress(mask: ArrayLike, x: ArrayLike, axis: int, *, out: ArrayLike | None = None, ctx: Context | None = None) -> Result:
+def compress(
+    mask: ArrayLike,
+    x: ArrayLike,
+    axis: int,
+    *,
+    out: ArrayLike | None = None,
+    ctx: Context | None = None,
+) -> Result:
     """The slices of `x` along `axis` where `mask`, as long as that axis, is true.
 
     It waits for their count, which must be `out`'s length on that axis.

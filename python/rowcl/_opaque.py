@@ -12,8 +12,9 @@ from ._errors import BadTypeError, BadValueError
 from ._inputs import Operand, as_it_is, indexes, mask
 
 MOVERS = frozenset(
-    ("where", "assign_where", "masked_scatter", "masked_select", "compress", "gather_rows", "scatter_rows",
-     "copy_rows", "take_along_axis", "put_along_axis", "to_device", "gather", "scatter")
+    ("where", "assign_where", "masked_scatter", "masked_select", "compress", "gather_rows",
+     "scatter_rows", "copy_rows", "take_along_axis", "put_along_axis", "to_device", "gather",
+     "scatter")
 )  # fmt: skip
 _WRITTEN, _READ = ("dst", "dsts", "out"), ("a", "b", "x", "src", "srcs")
 
@@ -31,7 +32,9 @@ def _words(name: str, value: Any, dtype: DType) -> Operand:
     if array.dtype != dtype:
         converts = np.can_cast(array.dtype, dtype, "same_kind") or array is not value
         if name in _WRITTEN or isinstance(array, DeviceArray) or not converts:
-            raise BadTypeError(f"{name} has type {array.dtype}, which cannot be assigned to {dtype}")
+            raise BadTypeError(
+                f"{name} has type {array.dtype}, which cannot be assigned to {dtype}"
+            )
         try:
             array = np.asarray(value, dtype)
         except (ValueError, TypeError) as cause:

@@ -27,7 +27,9 @@ def _raw(function: Any, handle: Handle) -> int:
 
 def _adopted(name: str, array: Any, ctx: Context, queue: Any) -> DeviceArray:
     dtype = native_type(name, array)
-    if dtype != array.dtype or any(step % dtype.itemsize for step in (array.offset, *array.strides)):
+    if dtype != array.dtype or any(
+        step % dtype.itemsize for step in (array.offset, *array.strides)
+    ):
         raise BadValueError(f"{name} is a pyopencl array whose elements are swapped or unaligned")
     if array.queue != queue:
         array.finish()
@@ -45,7 +47,9 @@ def _handed_out(array: DeviceArray, queue: Any) -> Any:
     cl, size = sys.modules["pyopencl"], array.dtype.itemsize
     data = cl.Buffer.from_int_ptr(_raw(library.rowcl_buffer_get_cl_mem, array._buffer))
     strides = tuple(size * stride for stride in array._strides)
-    return cl.array.Array(queue, array.shape, array.dtype, data=data, offset=size * array._offset, strides=strides)
+    return cl.array.Array(
+        queue, array.shape, array.dtype, data=data, offset=size * array._offset, strides=strides
+    )
 
 
 def call_with_adopted(function: Callable[..., Any], given: dict[str, Any]) -> Any:
@@ -60,7 +64,9 @@ def call_with_adopted(function: Callable[..., Any], given: dict[str, Any]) -> An
     if ctx is None and not queues:
         raise BadValueError("no pyopencl array has a queue, so ctx must be given")
     ctx = ctx or _context_of(queues[0])
-    queue = sys.modules["pyopencl"].CommandQueue.from_int_ptr(_raw(library.rowcl_context_get_cl_queue, ctx._handle))
+    queue = sys.modules["pyopencl"].CommandQueue.from_int_ptr(
+        _raw(library.rowcl_context_get_cl_queue, ctx._handle)
+    )
     adopted = {key: _adopted(name, each, ctx, queue) for key, (name, each) in arrays.items()}
     originals = {id(adopted[key]): each for key, (_, each) in arrays.items()}
 
@@ -76,4 +82,6 @@ def call_with_adopted(function: Callable[..., Any], given: dict[str, Any]) -> An
             return originals[id(value)]
         return _handed_out(value, queue) if isinstance(value, DeviceArray) else value
 
-    return outward(function(**{name: inward(value) for name, value in given.items()} | {"ctx": ctx}))
+    return outward(
+        function(**{name: inward(value) for name, value in given.items()} | {"ctx": ctx})
+    )

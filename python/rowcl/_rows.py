@@ -19,7 +19,15 @@ from ._operation import operation
 from ._parameters import axis_of, code, extent, ops, scale, signed
 from ._pickles import pickled
 
-__all__ = ["RowPlan", "copy_rows", "gather_rows", "put_along_axis", "scatter_rows", "take_along_axis", "to_device"]
+__all__ = [
+    "RowPlan",
+    "copy_rows",
+    "gather_rows",
+    "put_along_axis",
+    "scatter_rows",
+    "take_along_axis",
+    "to_device",
+]
 
 _GATHER_OPS = ops("copy", "mul")
 _SCATTER_OPS = ops("copy", "min", "max", "mean")
@@ -35,7 +43,13 @@ def _options(op: str, allowed: dict[str, int], alpha: float, negative: str, axis
 
 
 def _gathered(
-    call: Call, out: ArrayLike | None, srcs: list[Operand], indexes: tuple[int, ...], axis: int, op: str, negative: str
+    call: Call,
+    out: ArrayLike | None,
+    srcs: list[Operand],
+    indexes: tuple[int, ...],
+    axis: int,
+    op: str,
+    negative: str,
 ) -> tuple[Result, Operand]:
     if out is not None:
         return out, call.output("out", out)
@@ -64,7 +78,9 @@ def _only_the_rows(
     source, target = (each[..., None].view(np.uint8) for each in (src, rows))
     options = _options("copy", _GATHER_OPS, 1, "zero" if negative == "skip" else negative, axis)
     call.run(_abi.GATHER_ROWS, source, index, target, options)
-    numbers = np.where((index < 0) & (negative != "wrap"), -1, np.arange(index.size).reshape(index.shape))
+    numbers = np.where(
+        (index < 0) & (negative != "wrap"), -1, np.arange(index.size).reshape(index.shape)
+    )
     return rows.reshape((*before, index.size, *after)), numbers
 
 
@@ -124,7 +140,9 @@ def scatter_rows(
     return dst
 
 
-def _reduce_into(call: Call, function: int, op: str, target: Operand, index: Operand, src: Operand, *rest: Any) -> None:
+def _reduce_into(
+    call: Call, function: int, op: str, target: Operand, index: Operand, src: Operand, *rest: Any
+) -> None:
     """A scatter. Into a narrow type it writes back only what it changes."""
     if op == "copy" or (dtype := target.dtype) not in _integers.NARROW:
         return call.run(function, target, index, src, *rest)
@@ -136,8 +154,15 @@ def _reduce_into(call: Call, function: int, op: str, target: Operand, index: Ope
 
 
 @operation
-def take_along_axis(x: ArrayLike, index: ArrayLike, axis: int, *, out: ArrayLike | None = None, ctx: Context | None = None) -> Result:
-    """`numpy.take_along_axis`: `index` has the rank of `x`, and names single elements along `axis`."""
+def take_along_axis(
+    x: ArrayLike,
+    index: ArrayLike,
+    axis: int,
+    *,
+    out: ArrayLike | None = None,
+    ctx: Context | None = None,
+) -> Result:
+    """`numpy.take_along_axis`: `index` has the rank of `x`, and names elements along `axis`."""
     call, x, index = Call(ctx, x, index, out), _inputs.data("x", x), _inputs.indexes("index", index)
     axis, shape = axis_of("x", x.shape, axis), list(index.shape)
     for other, length in enumerate(x.shape[: len(shape)]):
@@ -149,12 +174,25 @@ def take_along_axis(x: ArrayLike, index: ArrayLike, axis: int, *, out: ArrayLike
 
 
 @operation
-def put_along_axis(dst: ArrayLike, index: ArrayLike, src: ArrayLike, axis: int, *, op: str = "copy", ctx: Context | None = None) -> Result:
+def put_along_axis(
+    dst: ArrayLike,
+    index: ArrayLike,
+    src: ArrayLike,
+    axis: int,
+    *,
+    op: str = "copy",
+    ctx: Context | None = None,
+) -> Result:
     """`numpy.put_along_axis`, with duplicates treated as in `scatter_rows`. Returns `dst`."""
-    call, settings = Call(ctx, dst, index, src), (signed("axis", axis), code("op", op, _SCATTER_OPS))
+    call, settings = (
+        Call(ctx, dst, index, src),
+        (signed("axis", axis), code("op", op, _SCATTER_OPS)),
+    )
     target = call.output("dst", dst)
     src = _inputs.data_of_type("src", src, target.dtype)
-    _reduce_into(call, _abi.PUT_ALONG_AXIS, op, target, _inputs.indexes("index", index), src, *settings)
+    _reduce_into(
+        call, _abi.PUT_ALONG_AXIS, op, target, _inputs.indexes("index", index), src, *settings
+    )
     return dst
 
 
@@ -221,7 +259,12 @@ class RowPlan:
         self._index, self._heights, self._negative = copy.copy(index), heights, negative
 
     def __reduce__(self) -> Any:
-        return pickled("RowPlan", index=np.asarray(self._index), row_counts=self._heights, negative=self._negative)
+        return pickled(
+            "RowPlan",
+            index=np.asarray(self._index),
+            row_counts=self._heights,
+            negative=self._negative,
+        )
 
     def __copy__(self) -> "RowPlan":
         return self

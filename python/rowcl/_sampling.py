@@ -47,7 +47,9 @@ def draw_options(seed: Seed, stream: int, start: int, first_row: int) -> bytes:
     )
 
 
-def _draws(call: Call, out: ArrayLike | None, rows: int | None, size: int) -> tuple[Result, Operand]:
+def _draws(
+    call: Call, out: ArrayLike | None, rows: int | None, size: int
+) -> tuple[Result, Operand]:
     return call.shaped_result(out, (size,) if rows is None else (extent("rows", rows), size), INT64)
 
 
@@ -63,12 +65,16 @@ def _in_shape(draws: Result, size: Size) -> Result:
     return draws.reshape((*draws.shape[:-1], *_shape_of(size)))
 
 
-def _delivered(draws: Result, population: ArrayLike | None, out: ArrayLike | None, ctx: Context | None) -> Result:
+def _delivered(
+    draws: Result, population: ArrayLike | None, out: ArrayLike | None, ctx: Context | None
+) -> Result:
     if population is not None:
         draws = gather_rows(population, draws, out=out, ctx=ctx)
     elif out is not None:
         if tuple(out.shape) != tuple(draws.shape):
-            raise BadValueError(f"out has shape {tuple(out.shape)}; it must be {tuple(draws.shape)}")
+            raise BadValueError(
+                f"out has shape {tuple(out.shape)}; it must be {tuple(draws.shape)}"
+            )
         draws = copy_rows(out, draws, ctx=ctx)
     return draws[()] if out is None and isinstance(draws, np.ndarray) else draws
 
@@ -112,10 +118,25 @@ def choice(
         if population is not None:
             _inputs.as_it_is("n", population)
         count = math.prod(_shape_of(size)) if _is_shape(size) else size
-        window: dict[str, Any] = {"seed": seed, "stream": stream, "start": start, "first_row": first_row}
+        window: dict[str, Any] = {
+            "seed": seed,
+            "stream": stream,
+            "start": start,
+            "first_row": first_row,
+        }
         ctx = Call(ctx, population, p, out).context
-        draws = choice(n if population is None else len(population), count, replace, p, rows=rows, ctx=ctx, **window)
-        return _delivered(_in_shape(draws, size) if _is_shape(size) else draws, population, out, ctx)
+        draws = choice(
+            n if population is None else len(population),
+            count,
+            replace,
+            p,
+            rows=rows,
+            ctx=ctx,
+            **window,
+        )
+        return _delivered(
+            _in_shape(draws, size) if _is_shape(size) else draws, population, out, ctx
+        )
     call = Call(ctx, p, out)
     n, size = extent("n", n), extent("size", size)  # type: ignore[arg-type]
     if not replace and size > n:
@@ -177,7 +198,7 @@ def span_choice(
     out: ArrayLike | None = None,
     ctx: Context | None = None,
 ) -> Result:
-    """Draws `size` positions inside each span, as (spans, size). `p` has a weight for each position.
+    """Draws `size` positions inside each span, as (spans, size). `p` has a weight a position.
 
     Row i is `starts[i]` plus row i of `choice` on that span, and -1 where the span or its positive
     weights run out.
@@ -226,7 +247,9 @@ class Sampler:
         """The draws of `choice` with these weights, in the kind of array that they came in."""
         if _is_shape(size):
             count = math.prod(_shape_of(size))
-            draws = self.draw(count, seed=seed, stream=stream, start=start, first_row=first_row, ctx=ctx)
+            draws = self.draw(
+                count, seed=seed, stream=stream, start=start, first_row=first_row, ctx=ctx
+            )
             return _delivered(_in_shape(draws, size), None, out, self.ctx)
         call = Call.on(self, ctx)
         call.kind = self._kind

@@ -20,7 +20,15 @@ from ._inputs import ArrayLike, Operand
 from ._operation import operation
 from ._parameters import axis_of, code, extent, ops, scale
 
-__all__ = ["all_spans", "all_spans_grad", "span_bounds", "span_reduce", "span_reduce_grad", "span_softmax", "span_softmax_grad"]
+__all__ = [
+    "all_spans",
+    "all_spans_grad",
+    "span_bounds",
+    "span_reduce",
+    "span_reduce_grad",
+    "span_softmax",
+    "span_softmax_grad",
+]
 
 _SPAN_OPS = ops("mean", "max", "min", "logsumexp", "var", "std")
 
@@ -57,7 +65,9 @@ def _span_count(length: int, min_width: int, max_width: int) -> int:
 
 def options_of(op: str, axis: int, accumulate: bool = False, alpha: float = 1) -> bytes:
     op_code = code("op", op, _SPAN_OPS)
-    return span_options(op=op_code, accumulate=bool(accumulate), alpha=scale(alpha), axis=axis, has_axis=1)
+    return span_options(
+        op=op_code, accumulate=bool(accumulate), alpha=scale(alpha), axis=axis, has_axis=1
+    )
 
 
 def all_options_of(op: str, axis: int, layout: str, min_width: int) -> bytes:
@@ -82,12 +92,26 @@ def _result_type(x: Operand, op: str, weights: ArrayLike | None = None) -> DType
     if x.dtype.kind == "f":
         return x.dtype
     dtype = _integers.result_type(x.dtype, op)
-    if weights is not None and dtype.kind in "iu" and _inputs.data("weights", weights).dtype.kind not in "biu":
+    if (
+        weights is not None
+        and dtype.kind in "iu"
+        and _inputs.data("weights", weights).dtype.kind not in "biu"
+    ):
         return np.dtype(np.float64)
     return dtype
 
 
-def _reduce(call: Call, function: int, op: str, x: Operand, given: tuple[Any, ...], factors: dict[str, ArrayLike], empty: ArrayLike, target: Operand, *rest: Any) -> None:
+def _reduce(
+    call: Call,
+    function: int,
+    op: str,
+    x: Operand,
+    given: tuple[Any, ...],
+    factors: dict[str, ArrayLike],
+    empty: ArrayLike,
+    target: Operand,
+    *rest: Any,
+) -> None:
     """Calls `function` with these arguments in this order, in the type of `target`."""
     dtype = target.dtype
     if isinstance(x, DeviceArray) and x.dtype != dtype and x.dtype.kind in "biu":
@@ -101,7 +125,9 @@ def _reduce(call: Call, function: int, op: str, x: Operand, given: tuple[Any, ..
         return array if array is None else _integers.widen(array, dtype, op)
 
     wide, element = widen(target), widen(np.frombuffer(element or bytes(8), dtype)).tobytes()
-    Call(call.context).run(function, widen(x), *given, *map(widen, converted_factors), element, wide, *rest)
+    Call(call.context).run(
+        function, widen(x), *given, *map(widen, converted_factors), element, wide, *rest
+    )
     return call.run(_abi.COPY_ROWS, target, _integers.narrow(wide, dtype, op), None)
 
 
@@ -125,9 +151,9 @@ def span_reduce(
 ) -> Result:
     """Reduces rows [starts[i], ends[i]) of `x`, and scales the result by `alpha`.
 
-    `starts` and `ends` are (spans,) or (..., spans). With `index`, term j is `x[index[j]]`, and spans
-    count positions in `index`. `weights` multiply a sum's terms, and `scores` weight a mean's by
-    their softmax in each span; both are (..., terms).
+    `starts` and `ends` are (spans,) or (..., spans). With `index`, term j is `x[index[j]]`, and
+    spans count positions in `index`. `weights` multiply a sum's terms, and `scores` weight a mean's
+    by their softmax in each span; both are (..., terms).
 
     A span with start >= end gives `empty`: by default 0, or -inf for logsumexp. With `accumulate`,
     results are added to `out` and such a span leaves its row alone. For max and min, `return_index`
@@ -143,9 +169,14 @@ def span_reduce(
     out, target = call.result(out, shape, _result_type(x, op, weights))
     winners, positions = call.new(shape, INT64) if return_index else (None, None)
     if index is None and weights is None and scores is None:
-        _reduce(call, _abi.SPAN_REDUCE, op, x, (starts, ends), {}, empty, target, positions, options)
+        _reduce(
+            call, _abi.SPAN_REDUCE, op, x, (starts, ends), {}, empty, target, positions, options
+        )
     else:
-        given, factors = (starts, ends, _indexes("index", index)), {"weights": weights, "scores": scores}
+        given, factors = (
+            (starts, ends, _indexes("index", index)),
+            {"weights": weights, "scores": scores},
+        )
         _reduce(call, _abi.SPAN_POOL, op, x, given, factors, empty, target, positions, options)
     return (out, winners) if return_index else out
 
@@ -175,7 +206,10 @@ def all_spans(
     axis = sequence_axis(x.shape, axis)
     options, length = all_options_of(op, axis, layout, min_width), x.shape[axis]
     min_width, max_width = extent("min_width", min_width, 1), extent("max_width", max_width, 1)
-    count, given = _span_count(length, min_width, max_width), (max_width, _indexes("lengths", lengths))
+    count, given = (
+        _span_count(length, min_width, max_width),
+        (max_width, _indexes("lengths", lengths)),
+    )
     spans = (count,) if layout == "packed" else (length, max_width - min_width + 1)
     out, target = call.result(out, _with_spans(x, axis, spans), _result_type(x, op))
     if scores is None:
@@ -186,7 +220,15 @@ def all_spans(
 
 
 @operation
-def span_softmax(x: ArrayLike, starts: ArrayLike, ends: ArrayLike, *, axis: int | None = None, out: ArrayLike | None = None, ctx: Context | None = None) -> Result:
+def span_softmax(
+    x: ArrayLike,
+    starts: ArrayLike,
+    ends: ArrayLike,
+    *,
+    axis: int | None = None,
+    out: ArrayLike | None = None,
+    ctx: Context | None = None,
+) -> Result:
     """The softmax of each feature within each span, in the shape of `x`. Other rows give 0.
 
     Each start must be at most its end, and each end at most the next start.
@@ -195,12 +237,16 @@ def span_softmax(x: ArrayLike, starts: ArrayLike, ends: ArrayLike, *, axis: int 
     options = options_of("sum", sequence_axis(x.shape, axis))
     starts, ends = _inputs.indexes("starts", starts), _inputs.indexes("ends", ends)
     out, target = call.result(out, x.shape, _result_type(x, "mean"))
-    call.run(_abi.SPAN_SOFTMAX, _inputs.data_of_type("x", x, target.dtype), starts, ends, target, options)
+    call.run(
+        _abi.SPAN_SOFTMAX, _inputs.data_of_type("x", x, target.dtype), starts, ends, target, options
+    )
     return out
 
 
 @operation
-def span_bounds(length: int, max_width: int, *, min_width: int = 1, ctx: Context | None = None) -> tuple[Result, Result]:
+def span_bounds(
+    length: int, max_width: int, *, min_width: int = 1, ctx: Context | None = None
+) -> tuple[Result, Result]:
     """(starts, ends) of the packed layout: by width, then by start."""
     call, length = Call(ctx), extent("length", length)
     widths = extent("min_width", min_width, 1), extent("max_width", max_width, 1)
@@ -209,7 +255,16 @@ def span_bounds(length: int, max_width: int, *, min_width: int = 1, ctx: Context
     return starts, ends
 
 
-def _gradients(call: Call, functions: tuple[int, int], grad: ArrayLike, x: Operand, given: tuple[Any, ...], pooling: tuple[Any, ...], factor_shape: tuple[int, ...] | None, options: bytes) -> Result:
+def _gradients(
+    call: Call,
+    functions: tuple[int, int],
+    grad: ArrayLike,
+    x: Operand,
+    given: tuple[Any, ...],
+    pooling: tuple[Any, ...],
+    factor_shape: tuple[int, ...] | None,
+    options: bytes,
+) -> Result:
     """`functions` are the plain one, and the one that takes `pooling` too."""
     result, target = call.new(x.shape, x.dtype)
     grad = _inputs.data_of_type("grad", grad, x.dtype)
@@ -245,7 +300,10 @@ def span_reduce_grad(
     given = _inputs.indexes("starts", starts), _inputs.indexes("ends", ends)
     pooling = index, _factors("weights", weights, x.dtype), _factors("scores", scores, x.dtype)
     terms = (*x.shape[:axis], x.shape[axis] if index is None else index.size)
-    functions, shape = (_abi.SPAN_REDUCE_GRAD, _abi.SPAN_POOL_GRAD), None if weights is None and scores is None else terms
+    functions, shape = (
+        (_abi.SPAN_REDUCE_GRAD, _abi.SPAN_POOL_GRAD),
+        None if weights is None and scores is None else terms,
+    )
     return _gradients(call, functions, grad, x, given, pooling, shape, options_of(op, axis))
 
 
@@ -267,15 +325,32 @@ def all_spans_grad(
     call, x = Call(ctx, grad, x, lengths, scores), _inputs.data("x", x)
     axis = sequence_axis(x.shape, axis)
     given = extent("max_width", max_width, 1), _indexes("lengths", lengths)
-    functions, shape = (_abi.ALL_SPANS_GRAD, _abi.ALL_SPANS_POOL_GRAD), None if scores is None else x.shape[: axis + 1]
-    pooling, options = (_factors("scores", scores, x.dtype),), all_options_of(op, axis, layout, min_width)
+    functions, shape = (
+        (_abi.ALL_SPANS_GRAD, _abi.ALL_SPANS_POOL_GRAD),
+        None if scores is None else x.shape[: axis + 1],
+    )
+    pooling, options = (
+        (_factors("scores", scores, x.dtype),),
+        all_options_of(op, axis, layout, min_width),
+    )
     return _gradients(call, functions, grad, x, given, pooling, shape, options)
 
 
 @operation
-def span_softmax_grad(grad: ArrayLike, softmax: ArrayLike, starts: ArrayLike, ends: ArrayLike, *, axis: int | None = None, ctx: Context | None = None) -> Result:
+def span_softmax_grad(
+    grad: ArrayLike,
+    softmax: ArrayLike,
+    starts: ArrayLike,
+    ends: ArrayLike,
+    *,
+    axis: int | None = None,
+    ctx: Context | None = None,
+) -> Result:
     """The gradient for `span_softmax`'s `x`, given its result `softmax`, and `grad` for that."""
     call, softmax = Call(ctx, grad, softmax, starts, ends), _inputs.data("softmax", softmax)
     given = _inputs.indexes("starts", starts), _inputs.indexes("ends", ends)
-    functions, options = (_abi.SPAN_SOFTMAX_GRAD, 0), options_of("sum", sequence_axis(softmax.shape, axis))
+    functions, options = (
+        (_abi.SPAN_SOFTMAX_GRAD, 0),
+        options_of("sum", sequence_axis(softmax.shape, axis)),
+    )
     return _gradients(call, functions, grad, softmax, given, (), None, options)

@@ -54,10 +54,14 @@ class Operator:
     def __post_init__(self) -> None:
         self.names = [each.split()[1] for each in self.schema.split(", ")] + ["axis", "ctx"]
         schema = f"({self.schema}, int axis, int ctx) -> Tensor"
-        self.operator = torch.library.custom_op(f"rowcl::{self.name}", self._run, mutates_args=(), schema=schema)
+        self.operator = torch.library.custom_op(
+            f"rowcl::{self.name}", self._run, mutates_args=(), schema=schema
+        )
         self.operator.register_fake(lambda *values: self.fake(self._named(values)))
         self.operator.register_autograd(self._backward, setup_context=self._save)
-        self.operator.register_vmap(lambda info, axes, *values: self._vmap(self.operator, info, axes, values))
+        self.operator.register_vmap(
+            lambda info, axes, *values: self._vmap(self.operator, info, axes, values)
+        )
         methods = {
             "forward": lambda *values: self.operator(*values),
             "setup_context": self._save,
@@ -66,15 +70,25 @@ class Operator:
             "vmap": lambda info, axes, *values: self._vmap(self, info, axes, values),
         }
         # An operator's own derivative serves neither forward mode nor `torch.func.grad`.
-        self.function: Any = type(self.name, (torch.autograd.Function,), {name: staticmethod(each) for name, each in methods.items()})
+        self.function: Any = type(
+            self.name,
+            (torch.autograd.Function,),
+            {name: staticmethod(each) for name, each in methods.items()},
+        )
 
     def __call__(self, *values: Any) -> torch.Tensor:
-        result: torch.Tensor = self.operator(*values) if torch.compiler.is_compiling() else self.function.apply(*values)
+        result: torch.Tensor = (
+            self.operator(*values)
+            if torch.compiler.is_compiling()
+            else self.function.apply(*values)
+        )
         return result
 
     def again(self, given: SimpleNamespace, **changes: Any) -> torch.Tensor:
         """Calls it on the arguments of that name."""
-        return self(*[changes[name] if name in changes else getattr(given, name) for name in self.names])
+        return self(
+            *[changes[name] if name in changes else getattr(given, name) for name in self.names]
+        )
 
     def _named(self, values: Sequence[Any]) -> SimpleNamespace:
         return SimpleNamespace(**dict(zip(self.names, values, strict=True)))
@@ -93,34 +107,58 @@ class Operator:
         needed = self.reads(given)
         tensors = {name: each for name, each in vars(given).items() if torch.is_tensor(each)}
         # Where only a shape matters, the memory is free to go and its values to change.
-        ctx.shapes = {name: (each.shape, each.dtype) for name, each in tensors.items() if name in (*self.data, "result") and name not in needed}
+        ctx.shapes = {
+            name: (each.shape, each.dtype)
+            for name, each in tensors.items()
+            if name in (*self.data, "result") and name not in needed
+        }
         ctx.kept = [name for name in tensors if name not in ctx.shapes]
         ctx.plain = {name: each for name, each in vars(given).items() if name not in tensors}
         ctx.save_for_backward(*[tensors[name] for name in ctx.kept])
         ctx.save_for_forward(*[tensors[name] for name in ctx.kept])
 
     def _saved(self, ctx: Any) -> SimpleNamespace:
-        zeros = {name: torch.zeros((), dtype=dtype, device="cpu").expand(shape) for name, (shape, dtype) in ctx.shapes.items()}
-        return SimpleNamespace(**ctx.plain, **zeros, **dict(zip(ctx.kept, ctx.saved_tensors, strict=True)))
+        zeros = {
+            name: torch.zeros((), dtype=dtype, device="cpu").expand(shape)
+            for name, (shape, dtype) in ctx.shapes.items()
+        }
+        return SimpleNamespace(
+            **ctx.plain, **zeros, **dict(zip(ctx.kept, ctx.saved_tensors, strict=True))
+        )
 
     def _backward(self, ctx: Any, grad: torch.Tensor) -> tuple[Any, ...]:
-        needs = [name for name, needed in zip(self.names, ctx.needs_input_grad, strict=False) if needed]
+        needs = [
+            name for name, needed in zip(self.names, ctx.needs_input_grad, strict=False) if needed
+        ]
         gradients = self.backward(self._saved(ctx), grad, needs)
         return tuple(gradients.get(name) if name in needs else None for name in self.names)
 
     def _jvp(self, ctx: Any, *tangents: Any) -> Any:
         return self.tangent(self._saved(ctx), self._named(tangents))
 
-    def _vmap(self, call: Any, info: Any, axes: Sequence[int | None], values: Sequence[Any]) -> tuple[torch.Tensor, int]:
-        mapped = {name: value.movedim(axis, 0) for name, value, axis in zip(self.names, values, axes, strict=True) if axis is not None}
+    def _vmap(
+        self, call: Any, info: Any, axes: Sequence[int | None], values: Sequence[Any]
+    ) -> tuple[torch.Tensor, int]:
+        mapped = {
+            name: value.movedim(axis, 0)
+            for name, value, axis in zip(self.names, values, axes, strict=True)
+            if axis is not None
+        }
         given = vars(self._named(values))
         if self.name == "gather_rows" and "src" not in mapped:
             return call(*(given | mapped).values()), given["axis"]
         if set(mapped) - set(self.data):
-            each = [call(*(given | {name: value[i] for name, value in mapped.items()}).values()) for i in range(info.batch_size)]
+            each = [
+                call(*(given | {name: value[i] for name, value in mapped.items()}).values())
+                for i in range(info.batch_size)
+            ]
             return torch.stack(each), 0
         # The mapped axis becomes one more of the batch's.
         for name in self.data:
             if given[name] is not None:
-                given[name] = mapped[name] if name in mapped else given[name].expand(info.batch_size, *given[name].shape)
+                given[name] = (
+                    mapped[name]
+                    if name in mapped
+                    else given[name].expand(info.batch_size, *given[name].shape)
+                )
         return call(*(given | {"axis": given["axis"] + 1}).values()), 0

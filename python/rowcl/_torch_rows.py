@@ -32,7 +32,9 @@ def gathered_shape(table: torch.Tensor, index: torch.Tensor, axis: int) -> tuple
 gather_rows = Operator(
     "gather_rows",
     "Tensor src, Tensor index, float alpha, str negative",
-    run=lambda v: _rows.gather_rows(v.src, v.index, axis=v.axis, alpha=v.alpha, negative=v.negative, ctx=v.ctx),
+    run=lambda v: _rows.gather_rows(
+        v.src, v.index, axis=v.axis, alpha=v.alpha, negative=v.negative, ctx=v.ctx
+    ),
     fake=lambda v: v.src.new_empty(gathered_shape(v.src, v.index, v.axis)),
     data=("src",),
     reads=lambda _: [],
@@ -84,12 +86,19 @@ def _scatter_tangent(given: Any, tangents: Any) -> torch.Tensor:
     if given.op not in ("max", "min"):
         return scatter_rows.again(given, dst=tangents.dst, src=tangents.src)
     stays, counts, _ = _parts(given)
-    return scatter_rows.again(given, dst=torch.where(stays, tangents.dst, 0), src=torch.where(counts, tangents.src, 0), op="add")
+    return scatter_rows.again(
+        given,
+        dst=torch.where(stays, tangents.dst, 0),
+        src=torch.where(counts, tangents.src, 0),
+        op="add",
+    )
 
 
 def _scatter(v: Any) -> Any:
     dst = v.dst.clone(memory_format=torch.contiguous_format)
-    return _rows.scatter_rows(dst, v.index, v.src, axis=v.axis, op=v.op, alpha=v.alpha, negative=v.negative, ctx=v.ctx)
+    return _rows.scatter_rows(
+        dst, v.index, v.src, axis=v.axis, op=v.op, alpha=v.alpha, negative=v.negative, ctx=v.ctx
+    )
 
 
 scatter_rows: Operator = Operator(

@@ -1,8 +1,8 @@
 """The operators for spans.
 
-A reduction's `factors` are the weights of a sum or the scores of a mean. Its gradient is an operator
-too, `of` "x" or "factors". A sum is linear in each of x, its weights and the result's gradient, so
-the derivatives of those three operators are each other.
+A reduction's `factors` are the weights of a sum or the scores of a mean. Its gradient, `of` "x" or
+"factors", is an operator too. A sum is linear in each of x, its weights and the result's gradient,
+so the derivatives of those three operators are each other.
 """
 
 from typing import Any
@@ -32,13 +32,19 @@ def _family(name: str, schema: str, run: Any, run_gradient: Any, spans: Any) -> 
         if not _is_linear(given):
             only_first_derivative()
         result = forward.again(given, x=tangents.x, empty=0)
-        return result if given.factors is None else result + forward.again(given, factors=tangents.factors, empty=0)
+        return (
+            result
+            if given.factors is None
+            else result + forward.again(given, factors=tangents.factors, empty=0)
+        )
 
     def gradient_backward(given: Any, change: torch.Tensor, needs: list[str]) -> dict[str, Any]:
         if not _is_linear(given):
             only_first_derivative()
         return {
-            name: forward.again(given, empty=0, **{given.of: change}) if name == "grad" else gradient.again(given, of=name, **{given.of: change})
+            name: forward.again(given, empty=0, **{given.of: change})
+            if name == "grad"
+            else gradient.again(given, of=name, **{given.of: change})
             for name in needs
             if name != given.of
         }
@@ -46,8 +52,15 @@ def _family(name: str, schema: str, run: Any, run_gradient: Any, spans: Any) -> 
     def gradient_tangent(given: Any, tangents: Any) -> torch.Tensor:
         if not _is_linear(given):
             only_first_derivative()
-        result, other = gradient.again(given, grad=tangents.grad), "factors" if given.of == "x" else "x"
-        return result if given.factors is None else result + gradient.again(given, **{other: getattr(tangents, other)})
+        result, other = (
+            gradient.again(given, grad=tangents.grad),
+            "factors" if given.of == "x" else "x",
+        )
+        return (
+            result
+            if given.factors is None
+            else result + gradient.again(given, **{other: getattr(tangents, other)})
+        )
 
     forward: Operator = Operator(
         name,
@@ -76,20 +89,41 @@ def _one_gradient(v: Any, function: int, given: tuple[Any, ...], options: bytes)
     """The plain functions would work out both."""
     call = Call(v.ctx, v.x)
     result, target = call.new(tuple(getattr(v, v.of).shape), _inputs.data("x", v.x).dtype)
-    arrays = (_inputs.data("x", each) if torch.is_tensor(each) else each for each in (v.grad, v.x, *given))
+    arrays = (
+        _inputs.data("x", each) if torch.is_tensor(each) else each for each in (v.grad, v.x, *given)
+    )
     call.run(function, *arrays, *((target, None) if v.of == "x" else (None, target)), options)
     return result  # type: ignore[no-any-return]
 
 
 def _factors(v: Any) -> dict[str, Any]:
-    return {"weights": v.factors, "scores": None} if v.op == "sum" else {"weights": None, "scores": v.factors}
+    return (
+        {"weights": v.factors, "scores": None}
+        if v.op == "sum"
+        else {"weights": None, "scores": v.factors}
+    )
 
 
 span_reduce = _family(
     "span_reduce",
     "Tensor starts, Tensor ends, Tensor? index",
-    lambda v: _spans.span_reduce(v.x, v.starts, v.ends, v.op, axis=v.axis, index=v.index, empty=v.empty, ctx=v.ctx, **_factors(v)),
-    lambda v: _one_gradient(v, _abi.SPAN_POOL_GRAD, (v.starts, v.ends, v.index, *_factors(v).values()), _spans.options_of(v.op, v.axis)),
+    lambda v: _spans.span_reduce(
+        v.x,
+        v.starts,
+        v.ends,
+        v.op,
+        axis=v.axis,
+        index=v.index,
+        empty=v.empty,
+        ctx=v.ctx,
+        **_factors(v),
+    ),
+    lambda v: _one_gradient(
+        v,
+        _abi.SPAN_POOL_GRAD,
+        (v.starts, v.ends, v.index, *_factors(v).values()),
+        _spans.options_of(v.op, v.axis),
+    ),
     lambda v: v.starts.shape[-1:],
 )
 
@@ -105,15 +139,33 @@ def _all_spans_axes(v: Any) -> tuple[int, ...]:
 all_spans = _family(
     "all_spans",
     "int max_width, int min_width, str layout, Tensor? lengths",
-    lambda v: _spans.all_spans(v.x, v.max_width, v.op, axis=v.axis, min_width=v.min_width, layout=v.layout, lengths=v.lengths, scores=v.factors, empty=v.empty, ctx=v.ctx),
-    lambda v: _one_gradient(v, _abi.ALL_SPANS_POOL_GRAD, (v.max_width, v.lengths, v.factors), _spans.all_options_of(v.op, v.axis, v.layout, v.min_width)),
+    lambda v: _spans.all_spans(
+        v.x,
+        v.max_width,
+        v.op,
+        axis=v.axis,
+        min_width=v.min_width,
+        layout=v.layout,
+        lengths=v.lengths,
+        scores=v.factors,
+        empty=v.empty,
+        ctx=v.ctx,
+    ),
+    lambda v: _one_gradient(
+        v,
+        _abi.ALL_SPANS_POOL_GRAD,
+        (v.max_width, v.lengths, v.factors),
+        _spans.all_options_of(v.op, v.axis, v.layout, v.min_width),
+    ),
     _all_spans_axes,
 )
 
 _span_softmax_grad = Operator(
     "span_softmax_grad",
     "Tensor grad, Tensor softmax, Tensor starts, Tensor ends",
-    run=lambda v: _spans.span_softmax_grad(v.grad, v.softmax, v.starts, v.ends, axis=v.axis, ctx=v.ctx),
+    run=lambda v: _spans.span_softmax_grad(
+        v.grad, v.softmax, v.starts, v.ends, axis=v.axis, ctx=v.ctx
+    ),
     fake=lambda v: v.grad.new_empty(v.grad.shape),
     data=("grad", "softmax"),
     reads=lambda _: [],

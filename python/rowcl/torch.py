@@ -41,13 +41,24 @@ def _indexes(value: ArrayLike | None) -> Any:
 
 
 def _expanded(name: str, tensor: torch.Tensor, shape: tuple[int, ...]) -> torch.Tensor:
-    fits = all(own in (1, wanted) for own, wanted in zip(tensor.shape[::-1], shape[::-1], strict=False))
+    fits = all(
+        own in (1, wanted) for own, wanted in zip(tensor.shape[::-1], shape[::-1], strict=False)
+    )
     if not fits or tensor.ndim > len(shape):
-        raise BadValueError(f"{name} has shape {tuple(tensor.shape)}, which does not broadcast to {tuple(shape)}")
+        raise BadValueError(
+            f"{name} has shape {tuple(tensor.shape)}, which does not broadcast to {tuple(shape)}"
+        )
     return tensor.expand(shape)
 
 
-def _terms(x: Any, op: str, axis: int | None, index: Any, weights: ArrayLike | None, scores: ArrayLike | None) -> tuple[torch.Tensor, torch.Tensor | None, str, int]:
+def _terms(
+    x: Any,
+    op: str,
+    axis: int | None,
+    index: Any,
+    weights: ArrayLike | None,
+    scores: ArrayLike | None,
+) -> tuple[torch.Tensor, torch.Tensor | None, str, int]:
     """x and its factors in the type of the result, the op's one name, and the axis."""
     x, op = _tensor(x), "sum" if op == "add" else op
     axis = sequence_axis(tuple(x.shape), axis)
@@ -59,11 +70,20 @@ def _terms(x: Any, op: str, axis: int | None, index: Any, weights: ArrayLike | N
     if factors is not None:
         factors, terms = _constant(factors), x.shape[axis] if index is None else index.numel()
         if factors.shape[-1:] != (terms,):
-            raise BadValueError(f"{name} has shape {tuple(factors.shape)}; its last axis must have the {terms} terms")
+            raise BadValueError(
+                f"{name} has shape {tuple(factors.shape)}; "
+                f"its last axis must have the {terms} terms"
+            )
         x = x.to(torch.promote_types(x.dtype, factors.dtype))
     if not (x.is_floating_point() or x.is_complex() or op in ("max", "min")):
         # The released sums of int32 stay int32.
-        x = x.to(torch.get_default_dtype()) if op != "sum" else x if x.dtype == torch.int32 else x.long()
+        x = (
+            x.to(torch.get_default_dtype())
+            if op != "sum"
+            else x
+            if x.dtype == torch.int32
+            else x.long()
+        )
     if factors is not None:
         factors = _expanded(name, factors.to(x.dtype), (*x.shape[:axis], factors.shape[-1]))
     return x, factors, op, axis
@@ -80,23 +100,55 @@ def where(cond: ArrayLike, a: Any, b: Any, *, ctx: Context | None = None) -> tor
 
 def _result_type(a: Any, b: Any) -> torch.dtype:
     """`torch.result_type`, which `torch.compile` cannot trace."""
-    a, b = (each if isinstance(each, bool | int | float | complex) else _constant(each) for each in (a, b))
-    a, b = (each.new_empty((0,) * min(each.ndim, 1)) if torch.is_tensor(each) else each for each in (a, b))
+    a, b = (
+        each if isinstance(each, bool | int | float | complex) else _constant(each)
+        for each in (a, b)
+    )
+    a, b = (
+        each.new_empty((0,) * min(each.ndim, 1)) if torch.is_tensor(each) else each
+        for each in (a, b)
+    )
     return torch.where(torch.tensor(True, device="cpu"), a, b).dtype
 
 
-def gather_rows(src: torch.Tensor, index: ArrayLike, *, axis: int = 0, alpha: float = 1, negative: str = "error", ctx: Context | None = None) -> torch.Tensor:
+def gather_rows(
+    src: torch.Tensor,
+    index: ArrayLike,
+    *,
+    axis: int = 0,
+    alpha: float = 1,
+    negative: str = "error",
+    ctx: Context | None = None,
+) -> torch.Tensor:
     """`rowcl.gather_rows`. The gradients of duplicate indexes add up in a fixed order."""
     axis = axis_of("src", tuple(_tensor(src).shape), axis)
-    return _torch_rows.gather_rows(src, _indexes(index), scale(alpha), negative, axis, number_of(ctx))
+    return _torch_rows.gather_rows(
+        src, _indexes(index), scale(alpha), negative, axis, number_of(ctx)
+    )
 
 
-def scatter_rows(dst: torch.Tensor, index: ArrayLike, src: Any, *, axis: int = 0, op: str = "copy", alpha: float = 1, negative: str = "error", ctx: Context | None = None) -> torch.Tensor:
+def scatter_rows(
+    dst: torch.Tensor,
+    index: ArrayLike,
+    src: Any,
+    *,
+    axis: int = 0,
+    op: str = "copy",
+    alpha: float = 1,
+    negative: str = "error",
+    ctx: Context | None = None,
+) -> torch.Tensor:
     """`rowcl.scatter_rows` into a copy of `dst`. Of equal extremes the first takes the gradient."""
     axis, index = axis_of("dst", tuple(_tensor(dst).shape), axis), _indexes(index)
     dtype, op = _result_type(dst, src), "add" if op == "sum" else op
-    src = _expanded("src", torch.as_tensor(src, dtype=dtype, device="cpu"), _torch_rows.gathered_shape(dst, index, axis))
-    return _torch_rows.scatter_rows(dst.to(dtype), index, src, op, scale(alpha), negative, axis, number_of(ctx))
+    src = _expanded(
+        "src",
+        torch.as_tensor(src, dtype=dtype, device="cpu"),
+        _torch_rows.gathered_shape(dst, index, axis),
+    )
+    return _torch_rows.scatter_rows(
+        dst.to(dtype), index, src, op, scale(alpha), negative, axis, number_of(ctx)
+    )
 
 
 def span_reduce(
@@ -115,7 +167,17 @@ def span_reduce(
     """`rowcl.span_reduce`. For max and min the lowest winning row takes the gradient."""
     index = _indexes(index)
     x, factors, op, axis = _terms(x, op, axis, index, weights, scores)
-    return _torch_spans.span_reduce(x, _indexes(starts), _indexes(ends), index, factors, op, _scalar(empty), axis, number_of(ctx))
+    return _torch_spans.span_reduce(
+        x,
+        _indexes(starts),
+        _indexes(ends),
+        index,
+        factors,
+        op,
+        _scalar(empty),
+        axis,
+        number_of(ctx),
+    )
 
 
 def all_spans(
@@ -133,14 +195,32 @@ def all_spans(
 ) -> torch.Tensor:
     """`rowcl.all_spans`. For max and min the lowest winning row takes the gradient."""
     x, factors, op, axis = _terms(x, op, axis, None, None, scores)
-    return _torch_spans.all_spans(x, max_width, min_width, layout, _indexes(lengths), factors, op, _scalar(empty), axis, number_of(ctx))
+    return _torch_spans.all_spans(
+        x,
+        max_width,
+        min_width,
+        layout,
+        _indexes(lengths),
+        factors,
+        op,
+        _scalar(empty),
+        axis,
+        number_of(ctx),
+    )
 
 
 def _scalar(empty: Any) -> Any:
     return empty.item() if hasattr(empty, "item") else empty
 
 
-def span_softmax(x: torch.Tensor, starts: ArrayLike, ends: ArrayLike, *, axis: int | None = None, ctx: Context | None = None) -> torch.Tensor:
+def span_softmax(
+    x: torch.Tensor,
+    starts: ArrayLike,
+    ends: ArrayLike,
+    *,
+    axis: int | None = None,
+    ctx: Context | None = None,
+) -> torch.Tensor:
     """`rowcl.span_softmax`."""
     x, _, _, axis = _terms(x, "mean", axis, None, None, None)
     return _torch_spans.span_softmax(x, _indexes(starts), _indexes(ends), axis, number_of(ctx))

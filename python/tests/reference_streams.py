@@ -147,7 +147,9 @@ def logit_weight(top, logit, rate, bits):
 
 def kept_weights(logits, temperature, top_k, top_p, min_p):
     """The settings are f32 values, and a logit that is not allowed is -inf."""
-    order = sorted(range(len(logits)), key=lambda i: -logits[i])[: top_k or None if temperature else 1]
+    order = sorted(range(len(logits)), key=lambda i: -logits[i])[
+        : top_k or None if temperature else 1
+    ]
     bits = 40 - max(0, (len(logits) - 1).bit_length() - 23)
     weights = [logit_weight(logits[order[0]], logits[i], rate_of(temperature), bits) for i in order]
     totals = list(itertools.accumulate(weights))

@@ -36,14 +36,22 @@ def cases(dtype, count=60):
 @pytest.mark.parametrize("dtype", MOVED)
 def test_gather_and_scatter_take_any_axis_and_any_index(ctx, dtype):
     for random, make, x, axis, number in cases(dtype):
-        index = make(random.integers(4, size=random.integers(4)), -x.shape[axis], x.shape[axis], "i8")
+        index = make(
+            random.integers(4, size=random.integers(4)), -x.shape[axis], x.shape[axis], "i8"
+        )
         wanted = np.asarray(np.take(x, index, axis), x.dtype)
-        assert_array_equal(rowcl.gather_rows(x, index, axis=axis, negative="wrap", ctx=ctx), wanted, strict=True)
-        out = rowcl.gather_rows(x, index, axis=axis, negative="wrap", out=make(wanted.shape), ctx=ctx)
+        assert_array_equal(
+            rowcl.gather_rows(x, index, axis=axis, negative="wrap", ctx=ctx), wanted, strict=True
+        )
+        out = rowcl.gather_rows(
+            x, index, axis=axis, negative="wrap", out=make(wanted.shape), ctx=ctx
+        )
         assert_array_equal(out, wanted)
         src, wanted = make(wanted.shape), x.copy()
         wanted[(slice(None),) * number + (index.copy(), ...)] = src.copy()
-        assert_array_equal(rowcl.scatter_rows(x, index, src, axis=axis, negative="wrap", ctx=ctx), wanted)
+        assert_array_equal(
+            rowcl.scatter_rows(x, index, src, axis=axis, negative="wrap", ctx=ctx), wanted
+        )
 
 
 @pytest.mark.parametrize("dtype", MOVED)
@@ -55,7 +63,9 @@ def test_elements_along_an_axis_and_masks(ctx, dtype):
         wanted = np.take_along_axis(x, index, axis)
         assert_array_equal(rowcl.take_along_axis(x, index, axis, ctx=ctx), wanted, strict=True)
         mask, full = make(x.shape[axis], 0, 2, "?"), make(x.shape, 0, 2, "?")
-        assert_array_equal(rowcl.compress(mask, x, axis, ctx=ctx), np.compress(mask, x, axis), strict=True)
+        assert_array_equal(
+            rowcl.compress(mask, x, axis, ctx=ctx), np.compress(mask, x, axis), strict=True
+        )
         assert_array_equal(rowcl.masked_select(x, full, ctx=ctx), x[full], strict=True)
         assert_array_equal(rowcl.where(full, x, x[:1], ctx=ctx), np.where(full, x, x[:1]))
         src, wanted = make(wanted.shape), x.copy()
@@ -65,7 +75,9 @@ def test_elements_along_an_axis_and_masks(ctx, dtype):
 
 
 @pytest.mark.parametrize("dtype", ["f4", "?", "i1", "u2", "u8"])
-@pytest.mark.parametrize(("op", "join"), [("sum", np.add), ("max", np.maximum), ("min", np.minimum)])
+@pytest.mark.parametrize(
+    ("op", "join"), [("sum", np.add), ("max", np.maximum), ("min", np.minimum)]
+)
 def test_scatters_reduce_as_ufuncs_do(ctx, dtype, op, join):
     for _, make, x, axis, number in cases(dtype, 10):
         index = make((2, 3), 0, x.shape[axis], "i8")
@@ -84,14 +96,26 @@ def test_spans_reduce_along_any_axis_in_the_types_of_numpy(ctx, dtype, op):
     for _, make, model, axis, _ in cases(dtype, 8):
         x = make(model.shape, -2 * (op != "var" or dtype != "u8"), 9)
         starts, ends = rowcl.span_bounds(x.shape[axis], 3)
-        wanted = np.stack([getattr(x.take(range(a, b), axis), op)(axis) for a, b in zip(starts, ends, strict=True)], axis)
-        for got in (rowcl.span_reduce(x, starts, ends, op, axis=axis, ctx=ctx), rowcl.all_spans(x, 3, op, axis=axis, ctx=ctx)):
+        wanted = np.stack(
+            [
+                getattr(x.take(range(a, b), axis), op)(axis)
+                for a, b in zip(starts, ends, strict=True)
+            ],
+            axis,
+        )
+        for got in (
+            rowcl.span_reduce(x, starts, ends, op, axis=axis, ctx=ctx),
+            rowcl.all_spans(x, 3, op, axis=axis, ctx=ctx),
+        ):
             assert_allclose(got, wanted, rtol=1e-6 * (got.dtype.kind == "f"), strict=True)
 
 
 def test_what_a_newcomer_tries_first(ctx):
     table, x = np.arange(8).reshape(4, 2), [[3, 6, 9], [2, 4, 8]]
-    assert rowcl.span_reduce([True, False, True, True, True], [0, 2], [2, 5], ctx=ctx).tolist() == [1, 3]
+    assert rowcl.span_reduce([True, False, True, True, True], [0, 2], [2, 5], ctx=ctx).tolist() == [
+        1,
+        3,
+    ]
     assert rowcl.gather_rows(table, [[3, 0], [1, 1]], ctx=ctx).shape == (2, 2, 2)
     assert rowcl.gather_rows(table, 2, ctx=ctx).tolist() == [4, 5]
     assert rowcl.take_along_axis(x, [[-1], [0]], 1, ctx=ctx).tolist() == [[9], [2]]
@@ -119,20 +143,30 @@ def test_device_arrays_reshape_and_transpose_as_numpy_does(ctx, dtype):
     for random, _, x, _, _ in cases(dtype, 30):
         order, shape = random.permutation(x.ndim), [*random.permutation(x.shape)[1:], 1, -1]
         ours = rowcl.to_device(x, ctx=ctx)
-        assert_array_equal(ours.transpose(order).reshape(shape).numpy(), x.transpose(order).reshape(shape), strict=True)
+        assert_array_equal(
+            ours.transpose(order).reshape(shape).numpy(),
+            x.transpose(order).reshape(shape),
+            strict=True,
+        )
         assert ours.reshape(shape)._buffer is ours._buffer
 
 
 def made_objects(ctx):
     p = np.float32([1, 0, 3])
-    made = rowcl.Sampler(p, ctx=ctx), rowcl.RowPlan([2, -1], 3, negative="zero", ctx=ctx), rowcl.to_device(p, ctx=ctx)[::-1]
+    made = (
+        rowcl.Sampler(p, ctx=ctx),
+        rowcl.RowPlan([2, -1], 3, negative="zero", ctx=ctx),
+        rowcl.to_device(p, ctx=ctx)[::-1],
+    )
     p[:] = 7
     return made
 
 
 @pytest.mark.parametrize("clone", [copy.deepcopy, lambda each: pickle.loads(pickle.dumps(each))])
 def test_samplers_plans_and_arrays_can_be_copied_and_pickled(ctx, clone):
-    stored = [pickle.loads(path.read_bytes()) for path in ROOT.glob("tests/consumers/frozen/*/*.pickle")]
+    stored = [
+        pickle.loads(path.read_bytes()) for path in ROOT.glob("tests/consumers/frozen/*/*.pickle")
+    ]
     assert stored
     for sampler, plan, array in (clone(made_objects(ctx)), *stored):
         assert_array_equal(sampler.draw(50, seed=1), rowcl.choice(3, 50, p=[1, 0, 3], seed=1))

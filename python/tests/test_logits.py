@@ -12,7 +12,9 @@ from test_statistics import assert_fits
 
 
 def tokens(ctx, logits, rows=20_000, **settings):
-    return rowcl.sample_logits(np.broadcast_to(logits, (rows, len(logits))), seed=1, ctx=ctx, **settings)
+    return rowcl.sample_logits(
+        np.broadcast_to(logits, (rows, len(logits))), seed=1, ctx=ctx, **settings
+    )
 
 
 def test_top_k_puts_any_nan_first_and_ties_in_order(ctx):
@@ -37,20 +39,40 @@ def test_top_k_takes_every_type_with_an_order_in_any_view(dtype):
 def test_tokens_follow_the_specification(ctx, dtype):
     random = np.random.default_rng(1)
     for n in (1, 2, 33, 700, 1025, 4999, 5000):
-        logits = (random.normal(size=n).round(random.integers(3)) * random.choice([0.01, 1, 6])).astype(dtype)
+        logits = (
+            random.normal(size=n).round(random.integers(3)) * random.choice([0.01, 1, 6])
+        ).astype(dtype)
         logits[1:][random.random(n - 1) < (0.7 if n % 2 else 0.1)] = -np.inf
-        choices = [0, 0.3, 1, 1, 50], [0, 0, 1, 40, 600, 3000], [1, 1, 0, 0.2, 0.9, 0.9999], [0, 0, 0, 0.05, 1]
-        settings = [random.choice(each, 24).astype("i8" if i == 1 else "f4") for i, each in enumerate(choices)]
+        choices = (
+            [0, 0.3, 1, 1, 50],
+            [0, 0, 1, 40, 600, 3000],
+            [1, 1, 0, 0.2, 0.9, 0.9999],
+            [0, 0, 0, 0.05, 1],
+        )
+        settings = [
+            random.choice(each, 24).astype("i8" if i == 1 else "f4")
+            for i, each in enumerate(choices)
+        ]
         named = dict(zip(("temperature", "top_k", "top_p", "min_p"), settings, strict=True))
         drawn = tokens(ctx, logits, 24, stream=5, start=9, first_row=3, **named)
         for row, own in enumerate(zip(*(each.tolist() for each in settings), strict=True)):
-            assert drawn[row] == reference.sample_logits(logits.tolist(), own, 1, 5, 3 + row, 9), (n, own)
+            assert drawn[row] == reference.sample_logits(logits.tolist(), own, 1, 5, 3 + row, 9), (
+                n,
+                own,
+            )
 
 
 def test_the_known_tokens_never_change(ctx):
     logits = np.float32(np.arange(1, 3001) * 7919 % 61 / 8)
     assert tokens(ctx, logits, 6).tolist() == [543, 718, 2722, 2406, 1436, 2030]
-    assert tokens(ctx, logits, 6, temperature=0.7, top_k=600, top_p=0.9, min_p=0.1).tolist() == [537, 720, 2722, 2406, 1441, 2029]
+    assert tokens(ctx, logits, 6, temperature=0.7, top_k=600, top_p=0.9, min_p=0.1).tolist() == [
+        537,
+        720,
+        2722,
+        2406,
+        1441,
+        2029,
+    ]
 
 
 @pytest.mark.parametrize(
@@ -61,11 +83,17 @@ def test_the_known_tokens_never_change(ctx):
         ([0.6, 0.3, 0.1], {"temperature": 2, "top_p": 0.85}, np.sqrt([6, 3, 1])),
         ([0.4, 0.3, 0.2, 0.1], {"top_k": 3, "min_p": 0.6}, [4, 3, 0, 0]),
         ([0.4, 0.3, 0.2, 0.1], {"top_k": 2, "allowed": [0b1101]}, [2, 0, 1, 0]),
-        (np.linspace(1, 9, 1100), {"top_k": 600}, np.linspace(1, 9, 1100) * (np.arange(1100) >= 500)),
+        (
+            np.linspace(1, 9, 1100),
+            {"top_k": 600},
+            np.linspace(1, 9, 1100) * (np.arange(1100) >= 500),
+        ),
     ],
 )
 def test_tokens_have_their_exact_chances(ctx, chances, settings, wanted):
-    settings = {name: np.int32(each) if name == "allowed" else each for name, each in settings.items()}
+    settings = {
+        name: np.int32(each) if name == "allowed" else each for name, each in settings.items()
+    }
     assert_fits(tokens(ctx, np.log(np.float32(chances)), 6000, **settings), wanted)
 
 
@@ -76,9 +104,14 @@ def test_the_likeliest_token_is_always_kept(ctx):
 
 
 def test_a_request_has_its_tokens_in_any_batch(ctx):
-    logits, seeds = np.random.default_rng(0).random((9, 300), np.float32), [-1, 2**64 - 2, *range(7)]
+    logits, seeds = (
+        np.random.default_rng(0).random((9, 300), np.float32),
+        [-1, 2**64 - 2, *range(7)],
+    )
     batch = rowcl.sample_logits(logits, seed=seeds, start=range(9), first_row=4, ctx=ctx)
-    assert batch.tolist() == [rowcl.sample_logits(logits[i], seed=seeds[i], start=i) for i in range(9)]
+    assert batch.tolist() == [
+        rowcl.sample_logits(logits[i], seed=seeds[i], start=i) for i in range(9)
+    ]
 
 
 def test_span_choice_draws_each_pair_alike_and_pads(ctx):

@@ -65,7 +65,8 @@ def test_cmake_finds_what_is_installed_on_other_systems(shell, tmp_path, uname, 
     for name in files:
         (tmp_path / name).write_text(name)
     (tmp_path / "CMakeLists.txt").write_text(FINDER)
-    shell(f"SYSTEM={uname} VERSION={VERSION} PREFIX=$PWD/to LIBDIR=$PWD/to/lib {ROOT}/packaging/install .")
+    settings = f"SYSTEM={uname} VERSION={VERSION} PREFIX=$PWD/to LIBDIR=$PWD/to/lib"
+    shell(f"{settings} {ROOT}/packaging/install .")
     shell(f"cmake -B build -DCMAKE_SYSTEM_NAME={system} -DCMAKE_PREFIX_PATH=$PWD/to")
     assert [Path(path).read_text() for path in shell("cat build/found").splitlines()] == files
 

@@ -15,6 +15,11 @@ def test_the_span_classifier_trains_alike_both_ways():
     assert (run.returncode, "The losses agree" in run.stdout) == (0, True), run.stderr
 
 
+def test_a_request_gets_its_tokens_alone_and_in_a_batch():
+    run = python("examples/generate.py", "--tokens", 5)
+    assert (run.returncode, "the same 5 tokens" in run.stdout) == (0, True), run.stderr
+
+
 def test_two_ranks_share_one_shuffle():
     launcher = [
         "-m",

@@ -60,7 +60,9 @@ def test_pyopencl_arrays_go_in_and_come_out():
     assert run.stdout == "True\n", run.stderr
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning", "ignore::UserWarning")
+@pytest.mark.filterwarnings(
+    "ignore::DeprecationWarning", "ignore::FutureWarning", "ignore::UserWarning"
+)
 @pytest.mark.parametrize("fused", [False, True])
 def test_graph_attention_on_sampled_neighbours_equals_pytorch_geometric(ctx, fused):
     from torch_geometric.nn import GATConv
@@ -75,13 +77,27 @@ def test_graph_attention_on_sampled_neighbours_equals_pytorch_geometric(ctx, fus
     sources, targets = neighbours[drawn[drawn >= 0]], torch.repeat_interleave(counts)
     bounds = counts.cumsum(0) - counts, counts.cumsum(0)
 
-    layer, x = GATConv(7, width, heads, add_self_loops=False), torch.randn(nodes, 7, requires_grad=True)
+    layer, x = (
+        GATConv(7, width, heads, add_self_loops=False),
+        torch.randn(nodes, 7, requires_grad=True),
+    )
     h = layer.lin(x).view(nodes, heads, width)
-    scores = rt.gather_rows((h * layer.att_src).sum(-1), sources) + rt.gather_rows((h * layer.att_dst).sum(-1), targets)
+    scores = rt.gather_rows((h * layer.att_src).sum(-1), sources) + rt.gather_rows(
+        (h * layer.att_dst).sum(-1), targets
+    )
     scores = torch.nn.functional.leaky_relu(scores, 0.2)
-    pooling = {"op": "mean", "scores": scores.T} if fused else {"weights": rt.span_softmax(scores, *bounds, ctx=ctx).T}
+    pooling = (
+        {"op": "mean", "scores": scores.T}
+        if fused
+        else {"weights": rt.span_softmax(scores, *bounds, ctx=ctx).T}
+    )
     ours = rt.span_reduce(h.transpose(0, 1), *bounds, index=sources, ctx=ctx, **pooling)
-    ours, theirs = ours.transpose(0, 1).flatten(1) + layer.bias, layer(x, torch.stack([sources, targets]))
+    ours, theirs = (
+        ours.transpose(0, 1).flatten(1) + layer.bias,
+        layer(x, torch.stack([sources, targets])),
+    )
     torch.testing.assert_close(ours, theirs)
     inputs, upstream = (x, *layer.parameters()), torch.randn_like(theirs)
-    torch.testing.assert_close(*(torch.autograd.grad(y, inputs, upstream) for y in (ours, theirs)), atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(y, inputs, upstream) for y in (ours, theirs)), atol=1e-4, rtol=1e-4
+    )

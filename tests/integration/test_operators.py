@@ -10,8 +10,14 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import rowcl
 import rowcl.torch as rt
 
-pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit", "ignore::FutureWarning", "ignore:The .grad attribute")
-INDEX, STARTS, ENDS = torch.tensor([3, 0, -1, 3, 4]), torch.tensor([0, 3, 1]), torch.tensor([4, 3, 5])
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:`torch.jit", "ignore::FutureWarning", "ignore:The .grad attribute"
+)
+INDEX, STARTS, ENDS = (
+    torch.tensor([3, 0, -1, 3, 4]),
+    torch.tensor([0, 3, 1]),
+    torch.tensor([4, 3, 5]),
+)
 BAG = torch.tensor([4, 1, 1, 0, 2])
 
 
@@ -26,18 +32,26 @@ def reduce(op, index=None):
 # Each takes two tensors of (2, 5, 3).
 EVERY_ORDER = {
     "where": lambda x, y, ctx: rt.where(INDEX[:, None] > 0, x, y[0], ctx=ctx),
-    "gather": lambda x, y, ctx: rt.gather_rows(x * y, INDEX[None], axis=-2, alpha=2, negative="zero", ctx=ctx),
+    "gather": lambda x, y, ctx: rt.gather_rows(
+        x * y, INDEX[None], axis=-2, alpha=2, negative="zero", ctx=ctx
+    ),
     **{f"scatter {op}": scatter(op) for op in ("copy", "add", "mean", "max", "min")},
     "sum": reduce("sum"),
     "mean bag": reduce("mean", BAG),
-    "weighted bag": lambda x, y, ctx: rt.span_reduce(x, STARTS, ENDS, index=BAG, weights=y[0, :, 0], ctx=ctx),
+    "weighted bag": lambda x, y, ctx: rt.span_reduce(
+        x, STARTS, ENDS, index=BAG, weights=y[0, :, 0], ctx=ctx
+    ),
     "all sums": lambda x, y, ctx: rt.all_spans(x * y, 3, axis=0, layout="padded", empty=1, ctx=ctx),
 }
 FIRST_ORDER = {
     **{op: reduce(op) for op in ("max", "logsumexp", "var", "std")},
     "max bag": reduce("max", BAG),
-    "scored bag": lambda x, y, ctx: rt.span_reduce(x, STARTS, ENDS, "mean", index=BAG, scores=y[..., 0], ctx=ctx),
-    "attention": lambda x, y, ctx: rt.all_spans(x, 3, "mean", scores=y[..., 0], lengths=[5, 3], ctx=ctx),
+    "scored bag": lambda x, y, ctx: rt.span_reduce(
+        x, STARTS, ENDS, "mean", index=BAG, scores=y[..., 0], ctx=ctx
+    ),
+    "attention": lambda x, y, ctx: rt.all_spans(
+        x, 3, "mean", scores=y[..., 0], lengths=[5, 3], ctx=ctx
+    ),
     "softmax": lambda x, y, ctx: rt.span_softmax(x * y, [0, 3], [2, 5], ctx=ctx),
 }
 ALL = EVERY_ORDER | FIRST_ORDER
@@ -45,7 +59,10 @@ ALL = EVERY_ORDER | FIRST_ORDER
 
 def leaves(*batch, dtype=torch.float64):
     random = torch.Generator().manual_seed(0)
-    return tuple(torch.randn(*batch, 2, 5, 3, dtype=dtype, generator=random, requires_grad=True) for _ in "xy")
+    return tuple(
+        torch.randn(*batch, 2, 5, 3, dtype=dtype, generator=random, requires_grad=True)
+        for _ in "xy"
+    )
 
 
 @pytest.mark.parametrize("name", ALL)
@@ -53,10 +70,14 @@ def test_derivatives_are_right_or_raise(ctx, name):
     function, is_linear = functools.partial(ALL[name], ctx=ctx), name in EVERY_ORDER
     assert torch.autograd.gradcheck(function, leaves(), check_forward_ad=is_linear, fast_mode=True)
     if is_linear:
-        assert torch.autograd.gradgradcheck(function, leaves(), check_fwd_over_rev=True, fast_mode=True)
+        assert torch.autograd.gradgradcheck(
+            function, leaves(), check_fwd_over_rev=True, fast_mode=True
+        )
     else:
         with pytest.raises(rowcl.Error, match="only a first derivative"):
-            torch.autograd.functional.hessian(lambda *both: function(*both).square().sum(), leaves())
+            torch.autograd.functional.hessian(
+                lambda *both: function(*both).square().sum(), leaves()
+            )
 
 
 @pytest.mark.parametrize("name", ALL)
@@ -73,7 +94,12 @@ def test_every_operator_that_a_pass_calls_passes_opcheck(name):
     assert calls
     for number, (operator, arguments) in enumerate(calls):
         has_derivative = number == 0 or name in EVERY_ORDER
-        fresh = [each.detach().clone().requires_grad_(has_derivative and each.is_floating_point()) if torch.is_tensor(each) else each for each in arguments]
+        fresh = [
+            each.detach().clone().requires_grad_(has_derivative and each.is_floating_point())
+            if torch.is_tensor(each)
+            else each
+            for each in arguments
+        ]
         assert set(torch.library.opcheck(operator, fresh).values()) == {"SUCCESS"}
 
 
@@ -88,7 +114,10 @@ def test_compiling_exporting_and_mapping_change_nothing(name):
     torch.compiler.reset()
     loss, both = Loss(), leaves()
     wanted = torch.autograd.grad(loss(*both), both)
-    for changed in (torch.compile(loss, fullgraph=True, backend="aot_eager"), torch.export.export(loss, both).module()):
+    for changed in (
+        torch.compile(loss, fullgraph=True, backend="aot_eager"),
+        torch.export.export(loss, both).module(),
+    ):
         assert_close(changed(*both), loss(*both))
         assert_close(torch.autograd.grad(changed(*both), both), wanted)
     gradient, (xs, ys) = torch.func.grad(loss, (0, 1)), leaves(4)
@@ -99,7 +128,10 @@ def test_compiling_exporting_and_mapping_change_nothing(name):
 
 def test_indexes_can_be_mapped_too():
     (x, y), many = leaves(), torch.stack([BAG, BAG.flip(0)])
-    for function in (lambda index: rt.gather_rows(x, index, axis=1), lambda index: rt.scatter_rows(x, index, y, axis=1)):
+    for function in (
+        lambda index: rt.gather_rows(x, index, axis=1),
+        lambda index: rt.scatter_rows(x, index, y, axis=1),
+    ):
         assert_close(torch.vmap(function)(many), torch.stack([*map(function, many)]))
 
 

@@ -120,7 +120,8 @@ fn put_in_order(call: &Call, named: &Named, axis: usize, word: DType) -> Result<
     let (space, [list, index, _]) = (Space::elementwise(&lines.each_ref(), word), &named.views);
     let (count, list_step, index_step) = (list.shape[axis], list.strides[axis], index.strides[axis]);
     let goes_along = space.column.extent < FAN || named.step.abs() < space.column.strides[2].abs();
-    let along = named.along(call, &space, 1, 2 * count);
+    // Going across, a narrow tile would use little of each page that it reads.
+    let along = named.along(call, &space, 1, if goes_along { 2 * count } else { (2 * count).min(2 * FAN) });
     call.launch(
         &variant(call, word),
         along.grid.tiles,
