@@ -50,22 +50,19 @@ def test_python_samples_run_with_no_opencl(code, tmp_path):
     assert run.returncode == 0, run.stderr
 
 
+def assert_builds_and_runs(compiler, code, tmp_path):
+    folder, program = ROOT / "build/ctest", tmp_path / "sample"
+    flags = f"-Wall -Wextra -pedantic -Werror -I{ROOT}/include -Wl,-rpath,{folder} -o {program}"
+    command = [*compiler.split(), *flags.split(), "-", "-xnone", folder / "librowcl.so.1"]
+    subprocess.run(command, input=code, text=True, check=True)
+    assert subprocess.run(program, env=without_opencl(tmp_path)).returncode == 0
+
+
 @pytest.mark.parametrize("code", samples("c"))
 def test_c_samples_run_with_no_opencl(code, tmp_path):
-    folder, program = ROOT / "build/ctest", tmp_path / "sample"
-    flags = [
-        "-std=c99",
-        "-Wall",
-        "-Wextra",
-        "-pedantic",
-        "-Werror",
-        f"-I{ROOT}/include",
-        f"-Wl,-rpath,{folder}",
-    ]
-    subprocess.run(
-        ["cc", *flags, "-o", program, "-xc", "-", "-xnone", folder / "librowcl.so.1"],
-        input=code,
-        text=True,
-        check=True,
-    )
-    assert subprocess.run(program, env=without_opencl(tmp_path)).returncode == 0
+    assert_builds_and_runs("cc -std=c99 -xc", code, tmp_path)
+
+
+@pytest.mark.parametrize("code", samples("cpp"))
+def test_cpp_samples_run_with_no_opencl(code, tmp_path):
+    assert_builds_and_runs("c++ -std=c++11 -xc++", code, tmp_path)
