@@ -52,7 +52,8 @@ def _along(bench: Bench, x: Any, axis: int) -> Iterator[Job]:
         np.take_along_axis(x, np.argsort(index, axis), axis),
     )
     mask = bench.mask(0.5, x.shape[axis])
-    our_mask, their_mask, before = bench.ours(mask), bench.theirs(mask), (slice(None),) * axis
+    our_mask, their_mask = bench.ours(mask), bench.theirs(mask)
+    before: Any = (slice(None),) * axis
     yield _job(
         f"compress {axis}",
         lambda: rowcl.compress(our_mask, our_x, axis, ctx=bench.ctx),

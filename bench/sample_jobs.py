@@ -106,12 +106,12 @@ def choice_small_rows(bench: Bench) -> Iterator[Job]:
 def span_choice(bench: Bench) -> Iterator[Job]:
     lengths = bench.random.integers(1, 64, 100_000)
     starts, ends = lengths.cumsum() - lengths, lengths.cumsum()
-    *ours, out = map(bench.ours, (starts, ends, np.zeros((len(starts), 10), np.int64)))
+    begin, end, out = map(bench.ours, (starts, ends, np.zeros((len(starts), 10), np.int64)))
     firsts, outside = bench.theirs(starts[:, None]), bench.theirs(np.arange(63) >= lengths[:, None])
     keys = bench.theirs(bench.floats(len(starts), 63))
 
     def run() -> Any:
-        return rowcl.span_choice(*ours, 10, False, seed=1, out=out, ctx=bench.ctx)
+        return rowcl.span_choice(begin, end, 10, False, seed=1, out=out, ctx=bench.ctx)
 
     def padded() -> torch.Tensor:
         best, places = torch.rand(keys.shape, out=keys).masked_fill_(outside, -1).topk(10)

@@ -22,7 +22,7 @@ def number_of(ctx: Context | None) -> int:
     return 0 if ctx is None else _remember(ctx)
 
 
-@torch.compiler.assume_constant_result
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
 def _remember(ctx: Context) -> int:
     if not isinstance(ctx, Context):
         raise BadValueError(f"ctx is {ctx!r}; it must be a rowcl.Context")
@@ -62,7 +62,7 @@ class Operator:
         self.operator.register_vmap(
             lambda info, axes, *values: self._vmap(self.operator, info, axes, values)
         )
-        methods = {
+        methods: dict[str, Rule] = {
             "forward": lambda *values: self.operator(*values),
             "setup_context": self._save,
             "backward": self._backward,

@@ -13,7 +13,7 @@ def _where_backward(given: Any, grad: torch.Tensor, needs: list[str]) -> dict[st
     return {name: where.again(given, **{"a": zero, "b": zero, name: grad}) for name in needs}
 
 
-where = Operator(
+where: Operator = Operator(
     "where",
     "Tensor cond, Tensor a, Tensor b",
     run=lambda v: _masks.where(v.cond, v.a, v.b, out=v.a.new_empty(v.a.shape), ctx=v.ctx),
@@ -29,7 +29,7 @@ def gathered_shape(table: torch.Tensor, index: torch.Tensor, axis: int) -> tuple
     return (*table.shape[:axis], *index.shape, *table.shape[axis + 1 :])
 
 
-gather_rows = Operator(
+gather_rows: Operator = Operator(
     "gather_rows",
     "Tensor src, Tensor index, float alpha, str negative",
     run=lambda v: _rows.gather_rows(
