@@ -44,7 +44,8 @@ fn measure(view: &mut View, array: &rowcl_array) -> Result<Option<Range<i64>>> {
     ensure!(rank <= MAX_RANK, Value, "{name}.rank is {rank}; the limit is {MAX_RANK}");
     ensure!(array.reserved == [0; 2], Value, "{name}.reserved is {:?}; it must be zero", array.reserved);
     let (shape, strides) = (&array.shape[..rank], &array.strides[..rank]);
-    let (mut count, mut below, mut above) = (1i64, 0i64, 0i64);
+    // In elements. Whatever wraps has also made `across` saturate, which is refused.
+    let (mut count, mut across, mut below) = (1i64, 0u64, 0u64);
     view.shape.set_len(rank);
     view.strides.set_len(rank);
     let own = view.shape.iter_mut().zip(view.strides.iter_mut());
@@ -54,8 +55,9 @@ fn measure(view: &mut View, array: &rowcl_array) -> Result<Option<Range<i64>>> {
         // The stride of an axis of one element means nothing.
         if extent > 1 {
             *own_stride = stride.wrapping_mul(size);
-            let far = stride.checked_mul(extent - 1).filter(|far| far.unsigned_abs() <= MAX_ELEMENTS as u64);
-            *(if stride < 0 { &mut below } else { &mut above }) += far.map_or(MAX_ELEMENTS + 1, i64::abs);
+            let far = stride.unsigned_abs().saturating_mul(extent as u64 - 1);
+            across = across.saturating_add(far);
+            below = below.wrapping_add(if stride < 0 { far } else { 0 });
         }
     }
     if !(1..=MAX_ELEMENTS).contains(&count) {
@@ -63,9 +65,10 @@ fn measure(view: &mut View, array: &rowcl_array) -> Result<Option<Range<i64>>> {
         view.strides[..].fill(0);
         return checked_count(name, shape).map(|_| None);
     }
-    let in_reach = (above + below).checked_mul(size).is_some_and(|bytes| bytes <= MAX_ELEMENTS);
+    let (bytes, first) = (across.saturating_mul(size as u64), (below as i64).wrapping_mul(-size));
+    let in_reach = bytes <= MAX_ELEMENTS as u64;
     ensure!(in_reach, Value, "{name} has strides {}, which reach past the limit of 2^56 bytes", Shape(strides));
-    Ok(Some(-below * size..(above + 1) * size))
+    Ok(Some(first..first.wrapping_add(bytes as i64 + size)))
 }
 
 /// Checks a descriptor, which may not be NULL, and fills in a `View::named` after it.
@@ -83,8 +86,13 @@ pub unsafe fn decode_into<'a>(
     let reach = measure(view, array)?;
     ensure!(array.host.is_null() || array.buffer.is_null(), Value, "{name} has both host and buffer set");
     let Some(reach) = reach else { return Ok(()) };
-    // Whatever saturates is refused below.
-    let (first, end) = (array.byte_offset.saturating_add(reach.start), array.byte_offset.saturating_add(reach.end));
+    let (first, end) = (array.byte_offset.wrapping_add(reach.start), array.byte_offset.wrapping_add(reach.end));
+    ensure!(
+        array.byte_offset.unsigned_abs() < 1 << 62,
+        Value,
+        "{name}.byte_offset is {}, outside the address space",
+        array.byte_offset
+    );
     // SAFETY: the caller passes NULL or a live handle.
     if let Some(rowcl_buffer(buffer)) = unsafe { array.buffer.as_ref() } {
         let size = buffer.size;

@@ -145,6 +145,12 @@ impl<'a> Space<'a> {
     pub fn by_rows(views: &[&'a View<'a>], word: DType, rows: i64) -> Self {
         let mut space = Self::new(views);
         space.row = Axis { extent: rows, ..axis(views, 0) };
+        // Most are plain matrices, whose one other axis needs no sorting.
+        let View { shape, strides, dtype, .. } = views[0];
+        if shape.len() == 2 && shape[1] > 1 && strides[1] >= 0 && dtype.size() == word.size() {
+            space.column = axis(views, 1);
+            return space;
+        }
         space.add_axes_from(1, word);
         space.put_in_memory_order();
         space.merge_axes();
@@ -211,8 +217,8 @@ impl<'a> Space<'a> {
 
     /// Whether a view's rows lie closer together than its columns.
     pub fn is_transposed(&self, view: usize) -> bool {
-        let (row, column) = (self.row.strides[view].abs(), self.column.strides[view].abs());
-        self.row.extent > 1 && row != 0 && row < column
+        let (row, column) = (self.row.strides[view].unsigned_abs(), self.column.strides[view].unsigned_abs());
+        row < column && row != 0 && self.row.extent > 1
     }
 
     /// Of the views after the first.

@@ -68,11 +68,14 @@ impl Clashes {
                 ensure!(writable, Value, "{name} is written, but its cl_mem is read-only");
             }
         }
-        let meets_another = |(claim, number): &(Claim, usize)| {
-            claim.writes && covered.iter().any(|(other, its_number)| number != its_number && claim.excludes(other))
-        };
         // Most calls have a few arrays, well apart.
-        if !covered.spilled() && !covered.iter().any(meets_another) { Ok(()) } else { self.search(arrays) }
+        let mut rest = &covered[..];
+        while let (false, [(claim, _), later @ ..]) = (covered.spilled(), rest)
+            && !later.iter().any(|(other, _)| claim.excludes(other))
+        {
+            rest = later;
+        }
+        if rest.is_empty() { Ok(()) } else { self.search(arrays) }
     }
 
     #[inline(never)]
