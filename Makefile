@@ -159,7 +159,7 @@ $(TOOLS)/mesa/ready:
 	touch $@
 
 conda_torch := python=3.12 pytorch-cpu numpy matplotlib-base mypy hatchling pytest pytest-xdist \
-  distributed pyopencl pytorch_geometric transformers
+  distributed pyopencl ocl-icd-system pytorch_geometric transformers
 conda_go := go-nocgo
 conda_pocl7 := 'pocl-cpu=7'
 conda_intel := intel-opencl-rt

@@ -43,6 +43,8 @@ def build_helper(root: Path, folder: Path) -> Path:
         include_dirs=[str(root / "include")],
         define_macros=[("Py_LIMITED_API", "0x030B0000")] if IS_STABLE else [],
         py_limited_api=IS_STABLE,
+        # auditwheel refuses an extension that names no C library, though this one calls none.
+        extra_link_args=["-Wl,--no-as-needed"] if sys.platform == "linux" else [],
     )
     command: Any = setuptools.Distribution({"ext_modules": [helper]}).get_command_obj("build_ext")
     command.build_lib = command.build_temp = str(folder)

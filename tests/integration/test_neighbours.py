@@ -56,7 +56,7 @@ print(ctx.device.name == queue.device.name)
 
 
 def test_pyopencl_arrays_go_in_and_come_out():
-    run = python("-c", PYOPENCL, OCL_ICD_VENDORS="/etc/OpenCL/vendors/pocl.icd")
+    run = python("-c", PYOPENCL)
     assert run.stdout == "True\n", run.stderr
 
 
