@@ -74,6 +74,7 @@ def row_jobs(ctx: rowcl.Context) -> Iterator[Job]:
     yield Job("copy a window", 1, rowcl.copy_rows, windows, least_bus_bytes=2 * 10**4 * 512)
     yield Job("take_along_axis", 2, rowcl.take_along_axis, [few, rows(128, 1000, 64), 1])
     yield Job("put_along_axis", 2, rowcl.put_along_axis, [few, rows(128, 1000, 8), few[:, :8], 1])
+    SPY.spy_sets_dry(False)
     plan = rowcl.RowPlan(np.arange(1000) % 600, 1000, ctx=ctx)
     yield Job("plan gather", 1, lambda src, ctx: plan.gather(src), [few])
     yield Job("plan scatter", 1, lambda *sides, ctx: plan.scatter(*sides, op="add"), [few, few + 1])

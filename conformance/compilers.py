@@ -89,9 +89,11 @@ def source_of(variant: Variant) -> Path:
     return kernels() / f"{program_of(variant)}.cl"
 
 
-def compiles_well(compiler: Callable[[Path, list[str], Path], Code]) -> str:
+def compiles_well(compiler: Callable[[Path, list[str], Path], Code], usual: bool) -> str:
+    """Takes the variants for f32 and its word, or else all others."""
+    chosen = [each for each in sorted(variants("gpu")) if (each[1] in ("F32", "U32")) == usual]
     problems, wide = [], 0
-    for variant in sorted(variants("gpu")):
+    for variant in chosen:
         with tempfile.TemporaryDirectory() as folder:
             code = compiler(source_of(variant), defines_of(variant), Path(folder))
         problems += [f"{each}: {' '.join(variant)}" for each in code.excesses]
@@ -102,9 +104,8 @@ def compiles_well(compiler: Callable[[Path, list[str], Path], Code]) -> str:
             if not code.is_wide:
                 problems.append(f"no 128-bit accesses: {' '.join(variant)}")
     require(not problems, "\n".join(problems))
-    return (
-        f"{len(variants('gpu'))} variants without scratch, {wide} of them moving 128 bits at a time"
-    )
+    require(chosen, "there are no such variants")
+    return f"{len(chosen)} variants without scratch, {wide} of them moving 128 bits at a time"
 
 
 def needs_no_extension() -> str:
@@ -125,8 +126,13 @@ def needs_no_extension() -> str:
 
 
 CHECKS: dict[str, Check] = {
-    "compiler for NVIDIA": functools.partial(compiles_well, nvidia),
-    "compiler for AMD": functools.partial(compiles_well, amd),
+    "compiler for NVIDIA, f32": functools.partial(compiles_well, nvidia, True),
+    "compiler for AMD, f32": functools.partial(compiles_well, amd, True),
     "compiler without extensions": needs_no_extension,
 }
-SLOW_CHECKS: dict[str, Check] = {"compiler for Intel": functools.partial(compiles_well, intel)}
+SLOW_CHECKS: dict[str, Check] = {
+    "compiler for Intel, other types": functools.partial(compiles_well, intel, False),
+    "compiler for Intel, f32": functools.partial(compiles_well, intel, True),
+    "compiler for NVIDIA, other types": functools.partial(compiles_well, nvidia, False),
+    "compiler for AMD, other types": functools.partial(compiles_well, amd, False),
+}

@@ -63,13 +63,13 @@ def a_planted_race_is_found() -> str:
     return "a missing barrier is reported"
 
 
-def traffic_is_near_the_least() -> str:
+def traffic_is_near_the_least(family: str, group: int) -> str:
     settings = OCLGRIND | {
         "OCLGRIND_INST_COUNTS": "1",
         "ROWCL_PROFILE": "gpu",
-        "OCLGRIND_MAX_WGSIZE": "16",
+        "OCLGRIND_MAX_WGSIZE": str(group),
     }
-    output = run(sys.executable, Path(ROOT, "conformance/traffic.py"), **settings).stdout
+    output = run(sys.executable, Path(ROOT, "conformance/traffic.py"), family, **settings).stdout
     lines, holds = [], True
     jobs = re.findall(r"(.*?)^job (\S+) (\d+) (\S+)$", output, re.DOTALL | re.MULTILINE)
     for counts, name, least, most in jobs:
@@ -84,8 +84,10 @@ def traffic_is_near_the_least() -> str:
 CHECKS: dict[str, Check] = {
     "Oclgrind, gpu profile": functools.partial(every_variant_is_clean, "gpu"),
     "Oclgrind, planted race": a_planted_race_is_found,
-    "Oclgrind, traffic": traffic_is_near_the_least,
+    # With small groups a small job has as many waves as a large one on a card.
+    "Oclgrind, traffic of moves": functools.partial(traffic_is_near_the_least, "moving", 16),
 }
 SLOW_CHECKS: dict[str, Check] = {
-    "Oclgrind, cpu profile": functools.partial(every_variant_is_clean, "cpu")
+    "Oclgrind, cpu profile": functools.partial(every_variant_is_clean, "cpu"),
+    "Oclgrind, traffic of sampling": functools.partial(traffic_is_near_the_least, "sampling", 256),
 }

@@ -1,5 +1,7 @@
 """Runs each job once, and prints the least bytes that it could move, and how often it may."""
 
+import sys
+
 import numpy as np
 
 import rowcl
@@ -7,11 +9,11 @@ import rowcl
 ROWS, COLUMNS = 16, 4096
 
 
-def done(name: str, least_bytes: int, passes: int = 1) -> None:
+def done(name: str, least_bytes: int, passes: float = 1) -> None:
     print(f"job {name} {least_bytes} {passes + 0.1}", flush=True)
 
 
-def main() -> None:
+def moving() -> None:
     random = np.random.default_rng(0)
     a, b, out = (random.random((ROWS, COLUMNS), dtype=np.float32) for _ in range(3))
     size, mask, index = a.nbytes, a < 0.5, random.permutation(ROWS)
@@ -27,8 +29,11 @@ def main() -> None:
     done("where-elements", 3 * size + mask.size)
     rowcl.assign_where(out, even_rows, a)
     done("assign-rows", size)
-    rowcl.gather_rows(a, index, out=out)
+    rowcl.gather_rows(a, index, out=out, negative="zero")
     done("gather", 2 * size)
+    # Each 16-byte piece reads its row's index. A GPU merges a warp's reads; Oclgrind counts each.
+    rowcl.gather_rows(a, index, out=out)
+    done("dense-gather", 2 * size + size // 4)
     rowcl.scatter_rows(out, index, a)
     done("scatter", 2 * size)
     rowcl.RowPlan(np.arange(ROWS) % 8, [ROWS]).gather([a], out=out)
@@ -37,6 +42,9 @@ def main() -> None:
     rowcl.masked_scatter(out, mask, a)
     done("masked-scatter", 2 * selected + 2 * mask.size)
 
+
+def sampling() -> None:
+    random = np.random.default_rng(0)
     logits = 3 * random.standard_normal((1, 128_256), dtype=np.float32)
     rowcl.sample_logits(logits, top_k=50, top_p=0.9, seed=1)
     done("top-k", logits.nbytes, passes=2)
@@ -44,9 +52,10 @@ def main() -> None:
     done("temperature", logits.nbytes, passes=2)
     rowcl.sample_logits(logits, top_p=0.9, seed=1)
     done("top-p", logits.nbytes, passes=3)
-    draws = rowcl.choice(a.size, a.size // 10, False, a.ravel(), seed=1)
-    done("weighted", size + draws.nbytes, passes=10)
+    weights = random.random(2**17, dtype=np.float32)
+    draws = rowcl.choice(weights.size, weights.size // 10, False, weights, seed=1)
+    done("weighted", weights.nbytes + draws.nbytes, passes=10.3)
 
 
 if __name__ == "__main__":
-    main()
+    {"moving": moving, "sampling": sampling}[sys.argv[1]]()

@@ -50,10 +50,11 @@ KERNEL where_dense_elements(const WhereDenseElements *p, long group) {
   if (first >= p->pieces.count) return;
   Conditions cond[IN_FLIGHT];
   uint4 a[IN_FLIGHT], b[IN_FLIGHT];
+  global Conditions *conds = (global Conditions *)p->cond.data + p->cond.first;
   EACH_IN_FLIGHT (i) {
     piece[i] = piece_in_flight(p->pieces, first, i);
-    cond[i] = ((global Conditions *)p->cond.data)[p->cond.first + piece[i]];
-    a[i] = *piece_at(p->a, p->a.first + piece[i]), b[i] = *piece_at(p->b, p->b.first + piece[i]);
+    cond[i] = conds[piece[i]];
+    a[i] = piece_at(p->a, p->a.first)[piece[i]], b[i] = piece_at(p->b, p->b.first)[piece[i]];
   }
-  EACH_IN_FLIGHT (i) *piece_at(p->out, p->out.first + piece[i]) = chosen(cond[i], a[i], b[i]);
+  EACH_IN_FLIGHT (i) piece_at(p->out, p->out.first)[piece[i]] = chosen(cond[i], a[i], b[i]);
 }

@@ -7,9 +7,9 @@
 
 INLINE uint first_piece(long group) { return (uint)group * (GROUP * IN_FLIGHT) + SEAT; }
 
-// Past the end a work-item takes its first piece again, so no access needs a branch.
+// Past the end a work-item takes its last piece again, so no access needs a branch.
 INLINE uint piece_in_flight(Pieces pieces, uint first, int i) {
-  return i > 0 && first + i * GROUP < pieces.count ? first + i * GROUP : first;
+  return i == 0 ? first : first + min((uint)i * GROUP, (pieces.count - 1 - first) / GROUP * GROUP);
 }
 
 INLINE uint row_of(Pieces pieces, uint piece) {

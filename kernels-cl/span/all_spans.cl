@@ -178,7 +178,7 @@ INLINE void extend_whole(Running *running, int count, Address from, Address to, 
 
 #if GPU
 // Takes one whole vector of a start through the widths from `width` to `last`, none of which opens
-// a node. The loads go out IN_FLIGHT at a time, and the addresses only step.
+// a node. The loads go out IN_FLIGHT at a time and then singly, and the addresses only step.
 INLINE void extend_steadily(Running *running, const AllSpans *p, Address from, Address to,
                             long width, long last) {
   const SpanWidths *widths = &p->widths;
@@ -187,21 +187,22 @@ INLINE void extend_steadily(Running *running, const AllSpans *p, Address from, A
 #ifdef SUM
   Numbers earlier = width > FAN ? sum_waiting(running) : NO_TERMS;
 #endif
-  ROLLED for (int left = (int)(last - width + 1); left > 0; left -= IN_FLIGHT) {
-    Packed terms[IN_FLIGHT];
-    UNROLLED for (int i = 0; i < IN_FLIGHT; i++) {
-      terms[i] = *(global Packed *)from;
-      from += i + 1 < left ? p->x.layout.row : 0;
-    }
-    UNROLLED for (int i = 0; i < IN_FLIGHT; i++) {
-      if (i >= left) break;
-      extend_node(running, term_of(unpack(terms[i]), p->op));
+  int left = (int)(last - width + 1);
+  UNROLLED for (int burst = IN_FLIGHT; burst > 0; burst /= IN_FLIGHT) {
+    ROLLED for (; left >= burst; left -= burst) {
+      Packed terms[IN_FLIGHT];
+      UNROLLED for (int i = 0; i < IN_FLIGHT; i++)
+        if (i < burst) terms[i] = *(global Packed *)from, from += p->x.layout.row;
+      UNROLLED for (int i = 0; i < IN_FLIGHT; i++) {
+        if (i >= burst) continue;
+        extend_node(running, term_of(unpack(terms[i]), p->op));
 #ifdef SUM
-      *(global Packed *)to = pack(encode(plus(earlier, running->recent)));
+        *(global Packed *)to = pack(encode(plus(earlier, running->recent)));
 #else
-      *(global Packed *)to = pack(result(running, 1, p->op));
+        *(global Packed *)to = pack(result(running, 1, p->op));
 #endif
-      to += step, step -= shrink;
+        to += step, step -= shrink;
+      }
     }
   }
 }

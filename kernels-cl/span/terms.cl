@@ -11,14 +11,14 @@ struct Terms {
 };
 
 INLINE void load_term(const Terms *terms, long position, long column, Partial *term) {
+#if BUILTINS && LANES > 1
   long later =
       terms->index.size ? LESSER(position + terms->lead, terms->last) : position + terms->lead;
-  if (BUILTINS && LANES > 1) {
-    Address ahead = cell(terms->x, row_named(terms->index, later), 0) + column * SIZE;
-    PREFETCH(ahead);
-    // A row seldom ends with a line, and a listed one is not followed by its neighbour.
-    if (terms->index.size) PREFETCH(ahead + sizeof(Words) - 1);
-  }
+  Address ahead = cell(terms->x, row_named(terms->index, later), 0) + column * SIZE;
+  PREFETCH(ahead);
+  // A row seldom ends with a line, and a listed one is not followed by its neighbour.
+  if (terms->index.size) PREFETCH(ahead + sizeof(Words) - 1);
+#endif
   Numbers x = load_numbers(terms->x, row_named(terms->index, position), column);
 #if defined(SCALED)
   term->value = (Numbers)1, term->top = x;
