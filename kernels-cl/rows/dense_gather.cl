@@ -5,7 +5,7 @@
 
 KERNEL gather_dense(const GatherDense *p, long group) {
   uint first = first_piece(group), to[IN_FLIGHT], from[IN_FLIGHT];
-  if (first >= p->pieces.count || is_stopped(p->gate)) return;
+  if (first >= p->pieces.count) return;
   global const int *index = (global const int *)p->index.data;
   int named[IN_FLIGHT];
   EACH_IN_FLIGHT (i) {
@@ -14,6 +14,8 @@ KERNEL gather_dense(const GatherDense *p, long group) {
     from[i] = p->src.first + piece - row * p->pieces.per_row;
     to[i] = place_of(p->out, piece, row);
   }
+  // Only now, so that the gate and the indexes are loaded together.
+  if (is_stopped(p->gate)) return;
   uint4 loaded[IN_FLIGHT];
   EACH_IN_FLIGHT (i) {
     // Of an index and its sum with the height, the one that is a row is the lesser.
