@@ -4,7 +4,7 @@
 #include <rowcl.hpp>
 
 #include "cudamatrix/cu-array.h"
-#include "cudamatrix/cu-matrix.h"
+#include "cudamatrix/cu-matrix-lib.h"
 
 #if HAVE_CUDA
 #error "rowcl cannot use CUDA's memory: build against a Kaldi for the CPU"
