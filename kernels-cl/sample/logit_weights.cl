@@ -68,7 +68,7 @@ INLINE Floats difference(Keys a, Keys b) {
   Keys rounded = ((normal >> 1) + ((1ul << 38) - 1) + (normal >> 40 & 1)) >> 39;
   Longs exponent = AS(long, high - zeros) - 895;
   Longs bits = LESSER(exponent * (1l << 23) + AS(long, rounded), (Longs)0x7f800000);
-  return AS(float, CONVERT(int, (exponent < (Longs)0) | (exact == (Keys)0) ? (Longs)0 : bits));
+  return AS(float, CONVERT(int, ((exponent < (Longs)0) | (exact == (Keys)0)) ? (Longs)0 : bits));
 }
 #else
 INLINE Floats difference(Keys a, Keys b) { return AS(float, a) - AS(float, b); }
@@ -86,7 +86,7 @@ INLINE float rate_of(uint temperature) {
   ulong quotient = 0xb8aa3b295c17f0bbul / ((temperature & 0x7fffffu) | 0x800000u);
   int top = highest_bit(quotient);
   uint exponent = 2 * 127 + top - 40 - (temperature >> 23);
-  return REINTERPRET(float, (exponent - 1 << 23) + (uint)((quotient >> (top - 24)) + 1 >> 1));
+  return REINTERPRET(float, ((exponent - 1) << 23) + (uint)(((quotient >> (top - 24)) + 1) >> 1));
 }
 
 // How many times a token's chance must double to be the likeliest's.

@@ -90,7 +90,7 @@ INLINE void pass(const Row *row, const Window *window, long end, bool lists, loc
         Floats depth = depth_of(loaded[i], row->scale);
         Ulongs all = weight_at(depth, row->scale);
         Longs is_before = CONVERT(long, loaded[i] < (Keys)window->low);
-        sums += is_before & (all >= (Ulongs)row->least) ? all : (Ulongs)0;
+        sums += (is_before & (all >= (Ulongs)row->least)) ? all : (Ulongs)0;
         if (!ANY((loaded[i] >= (Keys)window->low) & (loaded[i] <= (Keys)window->high))) continue;
 
         long column = turn + (i * GROUP + SEAT) * LANES;
@@ -172,7 +172,7 @@ INLINE Ulongs kept_weights(const Row *row, long column) {
   Longs is_kept = CONVERT(long, keys < (Keys)row->cut_key) |
                   (CONVERT(long, keys == (Keys)row->cut_key) &
                    (positions_from(column) <= (Ulongs)row->cut_position));
-  return is_kept & (weights >= (Ulongs)row->least) ? weights : (Ulongs)0;
+  return (is_kept & (weights >= (Ulongs)row->least)) ? weights : (Ulongs)0;
 }
 
 // Stores the first token whose running total passes this fraction of all that is kept.
@@ -183,7 +183,7 @@ INLINE void draw(const Row *row, uint4 fraction, int chunks, local Desk *desk, g
   target -= chunk ? desk->chunks[chunk - 1] : 0;
   long begin = chunk * row->chunk + SEAT * (row->chunk / GROUP);
   long end = LESSER(begin + row->chunk / GROUP, row->n);
-  for (long column = begin; column < end && GROUP > 1; column += LANES)
+  for (long column = begin; GROUP > 1 && column < end; column += LANES)
     sum += sum_lanes(kept_weights(row, column));
   ulong before = group_scan(desk->room, sum, &total);
   if (GROUP > 1 && before + sum <= target) end = begin;

@@ -59,12 +59,8 @@ HEAVY_KERNEL build_levels(const BuildSpanLevels *p, long group) {
 
 #else
 
-// A work-item takes strips of the nodes of one level.
-KERNEL build_levels(const BuildSpanLevels *p, long group) {
-  if (is_stopped(p->gate)) return;
-  Tile tile = find_tile(&p->grid, work_item(group));
-  Terms terms = find_terms(&p->grid, &p->terms, tile.outer);
-  Tree tree = find_tree(&p->grid, &p->terms, &terms, tile.outer);
+INLINE void build_tile(const BuildSpanLevels *p, Tile tile, const Terms *terms) {
+  Tree tree = find_tree(&p->grid, &p->terms, terms, tile.outer);
   int level = (int)p->level;
   EACH_ROW (node, tile) {
     if (is_needed(&p->marks, tile.outer, tree.term_count, level, node))
@@ -72,6 +68,14 @@ KERNEL build_levels(const BuildSpanLevels *p, long group) {
     else if (!*mark_word(&p->marks, tile.outer, tree.term_count, level, node))
       node |= FAN - 1;  // nor is any sibling
   }
+}
+
+// A work-item takes strips of the nodes of one level.
+KERNEL build_levels(const BuildSpanLevels *p, long group) {
+  if (is_stopped(p->gate)) return;
+  Tile tile = find_tile(&p->grid, work_item(group));
+  Terms terms = find_terms(&p->grid, &p->terms, tile.outer);
+  WITH_TERMS(build_tile, terms);
 }
 
 #endif

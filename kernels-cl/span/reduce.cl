@@ -65,13 +65,5 @@ HEAVY_KERNEL reduce_spans(const ReduceSpans *p, long group) {
   if (is_stopped(p->gate)) return;
   Tile tile = find_tile(&p->grid, work_item(group));
   Terms terms = find_terms(&p->grid, &p->terms, tile.outer);
-#if defined(BUILT_IN) && defined(F32) && (defined(SUM) || defined(SCORED))
-  // The same steps, with the usual terms made constant.
-  if (!terms.index.size && (EXTRAS || !terms.has_factors)) {
-    Terms plain = {terms.x, terms.factors, {0}, terms.op, terms.lead, 0, false};
-    reduce_tile(p, tile, &plain);
-    return;
-  }
-#endif
-  reduce_tile(p, tile, &terms);
+  WITH_TERMS(reduce_tile, terms);
 }

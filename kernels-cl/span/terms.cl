@@ -15,7 +15,7 @@ INLINE void load_term(const Terms *terms, long position, long column, Partial *t
   long later =
       terms->index.size ? LESSER(position + terms->lead, terms->last) : position + terms->lead;
   Address ahead = cell(terms->x, row_named(terms->index, later), 0) + column * SIZE;
-  PREFETCH(ahead);
+  if (!terms->index.size || column == 0) PREFETCH(ahead);
   // A row seldom ends with a line, and a listed one is not followed by its neighbour.
   if (terms->index.size) PREFETCH(ahead + sizeof(Words) - 1);
 #endif
@@ -51,3 +51,26 @@ INLINE Terms find_terms(const Grid *grid, const SpanTerms *all, long outer) {
                  all->has_factors};
   return terms;
 }
+
+// Calls `step(p, tile, terms)`. The built-in device has a copy of it for each usual kind of term,
+// with what is known made constant: a dense vector, plain rows, and the rows of bags.
+#if defined(BUILT_IN) && defined(F32) && (defined(SUM) || defined(SCORED)) && \
+    !defined(FACTOR_AN_ELEMENT)
+#define KNOWING(step, all, row_bytes, index_size)                                      \
+  {                                                                                    \
+    Terms known = all;                                                                 \
+    known.x.row = row_bytes, known.index.size = index_size, known.has_factors = false; \
+    step(p, tile, &known);                                                             \
+  }
+#define WITH_TERMS(step, all)                                                            \
+  if (!EXTRAS && LANES == 1 && !all.has_factors && !all.index.size && all.x.row == SIZE) \
+    KNOWING(step, all, SIZE, 0)                                                          \
+  else if ((EXTRAS || !all.has_factors) && !all.index.size)                              \
+    KNOWING(step, all, all.x.row, 0)                                                     \
+  else if (!EXTRAS && LANES > 1 && !all.has_factors && all.index.size == 8)              \
+    KNOWING(step, all, all.x.row, 8)                                                     \
+  else                                                                                   \
+    step(p, tile, &all)
+#else
+#define WITH_TERMS(step, all) step(p, tile, &all)
+#endif

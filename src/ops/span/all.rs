@@ -3,7 +3,7 @@
 use super::all_pooled::{AllOf, all_pooled};
 use super::sequences::Sequences;
 use crate::array::view::{Storage, View};
-use crate::error::Result;
+use crate::error::{Kind, Result};
 use crate::kernel::dtype::DType;
 use crate::kernel::primitive::{EXTREME, FAN, FAN_BITS, SUM};
 use crate::kernel::program::{Mode, Variant};
@@ -46,9 +46,14 @@ pub fn all_spans(context: &Context, x: &View, all: AllOf, empty: Option<u64>, ou
             x = dense;
         }
         let starts = sequences.length - if widths.padded { 0 } else { widths.min - 1 };
-        let skips = (NARROWEST_SKIPPED..=sequences.length).contains(&widths.min);
-        let skipped = if skips { (widths.min - 1) / FAN * FAN } else { 0 };
-        let (nodes, level_stride) = if skips { slide_nodes(call, &x, op, skipped)? } else { (sequences.absent(), 0) };
+        let (skips, skippable) =
+            ((NARROWEST_SKIPPED..=sequences.length).contains(&widths.min), (widths.min - 1) / FAN * FAN);
+        let (skipped, (nodes, level_stride)) = match skips.then(|| slide_nodes(call, &x, op, skippable)) {
+            // The nodes only save time, so a device with no room for them does without.
+            Some(Err(cause)) if cause.kind != Kind::Memory => return Err(cause),
+            Some(Ok(nodes)) => (skippable, nodes),
+            _ => (0, (sequences.absent(), 0)),
+        };
         let mut space = Space::batched(&[&spans, &x, lengths, &nodes]).with_rows(starts);
         let features = space.column.extent;
         if !widths.padded {
