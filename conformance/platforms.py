@@ -8,6 +8,9 @@ from common import ROOT, TOOLS, Check, require, run
 
 ARM = "aarch64-unknown-linux-gnu"
 FOLDER = ROOT / "target/cross"
+EMULATOR = "qemu-aarch64"
+# It aborts on a new thread in the child of a process with threads, and ignores RLIMIT_AS.
+BEYOND_THE_EMULATOR = "forked_in_the_middle", "a_lack_of_host_memory"
 
 
 def cargo(command: str, target: str, **settings: object) -> None:
@@ -28,9 +31,9 @@ def suite_passes_on_arm() -> str:
         shutil.copy(data, folder)
     options = ["-O2", "-ffp-contract=off", "-Iinclude", "-pthread", "-Wl,-rpath,$ORIGIN"]
     run(compiler, *options, *sorted(ROOT.glob("ctest/*.c")), library, "-lm", "-o", folder / "suite")
-    lines = run(
-        "qemu-aarch64", folder / "suite", QEMU_LD_PREFIX="/usr/aarch64-linux-gnu"
-    ).stdout.splitlines()
+    settings = {"QEMU_LD_PREFIX": "/usr/aarch64-linux-gnu", "SUITE_EMULATOR": EMULATOR}
+    done = run(EMULATOR, folder / "suite", "--except", *BEYOND_THE_EMULATOR, **settings)
+    lines = done.stdout.splitlines()
     return f"{lines[-1]} on {lines[0]}"
 
 

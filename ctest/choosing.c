@@ -57,6 +57,9 @@ TEST(top_k_matches_a_stable_sort) {
   }
   EACH_EDGE (k, brief ? 0 : 2048) check_top_k(ROWCL_F32, 1, 70000, k);
   if (!brief) check_top_k(ROWCL_F32, 3000, 7, 3);
+  // Keys of 64 bits are sorted beside their positions: in one launch, and by digits.
+  check_top_k(ROWCL_I64, 2, 40, 30);
+  if (!brief) check_top_k(ROWCL_I64, 1, 3000, 2500);
 }
 
 TEST(top_k_refuses_what_has_no_answer) {

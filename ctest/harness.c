@@ -99,8 +99,10 @@ void run_afresh(const char *name, void (*body)(void), const char **variables) {
     body();
     return;
   }
-  CHECK(!posix_spawn(&child, program_path, NULL, NULL,
-                     (char *[]){(char *)program_path, "--child", (char *)name, NULL}, environ));
+  // The system cannot start a program for another processor by itself.
+  char *command[] = {getenv("SUITE_EMULATOR"), (char *)program_path, "--child", (char *)name, NULL};
+  char **words = command + !command[0];
+  CHECK(!posix_spawnp(&child, words[0], NULL, NULL, words, environ));
   expect_clean_exit(child);
 }
 

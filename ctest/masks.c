@@ -107,6 +107,16 @@ TEST(where_and_assign_where_match_the_oracle) {
   }
 }
 
+// A GPU has kernels of its own for rows of whole, aligned 16-byte pieces.
+TEST(where_is_right_on_dense_aligned_arrays) {
+  EACH_CASE (dtype, MOVED_TYPES, 1)
+    EACH (i, brief ? 2 : 4) {
+      Shape shape = SHAPE(i < 2 ? 3 : 347, 48);
+      check_where(any_mask(shape, i % 2), new_array(dtype, shape), new_array(dtype, shape),
+                  new_array(dtype, shape));
+    }
+}
+
 TEST(masked_scatter_and_select_match_the_oracle) {
   EACH_CASE (dtype, MOVED_TYPES, 60)
     EACH (by_row, 2) check_compaction(dtype, any_shape(), by_row);
