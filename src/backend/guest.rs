@@ -28,16 +28,18 @@ mod register {
 mod register {
     pub const STANDARD: u64 = 0;
 
+    /// The mode, and above it the flags of exceptions, which x86-64 keeps in one register.
     pub fn get() -> u64 {
-        let bits;
-        // SAFETY: this only reads FPCR.
-        unsafe { super::asm!("mrs {}, fpcr", out(reg) bits, options(nostack)) };
-        bits
+        let (mode, flags): (u64, u64);
+        // SAFETY: this only reads FPCR and FPSR.
+        unsafe { super::asm!("mrs {}, fpcr", "mrs {}, fpsr", out(reg) mode, out(reg) flags, options(nostack)) };
+        flags << 32 | mode
     }
 
     pub fn set(bits: u64) {
+        let (mode, flags) = (bits & u64::from(u32::MAX), bits >> 32);
         // SAFETY: the value is the standard mode, or the caller's own on the way out.
-        unsafe { super::asm!("msr fpcr, {}", in(reg) bits, options(nostack)) };
+        unsafe { super::asm!("msr fpcr, {}", "msr fpsr, {}", in(reg) mode, in(reg) flags, options(nostack)) };
     }
 }
 
