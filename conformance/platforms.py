@@ -43,7 +43,8 @@ def compiles(target: str, archiver: str, kind: str) -> str:
     archive = max(
         (FOLDER / target).glob("release/build/*/out/librowcl_kernels.a"), key=os.path.getmtime
     )
-    objects = run("llvm-objdump-15", "--file-headers", archive).stdout.count(f"file format {kind}")
+    listing = run("llvm-objdump-15", "--section-headers", archive).stdout
+    objects = listing.count(f"file format {kind}")
     require(objects, f"{archive} has no object in the format {kind}")
     return f"cargo check passes, with {objects} kernel objects"
 
