@@ -20,9 +20,16 @@
 #define INLINE static inline __attribute__((always_inline))
 #ifdef BUILT_IN
 #define KERNEL INLINE void
+#elif GPU
+#define KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
+#else
+// The hint says that the code has its own vectors. Intel's runtime may crash as it tries for more.
+#define KERNEL kernel __attribute__((reqd_work_group_size(1, 1, 1), vec_type_hint(uint16))) void
+#endif
+
+#ifdef BUILT_IN
 #define REINTERPRET(type, x) __builtin_astype(x, type)
 #else
-#define KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
 #define REINTERPRET(type, x) JOIN(as_, type)(x)
 #endif
 
