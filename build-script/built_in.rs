@@ -80,7 +80,7 @@ pub fn compile(sources: &[Source], out: &Path) -> Result<String, Box<dyn Error>>
     for objects in sets {
         archive.objects(objects.compile()?);
     }
-    archive.try_compile("rowcl_kernels")?;
+    archive.compiler(clang).try_compile("rowcl_kernels")?;
     Ok(format!("{{ unsafe extern \"C\" {{\n{imports}}}\nOk(&[{table}]) }}"))
 }
 

@@ -10,6 +10,7 @@ static FORKS: AtomicU32 = AtomicU32::new(0);
 /// Tells this process from the one that it was forked from, without a system call.
 pub fn generation() -> u32 {
     static WATCHING: AtomicBool = AtomicBool::new(false);
+    #[cfg(unix)]
     extern "C" fn note_fork() {
         FORKS.fetch_add(1, Relaxed);
     }
