@@ -73,8 +73,18 @@ INLINE void find_bases(const Pass *pass, Share share, local uint *sums, local ul
   BARRIER();
 }
 
+#define EACH_HELD(j, i) UNROLLED for (int j = 0, i = SEAT; j < SORT_PER_ITEM; j++, i += GROUP)
+
+// Replaces each word that a work-item holds by the one from the position in its tag.
+INLINE void exchange(uint *words, const uint *own_tags, local uint *table) {
+  BARRIER();
+  EACH_HELD (j, i) table[spread(i)] = words[j];
+  BARRIER();
+  EACH_HELD (j, i) words[j] = table[spread(own_tags[j] & 0xffff)];
+}
+
 // Sorts the share's (digit, position) tags in local memory, two bits at a time, so that entries
-// with one digit are then written side by side.
+// with one digit are then written side by side. Meanwhile the entries wait in registers.
 KERNEL move_entries(const MoveEntries *p, long group) {
   local uint tags[GREATER(SHARE + SHARE / 32, 2 * DIGITS)];
   local ulong room[SCAN_ROOM];
@@ -85,9 +95,12 @@ KERNEL move_entries(const MoveEntries *p, long group) {
   global Entry *sorted = (global Entry *)p->sorted + share.list * p->pass.shares.count;
   find_bases(&p->pass, share, tags, room, bases);
 
-  for (int i = SEAT; i < SHARE; i += GROUP)
-    tags[spread(i)] =
-        (uint)(i < count ? digit_of(p->pass.digit, entries[i]) : DIGITS - 1) << 16 | i;
+  uint lows[SORT_PER_ITEM], highs[SORT_PER_ITEM], positions[SORT_PER_ITEM];
+  EACH_HELD (j, i) {
+    Entry entry = i < count ? entries[i] : (Entry)0;
+    lows[j] = (uint)KEY(entry), highs[j] = (uint)(KEY(entry) >> 32), positions[j] = POSITION(entry);
+    tags[spread(i)] = (uint)(i < count ? digit_of(p->pass.digit, entry) : DIGITS - 1) << 16 | i;
+  }
   BARRIER();
 
   for (int bit = 0; (1 << bit) < p->pass.digit.values; bit += 2) {
@@ -112,10 +125,16 @@ KERNEL move_entries(const MoveEntries *p, long group) {
     uint digit = tags[spread(i)] >> 16;
     if (i == 0 || tags[spread(i - 1)] >> 16 != digit) bases[digit] -= i;
   }
-  BARRIER();
-  for (int i = SEAT; i < count; i += GROUP) {
-    long place = bases[tags[spread(i)] >> 16] + i;
-    Entry entry = entries[tags[spread(i)] & 0xffff];
+  uint own_tags[SORT_PER_ITEM];
+  EACH_HELD (j, i) own_tags[j] = tags[spread(i)];
+  exchange(lows, own_tags, tags), exchange(highs, own_tags, tags);
+#ifdef PAIRS
+  exchange(positions, own_tags, tags);
+#endif
+  EACH_HELD (j, i) {
+    if (i >= count) continue;
+    long place = bases[own_tags[j] >> 16] + i;
+    Entry entry = ENTRY(upsample(highs[j], lows[j]), positions[j]);
     sorted[place] = entry;
     if (p->counts_next) {
       global ulong *next =

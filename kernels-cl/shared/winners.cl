@@ -69,12 +69,11 @@ KERNEL merge_picks(const MergePicks *p, long group) {
 }
 
 // The rank of an entry among its neighbours with the same high half. Keys with random bits have
-// few.
-INLINE long settled_rank(const TakeWinners *p, long list, long rank) {
+// few, but for the padding and the items that never finish, which come after all that are wanted.
+INLINE long settled_rank(const TakeWinners *p, long list, long rank, ulong mine) {
   global const ulong *entries = p->entries + list * p->capacity.value;
   global const uint *lows = p->keys.low + list * p->count;
-  ulong mine = entries[rank];
-  if (mine >> 32 > entries[p->podium.wanted - 1] >> 32) return rank;
+  if (mine >> 32 == UINT_MAX) return rank;
   long settled = rank;
   for (long i = rank - 1; i >= 0 && (entries[i] ^ mine) >> 32 == 0; i--)
     settled -= lows[(uint)entries[i]] > lows[(uint)mine];
@@ -89,7 +88,8 @@ KERNEL take_winners(const TakeWinners *p, long group) {
   Share share = find_share(p->shares, group);
   EACH_OF_SHARE (i, share) {
     long list = i, rank = split_off(&list, p->capacity);
-    long position = (uint)p->entries[p->keys.wide ? 2 * i + 1 : i];
-    store_winner(&p->podium, list, p->settles_ties ? settled_rank(p, list, rank) : rank, position);
+    ulong word = p->entries[p->keys.wide ? 2 * i + 1 : i];
+    if (p->settles_ties) rank = settled_rank(p, list, rank, word);
+    store_winner(&p->podium, list, rank, (uint)word);
   }
 }
