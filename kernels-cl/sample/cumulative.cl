@@ -106,7 +106,7 @@ INLINE void sum_share(const SumBins *p, long group, local ulong *room, local ulo
   if (found_first(lowest, found)) report(p->check, group, found, 0, 1, 0);
 }
 
-KERNEL sum_bins(const SumBins *p, long group) {
+HEAVY_KERNEL sum_bins(const SumBins *p, long group) {
   local ulong room[SCAN_ROOM], parts[PARTS * GROUP];
   local uint lowest[2];
   sum_share(p, group, room, parts, lowest);

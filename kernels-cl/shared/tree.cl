@@ -31,14 +31,15 @@ typedef struct {
 INLINE void join_terms(const Terms *terms, long position, int count, Strip strip, Partial *total) {
   load_term(terms, position, column_of(strip, 0), total);
   int i = 1;
-#ifndef POSITIONS
-  // Loads go out four at a time; the order of the joins is the same.
+#if !defined(POSITIONS) && !(EXTRAS && defined(F64))
+  // Where registers allow, loads go out four at a time; the order of the joins is the same. Intel's
+  // compiler would put an array of them in memory.
   ROLLED for (; i + 4 <= count; i += 4) {
-    Partial next[4];
-    UNROLLED for (int j = 0; j < 4; j++)
-      load_term(terms, position + i + j, column_of(strip, 0), next + j);
-    UNROLLED for (int j = 0; j < 4; j++)
-      join(total, next + j);
+    Partial a, b, c, d;
+    long at = position + i, column = column_of(strip, 0);
+    load_term(terms, at, column, &a), load_term(terms, at + 1, column, &b);
+    load_term(terms, at + 2, column, &c), load_term(terms, at + 3, column, &d);
+    join(total, &a), join(total, &b), join(total, &c), join(total, &d);
   }
 #endif
   ROLLED for (; i < count; i++)

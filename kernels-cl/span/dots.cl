@@ -20,7 +20,7 @@ INLINE Numbers sum_products(Matrix a, long a_row, Matrix b, long b_row, long col
   return total;
 }
 
-KERNEL dot_rows(const DotRows *p, long group) {
+HEAVY_KERNEL dot_rows(const DotRows *p, long group) {
   local Numbers sums[DOT_ROWS * TEAM];
   const Grid *grid = &p->grid;
   int rows = is_stopped(p->gate) ? 0 : (int)LESSER(DOT_ROWS, grid->tiles - group * DOT_ROWS);

@@ -53,6 +53,8 @@ pub enum Vectors {
     CpuOnly,
     /// 4 lanes on a GPU and 16 on a CPU, whatever the type.
     Fixed,
+    /// The same, but 2 lanes of a 64-bit type on a GPU, where 4 would overfill the registers.
+    Thrifty,
     /// A GPU has a scalar variant and a 16-byte one; a CPU's one variant has scalar loops too.
     Walking,
     /// Both have a scalar variant and a vector one.
@@ -132,7 +134,8 @@ impl Program {
             _ if chooses && !wide => 1,
             (Vectors::None, _) | (Vectors::CpuOnly, Profile::Gpu) => 1,
             (_, Profile::Cpu) => self.cpu_lanes,
-            (Vectors::Fixed, Profile::Gpu) => 4,
+            (Vectors::Thrifty, Profile::Gpu) if dtype.size() == 8 => 2,
+            (Vectors::Fixed | Vectors::Thrifty, Profile::Gpu) => 4,
             // Eight positions or extras would overfill the registers.
             (_, Profile::Gpu) => {
                 16 / if mode.keeps_positions || mode.extras > 0 { dtype.number_size() } else { dtype.size() }

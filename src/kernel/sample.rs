@@ -19,7 +19,8 @@ pub static UNIFORM: Program = Program {
 const ON_FLOATS: Program = Program { types: DType::FLOATS, vectors: Vectors::Fixed, avx512: DType::FLOATS, ..PLAIN };
 pub static WEIGHTED: Program = Program { name: "weighted", file: "sample/weighted.cl", cpu_strip: 32, ..ON_FLOATS };
 pub static RACE: Program = Program { name: "race", file: "sample/race.cl", ..ON_FLOATS };
-pub static LOGITS: Program = Program { name: "logits", file: "sample/logits.cl", ..ON_FLOATS };
+pub static LOGITS: Program =
+    Program { name: "logits", file: "sample/logits.cl", vectors: Vectors::Thrifty, ..ON_FLOATS };
 pub static TOP_K: Program = Program {
     name: "top_k",
     file: "sample/top_k.cl",
