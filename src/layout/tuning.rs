@@ -151,8 +151,8 @@ pub struct Tuning {
 /// The size of output from which it pays to write past the cache.
 fn streaming_bytes(device: &Description) -> i64 {
     if !device.processor.contains("Xeon") {
-        // The inputs need their part of the cache too.
-        device.cache_bytes / 4
+        // The other half is for the inputs.
+        device.cache_bytes / 2
     } else if host_is_skylake() && device.compute_units <= 8 {
         // One such core fills memory half as fast again through the cache as past it, so streaming
         // pays only with enough cores to saturate the memory itself.
