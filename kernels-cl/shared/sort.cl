@@ -73,14 +73,16 @@ INLINE void find_bases(const Pass *pass, Share share, local uint *sums, local ul
   BARRIER();
 }
 
-#define EACH_HELD(j, i) UNROLLED for (int j = 0, i = SEAT; j < SORT_PER_ITEM; j++, i += GROUP)
+#define EACH_HELD(j) UNROLLED for (int j = 0; j < SORT_PER_ITEM; j++)
+// Where a work-item's entry j lies in the share. PoCL 7 miscompiles a running sum in its place.
+INLINE int held_at(int j) { return j * GROUP + SEAT; }
 
 // Replaces each word that a work-item holds by the one from the position in its tag.
 INLINE void exchange(uint *words, const uint *own_tags, local uint *table) {
   BARRIER();
-  EACH_HELD (j, i) table[spread(i)] = words[j];
+  EACH_HELD (j) table[spread(held_at(j))] = words[j];
   BARRIER();
-  EACH_HELD (j, i) words[j] = table[spread(own_tags[j] & 0xffff)];
+  EACH_HELD (j) words[j] = table[spread(own_tags[j] & 0xffff)];
 }
 
 // Sorts the share's (digit, position) tags in local memory, two bits at a time, so that entries
@@ -96,7 +98,8 @@ KERNEL move_entries(const MoveEntries *p, long group) {
   find_bases(&p->pass, share, tags, room, bases);
 
   uint lows[SORT_PER_ITEM], highs[SORT_PER_ITEM], positions[SORT_PER_ITEM];
-  EACH_HELD (j, i) {
+  EACH_HELD (j) {
+    int i = held_at(j);
     Entry entry = i < count ? entries[i] : (Entry)0;
     lows[j] = (uint)KEY(entry), highs[j] = (uint)(KEY(entry) >> 32), positions[j] = POSITION(entry);
     tags[spread(i)] = (uint)(i < count ? digit_of(p->pass.digit, entry) : DIGITS - 1) << 16 | i;
@@ -126,14 +129,14 @@ KERNEL move_entries(const MoveEntries *p, long group) {
     if (i == 0 || tags[spread(i - 1)] >> 16 != digit) bases[digit] -= i;
   }
   uint own_tags[SORT_PER_ITEM];
-  EACH_HELD (j, i) own_tags[j] = tags[spread(i)];
+  EACH_HELD (j) own_tags[j] = tags[spread(held_at(j))];
   exchange(lows, own_tags, tags), exchange(highs, own_tags, tags);
 #ifdef PAIRS
   exchange(positions, own_tags, tags);
 #endif
-  EACH_HELD (j, i) {
-    if (i >= count) continue;
-    long place = bases[own_tags[j] >> 16] + i;
+  EACH_HELD (j) {
+    if (held_at(j) >= count) continue;
+    long place = bases[own_tags[j] >> 16] + held_at(j);
     Entry entry = ENTRY(upsample(highs[j], lows[j]), positions[j]);
     sorted[place] = entry;
     if (p->counts_next) {
