@@ -69,8 +69,11 @@ fn include(file: &str, included: &mut HashSet<String>, text: &mut String) -> io:
         return Ok(());
     }
     *text += &format!("#line 1 \"{file}\"\n");
+    let mut conditions = 0;
     for (line, next_number) in fs::read_to_string(format!("kernels-cl/{file}"))?.lines().zip(2..) {
+        conditions += i32::from(line.starts_with("#if")) - i32::from(line.starts_with("#endif"));
         match line.strip_prefix("#include ") {
+            Some(needed) if conditions > 0 => panic!("{file} has {needed} under #if, which would use up its one turn"),
             Some(needed) => {
                 include(needed.trim_matches('"'), included, text)?;
                 *text += &format!("#line {next_number} \"{file}\"\n");

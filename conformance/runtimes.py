@@ -120,7 +120,10 @@ def bundle_works_without_an_icd_file() -> str:
         run(bundle / "check", "cpu", "--f32", "digest", cwd=Path(folder), **settings)
         report = Path(folder, "report/report.txt").read_text()
         require("| where-rows-small" in report and report.endswith("All passed.\n"), report)
-    return f"{megabytes:.1f} MB"
+        run("sh", "-c", f"! {bundle}/check --tests-only", cwd=Path(folder), **settings)
+        report = Path(folder, "report/report.txt").read_text()
+        require("'gpu' matches no device" in report, report)
+    return f"{megabytes:.1f} MB, and without a GPU the plain check fails"
 
 
 def on_other_runtimes(profile: str) -> dict[str, Check]:

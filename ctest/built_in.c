@@ -1,8 +1,10 @@
 // The built-in device as a guest. Each test has a process to itself, with an automatic context.
 
+#define _GNU_SOURCE
 #include <dirent.h>
 #include <fenv.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -77,6 +79,100 @@ FRESH_TEST(the_pool_has_the_size_asked_for_and_sleeps_when_idle, AUTOMATIC, "ROW
   pthread_sigmask(SIG_BLOCK, &terminate, NULL);
   kill(getpid(), SIGTERM);
   CHECK(sigwaitinfo(&terminate, NULL) == SIGTERM);
+}
+
+FRESH_TEST(the_limit_of_threads_is_as_set_or_else_from_the_environment, AUTOMATIC,
+           "ROWCL_THREADS=", "OMP_NUM_THREADS=1,4") {
+  ctx = new_context();
+  int64_t before = thread_count(), limit;
+  CHECK(shuffles_right() && thread_count() == before);
+  OK(rowcl_set_threads(3));
+  OK(rowcl_get_threads(&limit));
+  CHECK(limit == 3 && shuffles_right() && thread_count() == before + 2);
+  OK(rowcl_set_threads(0));
+  setenv("ROWCL_THREADS", "2", 1);
+  OK(rowcl_get_threads(&limit));
+  CHECK(limit == 2);
+  REFUSED(VALUE, "count is -1", rowcl_set_threads(-1));
+}
+
+static bool all_threads_keep_to(const cpu_set_t *wanted) {
+  bool all = true;
+  DIR *tasks = opendir("/proc/self/task");
+  for (struct dirent *task; (task = readdir(tasks));) {
+    cpu_set_t cores;
+    if (atoi(task->d_name) && !sched_getaffinity(atoi(task->d_name), sizeof cores, &cores))
+      all &= CPU_EQUAL(&cores, wanted);
+  }
+  closedir(tasks);
+  return all;
+}
+
+FRESH_TEST(helpers_follow_a_process_that_is_pinned_later, AUTOMATIC, "ROWCL_THREADS=2",
+           "OMP_NUM_THREADS=") {
+  ctx = new_context();
+  CHECK(shuffles_right());
+  cpu_set_t one;
+  CPU_ZERO(&one);
+  CPU_SET(sched_getcpu(), &one);
+  CHECK(!sched_setaffinity(0, sizeof one, &one));
+  EACH (i, 100)
+    if (!all_threads_keep_to(&one)) CHECK(shuffles_right());
+  CHECK(all_threads_keep_to(&one));
+  int64_t limit;
+  unsetenv("ROWCL_THREADS");
+  OK(rowcl_get_threads(&limit));
+  CHECK(limit == 1);
+}
+
+static int64_t resident_bytes(void) {
+  long pages;
+  FILE *sizes = fopen("/proc/self/statm", "r");
+  CHECK(fscanf(sizes, "%*d %ld", &pages) == 1);
+  fclose(sizes);
+  return pages * getpagesize();
+}
+
+FRESH_TEST(at_most_256_mb_of_scratch_stay_and_trimming_frees_them, AUTOMATIC) {
+  ctx = new_context();
+  int64_t before = resident_bytes();
+  int32_t zero = 0, dst[2];
+  for (int64_t count = 5 << 20; count < 40 << 20; count += count / 2) {
+    rowcl_array rows = rowcl_vector(dst, ROWCL_I32, 2),
+                zeros = rowcl_vector(&zero, ROWCL_I32, count);
+    zeros.strides[0] = 0;
+    OK(rowcl_scatter_rows(ctx, &rows, &zeros, &zeros, NULL));
+    CHECK(resident_bytes() - before < 260e6);
+  }
+  CHECK(resident_bytes() - before > 40e6);
+  OK(rowcl_context_trim(ctx));
+  CHECK(resident_bytes() - before < 10e6);
+}
+
+static pthread_barrier_t together;
+
+static void *open_the_default_device(void *info) {
+  rowcl_context *own = NULL;
+  rowcl_buffer *buffer = NULL;
+  pthread_barrier_wait(&together);
+  bool failed = rowcl_context_create(NULL, &own) || rowcl_buffer_create(own, 64, &buffer) ||
+                rowcl_context_get_info(own, info, sizeof device);
+  rowcl_buffer_destroy(buffer), rowcl_context_destroy(own);
+  return failed ? NULL : info;
+}
+
+FRESH_TEST(threads_that_start_opencl_together_get_one_device, AUTOMATIC) {
+  enum { THREADS = 8 };
+  pthread_t threads[THREADS];
+  rowcl_device_info found[THREADS];
+  pthread_barrier_init(&together, NULL, THREADS);
+  EACH (i, THREADS) CHECK(!pthread_create(threads + i, NULL, open_the_default_device, found + i));
+  EACH (i, THREADS) {
+    void *opened;
+    CHECK(!pthread_join(threads[i], &opened) && opened);
+  }
+  OK(rowcl_device_get_info(-1, &device, sizeof device));
+  EACH (i, THREADS) CHECK(!strcmp(found[i].name, device.name));
 }
 
 static void *shuffle_for_ever(void *unused) {

@@ -161,10 +161,11 @@ static void digest_choosing(uint32_t dtype) {
         drawn = new_array(ROWCL_I64, SHAPE(40, 5));
   Array starts = indexes(40, 0, 1500, 2), ends = indexes(40, 1000, 3001, 3);
   EACH (i, 3000) set(p, i, fabs(get(x, i)));
+  rowcl_sample_options seeded = sample_options(0);
   OK(rowcl_top_k(ctx, arg(&x), 40, 1, arg(&best), arg(&places)));
   OK(rowcl_sample_logits(ctx, arg(&x), arg(&tokens), NULL, NULL, arg(&top_k), arg(&top_p), NULL,
-                         NULL, NULL, NULL));
-  OK(rowcl_span_choice(ctx, arg(&starts), arg(&ends), 0, arg(&p), arg(&drawn), NULL));
+                         NULL, NULL, &seeded));
+  OK(rowcl_span_choice(ctx, arg(&starts), arg(&ends), 0, arg(&p), arg(&drawn), &seeded));
   expect_digest("top_k", ROWCL_OP_MAX, best);
   Array draws[] = {places, tokens, drawn};
   EACH (i, COUNT(draws)) {

@@ -174,3 +174,14 @@ TEST(ten_of_two_to_the_forty_are_distinct) {
   Array narrow = new_array(ROWCL_I32, SHAPE(10));
   REFUSED(TYPE, "use i64", rowcl_permutation(ctx, INT64_C(1) << 40, arg(&narrow), NULL));
 }
+
+TEST(the_default_seed_is_fresh_each_time) {
+  int64_t draws[4];
+  rowcl_sample_options options[2];
+  EACH (i, 4) {
+    OK(rowcl_sample_options_init(options + i % 2, sizeof *options));
+    rowcl_array out = rowcl_vector(draws + i, ROWCL_I64, 1);
+    OK(rowcl_choice(ctx, INT64_MAX, 1, NULL, &out, i < 2 ? NULL : options + i % 2));
+    EACH (earlier, i) CHECK(draws[earlier] != draws[i]);
+  }
+}

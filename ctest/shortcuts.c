@@ -85,9 +85,10 @@ TEST(short_rows_of_weights_give_the_draws_of_a_sampler) {
     Array direct = new_array(any_index_type(), SHAPE(rows, 5)),
           prepared = new_array(ROWCL_I64, SHAPE(rows, 5));
     rowcl_sampler *sampler;
-    OK(rowcl_choice(ctx, n, 1, arg(&p), arg(&direct), NULL));
+    rowcl_sample_options options = sample_options(0);
+    OK(rowcl_choice(ctx, n, 1, arg(&p), arg(&direct), &options));
     OK(rowcl_sampler_create(ctx, arg(&p), &sampler));
-    OK(rowcl_sampler_draw(sampler, arg(&prepared), NULL));
+    OK(rowcl_sampler_draw(sampler, arg(&prepared), &options));
     rowcl_sampler_destroy(sampler);
     accept_result(prepared);
     EACH (i, count_of(direct)) expect(direct, i, result(prepared, i));

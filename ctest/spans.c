@@ -100,7 +100,7 @@ static void check_given_spans(Job job, int64_t count) {
             most = one_in(2) ? job.length - start : MIN(job.length - start, 5);
     bool whole = i == 0, backwards = !whole && one_in(10);
     set(starts, i, whole ? 0 : backwards ? job.length + 5 : start);
-    set(ends, i, whole ? job.length : backwards ? -1 : start + random_below(most + 1));
+    set(ends, i, whole ? job.length : backwards ? 0 : start + random_below(most + 1));
   }
   Span *spans = calloc(job.batch * count + 1, sizeof *spans);
   EACH (i, job.batch * count)
@@ -238,6 +238,39 @@ TEST(an_empty_span_among_negative_values_is_marked) {
   EXPECT(sums, -4, 0, -2);
   EXPECT(maxima, -1, -INFINITY, -2);
   EXPECT(index, 1, -1, 2);
+}
+
+TEST(an_empty_extreme_is_the_identity_of_its_op) {
+  EACH_CASE (dtype, ((uint32_t[]){ROWCL_F32, ROWCL_F16, ROWCL_BF16, ROWCL_I32, 0}), 1) {
+    for (uint32_t op = ROWCL_OP_MIN; op <= ROWCL_OP_MAX; op++) {
+      bool max = op == ROWCL_OP_MAX;
+      double none = is_float(dtype) ? (max ? -INFINITY : INFINITY) : max ? INT32_MIN : INT32_MAX;
+      Array x = VALUES(dtype, -3, -1), starts = VALUES(ROWCL_I32, 0, 1, -1, 2),
+            ends = VALUES(ROWCL_I32, 2, 1, -1, 1);
+      Array given = new_array(dtype, SHAPE(4)), all = new_array(dtype, SHAPE(2, 2));
+      rowcl_span_options options = span_options(op);
+      rowcl_all_spans_options padded = all_spans_options(op, ROWCL_LAYOUT_PADDED, 1);
+      OK(rowcl_span_reduce(ctx, arg(&x), arg(&starts), arg(&ends), NULL, arg(&given), NULL,
+                           &options));
+      OK(rowcl_all_spans(ctx, arg(&x), 2, NULL, NULL, arg(&all), &padded));
+      EXPECT(given, max ? -1 : -3, none, none, none);
+      EXPECT(all, -3, max ? -1 : -3, -1, none);
+    }
+  }
+}
+
+TEST(an_end_does_not_count_from_the_back) {
+  Array x = VALUES(ROWCL_F32, 1, 2, 3), starts = VALUES(ROWCL_I32, 0), ends = VALUES(ROWCL_I32, -1);
+  Array one = VALUES(ROWCL_F32, 1), like_x = new_array(ROWCL_F32, SHAPE(3)),
+        draws = new_array(ROWCL_I32, SHAPE(1, 1));
+  const char *message = "span [0] is [0, -1); ends do not count from the back";
+  REFUSED(INDEX, message,
+          rowcl_span_reduce(ctx, arg(&x), arg(&starts), arg(&ends), NULL, arg(&one), NULL, NULL));
+  REFUSED(
+      INDEX, message,
+      rowcl_span_reduce_grad(ctx, arg(&one), NULL, arg(&starts), arg(&ends), arg(&like_x), NULL));
+  REFUSED(INDEX, message,
+          rowcl_span_choice(ctx, arg(&starts), arg(&ends), 1, NULL, arg(&draws), NULL));
 }
 
 TEST(the_lowest_of_tied_maxima_takes_the_gradient) {

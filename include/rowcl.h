@@ -106,7 +106,7 @@
 // Device memory, for arrays of the context that made it.
 typedef struct rowcl_buffer rowcl_buffer;
 
-// A device and a queue. Threads may share one. Their calls take turns if both need an OpenCL queue
+// A device and a queue. Threads may share one. Their calls take turns, in order of arrival, if both need an OpenCL queue
 // or one writes what the other uses, and otherwise run side by side.
 typedef struct rowcl_context rowcl_context;
 
@@ -186,8 +186,8 @@ typedef struct rowcl_row_options {
 } rowcl_row_options;
 
 // A draw is a pure function of seed, stream, row and position: the same on every device and in
-// every release. All default to 0, so with the default options every call gives the same draws:
-// change `seed`, `stream` or `start` from one to the next.
+// every release. `seed` defaults to a fresh one from the system, at each `init` and each call with
+// NULL options. All else defaults to 0.
 typedef struct rowcl_sample_options {
   uint32_t struct_size;
   uint32_t reserved;
@@ -282,6 +282,14 @@ rowcl_status rowcl_device_find(const char *selector, int32_t *index);
 // Describes the device with this index, or the default one for -1. `size` is `sizeof *info`.
 rowcl_status rowcl_device_get_info(int32_t index, struct rowcl_device_info *info, size_t size);
 
+// Limits the built-in device to `count` threads, the caller's among them, in every context of the
+// process. 0 returns to the default: ROWCL_THREADS, else OMP_NUM_THREADS, else the cores that the
+// calling thread may use.
+rowcl_status rowcl_set_threads(int64_t count);
+
+// The limit that a new context would have.
+rowcl_status rowcl_get_threads(int64_t *count);
+
 rowcl_status rowcl_context_options_init(struct rowcl_context_options *options, size_t size);
 
 rowcl_status rowcl_context_create(const struct rowcl_context_options *options,
@@ -292,6 +300,10 @@ void rowcl_context_destroy(struct rowcl_context *ctx);
 
 // Waits for all enqueued work, and returns the fault that was kept, if any, once.
 rowcl_status rowcl_context_sync(const struct rowcl_context *ctx);
+
+// Gives back the scratch memory and the destroyed buffers that the context keeps for reuse. Waits for
+// enqueued work.
+rowcl_status rowcl_context_trim(const struct rowcl_context *ctx);
 
 // Describes the device that the context's buffers are on. `size` is `sizeof *info`.
 rowcl_status rowcl_context_get_info(const struct rowcl_context *ctx,
@@ -557,8 +569,9 @@ rowcl_status rowcl_all_spans_options_init(struct rowcl_all_spans_options *option
 //
 // `x` is (..., length, features) or (length,), of f16, bf16, f32, f64, i32 or i64, and `out` has
 // spans in place of length. `starts` and `ends` are (spans,) or (..., spans), of i32 or i64.
-// A span with start >= end gives the element at `empty`, which has `x`'s type; NULL gives zero, or
-// -inf for logsumexp. Any other span must lie in the sequence. For max and min, `index` (i32 or
+// A span with start >= end gives the element at `empty`, which has `x`'s type; NULL gives zero, but
+// the type's lowest value for max and logsumexp, and its highest for min. Any other span must lie in
+// the sequence, and a negative end needs a negative start. For max and min, `index` (i32 or
 // i64, shaped like `out`, or NULL) gets the lowest winning row, and -1 for an empty span.
 rowcl_status rowcl_span_reduce(const struct rowcl_context *ctx,
                                const struct rowcl_array *x,

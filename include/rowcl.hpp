@@ -210,6 +210,14 @@ struct AllSpansOptions : detail::Options<rowcl_all_spans_options, rowcl_all_span
   }
 };
 
+inline void set_threads(int64_t count) { check(rowcl_set_threads(count)); }
+
+inline int64_t get_threads() {
+  int64_t count = 0;
+  check(rowcl_get_threads(&count));
+  return count;
+}
+
 inline int64_t span_count(int64_t length, int64_t min_width, int64_t max_width) {
   int64_t count = 0;
   check(rowcl_span_count(length, min_width, max_width, &count));
@@ -224,6 +232,7 @@ class Context : public detail::Handle<rowcl_context, rowcl_context_destroy> {
       : Handle(created(rowcl_context_create, &options)) {}
 
   void sync() const { check(rowcl_context_sync(get())); }
+  void trim() const { check(rowcl_context_trim(get())); }
   void self_test(uint32_t dtype = ROWCL_F32) const { check(rowcl_context_self_test(get(), dtype)); }
   rowcl_device_info info() const {
     rowcl_device_info info;

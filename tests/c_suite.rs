@@ -91,6 +91,19 @@ fn the_built_in_device_is_a_good_guest_beside_opencl() {
 }
 
 #[test]
+fn opencl_starts_safely_in_50_fresh_processes() {
+    for _ in 0..50 {
+        run(Command::new(FOLDER.join("suite")).args(["--child", "threads_that_start_opencl_together_get_one_device"]));
+    }
+}
+
+#[test]
+fn an_empty_path_to_the_loader_means_the_systems() {
+    let mut suite = Command::new(FOLDER.join("suite"));
+    run(suite.arg("devices_are_found").env("OPENCL_DYLIB_PATH", "").env("ROWCL_DEVICE", "Portable"));
+}
+
+#[test]
 fn a_build_without_clang_warns_and_then_says_what_to_install() {
     let folder = Path::new(ROOT).join("target/without-clang");
     let mut cargo = Command::new(env!("CARGO"));

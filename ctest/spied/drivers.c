@@ -85,6 +85,19 @@ TEST(idle_scratch_gives_way_when_a_launch_finds_memory_short) {
   finish();
 }
 
+TEST(trimming_gives_back_scratch_and_destroyed_buffers) {
+  ctx = new_context();
+  int64_t before = spy.live_bytes;
+  scatter_zeros(1 << 20);
+  rowcl_buffer_destroy(new_buffer(ROWCL_U8, 1 << 20).buffer);
+  CHECK(spy.live_bytes > before + (9 << 20));
+  OK(rowcl_context_trim(ctx));
+  // The record of faults stays.
+  CHECK(spy.live_bytes < before + (1 << 16));
+  expect_a_right_gather();
+  finish();
+}
+
 TEST(idle_scratch_gives_way_to_a_plan) {
   enum { COUNT = 100000 };
   claim(0, CL_DEVICE_GLOBAL_MEM_SIZE, &(cl_ulong){128 << 20}, sizeof(cl_ulong));
@@ -215,6 +228,11 @@ TEST(a_kernel_that_does_not_compile_is_shown_with_its_line) {
   Array out = new_array(ROWCL_I64, SHAPE(1));
   REFUSED(RUNTIME, "philox.cl", rowcl_permutation(ctx, 1, arg(&out), NULL));
   CHECK(strstr(rowcl_last_error(), "rejected a kernel"));
+  spy.build_failure = CL_INVALID_BINARY;
+  rowcl_status status = rowcl_permutation(ctx, 1, arg(&out), NULL);
+  spy.build_failure = 0;
+  REFUSED(RUNTIME, "philox.cl", status);
+  CHECK(strstr(rowcl_last_error(), "CL_INVALID_BINARY"));
   finish();
 }
 

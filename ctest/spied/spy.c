@@ -189,7 +189,8 @@ cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id *ids
   char with_names[1024];
   snprintf(with_names, sizeof with_names, "%s%s", options,
            spy.refuses_null_buffers ? " -cl-kernel-arg-info" : "");
-  return REAL(clBuildProgram)(program, count, ids, with_names, notify, data);
+  cl_int status = REAL(clBuildProgram)(program, count, ids, with_names, notify, data);
+  return status && spy.build_failure ? spy.build_failure : status;
 }
 
 cl_int clSetKernelArg(cl_kernel kernel, cl_uint index, size_t size, const void *value) {

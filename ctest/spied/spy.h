@@ -26,6 +26,8 @@ extern struct Spy {
   bool hides_f64, refuses_null_buffers, kills_kernels, caches_host_memory, adds_a_broken_device;
   // Launches are counted and not run.
   bool is_dry;
+  // What a failed build returns, if not the usual code.
+  int32_t build_failure;
   // A launch fails for lack of memory while more than this is allocated.
   int64_t room_at_launch;
   // Answers that replace the device's own.

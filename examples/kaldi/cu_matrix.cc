@@ -41,15 +41,32 @@ rowcl::RowOptions Options(uint32_t op, double alpha = 1, int axis = 0) {
   return options;
 }
 
+// Kaldi's empty matrices are 0 x 0, whatever the other's size, and a call that would fill one does
+// nothing.
+bool IsEmpty(const rowcl::Array &matrix) { return matrix.shape[0] == 0 || matrix.shape[1] == 0; }
+
+// An empty one takes the length of `other`'s slices along `axis`.
+rowcl::Array Beside(rowcl::Array matrix, const rowcl::Array &other, int64_t axis) {
+  if (IsEmpty(matrix)) matrix.shape[axis] = 0, matrix.shape[1 - axis] = other.shape[1 - axis];
+  return matrix;
+}
+
+void Gather(const rowcl::Array &src, const CuArrayBase<MatrixIndexT> &indexes,
+            const rowcl::Array &dst, const rowcl::RowOptions &options) {
+  if (IsEmpty(dst)) return;
+  Rowcl().gather_rows(Beside(src, dst, options.axis), View(indexes), dst, options);
+}
+
 void SumRanges(const rowcl::Array &src, const CuArrayBase<Int32Pair> &ranges,
                const rowcl::Array &dst, int axis, bool accumulate) {
+  if (IsEmpty(dst)) return;
   rowcl::Array starts = rowcl_vector(ranges.Data(), ROWCL_I32, ranges.Dim());
   starts.strides[0] = 2;
   rowcl::Array ends = starts;
   ends.byte_offset = sizeof(int32);
   rowcl::SpanOptions options;
   options.accumulate = accumulate, options.axis = axis, options.has_axis = 1;
-  Rowcl().span_reduce(src, starts, ends, nullptr, dst, nullptr, options);
+  Rowcl().span_reduce(Beside(src, dst, axis), starts, ends, nullptr, dst, nullptr, options);
 }
 
 // Rows that pointers name lie in any allocations, but mostly in long runs that are evenly spaced.
@@ -57,6 +74,7 @@ void SumRanges(const rowcl::Array &src, const CuArrayBase<Int32Pair> &ranges,
 template <typename Real, typename Pointer>
 void MoveRuns(const CuMatrixBase<Real> &matrix, const CuArrayBase<Pointer> &pointers,
               bool from_pointers, const rowcl::RowOptions &options) {
+  if (IsEmpty(View(matrix))) return;
   KALDI_ASSERT(pointers.Dim() == matrix.NumRows());
   const Pointer *rows = pointers.Data();
   const int64_t count = pointers.Dim(), width = matrix.NumCols();
@@ -88,7 +106,7 @@ void MoveRuns(const CuMatrixBase<Real> &matrix, const CuArrayBase<Pointer> &poin
   void CuMatrixBase<Real>::
 
 METHOD CopyRows(const CuMatrixBase<Real> &src, const CuArrayBase<MatrixIndexT> &indexes) {
-  Rowcl().gather_rows(View(src), View(indexes), View(*this), Options(ROWCL_OP_COPY));
+  Gather(View(src), indexes, View(*this), Options(ROWCL_OP_COPY));
 }
 
 METHOD CopyRows(const CuArrayBase<const Real *> &src) {
@@ -98,8 +116,7 @@ METHOD CopyRows(const CuArrayBase<const Real *> &src) {
 // Kaldi's BLAS takes alpha = 0 to mean "do nothing", where rowcl would multiply by it.
 METHOD AddRows(Real alpha, const CuMatrixBase<Real> &src,
                const CuArrayBase<MatrixIndexT> &indexes) {
-  if (alpha != 0)
-    Rowcl().gather_rows(View(src), View(indexes), View(*this), Options(ROWCL_OP_ADD, alpha));
+  if (alpha != 0) Gather(View(src), indexes, View(*this), Options(ROWCL_OP_ADD, alpha));
 }
 
 METHOD AddRows(Real alpha, const CuArrayBase<const Real *> &src) {
@@ -107,7 +124,7 @@ METHOD AddRows(Real alpha, const CuArrayBase<const Real *> &src) {
 }
 
 METHOD MulRows(const CuMatrixBase<Real> &src, const CuArrayBase<MatrixIndexT> &indexes) {
-  Rowcl().gather_rows(View(src), View(indexes), View(*this), Options(ROWCL_OP_MUL));
+  Gather(View(src), indexes, View(*this), Options(ROWCL_OP_MUL));
 }
 
 METHOD CopyToRows(const CuArrayBase<Real *> &dst) const {
@@ -116,8 +133,9 @@ METHOD CopyToRows(const CuArrayBase<Real *> &dst) const {
 
 METHOD AddToRows(Real alpha, const CuArrayBase<MatrixIndexT> &indexes,
                  CuMatrixBase<Real> *dst) const {
-  if (alpha != 0)
-    Rowcl().scatter_rows(View(*dst), View(indexes), View(*this), Options(ROWCL_OP_ADD, alpha));
+  if (alpha == 0 || IsEmpty(View(*this))) return;
+  Rowcl().scatter_rows(Beside(View(*dst), View(*this), 0), View(indexes), View(*this),
+                       Options(ROWCL_OP_ADD, alpha));
 }
 
 METHOD AddToRows(Real alpha, const CuArrayBase<Real *> &dst) const {
@@ -125,11 +143,11 @@ METHOD AddToRows(Real alpha, const CuArrayBase<Real *> &dst) const {
 }
 
 METHOD CopyCols(const CuMatrixBase<Real> &src, const CuArrayBase<MatrixIndexT> &indexes) {
-  Rowcl().gather_rows(View(src), View(indexes), View(*this), Options(ROWCL_OP_COPY, 1, 1));
+  Gather(View(src), indexes, View(*this), Options(ROWCL_OP_COPY, 1, 1));
 }
 
 METHOD AddCols(const CuMatrixBase<Real> &src, const CuArrayBase<MatrixIndexT> &indexes) {
-  Rowcl().gather_rows(View(src), View(indexes), View(*this), Options(ROWCL_OP_ADD, 1, 1));
+  Gather(View(src), indexes, View(*this), Options(ROWCL_OP_ADD, 1, 1));
 }
 
 METHOD AddRowRanges(const CuMatrixBase<Real> &src, const CuArrayBase<Int32Pair> &ranges) {

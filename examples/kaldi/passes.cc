@@ -66,6 +66,7 @@ void EachMethod(bool moves, BaseFloatMatrixWriter &writer) {
   const CuArray<const BaseFloat *> read(
       std::vector<const BaseFloat *>(pointers.begin(), pointers.end()));
   const CuArray<Int32Pair> ranges(pairs);
+  Floats empty;
   auto record = [&](const char *name) {
     for (Floats *matrix : {&self, others, others + 1})
       writer.Write(name, Matrix<BaseFloat>(*matrix)), matrix->SetRandn();
@@ -75,6 +76,7 @@ void EachMethod(bool moves, BaseFloatMatrixWriter &writer) {
     self.CopyRows(read), record("CopyRows");
     self.CopyToRows(written), record("CopyToRows");
     self.CopyCols(others[0], indexes), record("CopyCols");
+    self.CopyCols(empty, CuArray<int32>(std::vector<int32>(kSide, -1))), record("CopyCols");
     return;
   }
   for (BaseFloat alpha : {0.0f, 0.3f}) {
@@ -87,6 +89,9 @@ void EachMethod(bool moves, BaseFloatMatrixWriter &writer) {
   self.AddCols(others[0], indexes), record("AddCols");
   self.AddRowRanges(others[0], ranges), record("AddRowRanges");
   self.SumColumnRanges(others[0], ranges), record("SumColumnRanges");
+  empty.AddRows(1, others[0], CuArray<int32>()), empty.MulRows(others[0], CuArray<int32>());
+  empty.AddToRows(1, CuArray<int32>(), others), empty.AddRowRanges(others[0], {});
+  record("Empty");
 }
 
 }  // namespace kaldi::nnet3

@@ -10,9 +10,10 @@
 #define KEY ulong
 #define SIGNED_KEY long
 #define PIECES 2
+// The device may lack doubles.
+#define NO_ARITHMETIC
 #define INFINITE 0x7ff0000000000000ul
 #else
-#include "shared/number.cl"
 #define KEY uint
 #define SIGNED_KEY int
 #define PIECES 4
@@ -20,6 +21,7 @@
 #endif
 
 #include "shared/best.cl"
+#include "shared/number.cl"
 
 #define SIGN ((KEY)1 << (8 * sizeof(KEY) - 1))
 // The keys of -inf and of +inf. A NaN has 0.

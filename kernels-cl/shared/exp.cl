@@ -2,11 +2,12 @@
 // two units in the last place, of the result and of 1 respectively.
 #include "shared/number.cl"
 
+#if FLOATING
 #ifdef F64
 #define EXP_DEGREE 13
 #define LOG_STEPS 4
 #define EXPONENT_SHIFT 52
-#define LEAST_EXPONENT (-706.0)
+#define LEAST_EXPONENT (-708.396418532264)
 #define ROUNDER 0x1.8p52
 #define LOG2_E 0x1.71547652b82fep0
 #define LN2_HIGH 0x1.62e42fefa39efp-1
@@ -24,7 +25,7 @@
 #define EXP_DEGREE 7
 #define LOG_STEPS 2
 #define EXPONENT_SHIFT 23
-#define LEAST_EXPONENT (-86.0f)
+#define LEAST_EXPONENT (-87.33654f)
 #define ROUNDER 0x1.8p23f
 #define LOG2_E 0x1.715476p0f
 #define LN2_HIGH 0x1.62e43p-1f
@@ -35,7 +36,9 @@
   { 1, 1, 0.5f, 0x1.555556p-3f, 0x1.555556p-5f, 0x1.111112p-7f, 0x1.6c16c2p-10f, 0x1.a01a02p-13f }
 #endif
 
-// NAME(x) is for x up to 1/2, and gives 0 for what would be denormal, or nearly so.
+#define INFINITE ((Numbers)((NUMBER)REINTERPRET(float, 0x7f800000u)))
+
+// NAME(x) is for x up to 1/2, and gives 0 for what would be denormal.
 // NAME_between(a, b) is exp(-|a - b|), and 1 for equal infinities too.
 #define DEFINE_EXP(name, type, bits_type)                                             \
   INLINE type name(type x) {                                                          \
@@ -64,3 +67,4 @@ INLINE Numbers log_of_sum(Numbers x) {
     log += m * exp_of(-log) - (NUMBER)1;
   return x == x ? CONVERT(NUMBER, CONVERT(int, power)) * LN2_HIGH + log : x;
 }
+#endif

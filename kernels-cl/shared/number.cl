@@ -4,7 +4,7 @@
 
 #include "shared/lanes.cl"
 
-#if defined(F16) || defined(BF16) || defined(F32) || defined(F64) || defined(I32) || defined(I64)
+#if !defined(U8) && !defined(U16) && !defined(U32) && !defined(U64) && !defined(NO_ARITHMETIC)
 #define ARITHMETIC
 
 #if defined(F64)
@@ -59,7 +59,8 @@ INLINE Numbers decode(Words words) { return LOAD_HALVES(0, (const half *)&words)
 INLINE Words encode(Numbers x) {
   Words words = (Words)0;
   STORE_HALVES(x, 0, (half *)&words);
-  return words;
+  // AMD's compiler fuses a product and this rounding into an instruction that turns -0 into +0.
+  return GPU ? words | CONVERT(ushort, AS(uint, x) >> 16 & 0x8000u) : words;
 }
 #elif defined(BF16)
 INLINE Numbers decode(Words words) { return AS(float, CONVERT(uint, words) << 16); }
@@ -86,6 +87,7 @@ INLINE Numbers add_scaled(Numbers alpha, Numbers x, Numbers to) {
 }
 // The host refuses a mean of integers.
 INLINE Numbers mean_of(Numbers sum, long count) { return sum; }
+INLINE Numbers passed_on(Numbers gradient, Numbers factor) { return times(gradient, factor); }
 #define FLOATING 0
 #define NO_TERMS ((Numbers)0)
 #define ORDER_BITS ((UNSIGNED)-1)
@@ -102,6 +104,10 @@ INLINE Numbers add_scaled(Numbers alpha, Numbers x, Numbers to) {
   return fused;
 }
 INLINE Numbers mean_of(Numbers sum, long count) { return sum / (Numbers)((NUMBER)count); }
+// A gradient of zero passes on zeros, whatever it meets: padding is often NaN.
+INLINE Numbers passed_on(Numbers gradient, Numbers factor) {
+  return gradient == (Numbers)0 ? (Numbers)0 : gradient * factor;
+}
 #define FLOATING 1
 // Adding -0 changes nothing, not even the sign of a zero.
 #define NO_TERMS ((Numbers)((NUMBER)-0.0f))
@@ -137,11 +143,14 @@ INLINE Numbers finish(Numbers joined, long op, long count) {
 INLINE Numbers apply(long op, Numbers alpha, Numbers x, Numbers dst) {
   if (op == OP_ADD) return add_scaled(alpha, x, dst);
   if (op == OP_MUL) return times(dst, x);
+  if (op == OP_PASS_ON) return passed_on(dst, x);
   if (op == OP_MIN || op == OP_MAX)
     return oriented(maximum(oriented(dst, op), oriented(x, op)), op);
   return times(alpha, x);
 }
 
-INLINE bool reads_destination(long op) { return op >= OP_ADD && op <= OP_MAX; }
+INLINE bool reads_destination(long op) {
+  return (op >= OP_ADD && op <= OP_MAX) || op == OP_PASS_ON;
+}
 
 #endif

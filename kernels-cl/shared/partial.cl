@@ -7,8 +7,8 @@
 // -D SCORED   the same with one top for all lanes, and the sum of the terms' weights
 // -D MOMENTS  a sum of squared deviations from the mean, which is an offset from the first term
 // -D CENTRED  a sum of lines, as its slope and its value at an origin near the data
+#include "shared/exp.cl"
 #include "shared/grid.cl"
-#include "shared/number.cl"
 
 #if defined(WINNER) || defined(ROUTED)
 #define POSITIONS
@@ -34,10 +34,6 @@
 #endif
 #define OMITTED(field, number)
 
-#if EXTRAS
-#include "shared/exp.cl"
-#endif
-
 #define VECTOR_FIELD(field, number) Numbers field;
 #define SCALAR_FIELD(field, number) NUMBER field;
 typedef struct {
@@ -60,6 +56,12 @@ INLINE void set_partial(Partial *to, const Partial *from) {
 
 // Shows the compiler that two vectors of one row have the same scalars, so it works them out once.
 INLINE void share_scalars(Partial *to, const Partial *from){EACH_EXTRA(OMITTED, COPY_FIELD)}
+#ifdef CENTRED
+INLINE Numbers along_line(const Partial *line, Numbers x) {
+  return line->slope == (Numbers)0 ? line->value
+                                   : add_scaled(line->slope, x - line->origin, line->value);
+}
+#endif
 
 INLINE void join(Partial *left, const Partial *right) {
 #if defined(EXTREME)
@@ -87,7 +89,9 @@ INLINE void join(Partial *left, const Partial *right) {
   left->value += add_scaled(apart * left->count, moved, right->value);
   left->offset += moved, left->count += right->count;
 #elif defined(CENTRED)
-  left->value += add_scaled(right->slope, left->origin - right->origin, right->value);
+  // A level line has no use for its origin, which may be anything.
+  left->origin = left->slope == (Numbers)0 ? right->origin : left->origin;
+  left->value += along_line(right, left->origin);
   left->slope += right->slope;
 #else
   left->value = plus(left->value, right->value);

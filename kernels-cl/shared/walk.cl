@@ -14,8 +14,5 @@ INLINE Route locate(const Job *job, long row);
 #define WALKING_KERNEL KERNEL
 #endif
 
-#if GPU
-#include "shared/walk_gpu.cl"
-#else
 #include "shared/walk_cpu.cl"
-#endif
+#include "shared/walk_gpu.cl"

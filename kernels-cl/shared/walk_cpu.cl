@@ -1,5 +1,6 @@
 // The walk of the cpu profile. A work-item takes a tile row by row, or column by column where rows
 // are short or interleave in memory.
+#if !GPU
 
 // Shorter rows lose more on their ragged ends than streaming gains.
 #define SHORTEST_STREAM 512
@@ -160,3 +161,4 @@ INLINE void walk_tile(const Walk *walk, Tile tile, const Job *job) {
 #endif
   walk_rows(walk, job, tile, begin, end, walk->action);
 }
+#endif

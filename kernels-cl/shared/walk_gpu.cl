@@ -1,5 +1,6 @@
 // The walk of the gpu profile. A work-item loads IN_FLIGHT pieces, then stores them. Pieces are cut
 // at the output's 16-byte boundaries, so a ragged row is slow only at its two ends.
+#if GPU
 
 // A piece between its load and its store.
 typedef struct {
@@ -47,3 +48,4 @@ INLINE void walk_tile(const Walk *walk, Tile tile, const Job *job) {
     tile.piece = LESSER(tile.piece + IN_FLIGHT * walk->pace.piece_jump, grid->pieces);
   }
 }
+#endif

@@ -23,8 +23,10 @@ INLINE Span span_at(const Bounds *bounds, long i) {
   return span;
 }
 
+// Whoever writes [0, -1) means all but the last, so that is not taken for an empty span.
 INLINE bool is_outside(Span span, long length) {
-  return span.start < span.end && (span.start < 0 || span.end > length);
+  return span.start < span.end ? span.start < 0 || span.end > length
+                               : span.start >= 0 && span.end < 0;
 }
 
 // The gradient of span_reduce cuts spans into aligned blocks of 2^level rows. Numbered from left

@@ -1,5 +1,6 @@
-// The dot product of each row of a with a row of b. Columns that are equal modulo DOT_SUMS share a
-// running sum, in blocks of FAN terms. A group takes DOT_ROWS rows, and neighbours share a row.
+// The dot product of each row of a, a gradient, with a row of b. Columns that are equal modulo
+// DOT_SUMS share a running sum, in blocks of FAN terms. A group takes DOT_ROWS rows, and neighbours
+// share a row.
 #include "shared/fault.cl"
 #include "span/rows.cl"
 
@@ -12,8 +13,8 @@ INLINE Numbers sum_products(Matrix a, long a_row, Matrix b, long b_row, long col
     Numbers block = (Numbers)0;
     for (int i = 0; i < FAN && column < width; i++, column += DOT_SUMS) {
       int lanes = lanes_before(width, column);
-      block += decode(load_words(cell(a, a_row, column), a.column, 0, lanes)) *
-               decode(load_words(cell(b, b_row, column), b.column, 0, lanes));
+      block += passed_on(decode(load_words(cell(a, a_row, column), a.column, 0, lanes)),
+                         decode(load_words(cell(b, b_row, column), b.column, 0, lanes)));
     }
     total += block;
   }

@@ -34,16 +34,17 @@ INLINE void load_term(const Terms *terms, long i, long column, Partial *term) {
   term->value = CONVERT(FLAG, inside) ? term->value : NO_TERMS;
   term->position = inside ? winner : (Longs)(-1);
 #elif defined(SCALED)
-  term->value /= load_note(terms, 0, number, column);
-  term->top = -load_note(terms, 1, number, column);
+  Flags is_idle = term->value == (Numbers)0;
+  term->value = is_idle ? (Numbers)0 : term->value / load_note(terms, 0, number, column);
+  term->top = is_idle ? -INFINITE : -load_note(terms, 1, number, column);
 #elif defined(CENTRED)
   Span span = span_at(&terms->bounds, number);
   Numbers slope = mean_of(term->value, span.end - span.start);
   Numbers std = sqrt(mean_of(load_note(terms, 0, number, column), span.end - span.start));
-  term->slope =
-      terms->op == OP_STD ? (std == (Numbers)0 ? (Numbers)0 : slope / std) : slope + slope;
+  Flags is_flat = (std == (Numbers)0) | (slope == (Numbers)0);
+  term->slope = terms->op == OP_STD ? (is_flat ? (Numbers)0 : slope / std) : slope + slope;
   term->origin = load_note(terms, 1, number, column);
-  term->value = -term->slope * load_note(terms, 2, number, column);
+  term->value = passed_on(-term->slope, load_note(terms, 2, number, column));
 #else
   if (terms->op == OP_MEAN) {
     Span span = span_at(&terms->bounds, number);
@@ -134,9 +135,9 @@ HEAVY_KERNEL spread_blocks(const SpreadBlocks *p, long group) {
           Numbers height = load_strided(find_matrix(grid, &p->heights, tile.outer),
                                         row_named(p->index, row), column_of(strip, v));
 #ifdef SCALED
-          sum.value *= exp_of(height + sum.top);
+          sum.value = passed_on(sum.value, exp_of(height + sum.top));
 #else
-          sum.value = add_scaled(sum.slope, height - sum.origin, sum.value);
+          sum.value = along_line(&sum, height);
 #endif
 #endif
           total[v] = plus(total[v], sum.value);

@@ -26,7 +26,7 @@ INLINE void normalise(const Terms *terms, Matrix out, long begin, long end, Stri
 #ifdef SCALED
       x = exp_of(x - total[v].top) * total[v].value;
 #else
-      x = (x - total[v].value) * load_strided(terms->factors, row, column_of(strip, v));
+      x = passed_on(x - total[v].value, load_strided(terms->factors, row, column_of(strip, v)));
 #endif
       store_vector(out, row, strip, v, encode(x));
     }

@@ -29,7 +29,7 @@ INLINE void load_term(const Terms *terms, long position, long column, Partial *t
   // An infinite term has no variance.
   term->value = x - x, term->origin = x, term->offset = (Numbers)0, term->count = 1;
 #elif defined(FACTOR_AN_ELEMENT)
-  term->value = times(x, load_strided(terms->factors, position, column));
+  term->value = passed_on(x, load_strided(terms->factors, position, column));
 #elif defined(SUM)
   term->value = RARELY(terms->has_factors) ? times(x, load_repeated(terms->factors, position)) : x;
 #else

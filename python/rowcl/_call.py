@@ -73,15 +73,14 @@ class Call:
                 tensor = torch.empty(shape, dtype=getattr(torch, name_of(dtype)), device="cpu")
                 return tensor, as_it_is("the result", tensor)
             array = np.empty(shape, dtype)
-            if dtype in PLAIN or dtype != BFLOAT16:
-                return array, array
-            # NumPy cannot hold the type, so the user gets its values as float32.
-            wide = np.empty(shape, np.float32)
         except (MemoryError, RuntimeError, ValueError, TypeError) as cause:
             message = f"the host has no memory for a result of shape {shape}, {name_of(dtype)}"
             raise OutOfMemoryError(message) from cause
-        self._write_backs += ((wide, array),)
-        return wide, array
+        if dtype not in PLAIN and dtype == BFLOAT16:
+            if "ml_dtypes" not in sys.modules:
+                raise BadTypeError("NumPy has no bfloat16 for the result; import ml_dtypes")
+            return array.view(sys.modules["ml_dtypes"].bfloat16), array
+        return array, array
 
     def result(
         self, out: ArrayLike | None, shape: tuple[int, ...], dtype: DType

@@ -1,5 +1,6 @@
 """Devices, contexts, and the handles that the library gives out."""
 
+import contextlib
 import ctypes
 import dataclasses
 import functools
@@ -14,9 +15,9 @@ from . import _native
 from ._abi import DEVICE_KINDS, DTYPES, DeviceInfo, context_options, library
 from ._dtypes import CODES, name_of
 from ._errors import BadValueError, check
-from ._parameters import code
+from ._parameters import code, extent
 
-__all__ = ["Context", "Device", "devices"]
+__all__ = ["Context", "Device", "devices", "get_threads", "set_threads"]
 
 _native.set_up(CODES, BadValueError, "dtype", "_descriptor")
 
@@ -82,6 +83,33 @@ def devices() -> list[Device]:
     return [_describe(index) for index in range(count.value)]
 
 
+def set_threads(count: int | None) -> None:
+    """Limits the built-in device's threads in the whole process. None returns to the default."""
+    check(library.rowcl_set_threads(0 if count is None else extent("count", count, 1)))
+
+
+def get_threads() -> int:
+    """As set, else ROWCL_THREADS, else OMP_NUM_THREADS, else the cores that may be used."""
+    count = ctypes.c_int64()
+    check(library.rowcl_get_threads(count))
+    return count.value
+
+
+with contextlib.suppress(ImportError):
+    import threadpoolctl
+
+    class _Controller(threadpoolctl.LibController):  # type: ignore[misc]
+        user_api = internal_api = "rowcl"
+        filename_prefixes = ("librowcl", "rowcl")
+        get_num_threads = staticmethod(get_threads)
+        set_num_threads = staticmethod(set_threads)
+
+        def get_version(self) -> str:
+            return str(library.rowcl_version().decode())
+
+    threadpoolctl.register(_Controller)
+
+
 def _find(selector: str) -> int:
     index = ctypes.c_int32()
     check(library.rowcl_device_find(selector.encode(), index))
@@ -129,6 +157,10 @@ class Context:
     def sync(self) -> None:
         """Waits for all enqueued work, and raises the first fault that it met, once."""
         check(library.rowcl_context_sync(self._handle.pointer))
+
+    def trim(self) -> None:
+        """Gives back the memory that is kept for later calls. Waits for enqueued work."""
+        check(library.rowcl_context_trim(self._handle.pointer))
 
     def __repr__(self) -> str:
         return f"<rowcl.Context on {self.device.name}>"

@@ -81,6 +81,11 @@ def from_torch(name: str, tensor: Any, *, written: bool, has_gradient: bool) -> 
         raise _elsewhere(name, tensor)
     if torch.jit.is_tracing():
         raise BadValueError("torch.jit.trace cannot record rowcl, and would keep only this result")
+    tracer = sys.modules.get("torch.fx.experimental.proxy_tensor")
+    if tracer and tracer.get_proxy_mode():
+        raise BadValueError("make_fx cannot record rowcl's plain functions; use rowcl.torch")
+    if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+        raise BadTypeError(f"{name} is not a plain tensor, but a {type(tensor).__name__}")
     if has_gradient and tensor.requires_grad and torch.is_grad_enabled():
         raise BadValueError(
             f"{name} requires a gradient, which this call would lose; use rowcl.torch, "
@@ -94,8 +99,10 @@ def from_torch(name: str, tensor: Any, *, written: bool, has_gradient: bool) -> 
         tensor = tensor.detach().resolve_conj().resolve_neg().clone()
     try:
         address, shape, strides = tensor.data_ptr(), tuple(tensor.shape), tensor.stride()
-        if not address and tensor.numel():
-            raise RuntimeError("it has no memory")
+        last = sum((length - 1) * stride for length, stride in zip(shape, strides, strict=True))
+        needed = (tensor.storage_offset() + last + 1) * tensor.element_size()
+        if tensor.numel() and (not address or tensor.untyped_storage().nbytes() < needed):
+            raise RuntimeError("it has no memory, or too little")
     except RuntimeError as cause:
         raise BadTypeError(f"{name} is not a plain tensor: {cause}") from cause
     return _view(name, tensor.dtype, tensor.untyped_storage(), address, shape, strides, True)
@@ -117,6 +124,8 @@ def from_dlpack(name: str, value: Any) -> HostArray:
         tensor, writable = _Tensor.from_address(_open_capsule(capsule, label)), False
     else:
         managed = _Versioned.from_address(_open_capsule(capsule, label))
+        if managed.version[0] != 1:
+            raise BadTypeError(f"{name} comes by DLPack {managed.version[0]}, and rowcl knows 1")
         tensor, writable = managed.tensor, not managed.flags & _READ_ONLY_OR_COPIED
     kind = "bool" if tensor.code == _BOOL else f"{_KINDS.get(tensor.code, 'other')}{tensor.bits}"
     kind += f"x{tensor.lanes}" if tensor.lanes != 1 else ""

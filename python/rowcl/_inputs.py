@@ -30,6 +30,15 @@ def as_it_is(
     if isinstance(value, np.ma.MaskedArray):
         raise BadTypeError(f"{name} is a masked array, whose mask would be lost")
     if isinstance(value, np.ndarray):
+        if type(value).__array_function__ is not np.ndarray.__array_function__:
+            raise BadTypeError(
+                f"{name} is a {type(value).__name__}, whose units or other meaning would be lost; "
+                "strip them first"
+            )
+        return np.asarray(value)
+    if isinstance(getattr(value, "null_count", None), int):
+        if value.null_count:
+            raise BadValueError(f"{name} has missing values; fill them first")
         return np.asarray(value)
     if is_opencl_array(value):
         raise OpenClArrayError(f"{name} cannot be an array of pyopencl's")

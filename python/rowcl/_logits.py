@@ -90,6 +90,10 @@ def sample_logits(
     logits = _inputs.data("logits", _inputs.as_it_is("logits", logits, has_gradient=False))
     if logits.dtype.kind in "iu" and isinstance(logits, np.ndarray):
         logits = logits.astype(np.float64)
+    if type(seed).__module__.startswith("jax") and (
+        seed.dtype == np.uint32 or "key" in str(seed.dtype)
+    ):
+        raise BadTypeError("seed looks like a JAX key; draw an integer from it, and pass that")
     seeds = _counters("seed", seed) if _is_one_a_row(seed) else None
     starts = _counters("start", start) if _is_one_a_row(start) else None
     arrays = (

@@ -31,8 +31,11 @@ def _adopted(name: str, array: Any, ctx: Context, queue: Any) -> DeviceArray:
         step % dtype.itemsize for step in (array.offset, *array.strides)
     ):
         raise BadValueError(f"{name} is a pyopencl array whose elements are swapped or unaligned")
-    if array.queue != queue:
-        array.finish()
+    # Its own queue may hold work that left no event.
+    if array.queue not in (None, queue):
+        array.queue.finish()
+    if array.events:
+        sys.modules["pyopencl"].enqueue_barrier(queue, wait_for=array.events)
     if array.size == 0:
         buffer = Handle("buffer", ctx._handle.pointer, 0)
     elif isinstance(array.base_data, sys.modules["pyopencl"].MemoryObjectHolder):
@@ -82,6 +85,11 @@ def call_with_adopted(function: Callable[..., Any], given: dict[str, Any]) -> An
             return originals[id(value)]
         return _handed_out(value, queue) if isinstance(value, DeviceArray) else value
 
-    return outward(
+    result = outward(
         function(**{name: inward(value) for name, value in given.items()} | {"ctx": ctx})
     )
+    done = sys.modules["pyopencl"].enqueue_marker(queue)
+    for each in (*originals.values(), *(result if isinstance(result, tuple) else [result])):
+        if is_opencl_array(each):
+            each.add_event(done)
+    return result

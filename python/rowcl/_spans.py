@@ -124,6 +124,9 @@ def _reduce(
     def widen(array: Any) -> Any:
         return array if array is None else _integers.widen(array, dtype, op)
 
+    if element is None and op in ("max", "min"):
+        limits = (False, True) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        element = np.array(limits[op == "min"], dtype).tobytes()
     wide, element = widen(target), widen(np.frombuffer(element or bytes(8), dtype)).tobytes()
     Call(call.context).run(
         function, widen(x), *given, *map(widen, converted_factors), element, wide, *rest
@@ -155,8 +158,8 @@ def span_reduce(
     spans count positions in `index`. `weights` multiply a sum's terms, and `scores` weight a mean's
     by their softmax in each span; both are (..., terms).
 
-    A span with start >= end gives `empty`: by default 0, or -inf for logsumexp. With `accumulate`,
-    results are added to `out` and such a span leaves its row alone. For max and min, `return_index`
+    A span with start >= end gives `empty`: by default 0, but the type's lowest value for max and
+    logsumexp, and its highest for min. With `accumulate`, results are added to `out` and such a span leaves its row alone. For max and min, `return_index`
     gives (values, index): the lowest winning position, or -1.
     """
     call, x = Call(ctx, x, starts, ends, index, weights, scores, out), _inputs.data("x", x)

@@ -14,6 +14,8 @@ from ._errors import BadValueError
 Rule = Callable[..., Any]
 """Takes the operator's arguments by name, as attributes of its first parameter."""
 
+_library = torch.library.Library("rowcl", "IMPL")
+
 # An operator takes only tensors and plain values, so it knows a context by its `id`.
 _contexts: weakref.WeakValueDictionary[int, Context] = weakref.WeakValueDictionary()
 
@@ -57,11 +59,22 @@ class Operator:
         self.operator = torch.library.custom_op(
             f"rowcl::{self.name}", self._run, mutates_args=(), schema=schema
         )
-        self.operator.register_fake(lambda *values: self.fake(self._named(values)))
+        self.operator.register_fake(self._fake)
         self.operator.register_autograd(self._backward, setup_context=self._save)
         self.operator.register_vmap(
             lambda info, axes, *values: self._vmap(self.operator, info, axes, values)
         )
+        derivative = torch.library.get_kernel(f"rowcl::{self.name}", "AutogradCPU")
+
+        def without_tangents(keys: Any, *values: Any) -> Any:
+            tensors = filter(torch.is_tensor, values)
+            if any(
+                torch.autograd.forward_ad.unpack_dual(each).tangent is not None for each in tensors
+            ):
+                raise BadValueError(f"a compiled or exported {self.name} has no forward mode")
+            return derivative.call_boxed(keys, *values)
+
+        _library.impl(self.name, without_tangents, "AutogradCPU", with_keyset=True)
         methods: dict[str, Rule] = {
             "forward": lambda *values: self.operator(*values),
             "setup_context": self._save,
@@ -100,6 +113,12 @@ class Operator:
         given.ctx = _contexts.get(given.ctx)
         with torch.no_grad():
             return self.run(given).contiguous()
+
+    def _fake(self, *values: Any) -> Any:
+        devices = {each.device.type for each in values if torch.is_tensor(each)}
+        if len(devices) > 1:
+            raise BadValueError(f"{self.name} has tensors on {' and '.join(sorted(devices))}")
+        return self.fake(self._named(values))
 
     def _save(self, ctx: Any, inputs: Sequence[Any], output: torch.Tensor) -> None:
         given = self._named(inputs)

@@ -75,11 +75,13 @@ def _parts(given: Any) -> tuple[torch.Tensor, torch.Tensor, Any]:
 
 
 def _scatter_backward(given: Any, grad: torch.Tensor, _: list[str]) -> dict[str, Any]:
-    of_src = _at_the_indexes(given, grad, given.alpha)
     if given.op == "add":
-        return {"dst": grad, "src": of_src}
+        return {"dst": grad, "src": _at_the_indexes(given, grad, given.alpha)}
     stays, counts, divisor = _parts(given)
-    return {"dst": torch.where(stays, grad, 0), "src": torch.where(counts, of_src, 0) / divisor}
+    # A half can hold neither a large count nor the product with alpha.
+    wide = grad.to(torch.promote_types(grad.dtype, torch.float32)) if given.op == "mean" else grad
+    of_src = (_at_the_indexes(given, wide, given.alpha) / divisor).to(grad.dtype)
+    return {"dst": torch.where(stays, grad, 0), "src": torch.where(counts, of_src, 0)}
 
 
 def _scatter_tangent(given: Any, tangents: Any) -> torch.Tensor:
@@ -95,6 +97,9 @@ def _scatter_tangent(given: Any, tangents: Any) -> torch.Tensor:
 
 
 def _scatter(v: Any) -> Any:
+    if v.dst.is_complex() and v.op == "add":
+        dst, src = (torch.view_as_real(each.resolve_conj()) for each in (v.dst, v.src))
+        return torch.view_as_complex(_scatter(type(v)(**vars(v) | {"dst": dst, "src": src})))
     dst = v.dst.clone(memory_format=torch.contiguous_format)
     return _rows.scatter_rows(
         dst, v.index, v.src, axis=v.axis, op=v.op, alpha=v.alpha, negative=v.negative, ctx=v.ctx

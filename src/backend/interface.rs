@@ -79,6 +79,11 @@ pub trait Backend: Any + Send + Sync {
     /// The work-items in a group of this variant. Builds it if need be.
     fn group_size(&self, variant: &Variant) -> Result<i64>;
 
+    /// How many share a launch, where that can change from call to call.
+    fn threads(&self) -> Option<i64> {
+        None
+    }
+
     /// Uninitialised.
     fn allocate(&self, bytes: usize) -> Result<Allocation>;
 

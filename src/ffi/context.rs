@@ -15,7 +15,7 @@ use crate::error::ensure;
 use crate::ops::self_test::self_test;
 use crate::runtime::context::Context;
 
-/// A device and a queue. Threads may share one. Their calls take turns if both need an OpenCL queue
+/// A device and a queue. Threads may share one. Their calls take turns, in order of arrival, if both need an OpenCL queue
 /// or one writes what the other uses, and otherwise run side by side.
 pub struct rowcl_context(pub(super) Arc<Context>);
 
@@ -89,6 +89,13 @@ pub unsafe extern "C" fn rowcl_context_destroy(ctx: *mut rowcl_context) {
 #[unsafe(no_mangle)]
 pub extern "C" fn rowcl_context_sync(ctx: Option<&rowcl_context>) -> rowcl_status {
     with("context_sync", ctx, |_, context| context.sync())
+}
+
+/// Gives back the scratch memory and the destroyed buffers that the context keeps for reuse. Waits for
+/// enqueued work.
+#[unsafe(no_mangle)]
+pub extern "C" fn rowcl_context_trim(ctx: Option<&rowcl_context>) -> rowcl_status {
+    with("context_trim", ctx, |_, context| context.trim())
 }
 
 /// Describes the device that the context's buffers are on. `size` is `sizeof *info`.

@@ -1,4 +1,4 @@
-//! The library's version, and the devices.
+//! The library's version, the devices, and the built-in one's threads.
 
 use std::ffi::{CStr, c_char};
 use std::mem::MaybeUninit;
@@ -8,8 +8,10 @@ use bytemuck::{Pod, Zeroable};
 use super::handle::{copy_text, required};
 use super::options::write_sized;
 use super::status::{guard, rowcl_status};
+use crate::backend::host::Limit;
 use crate::backend::interface::{Description, DeviceKind};
-use crate::runtime::choice::{self, Settings};
+use crate::error::ensure;
+use crate::runtime::choice::{self, MOST_THREADS, Settings};
 
 pub const ROWCL_DEVICE_OTHER: u32 = 0;
 pub const ROWCL_DEVICE_GPU: u32 = 1;
@@ -114,5 +116,26 @@ pub unsafe extern "C" fn rowcl_device_get_info(index: i32, info: *mut rowcl_devi
                 rowcl_device_info::new(&device.description),
             )
         }
+    })
+}
+
+/// Limits the built-in device to `count` threads, the caller's among them, in every context of the
+/// process. 0 returns to the default: ROWCL_THREADS, else OMP_NUM_THREADS, else the cores that the
+/// calling thread may use.
+#[unsafe(no_mangle)]
+pub extern "C" fn rowcl_set_threads(count: i64) -> rowcl_status {
+    guard("set_threads", None, || {
+        ensure!((0..=MOST_THREADS).contains(&count), Value, "count is {count}; it must be from 0 to {MOST_THREADS}");
+        Limit::set((count > 0).then_some(count));
+        Ok(())
+    })
+}
+
+/// The limit that a new context would have.
+#[unsafe(no_mangle)]
+pub extern "C" fn rowcl_get_threads(count: Option<&mut MaybeUninit<i64>>) -> rowcl_status {
+    guard("get_threads", None, || {
+        required("count", count)?.write(Settings::from_environment()?.threads.threads());
+        Ok(())
     })
 }

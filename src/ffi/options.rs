@@ -87,10 +87,12 @@ pub unsafe fn write_sized<T: Pod>(name: &str, into: *mut T, [first, size]: [usiz
 /// # Safety
 /// As for `write_sized`.
 pub unsafe fn init<T: Options>(options: *mut T, size: usize) -> rowcl_status {
-    let mut value = T::defaults();
-    bytemuck::bytes_of_mut(&mut value)[..4].copy_from_slice(&(size as u32).to_ne_bytes());
-    // SAFETY: passed on to the caller.
-    guard("options_init", None, || unsafe { write_sized("options", options, [T::FIRST_SIZE, size], value) })
+    guard("options_init", None, || {
+        let mut value = T::defaults();
+        bytemuck::bytes_of_mut(&mut value)[..4].copy_from_slice(&(size as u32).to_ne_bytes());
+        // SAFETY: passed on to the caller.
+        unsafe { write_sized("options", options, [T::FIRST_SIZE, size], value) }
+    })
 }
 
 /// # Safety

@@ -20,8 +20,8 @@ use crate::ops::sample::weighted::Sampler;
 use crate::runtime::context::Context;
 
 /// A draw is a pure function of seed, stream, row and position: the same on every device and in
-/// every release. All default to 0, so with the default options every call gives the same draws:
-/// change `seed`, `stream` or `start` from one to the next.
+/// every release. `seed` defaults to a fresh one from the system, at each `init` and each call with
+/// NULL options. All else defaults to 0.
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub struct rowcl_sample_options {
@@ -37,7 +37,7 @@ pub struct rowcl_sample_options {
 
 impl Options for rowcl_sample_options {
     fn defaults() -> Self {
-        Self::zeroed()
+        Self { seed: getrandom::u64().expect("entropy from the system"), ..Self::zeroed() }
     }
 }
 

@@ -130,8 +130,9 @@ pub unsafe extern "C" fn rowcl_all_spans_options_init(
 ///
 /// `x` is (..., length, features) or (length,), of f16, bf16, f32, f64, i32 or i64, and `out` has
 /// spans in place of length. `starts` and `ends` are (spans,) or (..., spans), of i32 or i64.
-/// A span with start >= end gives the element at `empty`, which has `x`'s type; NULL gives zero, or
-/// -inf for logsumexp. Any other span must lie in the sequence. For max and min, `index` (i32 or
+/// A span with start >= end gives the element at `empty`, which has `x`'s type; NULL gives zero, but
+/// the type's lowest value for max and logsumexp, and its highest for min. Any other span must lie in
+/// the sequence, and a negative end needs a negative start. For max and min, `index` (i32 or
 /// i64, shaped like `out`, or NULL) gets the lowest winning row, and -1 for an empty span.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rowcl_span_reduce(

@@ -57,6 +57,17 @@ impl DType {
         Self::FLOATS.contains(&self)
     }
 
+    /// Its bits, for a float.
+    pub fn infinity(self) -> Option<u64> {
+        match self {
+            F16 => Some(0x7c00),
+            BF16 => Some(0x7f80),
+            F32 => Some(f32::INFINITY.to_bits().into()),
+            F64 => Some(f64::INFINITY.to_bits()),
+            _ => None,
+        }
+    }
+
     /// The unsigned type of `size` bytes, at most 8.
     pub fn word(size: i64) -> Self {
         Self::WORDS[size.ilog2() as usize]

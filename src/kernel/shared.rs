@@ -18,6 +18,8 @@ pub enum Op {
     LogSumExp,
     Var,
     Std,
+    /// Not in the ABI: a product with a gradient, whose zeros stay zeros.
+    PassOn,
 }
 
 impl std::fmt::Display for Op {
@@ -55,6 +57,7 @@ declare! {
         OP_MEAN: Op = Op::Mean;
         OP_SUM: Op = Op::Sum;
         OP_STD: Op = Op::Std;
+        OP_PASS_ON: Op = Op::PassOn;
         OUTER_AXES: usize = 7;
         /// The most groups that a check may run.
         FAULT_GROUPS: usize = 1024;

@@ -136,7 +136,7 @@ const TABLE: &[Driver] = &[
     ON_CPU,
 ];
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Tuning {
     pub figures: &'static Figures,
     pub dialect: Dialect,
@@ -195,6 +195,10 @@ impl Tuning {
             streaming_bytes: streaming_bytes(device),
             may_borrow: driver.native && device.shares_host_memory,
         }
+    }
+
+    pub fn for_units(self, compute_units: i64) -> Self {
+        Self { busy_groups: compute_units * self.figures.groups_per_unit, ..self }
     }
 
     pub fn is_gpu(&self) -> bool {

@@ -30,18 +30,15 @@ pub struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
-    pub(super) fn new(device: &'a Device, state: &'a mut State, operation: &'static str, only_enqueues: bool) -> Self {
+    pub(super) fn new(
+        device: &'a Device,
+        tuning: &'a Tuning,
+        state: &'a mut State,
+        operation: &'static str,
+        only_enqueues: bool,
+    ) -> Self {
         let gate = Gate { board: Pointer::UNUSED, call: 0 };
-        Self {
-            device,
-            tuning: &device.tuning,
-            only_enqueues,
-            prefix: None,
-            state,
-            operation,
-            gate,
-            used_scratch: false,
-        }
+        Self { device, tuning, only_enqueues, prefix: None, state, operation, gate, used_scratch: false }
     }
 
     /// The built-in device has no queue, so there even a call that only enqueues does.

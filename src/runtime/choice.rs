@@ -1,6 +1,6 @@
 //! Listing devices and choosing one, and what the environment has to say.
 
-use crate::backend::host::Host;
+use crate::backend::host::{Host, Limit};
 use crate::backend::interface::{Description, DeviceKind};
 use crate::backend::opencl::{self, DeviceId};
 use crate::error::{Kind, Result, ensure, error};
@@ -10,14 +10,15 @@ const WHAT_TO_INSTALL: &str = "Install your GPU vendor's OpenCL driver, or PoCL 
     (Debian and Ubuntu: apt install pocl-opencl-icd; elsewhere the package is pocl). If PoCL is \
     installed and the home directory is read-only, point POCL_CACHE_DIR at a writable one";
 
-const MOST_THREADS: i64 = 1024;
+pub const MOST_THREADS: i64 = 1024;
 
 pub struct Settings {
     /// A selector, or nothing.
     device: String,
     pub profile: Option<Profile>,
     pub copies_host_memory: bool,
-    threads: Option<i64>,
+    pub threads: Limit,
+    may_use_avx512: bool,
 }
 
 impl Settings {
@@ -26,10 +27,14 @@ impl Settings {
         let profile =
             |text: &str| [("gpu", Profile::Gpu), ("cpu", Profile::Cpu)].iter().find(|p| p.0 == text).map(|p| p.1);
         let copies = |text: &str| ["copy", "auto"].contains(&text).then_some(text == "copy");
+        let widest = |text: &str| ["avx2", "auto"].contains(&text).then_some(text == "auto");
+        // This one is not rowcl's to refuse. It may list a count for each level of nesting.
+        let openmp = || count(std::env::var("OMP_NUM_THREADS").ok()?.split(',').next()?.trim());
         Ok(Self {
             profile: setting("ROWCL_PROFILE", "gpu or cpu", profile)?,
             copies_host_memory: setting("ROWCL_HOST_MEMORY", "copy or auto", copies)?.unwrap_or(false),
-            threads: setting("ROWCL_THREADS", "from 1 to 1024", count)?,
+            threads: Limit { from_environment: setting("ROWCL_THREADS", "from 1 to 1024", count)?.or_else(openmp) },
+            may_use_avx512: setting("ROWCL_INSTRUCTIONS", "avx2 or auto", widest)?.unwrap_or(true),
             device: std::env::var("ROWCL_DEVICE").unwrap_or_default().trim().to_owned(),
         })
     }
@@ -59,7 +64,8 @@ pub struct Listed {
 
 /// Fails with the reason that there is none.
 pub fn built_in(settings: &Settings) -> Result<Listed, &'static str> {
-    Host::find(settings.threads).map(|host| Listed { way: Way::BuiltIn(host), description: host.describe() })
+    let host = Host::find(settings.threads, settings.may_use_avx512)?;
+    Ok(Listed { way: Way::BuiltIn(host), description: host.describe() })
 }
 
 /// OpenCL's devices in the loader's order, then the built-in one. Finding none is an error that

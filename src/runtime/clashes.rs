@@ -101,7 +101,7 @@ impl Clashes {
         Ok(())
     }
 
-    pub fn claims(&self) -> impl Iterator<Item = Claim> + Clone {
+    pub fn claims(&self) -> impl Iterator<Item = Claim> {
         self.covered.iter().map(|(claim, _)| claim.clone())
     }
 }

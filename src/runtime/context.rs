@@ -84,13 +84,23 @@ impl Context {
         Ok(queue)
     }
 
-    pub(super) fn take_turn(&self, device: &Device, claims: impl Iterator<Item = Claim> + Clone) -> Turn<'_> {
+    pub(super) fn take_turn(&self, device: &Device, claims: impl Iterator<Item = Claim>) -> Turn<'_> {
         self.turns.take(claims.chain((!device.is_built_in()).then_some(Claim::QUEUE)))
     }
 
     /// Waits for all enqueued work.
     pub fn finish(&self) -> Result<()> {
         self.own.get().map_or(Ok(()), |device| device.backend.finish())
+    }
+
+    /// Gives back the memory that its devices keep for later calls.
+    pub fn trim(&self) -> Result<()> {
+        self.for_host_arrays.iter().chain(self.own.get()).try_for_each(|device| {
+            device.check_process()?;
+            let _turn = self.take_turn(device, std::iter::empty());
+            device.with_state(|state| state.stock = None);
+            device.allocator.free_idle()
+        })
     }
 
     /// Also returns the fault that has been kept, once.
@@ -134,8 +144,9 @@ impl Context {
         }
         let _turn = self.take_turn(device, clashes.claims());
         let only_enqueues = self.asynchronous && !arrays.iter().any(needs_waiting);
+        let tuning = device.tuning();
         device.with_state(|state| {
-            let mut call = Call::new(device, state, operation, only_enqueues);
+            let mut call = Call::new(device, &tuning, state, operation, only_enqueues);
             let mut placement = Placement::new(arrays);
             let outcome = placement.place(&mut call, &clashes.inputs).and_then(|()| body(&mut call, &placement));
             let outcome = outcome.and_then(|()| placement.fetch_reports(&call));

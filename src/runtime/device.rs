@@ -21,7 +21,7 @@ pub struct Device {
     pub allocator: Allocator,
     pub backend: Arc<dyn Backend>,
     pub description: Description,
-    pub tuning: Tuning,
+    tuning: Tuning,
     /// Kernels work directly on the caller's memory.
     pub in_place: bool,
 }
@@ -64,6 +64,11 @@ impl Device {
         let in_place = tuning.may_borrow && !settings.copies_host_memory && backend.can_borrow()?;
         let allocator = Allocator::new(backend.clone(), &description);
         Ok(Self { idle_states: PerProcess::default(), allocator, backend, description, tuning, in_place })
+    }
+
+    /// For as many threads as the device has now.
+    pub fn tuning(&self) -> Tuning {
+        self.backend.threads().map_or(self.tuning, |threads| self.tuning.for_units(threads))
     }
 
     pub fn is_built_in(&self) -> bool {

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use bytemuck::Pod;
 
 use crate::array::memory::Memory;
-use crate::backend::interface::{Backend, Description};
+use crate::backend::interface::{Backend, Description, DeviceKind};
 use crate::backend::process::{PerProcess, lock};
 use crate::backend::span::{HostSpan, Stripes};
 use crate::error::{Error, Kind, Result, ensure, error};
@@ -14,12 +14,15 @@ use crate::error::{Error, Kind, Result, ensure, error};
 /// Between calls, idle memory takes at most this part of the device's, in at most so many pieces.
 const KEPT_FRACTION: i64 = 8;
 const MOST_KEPT: usize = 256;
+/// The host's memory is the program's, and it is soon allocated again.
+const MOST_KEPT_HOST_BYTES: i64 = 256_000_000;
 
 /// Checks sizes itself, since some runtimes accept any buffer and abort when it is first used.
 pub struct Allocator {
     backend: Arc<dyn Backend>,
     largest: i64,
     capacity: i64,
+    most_kept_bytes: i64,
     in_use: AtomicI64,
     /// The part of that which has been dropped, but which work in the queue may still hold.
     dropped: Arc<AtomicI64>,
@@ -31,11 +34,19 @@ pub struct Allocator {
 impl Allocator {
     pub fn new(backend: Arc<dyn Backend>, device: &Description) -> Self {
         let (largest, capacity) = (device.max_allocation_bytes, device.memory_bytes);
-        Self { backend, largest, capacity, in_use: 0.into(), dropped: Arc::default(), scratch: PerProcess::default() }
+        let is_host = device.shares_host_memory || device.kind == DeviceKind::Cpu;
+        let most_kept_bytes = (capacity / KEPT_FRACTION).min(if is_host { MOST_KEPT_HOST_BYTES } else { i64::MAX });
+        let (dropped, scratch) = Default::default();
+        Self { backend, largest, capacity, most_kept_bytes, in_use: 0.into(), dropped, scratch }
     }
 
     pub fn fits_one_buffer(&self, bytes: i64) -> bool {
         bytes <= self.largest
+    }
+
+    /// Whether a piece of this size is worth asking for again and again.
+    pub fn would_keep(&self, bytes: i64) -> bool {
+        bytes <= self.most_kept_bytes
     }
 
     /// Runs `command`, and if memory is short, again once all that is idle has been given back.
@@ -46,10 +57,11 @@ impl Allocator {
 
     #[cold]
     fn make_room(&self, cause: Error) -> Result<()> {
-        if cause.kind != Kind::Memory {
-            return Err(cause);
-        }
-        lock(&self.scratch).retain(|memory| Arc::strong_count(memory) > 1);
+        if cause.kind == Kind::Memory { self.free_idle() } else { Err(cause) }
+    }
+
+    pub fn free_idle(&self) -> Result<()> {
+        lock(&self.scratch).retain_mut(|memory| !is_idle(memory));
         self.settle()
     }
 
@@ -101,10 +113,9 @@ impl Allocator {
 
     /// Uninitialised memory of at least that size, and whether it has been used before.
     pub fn lend(&self, purpose: &str, bytes: i64) -> Result<(Arc<Memory>, bool)> {
-        let can_be_kept = bytes <= self.capacity / KEPT_FRACTION;
-        let size = if can_be_kept { size_class(bytes).min(self.largest).max(bytes) } else { bytes };
+        let size = if self.would_keep(bytes) { size_class(bytes).min(self.largest).max(bytes) } else { bytes };
         let mut kept = lock(&self.scratch);
-        if let Some(index) = kept.iter().rposition(|memory| memory.size == size && Arc::strong_count(memory) == 1) {
+        if let Some(index) = kept.iter_mut().rposition(|memory| memory.size == size && is_idle(memory)) {
             return Ok((kept.remove(index), true));
         }
         drop(kept);
@@ -116,14 +127,15 @@ impl Allocator {
     }
 
     pub fn take_back(&self, memory: Arc<Memory>) {
-        if memory.size <= self.capacity / KEPT_FRACTION {
+        if self.would_keep(memory.size) {
             lock(&self.scratch).push(memory);
             self.trim_scratch();
         }
     }
 
     pub fn trim_scratch(&self) {
-        let (mut kept, mut room) = (lock(&self.scratch), self.capacity / KEPT_FRACTION);
+        let (mut kept, mut room) = (lock(&self.scratch), self.most_kept_bytes);
+        kept.retain(|memory| self.would_keep(memory.size));
         let fitting = kept.iter().rev().take(MOST_KEPT).take_while(|memory| {
             room -= memory.size;
             room >= 0
@@ -156,6 +168,11 @@ impl Allocator {
         let write = || self.backend.write(&into.allocation, offset, from, waits);
         if from.length == 0 { Ok(()) } else { self.with_room(write) }
     }
+}
+
+/// Unlike a look at the count of handles, this is ordered after all that its last user wrote.
+fn is_idle(memory: &mut Arc<Memory>) -> bool {
+    Arc::get_mut(memory).is_some()
 }
 
 /// Rounds up to one of four sizes an octave, so that calls of similar size share memory.

@@ -1,5 +1,5 @@
 //! Calls of one context run side by side, unless one writes what another uses, or both need the
-//! OpenCL queue. Those take turns.
+//! OpenCL queue. Those take turns, in order of arrival.
 
 use std::ops::Range;
 use std::sync::{Condvar, Mutex, PoisonError};
@@ -22,11 +22,27 @@ impl Claim {
     }
 }
 
+/// A turn that is in progress or awaited. One without claims is free for the next.
+#[derive(Default)]
+struct Entry {
+    arrival: u64,
+    claims: Vec<Claim>,
+}
+
 #[derive(Default)]
 struct Ledger {
-    /// The claims of each turn in progress. An empty list is free for the next.
-    held: Vec<Vec<Claim>>,
+    entries: Vec<Entry>,
+    arrivals: u64,
     waiting: usize,
+}
+
+impl Ledger {
+    /// Those that only wait count too, or a stream of readers would keep a writer out for ever.
+    fn is_behind_another(&self, number: usize) -> bool {
+        let Entry { arrival, claims } = &self.entries[number];
+        let earlier = self.entries.iter().filter(|other| other.arrival < *arrival);
+        earlier.flat_map(|other| &other.claims).any(|other| claims.iter().any(|claim| claim.excludes(other)))
+    }
 }
 
 #[derive(Default)]
@@ -43,22 +59,24 @@ pub struct Turn<'a> {
 }
 
 impl Turns {
-    /// Waits until all the claims can be had at once.
-    pub fn take(&self, claims: impl Iterator<Item = Claim> + Clone) -> Turn<'_> {
+    /// Waits for all earlier turns that exclude any of the claims.
+    pub fn take(&self, claims: impl Iterator<Item = Claim>) -> Turn<'_> {
         let mut ledger = lock(&self.ledger);
-        while ledger.held.iter().flatten().any(|held| claims.clone().any(|claim| claim.excludes(held))) {
+        let Ledger { entries, arrivals, .. } = &mut *ledger;
+        let number = entries.iter().position(|entry| entry.claims.is_empty()).unwrap_or_else(|| {
+            entries.push(Entry::default());
+            entries.len() - 1
+        });
+        *arrivals += 1;
+        entries[number].arrival = *arrivals;
+        entries[number].claims.extend(claims);
+        let turn = Turn { turns: self, number: Some(number).filter(|_| !entries[number].claims.is_empty()) };
+        while ledger.is_behind_another(number) {
             ledger.waiting += 1;
             ledger = self.released.wait(ledger).unwrap_or_else(PoisonError::into_inner);
             ledger.waiting -= 1;
         }
-        let number = ledger.held.iter().position(Vec::is_empty).unwrap_or_else(|| {
-            ledger.held.push(Vec::new());
-            ledger.held.len() - 1
-        });
-        let held = &mut ledger.held[number];
-        claims.for_each(|claim| held.push(claim));
-        let number = Some(number).filter(|_| !held.is_empty());
-        Turn { turns: self, number }
+        turn
     }
 }
 
@@ -66,9 +84,35 @@ impl Drop for Turn<'_> {
     fn drop(&mut self) {
         let Some(number) = self.number else { return };
         let mut ledger = lock(&self.turns.ledger);
-        ledger.held[number].clear();
+        ledger.entries[number].claims.clear();
         if ledger.waiting > 0 {
             self.turns.released.notify_all();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reader_waits_behind_an_earlier_writer_but_a_stranger_does_not() {
+        let (turns, order) = (Turns::default(), Mutex::new(Vec::new()));
+        let take = |addresses, writes| turns.take([Claim { space: 0, addresses, writes }].into_iter());
+        std::thread::scope(|scope| {
+            let reading = take(0..8, false);
+            for (earlier, writes) in [true, false].into_iter().enumerate() {
+                let order = &order;
+                let thread = scope.spawn(move || {
+                    let _turn = take(0..8, writes);
+                    lock(order).push(writes);
+                });
+                while lock(&turns.ledger).waiting == earlier && !thread.is_finished() {
+                    std::thread::yield_now();
+                }
+            }
+            drop((take(8..16, true), reading));
+        });
+        assert_eq!(*lock(&order), [true, false]);
     }
 }

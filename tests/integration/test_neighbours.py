@@ -101,3 +101,24 @@ def test_graph_attention_on_sampled_neighbours_equals_pytorch_geometric(ctx, fus
     torch.testing.assert_close(
         *(torch.autograd.grad(y, inputs, upstream) for y in (ours, theirs)), atol=1e-4, rtol=1e-4
     )
+
+
+EVENTS = """
+import threading, numpy as np, pyopencl as cl, pyopencl.array, rowcl
+
+context = cl.Context(cl.get_platforms()[0].get_devices()[:1])
+queue, other = cl.CommandQueue(context), cl.CommandQueue(context)
+x = cl.array.zeros(queue, 4, np.float32)
+rowcl.gather_rows(x, [3, 0])
+gate, values = cl.UserEvent(context), np.arange(4, dtype=np.float32)
+x.add_event(cl.enqueue_copy(other, x.data, values, wait_for=[gate], is_blocking=False))
+other.flush()
+threading.Timer(0.3, gate.set_status, [cl.command_execution_status.COMPLETE]).start()
+rows = rowcl.gather_rows(x, [3, 0])
+print(len(rows.events), rows.get().tolist(), x.events[-1] == rows.events[-1])
+"""
+
+
+def test_the_events_of_a_pyopencl_array_are_awaited_and_added_to():
+    run = python("-c", EVENTS)
+    assert run.stdout == "1 [3.0, 0.0] True\n", run.stderr

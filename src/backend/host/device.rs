@@ -2,7 +2,7 @@
 
 use super::kernels::Kernels;
 use super::memory::{Block, physical_bytes};
-use super::threads;
+use super::threads::{self, Limit};
 use crate::backend::interface::{Allocation, Backend, Description, DeviceKind, Launch, Size};
 use crate::backend::span::{HostSpan, Stripes};
 use crate::error::{Result, error};
@@ -11,14 +11,13 @@ use crate::kernel::program::Variant;
 #[derive(Clone, Copy)]
 pub struct Host {
     kernels: Kernels,
-    threads: i64,
+    limit: Limit,
 }
 
 impl Host {
-    /// Fails with the reason that there is none. By default it uses every core that the process may.
-    pub fn find(threads: Option<i64>) -> Result<Self, &'static str> {
-        let cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get() as i64);
-        Ok(Self { kernels: Kernels::find()?, threads: threads.unwrap_or_else(cores) })
+    /// Fails with the reason that there is none.
+    pub fn find(limit: Limit, may_use_avx512: bool) -> Result<Self, &'static str> {
+        Ok(Self { kernels: Kernels::find(may_use_avx512)?, limit })
     }
 
     pub fn describe(&self) -> Description {
@@ -32,7 +31,7 @@ impl Host {
             kind: DeviceKind::Cpu,
             is_built_in: true,
             shares_host_memory: true,
-            compute_units: self.threads,
+            compute_units: self.limit.threads(),
             max_group_size: 1,
             memory_bytes: physical_bytes(),
             max_allocation_bytes: physical_bytes(),
@@ -62,6 +61,10 @@ fn processor() -> Option<(String, i64)> {
 impl Backend for Host {
     fn group_size(&self, _: &Variant) -> Result<i64> {
         Ok(1)
+    }
+
+    fn threads(&self) -> Option<i64> {
+        Some(self.limit.recent())
     }
 
     fn allocate(&self, bytes: usize) -> Result<Allocation> {
@@ -95,7 +98,7 @@ impl Backend for Host {
         let (Size::Items(groups) | Size::Groups(groups)) = launch.size;
         // SAFETY: the entry is that of this block's kernel, and the block's pointers outlive it.
         unsafe {
-            threads::run(self.kernels.entry(launch), std::ptr::from_ref(launch.block).cast(), groups, self.threads)
+            threads::run(self.kernels.entry(launch), std::ptr::from_ref(launch.block).cast(), groups, self.limit)
         };
         Ok(())
     }

@@ -19,7 +19,7 @@ pub struct Kernels {
 
 impl Kernels {
     /// Fails with the reason that there is no built-in device.
-    pub fn find() -> Result<Self, &'static str> {
+    pub fn find(may_use_avx512: bool) -> Result<Self, &'static str> {
         let entries = ENTRIES?;
         #[cfg(target_arch = "x86_64")]
         let avx512 = {
@@ -33,7 +33,7 @@ impl Kernels {
         };
         #[cfg(not(target_arch = "x86_64"))]
         let avx512 = false;
-        Ok(Self { entries, avx512 })
+        Ok(Self { entries, avx512: avx512 && may_use_avx512 })
     }
 
     pub fn instruction_set(self) -> &'static str {

@@ -1,5 +1,6 @@
 //! The built-in device: the cpu profile, compiled with the library and run on the host's threads.
 
+mod cores;
 mod device;
 mod kernels;
 mod memory;
@@ -7,3 +8,4 @@ mod pool;
 mod threads;
 
 pub use device::Host;
+pub use threads::Limit;

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use once_cell::race::OnceBox;
 
+use super::cores::Place;
 use crate::backend::guest::with_signals_blocked;
 use crate::backend::process::{PerProcess, lock};
 
@@ -22,13 +23,16 @@ pub trait Task: Send + Sync {
 
 #[derive(Default)]
 struct Board {
-    task: Option<(Arc<dyn Task>, Core)>,
+    /// With where its poster works.
+    task: Option<(Arc<dyn Task>, Place)>,
+    /// How many more helpers it may have.
+    vacancies: usize,
+    helpers: usize,
     asleep: usize,
 }
 
 #[derive(Default)]
 pub struct Pool {
-    helpers: usize,
     /// Counts the tasks.
     posted: AtomicU64,
     board: Mutex<Board>,
@@ -36,37 +40,35 @@ pub struct Pool {
 }
 
 impl Pool {
-    /// The process's pool of this size. It is smaller if the system refuses threads.
-    pub fn with(helpers: usize) -> &'static Self {
-        static POOLS: OnceBox<PerProcess<Mutex<Vec<&Pool>>>> = OnceBox::new();
-        let mut pools = lock(POOLS.get_or_init(Box::default));
-        if let Some(pool) = pools.iter().find(|pool| pool.helpers == helpers) {
-            return pool;
-        }
-        let pool = &*Box::leak(Box::new(Self { helpers, ..Self::default() }));
-        let start = |helper| {
-            std::thread::Builder::new().name("rowcl".into()).stack_size(1 << 20).spawn(move || pool.serve(helper))
-        };
-        let _ = with_signals_blocked(|| (0..helpers).try_for_each(|helper| start(helper).map(drop)));
-        pools.push(pool);
-        pool
+    pub fn of_the_process() -> &'static Self {
+        static POOL: OnceBox<PerProcess<Pool>> = OnceBox::new();
+        POOL.get_or_init(Box::default)
     }
 
-    /// Offers `task` in place of any earlier one, and sees that `wanted` helpers are awake.
-    pub fn post(&self, task: Arc<dyn Task>, wanted: usize) {
+    /// Offers `task` in place of any earlier one, to `wanted` helpers, or to fewer if the system refuses
+    /// threads.
+    pub fn post(&'static self, task: Arc<dyn Task>, wanted: usize, place: Place) {
         let mut board = lock(&self.board);
-        board.task = Some((task, Core::current()));
+        while board.helpers < wanted && self.start(board.helpers).is_ok() {
+            board.helpers += 1;
+        }
+        (board.task, board.vacancies) = (Some((task, place)), wanted);
         self.posted.fetch_add(1, Relaxed);
-        let lacking = wanted.saturating_sub(self.helpers - board.asleep);
+        let lacking = wanted.saturating_sub(board.helpers - board.asleep);
         drop(board);
         (0..lacking).for_each(|_| self.woken.notify_one());
     }
 
+    #[cold]
+    fn start(&'static self, helper: usize) -> std::io::Result<()> {
+        let thread = std::thread::Builder::new().name("rowcl".into()).stack_size(1 << 20);
+        with_signals_blocked(|| thread.spawn(move || self.serve(helper)).map(drop))
+    }
+
     fn serve(&self, helper: usize) {
-        let (mut seen, allowed) = (0, Core::allowed());
+        let (mut seen, mut last_place, mut worked) = (0, Place::current(), Instant::now());
         loop {
-            let idle = Instant::now();
-            while self.posted.load(Relaxed) == seen && idle.elapsed() < LINGER {
+            while self.posted.load(Relaxed) == seen && worked.elapsed() < LINGER {
                 std::hint::spin_loop();
             }
             let mut board = lock(&self.board);
@@ -77,54 +79,12 @@ impl Pool {
                 .unwrap_or_else(PoisonError::into_inner);
             board.asleep -= 1;
             seen = self.posted.load(Relaxed);
-            let Some((task, posters)) = board.task.clone() else { continue };
+            let Some((task, place)) = board.task.clone().filter(|_| board.vacancies > 0) else { continue };
+            board.vacancies -= 1;
             drop(board);
-            posters.avoid(&allowed);
+            place.work_beside(&last_place);
             task.help(helper);
+            (last_place, worked) = (place, Instant::now());
         }
     }
-}
-
-/// When every core is busy, Linux wakes a thread on its waker's, where the two only take turns.
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct Core(i32);
-
-#[cfg(target_os = "linux")]
-impl Core {
-    fn current() -> Self {
-        // SAFETY: this only reads a number.
-        Self(unsafe { libc::sched_getcpu() })
-    }
-
-    fn allowed() -> libc::cpu_set_t {
-        // SAFETY: all zeros is a valid set, and the size is its own.
-        unsafe {
-            let mut cores = std::mem::zeroed();
-            libc::sched_getaffinity(0, size_of_val(&cores), &raw mut cores);
-            cores
-        }
-    }
-
-    /// Moves the calling thread to another of `allowed`, if it is on this one and there is another.
-    fn avoid(self, allowed: &libc::cpu_set_t) {
-        if self == Self::current() && (0..libc::CPU_SETSIZE).contains(&self.0) {
-            let mut others = *allowed;
-            // SAFETY: the number lies in the set, and the size is its own.
-            unsafe {
-                libc::CPU_CLR(self.0 as usize, &mut others);
-                libc::sched_setaffinity(0, size_of_val(&others), &raw const others);
-            }
-        }
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-impl Core {
-    fn current() -> Self {
-        Self(0)
-    }
-
-    fn allowed() {}
-
-    fn avoid(self, (): &()) {}
 }

@@ -7,11 +7,41 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
 
+use super::cores::{self, Place};
 use super::kernels::Entry;
 use super::pool::{Pool, Task};
 
 /// How long the caller spins for the last groups before it sleeps.
 const SPINS: u64 = 4000;
+
+/// What the program has set for the whole process, or 0.
+static SET_LIMIT: AtomicI64 = AtomicI64::new(0);
+
+/// How many threads a device may use: as the program has set, else as the environment said when the
+/// device was opened, else one for each core.
+#[derive(Clone, Copy)]
+pub struct Limit {
+    pub from_environment: Option<i64>,
+}
+
+impl Limit {
+    pub fn set(threads: Option<i64>) {
+        SET_LIMIT.store(threads.unwrap_or(0), Ordering::Relaxed);
+    }
+
+    fn chosen(self) -> Option<i64> {
+        Some(SET_LIMIT.load(Ordering::Relaxed)).filter(|&threads| threads > 0).or(self.from_environment)
+    }
+
+    pub fn threads(self) -> i64 {
+        self.chosen().unwrap_or_else(|| Place::current().usable())
+    }
+
+    /// With no system call, and so perhaps out of date.
+    pub(super) fn recent(self) -> i64 {
+        self.chosen().unwrap_or_else(cores::usable)
+    }
+}
 
 /// The groups that one thread starts on. Giving it the same ones in every launch keeps their data
 /// in its cache.
@@ -29,7 +59,6 @@ struct Job {
 }
 
 impl Job {
-    #[inline(never)] // Keeps the path of small launches short.
     fn new(entry: Entry, block: *const u8, groups: i64, workers: i64) -> Arc<Self> {
         let edge = |worker: i64| groups / workers * worker + worker.min(groups % workers);
         let portions =
@@ -68,24 +97,31 @@ fn finish_streaming() {
     }
 }
 
-/// Runs groups `0..groups` on up to `threads` threads, this one among them.
+/// Runs groups `0..groups` on as many threads as `limit` allows, this one among them.
 ///
 /// # Safety
 /// `entry` must be able to run those groups on `block`.
-pub unsafe fn run(entry: Entry, block: *const u8, groups: i64, threads: i64) {
-    if threads.min(groups) > 1 {
-        return run_with_pool(Job::new(entry, block, groups, threads.min(groups)), threads);
+pub unsafe fn run(entry: Entry, block: *const u8, groups: i64, limit: Limit) {
+    if groups > 1 && limit.chosen() != Some(1) && run_with_pool(entry, block, groups, limit) {
+        return;
     }
     // SAFETY: passed on to the caller.
     (0..groups).for_each(|group| unsafe { entry(block, group) });
     finish_streaming();
 }
 
-#[inline(never)]
-fn run_with_pool(job: Arc<Job>, threads: i64) {
-    Pool::with(threads as usize - 1).post(job.clone(), job.portions.len() - 1);
-    job.work(0);
-    for turn in (0u64..).take_while(|_| job.unfinished.load(Ordering::Acquire) > 0) {
-        if turn < SPINS { std::hint::spin_loop() } else { std::thread::sleep(Duration::from_micros(20)) }
+/// Does nothing if there turns out to be one core.
+#[inline(never)] // Keeps the path of small launches short.
+fn run_with_pool(entry: Entry, block: *const u8, groups: i64, limit: Limit) -> bool {
+    let place = Place::current();
+    let workers = limit.chosen().unwrap_or_else(|| place.usable()).min(groups);
+    if workers > 1 {
+        let job = Job::new(entry, block, groups, workers);
+        Pool::of_the_process().post(job.clone(), workers as usize - 1, place);
+        job.work(0);
+        for turn in (0u64..).take_while(|_| job.unfinished.load(Ordering::Acquire) > 0) {
+            if turn < SPINS { std::hint::spin_loop() } else { std::thread::sleep(Duration::from_micros(20)) }
+        }
     }
+    workers > 1
 }

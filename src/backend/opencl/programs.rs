@@ -3,11 +3,11 @@
 use std::ffi::{CString, c_void};
 use std::ptr::null_mut;
 
-use cl3::error_codes::CL_BUILD_PROGRAM_FAILURE;
+use cl3::error_codes::{CL_BUILD_PROGRAM_FAILURE, CL_SUCCESS};
 use cl3::kernel::CL_KERNEL_WORK_GROUP_SIZE;
-use cl3::program::{CL_PROGRAM_BUILD_LOG, get_program_build_data};
+use cl3::program::CL_PROGRAM_BUILD_LOG;
 
-use super::api::{self, call, create, property, raw};
+use super::api::{self, call, create, list, property, raw};
 use super::devices::DeviceId;
 use super::handles::{Context, Kernel, Mem, Program};
 use super::signals::keeping_signal_handlers;
@@ -42,7 +42,7 @@ impl Compiler {
             let program = self.compile(context, source.text, [variant.defines(), dialect.defines()].concat())?;
             let (mut kernels, mut largest) = (Vec::new(), dialect.group);
             for (_, name) in source.kernels {
-                let (name, device) = (c_string(name), self.device.0.id());
+                let (name, device) = (c_string(name), self.device.raw());
                 // SAFETY: the name is terminated, and the property is a size_t.
                 unsafe {
                     let kernel = Kernel(create!(clCreateKernel(program.0, name.as_ptr()))?);
@@ -61,23 +61,28 @@ impl Compiler {
     fn compile(&self, context: &Context, source: &str, defines: Vec<String>) -> Result<Program> {
         let division = if self.rounds_division { " -cl-fp32-correctly-rounded-divide-sqrt" } else { "" };
         let options = c_string(&format!("-cl-std=CL1.2 -w{division} -D{}", defines.join(" -D")));
-        let (text, length, device) = (source.as_ptr().cast(), source.len(), self.device.0.id());
+        let (text, length, device) = (source.as_ptr().cast(), source.len(), self.device.raw());
         // SAFETY: the source is passed with its length, and the options are terminated.
         keeping_signal_handlers(|| unsafe {
             let program =
                 Program(create!(clCreateProgramWithSource(context.0, 1, &raw const text, &raw const length))?);
             let status = raw!(clBuildProgram(program.0, 1, &raw const device, options.as_ptr(), None, null_mut()));
-            if status == CL_BUILD_PROGRAM_FAILURE {
-                let log = get_program_build_data(program.0, device, CL_PROGRAM_BUILD_LOG).unwrap_or_default();
-                return Err(explain_build(String::from_utf8_lossy(&log).trim_matches(['\0', ' ', '\n'])));
+            if status == CL_SUCCESS {
+                return Ok(program);
             }
-            api::check("clBuildProgram", status).map(|()| program)
+            let log = list!(u8, clGetProgramBuildInfo(program.0, device, CL_PROGRAM_BUILD_LOG)).unwrap_or_default();
+            Err(explain_build(status, &api::text(log)))
         })
     }
 }
 
 /// Drivers give one status for a bad kernel and for files of their own that they cannot write.
-fn explain_build(log: &str) -> Error {
+fn explain_build(status: i32, log: &str) -> Error {
+    if status != CL_BUILD_PROGRAM_FAILURE {
+        let mut failure = api::failure("clBuildProgram", status);
+        failure.message += &format!(". The driver says: {log:?}");
+        return failure;
+    }
     if log.lines().any(|line| line.contains("error") && line.contains(".cl")) {
         return error!(Runtime, "the OpenCL compiler rejected a kernel:\n{log}");
     }

@@ -11,11 +11,10 @@ use cl3::context::CL_CONTEXT_PLATFORM;
 use cl3::event::{CL_COMPLETE, CL_EVENT_COMMAND_EXECUTION_STATUS};
 use cl3::memory::*;
 
-use super::api::{call, check_process, create, failure, property};
+use super::api::{call, check_process, create, failure, property, starting};
 use super::devices::DeviceId;
 use super::handles::{CommandQueue, Context, Event, Mem};
 use super::programs::{Arguments, Built, Compiler};
-use super::signals::keeping_signal_handlers;
 use crate::backend::interface::{Allocation, Backend, Launch, Size};
 use crate::backend::process::lock;
 use crate::backend::sources::{self, SOURCES};
@@ -37,10 +36,10 @@ pub struct Queue {
 
 impl Queue {
     pub fn new(device: DeviceId) -> Result<Self> {
-        let (id, platform) = (device.0.id(), device.0.platform().map_err(|cause| failure("clGetDeviceInfo", cause.0))?);
+        let (id, platform) = (device.raw(), device.platform()?);
         let properties = [CL_CONTEXT_PLATFORM, platform as isize, 0];
         // SAFETY: the property list is terminated, and the device list has the stated length.
-        keeping_signal_handlers(|| unsafe {
+        starting(|| unsafe {
             let context = Context(create!(clCreateContext(properties.as_ptr(), 1, &raw const id, None, null_mut()))?);
             let queue = Arc::new(CommandQueue(create!(clCreateCommandQueue(context.0, id, 0))?));
             Ok(Self { queue, context, device })
@@ -56,10 +55,10 @@ impl Queue {
             let properties = property!(u64, clGetCommandQueueInfo(raw, CL_QUEUE_PROPERTIES))?;
             let in_order = properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0;
             ensure!(in_order, Unsupported, "the queue is out of order; rowcl needs an in-order one");
-            let device = property!(usize, clGetCommandQueueInfo(raw, CL_QUEUE_DEVICE))? as *mut c_void;
+            let device = property!(usize, clGetCommandQueueInfo(raw, CL_QUEUE_DEVICE))?;
             let context = property!(usize, clGetCommandQueueInfo(raw, CL_QUEUE_CONTEXT))? as *mut c_void;
             let context = call!(clRetainContext(context)).map(|()| Context(context))?;
-            Ok(Self { queue, context, device: DeviceId(device.into()) })
+            Ok(Self { queue, context, device: DeviceId(device) })
         }
     }
 }

@@ -1,6 +1,7 @@
 //! `all_spans`.
 
 use super::all_pooled::{AllOf, all_pooled};
+use super::reduce::empty_result;
 use super::sequences::Sequences;
 use crate::array::view::{Storage, View};
 use crate::error::{Kind, Result};
@@ -72,7 +73,7 @@ pub fn all_spans(context: &Context, x: &View, all: AllOf, empty: Option<u64>, ou
             features: Divisor::new(features),
             is_steady: is_steady.into(),
             op,
-            empty: empty.unwrap_or(0),
+            empty: empty.unwrap_or_else(|| empty_result(op, out.dtype)),
             tier: call.tuning.tier(out.count() * out.dtype.size(), true),
             skipped,
             nodes: space.operand(3),

@@ -22,6 +22,9 @@ fn bad_span(position: Position, [start, end, length]: [i64; 3]) -> Error {
         OUT_OF_ORDER => {
             error!(Value, "span {position} is [{start}, {end}); a softmax needs spans that ascend and do not overlap")
         }
+        _ if start >= 0 && end < 0 => {
+            error!(Index, "span {position} is [{start}, {end}); ends do not count from the back")
+        }
         _ => error!(Index, "span {position} is [{start}, {end}), which is outside the sequence of length {length}"),
     }
 }

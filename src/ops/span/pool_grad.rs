@@ -110,7 +110,7 @@ pub(super) fn pool_grad(call: &mut Call, grad: &View, terms: Terms, bounds: &Bou
     }
     let Some(of_x) = wanted.x else { return Ok(()) };
     if let (Some(weights), Op::Sum) = (terms.factors, terms.op) {
-        update(call, &of_terms, weights, Scaled { op: Op::Mul, alpha: 1.0 })?;
+        update(call, &of_terms, weights, Scaled { op: Op::PassOn, alpha: 1.0 })?;
     }
     let Some(index) = terms.index else { return Ok(()) };
     clear(call, of_x)?;

@@ -32,15 +32,20 @@ impl Reduction {
     }
 
     pub(super) fn outcome(self, dtype: DType) -> Outcome {
-        let minus_infinity = match dtype {
-            DType::F16 => half::f16::NEG_INFINITY.to_bits().into(),
-            DType::BF16 => half::bf16::NEG_INFINITY.to_bits().into(),
-            DType::F32 => f32::NEG_INFINITY.to_bits().into(),
-            _ => f64::NEG_INFINITY.to_bits(),
-        };
-        let empty = self.empty.unwrap_or(if self.scaled.op == Op::LogSumExp { minus_infinity } else { 0 });
+        let empty = self.empty.unwrap_or_else(|| empty_result(self.scaled.op, dtype));
         let op = if self.accumulate { Op::Add } else { Op::Copy };
         Outcome { wanted: 1, action: Action { op, alpha: self.scaled.alpha_bits(dtype) }, empty }
+    }
+}
+
+/// The bits of what `op` gives for no terms: its identity, where it has one.
+pub(super) fn empty_result(op: Op, dtype: DType) -> u64 {
+    let sign = 1 << (8 * dtype.size() - 1);
+    let [lowest, highest] = dtype.infinity().map_or([sign, sign - 1], |infinity| [sign | infinity, infinity]);
+    match op {
+        Op::Max | Op::LogSumExp => lowest,
+        Op::Min => highest,
+        _ => 0,
     }
 }
 
