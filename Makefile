@@ -15,7 +15,6 @@ SONAME := $(SHARED:.so=.so.1)
 NEED := scripts/need-packages
 PYTHON := $(TOOLS)/venv/bin/python
 WITH_TORCH := $(TOOLS)/torch/bin/python
-HELPER := python/rowcl/_native.abi3.so
 PYTEST := -m pytest --numprocesses=auto --maxprocesses=4
 KALDI := $(TOOLS)/kaldi
 C_SOURCES = $(filter-out include/rowcl.h tests/consumers/frozen/%, \
@@ -41,14 +40,9 @@ library: clang
 	install target/release/$(SHARED) build/lib/$(SONAME)
 
 # Makes python/ importable where it is.
-package: library $(HELPER)
-	ln -sf ../../target/release/$(SHARED) python/rowcl/$(SHARED)
-
-PYTHON_HEADERS = $$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')
-$(HELPER): python/rowcl/_native.c include/rowcl.h
-	@test -e "$(PYTHON_HEADERS)/Python.h" || $(NEED) python3-dev
-	$(CC) -std=c11 -O2 $(WARNINGS) -DPy_LIMITED_API=0x030B0000 -shared -fPIC -Iinclude \
-	  -isystem "$(PYTHON_HEADERS)" $(if $(filter Darwin,$(SYSTEM)),-undefined dynamic_lookup) $< -o $@
+package: library
+	PYO3_BUILD_EXTENSION_MODULE=1 cargo build --release --locked --package rowcl-python
+	install target/release/$(SHARED:librowcl%=lib_rowcl%) python/rowcl/_rowcl.abi3.so
 
 tools: $(patsubst %,$(TOOLS)/%/ready,venv torch go pocl7 ptxas $(if $(filter --quick,$(ARGS)),,intel mesa cross))
 

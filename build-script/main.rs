@@ -34,7 +34,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
-/// Also lists every variant, for the conformance checks to compile and tick off.
+/// Also lists every variant with its kernels, for the conformance checks to compile and tick off.
 fn write_opencl_sources(sources: &[Source], out: &Path) -> Result<(), Box<dyn Error>> {
     let folder = out.join("kernels");
     fs::create_dir_all(&folder)?;
@@ -46,7 +46,13 @@ fn write_opencl_sources(sources: &[Source], out: &Path) -> Result<(), Box<dyn Er
         writeln!(listing, "Source {{ text: include_str!({path:?}), kernels: &{kernels:?} }},")?;
         for dialect in [Dialect::plain(Profile::Gpu, 256), Dialect::plain(Profile::Cpu, 1)] {
             for variant in source.program.variants(dialect.profile) {
-                writeln!(variants, "-D{}", [variant.defines(), dialect.defines()].concat().join(" -D"))?;
+                let names: Vec<_> = kernels.iter().map(|kernel| kernel.1.as_str()).collect();
+                writeln!(
+                    variants,
+                    "{} -D{}",
+                    names.join(" "),
+                    [variant.defines(), dialect.defines()].concat().join(" -D")
+                )?;
             }
         }
     }

@@ -175,7 +175,7 @@ TEST(unknown_and_unsuitable_options_are_refused) {
   REFUSED(VALUE, "layout is 2", ALL_SPANS(ROWCL_OP_SUM, 2, 1));
   REFUSED(VALUE, "min_width is 0", ALL_SPANS(ROWCL_OP_SUM, 0, 0));
   REFUSED(VALUE, "max_width is 1", ALL_SPANS(ROWCL_OP_SUM, 0, 2));
-  REFUSED(TYPE, "integers have no mean", ALL_SPANS(ROWCL_OP_MEAN, 0, 1));
+  REFUSED(TYPE, "i32, and its mean needs floats", ALL_SPANS(ROWCL_OP_MEAN, 0, 1));
   REFUSED(VALUE, "replace is 2", rowcl_choice(ctx, 5, 2, NULL, arg(&out), NULL));
   REFUSED(VALUE, "n is -1", rowcl_choice(ctx, -1, 1, NULL, arg(&out), NULL));
 }

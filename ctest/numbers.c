@@ -55,6 +55,10 @@ double decode(uint32_t dtype, const void *element) {
       return *(const double *)element;
     case ROWCL_I8:
       return *(const int8_t *)element;
+    case ROWCL_I16:
+      return *(const int16_t *)element;
+    case ROWCL_U64:
+      return (double)*(const uint64_t *)element;
     case ROWCL_U16:
       return *(const uint16_t *)element;
     case ROWCL_U32:
@@ -81,8 +85,12 @@ void encode(uint32_t dtype, void *element, double value) {
     case ROWCL_F64:
       *(double *)element = value;
       break;
+    case ROWCL_U64:
+      *(uint64_t *)element = (uint64_t)value;
+      break;
+    case ROWCL_I16:
     case ROWCL_U16:
-      *(uint16_t *)element = (uint16_t)value;
+      *(uint16_t *)element = (uint16_t)(int)value;
       break;
     case ROWCL_I32:
     case ROWCL_U32:

@@ -161,13 +161,14 @@ TEST(bad_pooling_is_named_and_nothing_is_written) {
   Array x = VALUES(ROWCL_F32, 1, 2, 3), out = new_array(ROWCL_F32, SHAPE(2)),
         all = new_array(ROWCL_F32, SHAPE(3));
   Array starts = VALUES(ROWCL_I32, 0, 1), ends = VALUES(ROWCL_I32, 2, 3),
-        index = VALUES(ROWCL_I32, 0, 3, -1), two = slice(x, 0, 0, 1, 2);
+        index = VALUES(ROWCL_I32, 0, 3, -1), two = slice(x, 0, 0, 1, 2),
+        complex = new_array(ROWCL_C64, SHAPE(3));
 #define POOL(index, weights, scores)                                                               \
   rowcl_span_pool(ctx, arg(&x), arg(&starts), arg(&ends), index, weights, scores, NULL, arg(&out), \
                   NULL, NULL)
   REFUSED(INDEX, "index[1] is 3", POOL(arg(&index), NULL, NULL));
   REFUSED(VALUE, "weights has shape (2,)", POOL(NULL, arg(&two), NULL));
-  REFUSED(TYPE, "weights has type i32", POOL(NULL, arg(&index), NULL));
+  REFUSED(TYPE, "weights has type c64", POOL(NULL, arg(&complex), NULL));
   REFUSED(VALUE, "only a mean takes scores", POOL(NULL, NULL, arg(&x)));
   REFUSED(VALUE, "span [1] is [1, 3); a softmax",
           rowcl_span_softmax(ctx, arg(&x), arg(&starts), arg(&ends), arg(&all), NULL));

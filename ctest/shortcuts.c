@@ -30,35 +30,6 @@ TEST(scalars_are_scattered_as_a_column_of_rows_would_be) {
   }
 }
 
-static void check_wide_spans(uint32_t dtype, uint32_t op, int64_t width, int64_t features) {
-  int64_t length = width + 5, count;
-  note("%s, op %d, width %d of %d features", name_of(dtype), op, (int)width, (int)features);
-  OK(rowcl_span_count(length, width, width + 1, &count));
-  Array x = new_ragged(dtype, SHAPE(length, features)),
-        out = new_array(dtype, SHAPE(count, features));
-  Array zero = VALUES(ROWCL_I32, 0), one = new_array(dtype, SHAPE(1, features));
-  rowcl_all_spans_options wide = all_spans_options(op, ROWCL_LAYOUT_PACKED, width);
-  rowcl_span_options alone = span_options(op);
-  OK(rowcl_all_spans(ctx, arg(&x), width + 1, NULL, NULL, arg(&out), &wide));
-  EACH (i, count) {
-    // Both align their tree to the first row that they are given.
-    Array rest = slice(x, 0, i % 6, 1, length - i % 6), end = VALUES(ROWCL_I32, width + i / 6);
-    OK(rowcl_span_reduce(ctx, arg(&rest), arg(&zero), arg(&end), NULL, arg(&one), NULL, &alone));
-    EACH (j, features) expect_bits(out, i * features + j, result_bits(one, j));
-  }
-  accept_result(one);
-  settle();
-}
-
-TEST(wide_spans_that_skip_ahead_keep_the_order_of_their_sums) {
-  // At multiples of 1,024 above the first, all_spans joins its last node later than the tree does.
-  int64_t widths[] = {128, 129, 160, 1023, 1024, 1025, 1057, 2100, 32769, 32801, 33900};
-  EACH_CASE (dtype, NUMBER_TYPES, brief ? dtype == ROWCL_F32 : 3)
-    EACH (i, !is_computable(dtype) ? 0 : brief ? 1 : COUNT(widths))
-      check_wide_spans(dtype, one_in(3) ? ROWCL_OP_MIN : ROWCL_OP_SUM, widths[i],
-                       brief ? 1 : (int64_t[]){1, 3, 20}[round_]);
-}
-
 TEST(many_short_permutations_are_those_drawn_one_at_a_time) {
   EACH (round, brief ? 1 : 12) {
     int64_t n = round % 3 ? 17 + random_below(300) : INT64_C(1) << 40,

@@ -244,7 +244,7 @@ TEST(an_empty_extreme_is_the_identity_of_its_op) {
   EACH_CASE (dtype, ((uint32_t[]){ROWCL_F32, ROWCL_F16, ROWCL_BF16, ROWCL_I32, 0}), 1) {
     for (uint32_t op = ROWCL_OP_MIN; op <= ROWCL_OP_MAX; op++) {
       bool max = op == ROWCL_OP_MAX;
-      double none = is_float(dtype) ? (max ? -INFINITY : INFINITY) : max ? INT32_MIN : INT32_MAX;
+      double none = is_float(dtype) ? (max ? -HUGE_VAL : HUGE_VAL) : max ? INT32_MIN : INT32_MAX;
       Array x = VALUES(dtype, -3, -1), starts = VALUES(ROWCL_I32, 0, 1, -1, 2),
             ends = VALUES(ROWCL_I32, 2, 1, -1, 1);
       Array given = new_array(dtype, SHAPE(4)), all = new_array(dtype, SHAPE(2, 2));

@@ -54,6 +54,7 @@
 
 // Two f64.
 #define ROWCL_C128 15
+#define ROWCL_OPAQUE 2147483648
 
 #define ROWCL_MAX_RANK 8
 

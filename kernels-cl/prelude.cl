@@ -18,6 +18,12 @@
 #pragma OPENCL FP_CONTRACT OFF
 
 #define INLINE static inline __attribute__((always_inline))
+// For rare code. A CPU keeps one copy, which is soon compiled; a call would cost a GPU a stack.
+#if GPU
+#define OUTLINED INLINE
+#else
+#define OUTLINED static __attribute__((noinline))
+#endif
 #ifdef BUILT_IN
 #define KERNEL INLINE void
 #elif GPU

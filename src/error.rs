@@ -42,22 +42,24 @@ impl Failure {
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// `error!(Value, "...")` makes an error of that kind from a format string.
-macro_rules! error {
+#[macro_export]
+macro_rules! error_of_kind {
     ($kind:ident, $($message:tt)+) => {
         $crate::error::Failure::new($crate::error::Kind::$kind, format_args!($($message)+))
     };
 }
 
 /// Returns `error!(...)` unless the condition holds.
+#[macro_export]
 macro_rules! ensure {
     ($condition:expr, $($error:tt)+) => {
         if !$condition {
-            return Err($crate::error::error!($($error)+));
+            return Err($crate::error::error!($($error)+).into());
         }
     };
 }
 
-pub(crate) use {ensure, error};
+pub use {ensure, error_of_kind as error};
 
 impl From<TryReserveError> for Error {
     fn from(_: TryReserveError) -> Self {

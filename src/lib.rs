@@ -1,25 +1,24 @@
 //! Masks, rows, sampling and spans on any OpenCL device, or on the host's own threads.
 //!
-//! The C ABI in `ffi` is the only public surface. Each module below imports only from those before
-//! it. docs/architecture.md has the tour.
+//! The C ABI in `ffi` is the only stable surface. The other modules are public for the Python binding
+//! alone. Each imports only from those before it. docs/architecture.md has the tour.
 
-mod error;
+pub mod error;
 
-#[allow(dead_code)] // Some of it is for the build script.
-mod kernel;
+pub mod kernel;
 
 #[allow(unsafe_code)]
-mod backend;
+pub mod backend;
 
-mod array;
+pub mod array;
 
 mod layout;
 
-mod runtime;
+pub mod runtime;
 
-mod ops;
+pub mod ops;
 
-#[allow(unsafe_code)]
+#[allow(unsafe_code, clippy::missing_safety_doc)] // The module says once what all its functions ask.
 mod ffi;
 
 #[cfg(test)]

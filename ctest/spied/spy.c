@@ -59,11 +59,14 @@ static void note_transfer(size_t bytes, cl_bool blocks) {
 #define NOTHING (void)0
 #define EVENTS cl_uint waits, const cl_event *before, cl_event *event
 
-static void log_kernel(cl_program program, const char *name) {
+static void log_launch(cl_kernel kernel) {
   const char *path = getenv("SPY_LOG");
   if (!path) return;
+  cl_program program;
   cl_device_id device;
-  char options[512];
+  char name[64], options[512];
+  clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, sizeof name, name, NULL);
+  clGetKernelInfo(kernel, CL_KERNEL_PROGRAM, sizeof program, &program, NULL);
   clGetProgramInfo(program, CL_PROGRAM_DEVICES, sizeof device, &device, NULL);
   clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_OPTIONS, sizeof options, options, NULL);
   FILE *log = fopen(path, "a");
@@ -155,7 +158,7 @@ CREATE(cl_mem, clCreateSubBuffer,
         cl_int *status),
        (parent, flags, type, region, status), NOTHING)
 CREATE(cl_kernel, clCreateKernel, (cl_program program, const char *name, cl_int *status),
-       (program, name, status), log_kernel(program, name))
+       (program, name, status), NOTHING)
 
 STATUS(clRetainMemObject, (cl_mem mem), (mem), spy.live_references++)
 
@@ -217,6 +220,7 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
                       : REAL(clEnqueueNDRangeKernel)(queue, kernel, rank, offset, all, group, waits,
                                                      before, event);
   if (status != CL_SUCCESS) return status;
+  log_launch(kernel);
   spy.launches++, spy.live_references += event != NULL, spy.items += *all;
   if (*all > spy.most_items) spy.most_items = *all;
   return status;

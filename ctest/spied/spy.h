@@ -1,6 +1,6 @@
 // Stands between rowcl and the OpenCL loader, when OPENCL_DYLIB_PATH names it.
 //
-// SPY_LOG=file            appends the build options and the name of each kernel that is made
+// SPY_LOG=file            appends the name and the build options of each kernel that is launched
 // SPY_OLD=a  SPY_NEW=b    replaces a by b in kernel sources
 // SPY_OCLGRIND=1          spares Oclgrind two causes of false reports
 // SPY_KERNEL_GROUP=32     lets kernels that use local memory take groups of at most that size

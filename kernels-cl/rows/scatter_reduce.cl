@@ -1,7 +1,9 @@
 // Reduces each cluster of source rows into the row that its key names. A work-item takes strips of
 // one node or one cluster; large clusters are joined from nodes, so none has long to wait.
 
-#define SOME_ARE_DIRECT
+#if defined(F32) && defined(SUM) && LANES > 1
+#define TIGHT
+#endif
 
 #include "rows/bank.cl"
 #include "shared/clusters.cl"
@@ -25,7 +27,7 @@ INLINE void load_term(const Terms *terms, long i, long column, Partial *term) {
 }
 
 INLINE Terms find_terms(const Grid *grid, const ScatterTerms *all, long outer) {
-  Terms terms = {find_matrix(grid, &all->src, outer), find_entries(all->entries, 0), all->op,
+  Terms terms = {find_data(grid, &all->src, outer), find_entries(all->entries, 0), all->op,
                  rows_ahead(grid, all->tier)};
   return terms;
 }
@@ -33,8 +35,8 @@ INLINE Terms find_terms(const Grid *grid, const ScatterTerms *all, long outer) {
 KERNEL build_level(const BuildScatterLevel *p, long group) {
   Tile tile = find_tile(&p->grid, work_item(group));
   Terms terms = find_terms(&p->grid, &p->terms, tile.outer);
-  Tree tree = {&terms, terms.entries.layout.count,
-               find_partials(&p->grid, p->terms.nodes, tile.outer), 0};
+  Tree tree = {&terms, find_partials(&p->grid, p->terms.nodes, tile.outer),
+               terms.entries.layout.count};
   build_cluster_nodes(&p->grid, tile, &tree, &terms.entries, (int)p->level);
 }
 
@@ -68,8 +70,7 @@ HEAVY_KERNEL scatter_reduce(const ScatterReduce *p, long group) {
   const Grid *grid = &p->grid;
   Tile tile = find_tile(grid, work_item(group));
   Terms terms = find_terms(grid, &p->terms, tile.outer);
-  Tree tree = {&terms, terms.entries.layout.count, find_partials(grid, p->terms.nodes, tile.outer),
-               p->terms.longest_direct};
+  Tree tree = {&terms, find_partials(grid, p->terms.nodes, tile.outer), terms.entries.layout.count};
   long within_bank = matrix_offset(grid, &p->dsts.layout.within_row, tile.outer);
   ulong row_mask = (1ul << p->row_bits) - 1;
   EACH_ROW (row, tile) {
@@ -86,17 +87,22 @@ HEAVY_KERNEL scatter_reduce(const ScatterReduce *p, long group) {
                      last,
                      count,
                      p->alpha};
+    target.dst.stored = (uint)p->stored;
+    Run run = {first, first, count - (count < FAN),
+               count > p->terms.longest_direct ? ALL_LEVELS : 0};
     EACH_STRIP (piece, tile) {
       Strip strip = find_strip(grid, tile, piece);
       Partial total[STRIP];
-      if (count > 1) join_range(&tree, first, 0, count - (count < FAN), strip, total);
+      if (count > 1) join_run(&tree, &run, strip, total);
       int done = 0;
-#if STRIP > 1 && LANES > 1 && defined(SUM)
+#if !GPU && defined(TIGHT)
       // The same steps, with all that the usual case knows made constant.
-      if (terms.op == OP_ADD && target.dst.column == SIZE) {
+      if (terms.op == OP_ADD && target.dst.column == SIZE && target.dst.stored == OWN_TYPE &&
+          terms.src.stored == OWN_TYPE) {
         Terms adding = {terms.src, terms.entries, OP_ADD, terms.lead};
         Target dense = target;
         dense.dst.column = adding.src.column = SIZE;
+        dense.dst.stored = adding.src.stored = OWN_TYPE;
         for (; done < whole_vectors(strip); done++)
           finish_vector(&adding, dense, unbounded(strip), done, total);
       }

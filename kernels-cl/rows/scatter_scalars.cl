@@ -1,8 +1,8 @@
 // Sums scalars into their places with no sort, for the cpu profile. One work-item goes through them
 // in order, and every place keeps the unfinished nodes of its own tree (tree_order.cl).
 
+#include "shared/codec.cl"
 #include "shared/fault.cl"
-#include "shared/number.cl"
 
 typedef struct {
   uint count;
@@ -20,7 +20,7 @@ INLINE void carry(global Slot *slot, global Numbers *waiting) {
   }
 }
 
-INLINE void add_terms(const ScatterScalars *p, long size) {
+INLINE void add_terms(const ScatterScalars *p, long size, uint stored) {
   global Slot *slots = (global Slot *)p->slots;
   Address index = list_item(p->index.list, 0), src = list_item(p->src, 0);
   long index_step = p->index.list.step, src_step = p->src.step;
@@ -32,7 +32,7 @@ INLINE void add_terms(const ScatterScalars *p, long size) {
       row += p->index.height;
     }
     global Slot *slot = slots + row;
-    slot->recent = plus(slot->recent, decode(*(global WORD *)src));
+    slot->recent = plus(slot->recent, decode(load_as(stored, src, SIZE, 0, 1)));
     if (RARELY(++slot->count % FAN == 0))
       carry(slot, (global Numbers *)p->waiting + row * p->levels);
   }
@@ -45,10 +45,13 @@ KERNEL scatter_scalars(const ScatterScalars *p, long group) {
   long height = p->index.height;
   for (long row = 0; row < height; row++) slots[row].count = 0, slots[row].recent = NO_TERMS;
 
-  if (p->index.list.size == 8)
-    add_terms(p, 8);
+  // The loop is a few instructions long, so what it asks of each term is made constant.
+  if (p->action.from != OWN_TYPE)
+    add_terms(p, p->index.list.size, p->action.from);
+  else if (p->index.list.size == 8)
+    add_terms(p, 8, OWN_TYPE);
   else
-    add_terms(p, 4);
+    add_terms(p, 4, OWN_TYPE);
 
   for (long row = 0; row < height; row++) {
     uint count = slots[row].count;
@@ -57,8 +60,10 @@ KERNEL scatter_scalars(const ScatterScalars *p, long group) {
     for (int level = highest_bit(count) / FAN_BITS; level > 0; level--)
       if ((count >> (level * FAN_BITS)) % FAN != 0)
         sum = plus(sum, waiting[row * p->levels + level - 1]);
-    global WORD *dst = (global WORD *)list_item(p->dst, row);
+    Address dst = list_item(p->dst, row);
+    Numbers old = decode(load_as(p->action.to, dst, SIZE, 0, 1));
     sum = finish(plus(sum, slots[row].recent), p->action.op, count);
-    *dst = encode(apply(p->action.op, from_bits(p->action.alpha), sum, decode(*dst)));
+    sum = apply(p->action.op, from_bits(p->action.alpha), sum, old);
+    store_as(p->action.to, dst, SIZE, 0, 1, encode(sum));
   }
 }

@@ -28,8 +28,6 @@
 #define NEVER (SIGN + INFINITE)
 #define ALWAYS (SIGN - INFINITE)
 
-typedef VECTOR(float) Floats;
-
 struct Source {
   Matrix logits, allowed;
   bool has_allowed;

@@ -11,8 +11,6 @@
 #include "sample/weights.cl"
 #include "shared/best.cl"
 
-typedef VECTOR(float) Floats;
-
 // ln(1 + f) for f in [-0.293, 0.415], by a polynomial good to 2^-26.
 INLINE Floats log_one_plus(Floats f) {
   Floats q = (Floats)(-0x1.3a6096p-4f);

@@ -8,6 +8,7 @@ typedef struct {
 typedef struct {
   Address base;
   long row, column;
+  uint stored;  // only for Data
 } Matrix;
 
 // Empty for the surplus work-items of the last group.
@@ -43,6 +44,13 @@ INLINE long matrix_offset(const Grid *grid, const Layout *layout, long outer) {
 INLINE Matrix find_matrix(const Grid *grid, const Operand *operand, long outer) {
   const Layout *layout = &operand->layout;
   Matrix matrix = {operand->data + matrix_offset(grid, layout, outer), layout->row, layout->column};
+  return matrix;
+}
+
+INLINE Matrix find_data(const Grid *grid, const Data *data, long outer) {
+  const Layout *layout = &data->at.layout;
+  Matrix matrix = {data->at.data + matrix_offset(grid, layout, outer), layout->row, layout->column,
+                   (uint)data->stored};
   return matrix;
 }
 

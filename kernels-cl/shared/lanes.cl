@@ -21,6 +21,8 @@
 
 typedef VECTOR(WORD) Words;
 typedef VECTOR(uchar) Bytes;
+typedef VECTOR(ushort) Ushorts;
+typedef VECTOR(float) Floats;
 typedef VECTOR(int) Ints;
 typedef VECTOR(uint) Uints;
 typedef VECTOR(long) Longs;

@@ -1,8 +1,9 @@
-// Arithmetic on an element type. Halves widen to float, and round once on the way out.
+// Arithmetic in a work type.
 //
-// -D one of F16, BF16, F32, F64, I32, I64; for any other type this file is empty
+// -D F32, F64 or I64; or F16 or BF16, for elements that are worked on as floats
+// For an unsigned word this file is empty.
 
-#include "shared/lanes.cl"
+#include "shared/halves.cl"
 
 #if !defined(U8) && !defined(U16) && !defined(U32) && !defined(U64) && !defined(NO_ARITHMETIC)
 #define ARITHMETIC
@@ -12,8 +13,6 @@
 #define NUMBER double
 #elif defined(I64)
 #define NUMBER long
-#elif defined(I32)
-#define NUMBER int
 #else
 #define NUMBER float
 #endif
@@ -28,57 +27,25 @@
 
 typedef VECTOR(NUMBER) Numbers;
 typedef VECTOR(FLAG) Flags;
+typedef VECTOR(UNSIGNED) Bits;
 DEFINE_ACCESS(numbers_at, NUMBER)
 DEFINE_ACCESS(flags, FLAG)
 
-#if defined(F16) && CONVERTS_HALVES
-// No float here is denormal: a denormal half is a whole number of 2^-24.
-INLINE Numbers decode(Words words) {
-  Uints bits = CONVERT(uint, words), size = bits & 0x7fffu;
-  Uints wide = (size << 13) + (size >= 0x7c00u ? (Uints)0x70000000u : (Uints)0x38000000u);
-  Uints tiny = AS(uint, CONVERT(float, size) * 0x1p-24f);
-  return AS(float, (size < 0x400u ? tiny : wide) | (bits ^ size) << 16);
-}
-INLINE Words encode(Numbers x) {
-  Uints bits = AS(uint, x), size = bits & 0x7fffffffu;
-  Uints nearest_even = (size - 0x38000000u + 0xfffu + ((size >> 13) & 1u)) >> 13;
-  // Beside 0.5, floats are 2^-24 apart.
-  Uints tiny = AS(uint, AS(float, size) + 0.5f) - 0x3f000000u;
-  Uints narrow = size < 0x38800000u ? tiny : LESSER(nearest_even, (Uints)0x7c00u);
-  return CONVERT(ushort, (size > 0x7f800000u ? (Uints)0x7e00u : narrow) | (bits ^ size) >> 16);
-}
-#elif defined(F16)
-#if LANES == 1
-#define LOAD_HALVES vload_half
-#define STORE_HALVES vstore_half_rte
-#else
-#define LOAD_HALVES JOIN(vload_half, LANES)
-#define STORE_HALVES JOIN(JOIN(vstore_half, LANES), _rte)
-#endif
-INLINE Numbers decode(Words words) { return LOAD_HALVES(0, (const half *)&words); }
-INLINE Words encode(Numbers x) {
-  Words words = (Words)0;
-  STORE_HALVES(x, 0, (half *)&words);
-  // AMD's compiler fuses a product and this rounding into an instruction that turns -0 into +0.
-  return GPU ? words | CONVERT(ushort, AS(uint, x) >> 16 & 0x8000u) : words;
-}
+#if defined(F16)
+INLINE Numbers decode(Words words) { return from_f16(words); }
+INLINE Words encode(Numbers x) { return to_f16(x); }
 #elif defined(BF16)
-INLINE Numbers decode(Words words) { return AS(float, CONVERT(uint, words) << 16); }
-INLINE Words encode(Numbers x) {
-  Uints bits = AS(uint, x);
-  Uints nearest_even = (bits + 0x7fffu + ((bits >> 16) & 1u)) >> 16;
-  // Rounding could carry a NaN into an infinity.
-  return CONVERT(ushort, x == x ? nearest_even : (bits >> 16) | 0x40u);
-}
+INLINE Numbers decode(Words words) { return from_bf16(words); }
+INLINE Words encode(Numbers x) { return to_bf16(x); }
 #else
 INLINE Numbers decode(Words words) { return AS(NUMBER, words); }
 INLINE Words encode(Numbers x) { return AS(WORD, x); }
 #endif
 
 // A number that the host passed as its bits.
-INLINE Numbers from_bits(ulong bits) { return AS(NUMBER, (VECTOR(UNSIGNED))((UNSIGNED)bits)); }
+INLINE Numbers from_bits(ulong bits) { return AS(NUMBER, (Bits)((UNSIGNED)bits)); }
 
-#if defined(I32) || defined(I64)
+#ifdef I64
 // Only unsigned arithmetic is defined to wrap.
 INLINE Numbers plus(Numbers a, Numbers b) { return AS(NUMBER, AS(UNSIGNED, a) + AS(UNSIGNED, b)); }
 INLINE Numbers times(Numbers a, Numbers b) { return AS(NUMBER, AS(UNSIGNED, a) * AS(UNSIGNED, b)); }
@@ -90,7 +57,6 @@ INLINE Numbers mean_of(Numbers sum, long count) { return sum; }
 INLINE Numbers passed_on(Numbers gradient, Numbers factor) { return times(gradient, factor); }
 #define FLOATING 0
 #define NO_TERMS ((Numbers)0)
-#define ORDER_BITS ((UNSIGNED)-1)
 #else
 INLINE Numbers plus(Numbers a, Numbers b) { return a + b; }
 INLINE Numbers times(Numbers a, Numbers b) { return a * b; }
@@ -111,15 +77,17 @@ INLINE Numbers passed_on(Numbers gradient, Numbers factor) {
 #define FLOATING 1
 // Adding -0 changes nothing, not even the sign of a zero.
 #define NO_TERMS ((Numbers)((NUMBER)-0.0f))
-#define ORDER_BITS ((UNSIGNED)1 << (8 * sizeof(UNSIGNED) - 1))
 #endif
 
-// Reverses the order for OP_MIN, losslessly, so that the code for max serves both.
+// Changes the order, losslessly, so that the code for max serves min and unsigned numbers too.
 INLINE Numbers oriented(Numbers x, long op) {
 #ifdef SUM
   return x;
 #endif
-  return AS(NUMBER, AS(UNSIGNED, x) ^ (UNSIGNED)(op == OP_MIN ? ORDER_BITS : 0));
+  UNSIGNED sign = (UNSIGNED)1 << (8 * sizeof(UNSIGNED) - 1);
+  UNSIGNED flipped = op != OP_MIN ? 0 : FLOATING ? sign : ~(UNSIGNED)0;
+  if (!FLOATING && op >= OP_UNSIGNED_MIN) flipped = op == OP_UNSIGNED_MIN ? ~sign : sign;
+  return AS(NUMBER, AS(UNSIGNED, x) ^ flipped);
 }
 
 // Whether a later term replaces the maximum so far: ties keep the earlier, the first NaN stays.
@@ -144,13 +112,13 @@ INLINE Numbers apply(long op, Numbers alpha, Numbers x, Numbers dst) {
   if (op == OP_ADD) return add_scaled(alpha, x, dst);
   if (op == OP_MUL) return times(dst, x);
   if (op == OP_PASS_ON) return passed_on(dst, x);
-  if (op == OP_MIN || op == OP_MAX)
+  if (op == OP_MIN || op == OP_MAX || op >= OP_UNSIGNED_MIN)
     return oriented(maximum(oriented(dst, op), oriented(x, op)), op);
   return times(alpha, x);
 }
 
 INLINE bool reads_destination(long op) {
-  return (op >= OP_ADD && op <= OP_MAX) || op == OP_PASS_ON;
+  return (op >= OP_ADD && op <= OP_MAX) || op >= OP_PASS_ON;
 }
 
 #endif

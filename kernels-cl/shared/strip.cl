@@ -6,8 +6,7 @@
 // Loads are then always whole, and only the final store skips the lanes that an earlier vector
 // owns. The host uses LANES = 1 for rows that are shorter than a vector or not contiguous.
 
-#include "shared/grid.cl"
-#include "shared/number.cl"
+#include "shared/data.cl"
 
 typedef struct {
   long piece, last_column;
@@ -56,20 +55,21 @@ INLINE long rows_ahead(const Grid *grid, long tier) {
   return tier == TIER_CACHE || GPU ? 0 : LESSER(32, 1 + BYTES_AHEAD / bytes);
 }
 
+// From the matrix whose rows the host has found to be contiguous.
 INLINE Numbers load_numbers(Matrix matrix, long row, long column) {
+  if (IS_FOREIGN(matrix.stored)) return load_data(matrix, row, column, 0, LANES);
   if (LANES > 1) matrix.column = SIZE;
   return decode(load_words(cell(matrix, row, column), matrix.column, 0, LANES));
 }
 
-INLINE void store_vector(Matrix out, long row, Strip strip, int v, Words words) {
-  store_words(cell(out, row, column_of(strip, v)), out.column, first_lane(strip, v), LANES, words);
+INLINE void store_vector(Matrix out, long row, Strip strip, int v, Numbers x) {
+  store_data(out, row, column_of(strip, v), first_lane(strip, v), LANES, x);
 }
 
 // out op= alpha * x
 INLINE void apply_vector(Matrix out, long row, Strip strip, int v, Action action, Numbers x) {
-  Words old = (Words)0;
+  Numbers old = (Numbers)0;
   if (reads_destination(action.op))
-    old = load_words(cell(out, row, column_of(strip, v)), out.column, first_lane(strip, v), LANES);
-  store_vector(out, row, strip, v,
-               encode(apply(action.op, from_bits(action.alpha), x, decode(old))));
+    old = load_data(out, row, column_of(strip, v), first_lane(strip, v), LANES);
+  store_vector(out, row, strip, v, apply(action.op, from_bits(action.alpha), x, old));
 }

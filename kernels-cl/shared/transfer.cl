@@ -1,8 +1,8 @@
 // What walk.cl does to a row that comes from one source: a bit-exact copy for a word type,
 // dst op= alpha * src for a number type.
 
+#include "shared/codec.cl"
 #include "shared/grid.cl"
-#include "shared/number.cl"
 
 #define ONE_SOURCE
 
@@ -54,10 +54,14 @@ INLINE void load_inputs(const Route *route, Action action, long column, int firs
   loaded->src = loaded->dst = (Packed)0;
   loaded->zero = route->zero;
   if (route->zero) return;
-  loaded->src = load_packed(route->src + column * route->src_step, route->src_step, first, last);
+  Address src = route->src + column * route->src_step;
 #ifdef ARITHMETIC
+  loaded->src = load_as(action.from, src, route->src_step, first, last);
+  Address dst = route->out + column * route->out_step;
   if (reads_destination(action.op))
-    loaded->dst = load_packed(route->out + column * route->out_step, route->out_step, first, last);
+    loaded->dst = load_as(action.to, dst, route->out_step, first, last);
+#else
+  loaded->src = load_packed(src, route->src_step, first, last);
 #endif
 }
 

@@ -1,4 +1,6 @@
 // Joins terms in the order of tree_order.cl, a strip at a time. partial.cl has the modes.
+// A file that defines TIGHT gets more of a CPU's loops spelt out, which takes twice as long to
+// compile.
 #include "shared/partial.cl"
 #include "shared/strip.cl"
 #include "shared/tree_order.cl"
@@ -19,12 +21,20 @@ INLINE void store_partials(PartialRows rows, long row, Strip strip, const Partia
 
 typedef struct {
   const Terms *terms;
-  long term_count;
   PartialRows nodes;
-  // A range of up to this many terms, which is below FAN^2, works out its own nodes. That costs a
-  // GPU registers, so there the kernel's file must define SOME_ARE_DIRECT.
-  long longest_direct;
+  long places;
+  bool slides;
 } Tree;
+
+typedef struct {
+  // Of its first term, among the terms and among the tree's places.
+  long position, place;
+  long count;
+  // Of its nodes that are stored. Those of one level more are worked out as they are needed.
+  int levels;
+} Run;
+
+#define ALL_LEVELS 63
 
 #if GPU
 
@@ -66,6 +76,11 @@ INLINE void join_terms(const Terms *terms, long position, int count, Strip strip
 // The vectors whose partials fit the registers, and the rows that a CPU can follow side by side.
 #define HELD (sizeof(Partial) <= 64 ? 4 : sizeof(Partial) <= 128 ? 2 : 1)
 #define ROWS_AT_ONCE 8
+#ifdef TIGHT
+#define JOINING INLINE
+#else
+#define JOINING OUTLINED
+#endif
 
 // Joins terms [begin, end) to `held` vectors from v on, or starts them with the first.
 INLINE void join_held(const Terms *terms, long begin, long end, bool starts, Strip strip, int v,
@@ -85,8 +100,8 @@ INLINE void join_held(const Terms *terms, long begin, long end, bool starts, Str
     set_partial(total + v + j, sums + j);
 }
 
-INLINE void join_terms(const Terms *terms, long position, int count, Strip strip, Partial *total) {
-#if LANES == 1 && defined(SUM)
+JOINING void join_terms(const Terms *terms, long position, int count, Strip strip, Partial *total) {
+#if LANES == 1 && defined(TIGHT)
   // Each addition waits for the last, so a node is short enough code that the CPU starts the next.
   if (strip.count == 1 && count == FAN) {
     Partial sum;
@@ -103,12 +118,14 @@ INLINE void join_terms(const Terms *terms, long position, int count, Strip strip
     int v = 0;
     ROLLED for (; v + HELD <= strip.count; v += HELD)
       join_held(terms, begin, end, first == 0, strip, v, HELD, total);
-    if (HELD > 2 && strip.count - v == 3)
-      join_held(terms, begin, end, first == 0, strip, v, 3, total);
-    if (HELD > 2 && strip.count - v == 2)
-      join_held(terms, begin, end, first == 0, strip, v, 2, total);
-    if (HELD > 1 && strip.count - v == 1)
+#ifdef TIGHT
+    if (strip.count - v == 3) join_held(terms, begin, end, first == 0, strip, v, 3, total);
+    if (strip.count - v == 2) join_held(terms, begin, end, first == 0, strip, v, 2, total);
+    if (strip.count - v == 1) join_held(terms, begin, end, first == 0, strip, v, 1, total);
+#else
+    ROLLED for (; HELD > 1 && v < strip.count; v++)
       join_held(terms, begin, end, first == 0, strip, v, 1, total);
+#endif
   }
 }
 
@@ -133,51 +150,52 @@ INLINE void join_part(Partial *total, const Partial *part, bool first, Strip str
   }
 }
 
-INLINE void join_siblings(const Tree *tree, Siblings siblings, long position, bool direct,
-                          Strip strip, Partial *total) {
-  if (siblings.level > 0 && !direct) {
-    long row = node_row(tree->term_count, siblings.level, position);
-    EACH_OF_STRIP (v, strip) load_partial(tree->nodes, row, strip.piece + v, total + v);
-    for (int i = 1; i < siblings.count; i++)
-      EACH_OF_STRIP (v, strip) {
-        Partial node;
-        load_partial(tree->nodes, row + i, strip.piece + v, &node);
-        join(total + v, &node);
-      }
-    return;
-  }
-  bool of_nodes = direct && siblings.level > 0;
-  for (int i = 0; i < (of_nodes ? siblings.count : 1); i++) {
-    Partial spare[STRIP], *part = room_for_part(total, spare, i == 0);
-    join_terms(tree->terms, position + i * FAN, of_nodes ? FAN : siblings.count, strip, part);
-    join_part(total, part, i == 0, strip);
+OUTLINED void join_nodes(const Tree *tree, int level, long place, int count, Strip strip,
+                         Partial *total) {
+  long row = node_row(tree->places, tree->slides, level, place);
+  long step = tree->slides ? node_size(level) : 1;
+  EACH_OF_STRIP (v, strip) load_partial(tree->nodes, row, strip.piece + v, total + v);
+  ROLLED for (int i = 1; i < count; i++)
+    EACH_OF_STRIP (v, strip) {
+      Partial node;
+      load_partial(tree->nodes, row + i * step, strip.piece + v, &node);
+      join(total + v, &node);
+    }
+}
+
+// Joins `count` nodes of `level`, or terms, from `done` terms into the run on.
+INLINE void join_level(const Tree *tree, const Run *run, long done, int level, int count,
+                       Strip strip, Partial *total) {
+  if (level == 0)
+    join_terms(tree->terms, run->position + done, count, strip, total);
+  else
+    join_nodes(tree, level, run->place + done, count, strip, total);
+}
+
+// The run has at least one term.
+INLINE void join_run(const Tree *tree, const Run *run, Strip strip, Partial *total) {
+  ROLLED for (long done = 0; done < run->count;) {
+    Siblings siblings = next_siblings(run->count - done);
+    bool are_stored = siblings.level <= run->levels;
+    Partial spare_set[STRIP], *set = room_for_part(total, spare_set, done == 0);
+    ROLLED for (int i = 0; i < (are_stored ? 1 : siblings.count); i++) {
+      Partial spare[STRIP], *part = room_for_part(set, spare, i == 0);
+      join_level(tree, run, done + i * node_size(siblings.level), siblings.level - !are_stored,
+                 are_stored ? siblings.count : FAN, strip, part);
+      join_part(set, part, i == 0, strip);
+    }
+    join_part(total, set, done == 0, strip);
+    done += terms_in(siblings);
   }
 }
 
-// Joins terms [origin + begin, origin + end) in a tree whose nodes are aligned to `origin`.
-INLINE void join_range(const Tree *tree, long origin, long begin, long end, Strip strip,
-                       Partial *total) {
-#if GPU && !defined(SOME_ARE_DIRECT)
-  bool direct = false;
-#else
-  bool direct = end - begin <= tree->longest_direct;
-#endif
-  ROLLED for (long next = begin; next < end;) {
-    Siblings siblings = first_siblings(next, end);
-    Partial spare[STRIP], *part = room_for_part(total, spare, next == begin);
-    join_siblings(tree, siblings, origin + next, direct, strip, part);
-    join_part(total, part, next == begin, strip);
-    next += terms_in(siblings);
-  }
-}
-
-// Stores the tile's columns of the node whose first term is at `position`.
-INLINE void build_node(const Grid *grid, Tile tile, const Tree *tree, int level, long position) {
-  Siblings children = {level - 1, FAN};
+// Stores the tile's columns of the node of `level` that starts the run.
+INLINE void build_node(const Grid *grid, Tile tile, const Tree *tree, int level, const Run *run) {
   EACH_STRIP (piece, tile) {
     Strip strip = find_strip(grid, tile, piece);
     Partial node[STRIP];
-    join_siblings(tree, children, position, false, strip, node);
-    store_partials(tree->nodes, node_row(tree->term_count, level, position), strip, node);
+    join_level(tree, run, 0, level - 1, FAN, strip, node);
+    store_partials(tree->nodes, node_row(tree->places, tree->slides, level, run->place), strip,
+                   node);
   }
 }

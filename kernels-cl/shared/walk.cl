@@ -7,6 +7,15 @@
 typedef struct Job Job;
 INLINE Route locate(const Job *job, long row);
 
+INLINE void store_outcome(const Loaded *loaded, Action action, Address at, long step, int first,
+                          int last) {
+#ifdef ARITHMETIC
+  store_as(action.to, at, step, first, last, outcome(loaded, action));
+#else
+  store_packed(at, step, first, last, outcome(loaded, action));
+#endif
+}
+
 // Arithmetic on doubles fills the registers at the sub-group size that Intel's compiler picks.
 #ifdef F64
 #define WALKING_KERNEL HEAVY_KERNEL

@@ -144,21 +144,44 @@ INLINE void walk_rows(const Walk *walk, const Job *job, Tile tile, long begin, l
   }
 }
 
+#ifdef ARITHMETIC
+INLINE void convert_rows(const Job *job, Tile tile, long begin, long end, Action action) {
+  EACH_ROW (row, tile) {
+    Route route = locate(job, row);
+    ROLLED for (long column = begin; column < end && route.live; column += LANES) {
+      Loaded loaded;
+      int lanes = lanes_before(end, column);
+      load_inputs(&route, action, column, 0, lanes, &loaded);
+      store_outcome(&loaded, action, route.out + column * route.out_step, route.out_step, 0, lanes);
+    }
+  }
+}
+#endif
+
 INLINE void walk_tile(const Walk *walk, Tile tile, const Job *job) {
   long begin = tile.piece * LANES, end = LESSER(tile.piece_end * LANES, walk->grid.width);
   if (begin >= end) return;
+#ifdef ARITHMETIC
+  if (IS_FOREIGN(walk->action.from) || IS_FOREIGN(walk->action.to)) {
+    convert_rows(job, tile, begin, end, walk->action);
+    return;
+  }
+  Action action = {walk->action.op, walk->action.alpha, OWN_TYPE, OWN_TYPE};
+#else
+  Action action = {OP_COPY};
+#endif
   if (walk->pace.by_column || end - begin < LANES) {
-    walk_columns(job, tile, begin, end, walk->action);
+    walk_columns(job, tile, begin, end, action);
     return;
   }
 #if defined(F32) && defined(ARITHMETIC)
   // The same steps, with the usual op made constant.
-  Action adding = {.op = OP_ADD, .alpha = walk->action.alpha};
+  Action adding = {OP_ADD, action.alpha, OWN_TYPE, OWN_TYPE};
   if (walk->action.op == OP_ADD) {
     walk_rows(walk, job, tile, begin, end, adding);
     return;
   }
 #endif
-  walk_rows(walk, job, tile, begin, end, walk->action);
+  walk_rows(walk, job, tile, begin, end, action);
 }
 #endif

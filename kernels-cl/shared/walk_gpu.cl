@@ -42,8 +42,8 @@ INLINE void walk_tile(const Walk *walk, Tile tile, const Job *job) {
     }
     UNROLLED for (int i = 0; i < IN_FLIGHT; i++) {
       const Flight *flight = flights + i;
-      store_packed(flight->out, flight->out_step, flight->first, flight->last,
-                   outcome(&flight->loaded, walk->action));
+      store_outcome(&flight->loaded, walk->action, flight->out, flight->out_step, flight->first,
+                    flight->last);
     }
     tile.piece = LESSER(tile.piece + IN_FLIGHT * walk->pace.piece_jump, grid->pieces);
   }

@@ -5,8 +5,8 @@
 //
 // -D SUM, or EXTREME: the sum so far goes to the row only if it wins from that start (leads.cl)
 
+#include "shared/data.cl"
 #include "shared/fault.cl"
-#include "shared/number.cl"
 #include "span/widths.cl"
 
 // Long sums are compensated (Kahan).
@@ -35,6 +35,7 @@ typedef struct {
   Address grad, leads;
   long grad_step, width, op;
   bool has_spans, compensated;
+  uint stored;
 } Step;
 
 INLINE Step find_step(const SpanWidths *widths, Matrix grad, Matrix leads, long start, long column,
@@ -45,7 +46,8 @@ INLINE Step find_step(const SpanWidths *widths, Matrix grad, Matrix leads, long 
                width,
                op,
                width >= widths->min_width,
-               compensated};
+               compensated,
+               grad.stored};
   return step;
 }
 
@@ -85,8 +87,7 @@ HEAVY_KERNEL all_spans_grad(const AllSpansGrad *p, long group) {
   const SpanWidths *widths = &p->widths;
   long op = p->op, compensated = p->compensated;
   Tile tile = find_tile(grid, group);
-  Matrix grad = find_matrix(grid, &p->grad, tile.outer),
-         out = find_matrix(grid, &p->out, tile.outer);
+  Matrix grad = find_data(grid, &p->grad, tile.outer), out = find_data(grid, &p->out, tile.outer);
   Matrix leads = find_matrix(grid, &p->leads, tile.outer);
   if (is_stopped(p->gate)) tile.row_end = tile.row;
   long length = is_stopped(p->gate) ? 0 : sequence_length(grid, widths, &p->lengths, tile.outer);
@@ -121,7 +122,8 @@ HEAVY_KERNEL all_spans_grad(const AllSpansGrad *p, long group) {
         bool reads = step.has_spans && i * benches >= first && i * benches < last;
         loaded[i] = (Packed)0;
         if (reads)
-          loaded[i] = load_packed(step.grad + i * benches * grad.row, grad.column, 0, lanes);
+          loaded[i] =
+              load_as(grad.stored, step.grad + i * benches * grad.row, grad.column, 0, lanes);
       }
       UNROLLED for (int i = 0; i < STARTS; i++) {
         if (i * benches < first || i * benches >= last) continue;
@@ -141,7 +143,7 @@ HEAVY_KERNEL all_spans_grad(const AllSpansGrad *p, long group) {
 
   for (long row = tile.row + bench; row < tile.row_end; row += benches) {
     Numbers sum = sums[(int)(row - tile.row) * side + place];
-    store_words(cell(out, row, column), out.column, 0, lanes, encode(sum));
+    store_data(out, row, column, 0, lanes, sum);
   }
 }
 
@@ -151,7 +153,7 @@ HEAVY_KERNEL all_spans_grad(const AllSpansGrad *p, long group) {
 INLINE Numbers take_step(Step step, long i, int lanes, Numbers *sum, Numbers *error) {
   Words gradient = (Words)0;
   if (step.has_spans)
-    gradient = load_words(step.grad + i * step.grad_step, step.grad_step, 0, lanes);
+    gradient = load_as(step.stored, step.grad + i * step.grad_step, step.grad_step, 0, lanes);
   return add_gradient(step, gradient, step.leads + i * sizeof(FLAG), lanes, sum, error);
 }
 
@@ -175,8 +177,7 @@ KERNEL all_spans_grad(const AllSpansGrad *p, long group) {
   global NUMBER *rows = (global NUMBER *)p->workspace.rows + group * room * (1 + compensated);
   for (long id = group; id < grid->tiles; id += p->workspace.workers) {
     Tile tile = find_tile(grid, id);
-    Matrix grad = find_matrix(grid, &p->grad, tile.outer),
-           out = find_matrix(grid, &p->out, tile.outer);
+    Matrix grad = find_data(grid, &p->grad, tile.outer), out = find_data(grid, &p->out, tile.outer);
     Matrix leads = find_matrix(grid, &p->leads, tile.outer);
     long length = sequence_length(grid, widths, &p->lengths, tile.outer),
          top = GREATER(0, tile.row - widths->max_width + 1);
@@ -199,8 +200,9 @@ KERNEL all_spans_grad(const AllSpansGrad *p, long group) {
         Address next = cell(spans_of_width(widths, grad, width - 1), start, column);
         global NUMBER *to = rows + begin + (width - 1) * pitch;
         long count = LESSER(size, (length - top - width + 1) * pitch - begin), v = 0;
-        if (op != OP_MEAN && !compensated && step.has_spans && step.grad_step == SIZE) {
-          Step plain = {step.grad, step.leads, SIZE, width, OP_SUM, true, false};
+        if (op != OP_MEAN && !compensated && step.has_spans && step.grad_step == SIZE &&
+            step.stored == OWN_TYPE) {
+          Step plain = {step.grad, step.leads, SIZE, width, OP_SUM, true, false, OWN_TYPE};
           for (; (v + 1) * LANES <= count; v++) {
             PREFETCH(next + v * sizeof(Words));
             add_to_row(to + v * LANES, room, take_step(plain, v * LANES, LANES, sum + v, error + v),
@@ -219,7 +221,7 @@ KERNEL all_spans_grad(const AllSpansGrad *p, long group) {
     EACH_ROW (row, tile) {
       for (long i = 0; i < side; i += LANES) {
         Numbers total = LOAD_WHOLE(rows + (row - top) * pitch + i, NUMBER);
-        store_words(cell(out, row, left + i), out.column, 0, lanes_before(side, i), encode(total));
+        store_data(out, row, left + i, 0, lanes_before(side, i), total);
       }
     }
   }

@@ -1,6 +1,7 @@
 // The dot product of each row of a, a gradient, with a row of b. Columns that are equal modulo
 // DOT_SUMS share a running sum, in blocks of FAN terms. A group takes DOT_ROWS rows, and neighbours
 // share a row.
+#include "shared/data.cl"
 #include "shared/fault.cl"
 #include "span/rows.cl"
 
@@ -13,8 +14,8 @@ INLINE Numbers sum_products(Matrix a, long a_row, Matrix b, long b_row, long col
     Numbers block = (Numbers)0;
     for (int i = 0; i < FAN && column < width; i++, column += DOT_SUMS) {
       int lanes = lanes_before(width, column);
-      block += passed_on(decode(load_words(cell(a, a_row, column), a.column, 0, lanes)),
-                         decode(load_words(cell(b, b_row, column), b.column, 0, lanes)));
+      block +=
+          passed_on(load_data(a, a_row, column, 0, lanes), load_data(b, b_row, column, 0, lanes));
     }
     total += block;
   }
@@ -27,8 +28,8 @@ HEAVY_KERNEL dot_rows(const DotRows *p, long group) {
   int rows = is_stopped(p->gate) ? 0 : (int)LESSER(DOT_ROWS, grid->tiles - group * DOT_ROWS);
   for (int i = SEAT; i < rows * TEAM; i += GROUP) {
     Tile tile = find_tile(grid, group * DOT_ROWS + i / TEAM);
-    sums[i] = sum_products(find_matrix(grid, &p->a, tile.outer), tile.row,
-                           find_matrix(grid, &p->b, tile.outer), row_named(p->index, tile.row),
+    sums[i] = sum_products(find_data(grid, &p->a, tile.outer), tile.row,
+                           find_data(grid, &p->b, tile.outer), row_named(p->index, tile.row),
                            i % TEAM * LANES, grid->width);
   }
   BARRIER();
@@ -37,7 +38,6 @@ HEAVY_KERNEL dot_rows(const DotRows *p, long group) {
     NUMBER sum = 0;
     UNROLLED for (int j = 0; j < DOT_SUMS; j++)
       sum += ((local NUMBER *)sums)[i * DOT_SUMS + j];
-    *(global WORD *)cell(find_matrix(grid, &p->out, tile.outer), tile.row, 0) =
-        encode((Numbers)sum).s0;
+    store_data(find_data(grid, &p->out, tile.outer), tile.row, 0, 0, 1, (Numbers)sum);
   }
 }

@@ -1,23 +1,21 @@
 // For the gradient of max and min over all spans. A row wins the span [start, row] if
 // `row - start` is at most its lead.
 
-#include "shared/grid.cl"
-#include "shared/number.cl"
+#include "shared/data.cl"
 
 KERNEL find_leads(const FindLeads *p, long group) {
   const Grid *grid = &p->grid;
   Tile tile = find_tile(grid, work_item(group));
-  Matrix x = find_matrix(grid, &p->x, tile.outer), leads = find_matrix(grid, &p->leads, tile.outer);
+  Matrix x = find_data(grid, &p->x, tile.outer), leads = find_matrix(grid, &p->leads, tile.outer);
   EACH_ROW (row, tile)
     EACH_PIECE (piece, tile) {
       long column = piece * LANES;
       int lanes = lanes_before(grid->width, column);
-      Numbers mine = oriented(decode(load_words(cell(x, row, column), x.column, 0, lanes)), p->op);
+      Numbers mine = oriented(load_data(x, row, column, 0, lanes), p->op);
       Flags lead = (Flags)0, winning = (Flags)(-1);
       for (long back = 1; back <= row && back < p->max_width && (back % 8 || ANY(winning));
            back++) {
-        Words earlier = load_words(cell(x, row - back, column), x.column, 0, lanes);
-        winning &= beats(mine, oriented(decode(earlier), p->op));
+        winning &= beats(mine, oriented(load_data(x, row - back, column, 0, lanes), p->op));
         lead += winning & (Flags)1;
       }
       store_flags(cell(leads, row, column), sizeof(FLAG), 0, lanes, lead);

@@ -1,12 +1,7 @@
-// Builds the marked nodes of each sequence's tree.
+// Builds the nodes of long spans. The host may not know how many there are, so the grid goes over
+// them in as many rounds as it takes.
 #include "shared/fault.cl"
-#include "span/marks.cl"
-#include "span/terms.cl"
-
-INLINE Tree find_tree(const Grid *grid, const SpanTerms *all, const Terms *terms, long outer) {
-  Tree tree = {terms, all->length, find_partials(grid, all->nodes, outer), all->longest_direct};
-  return tree;
-}
+#include "span/forest.cl"
 
 #if GPU
 
@@ -15,67 +10,79 @@ INLINE Tree find_tree(const Grid *grid, const SpanTerms *all, const Terms *terms
 #define CAN_STAGE
 #endif
 
-// A group takes FAN siblings and their parent, for `tile_pieces` pieces: two levels in one launch.
+// A group takes FAN nodes, for `tile_pieces` pieces. Those of level 1 in a slot are siblings, so it
+// builds their parent too, and later launches are a level ahead.
 HEAVY_KERNEL build_levels(const BuildSpanLevels *p, long group) {
   const Grid *grid = &p->grid;
   Tile block = find_tile(grid, group);
   Terms terms = find_terms(grid, &p->terms, block.outer);
-  Tree tree = find_tree(grid, &p->terms, &terms, block.outer);
-  long length = is_stopped(p->gate) ? 0 : tree.term_count;
-  int side = (int)grid->tile_pieces, level = (int)p->level;
+  Forest forest = find_forest(grid, &p->trees, &terms, block.outer);
+  bool in_slots = !forest.tree.slides && p->level == 1;
+  int side = (int)grid->tile_pieces, lowest = (int)p->level + (!forest.tree.slides && !in_slots);
+  long rows = is_stopped(p->gate) ? 0 : rows_of_level(&forest, lowest);
 #ifdef CAN_STAGE
   local Numbers staged[FAN * (FAN + 1)];
-  bool stages = side == 1 && level == 1;
-  for (int i = SEAT; i < FAN * FAN && stages; i += GROUP) {
-    if (!is_needed(&p->marks, block.outer, length, 1, block.row * FAN + i / FAN)) continue;
-    Partial term;
-    load_term(&terms, block.row * FAN * FAN + i, block.piece, &term);
-    staged[i + i / FAN] = term.value;
-  }
-  BARRIER();
+  bool stages = side == 1 && in_slots;
 #endif
-  ROLLED for (int nodes = FAN; nodes > 0; nodes /= FAN, level++) {
-    for (int i = SEAT; i < nodes * side; i += GROUP) {
-      long node = block.row * nodes + i / side, piece = block.piece + i % side;
-      if (piece >= block.piece_end || !is_needed(&p->marks, block.outer, length, level, node))
-        continue;
-      Tile tile = {block.outer, node, node + 1, piece, piece + 1};
+  // Every work-item takes at least one turn: some runtimes lose a barrier that may be skipped.
+  long first = block.row * FAN;
+  do {
 #ifdef CAN_STAGE
-      if (stages && level == 1) {
-        Partial total = {staged[i * (FAN + 1)]};
-        for (int j = 1; j < FAN; j++) {
-          Partial term = {staged[i * (FAN + 1) + j]};
-          join(&total, &term);
-        }
-        store_partials(tree.nodes, node, find_strip(grid, tile, piece), &total);
-        continue;
+    if (stages && first < rows) {
+      Run start = run_of_node(&forest, 1, first);
+      long owner = slot_owners(&p->trees.slots, block.outer)[first / FAN];
+      long count = LESSER(span_at(&forest.bounds, owner).end - start.position, SLOT_TERMS);
+      for (int i = SEAT; i < count; i += GROUP) {
+        Partial term;
+        load_term(&terms, start.position + i, block.piece, &term);
+        staged[i + i / FAN] = term.value;
       }
-#endif
-      build_node(grid, tile, &tree, level, node << (level * FAN_BITS));
     }
-    GLOBAL_BARRIER();
-  }
+    BARRIER();
+#endif
+    ROLLED for (int nodes = FAN, level = lowest; nodes > 0; nodes /= FAN, level++) {
+      int taken =
+          nodes == FAN ? (int)LESSER(FAN, GREATER(rows - first, 0)) : in_slots && first < rows;
+      for (int i = SEAT; i < taken * side; i += GROUP) {
+        long row = first / FAN * nodes + i / side, piece = block.piece + i % side;
+        Run node = run_of_node(&forest, level, row);
+        if (piece >= block.piece_end || !node.count) continue;
+        Tile tile = {block.outer, row, row + 1, piece, piece + 1};
+#ifdef CAN_STAGE
+        if (stages && level == 1) {
+          Partial total = {staged[i * (FAN + 1)]};
+          for (int j = 1; j < FAN; j++) {
+            Partial term = {staged[i * (FAN + 1) + j]};
+            join(&total, &term);
+          }
+          store_partials(forest.tree.nodes, row, find_strip(grid, tile, piece), &total);
+          continue;
+        }
+#endif
+        build_node(grid, tile, &forest.tree, level, &node);
+      }
+      GLOBAL_BARRIER();
+    }
+    first += grid->rows * FAN;
+  } while (first < rows);
 }
 
 #else
 
-INLINE void build_tile(const BuildSpanLevels *p, Tile tile, const Terms *terms) {
-  Tree tree = find_tree(&p->grid, &p->terms, terms, tile.outer);
-  int level = (int)p->level;
-  EACH_ROW (node, tile) {
-    if (is_needed(&p->marks, tile.outer, tree.term_count, level, node))
-      build_node(&p->grid, tile, &tree, level, node << (level * FAN_BITS));
-    else if (!*mark_word(&p->marks, tile.outer, tree.term_count, level, node))
-      node |= FAN - 1;  // nor is any sibling
-  }
-}
-
 // A work-item takes strips of the nodes of one level.
 KERNEL build_levels(const BuildSpanLevels *p, long group) {
   if (is_stopped(p->gate)) return;
-  Tile tile = find_tile(&p->grid, work_item(group));
-  Terms terms = find_terms(&p->grid, &p->terms, tile.outer);
-  WITH_TERMS(build_tile, terms);
+  const Grid *grid = &p->grid;
+  Tile tile = find_tile(grid, work_item(group));
+  Terms terms = find_terms(grid, &p->terms, tile.outer);
+  Forest forest = find_forest(grid, &p->trees, &terms, tile.outer);
+  int level = (int)p->level;
+  long rows = rows_of_level(&forest, level);
+  for (long round = 0; round < rows; round += grid->rows)
+    for (long row = round + tile.row; row < LESSER(round + tile.row_end, rows); row++) {
+      Run node = run_of_node(&forest, level, row);
+      if (node.count) build_node(grid, tile, &forest.tree, level, &node);
+    }
 }
 
 #endif

@@ -2,15 +2,16 @@
 // list; elsewhere a work-item takes the spans of its tile.
 
 #include "shared/index.cl"
-#include "span/marks.cl"
+#include "span/slots.cl"
 #include "span/widths.cl"
 
 // The grid has one row for each span, so its divisor splits off the span's number. Good spans that
-// are too long to be read directly mark their nodes. The group then takes its share of the index.
+// are too long to be read directly claim slots. The group then takes its share of the index.
 KERNEL check_spans(const CheckSpans *p, long group) {
   local uint lowest[2];
   Share share = find_share(p->shares, group);
-  long found = NONE_FOUND, start = 0, end = 0, fault = 0, longest = 0, length = p->each.length;
+  long found = NONE_FOUND, start = 0, end = 0, fault = 0, longest = 0, blocks = 0,
+       length = p->each.length;
   if (share.list > 0) share.end = 0;
   EACH_OF_SHARE (i, share) {
     long outer = i, number = split_off(&outer, p->each.grid.row_tiles);
@@ -22,10 +23,14 @@ KERNEL check_spans(const CheckSpans *p, long group) {
     if (found == NONE_FOUND && (descends || is_outside(span, length)))
       found = i, start = span.start, end = span.end, fault = descends ? OUT_OF_ORDER : length;
     if (span.start >= span.end || is_outside(span, length)) continue;
-    longest = GREATER(longest, span.end - span.start);
-    if (span.end - span.start > p->longest_direct)
-      mark_range(&p->marks, outer, length, span.start, span.end);
+    long terms = span.end - span.start;
+    longest = GREATER(longest, terms);
+    if (terms < SHORTEST_SLID || !p->slots.longest_direct) continue;
+    blocks = LESSER(blocks + terms / FAN, UINT_MAX);
+    if (terms > p->slots.longest_direct) claim_slots(&p->slots, outer, number, terms);
   }
+  if (blocks && p->most_blocks)
+    count_up_to(&p->slots, census_of(&p->slots) + CENSUS_BLOCKS, blocks, p->most_blocks);
   if (GROUP == 1) p->longest[group] = longest;
   // The index's positions follow the spans', so that the group has one lowest fault.
   Share indexes = find_share(p->index_shares, group);

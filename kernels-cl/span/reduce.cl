@@ -1,6 +1,5 @@
-// Reduces given spans. A work-item takes strips of one node or one span. All spans of a sequence
-// share its tree, so a span costs at most 2 FAN rows for each level, however long it is.
-#include "span/bounds.cl"
+// Reduces given spans. A work-item takes strips of one node or one span. With its nodes built, a
+// span costs fewer than FAN rows for each level, however long it is.
 #include "span/nodes.cl"
 
 INLINE Numbers result_of(const Partial *total, long op, long count) {
@@ -28,42 +27,41 @@ INLINE void store_notes(const ReduceSpans *p, Matrix notes, long i, Strip strip,
   store_indexes(at, notes.column, p->notes.size, first, LANES,
                 count ? total->position : (Longs)(-1));
 #elif defined(SCALED) || defined(MOMENTS)
-  if (p->outcome.wanted || !count) return;
+  if (p->outcome.stored || !count) return;
   STORE_PLANE(value, 0)
   EACH_EXTRA(STORE_PLANE, OMITTED)
 #endif
 }
 
-INLINE void reduce_tile(const ReduceSpans *p, Tile tile, const Terms *terms) {
+HEAVY_KERNEL reduce_spans(const ReduceSpans *p, long group) {
+  if (is_stopped(p->gate)) return;
   const Grid *grid = &p->grid;
-  Tree tree = find_tree(grid, &p->terms, terms, tile.outer);
-  Bounds bounds = find_bounds(grid, &p->spans, tile.outer);
+  Tile tile = find_tile(grid, work_item(group));
+  Terms terms = find_terms(grid, &p->terms, tile.outer);
+  Forest forest = find_forest(grid, &p->trees, &terms, tile.outer);
   Matrix out = find_matrix(grid, &p->out, tile.outer),
          notes = find_matrix(grid, &p->notes.at, tile.outer);
-  Outcome outcome = p->outcome;
+  out.stored = p->outcome.stored;
+  Action action = {p->outcome.adds ? OP_ADD : OP_COPY, p->outcome.alpha};
   EACH_ROW (i, tile) {
-    Span span = span_at(&bounds, i);
+    Span span = span_at(&forest.bounds, i);
     long count = span.start < span.end ? span.end - span.start : 0;
     EACH_STRIP (piece, tile) {
       Strip strip = find_strip(grid, tile, piece);
       Partial total[STRIP];
-      if (count) join_range(&tree, 0, span.start, span.end, strip, total);
+      if (count) {
+        Run run = run_of_span(&forest, i, span);
+        join_run(&forest.tree, &run, strip, total);
+      }
       EACH_OF_STRIP (v, strip) {
-        if (outcome.wanted && count) {
+        if (out.stored && count) {
           if (LANES > 1) PREFETCH(cell(out, i + 2, column_of(strip, v)));
-          apply_vector(out, i, strip, v, outcome.action, result_of(total + v, terms->op, count));
-        } else if (outcome.wanted && outcome.action.op == OP_COPY) {
-          store_vector(out, i, strip, v, (Words)((WORD)outcome.empty));
+          apply_vector(out, i, strip, v, action, result_of(total + v, terms.op, count));
+        } else if (out.stored && action.op == OP_COPY) {
+          store_vector(out, i, strip, v, from_bits(p->outcome.empty));
         }
         store_notes(p, notes, i, strip, v, count, total + v);
       }
     }
   }
-}
-
-HEAVY_KERNEL reduce_spans(const ReduceSpans *p, long group) {
-  if (is_stopped(p->gate)) return;
-  Tile tile = find_tile(&p->grid, work_item(group));
-  Terms terms = find_terms(&p->grid, &p->terms, tile.outer);
-  WITH_TERMS(reduce_tile, terms);
 }

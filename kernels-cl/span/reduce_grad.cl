@@ -54,7 +54,7 @@ INLINE void load_term(const Terms *terms, long i, long column, Partial *term) {
 }
 
 INLINE Terms find_terms(const Grid *grid, const GradTerms *all, long outer) {
-  Terms terms = {find_matrix(grid, &all->grad, outer),
+  Terms terms = {find_data(grid, &all->grad, outer),
                  find_matrix(grid, &all->notes, outer),
                  find_entries(all->entries, outer),
                  find_bounds(grid, &all->spans, outer),
@@ -68,8 +68,7 @@ HEAVY_KERNEL build_level(const BuildGradLevel *p, long group) {
   const Grid *grid = &p->grid;
   Tile tile = find_tile(grid, work_item(group));
   Terms terms = find_terms(grid, &p->terms, tile.outer);
-  Tree tree = {&terms, terms.entries.layout.count, find_partials(grid, p->terms.nodes, tile.outer),
-               0};
+  Tree tree = {&terms, find_partials(grid, p->terms.nodes, tile.outer), terms.entries.layout.count};
   build_cluster_nodes(grid, tile, &tree, &terms.entries, (int)p->level);
 }
 
@@ -91,8 +90,7 @@ HEAVY_KERNEL sum_blocks(const SumBlocks *p, long group) {
   const Grid *grid = &p->grid;
   Tile tile = find_tile(grid, work_item(group));
   Terms terms = find_terms(grid, &p->terms, tile.outer);
-  Tree tree = {&terms, terms.entries.layout.count, find_partials(grid, p->terms.nodes, tile.outer),
-               0};
+  Tree tree = {&terms, find_partials(grid, p->terms.nodes, tile.outer), terms.entries.layout.count};
   PartialRows sums = find_partials(grid, p->blocks.sums, tile.outer);
   EACH_ROW (first, tile) {
     if (!is_edge(&terms.entries, first, -1)) continue;
@@ -104,7 +102,8 @@ HEAVY_KERNEL sum_blocks(const SumBlocks *p, long group) {
     EACH_STRIP (piece, tile) {
       Strip strip = find_strip(grid, tile, piece);
       Partial total[STRIP];
-      join_range(&tree, first, 0, count, strip, total);
+      Run run = {first, first, count, ALL_LEVELS};
+      join_run(&tree, &run, strip, total);
       store_partials(sums, row, strip, total);
     }
   }
@@ -114,7 +113,7 @@ HEAVY_KERNEL spread_blocks(const SpreadBlocks *p, long group) {
   if (is_stopped(p->gate)) return;
   const Grid *grid = &p->grid;
   Tile tile = find_tile(grid, work_item(group));
-  Matrix out = find_matrix(grid, &p->out, tile.outer);
+  Matrix out = find_data(grid, &p->out, tile.outer);
   PartialRows sums = find_partials(grid, p->blocks.sums, tile.outer);
   EACH_ROW (row, tile) {
     ulong levels = 0;
@@ -132,8 +131,8 @@ HEAVY_KERNEL spread_blocks(const SpreadBlocks *p, long group) {
 #if defined(ROUTED)
           sum.value = CONVERT(FLAG, sum.position == (Longs)row) ? sum.value : NO_TERMS;
 #elif EXTRAS
-          Numbers height = load_strided(find_matrix(grid, &p->heights, tile.outer),
-                                        row_named(p->index, row), column_of(strip, v));
+          Numbers height = load_data(find_data(grid, &p->heights, tile.outer),
+                                     row_named(p->index, row), column_of(strip, v), 0, LANES);
 #ifdef SCALED
           sum.value = passed_on(sum.value, exp_of(height + sum.top));
 #else
@@ -143,7 +142,7 @@ HEAVY_KERNEL spread_blocks(const SpreadBlocks *p, long group) {
           total[v] = plus(total[v], sum.value);
         }
       }
-      EACH_OF_STRIP (v, strip) store_vector(out, row, strip, v, encode(total[v]));
+      EACH_OF_STRIP (v, strip) store_vector(out, row, strip, v, total[v]);
     }
   }
 }

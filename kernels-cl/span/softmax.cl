@@ -3,7 +3,7 @@
 //
 // -D SCALED for the softmax of x, or SUM for the gradient, whose factors are that softmax
 #define FACTOR_AN_ELEMENT
-#include "span/bounds.cl"
+#define WITH_KNOWN(terms) terms.index.size = 0
 #include "span/nodes.cl"
 
 INLINE long spans_ended_by(const Bounds *bounds, long count, long row) {
@@ -26,9 +26,10 @@ INLINE void normalise(const Terms *terms, Matrix out, long begin, long end, Stri
 #ifdef SCALED
       x = exp_of(x - total[v].top) * total[v].value;
 #else
-      x = passed_on(x - total[v].value, load_strided(terms->factors, row, column_of(strip, v)));
+      x = passed_on(x - total[v].value,
+                    load_data(terms->factors, row, column_of(strip, v), 0, LANES));
 #endif
-      store_vector(out, row, strip, v, encode(x));
+      store_vector(out, row, strip, v, x);
     }
   }
 }
@@ -38,21 +39,21 @@ HEAVY_KERNEL normalise_rows(const NormaliseRows *p, long group) {
   const Grid *grid = &p->grid;
   Tile tile = find_tile(grid, work_item(group));
   Terms terms = find_terms(grid, &p->terms, tile.outer);
-  terms.index.size = 0;
-  Tree tree = find_tree(grid, &p->terms, &terms, tile.outer);
-  Bounds bounds = find_bounds(grid, &p->spans, tile.outer);
-  Matrix out = find_matrix(grid, &p->out, tile.outer);
-  long end = LESSER(tile.row_end * FAN, tree.term_count);
+  Forest forest = find_forest(grid, &p->trees, &terms, tile.outer);
+  const Bounds *bounds = &forest.bounds;
+  Matrix out = find_data(grid, &p->out, tile.outer);
+  long end = LESSER(tile.row_end * FAN, p->terms.length);
   EACH_STRIP (piece, tile) {
     Strip strip = find_strip(grid, tile, piece);
-    for (long row = tile.row * FAN, i = spans_ended_by(&bounds, p->count, row); row < end; i++) {
-      long start = i < p->count ? span_at(&bounds, i).start : end;
-      long stop = i < p->count ? span_at(&bounds, i).end : end;
+    for (long row = tile.row * FAN, i = spans_ended_by(bounds, p->count, row); row < end; i++) {
+      long start = i < p->count ? span_at(bounds, i).start : end;
+      long stop = i < p->count ? span_at(bounds, i).end : end;
       for (; row < LESSER(start, end); row++)
-        EACH_OF_STRIP (v, strip) store_vector(out, row, strip, v, (Words)0);
+        EACH_OF_STRIP (v, strip) store_vector(out, row, strip, v, (Numbers)0);
       if (row >= LESSER(stop, end)) continue;
       Partial total[STRIP];
-      join_range(&tree, 0, start, stop, strip, total);
+      Run run = run_of_span(&forest, i, span_at(bounds, i));
+      join_run(&forest.tree, &run, strip, total);
       normalise(&terms, out, row, LESSER(stop, end), strip, total);
       row = LESSER(stop, end);
     }

@@ -1,5 +1,6 @@
 // The terms of a span: rows of x, perhaps picked by an index, and perhaps with a weight or a score.
-// A file that defines FACTOR_AN_ELEMENT has weights in the shape of x.
+// A file that defines FACTOR_AN_ELEMENT has weights in the shape of x. One that defines
+// WITH_KNOWN sets those fields of the terms that the host has vouched for.
 #include "shared/tree.cl"
 #include "span/rows.cl"
 
@@ -7,14 +8,13 @@ struct Terms {
   Matrix x, factors;
   List index;
   long op, lead, last;
-  bool has_factors;
 };
 
 INLINE void load_term(const Terms *terms, long position, long column, Partial *term) {
 #if BUILTINS && LANES > 1
   long later =
       terms->index.size ? LESSER(position + terms->lead, terms->last) : position + terms->lead;
-  Address ahead = cell(terms->x, row_named(terms->index, later), 0) + column * SIZE;
+  Address ahead = cell(terms->x, row_named(terms->index, later), column);
   if (!terms->index.size || column == 0) PREFETCH(ahead);
   // A row seldom ends with a line, and a listed one is not followed by its neighbour.
   if (terms->index.size) PREFETCH(ahead + sizeof(Words) - 1);
@@ -29,9 +29,10 @@ INLINE void load_term(const Terms *terms, long position, long column, Partial *t
   // An infinite term has no variance.
   term->value = x - x, term->origin = x, term->offset = (Numbers)0, term->count = 1;
 #elif defined(FACTOR_AN_ELEMENT)
-  term->value = passed_on(x, load_strided(terms->factors, position, column));
+  term->value = passed_on(x, load_data(terms->factors, position, column, 0, LANES));
 #elif defined(SUM)
-  term->value = RARELY(terms->has_factors) ? times(x, load_repeated(terms->factors, position)) : x;
+  term->value =
+      RARELY(terms->factors.stored) ? times(x, load_repeated(terms->factors, position)) : x;
 #else
   term->value = oriented(x, terms->op);
 #endif
@@ -42,35 +43,14 @@ INLINE void load_term(const Terms *terms, long position, long column, Partial *t
 
 INLINE Terms find_terms(const Grid *grid, const SpanTerms *all, long outer) {
   long lead = rows_ahead(grid, all->tier);
-  Terms terms = {find_matrix(grid, &all->x, outer),
-                 find_matrix(grid, &all->factors, outer),
+  Terms terms = {find_data(grid, &all->x, outer),
+                 find_data(grid, &all->factors, outer),
                  all->index,
                  all->op,
                  lead ? GREATER(lead, 8) : 0,
-                 all->length - 1,
-                 all->has_factors};
+                 all->length - 1};
+#ifdef WITH_KNOWN
+  WITH_KNOWN(terms);
+#endif
   return terms;
 }
-
-// Calls `step(p, tile, terms)`. The built-in device has a copy of it for each usual kind of term,
-// with what is known made constant: a dense vector, plain rows, and the rows of bags.
-#if defined(BUILT_IN) && defined(F32) && (defined(SUM) || defined(SCORED)) && \
-    !defined(FACTOR_AN_ELEMENT)
-#define KNOWING(step, all, row_bytes, index_size)                                      \
-  {                                                                                    \
-    Terms known = all;                                                                 \
-    known.x.row = row_bytes, known.index.size = index_size, known.has_factors = false; \
-    step(p, tile, &known);                                                             \
-  }
-#define WITH_TERMS(step, all)                                                            \
-  if (!EXTRAS && LANES == 1 && !all.has_factors && !all.index.size && all.x.row == SIZE) \
-    KNOWING(step, all, SIZE, 0)                                                          \
-  else if ((EXTRAS || !all.has_factors) && !all.index.size)                              \
-    KNOWING(step, all, all.x.row, 0)                                                     \
-  else if (!EXTRAS && LANES > 1 && !all.has_factors && all.index.size == 8)              \
-    KNOWING(step, all, all.x.row, 8)                                                     \
-  else                                                                                   \
-    step(p, tile, &all)
-#else
-#define WITH_TERMS(step, all) step(p, tile, &all)
-#endif

@@ -5,16 +5,56 @@ if any input is one, else a PyTorch tensor if any input is one, else a NumPy arr
 takes `ctx=`; without it, it runs where its arrays are.
 """
 
-from ._abi import library as _library
-from ._context import *
-from ._device_array import DeviceArray as DeviceArray
-from ._errors import Error as Error
-from ._logits import *
-from ._masks import *
-from ._rows import *
-from ._sampling import *
-from ._spans import *
+import functools as _functools
+from typing import Any as _Any
+from typing import TypeVar as _TypeVar
 
-__version__: str = _library.rowcl_version().decode()
+from . import _rowcl
+from ._devices import Device as Device
+from ._errors import Error as Error
+from ._rowcl import Context as Context
+from ._rowcl import DeviceArray as DeviceArray
+from ._rowcl import RowPlan as RowPlan
+from ._rowcl import Sampler as Sampler
+from ._rowcl import devices as devices
+from ._rowcl import get_threads as get_threads
+from ._rowcl import set_threads as set_threads
+
+_Function = _TypeVar("_Function")
+
+
+def _public(function: _Function) -> _Function:
+    native: _Any = function
+    operation: _Any = _functools.update_wrapper(_rowcl.Operation(native), native)
+    operation.__module__ = __name__
+    return operation  # type: ignore[no-any-return]
+
+
+all_spans = _public(_rowcl.all_spans)
+all_spans_grad = _public(_rowcl.all_spans_grad)
+assign_where = _public(_rowcl.assign_where)
+choice = _public(_rowcl.choice)
+compress = _public(_rowcl.compress)
+copy_rows = _public(_rowcl.copy_rows)
+flatnonzero = _public(_rowcl.flatnonzero)
+gather_rows = _public(_rowcl.gather_rows)
+masked_scatter = _public(_rowcl.masked_scatter)
+masked_select = _public(_rowcl.masked_select)
+permutation = _public(_rowcl.permutation)
+put_along_axis = _public(_rowcl.put_along_axis)
+sample_logits = _public(_rowcl.sample_logits)
+scatter_rows = _public(_rowcl.scatter_rows)
+span_bounds = _public(_rowcl.span_bounds)
+span_choice = _public(_rowcl.span_choice)
+span_reduce = _public(_rowcl.span_reduce)
+span_reduce_grad = _public(_rowcl.span_reduce_grad)
+span_softmax = _public(_rowcl.span_softmax)
+span_softmax_grad = _public(_rowcl.span_softmax_grad)
+take_along_axis = _public(_rowcl.take_along_axis)
+to_device = _public(_rowcl.to_device)
+top_k = _public(_rowcl.top_k)
+where = _public(_rowcl.where)
+
+__version__: str = _rowcl.VERSION
 
 __all__ = [name for name in dir() if not name.startswith("_")]

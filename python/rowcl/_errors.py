@@ -1,6 +1,4 @@
-"""Statuses as exceptions."""
-
-from ._abi import ERRORS, library
+"""What rowcl raises."""
 
 
 class Error(Exception):
@@ -15,14 +13,6 @@ class BadTypeError(Error, TypeError):
     pass
 
 
-class OpaqueTypeError(BadTypeError):
-    """A type that the library lacks, but whose elements can be moved as words."""
-
-
-class OpenClArrayError(BadTypeError):
-    """An array of pyopencl's, which has yet to be adopted."""
-
-
 class BadIndexError(Error, IndexError):
     pass
 
@@ -33,18 +23,3 @@ class OutOfMemoryError(Error, MemoryError):
 
 class DeviceError(Error, RuntimeError):
     pass
-
-
-_BY_STATUS: dict[int, type[Error]] = {
-    ERRORS["value"]: BadValueError,
-    ERRORS["capacity"]: BadValueError,
-    ERRORS["type"]: BadTypeError,
-    ERRORS["unsupported"]: BadTypeError,
-    ERRORS["index"]: BadIndexError,
-    ERRORS["memory"]: OutOfMemoryError,
-}
-
-
-def check(status: int) -> None:
-    if status:
-        raise _BY_STATUS.get(status, DeviceError)(library.rowcl_last_error().decode())

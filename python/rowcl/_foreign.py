@@ -1,157 +1,147 @@
-"""Other libraries' CPU tensors as NumPy arrays. NumPy's own importer refuses bfloat16."""
+"""What only NumPy can read: lists, numbers, and other libraries' arrays. The binding calls these."""
 
-import ctypes
-import functools
+import math
 import sys
-import types
-from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+import numpy.typing as npt
 
-from ._dtypes import BFLOAT16, DType, HostArray, is_supported
 from ._errors import BadTypeError, BadValueError
 
+DType: TypeAlias = np.dtype[Any]
+
+# Stands in for the type that NumPy lacks. Stored pickles hold it.
+BFLOAT16: DType = np.dtype([("bfloat16", np.uint16)], align=True)
+
 _HOST_DEVICES = (1, 3, 11)  # kDLCPU, and memory pinned by CUDA or ROCm
-_KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex"}
-_BOOL = 6
-_READ_ONLY_OR_COPIED = 3
 
 
-class _Tensor(ctypes.Structure):
-    _fields_ = (
-        ("data", ctypes.c_size_t),
-        ("device", ctypes.c_int32 * 2),
-        ("ndim", ctypes.c_int32),
-        ("code", ctypes.c_uint8),
-        ("bits", ctypes.c_uint8),
-        ("lanes", ctypes.c_uint16),
-        ("shape", ctypes.POINTER(ctypes.c_int64)),
-        ("strides", ctypes.POINTER(ctypes.c_int64)),
-        ("byte_offset", ctypes.c_uint64),
-    )
+def is_bfloat16(dtype: DType) -> bool:
+    return dtype == BFLOAT16 or dtype.name == "bfloat16"
 
 
-class _Versioned(ctypes.Structure):
-    _fields_ = (
-        ("version", ctypes.c_uint32 * 2),
-        ("manager", ctypes.c_void_p * 2),
-        ("flags", ctypes.c_uint64),
-        ("tensor", _Tensor),
-    )
+def numpy_bfloat16() -> DType:
+    if "ml_dtypes" not in sys.modules:
+        raise BadTypeError("NumPy has no bfloat16 for the result; import ml_dtypes")
+    return np.dtype(sys.modules["ml_dtypes"].bfloat16)
 
 
-_capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
-    ("PyCapsule_GetName", ctypes.pythonapi)
-)
-_open_capsule = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
+def name_of(dtype: Any) -> str:
+    return "bfloat16" if str(dtype) == "bfloat16" or is_bfloat16(np.dtype(dtype)) else np.dtype(dtype).name
 
 
-def is_torch_tensor(value: object) -> bool:
-    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
-
-
-def is_opencl_array(value: object) -> bool:
-    return isinstance(value, getattr(sys.modules.get("pyopencl.array"), "Array", ()))
-
-
-def _elsewhere(name: str, value: Any) -> BadValueError:
-    return BadValueError(
-        f"{name} is on device {getattr(value, 'device', 'other than the CPU')}, whose memory "
-        "OpenCL cannot use; move it to the CPU first"
-    )
-
-
-@functools.cache
-def _dtype_named(name: object) -> DType | None:
-    """`name` may also be one of PyTorch's types."""
-    try:
-        short = str(name).removeprefix("torch.")
-        dtype = BFLOAT16 if short == "bfloat16" else np.dtype(short)
-    except TypeError:
-        return None
-    return dtype if is_supported(dtype) else None
-
-
-def from_torch(name: str, tensor: Any, *, written: bool, has_gradient: bool) -> HostArray:
-    torch = sys.modules["torch"]
-    if not tensor.is_cpu:
-        raise _elsewhere(name, tensor)
-    if torch.jit.is_tracing():
-        raise BadValueError("torch.jit.trace cannot record rowcl, and would keep only this result")
-    tracer = sys.modules.get("torch.fx.experimental.proxy_tensor")
-    if tracer and tracer.get_proxy_mode():
-        raise BadValueError("make_fx cannot record rowcl's plain functions; use rowcl.torch")
-    if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
-        raise BadTypeError(f"{name} is not a plain tensor, but a {type(tensor).__name__}")
-    if has_gradient and tensor.requires_grad and torch.is_grad_enabled():
-        raise BadValueError(
-            f"{name} requires a gradient, which this call would lose; use rowcl.torch, "
-            f"{name}.detach() or torch.no_grad()"
-        )
-    if has_gradient and torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None:
-        raise BadValueError(f"{name} has a tangent, which this call would lose; use rowcl.torch")
-    if tensor.is_conj() or tensor.is_neg() or tensor._is_zerotensor():
-        if written:
-            raise BadValueError(f"{name} is written, but its values are only worked out on demand")
-        tensor = tensor.detach().resolve_conj().resolve_neg().clone()
-    try:
-        address, shape, strides = tensor.data_ptr(), tuple(tensor.shape), tensor.stride()
-        last = sum((length - 1) * stride for length, stride in zip(shape, strides, strict=True))
-        needed = (tensor.storage_offset() + last + 1) * tensor.element_size()
-        if tensor.numel() and (not address or tensor.untyped_storage().nbytes() < needed):
-            raise RuntimeError("it has no memory, or too little")
-    except RuntimeError as cause:
-        raise BadTypeError(f"{name} is not a plain tensor: {cause}") from cause
-    return _view(name, tensor.dtype, tensor.untyped_storage(), address, shape, strides, True)
-
-
-def from_dlpack(name: str, value: Any) -> HostArray:
+def _capsule(name: str, value: Any) -> Any:
     if value.__dlpack_device__()[0] not in _HOST_DEVICES:
-        raise _elsewhere(name, value)
+        place = getattr(value, "device", "other than the CPU")
+        raise BadValueError(f"{name} is on device {place}; move it to the CPU first")
     try:
         try:
-            capsule = value.__dlpack__(max_version=(1, 0))
+            return value.__dlpack__(max_version=(1, 0))
         except TypeError:
-            capsule = value.__dlpack__()
+            return value.__dlpack__()
     except (BufferError, RuntimeError, TypeError) as cause:
         raise BadTypeError(f"{name} cannot be shared through DLPack: {cause}") from cause
-    label = _capsule_name(capsule)
-    if label == b"dltensor":
-        # This version of the protocol does not say whether an array may be changed.
-        tensor, writable = _Tensor.from_address(_open_capsule(capsule, label)), False
+
+
+def as_array(name: str, value: Any, is_written: bool = False, is_mask: bool = False) -> Any:
+    """A NumPy array or a DLPack capsule, of the same memory where the value has any."""
+    if isinstance(value, np.ma.MaskedArray):
+        raise BadTypeError(f"{name} is a masked array, whose mask would be lost")
+    if isinstance(value, np.ndarray):
+        if type(value).__array_function__ is not np.ndarray.__array_function__:
+            raise BadTypeError(
+                f"{name} is a {type(value).__name__}, whose units or other meaning would be lost; "
+                "strip them first"
+            )
+        return np.asarray(value)
+    # Arrow's booleans are bits, which it cannot share.
+    is_arrow = isinstance(getattr(value, "null_count", None), int)
+    if is_arrow and value.null_count:
+        raise BadValueError(f"{name} has missing values; fill them first")
+    if hasattr(value, "__dlpack__") and not is_arrow:
+        return _capsule(name, value)
+    if is_written:
+        raise BadTypeError(f"{name} is written, so it must be an array, not {type(value).__name__}")
+    if hasattr(value, "__array_function__") and hasattr(value, "units"):
+        raise BadTypeError(f"{name} has units, which would be lost; strip them first")
+    try:
+        array = np.asarray(value)
+    except (ValueError, RuntimeError) as cause:
+        raise BadValueError(f"{name} is not an array: {cause}") from cause
+    # pandas and Polars hand NumPy a NaN, which is true, for each missing value.
+    has_own_nans = isinstance(value, list | tuple | float) or isinstance(getattr(value, "dtype", None), np.dtype)
+    if is_mask and array.dtype.kind == "f" and not has_own_nans and np.isnan(array).any():
+        at = np.argwhere(np.isnan(array))[0].tolist()
+        raise BadValueError(f"{name}{at} is missing; fill it with 0 or 1 first")
+    return array
+
+
+def as_type(name: str, value: Any, dtype: DType) -> npt.NDArray[Any]:
+    """Python's values, or an array of dates or strings, as `numpy.copyto` would convert them."""
+    is_literal = isinstance(value, int | float | complex | list | tuple | str | bytes)
+    if type(value) in (bool, int, float, complex):
+        own = np.dtype(type(value))
     else:
-        managed = _Versioned.from_address(_open_capsule(capsule, label))
-        if managed.version[0] != 1:
-            raise BadTypeError(f"{name} comes by DLPack {managed.version[0]}, and rowcl knows 1")
-        tensor, writable = managed.tensor, not managed.flags & _READ_ONLY_OR_COPIED
-    kind = "bool" if tensor.code == _BOOL else f"{_KINDS.get(tensor.code, 'other')}{tensor.bits}"
-    kind += f"x{tensor.lanes}" if tensor.lanes != 1 else ""
-    address, shape = tensor.data + tensor.byte_offset, tuple(tensor.shape[: tensor.ndim])
-    strides = tensor.strides[: tensor.ndim] if tensor.strides else None
-    return _view(name, kind, capsule, address, shape, strides, writable)
+        own = (as_array(name, value) if is_literal else np.asarray(value)).dtype
+    if is_bfloat16(dtype):
+        return _as_bfloat16(as_type(name, value, np.dtype(np.float32)), dtype)
+    # Whole numbers are checked by their values, and dates and strings parsed.
+    goes_by_value = is_literal and (
+        dtype.kind not in "biufc" or (own.kind == "i" and dtype.kind == "u") or not np.size(value)
+    )
+    if not (goes_by_value or np.can_cast(own, dtype, "same_kind")):
+        raise BadTypeError(f"{name} has type {own}, which cannot be assigned to {dtype}")
+    try:
+        return np.asarray(value, dtype)
+    except (OverflowError, ValueError, TypeError) as cause:
+        raise BadValueError(f"{name} does not fit {dtype}: {cause}") from None
 
 
-def _view(
-    name: str,
-    kind: object,
-    owner: object,
-    address: int,
-    shape: tuple[int, ...],
-    strides: Iterable[int] | None,
-    writable: bool,
-) -> HostArray:
-    """The array keeps `owner`, which keeps the memory."""
-    dtype = _dtype_named(kind)
-    if dtype is None:
-        raise BadTypeError(f"{name} has type {kind}, which rowcl does not take")
-    if 0 in shape:
-        return np.empty(shape, dtype)
-    size, typestr = dtype.itemsize, "=u2" if dtype is BFLOAT16 else dtype.str
-    interface = {"version": 3, "shape": shape, "typestr": typestr, "data": (address, not writable)}
-    if strides is not None:
-        interface["strides"] = tuple([size * stride for stride in strides])
-    array = np.asarray(types.SimpleNamespace(__array_interface__=interface, owner=owner))
-    return array.view(BFLOAT16) if dtype is BFLOAT16 else array
+def _as_bfloat16(floats: npt.NDArray[np.float32], dtype: DType) -> npt.NDArray[Any]:
+    bits = floats.view(np.uint32).astype(np.uint64)
+    nearest_even = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
+    if (np.isfinite(floats) & (nearest_even & 0x7FFF == 0x7F80)).any():
+        # NumPy then warns or raises, as it has been told to for its own types.
+        np.array(1e9).astype(np.float16)
+    return np.where(np.isnan(floats), 0x7FC0, nearest_even).astype(np.uint16).view(dtype)
+
+
+def as_element(empty: Any, dtype: DType) -> npt.NDArray[Any]:
+    if math.prod(shape := np.shape(empty)) != 1:
+        raise BadValueError(f"empty has shape {tuple(shape)}; it must be a scalar")
+    value = empty.item() if hasattr(empty, "item") else np.asarray(empty).item()
+    if isinstance(value, float) and value.is_integer() and dtype.kind in "biu":
+        value = int(value)
+    return as_type("empty", bool(value) if dtype.kind == "b" and isinstance(value, int) else value, dtype)
+
+
+def common_type(first: DType, second: DType) -> DType:
+    try:
+        return first if first == second else np.result_type(first, second)
+    except TypeError as cause:
+        raise BadTypeError(f"{first} and {second} have no common type: {cause}") from None
+
+
+def _refuse_a_key(seed: Any) -> None:
+    dtype = getattr(seed, "dtype", None)
+    if type(seed).__module__.startswith("jax") and ("key" in str(dtype) or (seed.ndim and dtype == np.uint32)):
+        raise BadTypeError("seed looks like a JAX key; draw an integer from it, and pass that")
+
+
+def as_seed(seed: Any) -> Any:
+    _refuse_a_key(seed)
+    if hasattr(seed, "bit_generator"):
+        return seed.integers(1 << 64, dtype=np.uint64)
+    return int(seed) % (1 << 64) if isinstance(seed, int | np.integer) and seed < 0 else seed
+
+
+def as_counters(name: str, values: Any) -> Any:
+    """A seed or a start for each row. NumPy would make floats of a list with both signs."""
+    _refuse_a_key(values)
+    if not (isinstance(values, list | tuple | range) and all(type(each) is int for each in values)):
+        return values
+    lowest = -(1 << 63) if name == "seed" else 0
+    if not all(lowest <= each < 1 << 64 for each in values):
+        raise BadValueError(f"{name} has an entry that is not from {lowest} to 2^64 - 1")
+    return np.array([each % (1 << 64) for each in values], np.uint64)

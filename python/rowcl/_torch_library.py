@@ -1,20 +1,23 @@
-"""Makes `torch.library` operators that also work in forward mode and under `torch.func`."""
+"""Operators. Each call takes the cheapest of three routes that is right, with one set of rules."""
 
+import collections
 import dataclasses
+import functools
 import weakref
 from collections.abc import Callable, Sequence
-from types import SimpleNamespace
 from typing import Any
 
 import torch
 
-from ._context import Context
 from ._errors import BadValueError
+from ._rowcl import Context, Fresh, torch_route
 
 Rule = Callable[..., Any]
 """Takes the operator's arguments by name, as attributes of its first parameter."""
 
-_library = torch.library.Library("rowcl", "IMPL")
+_DIRECT, _EAGER = 0, 1
+
+_library = torch.library.Library("rowcl", "IMPL")  # type: ignore[no-untyped-call]
 
 # An operator takes only tensors and plain values, so it knows a context by its `id`.
 _contexts: weakref.WeakValueDictionary[int, Context] = weakref.WeakValueDictionary()
@@ -32,6 +35,29 @@ def _remember(ctx: Context) -> int:
     return id(ctx)
 
 
+def context(number: int) -> Context | None:
+    if number and number not in _contexts:
+        raise BadValueError("this graph was made with a ctx that no longer exists")
+    return _contexts[number] if number else None
+
+
+_name_of = functools.cache(lambda dtype: str(dtype).removeprefix("torch."))
+
+
+def fresh(dtype: torch.dtype, start: torch.Tensor | None = None) -> Fresh:
+    """For a plain function to write: a new tensor, or a copy of `start`."""
+    return Fresh(_name_of(dtype), start)
+
+
+def zeros(shape: Sequence[int], dtype: torch.dtype) -> torch.Tensor:
+    """They take no memory."""
+    return torch.zeros((), dtype=dtype, device="cpu").expand(shape)
+
+
+# Only for real tensors: a trace must make its own.
+_same_zeros = functools.lru_cache(256)(torch.inference_mode(False)(zeros))
+
+
 def only_first_derivative(*_: Any) -> Any:
     raise BadValueError("this operation has only a first derivative, in reverse mode")
 
@@ -43,117 +69,116 @@ class Operator:
     name: str
     schema: str
     run: Rule
+    """Gives a new, contiguous tensor."""
     fake: Rule
     data: tuple[str, ...]
-    """The tensors that have the axes before `axis`, and perhaps a derivative."""
-    reads: Callable[[Any], Sequence[str]]
-    """Of the arguments and the "result", the data whose values the derivatives need."""
+    """The tensors that may have a derivative."""
+    reads: Callable[[Any], Sequence[str]] = lambda _: ()
+    """Of the data and the "result", those whose values the derivatives need."""
     backward: Rule = only_first_derivative
     """Also takes the result's gradient and the names that need theirs, and gives those by name."""
     tangent: Rule = only_first_derivative
     """Also takes the data's tangents by name."""
+    batches: bool = True
+    """The data have the axes before `axis`, and no other argument has."""
 
     def __post_init__(self) -> None:
         self.names = [each.split()[1] for each in self.schema.split(", ")] + ["axis", "ctx"]
-        schema = f"({self.schema}, int axis, int ctx) -> Tensor"
-        self.operator = torch.library.custom_op(
-            f"rowcl::{self.name}", self._run, mutates_args=(), schema=schema
-        )
-        self.operator.register_fake(self._fake)
-        self.operator.register_autograd(self._backward, setup_context=self._save)
-        self.operator.register_vmap(
-            lambda info, axes, *values: self._vmap(self.operator, info, axes, values)
-        )
-        derivative = torch.library.get_kernel(f"rowcl::{self.name}", "AutogradCPU")
-
-        def without_tangents(keys: Any, *values: Any) -> Any:
-            tensors = filter(torch.is_tensor, values)
-            if any(
-                torch.autograd.forward_ad.unpack_dual(each).tangent is not None for each in tensors
-            ):
-                raise BadValueError(f"a compiled or exported {self.name} has no forward mode")
-            return derivative.call_boxed(keys, *values)
-
-        _library.impl(self.name, without_tangents, "AutogradCPU", with_keyset=True)
-        methods: dict[str, Rule] = {
-            "forward": lambda *values: self.operator(*values),
-            "setup_context": self._save,
-            "backward": self._backward,
-            "jvp": self._jvp,
-            "vmap": lambda info, axes, *values: self._vmap(self, info, axes, values),
-        }
+        self.Given: Any = collections.namedtuple("Given", [*self.names, "result"])  # type: ignore[misc]
+        self.places = {name: place for place, name in enumerate(self.Given._fields)}
+        kinds = enumerate(self.schema.split(", "))
+        self.tensors = [place for place, each in kinds if each.startswith("Tensor")]
+        self.tensors.append(self.places["result"])
+        self.operator = self._register()
+        # With `setup_context`, each `apply` would inspect a signature.
+        eager = self._function(forward=self._forward, backward=self._backward)
+        self.eagerly = super(torch.autograd.Function, eager).apply
         # An operator's own derivative serves neither forward mode nor `torch.func.grad`.
-        self.function: Any = type(
-            self.name,
-            (torch.autograd.Function,),
-            {name: staticmethod(each) for name, each in methods.items()},
+        self.function = self._function(
+            forward=lambda *values: self.operator(*values),
+            setup_context=self._save_for_both,
+            backward=self._backward,
+            jvp=lambda ctx, *tangents: self.tangent(self._saved(ctx), self.Given(*tangents, None)),
+            vmap=lambda info, axes, *values: self._vmap(self, info, axes, values),
         )
 
     def __call__(self, *values: Any) -> torch.Tensor:
-        result: torch.Tensor = (
-            self.operator(*values)
-            if torch.compiler.is_compiling()
-            else self.function.apply(*values)
-        )
+        result: torch.Tensor
+        if torch.compiler.is_compiling():
+            result = self.operator(*values)
+        elif (route := torch_route(values)) == _DIRECT:
+            result = self.run(self.Given(*values, None))
+        else:
+            result = (self.eagerly if route == _EAGER else self.function.apply)(*values)
         return result
 
-    def again(self, given: SimpleNamespace, **changes: Any) -> torch.Tensor:
+    def again(self, given: Any, **changes: Any) -> Any:
         """Calls it on the arguments of that name."""
-        return self(
-            *[changes[name] if name in changes else getattr(given, name) for name in self.names]
-        )
+        return self(*[changes[name] if name in changes else getattr(given, name) for name in self.names])
 
-    def _named(self, values: Sequence[Any]) -> SimpleNamespace:
-        return SimpleNamespace(**dict(zip(self.names, values, strict=True)))
+    def _function(self, **methods: Rule) -> Any:
+        static = {name: staticmethod(each) for name, each in methods.items()}
+        return type(self.name, (torch.autograd.Function,), static)
+
+    def _register(self) -> Any:
+        name, schema = f"rowcl::{self.name}", f"({self.schema}, int axis, int ctx) -> Tensor"
+        operator = torch.library.custom_op(name, self._run, mutates_args=(), schema=schema)
+        operator.register_fake(self._fake)
+        operator.register_autograd(self._backward, setup_context=self._save)
+        operator.register_vmap(lambda info, axes, *values: self._vmap(operator, info, axes, values))
+        derivative = torch.library.get_kernel(name, "AutogradCPU")
+
+        def without_tangents(keys: Any, *values: Any) -> Any:
+            duals = map(torch.autograd.forward_ad.unpack_dual, filter(torch.is_tensor, values))
+            if any(each.tangent is not None for each in duals):
+                raise BadValueError(f"a compiled or exported {self.name} has no forward mode")
+            return derivative.call_boxed(keys, *values)
+
+        _library.impl(self.name, without_tangents, "AutogradCPU", with_keyset=True)  # type: ignore[no-untyped-call]
+        return operator
 
     def _run(self, *values: Any) -> Any:
-        given = self._named(values)
-        if given.ctx and given.ctx not in _contexts:
-            raise BadValueError("this graph was made with a ctx that no longer exists")
-        given.ctx = _contexts.get(given.ctx)
         with torch.no_grad():
-            return self.run(given).contiguous()
+            return self.run(self.Given(*values, None))
 
     def _fake(self, *values: Any) -> Any:
         devices = {each.device.type for each in values if torch.is_tensor(each)}
         if len(devices) > 1:
             raise BadValueError(f"{self.name} has tensors on {' and '.join(sorted(devices))}")
-        return self.fake(self._named(values))
+        return self.fake(self.Given(*values, None))
 
-    def _save(self, ctx: Any, inputs: Sequence[Any], output: torch.Tensor) -> None:
-        given = self._named(inputs)
-        given.result, ctx.context = output, _contexts.get(given.ctx)
-        needed = self.reads(given)
-        tensors = {name: each for name, each in vars(given).items() if torch.is_tensor(each)}
+    def _forward(self, ctx: Any, *values: Any) -> Any:
+        result = self.run(self.Given(*values, None))
+        self._save(ctx, values, result)
+        return result
+
+    def _save(self, ctx: Any, inputs: Sequence[Any], output: torch.Tensor) -> list[Any]:
+        plain, kept = [*inputs, output], []
+        needed = self.reads(self.Given(*plain))
         # Where only a shape matters, the memory is free to go and its values to change.
-        ctx.shapes = {
-            name: (each.shape, each.dtype)
-            for name, each in tensors.items()
-            if name in (*self.data, "result") and name not in needed
-        }
-        ctx.kept = [name for name in tensors if name not in ctx.shapes]
-        ctx.plain = {name: each for name, each in vars(given).items() if name not in tensors}
-        ctx.save_for_backward(*[tensors[name] for name in ctx.kept])
-        ctx.save_for_forward(*[tensors[name] for name in ctx.kept])
+        for place in self.tensors:
+            name, tensor = self.Given._fields[place], plain[place]
+            is_kept = tensor is None or name in needed or not (name in self.data or name == "result")
+            kept.append(tensor if is_kept else None)
+            plain[place] = None if is_kept or name == "result" else (tensor.shape, tensor.dtype)
+        ctx.plain, ctx.context = plain, inputs[-1] and _contexts.get(inputs[-1])
+        ctx.save_for_backward(*kept)
+        return kept
 
-    def _saved(self, ctx: Any) -> SimpleNamespace:
-        zeros = {
-            name: torch.zeros((), dtype=dtype, device="cpu").expand(shape)
-            for name, (shape, dtype) in ctx.shapes.items()
-        }
-        return SimpleNamespace(
-            **ctx.plain, **zeros, **dict(zip(ctx.kept, ctx.saved_tensors, strict=True))
-        )
+    def _save_for_both(self, ctx: Any, inputs: Sequence[Any], output: torch.Tensor) -> None:
+        ctx.save_for_forward(*self._save(ctx, inputs, output))
+
+    def _saved(self, ctx: Any, stand_in: Rule = zeros) -> Any:
+        values = ctx.plain.copy()
+        for place, tensor in zip(self.tensors, ctx.saved_tensors, strict=True):
+            values[place] = stand_in(*values[place]) if values[place] else tensor
+        return self.Given(*values)
 
     def _backward(self, ctx: Any, grad: torch.Tensor) -> tuple[Any, ...]:
-        needs = [
-            name for name, needed in zip(self.names, ctx.needs_input_grad, strict=False) if needed
-        ]
-        gradients = self.backward(self._saved(ctx), grad, needs)
-        return tuple(gradients.get(name) if name in needs else None for name in self.names)
-
-    def _jvp(self, ctx: Any, *tangents: Any) -> Any:
-        return self.tangent(self._saved(ctx), self._named(tangents))
+        needs = [name for name in self.data if ctx.needs_input_grad[self.places[name]]]
+        is_real = not torch.compiler.is_compiling() and torch_route((grad,)) == _DIRECT
+        gradients = self.backward(self._saved(ctx, _same_zeros if is_real else zeros), grad, needs)
+        return tuple([gradients.get(name) if name in needs else None for name in self.names])
 
     def _vmap(
         self, call: Any, info: Any, axes: Sequence[int | None], values: Sequence[Any]
@@ -163,10 +188,10 @@ class Operator:
             for name, value, axis in zip(self.names, values, axes, strict=True)
             if axis is not None
         }
-        given = vars(self._named(values))
+        given = dict(zip(self.names, values, strict=True))
         if self.name == "gather_rows" and "src" not in mapped:
             return call(*(given | mapped).values()), given["axis"]
-        if set(mapped) - set(self.data):
+        if not self.batches or set(mapped) - set(self.data):
             each = [
                 call(*(given | {name: value[i] for name, value in mapped.items()}).values())
                 for i in range(info.batch_size)
@@ -174,10 +199,8 @@ class Operator:
             return torch.stack(each), 0
         # The mapped axis becomes one more of the batch's.
         for name in self.data:
-            if given[name] is not None:
-                given[name] = (
-                    mapped[name]
-                    if name in mapped
-                    else given[name].expand(info.batch_size, *given[name].shape)
-                )
+            if name in mapped:
+                given[name] = mapped[name]
+            elif given[name] is not None:
+                given[name] = given[name].expand(info.batch_size, *given[name].shape)
         return call(*(given | {"axis": given["axis"] + 1}).values()), 0

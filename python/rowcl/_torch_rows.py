@@ -1,28 +1,13 @@
-"""The operators for `where`, `gather_rows` and `scatter_rows`."""
+"""The operators for gathers and scatters, of rows and along an axis."""
 
+import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
-from . import _masks, _rows
-from ._torch_library import Operator
-
-
-def _where_backward(given: Any, grad: torch.Tensor, needs: list[str]) -> dict[str, Any]:
-    zero = grad.new_zeros(()).expand(grad.shape)
-    return {name: where.again(given, **{"a": zero, "b": zero, name: grad}) for name in needs}
-
-
-where: Operator = Operator(
-    "where",
-    "Tensor cond, Tensor a, Tensor b",
-    run=lambda v: _masks.where(v.cond, v.a, v.b, out=v.a.new_empty(v.a.shape), ctx=v.ctx),
-    fake=lambda v: v.a.new_empty(v.a.shape),
-    data=("cond", "a", "b"),
-    reads=lambda _: ["cond"],
-    backward=_where_backward,
-    tangent=lambda v, tangents: where.again(v, a=tangents.a, b=tangents.b),
-)
+from . import _rowcl
+from ._torch_library import Operator, context, fresh
 
 
 def gathered_shape(table: torch.Tensor, index: torch.Tensor, axis: int) -> tuple[int, ...]:
@@ -32,87 +17,132 @@ def gathered_shape(table: torch.Tensor, index: torch.Tensor, axis: int) -> tuple
 gather_rows: Operator = Operator(
     "gather_rows",
     "Tensor src, Tensor index, float alpha, str negative",
-    run=lambda v: _rows.gather_rows(
-        v.src, v.index, axis=v.axis, alpha=v.alpha, negative=v.negative, ctx=v.ctx
+    run=lambda v: _rowcl.gather_rows(
+        v.src, v.index, axis=v.axis, alpha=v.alpha, negative=v.negative, ctx=context(v.ctx)
     ),
     fake=lambda v: v.src.new_empty(gathered_shape(v.src, v.index, v.axis)),
     data=("src",),
-    reads=lambda _: [],
-    backward=lambda v, grad, _: {"src": scatter_rows.again(v, dst=v.src, src=grad, op="add")},
+    backward=lambda v, grad, _: {
+        "src": scatter_rows(v.src, v.index, grad, "add", v.alpha, v.negative, v.axis, v.ctx)
+    },
     tangent=lambda v, tangents: gather_rows.again(v, src=tangents.src),
 )
 
+# The index has the shape of the result.
+take_along_axis: Operator = Operator(
+    "take_along_axis",
+    "Tensor x, Tensor index",
+    run=lambda v: _rowcl.take_along_axis(v.x, v.index, v.axis, ctx=context(v.ctx)),
+    fake=lambda v: v.x.new_empty(v.index.shape),
+    data=("x", "index"),
+    reads=lambda _: ["index"],
+    backward=lambda v, grad, _: {"x": put_along_axis.again(v, dst=v.x, src=grad, op="add")},
+    tangent=lambda v, tangents: take_along_axis.again(v, x=tangents.x),
+)
 
-def _at_the_indexes(given: Any, table: torch.Tensor, alpha: float = 1) -> torch.Tensor:
-    negative = "zero" if given.negative == "skip" else given.negative
-    return gather_rows.again(given, src=table, alpha=alpha, negative=negative)
-
-
-def _parts(given: Any) -> tuple[torch.Tensor, torch.Tensor, Any]:
-    """Where the result follows `dst`, which terms of `src` count, and what divides them."""
-    rest = (1,) * (given.dst.ndim - given.axis - 1)
-    count, shape = given.index.numel(), (1,) * given.axis + (given.dst.shape[given.axis], *rest)
-    places = torch.arange(count).reshape((1,) * given.axis + (*given.index.shape, *rest))
-
-    def scatter(start: int, terms: torch.Tensor, op: str) -> torch.Tensor:
-        return scatter_rows.again(given, dst=torch.full(shape, start), src=terms, op=op, alpha=1)
-
-    if given.op == "mean":
-        counts = scatter(0, torch.ones_like(places), "add")
-        return counts == 0, torch.tensor(True), _at_the_indexes(given, counts).clamp(min=1)
-    if given.op == "copy":
-        winners = scatter(count, places, "copy")
-        return winners == count, _at_the_indexes(given, winners) == places, 1
-
-    def equals(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
-        return (a == b) | (a.isnan() & b.isnan())
-
-    # Of equal extremes dst comes first, and then the lowest position.
-    result, shape = given.result.detach(), given.dst.shape
-    candidates = torch.where(equals(given.src, _at_the_indexes(given, result)), places, count)
-    winners = torch.where(equals(given.dst, result), count, scatter(count, candidates, "min"))
-    return winners == count, _at_the_indexes(given, winners) == places, 1
+top_k_index = Operator(
+    "top_k_index",
+    "Tensor x, SymInt k, bool largest",
+    run=lambda v: _rowcl.top_k(v.x, v.k, largest=v.largest, ctx=context(v.ctx))[1],
+    fake=lambda v: v.x.new_empty((*v.x.shape[:-1], v.k), dtype=torch.int64),
+    data=("x",),
+    tangent=lambda *_: None,
+)
 
 
-def _scatter_backward(given: Any, grad: torch.Tensor, _: list[str]) -> dict[str, Any]:
-    if given.op == "add":
-        return {"dst": grad, "src": _at_the_indexes(given, grad, given.alpha)}
-    stays, counts, divisor = _parts(given)
-    # A half can hold neither a large count nor the product with alpha.
-    wide = grad.to(torch.promote_types(grad.dtype, torch.float32)) if given.op == "mean" else grad
-    of_src = (_at_the_indexes(given, wide, given.alpha) / divisor).to(grad.dtype)
-    return {"dst": torch.where(stays, grad, 0), "src": torch.where(counts, of_src, 0)}
+def _equals(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+    return (a == b) | (a.isnan() & b.isnan())
 
 
-def _scatter_tangent(given: Any, tangents: Any) -> torch.Tensor:
-    if given.op not in ("max", "min"):
-        return scatter_rows.again(given, dst=tangents.dst, src=tangents.src)
-    stays, counts, _ = _parts(given)
-    return scatter_rows.again(
-        given,
-        dst=torch.where(stays, tangents.dst, 0),
-        src=torch.where(counts, tangents.src, 0),
-        op="add",
+def _scatter(
+    name: str,
+    schema: str,
+    run: Callable[[Any], Any],
+    gather: Callable[[Any, torch.Tensor, float], Any],
+    outline: Callable[[Any], tuple[tuple[int, ...], tuple[int, ...]]],
+    data: tuple[str, ...],
+) -> Operator:
+    """`gather` is its transpose. `outline` gives the least shapes that tell places and terms apart."""
+
+    def parts(given: Any) -> tuple[torch.Tensor, torch.Tensor, Any]:
+        """Where the result follows `dst`, which terms of `src` count, and what divides them."""
+        shape, terms = outline(given)
+        count = math.prod(terms)
+        places = torch.arange(count, device="cpu").reshape(terms)
+
+        def scatter(start: int, terms: torch.Tensor, op: str) -> Any:
+            dst = torch.full(shape, start, device="cpu")
+            return operator.again(given, dst=dst, src=terms, op=op, alpha=1)
+
+        if given.op == "mean":
+            counts = scatter(0, torch.ones_like(places), "add")
+            return counts == 0, torch.tensor(True, device="cpu"), gather(given, counts, 1).clamp(min=1)
+        if given.op == "copy":
+            winners = scatter(count, places, "copy")
+            return winners == count, gather(given, winners, 1) == places, 1
+        # Of equal extremes dst comes first, and then the lowest position.
+        result, shape = given.result.detach(), given.dst.shape
+        src = given.src.detach().to(result.dtype)
+        candidates = torch.where(_equals(src, gather(given, result, 1)), places, count)
+        winners = torch.where(_equals(given.dst, result), count, scatter(count, candidates, "min"))
+        return winners == count, gather(given, winners, 1) == places, 1
+
+    def backward(given: Any, grad: torch.Tensor, needs: list[str]) -> dict[str, Any]:
+        alpha = getattr(given, "alpha", 1)
+        if given.op == "add":
+            return {"dst": grad, "src": "src" in needs and gather(given, grad, alpha)}
+        stays, counts, divisor = parts(given)
+        if given.op == "mean":
+            # A half can hold neither a large count nor the product with alpha.
+            wide = grad.to(torch.promote_types(grad.dtype, torch.float32))
+            of_src = gather(given, wide, alpha) / divisor
+        else:
+            of_src = torch.where(counts, gather(given, grad, alpha), 0)
+        return {"dst": torch.where(stays, grad, 0), "src": of_src}
+
+    def tangent(given: Any, tangents: Any) -> Any:
+        if given.op not in ("max", "min"):
+            return operator.again(given, dst=tangents.dst, src=tangents.src)
+        stays, counts, _ = parts(given)
+        dst, src = torch.where(stays, tangents.dst, 0), torch.where(counts, tangents.src, 0)
+        return operator.again(given, dst=dst, src=src, op="add")
+
+    operator: Operator = Operator(
+        name,
+        f"Tensor dst, Tensor index, Tensor src, str op{schema}",
+        run=run,
+        fake=lambda v: v.dst.new_empty(v.dst.shape),
+        data=data,
+        reads=lambda v: ["index", "dst", "src", "result"] if v.op in ("max", "min") else ["index"],
+        backward=backward,
+        tangent=tangent,
     )
+    return operator
 
 
-def _scatter(v: Any) -> Any:
-    if v.dst.is_complex() and v.op == "add":
-        dst, src = (torch.view_as_real(each.resolve_conj()) for each in (v.dst, v.src))
-        return torch.view_as_complex(_scatter(type(v)(**vars(v) | {"dst": dst, "src": src})))
-    dst = v.dst.clone(memory_format=torch.contiguous_format)
-    return _rows.scatter_rows(
-        dst, v.index, v.src, axis=v.axis, op=v.op, alpha=v.alpha, negative=v.negative, ctx=v.ctx
-    )
+def _outline_of_rows(v: Any) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    before, after = (1,) * v.axis, (1,) * (v.dst.ndim - v.axis - 1)
+    return (*before, v.dst.shape[v.axis], *after), (*before, *v.index.shape, *after)
 
 
-scatter_rows: Operator = Operator(
+scatter_rows = _scatter(
     "scatter_rows",
-    "Tensor dst, Tensor index, Tensor src, str op, float alpha, str negative",
-    run=_scatter,
-    fake=lambda v: v.dst.new_empty(v.dst.shape),
-    data=("dst", "src"),
-    reads=lambda v: ["dst", "src", "result"] if v.op in ("max", "min") else [],
-    backward=_scatter_backward,
-    tangent=_scatter_tangent,
+    ", float alpha, str negative",
+    lambda v: _rowcl.scatter_rows(
+        fresh(v.dst.dtype, v.dst), v.index, v.src, axis=v.axis, op=v.op, alpha=v.alpha, negative=v.negative, ctx=context(v.ctx)
+    ),
+    lambda v, table, alpha: gather_rows(
+        table, v.index, alpha, "zero" if v.negative == "skip" else v.negative, v.axis, v.ctx
+    ),
+    _outline_of_rows,
+    ("dst", "src"),
+)
+
+put_along_axis = _scatter(
+    "put_along_axis",
+    "",
+    lambda v: _rowcl.put_along_axis(fresh(v.dst.dtype, v.dst), v.index, v.src, v.axis, op=v.op, ctx=context(v.ctx)),
+    lambda v, table, _: take_along_axis.again(v, x=table),
+    lambda v: (v.dst.shape, v.index.shape),
+    ("dst", "index", "src"),
 )

@@ -9,9 +9,8 @@ from typing import Any
 
 import torch
 
-from . import _abi, _inputs, _spans
-from ._call import Call
-from ._torch_library import Operator, only_first_derivative
+from . import _rowcl
+from ._torch_library import Operator, context, fresh, only_first_derivative
 
 
 def _is_linear(given: Any) -> bool:
@@ -42,7 +41,7 @@ def _family(name: str, schema: str, run: Any, run_gradient: Any, spans: Any) -> 
         if not _is_linear(given):
             only_first_derivative()
         return {
-            name: forward.again(given, empty=0, **{given.of: change})
+            name: forward.again(given, empty=0, dtype=given.grad.dtype, **{given.of: change})
             if name == "grad"
             else gradient.again(given, of=name, **{given.of: change})
             for name in needs
@@ -64,9 +63,9 @@ def _family(name: str, schema: str, run: Any, run_gradient: Any, spans: Any) -> 
 
     forward: Operator = Operator(
         name,
-        f"Tensor x, {schema}, Tensor? factors, str op, Scalar? empty",
+        f"Tensor x, {schema}, Tensor? factors, str op, Scalar? empty, ScalarType dtype",
         run=run,
-        fake=lambda v: v.x.new_empty((*v.x.shape[: v.axis], *spans(v), *v.x.shape[v.axis + 1 :])),
+        fake=lambda v: v.x.new_empty((*v.x.shape[: v.axis], *spans(v), *v.x.shape[v.axis + 1 :]), dtype=v.dtype),
         data=("x", "factors"),
         reads=_reads,
         backward=forward_backward,
@@ -76,7 +75,7 @@ def _family(name: str, schema: str, run: Any, run_gradient: Any, spans: Any) -> 
         f"{name}_grad",
         f"Tensor grad, Tensor x, {schema}, Tensor? factors, str op, str of",
         run=run_gradient,
-        fake=lambda v: v.x.new_empty(getattr(v, v.of).shape),
+        fake=lambda v: getattr(v, v.of).new_empty(getattr(v, v.of).shape),
         data=("grad", "x", "factors"),
         reads=_reads,
         backward=gradient_backward,
@@ -85,47 +84,25 @@ def _family(name: str, schema: str, run: Any, run_gradient: Any, spans: Any) -> 
     return forward
 
 
-def _one_gradient(v: Any, function: int, given: tuple[Any, ...], options: bytes) -> torch.Tensor:
-    """The plain functions would work out both."""
-    call = Call(v.ctx, v.x)
-    result, target = call.new(tuple(getattr(v, v.of).shape), _inputs.data("x", v.x).dtype)
-    arrays = (
-        _inputs.data("x", each) if torch.is_tensor(each) else each for each in (v.grad, v.x, *given)
-    )
-    call.run(function, *arrays, *((target, None) if v.of == "x" else (None, target)), options)
-    return result  # type: ignore[no-any-return]
-
-
 def _factors(v: Any) -> dict[str, Any]:
-    return (
-        {"weights": v.factors, "scores": None}
-        if v.op == "sum"
-        else {"weights": None, "scores": v.factors}
-    )
+    return {"weights" if v.op == "sum" else "scores": v.factors}
 
 
 span_reduce = _family(
     "span_reduce",
     "Tensor starts, Tensor ends, Tensor? index",
-    lambda v: _spans.span_reduce(
-        v.x,
-        v.starts,
-        v.ends,
-        v.op,
-        axis=v.axis,
-        index=v.index,
-        empty=v.empty,
-        ctx=v.ctx,
-        **_factors(v),
+    lambda v: _rowcl.span_reduce(
+        v.x, v.starts, v.ends, v.op, axis=v.axis, index=v.index, empty=v.empty, out=fresh(v.dtype), ctx=context(v.ctx), **_factors(v)
     ),
-    lambda v: _one_gradient(
-        v,
-        _abi.SPAN_POOL_GRAD,
-        (v.starts, v.ends, v.index, *_factors(v).values()),
-        _spans.options_of(v.op, v.axis),
+    lambda v: _rowcl.span_reduce_grad(
+        v.grad, v.x, v.starts, v.ends, v.op, axis=v.axis, index=v.index, ctx=context(v.ctx), **_factors(v), **{"_only": v.of}
     ),
     lambda v: v.starts.shape[-1:],
 )
+
+
+def _all_spans_settings(v: Any) -> dict[str, Any]:
+    return {"axis": v.axis, "min_width": v.min_width, "layout": v.layout, "lengths": v.lengths, "scores": v.factors, "ctx": context(v.ctx)}
 
 
 def _all_spans_axes(v: Any) -> tuple[int, ...]:
@@ -139,44 +116,27 @@ def _all_spans_axes(v: Any) -> tuple[int, ...]:
 all_spans = _family(
     "all_spans",
     "int max_width, int min_width, str layout, Tensor? lengths",
-    lambda v: _spans.all_spans(
-        v.x,
-        v.max_width,
-        v.op,
-        axis=v.axis,
-        min_width=v.min_width,
-        layout=v.layout,
-        lengths=v.lengths,
-        scores=v.factors,
-        empty=v.empty,
-        ctx=v.ctx,
-    ),
-    lambda v: _one_gradient(
-        v,
-        _abi.ALL_SPANS_POOL_GRAD,
-        (v.max_width, v.lengths, v.factors),
-        _spans.all_options_of(v.op, v.axis, v.layout, v.min_width),
-    ),
+    lambda v: _rowcl.all_spans(v.x, v.max_width, v.op, empty=v.empty, out=fresh(v.dtype), **_all_spans_settings(v)),
+    lambda v: _rowcl.all_spans_grad(v.grad, v.x, v.max_width, v.op, **_all_spans_settings(v), **{"_only": v.of}),
     _all_spans_axes,
 )
 
 _span_softmax_grad = Operator(
     "span_softmax_grad",
     "Tensor grad, Tensor softmax, Tensor starts, Tensor ends",
-    run=lambda v: _spans.span_softmax_grad(
-        v.grad, v.softmax, v.starts, v.ends, axis=v.axis, ctx=v.ctx
+    run=lambda v: _rowcl.span_softmax_grad(
+        v.grad, v.softmax, v.starts, v.ends, axis=v.axis, ctx=context(v.ctx)
     ),
     fake=lambda v: v.grad.new_empty(v.grad.shape),
     data=("grad", "softmax"),
-    reads=lambda _: [],
 )
 
 # Its Jacobian is symmetric.
 span_softmax = Operator(
     "span_softmax",
-    "Tensor x, Tensor starts, Tensor ends",
-    run=lambda v: _spans.span_softmax(v.x, v.starts, v.ends, axis=v.axis, ctx=v.ctx),
-    fake=lambda v: v.x.new_empty(v.x.shape),
+    "Tensor x, Tensor starts, Tensor ends, ScalarType dtype",
+    run=lambda v: _rowcl.span_softmax(v.x, v.starts, v.ends, axis=v.axis, out=fresh(v.dtype), ctx=context(v.ctx)),
+    fake=lambda v: v.x.new_empty(v.x.shape, dtype=v.dtype),
     data=("x",),
     reads=lambda _: ["result"],
     backward=lambda v, grad, _: {"x": _span_softmax_grad.again(v, softmax=v.result, grad=grad)},

@@ -1,4 +1,4 @@
-"""Differentiable operations on CPU tensors, as `torch.library` operators that write to no input.
+"""Differentiable operations on CPU tensors, which write to no input.
 
 Types follow PyTorch's rules, and a derivative of any order or mode is right or raises. Importing
 this imports PyTorch.
@@ -8,219 +8,111 @@ from typing import Any
 
 import torch
 
-from . import _torch_rows, _torch_spans
-from ._context import Context
-from ._errors import BadTypeError, BadValueError
-from ._inputs import ArrayLike
-from ._parameters import axis_of, scale
-from ._spans import sequence_axis
+from . import _torch_arguments as _given
+from . import _torch_masks, _torch_rows, _torch_spans
+from ._errors import BadValueError
+from ._rowcl import Context
 from ._torch_library import number_of
 
-__all__ = ["all_spans", "gather_rows", "scatter_rows", "span_reduce", "span_softmax", "where"]
+__all__ = [
+    "all_spans", "compress", "gather_rows", "masked_scatter", "masked_select", "put_along_axis", "scatter_rows",
+    "span_reduce", "span_softmax", "take_along_axis", "top_k", "where",
+]
 
 
-def _tensor(x: Any) -> torch.Tensor:
-    if not isinstance(x, torch.Tensor):
-        raise BadTypeError(f"rowcl.torch takes a tensor, not {type(x).__name__}")
-    return x
-
-
-def _constant(value: ArrayLike) -> torch.Tensor:
-    """A copy, so that a later change cannot reach the backward pass."""
-    if isinstance(value, torch.Tensor):
-        return value
-    return torch.tensor(value.copy() if hasattr(value, "copy") else value, device="cpu")
-
-
-def _indexes(value: ArrayLike | None) -> Any:
-    if value is None:
-        return None
-    index = _constant(value)
-    is_whole = not (index.is_floating_point() or index.is_complex() or index.dtype == torch.bool)
-    return index.long() if index.dtype != torch.int32 and (is_whole or not index.numel()) else index
-
-
-def _expanded(name: str, tensor: torch.Tensor, shape: tuple[int, ...]) -> torch.Tensor:
-    fits = all(
-        own in (1, wanted) for own, wanted in zip(tensor.shape[::-1], shape[::-1], strict=False)
-    )
-    if not fits or tensor.ndim > len(shape):
-        raise BadValueError(
-            f"{name} has shape {tuple(tensor.shape)}, which does not broadcast to {tuple(shape)}"
-        )
-    return tensor.expand(shape)
-
-
-def _terms(
-    x: Any,
-    op: str,
-    axis: int | None,
-    index: Any,
-    weights: ArrayLike | None,
-    scores: ArrayLike | None,
-) -> tuple[torch.Tensor, torch.Tensor | None, str, int]:
-    """x and its factors in the type of the result, the op's one name, and the axis."""
-    x, op = _tensor(x), "sum" if op == "add" else op
-    axis = sequence_axis(tuple(x.shape), axis)
-    if weights is not None and op != "sum":
-        raise BadValueError(f"op is {op}, and only a sum takes weights")
-    if scores is not None and op != "mean":
-        raise BadValueError(f"op is {op}, and only a mean takes scores")
-    name, factors = ("scores", scores) if weights is None else ("weights", weights)
-    if factors is not None:
-        factors, terms = _constant(factors), x.shape[axis] if index is None else index.numel()
-        if factors.shape[-1:] != (terms,):
-            raise BadValueError(
-                f"{name} has shape {tuple(factors.shape)}; "
-                f"its last axis must have the {terms} terms"
-            )
-        x = x.to(torch.promote_types(x.dtype, factors.dtype))
-    if not (x.is_floating_point() or x.is_complex() or op in ("max", "min")):
-        # The released sums of int32 stay int32.
-        x = (
-            x.to(torch.get_default_dtype())
-            if op != "sum"
-            else x
-            if x.dtype == torch.int32
-            else x.long()
-        )
-    if factors is not None:
-        factors = _expanded(name, factors.to(x.dtype), (*x.shape[:axis], factors.shape[-1]))
-    return x, factors, op, axis
-
-
-def where(cond: ArrayLike, a: Any, b: Any, *, ctx: Context | None = None) -> torch.Tensor:
+def where(cond: Any, a: Any, b: Any, *, ctx: Context | None = None) -> torch.Tensor:
     """`rowcl.where`."""
-    dtype = _result_type(a, b)
+    dtype = _given.result_type(a, b)
     a, b = (torch.as_tensor(each, dtype=dtype, device="cpu") for each in (a, b))
-    cond = _constant(cond)
-    cond = cond if cond.dtype == torch.bool else cond != 0
-    return _torch_rows.where(*torch.broadcast_tensors(cond, a, b), 0, number_of(ctx))  # type: ignore[no-untyped-call]
+    return _torch_masks.where(*_given.broadcast("where", _given.mask(cond), a, b), 0, number_of(ctx))
 
 
-def _result_type(a: Any, b: Any) -> torch.dtype:
-    """`torch.result_type`, which `torch.compile` cannot trace."""
-    a, b = (
-        each if isinstance(each, bool | int | float | complex) else _constant(each)
-        for each in (a, b)
-    )
-    a, b = (
-        each.new_empty((0,) * min(each.ndim, 1)) if torch.is_tensor(each) else each
-        for each in (a, b)
-    )
-    return torch.where(torch.tensor(True, device="cpu"), a, b).dtype
+def masked_select(x: torch.Tensor, mask: Any, *, ctx: Context | None = None) -> torch.Tensor:
+    """`rowcl.masked_select`."""
+    x, mask = _given.broadcast("masked_select", _given.tensor("masked_select", x), _given.mask(mask))
+    return _torch_masks.masked_select(x, mask, None, 0, number_of(ctx))
+
+
+def masked_scatter(dst: torch.Tensor, mask: Any, src: Any, *, ctx: Context | None = None) -> torch.Tensor:
+    """`rowcl.masked_scatter` into a copy of `dst`."""
+    dst, src = _given.destination("masked_scatter", dst, src, "copy")
+    mask = _given.expanded("masked_scatter: mask", _given.mask(mask), dst.shape)
+    return _torch_masks.masked_scatter(dst, mask, src.to(dst.dtype).reshape(-1), 0, number_of(ctx))
+
+
+def compress(mask: Any, x: torch.Tensor, axis: int, *, ctx: Context | None = None) -> torch.Tensor:
+    """`rowcl.compress`."""
+    mask, axis = _given.mask(mask), _given.axis("compress", x, axis)
+    if mask.shape != (x.shape[axis],):
+        raise BadValueError(f"compress: mask has shape {tuple(mask.shape)}; it must be ({x.shape[axis]},)")
+    index = _torch_masks.flatnonzero(mask, 0, number_of(ctx))
+    return _torch_rows.gather_rows(x, index, 1, "error", axis, number_of(ctx))
 
 
 def gather_rows(
-    src: torch.Tensor,
-    index: ArrayLike,
-    *,
-    axis: int = 0,
-    alpha: float = 1,
-    negative: str = "error",
-    ctx: Context | None = None,
+    src: torch.Tensor, index: Any, *, axis: int = 0, alpha: float = 1, negative: str = "error", ctx: Context | None = None
 ) -> torch.Tensor:
     """`rowcl.gather_rows`. The gradients of duplicate indexes add up in a fixed order."""
-    axis = axis_of("src", tuple(_tensor(src).shape), axis)
-    return _torch_rows.gather_rows(
-        src, _indexes(index), scale(alpha), negative, axis, number_of(ctx)
-    )
+    axis = _given.axis("gather_rows", src, axis)
+    return _torch_rows.gather_rows(src, _given.indexes(index), _given.number(alpha), negative, axis, number_of(ctx))
 
 
 def scatter_rows(
-    dst: torch.Tensor,
-    index: ArrayLike,
-    src: Any,
-    *,
-    axis: int = 0,
-    op: str = "copy",
-    alpha: float = 1,
-    negative: str = "error",
-    ctx: Context | None = None,
+    dst: torch.Tensor, index: Any, src: Any, *, axis: int = 0, op: str = "copy", alpha: float = 1, negative: str = "error", ctx: Context | None = None
 ) -> torch.Tensor:
     """`rowcl.scatter_rows` into a copy of `dst`. Of equal extremes the first takes the gradient."""
-    axis, index = axis_of("dst", tuple(_tensor(dst).shape), axis), _indexes(index)
-    dtype, op = _result_type(dst, src), "add" if op == "sum" else op
-    src = _expanded(
-        "src",
-        torch.as_tensor(src, dtype=dtype, device="cpu"),
-        _torch_rows.gathered_shape(dst, index, axis),
-    )
-    return _torch_rows.scatter_rows(
-        dst.to(dtype), index, src, op, scale(alpha), negative, axis, number_of(ctx)
-    )
+    axis, index, op = _given.axis("scatter_rows", dst, axis), _given.indexes(index), "add" if op == "sum" else op
+    dst, src = _given.destination("scatter_rows", dst, src, op)
+    src = _given.expanded("scatter_rows: src", src, _torch_rows.gathered_shape(dst, index, axis))
+    return _torch_rows.scatter_rows(dst, index, src, op, _given.number(alpha), negative, axis, number_of(ctx))
+
+
+def take_along_axis(x: torch.Tensor, index: Any, axis: int, *, ctx: Context | None = None) -> torch.Tensor:
+    """`rowcl.take_along_axis`."""
+    index, axis = _given.along("take_along_axis", x, index, axis)
+    return _torch_rows.take_along_axis(x, index, axis, number_of(ctx))
+
+
+def put_along_axis(
+    dst: torch.Tensor, index: Any, src: Any, axis: int, *, op: str = "copy", ctx: Context | None = None
+) -> torch.Tensor:
+    """`rowcl.put_along_axis` into a copy of `dst`, with the gradients of `scatter_rows`."""
+    (index, axis), op = _given.along("put_along_axis", dst, index, axis), "add" if op == "sum" else op
+    dst, src = _given.destination("put_along_axis", dst, src, op)
+    src = _given.expanded("put_along_axis: src", src, index.shape)
+    return _torch_rows.put_along_axis(dst, index, src, op, axis, number_of(ctx))
+
+
+def top_k(x: torch.Tensor, k: int, *, largest: bool = True, ctx: Context | None = None) -> tuple[torch.Tensor, torch.Tensor]:
+    """`rowcl.top_k`. The values have a gradient."""
+    axis = _given.axis("top_k", x, -1)
+    index = _torch_rows.top_k_index(x.detach(), k, largest, 0, number_of(ctx))
+    return _torch_rows.take_along_axis(x, index, axis, number_of(ctx)), index
 
 
 def span_reduce(
-    x: torch.Tensor,
-    starts: ArrayLike,
-    ends: ArrayLike,
-    op: str = "sum",
-    *,
-    axis: int | None = None,
-    index: ArrayLike | None = None,
-    weights: ArrayLike | None = None,
-    scores: ArrayLike | None = None,
-    empty: float | None = None,
-    ctx: Context | None = None,
+    x: torch.Tensor, starts: Any, ends: Any, op: str = "sum", *, axis: int | None = None, index: Any = None,
+    weights: Any = None, scores: Any = None, empty: float | None = None, ctx: Context | None = None
 ) -> torch.Tensor:
     """`rowcl.span_reduce`. For max and min the lowest winning row takes the gradient."""
-    index = _indexes(index)
-    x, factors, op, axis = _terms(x, op, axis, index, weights, scores)
-    return _torch_spans.span_reduce(
-        x,
-        _indexes(starts),
-        _indexes(ends),
-        index,
-        factors,
-        op,
-        _scalar(empty),
-        axis,
-        number_of(ctx),
-    )
+    starts, ends, index = _given.indexes(starts), _given.indexes(ends), _given.indexes(index)
+    factors, op, dtype, axis = _given.terms("span_reduce", x, op, axis, index, weights, scores)
+    return _torch_spans.span_reduce(x, starts, ends, index, factors, op, _given.number(empty), dtype, axis, number_of(ctx))
 
 
 def all_spans(
-    x: torch.Tensor,
-    max_width: int,
-    op: str = "sum",
-    *,
-    axis: int | None = None,
-    min_width: int = 1,
-    layout: str = "packed",
-    lengths: ArrayLike | None = None,
-    scores: ArrayLike | None = None,
-    empty: float | None = None,
-    ctx: Context | None = None,
+    x: torch.Tensor, max_width: int, op: str = "sum", *, axis: int | None = None, min_width: int = 1, layout: str = "packed",
+    lengths: Any = None, scores: Any = None, empty: float | None = None, ctx: Context | None = None
 ) -> torch.Tensor:
     """`rowcl.all_spans`. For max and min the lowest winning row takes the gradient."""
-    x, factors, op, axis = _terms(x, op, axis, None, None, scores)
-    return _torch_spans.all_spans(
-        x,
-        max_width,
-        min_width,
-        layout,
-        _indexes(lengths),
-        factors,
-        op,
-        _scalar(empty),
-        axis,
-        number_of(ctx),
-    )
-
-
-def _scalar(empty: Any) -> Any:
-    return empty.item() if hasattr(empty, "item") else empty
+    factors, op, dtype, axis = _given.terms("all_spans", x, op, axis, None, None, scores)
+    spans = max_width, min_width, layout, _given.indexes(lengths)
+    return _torch_spans.all_spans(x, *spans, factors, op, _given.number(empty), dtype, axis, number_of(ctx))
 
 
 def span_softmax(
-    x: torch.Tensor,
-    starts: ArrayLike,
-    ends: ArrayLike,
-    *,
-    axis: int | None = None,
-    ctx: Context | None = None,
+    x: torch.Tensor, starts: Any, ends: Any, *, axis: int | None = None, ctx: Context | None = None
 ) -> torch.Tensor:
     """`rowcl.span_softmax`."""
-    x, _, _, axis = _terms(x, "mean", axis, None, None, None)
-    return _torch_spans.span_softmax(x, _indexes(starts), _indexes(ends), axis, number_of(ctx))
+    _, _, dtype, axis = _given.terms("span_softmax", x, "mean", axis, None, None, None)
+    return _torch_spans.span_softmax(x, _given.indexes(starts), _given.indexes(ends), dtype, axis, number_of(ctx))

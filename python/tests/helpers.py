@@ -7,11 +7,32 @@ import sys
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
 import pytest
 
 import rowcl
 
 ROOT = Path(__file__).parents[2]
+
+
+def unaligned(x):
+    copy = np.zeros(x.nbytes + 1, np.uint8)[1:].view(x.dtype).reshape(x.shape)
+    copy[...] = x
+    return copy
+
+
+def in_a_record(x):
+    records = np.zeros(x.shape, [("flag", "u1"), ("value", x.dtype)])
+    records["value"] = x
+    return records["value"]
+
+
+# Those that C cannot point at.
+FORMS = {
+    "byte-swapped": lambda x: x.astype(x.dtype.newbyteorder()),
+    "unaligned": unaligned,
+    "record": in_a_record,
+}
 
 
 @functools.cache

@@ -148,7 +148,8 @@ def test_device_arrays_reshape_and_transpose_as_numpy_does(ctx, dtype):
             x.transpose(order).reshape(shape),
             strict=True,
         )
-        assert ours.reshape(shape)._buffer is ours._buffer
+        rowcl.copy_rows(ours.reshape(shape), np.zeros((), x.dtype))
+        assert_array_equal(ours.numpy(), np.zeros_like(x))
 
 
 def made_objects(ctx):

@@ -9,19 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import rowcl
-from helpers import context
-
-
-def unaligned(x):
-    copy = np.zeros(x.nbytes + 1, np.uint8)[1:].view(x.dtype).reshape(x.shape)
-    copy[...] = x
-    return copy
-
-
-def in_a_record(x):
-    records = np.zeros(x.shape, [("flag", "u1"), ("value", x.dtype)])
-    records["value"] = x
-    return records["value"]
+from helpers import FORMS, context
 
 
 class Exported:
@@ -43,9 +31,7 @@ WRITABLE = {
     "reversed": lambda x, ctx: x[::-1].copy()[::-1],
     "strided": lambda x, ctx: np.repeat(x, 2, axis=-1)[..., ::2],
     "column-major": lambda x, ctx: np.array(x, order="F"),
-    "byte-swapped": lambda x, ctx: x.astype(x.dtype.newbyteorder()),
-    "unaligned": lambda x, ctx: unaligned(x),
-    "record": lambda x, ctx: in_a_record(x),
+    **{name: lambda x, ctx, hold=hold: hold(x) for name, hold in FORMS.items()},
     "DLPack": lambda x, ctx: Exported(x.copy()),
     "device": lambda x, ctx: rowcl.to_device(x.T[::-1], ctx=ctx)[::-1].T,
 }

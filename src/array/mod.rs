@@ -2,4 +2,5 @@
 
 pub mod memory;
 pub mod overlap;
+pub mod types;
 pub mod view;

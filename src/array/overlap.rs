@@ -72,7 +72,7 @@ pub fn overlaps_itself(view: &View) -> bool {
     let nests = |inner: i64, (&extent, &stride): (&i64, &i64)| {
         (extent == 1 || stride > inner).then(|| inner + (extent - 1) * stride)
     };
-    let is_row_major = view.shape.iter().zip(&view.strides).rev().try_fold(0, nests).is_some();
+    let is_row_major = view.shape.iter().zip(&view.strides).rev().try_fold(view.dtype.size() - 1, nests).is_some();
     !is_row_major && !view.is_empty() && has_twin_positions(view)
 }
 

@@ -9,7 +9,7 @@ use crate::backend::span::HostSpan;
 use crate::error::{Result, ensure, error};
 use crate::kernel::declare::Pointer;
 use crate::kernel::dtype::DType;
-use crate::kernel::shared::List;
+use crate::kernel::shared::{List, STORED_SWAPPED, STORED_UNALIGNED};
 
 pub const MAX_RANK: usize = 8;
 
@@ -70,6 +70,21 @@ pub struct View<'a> {
     pub strides: Dims,
     /// The caller gave it with rank 0, whatever it has been broadcast to since.
     pub is_scalar: bool,
+    /// Its numbers are not in the host's byte order.
+    pub is_swapped: bool,
+    /// Some of them are not aligned as C would align them.
+    pub is_unaligned: bool,
+    /// Set for an argument that its kernel cannot take as it is. The call then works on a copy.
+    pub conversion: Option<Conversion>,
+}
+
+/// The type of an aligned copy.
+#[derive(Clone, Copy, Debug)]
+pub struct Conversion {
+    pub dtype: DType,
+    pub is_swapped: bool,
+    /// Its values must not wrap.
+    pub is_index: bool,
 }
 
 /// Row-major strides for elements `step` apart.
@@ -84,7 +99,7 @@ pub fn dense_strides(shape: &[i64], step: i64) -> Dims {
 impl<'a> View<'a> {
     pub fn dense(name: &'static str, storage: Storage<'a>, dtype: DType, shape: &[i64]) -> Self {
         let strides = dense_strides(shape, dtype.size());
-        Self { name, storage, dtype, offset: 0, shape: dims(shape), strides, is_scalar: shape.is_empty() }
+        Self { storage, dtype, shape: dims(shape), strides, is_scalar: shape.is_empty(), ..Self::named(name) }
     }
 
     /// A scalar that lies nowhere, to be filled in.
@@ -98,12 +113,34 @@ impl<'a> View<'a> {
             shape: Dims::new(),
             strides: Dims::new(),
             is_scalar: true,
+            is_swapped: false,
+            is_unaligned: false,
+            conversion: None,
         }
     }
 
     /// Stands in for an argument that a kernel does not read.
     pub fn absent(shape: &[i64]) -> Self {
         Self { strides: dense_strides(shape, 0), ..Self::dense("", Storage::Nothing, DType::U8, shape) }
+    }
+
+    /// Whether any kernel can take it.
+    #[inline]
+    pub fn is_plain(&self) -> bool {
+        !self.is_swapped && !self.is_unaligned
+    }
+
+    /// Whether the same bits mean the same in both.
+    #[inline]
+    pub fn has_type_of(&self, other: &View) -> bool {
+        self.dtype == other.dtype && self.is_swapped == other.is_swapped
+    }
+
+    /// Its code for codec.cl.
+    pub fn stored(&self) -> u32 {
+        self.dtype.stored()
+            | (u32::from(self.is_swapped) * STORED_SWAPPED)
+            | (u32::from(self.is_unaligned) * STORED_UNALIGNED)
     }
 
     pub fn rank(&self) -> usize {
@@ -190,8 +227,8 @@ impl<'a> View<'a> {
     pub fn packed(&self) -> (View<'static>, i64) {
         let mut order: tinyvec::ArrayVec<[usize; MAX_RANK + 2]> = (0..self.rank()).collect();
         order.sort_by_key(|&axis| self.strides[axis].abs());
-        let Self { name, dtype, shape, strides, is_scalar, .. } = self.clone();
-        let mut packed = View { name, storage: Storage::Nothing, dtype, offset: 0, shape, strides, is_scalar };
+        let Self { name, dtype, shape, strides, is_scalar, is_swapped, conversion, .. } = *self;
+        let mut packed = View { dtype, shape, strides, is_scalar, is_swapped, conversion, ..View::named(name) };
         let mut bytes = self.dtype.size();
         for axis in order.into_iter().filter(|&axis| self.strides[axis] != 0) {
             packed.strides[axis] = bytes * self.strides[axis].signum();
@@ -243,18 +280,20 @@ impl<'a> View<'a> {
         view
     }
 
-    /// The same elements in row-major order, if strides can express that. Each axis of `shape` must be
-    /// a product of neighbouring axes.
+    /// The same elements in row-major order, if strides can express that.
     pub fn reshaped(&self, shape: &[i64]) -> Option<Self> {
         let mut own = self.shape.iter().zip(&self.strides).rev().filter(|&(&extent, _)| extent > 1);
-        let mut strides = dense_strides(shape, 0);
-        for (stride, &extent) in strides.iter_mut().zip(shape).rev().filter(|_| !self.is_empty()) {
-            let mut joined = 1;
-            while joined < extent {
-                let (&more, &step) = own.next()?;
-                *stride = if joined == 1 { step } else { *stride };
-                joined *= (step == *stride * joined).then_some(more)?;
+        // Each axis, from the last, is taken off a run of `left` elements that lie `step` apart.
+        let (mut strides, mut left, mut step) = (dense_strides(shape, 0), 1, 0);
+        for (stride, &extent) in
+            strides.iter_mut().zip(shape).rev().filter(|(_, extent)| **extent > 1 && !self.is_empty())
+        {
+            while left % extent != 0 {
+                let (&more, &next) = own.next()?;
+                step = if left == 1 { next } else { step };
+                left *= (next == step * left).then_some(more)?;
             }
+            (*stride, left, step) = (step, left / extent, step * extent);
         }
         Some(Self { shape: dims(shape), strides, ..self.clone() })
     }
@@ -304,14 +343,6 @@ impl<'a> View<'a> {
     pub fn expect_type_of(&self, other: &View) -> Result<()> {
         let (name, own) = (self.name, self.dtype);
         ensure!(own == other.dtype, Type, "{name} has type {own}, but {} has {}", other.name, other.dtype);
-        Ok(())
-    }
-
-    /// Fails unless this is an output for indexes as high as `highest`.
-    pub fn expect_room_for(&self, highest: i64) -> Result<()> {
-        self.expect_type(DType::INDEXES)?;
-        let fits = self.dtype == DType::I64 || highest <= i32::MAX.into();
-        ensure!(fits, Type, "{} has type i32, which cannot hold values up to {highest}; use i64", self.name);
         Ok(())
     }
 }

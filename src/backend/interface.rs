@@ -17,6 +17,8 @@ pub enum DeviceKind {
 
 #[derive(Clone, Debug, Default)]
 pub struct Description {
+    /// Tells it from the other devices of the process.
+    pub identity: usize,
     pub name: String,
     pub vendor: String,
     pub platform: String,

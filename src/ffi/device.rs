@@ -1,6 +1,6 @@
 //! The library's version, the devices, and the built-in one's threads.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, c_char, c_void};
 use std::mem::MaybeUninit;
 
 use bytemuck::{Pod, Zeroable};
@@ -8,7 +8,7 @@ use bytemuck::{Pod, Zeroable};
 use super::handle::{copy_text, required};
 use super::options::write_sized;
 use super::status::{guard, rowcl_status};
-use crate::backend::host::Limit;
+use crate::backend::host::Lender;
 use crate::backend::interface::{Description, DeviceKind};
 use crate::error::ensure;
 use crate::runtime::choice::{self, MOST_THREADS, Settings};
@@ -124,11 +124,7 @@ pub unsafe extern "C" fn rowcl_device_get_info(index: i32, info: *mut rowcl_devi
 /// calling thread may use.
 #[unsafe(no_mangle)]
 pub extern "C" fn rowcl_set_threads(count: i64) -> rowcl_status {
-    guard("set_threads", None, || {
-        ensure!((0..=MOST_THREADS).contains(&count), Value, "count is {count}; it must be from 0 to {MOST_THREADS}");
-        Limit::set((count > 0).then_some(count));
-        Ok(())
-    })
+    guard("set_threads", None, || choice::set_threads(count))
 }
 
 /// The limit that a new context would have.
@@ -136,6 +132,35 @@ pub extern "C" fn rowcl_set_threads(count: i64) -> rowcl_status {
 pub extern "C" fn rowcl_get_threads(count: Option<&mut MaybeUninit<i64>>) -> rowcl_status {
     guard("get_threads", None, || {
         required("count", count)?.write(Settings::from_environment()?.threads.threads());
+        Ok(())
+    })
+}
+
+/// Does parts [begin, end) of `job`. It needs 64 KiB of stack.
+pub type rowcl_loop_body = unsafe extern "C" fn(begin: i64, end: i64, job: *mut c_void);
+
+/// Has `body` do parts [0, count) of `job`, in any ranges and on any threads, and returns when all are
+/// done.
+pub type rowcl_parallel_for =
+    Option<unsafe extern "C" fn(data: *mut c_void, count: i64, body: rowcl_loop_body, job: *mut c_void)>;
+
+/// From now on, calls that this thread makes on the built-in device share their work among `count`
+/// threads of the program's own pool, and leave rowcl's asleep. `data` is passed to `parallel_for`.
+/// A NULL `parallel_for` ends the loan.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rowcl_lend_threads(
+    parallel_for: rowcl_parallel_for,
+    data: *mut c_void,
+    count: i64,
+) -> rowcl_status {
+    guard("lend_threads", None, || {
+        ensure!(
+            parallel_for.is_none() || (1..=MOST_THREADS).contains(&count),
+            Value,
+            "count is {count}; it must be from 1 to {MOST_THREADS}"
+        );
+        // SAFETY: the caller's function does as its type says.
+        unsafe { Lender::install(parallel_for.map(|parallel_for| Lender { parallel_for, data, threads: count })) };
         Ok(())
     })
 }

@@ -21,6 +21,9 @@ pub const ROWCL_F64: u32 = 13;
 pub const ROWCL_C64: u32 = 14;
 /// Two f64.
 pub const ROWCL_C128: u32 = 15;
+/// `ROWCL_OPAQUE + n` is any plain type of n bytes, such as a struct, which can be moved but not computed
+/// with. It needs no alignment.
+pub const ROWCL_OPAQUE: u32 = 2147483648;
 
 /// `array` is the name of the descriptor that holds the code, if any.
 pub fn dtype(array: &str, code: u32) -> Result<DType> {
@@ -40,6 +43,7 @@ pub fn dtype(array: &str, code: u32) -> Result<DType> {
         ROWCL_F64 => DType::F64,
         ROWCL_C64 => DType::C64,
         ROWCL_C128 => DType::C128,
+        _ if code > ROWCL_OPAQUE => DType::Opaque(code - ROWCL_OPAQUE),
         _ => {
             return Err(error!(
                 Type,

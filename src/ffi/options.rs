@@ -127,6 +127,7 @@ pub unsafe fn element_bits(element: *const c_void, size: i64) -> Option<u64> {
     unsafe {
         match size {
             _ if element.is_null() => None,
+            1 => Some(element.cast::<u8>().read().into()),
             2 => Some(element.cast::<u16>().read_unaligned().into()),
             4 => Some(element.cast::<u32>().read_unaligned().into()),
             8 => Some(element.cast::<u64>().read_unaligned()),

@@ -41,7 +41,7 @@ pub unsafe extern "C" fn rowcl_span_pool(
     with("span_pool", ctx, |_, context| {
         decode!(context; x, starts, ends, out; optional index, weights, scores, winners);
         // SAFETY: the caller passes NULL or an options struct, and NULL or one element.
-        let reduction = unsafe { options::read(options)?.reduction(element_bits(empty, x.dtype.size())) }?;
+        let reduction = unsafe { options::read(options)?.reduction(element_bits(empty, out.dtype.size())) }?;
         span_reduce(context, x, [starts, ends], Pooling { index, weights, scores }, out, winners, reduction)
     })
 }
@@ -89,7 +89,7 @@ pub unsafe extern "C" fn rowcl_all_spans_pool(
     with("all_spans_pool", ctx, |_, context| {
         decode!(context; x, out; optional lengths, scores);
         // SAFETY: the caller passes NULL or an options struct, and NULL or one element.
-        let (options, empty) = unsafe { (options::read(options)?, element_bits(empty, x.dtype.size())) };
+        let (options, empty) = unsafe { (options::read(options)?, element_bits(empty, out.dtype.size())) };
         all_spans(context, x, options.spans(max_width, lengths, scores)?, empty, out)
     })
 }

@@ -148,7 +148,7 @@ pub unsafe extern "C" fn rowcl_span_reduce(
     with("span_reduce", ctx, |_, context| {
         decode!(context; x, starts, ends, out; optional index);
         // SAFETY: the caller passes NULL or an options struct, and NULL or one element.
-        let reduction = unsafe { options::read(options)?.reduction(element_bits(empty, x.dtype.size())) }?;
+        let reduction = unsafe { options::read(options)?.reduction(element_bits(empty, out.dtype.size())) }?;
         span_reduce(context, x, [starts, ends], Pooling::default(), out, index, reduction)
     })
 }
@@ -192,7 +192,7 @@ pub unsafe extern "C" fn rowcl_all_spans(
     with("all_spans", ctx, |_, context| {
         decode!(context; x, out; optional lengths);
         // SAFETY: the caller passes NULL or an options struct, and NULL or one element.
-        let (options, empty) = unsafe { (options::read(options)?, element_bits(empty, x.dtype.size())) };
+        let (options, empty) = unsafe { (options::read(options)?, element_bits(empty, out.dtype.size())) };
         all_spans(context, x, options.spans(max_width, lengths, None)?, empty, out)
     })
 }

@@ -1,14 +1,12 @@
 //! Statuses, error text, and the guard that keeps panics on this side.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::ffi::{CString, c_char};
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Once;
 
-use crate::backend::guest::StandardFloats;
 use crate::backend::process::lock;
-use crate::error::{Kind, Result, error};
+use crate::error::{Kind, Result};
 use crate::runtime::context::Context;
+use crate::runtime::guard::guarded;
 
 /// `ROWCL_OK` or a `ROWCL_ERROR_*`. Later releases may add errors.
 pub type rowcl_status = i32;
@@ -38,7 +36,6 @@ pub const ROWCL_ERROR_INTERNAL: rowcl_status = 10;
 
 thread_local! {
     static LAST_ERROR: RefCell<CString> = RefCell::default();
-    static GUARDED: Cell<bool> = const { Cell::new(false) };
 }
 
 /// The message of this thread's last failed call, or "". Valid until its next failed call.
@@ -49,24 +46,7 @@ pub extern "C" fn rowcl_last_error() -> *const c_char {
 
 /// Runs the body of the entry point `operation`. A failure is also noted in `context`.
 pub fn guard(operation: &str, context: Option<&Context>, body: impl FnOnce() -> Result<()>) -> rowcl_status {
-    // In a static link the hook is shared with the host's own Rust code, whose panics still print.
-    static SILENCE: Once = Once::new();
-    SILENCE.call_once(|| {
-        let usual = std::panic::take_hook();
-        std::panic::set_hook(Box::new(move |panic| {
-            if !GUARDED.get() {
-                usual(panic);
-            }
-        }));
-    });
-    let _floats = StandardFloats::enter();
-    GUARDED.set(true);
-    let outcome = catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
-        Err(error!(Internal, "a bug in rowcl: {}", text.unwrap_or("unknown panic")))
-    });
-    GUARDED.set(false);
-    let Err(error) = outcome else { return ROWCL_OK };
+    let Err(error) = guarded(body) else { return ROWCL_OK };
 
     let message = format!("{operation}: {error}").replace('\0', " ");
     if let Some(context) = context {

@@ -6,7 +6,7 @@ use super::primitive::{DENSE, WALKING};
 use super::program::{Mode, PLAIN, Program, Vectors};
 use super::shared::{Check, DenseRows, Grid, List, Operand, Pieces, Shares, Walk};
 
-const MOVING: Program = Program { types: DType::WORDS, ..WALKING };
+const MOVING: Program = Program { types: DType::WORDS, gpu_vector_types: &[], ..WALKING };
 const COMPACTING: Program = Program { file: "mask/compact.cl", vectors: Vectors::CpuOnly, ..PLAIN };
 
 pub const INTO_LIST: Mode = Mode::named("SELECT");

@@ -6,14 +6,21 @@ use super::program::{Mode, PLAIN, Profile, Program, Vectors};
 use super::shared::{Check, DenseRows, Divisor, Gate, Grid, Indexes, Operand, Pieces, Region, Shares, Walk};
 
 /// What programs built on walk.cl start from.
-pub const WALKING: Program = Program { types: DType::WORDS_AND_NUMBERS, vectors: Vectors::Walking, ..PLAIN };
+pub const WALKING: Program =
+    Program { types: DType::WORDS_AND_WORK, gpu_vector_types: DType::HALVES, vectors: Vectors::Walking, ..PLAIN };
 
 /// What programs built on dense.cl start from.
 pub const DENSE: Program = Program { types: &[DType::U32], profiles: &[Profile::Gpu], ..PLAIN };
 
 /// What programs built on tree.cl start from, and their modes.
-pub const REDUCING: Program =
-    Program { types: DType::NUMBERS, vectors: Vectors::Strips, cpu_strip: 128, avx512: &[DType::F32], ..PLAIN };
+pub const REDUCING: Program = Program {
+    types: DType::WORK,
+    gpu_vector_types: DType::HALVES,
+    vectors: Vectors::Strips,
+    cpu_strip: 128,
+    avx512: &[DType::F32],
+    ..PLAIN
+};
 pub const SUM: Mode = Mode::named("SUM");
 pub const EXTREME: Mode = Mode::named("EXTREME");
 pub const WINNER: Mode = Mode { keeps_positions: true, ..Mode::named("WINNER") };

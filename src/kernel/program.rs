@@ -91,6 +91,8 @@ pub struct Program {
     pub name: &'static str,
     pub file: &'static str,
     pub types: &'static [DType],
+    /// Further types, for which a GPU has only the vector variant.
+    pub gpu_vector_types: &'static [DType],
     pub modes: &'static [Mode],
     pub vectors: Vectors,
     pub cpu_lanes: i64,
@@ -106,6 +108,7 @@ pub const PLAIN: Program = Program {
     name: "",
     file: "",
     types: &[DType::U64],
+    gpu_vector_types: &[],
     modes: &[Mode::PLAIN],
     vectors: Vectors::None,
     cpu_lanes: 16,
@@ -153,18 +156,32 @@ impl Program {
             _ => self.cpu_strip,
         };
         // Only the declared variants are built in and checked, so no other may run.
-        let by_type = self.types.iter().position(|&known| known == dtype).expect("a type of the program");
+        let place = |types: &[DType]| types.iter().position(|&known| known == dtype);
         let by_mode =
             self.modes.iter().position(|known| same_name(known.name, mode.name)).expect("a mode of the program");
-        let number = (by_type * self.modes.len() + by_mode) * (1 + usize::from(chooses)) + usize::from(chooses && wide);
+        let (modes, widths) = (self.modes.len(), 1 + usize::from(chooses));
+        let number = match place(self.types) {
+            Some(by_type) => (by_type * modes + by_mode) * widths + usize::from(chooses && wide),
+            None => {
+                let further = place(self.gpu_vector_types).filter(|_| wide && profile == Profile::Gpu);
+                (self.types.len() * widths + further.expect("a type of the program")) * modes + by_mode
+            }
+        };
         Variant { program: self, number, dtype, mode, lanes, strip }
     }
 
-    pub fn variants(&'static self, profile: Profile) -> impl Iterator<Item = Variant> {
+    pub fn variants(&'static self, profile: Profile) -> Vec<Variant> {
         let widths = if self.chooses_width(profile) { &[false, true][..] } else { &[true] };
-        let types = if self.profiles.contains(&profile) { self.types } else { &[] };
-        let kinds = types.iter().flat_map(|&dtype| self.modes.iter().map(move |&mode| (dtype, mode)));
-        kinds.flat_map(move |(dtype, mode)| widths.iter().map(move |&wide| self.variant(profile, dtype, mode, wide)))
+        let further = if profile == Profile::Gpu { self.gpu_vector_types } else { &[] };
+        let mut variants = Vec::new();
+        for (types, widths) in [(self.types, widths), (further, &[true])] {
+            for &dtype in types.iter().filter(|_| self.profiles.contains(&profile)) {
+                for &mode in self.modes {
+                    variants.extend(widths.iter().map(|&wide| self.variant(profile, dtype, mode, wide)));
+                }
+            }
+        }
+        variants
     }
 
     fn chooses_width(&self, profile: Profile) -> bool {

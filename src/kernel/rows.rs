@@ -7,7 +7,8 @@ use super::dtype::DType;
 use super::primitive::{DENSE, EXTREME, Pass, REDUCING, SUM, WALKING};
 use super::program::{PLAIN, Profile, Program};
 use super::shared::{
-    Action, Check, DenseRows, Entries, Gate, Grid, Indexes, Layout, List, Op, Operand, Partials, Pieces, Shares, Walk,
+    Action, Check, Data, DenseRows, Entries, Gate, Grid, Indexes, Layout, List, Op, Operand, Partials, Pieces, Shares,
+    Walk,
 };
 
 pub static CHECK_INDEXES: Program = Program { name: "check_indexes", file: "rows/check.cl", ..PLAIN };
@@ -19,7 +20,7 @@ pub static SCATTER_REDUCE: Program =
 pub static SCATTER_SCALARS: Program = Program {
     name: "scatter_scalars",
     file: "rows/scatter_scalars.cl",
-    types: DType::NUMBERS,
+    types: DType::WORK,
     modes: &[SUM],
     profiles: &[Profile::Cpu],
     ..PLAIN
@@ -95,7 +96,7 @@ declare! {
     struct Bank<'a> { data: [Pointer<'a>; BANK], layout: BankLayout }
 
     /// The source rows of a scatter, clustered by destination.
-    struct ScatterTerms<'a> { src: Operand<'a>, entries: Entries<'a>, nodes: Partials<'a>, op: Op, tier: i64, longest_direct: i64 }
+    struct ScatterTerms<'a> { src: Data<'a>, entries: Entries<'a>, nodes: Partials<'a>, op: Op, tier: i64, longest_direct: i64 }
 
     struct BuildScatterLevel<'a> { grid: Grid, terms: ScatterTerms<'a>, level: i64 }
 
@@ -104,6 +105,8 @@ declare! {
         gate: Gate<'a>,
         terms: ScatterTerms<'a>,
         alpha: u64,
+        /// Of the destinations.
+        stored: u64,
         /// A key is a matrix's number above this many bits of row.
         row_bits: i64,
         /// The grid has a row for each key, and not for each entry.

@@ -20,6 +20,9 @@ pub enum Op {
     Std,
     /// Not in the ABI: a product with a gradient, whose zeros stay zeros.
     PassOn,
+    /// Nor are these, which take an i64 for the bits of a u64.
+    UnsignedMin,
+    UnsignedMax,
 }
 
 impl std::fmt::Display for Op {
@@ -30,7 +33,7 @@ impl std::fmt::Display for Op {
 
 impl Op {
     pub fn is_extreme(self) -> bool {
-        matches!(self, Self::Min | Self::Max)
+        matches!(self, Self::Min | Self::Max | Self::UnsignedMin | Self::UnsignedMax)
     }
 
     /// Whether it has a meaning only for floats.
@@ -58,6 +61,17 @@ declare! {
         OP_SUM: Op = Op::Sum;
         OP_STD: Op = Op::Std;
         OP_PASS_ON: Op = Op::PassOn;
+        OP_UNSIGNED_MIN: Op = Op::UnsignedMin;
+        /// The parts of a `stored` code, which tells codec.cl a storage type. 0 is no array.
+        STORED_SIZE: u32 = 0xf;
+        STORED_KIND: u32 = 0x70;
+        STORED_UNSIGNED: u32 = 0x00;
+        STORED_SIGNED: u32 = 0x10;
+        STORED_BOOL: u32 = 0x20;
+        STORED_FLOAT: u32 = 0x30;
+        STORED_BFLOAT: u32 = 0x40;
+        STORED_SWAPPED: u32 = 0x80;
+        STORED_UNALIGNED: u32 = 0x100;
         OUTER_AXES: usize = 7;
         /// The most groups that a check may run.
         FAULT_GROUPS: usize = 1024;
@@ -81,6 +95,9 @@ declare! {
 
     /// An operand of i32 or i64, or with a size of 0, none.
     struct Indexes<'a> { at: Operand<'a>, size: i64 }
+
+    /// An operand of numbers.
+    struct Data<'a> { at: Operand<'a>, stored: u64 }
 
     /// An array of one axis, in bytes.
     struct List<'a> { data: Pointer<'a>, offset: i64, step: i64, size: i64 }
@@ -136,8 +153,8 @@ declare! {
     /// For a kernel that must not run after a failed check. `call` is 0 if there has been none.
     struct Gate<'a> { board: Pointer<'a, Board>, call: u64 }
 
-    /// `dst op= alpha * src`, with alpha as the bits of a number.
-    struct Action { op: Op, alpha: u64 }
+    /// `dst op= alpha * src`, with alpha as the bits of a number, and the `stored` codes of the two.
+    struct Action { op: Op, alpha: u64, from: u32, to: u32 }
 
     /// How a walk goes through its grid.
     struct Pace {

@@ -2,19 +2,32 @@
 
 use super::declare::{Pointer, declare};
 use super::dtype::DType;
-use super::primitive::{CENTRED, EXTREME, MOMENTS, REDUCING, ROUTED, SCALED, SCORED, SUM, WINNER};
-use super::program::{PLAIN, Program, Vectors};
+use super::primitive::{CENTRED, EXTREME, FAN, MOMENTS, REDUCING, ROUTED, SCALED, SCORED, SUM, WINNER};
+use super::program::{Mode, PLAIN, Profile, Program, Vectors};
 use super::rows::RowIndex;
-use super::shared::{
-    Action, Check, Divisor, Entries, Gate, Grid, Indexes, List, Op, Operand, Partials, Region, Shares,
-};
+use super::shared::{Check, Data, Divisor, Entries, Gate, Grid, Indexes, List, Op, Operand, Partials, Region, Shares};
 
-const EVERY_WIDTH: Program =
-    Program { types: DType::NUMBERS, modes: &[SUM, EXTREME], vectors: Vectors::Walking, ..PLAIN };
+const EVERY_WIDTH: Program = Program {
+    types: DType::WORK,
+    gpu_vector_types: DType::HALVES,
+    modes: &[SUM, EXTREME],
+    vectors: Vectors::Walking,
+    ..PLAIN
+};
 
 pub static PREPARE: Program = Program { name: "span_prepare", file: "span/prepare.cl", ..PLAIN };
 pub static REDUCE: Program =
     Program { name: "span_reduce", file: "span/reduce.cl", modes: &[SUM, EXTREME, WINNER], ..REDUCING };
+pub const ROWS: Mode = Mode::named("ROWS");
+pub const BAGS: Mode = Mode::named("BAGS");
+pub static USUAL_SUMS: Program = Program {
+    name: "usual_sums",
+    file: "span/usual_sums.cl",
+    types: &[DType::F32],
+    modes: &[ROWS, BAGS],
+    profiles: &[Profile::Cpu],
+    ..REDUCING
+};
 pub static REDUCE_GRAD: Program =
     Program { name: "span_reduce_grad", file: "span/reduce_grad.cl", modes: &[SUM, ROUTED], ..REDUCING };
 pub static ALL_SPANS: Program =
@@ -23,7 +36,7 @@ pub static ALL_SPANS_GRAD: Program =
     Program { name: "all_spans_grad", file: "span/all_spans_grad.cl", cpu_strip: 128, ..EVERY_WIDTH };
 pub static LEADS: Program = Program { name: "span_leads", file: "span/leads.cl", modes: PLAIN.modes, ..EVERY_WIDTH };
 
-const POOLING: Program = Program { types: DType::FLOATS, ..REDUCING };
+const POOLING: Program = Program { types: &[DType::F32, DType::F64], ..REDUCING };
 pub static POOL: Program =
     Program { name: "span_pool", file: REDUCE.file, modes: &[SCALED, SCORED, MOMENTS], ..POOLING };
 pub static POOL_GRAD: Program =
@@ -32,22 +45,43 @@ pub static POOL_GRAD: Program =
 pub static SOFTMAX: Program =
     Program { name: "span_softmax", file: "span/softmax.cl", modes: &[SCALED, SUM], cpu_lanes: 8, ..POOLING };
 pub static DOTS: Program =
-    Program { name: "dots", file: "span/dots.cl", types: DType::FLOATS, vectors: Vectors::Fixed, ..PLAIN };
+    Program { name: "dots", file: "span/dots.cl", types: POOLING.types, vectors: Vectors::Walking, ..PLAIN };
 
-pub const PROGRAMS: &[&Program] =
-    &[&POOL, &POOL_GRAD, &SOFTMAX, &DOTS, &PREPARE, &REDUCE, &REDUCE_GRAD, &ALL_SPANS, &ALL_SPANS_GRAD, &LEADS];
+pub const PROGRAMS: &[&Program] = &[
+    &POOL,
+    &POOL_GRAD,
+    &SOFTMAX,
+    &DOTS,
+    &PREPARE,
+    &REDUCE,
+    &USUAL_SUMS,
+    &REDUCE_GRAD,
+    &ALL_SPANS,
+    &ALL_SPANS_GRAD,
+    &LEADS,
+];
 
 declare! {
     constants {
         /// The local memory in which a group of the gpu profile holds its tile of a gradient.
         GRAD_TILE_BYTES: i64 = 16384;
-        /// The levels of nodes that all_spans keeps. The top one never carries.
+        /// The levels of nodes that all_spans keeps.
         SPAN_LEVELS: i64 = 5;
         /// The rows of which a group takes dot products.
         DOT_ROWS: i64 = 64;
         /// What check_spans reports in place of a length, for a fault that is not a span outside it.
         OUT_OF_ORDER: i64 = -1;
         BAD_INDEX: i64 = -2;
+        /// The places that a long span claims at a time: those of one node of level 2.
+        SLOT_TERMS: i64 = FAN * FAN;
+        /// A shorter span gains nothing from nodes.
+        SHORTEST_SLID: i64 = 2 * FAN;
+        /// The 32-bit words of the census: whether nodes slide, the blocks of `FAN` terms in spans that
+        /// could use them, the most slots that a list has claimed, and then those of each list.
+        CENSUS_SLIDES: usize = 0;
+        CENSUS_BLOCKS: usize = 1;
+        CENSUS_MOST_SLOTS: usize = 2;
+        CENSUS_LISTS: usize = 3;
     }
 
     /// The starts and ends of the spans of a stack of sequences.
@@ -56,8 +90,9 @@ declare! {
     /// The grid has a row for each span.
     struct EachSpan<'a> { grid: Grid, spans: SpanLists<'a>, length: i64 }
 
-    /// `stride` words of 32 bits lead to the next sequence's; 0 if all share them.
-    struct Marks<'a> { words: Region<'a>, stride: i64 }
+    /// Each list of spans has tables for `capacity` slots. `stride` words lead to the next sequence's; 0
+    /// if all share them. Spans of up to `longest_direct` terms claim none; with 0, no span does.
+    struct Slots<'a> { census: Region<'a>, tables: Pointer<'a, i64>, stride: i64, capacity: u32, longest_direct: u32 }
 
     /// A group of one also notes the length of its longest span.
     struct CheckSpans<'a> {
@@ -66,8 +101,9 @@ declare! {
         each: EachSpan<'a>,
         must_ascend: i64,
         longest: Pointer<'a, i64>,
-        longest_direct: i64,
-        marks: Marks<'a>,
+        slots: Slots<'a>,
+        /// With more than these, nodes slide; with 0, they never do.
+        most_blocks: i64,
         index_shares: Shares,
         index: RowIndex<'a>,
     }
@@ -78,35 +114,22 @@ declare! {
     struct ListBounds<'a> { grid: Grid, spans: SpanLists<'a>, widths: SpanWidths, lengths: Indexes<'a> }
 
     /// Term i is row `index[i]` of x, or with no index, row i. Its weight or score is in `factors`.
-    struct SpanTerms<'a> {
-        x: Operand<'a>,
-        index: List<'a>,
-        factors: Operand<'a>,
-        has_factors: i64,
-        nodes: Partials<'a>,
-        length: i64,
-        op: Op,
-        longest_direct: i64,
-        tier: i64,
-    }
+    struct SpanTerms<'a> { x: Data<'a>, index: List<'a>, factors: Data<'a>, length: i64, op: Op, tier: i64 }
 
-    struct BuildSpanLevels<'a> { grid: Grid, gate: Gate<'a>, terms: SpanTerms<'a>, level: i64, marks: Marks<'a> }
+    /// `nodes` has room for `slot_count` slots, or for `levels` that slide. With no levels there are no nodes.
+    struct SpanTrees<'a> { spans: SpanLists<'a>, slots: Slots<'a>, nodes: Partials<'a>, slot_count: u32, levels: u32 }
 
-    /// What becomes of each span's result.
-    struct Outcome {
-        /// 0 if only the notes are.
-        wanted: i64,
-        /// An add or a copy.
-        action: Action,
-        /// The bits of the element that an empty span gives.
-        empty: u64,
-    }
+    struct BuildSpanLevels<'a> { grid: Grid, gate: Gate<'a>, terms: SpanTerms<'a>, trees: SpanTrees<'a>, level: i64 }
+
+    /// What becomes of each span's result. `alpha` and `empty` are the bits of numbers, and `stored` is
+    /// 0 if only the notes are wanted.
+    struct Outcome { alpha: u64, empty: u64, adds: u32, stored: u32 }
 
     struct ReduceSpans<'a> {
         grid: Grid,
         gate: Gate<'a>,
         terms: SpanTerms<'a>,
-        spans: SpanLists<'a>,
+        trees: SpanTrees<'a>,
         outcome: Outcome,
         out: Operand<'a>,
         /// The winning positions; or the fields of each span's partial, `notes_plane` bytes apart.
@@ -114,14 +137,14 @@ declare! {
         notes_plane: i64,
     }
     /// The grid has a row for every `FAN` rows, and there are `count` spans.
-    struct NormaliseRows<'a> { grid: Grid, gate: Gate<'a>, terms: SpanTerms<'a>, spans: SpanLists<'a>, count: i64, out: Operand<'a> }
+    struct NormaliseRows<'a> { grid: Grid, gate: Gate<'a>, terms: SpanTerms<'a>, trees: SpanTrees<'a>, count: i64, out: Data<'a> }
     /// The grid has a tile for each row of `a`. `index` says which row of `b` goes with it.
-    struct DotRows<'a> { grid: Grid, gate: Gate<'a>, a: Operand<'a>, b: Operand<'a>, index: List<'a>, out: Operand<'a> }
+    struct DotRows<'a> { grid: Grid, gate: Gate<'a>, a: Data<'a>, b: Data<'a>, index: List<'a>, out: Data<'a> }
 
     /// The gradients of spans, clustered by the blocks that the spans were cut into.
     struct GradTerms<'a> {
         gate: Gate<'a>,
-        grad: Operand<'a>,
+        grad: Data<'a>,
         notes: Operand<'a>,
         notes_plane: i64,
         entries: Entries<'a>,
@@ -137,7 +160,7 @@ declare! {
 
     struct BuildGradLevel<'a> { grid: Grid, terms: GradTerms<'a>, level: i64 }
     struct SumBlocks<'a> { grid: Grid, terms: GradTerms<'a>, blocks: BlockSums<'a> }
-    struct SpreadBlocks<'a> { grid: Grid, gate: Gate<'a>, out: Operand<'a>, blocks: BlockSums<'a>, heights: Operand<'a>, index: List<'a> }
+    struct SpreadBlocks<'a> { grid: Grid, gate: Gate<'a>, out: Data<'a>, blocks: BlockSums<'a>, heights: Data<'a>, index: List<'a> }
 
     /// The spans of all_spans, and where each lies in either layout.
     struct SpanWidths { length: i64, min_width: i64, max_width: i64, padded: i64, width_stride: i64 }
@@ -148,7 +171,7 @@ declare! {
         widths: SpanWidths,
         lengths: Indexes<'a>,
         x: Operand<'a>,
-        out: Operand<'a>,
+        out: Data<'a>,
         features: Divisor,
         /// gpu: the op is no mean, and every width keeps each vector aligned.
         is_steady: i64,
@@ -163,7 +186,7 @@ declare! {
 
     struct SlideNodes<'a> { grid: Grid, nodes: Operand<'a>, below: Operand<'a>, apart: i64, op: Op }
 
-    struct FindLeads<'a> { grid: Grid, x: Operand<'a>, max_width: i64, op: Op, leads: Operand<'a> }
+    struct FindLeads<'a> { grid: Grid, x: Data<'a>, max_width: i64, op: Op, leads: Operand<'a> }
 
     /// cpu: `workers` work-items take the tiles in turn, each with `room` numbers of `rows`.
     struct Workspace<'a> { rows: Pointer<'a>, room: i64, workers: i64, joined: i64 }
@@ -173,8 +196,8 @@ declare! {
         gate: Gate<'a>,
         widths: SpanWidths,
         lengths: Indexes<'a>,
-        grad: Operand<'a>,
-        out: Operand<'a>,
+        grad: Data<'a>,
+        out: Data<'a>,
         leads: Operand<'a>,
         op: Op,
         compensated: i64,

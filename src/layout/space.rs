@@ -5,8 +5,8 @@ use std::ops::Range;
 use arrayvec::ArrayVec;
 
 use crate::array::view::{MAX_RANK, View};
-use crate::kernel::dtype::DType;
-use crate::kernel::shared::{Indexes, Layout, OUTER_AXES, Operand};
+use crate::kernel::dtype::{DType, Family};
+use crate::kernel::shared::{Data, Indexes, Layout, OUTER_AXES, Operand};
 
 const MOST_VIEWS: usize = 6;
 
@@ -44,14 +44,24 @@ fn axis(views: &[&View], axis: usize) -> Axis {
     Axis { extent: views[0].shape[axis], strides }
 }
 
-/// The word in which to move the elements of `data`, views of one type. A complex number that no
-/// word fits is moved as two halves.
+/// The widest word in which the elements of `data`, views of one type, can be moved.
+#[inline]
 pub fn word_for<'v>(data: impl IntoIterator<Item = &'v View<'v>>) -> DType {
-    let size = |view: &View| match view.dtype {
-        DType::C64 if view.starts_on(8) => 8,
-        other => other.alignment(),
+    let places = |view: &View| match view.dtype.size() {
+        size if size == view.dtype.alignment() && !view.is_unaligned => size,
+        size => {
+            let start = view.origin().map_or(0, |(_, origin)| origin) | view.offset;
+            view.strides.iter().fold(size | start, |bits, stride| bits | stride)
+        }
     };
-    DType::word(data.into_iter().map(size).min().unwrap_or(1))
+    DType::word(1 << data.into_iter().fold(8, |bits, view| bits | places(view)).trailing_zeros())
+}
+
+/// How many of a kernel's elements, which are of `own` type, make one of the view's.
+#[inline(always)]
+fn parts_of(view: &View, own: DType) -> i64 {
+    let part = if own.family() == Family::Unsigned { own } else { view.dtype.part() };
+    view.dtype.size() >> part.size().trailing_zeros()
 }
 
 impl<'a> Space<'a> {
@@ -71,15 +81,15 @@ impl<'a> Space<'a> {
         }
     }
 
-    /// Takes the axes from `first` on as outer ones, after one for the halves of elements that are
-    /// wider than `word`.
+    /// Takes the axes from `first` on as outer ones, after one for the parts of an element.
     fn add_axes_from(&mut self, first: usize, word: DType) {
-        if self.views[0].dtype.size() > word.size() {
-            let mut halves = Axis { extent: 2, ..SINGLE };
-            for (stride, view) in halves.strides.iter_mut().zip(&self.views) {
-                *stride = if view.dtype.size() > word.size() { word.size() } else { 0 };
+        let extent = parts_of(self.views[0], word);
+        if extent > 1 {
+            let mut parts = Axis { extent, ..SINGLE };
+            for (stride, view) in parts.strides.iter_mut().zip(&self.views) {
+                *stride = view.dtype.size() / extent;
             }
-            self.outer.push(halves);
+            self.outer.push(parts);
         }
         self.add_axes(first..self.views[0].rank());
     }
@@ -146,8 +156,8 @@ impl<'a> Space<'a> {
         let mut space = Self::new(views);
         space.row = Axis { extent: rows, ..axis(views, 0) };
         // Most are plain matrices, whose one other axis needs no sorting.
-        let View { shape, strides, dtype, .. } = views[0];
-        if shape.len() == 2 && shape[1] > 1 && strides[1] >= 0 && dtype.size() == word.size() {
+        let View { shape, strides, .. } = views[0];
+        if shape.len() == 2 && shape[1] > 1 && strides[1] >= 0 && parts_of(views[0], word) == 1 {
             space.column = axis(views, 1);
             return space;
         }
@@ -197,6 +207,20 @@ impl<'a> Space<'a> {
         }
         let (row, column) = (self.row.strides[view], self.column.strides[view]);
         Operand { data: self.views[view].pointer(), layout: Layout { offset: self.offsets[view], row, column, outer } }
+    }
+
+    pub fn data(&self, view: usize) -> Data<'a> {
+        Data { at: self.operand(view), stored: self.stored(view) }
+    }
+
+    /// 0 for a view that stands in for none.
+    pub fn stored(&self, view: usize) -> u64 {
+        if self.views[view].name.is_empty() { 0 } else { self.views[view].stored().into() }
+    }
+
+    /// Whether the numbers of a view's rows lie end to end.
+    pub fn has_dense_rows(&self, view: usize) -> bool {
+        self.column.strides[view] == self.views[view].dtype.alignment()
     }
 
     pub fn indexes(&self, view: usize) -> Indexes<'a> {

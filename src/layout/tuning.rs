@@ -46,8 +46,8 @@ pub struct Figures {
     pub lone_weights: i64,
     /// The most weights for each stored total.
     pub largest_bin: i64,
-    /// The least and the most that a span may have of terms, and still be read with no tree.
-    pub direct_span: [i64; 2],
+    /// One work-item reads a span of up to this many terms, which is below `FAN` squared.
+    pub longest_direct: i64,
     /// The size of a tile of the gradient of all spans.
     pub gradient_tile_bytes: i64,
 }
@@ -72,7 +72,7 @@ const GPU: Figures = Figures {
     picked_list: [1, 128],
     lone_weights: 1 << 14,
     largest_bin: 16,
-    direct_span: [FAN - 1; 2],
+    longest_direct: 4 * FAN,
     gradient_tile_bytes: GRAD_TILE_BYTES,
 };
 
@@ -101,7 +101,7 @@ const CPU: Figures = Figures {
     picked_list: [4, 0],
     lone_weights: 0,
     largest_bin: 512,
-    direct_span: [2 * FAN, FAN * FAN - 1],
+    longest_direct: FAN * FAN - 1,
     gradient_tile_bytes: 256 << 10,
     ..GPU
 };
@@ -209,6 +209,23 @@ impl Tuning {
     #[inline(always)]
     pub fn variant(&self, program: &'static Program, dtype: DType, mode: Mode, wide: bool) -> Variant {
         program.variant(self.figures.profile, dtype, mode, wide)
+    }
+
+    /// The variant that computes in `work` on arrays with these `stored` codes. It has vectors if their
+    /// lanes are `wide` enough; but a GPU's vectors take only arrays of one type.
+    #[inline(always)]
+    pub fn computing(
+        &self,
+        program: &'static Program,
+        (work, mode): (DType, Mode),
+        stored: &[u64],
+        wide: impl Fn(&Variant) -> bool,
+    ) -> Variant {
+        let is_uniform = |dtype: &DType| stored.iter().all(|&code| code == 0 || code == dtype.stored().into());
+        let halves = if work == DType::F32 { program.gpu_vector_types } else { &[] };
+        let own = if self.is_gpu() { [work].iter().chain(halves).copied().find(is_uniform) } else { Some(work) };
+        let vectors = own.map(|dtype| self.variant(program, dtype, mode, true));
+        vectors.filter(wide).unwrap_or_else(|| self.variant(program, work, mode, false))
     }
 
     /// The variant of a program that has only one.

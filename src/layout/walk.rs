@@ -7,9 +7,9 @@ use super::tuning::{Figures, Tuning};
 use crate::array::view::View;
 use crate::kernel::dtype::DType;
 use crate::kernel::program::{Program, Variant};
-use crate::kernel::shared::{Action, DenseRows, Grid, IN_FLIGHT, Op, Pace, Pieces};
+use crate::kernel::shared::{Action, DenseRows, Grid, IN_FLIGHT, Op, Pace, Pieces, STORED_SIZE};
 
-/// What a walk does to its elements: an action in a number type, or a move of words.
+/// What a walk does to its elements: an action in a work type, or a move of words.
 #[derive(Clone, Copy)]
 pub struct Effect {
     pub dtype: DType,
@@ -19,7 +19,7 @@ pub struct Effect {
 impl Effect {
     /// A bit-exact move between `data`, views of one type.
     pub fn moving<'v>(data: impl IntoIterator<Item = &'v View<'v>>) -> Self {
-        Self { dtype: word_for(data), action: Action { op: Op::Copy, alpha: 0 } }
+        Self { dtype: word_for(data), action: Action { op: Op::Copy, alpha: 0, from: 0, to: 0 } }
     }
 
     /// These views of the space as a tight kernel takes them, if one can do this.
@@ -43,10 +43,11 @@ impl Effect {
 /// For a space whose first view is the output.
 #[inline(always)] // Each caller knows its program.
 pub fn choose(tuning: &Tuning, program: &'static Program, space: &Space, effect: Effect) -> (Variant, Grid, Pace) {
-    let (size, rows, width) = (effect.dtype.size(), space.row.extent, space.column.extent);
+    let (Action { from, to, .. }, rows, width) = (effect.action, space.row.extent, space.column.extent);
+    let size = if to == 0 { effect.dtype.size() } else { (to & STORED_SIZE).into() };
     let by_column = width == 1 || space.is_transposed(0);
     let wide = !by_column && space.column.strides[0] == size && width * size >= 16;
-    let variant = tuning.variant(program, effect.dtype, program.modes[0], wide);
+    let variant = tuning.computing(program, (effect.dtype, program.modes[0]), &[from.into(), to.into()], |_| wide);
     let tier = tuning.tier(space.count() * size, effect.action.op == Op::Copy);
     let mut pace = Pace { row_jump: 0, piece_jump: 0, turns: 1, by_column: by_column.into(), tier };
     // With a transposed input, bands one or two cache lines wide use all that they read and write.

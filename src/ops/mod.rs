@@ -2,6 +2,7 @@
 
 pub mod mask;
 mod primitive;
+pub mod results;
 pub mod rows;
 pub mod sample;
 pub mod scaled;

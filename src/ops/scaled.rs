@@ -1,11 +1,12 @@
-//! How a result is combined with its destination.
+//! Which ways of combining a source with its destination make sense.
+
+use std::borrow::Cow;
 
 use crate::array::view::View;
 use crate::error::{Result, ensure};
-use crate::kernel::dtype::DType;
-use crate::kernel::shared::{Action, Op};
-use crate::layout::walk::Effect;
-use crate::runtime::call::Call;
+use crate::kernel::dtype::{DType, Family};
+use crate::kernel::shared::Op;
+pub use crate::runtime::effect::Scaled;
 
 pub fn expect_op(op: Op, allowed: &[Op]) -> Result<()> {
     let list = || allowed.iter().map(Op::to_string).collect::<Vec<_>>().join(" or ");
@@ -13,69 +14,57 @@ pub fn expect_op(op: Op, allowed: &[Op]) -> Result<()> {
     Ok(())
 }
 
-/// Fails unless `op` applies to `data`'s type.
-pub fn expect_numbers(op: Op, data: &View) -> Result<()> {
-    let (name, dtype) = (data.name, data.dtype);
-    data.expect_type(DType::NUMBERS)?;
-    ensure!(!op.needs_floats() || dtype.is_float(), Type, "{name} has type {dtype}, and integers have no {op}");
+/// Fails unless `out` can hold what `op` makes of `data`.
+pub fn expect_result(op: Op, data: &View, out: &View) -> Result<()> {
+    let (name, own, wanted) = (data.name, data.dtype, out.dtype);
+    data.expect_assignable_to(out)?;
+    let has_fractions = wanted.family() >= Family::Float;
+    ensure!(
+        has_fractions || !op.needs_floats(),
+        Type,
+        "{name} has type {own}, and its {op} needs floats, not the {wanted} that it is to go into"
+    );
     Ok(())
 }
 
-/// `dst op= alpha * src`.
-#[derive(Clone, Copy)]
-pub struct Scaled {
-    pub op: Op,
-    pub alpha: f64,
+/// Fails unless what it scales stays of the kind of `dtype`.
+pub fn expect_alpha(alpha: f64, dtype: DType) -> Result<()> {
+    let is_whole = alpha.fract() == 0.0 && (i64::MIN as f64..-(i64::MIN as f64)).contains(&alpha);
+    ensure!(
+        is_whole || dtype.family() >= Family::Float,
+        Value,
+        "alpha is {alpha}, an f64; {dtype} data needs a whole number that fits in 64 bits"
+    );
+    ensure!(alpha == 1.0 || dtype != DType::Bool, Type, "alpha is {alpha}, an f64; bool data takes only 1");
+    Ok(())
 }
 
 impl Scaled {
-    pub const COPY: Self = Self { op: Op::Copy, alpha: 1.0 };
-    pub const ADD: Self = Self { op: Op::Add, alpha: 1.0 };
-
-    pub fn is_plain_copy(self) -> bool {
-        self.op == Op::Copy && self.alpha == 1.0
+    /// Checks all but shapes, and gives `src` as kernels take it.
+    #[inline(always)]
+    pub fn source<'v, 'a>(self, allowed: &[Op], dst: &View, src: &'v View<'a>) -> Result<Cow<'v, View<'a>>> {
+        if self.is_plain_copy() && dst.dtype == src.dtype {
+            return Ok(Cow::Borrowed(src));
+        }
+        self.check(allowed, dst, src)?;
+        let is_complex = |view: &View| view.dtype.family() == Family::Complex;
+        Ok(if is_complex(dst) && !is_complex(src) { src.as_type(dst.dtype) } else { Cow::Borrowed(src) })
     }
 
-    pub fn check(self, allowed: &[Op], data: &View) -> Result<()> {
-        let Self { op, alpha } = self;
+    fn check(self, allowed: &[Op], dst: &View, src: &View) -> Result<()> {
+        let (Self { op, alpha }, name, dtype) = (self, dst.name, dst.dtype);
         expect_op(op, allowed)?;
-        if self.is_plain_copy() {
-            return Ok(());
-        }
-        expect_numbers(op, data)?;
+        expect_result(op, src, dst)?;
+        let is_linear = op != Op::Mul && !op.is_extreme();
+        ensure!(dtype.family() != Family::Opaque, Type, "{name} has a type that can be moved, but has no arithmetic");
+        ensure!(is_linear || dtype.family() != Family::Complex, Type, "{name} has type {dtype}, which takes no {op}");
+        ensure!(alpha == 1.0 || is_linear, Value, "alpha is {alpha}; op {op} needs alpha = 1");
         ensure!(
-            alpha == 1.0 || !(op == Op::Mul || op.is_extreme()),
-            Value,
-            "alpha is {alpha}; op {op} needs alpha = 1"
+            !(op.is_extreme() && src.dtype == DType::U64 && dtype.family() == Family::Signed),
+            Type,
+            "{} has type u64 and {name} has {dtype}, and no integer can compare the two",
+            src.name
         );
-        let integral = alpha.fract() == 0.0 && (i64::MIN as f64..-(i64::MIN as f64)).contains(&alpha);
-        ensure!(
-            integral || data.dtype.is_float(),
-            Value,
-            "alpha is {alpha}; {} data needs a whole number that fits in 64 bits",
-            data.dtype
-        );
-        Ok(())
-    }
-
-    /// Alpha in the type that arithmetic on `dtype` is done in.
-    pub fn alpha_bits(self, dtype: DType) -> u64 {
-        match dtype {
-            DType::F64 => self.alpha.to_bits(),
-            DType::I32 | DType::I64 => self.alpha as i64 as u64,
-            _ => (self.alpha as f32).to_bits().into(),
-        }
-    }
-
-    /// What a walk does when each element of `data` has one term, which is its own mean. `data` are
-    /// views of one type; a refusal names the first.
-    pub fn effect<'v>(self, call: &Call, data: impl IntoIterator<Item = &'v View<'v>>) -> Result<Effect> {
-        if self.is_plain_copy() {
-            return Ok(Effect::moving(data));
-        }
-        let first = data.into_iter().next().expect("an array");
-        call.expect_arithmetic(first)?;
-        let (dtype, op) = (first.dtype, if self.op == Op::Mean { Op::Copy } else { self.op });
-        Ok(Effect { dtype, action: Action { op, alpha: self.alpha_bits(dtype) } })
+        expect_alpha(alpha, dtype)
     }
 }

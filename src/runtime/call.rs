@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::device::{Device, State};
 use super::fault::{Explain, Found};
 use crate::array::memory::Memory;
+use crate::array::types::Work;
 use crate::array::view::{Storage, View, checked_count};
 use crate::backend::interface::{Launch, Size};
 use crate::error::{Result, ensure};
@@ -86,11 +87,14 @@ impl<'a> Call<'a> {
         self.device.backend.group_size(variant)
     }
 
-    /// Fails unless the device can do arithmetic on the type of `data`.
-    pub fn expect_arithmetic(&self, data: &View) -> Result<()> {
-        let (name, device) = (data.name, &self.device.description);
-        let supported = data.dtype != DType::F64 || device.has_f64;
-        ensure!(supported, Unsupported, "{name} has type f64, and {} has no f64 arithmetic", device.name);
+    /// Fails unless the device can do this work, which `data` need.
+    pub fn expect_work(&self, work: Work, data: &[&View]) -> Result<()> {
+        let device = &self.device.description;
+        let named = data.iter().filter(|view| !view.name.is_empty());
+        let types =
+            || named.map(|view| format!("{} has type {}", view.name, view.dtype)).collect::<Vec<_>>().join(", ");
+        let supported = work.dtype != DType::F64 || device.has_f64;
+        ensure!(supported, Unsupported, "{}, and {} has no f64 arithmetic, which that takes", types(), device.name);
         Ok(())
     }
 

@@ -52,6 +52,13 @@ fn setting<T>(variable: &str, allowed: &str, parse: impl Fn(&str) -> Option<T>) 
     Ok(parsed)
 }
 
+/// For every context of the process. 0 returns to the default.
+pub fn set_threads(count: i64) -> Result<()> {
+    ensure!((0..=MOST_THREADS).contains(&count), Value, "count is {count}; it must be from 0 to {MOST_THREADS}");
+    Limit::set((count > 0).then_some(count));
+    Ok(())
+}
+
 pub enum Way {
     OpenCl(DeviceId),
     BuiltIn(Host),

@@ -35,6 +35,11 @@ pub enum Access {
 }
 
 impl Access {
+    /// Whether what the array holds must reach the device.
+    pub fn reads(self) -> bool {
+        !matches!(self, Self::Write | Self::Prefix | Self::Report)
+    }
+
     pub fn writes(self) -> bool {
         !matches!(self, Self::Read | Self::ReadInStep | Self::ReadRows { .. })
     }

@@ -9,7 +9,8 @@ use super::call::Call;
 use super::choice::{self, Settings};
 use super::clashes::{Access, Array, Clashes};
 use super::device::Device;
-use super::placement::{Placement, needs_waiting};
+use super::placement::Placement;
+use super::routes::needs_waiting;
 use super::turns::{Claim, Turn, Turns};
 use crate::array::view::View;
 use crate::backend::opencl::{self, Queue};
@@ -76,6 +77,12 @@ impl Context {
     /// Data is worked on where it lives.
     pub fn device_for(&self, touches_a_buffer: bool) -> Result<&Arc<Device>> {
         self.for_host_arrays.as_ref().filter(|_| !touches_a_buffer).map_or_else(|| self.device(), Ok)
+    }
+
+    /// Whether a call on host arrays waits for no queue and no compiler.
+    pub fn answers_at_once(&self) -> bool {
+        let device = self.for_host_arrays.as_ref().or(self.own.get());
+        device.is_some_and(|device| device.is_built_in()) && !self.queue_is_shared.load(Relaxed)
     }
 
     pub fn share_queue(&self) -> Result<*mut std::ffi::c_void> {
@@ -149,6 +156,7 @@ impl Context {
             let mut call = Call::new(device, &tuning, state, operation, only_enqueues);
             let mut placement = Placement::new(arrays);
             let outcome = placement.place(&mut call, &clashes.inputs).and_then(|()| body(&mut call, &placement));
+            let outcome = outcome.and_then(|()| placement.convert_back(&mut call));
             let outcome = outcome.and_then(|()| placement.fetch_reports(&call));
             let fault = call.end(outcome)?;
             match fault {

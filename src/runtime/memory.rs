@@ -40,8 +40,8 @@ impl Allocator {
         Self { backend, largest, capacity, most_kept_bytes, in_use: 0.into(), dropped, scratch }
     }
 
-    pub fn fits_one_buffer(&self, bytes: i64) -> bool {
-        bytes <= self.largest
+    pub fn largest(&self) -> i64 {
+        self.largest
     }
 
     /// Whether a piece of this size is worth asking for again and again.

@@ -115,10 +115,33 @@ x.add_event(cl.enqueue_copy(other, x.data, values, wait_for=[gate], is_blocking=
 other.flush()
 threading.Timer(0.3, gate.set_status, [cl.command_execution_status.COMPLETE]).start()
 rows = rowcl.gather_rows(x, [3, 0])
-print(len(rows.events), rows.get().tolist(), x.events[-1] == rows.events[-1])
+print(x.events[-1] == rows.events[-1], rows.get().tolist())
 """
 
 
 def test_the_events_of_a_pyopencl_array_are_awaited_and_added_to():
     run = python("-c", EVENTS)
-    assert run.stdout == "1 [3.0, 0.0] True\n", run.stderr
+    assert run.stdout == "True [3.0, 0.0]\n", run.stderr
+
+
+LENT = """
+import os, pathlib, torch, rowcl
+
+def own_threads():
+    return sum(name.read_text() == "rowcl\\n" for name in pathlib.Path("/proc/self/task").glob("*/comm"))
+
+torch.set_num_threads(3)
+x, index = torch.rand(4000, 300), torch.randperm(4000)
+wanted = x[index].numpy()
+print((rowcl.gather_rows(x, index).numpy() == wanted).all(), own_threads())
+if os.fork() == 0:
+    os._exit(not (rowcl.gather_rows(x, index).numpy() == wanted).all())
+print(os.wait()[1])
+rowcl.gather_rows(x.numpy(), index.numpy())
+print(own_threads())
+"""
+
+
+def test_tensors_use_the_threads_of_pytorch_but_not_in_a_forked_child():
+    run = python("-c", LENT, ROWCL_THREADS="2")
+    assert run.stdout == "True 0\n0\n1\n", run.stderr

@@ -19,10 +19,15 @@ INDEX, STARTS, ENDS = (
     torch.tensor([4, 3, 5]),
 )
 BAG = torch.tensor([4, 1, 1, 0, 2])
+ALONG = torch.tensor([[[4, 0, 1], [4, -1, 2], [0, 0, 1], [3, 3, 3], [2, 0, 4]]])
 
 
 def scatter(op):
     return lambda x, y, ctx: rt.scatter_rows(x, INDEX, y, axis=1, op=op, negative="skip", ctx=ctx)
+
+
+def put(op):
+    return lambda x, y, ctx: rt.put_along_axis(x, ALONG, y, 1, op=op, ctx=ctx)
 
 
 def reduce(op, index=None):
@@ -36,6 +41,12 @@ EVERY_ORDER = {
         x * y, INDEX[None], axis=-2, alpha=2, negative="zero", ctx=ctx
     ),
     **{f"scatter {op}": scatter(op) for op in ("copy", "add", "mean", "max", "min")},
+    **{f"put {op}": put(op) for op in ("copy", "add", "mean", "max")},
+    "take": lambda x, y, ctx: rt.take_along_axis(x * y, ALONG, -2, ctx=ctx),
+    "top_k": lambda x, y, ctx: rt.top_k(x * y, 2, ctx=ctx)[0],
+    "masked_select": lambda x, y, ctx: rt.masked_select(x * y, ALONG > 1, ctx=ctx),
+    "masked_scatter": lambda x, y, ctx: rt.masked_scatter(x, ALONG > 1, y, ctx=ctx),
+    "compress": lambda x, y, ctx: rt.compress(BAG > 1, x * y, 1, ctx=ctx),
     "sum": reduce("sum"),
     "mean bag": reduce("mean", BAG),
     "weighted bag": lambda x, y, ctx: rt.span_reduce(
@@ -93,7 +104,7 @@ def test_every_operator_that_a_pass_calls_passes_opcheck(name):
         ALL[name](*leaves(), None).sum().backward()
     assert calls
     for number, (operator, arguments) in enumerate(calls):
-        has_derivative = number == 0 or name in EVERY_ORDER
+        has_derivative = (number == 0 or name in EVERY_ORDER) and "index" not in operator.name()
         fresh = [
             each.detach().clone().requires_grad_(has_derivative and each.is_floating_point())
             if torch.is_tensor(each)
@@ -145,3 +156,67 @@ def test_types_follow_pytorch_under_autocast_too():
     sum(each.sum() for each in results).backward()
     assert x.grad.isfinite().all()
     assert rt.span_reduce(BAG > 0, [0], [5]).tolist() == [4]
+
+
+class Watching(TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.names = []
+
+    def __torch_dispatch__(self, operator, types, arguments=(), keywords=None):
+        self.names.append(operator.name())
+        return operator(*arguments, **keywords or {})
+
+
+@pytest.mark.parametrize("name", ALL)
+def test_every_route_gives_the_same_bits(ctx, name):
+    def both_passes():
+        inputs = leaves(dtype=torch.float32)
+        result = ALL[name](*inputs, ctx)
+        return result, *torch.autograd.grad(result.sin().sum(), inputs)
+
+    eager = both_passes()
+    with Watching() as watching:
+        dispatched = both_passes()
+    with torch.no_grad():
+        direct = ALL[name](*leaves(dtype=torch.float32), ctx)
+    assert any(each.startswith("rowcl::") for each in watching.names)
+    assert_close([direct, *dispatched], [eager[0], *eager], rtol=0, atol=0)
+
+
+def test_eager_calls_pass_the_dispatcher_by():
+    x, y = leaves()
+    with torch.profiler.profile() as profile:
+        ALL["gather"](x, y, None).sum().backward()
+    names = {event.name for event in profile.events()}
+    assert "gather_rowsBackward" in names
+    assert not [name for name in names if name.startswith("rowcl::")]
+
+
+def test_the_selections_agree_with_pytorch():
+    (x, y), mask, index = leaves(), ALONG > 1, ALONG.expand(2, 5, 3) % 5
+    for ours, theirs in (
+        (rt.take_along_axis(x, ALONG, 1), x.gather(1, index)),
+        (rt.put_along_axis(x, ALONG, y, 1, op="add"), x.scatter_add(1, index, y)),
+        (rt.top_k(x, 2, largest=False)[0], x.topk(2, largest=False).values),
+        (rt.masked_select(x, mask), x.masked_select(mask)),
+        (rt.masked_scatter(x, mask, y), x.masked_scatter(mask, y)),
+        (rt.compress(BAG > 1, x, -2), x[:, BAG > 1]),
+    ):
+        assert_close(ours, theirs)
+        assert_close(*(torch.autograd.grad(each.sin().sum(), (x, y), materialize_grads=True) for each in (ours, theirs)))
+
+
+def test_no_input_is_narrowed():
+    assert rt.span_reduce(torch.ones(1, dtype=float), [0], [1], weights=[0.1]).item() == 0.1
+    variance = rt.span_reduce(torch.tensor([2 * 10**9, 2 * 10**9 + 6]), [0], [2], "var")
+    assert (variance.item(), variance.dtype) == (9, torch.float32)
+    assert rt.span_reduce(torch.full((2,), 1.5e9).int(), [0], [2]).item() == 3e9
+    halves = torch.tensor([0, 1], dtype=torch.bfloat16)
+    pooled = rowcl.span_reduce(halves, [0], [2], "mean", scores=torch.tensor([520.0, 521]))
+    assert (round(pooled.item(), 2), pooled.dtype) == (0.73, torch.bfloat16)
+
+
+def test_an_unaligned_bfloat16_tensor_is_written_in_place():
+    x = torch.frombuffer(bytearray(5), dtype=torch.bfloat16, offset=1).fill_(3)
+    assert rowcl.scatter_rows(x, [0], 1).tolist() == [1, 3]

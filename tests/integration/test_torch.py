@@ -70,7 +70,8 @@ def test_autograd_notices_a_saved_tensor_that_rowcl_changed():
 
 def test_tensors_are_shared_and_not_copied():
     tensor = torch.zeros(4, 3).T
-    assert np.shares_memory(rowcl._inputs.data("x", tensor), tensor.numpy())
+    rowcl.copy_rows(tensor[1], 7)
+    assert tensor.sum(1).tolist() == [0, 28, 0]
 
 
 def test_results_come_in_the_kind_of_the_inputs():

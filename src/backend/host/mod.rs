@@ -3,9 +3,12 @@
 mod cores;
 mod device;
 mod kernels;
+mod lender;
 mod memory;
 mod pool;
 mod threads;
 
 pub use device::Host;
+pub use lender::{Body, Lender};
+pub use memory::Block;
 pub use threads::Limit;

@@ -18,7 +18,8 @@ const LINGER: Duration = Duration::from_micros(100);
 
 /// Helpers may come to it late or never, so whoever posts it must be able to do it alone.
 pub trait Task: Send + Sync {
-    fn help(&self, helper: usize);
+    /// Worker 0 is the poster.
+    fn work(&self, worker: usize);
 }
 
 #[derive(Default)]
@@ -83,7 +84,7 @@ impl Pool {
             board.vacancies -= 1;
             drop(board);
             place.work_beside(&last_place);
-            task.help(helper);
+            task.work(helper + 1);
             (last_place, worked) = (place, Instant::now());
         }
     }

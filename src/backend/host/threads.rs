@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use super::cores::{self, Place};
 use super::kernels::Entry;
+use super::lender::Lender;
 use super::pool::{Pool, Task};
 
 /// How long the caller spins for the last groups before it sleeps.
@@ -17,7 +18,7 @@ const SPINS: u64 = 4000;
 /// What the program has set for the whole process, or 0.
 static SET_LIMIT: AtomicI64 = AtomicI64::new(0);
 
-/// How many threads a device may use: as the program has set, else as the environment said when the
+/// How many threads a device may use: those that are lent, else as the program has set, else as the environment said when the
 /// device was opened, else one for each core.
 #[derive(Clone, Copy)]
 pub struct Limit {
@@ -30,7 +31,8 @@ impl Limit {
     }
 
     fn chosen(self) -> Option<i64> {
-        Some(SET_LIMIT.load(Ordering::Relaxed)).filter(|&threads| threads > 0).or(self.from_environment)
+        let set = Some(SET_LIMIT.load(Ordering::Relaxed)).filter(|&threads| threads > 0);
+        Lender::current().map(|lender| lender.threads).or(set).or(self.from_environment)
     }
 
     pub fn threads(self) -> i64 {
@@ -65,7 +67,9 @@ impl Job {
             (0..workers).map(|worker| Portion { next: edge(worker).into(), end: edge(worker + 1) }).collect();
         Arc::new(Self { entry, block: block.expose_provenance(), portions, unfinished: groups.into() })
     }
+}
 
+impl Task for Job {
     fn work(&self, first_portion: usize) {
         let (earlier, later) = self.portions.split_at(first_portion % self.portions.len());
         let mut finished = 0;
@@ -79,12 +83,6 @@ impl Job {
         }
         finish_streaming();
         self.unfinished.fetch_sub(finished, Ordering::Release);
-    }
-}
-
-impl Task for Job {
-    fn help(&self, helper: usize) {
-        self.work(helper + 1);
     }
 }
 
@@ -113,6 +111,11 @@ pub unsafe fn run(entry: Entry, block: *const u8, groups: i64, limit: Limit) {
 /// Does nothing if there turns out to be one core.
 #[inline(never)] // Keeps the path of small launches short.
 fn run_with_pool(entry: Entry, block: *const u8, groups: i64, limit: Limit) -> bool {
+    if let Some(lender) = Lender::current() {
+        let workers = lender.threads.min(groups);
+        lender.run(&*Job::new(entry, block, groups, workers), workers);
+        return true;
+    }
     let place = Place::current();
     let workers = limit.chosen().unwrap_or_else(|| place.usable()).min(groups);
     if workers > 1 {

@@ -64,6 +64,7 @@ impl DeviceId {
     /// One that cannot be described gets a flaw, and so keeps its index.
     pub fn describe(self) -> Description {
         self.read().unwrap_or_else(|cause| Description {
+            identity: self.0,
             name: "unknown device".into(),
             flaw: Some(format!("it cannot be described: {cause}")),
             ..Description::default()
@@ -109,6 +110,7 @@ impl DeviceId {
         }
         let platform = self.platform()?;
         Ok(Description {
+            identity: self.0,
             processor: name.clone(),
             name,
             vendor: text(CL_DEVICE_VENDOR)?,

@@ -14,8 +14,7 @@ use crate::runtime::walk;
 
 /// Checks a mask and stretches it to `shape`.
 pub fn stretch_mask<'a>(mask: &View<'a>, shape: &[i64]) -> Result<View<'a>> {
-    mask.expect_type(DType::MASKS)?;
-    mask.broadcast_to(shape).map_err(|mut error| {
+    mask.as_mask()?.broadcast_to(shape).map_err(|mut error| {
         if mask.rank() == 1 && shape.len() > 1 && mask.shape[0] == shape[0] {
             let ones = ", 1".repeat(shape.len() - 1);
             error.message += &format!("; a mask of rows has shape ({}{ones})", shape[0]);
@@ -25,10 +24,8 @@ pub fn stretch_mask<'a>(mask: &View<'a>, shape: &[i64]) -> Result<View<'a>> {
 }
 
 pub fn select_where(context: &Context, cond: &View, a: &View, b: &View, out: &View) -> Result<()> {
-    a.expect_type_of(out)?;
-    b.expect_type_of(out)?;
     let cond = stretch_mask(cond, &out.shape)?;
-    let (a, b) = (a.broadcast_to(&out.shape)?, b.broadcast_to(&out.shape)?);
+    let (a, b) = (a.as_source_of(out)?.broadcast_to(&out.shape)?, b.as_source_of(out)?.broadcast_to(&out.shape)?);
     if out.is_empty() {
         return Ok(());
     }

@@ -9,9 +9,10 @@ use crate::kernel::dtype::DType;
 use crate::kernel::mask::{COMPACT, COMPACT_ROWS, Compact, CompactRows, INTO_ARRAY, INTO_LIST, POSITIONS};
 use crate::kernel::program::Variant;
 use crate::kernel::rows::{Negative, RowIndex};
-use crate::kernel::shared::Grid;
+use crate::kernel::shared::{Grid, Op};
 use crate::layout::space::{Space, word_for};
 use crate::layout::walk::Effect;
+use crate::ops::primitive::reshape::reshaped;
 use crate::ops::rows::gather::gather;
 use crate::ops::scaled::Scaled;
 use crate::runtime::Access::{Prefix, Read, Report, Update};
@@ -36,31 +37,32 @@ fn outputs<'a>(out: Option<&View<'a>>, count: Option<&View<'a>>, elements: i64) 
     }
     if let Some(count) = count {
         ensure!(count.count() == 1, Value, "count has {} elements; it must have one", count.count());
-        count.expect_room_for(elements)?;
+        count.as_room_for(elements)?;
     }
     Ok([out, count].map(|view| view.cloned().unwrap_or_else(|| View::absent(&[0]))))
 }
 
 /// The shape that both stretch to, if there is one; stretching reports it if not.
-fn common_shape(x: &View, mask: &View) -> Dims {
-    let extent = |view: &View, from_end: usize| view.shape.iter().rev().nth(from_end).copied().unwrap_or(1);
-    let common = |from_end| if extent(x, from_end) == 1 { extent(mask, from_end) } else { extent(x, from_end) };
-    (0..x.rank().max(mask.rank())).rev().map(common).collect()
+pub fn common_shape(a: &[i64], b: &[i64]) -> Dims {
+    let extent = |shape: &[i64], from_end: usize| shape.iter().rev().nth(from_end).copied().unwrap_or(1);
+    let common = |from_end| if extent(a, from_end) == 1 { extent(b, from_end) } else { extent(a, from_end) };
+    (0..a.len().max(b.len())).rev().map(common).collect()
 }
 
 pub fn masked_select(context: &Context, x: &View, mask: &View, out: Option<&View>, count: Option<&View>) -> Result<()> {
-    let shape = common_shape(x, mask);
+    let shape = common_shape(&x.shape, &mask.shape);
     let elements = checked_count("x, broadcast with mask,", &shape)?;
     let (x, mask) = (x.broadcast_to(&shape)?, stretch_mask(mask, &shape)?);
     let [list, total] = outputs(out, count, elements)?;
     let Some(out) = out else { return count_alone(context, &mask, &total) };
     out.expect_type_of(&x)?;
-    let arrays = [(&x, Read), (&mask, Read), (&list, Prefix), (&total, Report)];
+    let list = list.as_type_of(&x);
+    let arrays = [(&x, Read), (&mask, Read), (&*list, Prefix), (&total, Report)];
     context.run("masked_select", arrays, |call, [x, mask, list, total]| compact(call, x, mask, list, true, total))
 }
 
 pub fn masked_scatter(context: &Context, dst: &View, mask: &View, src: &View) -> Result<()> {
-    src.expect_type_of(dst)?;
+    let src = &*src.as_source_of(dst)?;
     let mask = stretch_mask(mask, &dst.shape)?;
     context.run("masked_scatter", [(dst, Update), (&mask, Read), (src, Read)], |call, [dst, mask, src]| {
         let list = match src.reshaped(&[src.count()]) {
@@ -80,21 +82,17 @@ pub fn masked_scatter(context: &Context, dst: &View, mask: &View, src: &View) ->
                     &View::absent(&[0]),
                 );
             }
-            None => {
-                let dense = call.scratch_array(src.dtype, &src.shape)?;
-                walk::copy(call, &dense, src)?;
-                View::dense(src.name, dense.storage, src.dtype, &[src.count()])
-            }
+            None => reshaped(call, src, &[src.count()])?,
         };
         compact(call, dst, mask, &list, false, &View::absent(&[0]))
     })
 }
 
 pub fn flatnonzero(context: &Context, mask: &View, out: Option<&View>, count: Option<&View>) -> Result<()> {
-    mask.expect_type(DType::MASKS)?;
-    let [list, total] = outputs(out, count, mask.count())?;
+    let mask = &*mask.as_mask()?;
+    let [_, total] = outputs(out, count, mask.count())?;
     let Some(out) = out else { return count_alone(context, mask, &total) };
-    out.expect_room_for(mask.count() - 1)?;
+    let list = out.as_room_for(mask.count() - 1)?;
     context.run("flatnonzero", [(mask, Read), (&list, Prefix), (&total, Report)], |call, [mask, list, total]| {
         list_positions(call, mask, list, total)
     })
@@ -113,9 +111,9 @@ pub fn compress(
     count: Option<&View>,
 ) -> Result<()> {
     let axis = x.axis(axis)?;
-    mask.expect_type(DType::MASKS)?;
+    let mask = &*mask.as_mask()?;
     mask.expect_shape(&[x.shape[axis]])?;
-    let Some(out) = out.filter(|_| x.rank() > 1) else {
+    let Some(out) = out.filter(|out| x.rank() > 1 || out.dtype != x.dtype) else {
         return if out.is_some() {
             masked_select(context, x, mask, out, count)
         } else {
@@ -124,9 +122,8 @@ pub fn compress(
     };
     let (mut shape, [_, total]) = (x.shape, outputs(Some(&View::absent(&[0])), count, mask.count())?);
     shape[axis] = out.shape.get(axis).copied().unwrap_or(0);
-    out.expect_type_of(x)?;
     out.expect_shape(&shape)?;
-    let (x, out) = (x.moved(axis, 1, 0), out.moved(axis, 1, 0));
+    let (x, out) = (Scaled::COPY.source(&[Op::Copy], out, x)?.moved(axis, 1, 0), out.moved(axis, 1, 0));
     context.run(
         "compress",
         [(&out, Update), (&x, Read), (mask, Read), (&total, Report)],

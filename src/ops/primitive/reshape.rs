@@ -7,7 +7,7 @@ use crate::runtime::context::Context;
 use crate::runtime::{Access, walk};
 
 fn dense_copy(call: &mut Call, view: &View, filled: bool) -> Result<View<'static>> {
-    let copy = View { name: view.name, ..call.scratch_array(view.dtype, &view.shape)? };
+    let copy = View { name: view.name, is_swapped: view.is_swapped, ..call.scratch_array(view.dtype, &view.shape)? };
     if filled { walk::copy(call, &copy, view).map(|()| copy) } else { Ok(copy) }
 }
 

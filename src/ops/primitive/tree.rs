@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use arrayvec::ArrayVec;
+
 use crate::array::memory::Memory;
 use crate::error::Result;
 use crate::kernel::declare::{ParameterBlock, Pointer};
@@ -19,13 +21,14 @@ fn level_sizes(terms: i64) -> impl Iterator<Item = i64> {
     std::iter::successors(Some(terms / FAN), |nodes| Some(nodes / FAN)).take_while(|&nodes| nodes > 0)
 }
 
-fn used_levels(terms: i64, longest: i64) -> impl Iterator<Item = i64> {
-    level_sizes(terms).take(level_sizes(longest).count())
+/// The levels that a run of `longest` terms has nodes of.
+pub fn level_count(longest: i64) -> i64 {
+    level_sizes(longest).count() as i64
 }
 
-/// The 32-bit words that marks.cl takes for the nodes over `terms` terms.
-pub fn mark_words(terms: i64) -> i64 {
-    level_sizes(terms).sum::<i64>() / FAN + level_sizes(terms).count() as i64
+/// The number of nodes in each of those levels, over `places` places.
+pub fn used_levels(places: i64, longest: i64) -> impl Iterator<Item = i64> {
+    level_sizes(places).take(level_count(longest) as usize)
 }
 
 /// Scratch memory for `Partials`.
@@ -51,11 +54,17 @@ pub struct Strips<'a> {
 }
 
 impl<'a> Strips<'a> {
-    /// The space's second view holds the terms.
-    pub fn new(tuning: &Tuning, program: &'static Program, dtype: DType, mode: Mode, space: &'a Space<'a>) -> Self {
+    /// The space's second view holds the terms. `data` are the views that hold numbers.
+    pub fn new(
+        tuning: &Tuning,
+        program: &'static Program,
+        kind: (DType, Mode),
+        space: &'a Space<'a>,
+        data: &[usize],
+    ) -> Self {
         let width = space.column.extent;
-        let wide = width >= tuning.variant(program, dtype, mode, true).lanes && space.column.strides[1] == dtype.size();
-        let variant = tuning.variant(program, dtype, mode, wide);
+        let stored: ArrayVec<_, 3> = data.iter().map(|&view| space.stored(view)).collect();
+        let variant = tuning.computing(program, kind, &stored, |wide| width >= wide.lanes && space.has_dense_rows(1));
         Self { variant, space, pieces: div_up(width, variant.lanes), transposed: space.is_transposed(1) }
     }
 
@@ -98,22 +107,27 @@ impl<'a> Strips<'a> {
         levels.try_for_each(|(level, rows)| self.launch(call, rows, FAN, |grid| block(grid, level)))
     }
 
-    /// The same for a tree that is aligned to term 0, where a GPU builds two levels in each launch.
-    pub fn build_aligned_tree<Block: ParameterBlock>(
+    /// Launches a group for every `FAN` of `rows`, and as many pieces as it has work-items for.
+    pub fn launch_siblings<Block: ParameterBlock>(
         &self,
         call: &Call,
-        terms: i64,
-        longest: i64,
-        block: impl Fn(Grid, i64) -> Block,
+        rows: i64,
+        block: impl FnOnce(Grid) -> Block,
     ) -> Result<()> {
-        if !call.tuning.is_gpu() {
-            return self.build_tree(call, terms, longest, block);
-        }
-        (1..).zip(used_levels(terms, longest)).step_by(2).try_for_each(|(level, rows)| {
-            let abreast = if self.transposed { 1 } else { div_up(call.group_size(&self.variant)?, FAN) };
-            let cut = Cut { tile_pieces: abreast.min(self.pieces), ..Cut::finest(self.pieces) };
-            let grid = Grid::new(&self.space.with_rows(div_up(rows, FAN)), cut);
-            call.launch_groups(&self.variant, grid.tiles, &block(grid, level))
-        })
+        let abreast = if self.transposed { 1 } else { div_up(call.group_size(&self.variant)?, FAN) };
+        let cut = Cut { tile_pieces: abreast.min(self.pieces), ..Cut::finest(self.pieces) };
+        let grid = Grid::new(&self.space.with_rows(div_up(rows, FAN)), cut);
+        call.launch_groups(&self.variant, grid.tiles, &block(grid))
+    }
+
+    /// The vectors in one row of all the matrices.
+    pub fn breadth(&self) -> i64 {
+        self.space.matrices() * self.pieces
+    }
+
+    /// Of one row of partials, in all the matrices.
+    pub fn row_bytes(&self) -> i64 {
+        let Variant { dtype, mode, lanes, .. } = self.variant;
+        self.breadth() * lanes * (dtype.number_size() * (1 + mode.extras) + 8 * i64::from(mode.keeps_positions))
     }
 }

@@ -19,8 +19,7 @@ use crate::runtime::context::Context;
 use crate::runtime::fault::Position;
 
 /// Gives the axis, and the shape of the list: the index's, broadcast with the array on all others.
-fn list_shape(array: &View, index: &View, axis: i64) -> Result<(usize, Dims)> {
-    index.expect_type(DType::INDEXES)?;
+pub fn list_shape(array: &View, index: &View, axis: i64) -> Result<(usize, Dims)> {
     let (axis, mut shape) = (array.axis(axis)?, index.shape);
     let mut fits = index.rank() == array.rank();
     for (_, (extent, &other)) in shape.iter_mut().zip(&array.shape).enumerate().filter(|(i, _)| *i != axis) {
@@ -57,7 +56,7 @@ impl<'a> Named<'a> {
         let (flat, row_length) = (reshaped(call, index, &[count])?, Position::rows_of(&index.shape));
         let listed = RowIndex { list: flat.as_list(), height, negative: Negative::Wrap };
         check_indexes(call, Indexing { index: listed, count, row_length })?;
-        // As bytes, the index is never taken apart with complex numbers.
+        // As bytes, the index is never taken apart with the elements.
         let bytes = View { dtype: DType::U8, ..index.broadcast_to(&list.shape)? };
         let views = [list.clone(), bytes, first_along(array, axis).broadcast_to(&list.shape)?];
         Ok(Self { views, index_size: index.dtype.size(), height, step })
@@ -82,8 +81,10 @@ fn variant(call: &Call, word: DType) -> Variant {
 
 pub fn take_along_axis(context: &Context, x: &View, index: &View, axis: i64, out: &View) -> Result<()> {
     let (axis, shape) = list_shape(x, index, axis)?;
-    out.expect_type_of(x)?;
+    x.expect_assignable_to(out)?;
     out.expect_shape(&shape)?;
+    // Only what has been picked is converted.
+    let (index, out) = (&*index.as_indexes()?, &*out.as_type_of(x));
     context.run("take_along_axis", [(out, Write), (index, Read), (x, Read)], |call, views @ [out, _, x]| {
         let (named, word) = (Named::checked(call, views, axis)?, word_for([out, x]));
         if out.is_empty() {
@@ -97,9 +98,7 @@ pub fn take_along_axis(context: &Context, x: &View, index: &View, axis: i64, out
 
 pub fn put_along_axis(context: &Context, [dst, index, src]: [&View; 3], axis: i64, op: Op) -> Result<()> {
     let ((axis, shape), scaled) = (list_shape(dst, index, axis)?, Scaled { op, alpha: 1.0 });
-    src.expect_type_of(dst)?;
-    scaled.check(SCATTER_OPS, dst)?;
-    let src = src.broadcast_to(&shape)?;
+    let (index, src) = (&*index.as_indexes()?, scaled.source(SCATTER_OPS, dst, src)?.broadcast_to(&shape)?);
     context.run("put_along_axis", [(&src, Read), (index, Read), (dst, Update)], |call, views @ [src, _, dst]| {
         let (named, count) = (Named::checked(call, views, axis)?, shape[axis]);
         if src.is_empty() || dst.is_empty() {
@@ -107,7 +106,7 @@ pub fn put_along_axis(context: &Context, [dst, index, src]: [&View; 3], axis: i6
         }
         // Otherwise stores from different lines could meet, or a GPU would have too few lines.
         let has_own_lines = src.count() / count == dst.count() / named.height;
-        if op == Op::Copy && has_own_lines && (count <= FAN || !call.tuning.is_gpu()) {
+        if op == Op::Copy && src.has_type_of(dst) && has_own_lines && (count <= FAN || !call.tuning.is_gpu()) {
             put_in_order(call, &named, axis, word_for([src, dst]))
         } else {
             scatter_places(call, named, dst, scaled)
@@ -129,9 +128,10 @@ fn put_in_order(call: &Call, named: &Named, axis: usize, word: DType) -> Result<
     )
 }
 
-/// Scatters into `dst` as one list of elements, from its lowest to its highest.
+/// Scatters into `dst` as one list of all the places where an element could start.
 fn scatter_places(call: &mut Call, mut named: Named, dst: &View, scaled: Scaled) -> Result<()> {
     let (reach, size, count) = (dst.reach(), dst.dtype.size(), named.views[0].count());
+    let step_bits = dst.strides.iter().fold(size, |bits, stride| bits | stride).trailing_zeros();
     let (src, places) =
         (reshaped(call, &named.views[0], &[count])?, call.scratch_array(DType::I64, &named.views[0].shape)?);
     named.views[0] = places.clone();
@@ -140,10 +140,11 @@ fn scatter_places(call: &mut Call, mut named: Named, dst: &View, scaled: Scaled)
     call.launch(
         &variant(call, DType::U32),
         along.grid.tiles,
-        &ListPlaces { along, lowest: reach.start, size_bits: size.ilog2().into() },
+        &ListPlaces { along, lowest: reach.start, size_bits: step_bits.into() },
     )?;
-    let (height, places) = ((reach.end - reach.start) / size, places.reshaped(&[count]).expect("a dense array"));
-    let flat = View { offset: reach.start, shape: dims(&[height]), strides: dims(&[size]), ..dst.clone() };
+    let (height, places) =
+        (((reach.end - reach.start - size) >> step_bits) + 1, places.reshaped(&[count]).expect("a dense array"));
+    let flat = View { offset: reach.start, shape: dims(&[height]), strides: dims(&[1 << step_bits]), ..dst.clone() };
     let index = RowIndex { list: places.as_list(), height, negative: Negative::Error };
     scatter(call, &flat, Indexing { index, count, row_length: 0 }, &src, scaled)
 }

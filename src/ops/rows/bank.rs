@@ -7,7 +7,7 @@ use crate::kernel::shared::Layout;
 
 /// Whether two matrices with rows of one shape can share a bank.
 pub fn rows_alike(a: &View, b: &View) -> bool {
-    a.strides[1..] == b.strides[1..]
+    a.strides[1..] == b.strides[1..] && a.has_type_of(b) && a.is_unaligned == b.is_unaligned
 }
 
 /// `layout` is that of `matrices[0]`, which is number `first`.

@@ -3,7 +3,7 @@
 use super::index::{Indexing, check_indexes};
 use super::shapes::{GATHER_OPS, expect_rows, indexed_shape, shape_of_rows};
 use crate::array::view::View;
-use crate::error::Result;
+use crate::error::{Result, ensure};
 use crate::kernel::dtype::DType;
 use crate::kernel::rows::{DENSE_GATHER, DenseIndex, GATHER, Gather, GatherDense, Negative, RowIndex};
 use crate::kernel::shared::Op;
@@ -26,6 +26,13 @@ pub fn treatment(op: Op, negative: Negative) -> (Negative, Access) {
     }
 }
 
+/// For a front that makes `out` itself, with nothing in it.
+pub fn expect_all_written(op: Op, negative: Negative) -> Result<()> {
+    ensure!(op == Op::Copy, Value, "op='{op}' builds on what out holds, so out must be given");
+    ensure!(negative != Negative::Skip, Value, "negative='skip' builds on what out holds, so out must be given");
+    Ok(())
+}
+
 fn dense_index<'a>(RowIndex { list, height, negative }: RowIndex<'a>, view: &View) -> Option<DenseIndex<'a>> {
     let fits =
         matches!(negative, Negative::Error | Negative::Wrap) && height < 1 << 31 && view.reach().end / 4 < 1 << 32;
@@ -40,7 +47,7 @@ pub fn gather_rows(
     scaled: Scaled,
     negative: Negative,
 ) -> Result<()> {
-    index.expect_type(DType::INDEXES)?;
+    let (index, src) = (&*index.as_indexes()?, &*scaled.source(GATHER_OPS, out, src)?);
     let (negative, access) = treatment(scaled.op, negative);
     // On the device, src may have only the rows that are named.
     let named = ReadRows { wraps: negative == Negative::Wrap };
@@ -51,12 +58,10 @@ pub fn gather_rows(
         check_indexes(call, Indexing { index, count: out.shape[0], row_length })?;
         gather(call, [out, src, listed], index, scaled)
     };
-    scaled.check(GATHER_OPS, src)?;
     if axis == 0 && index.rank() == 1 {
         expect_rows(out, index.count(), src)?;
         return context.run("gather_rows", [(out, access), (src, named), (index, Read)], body);
     }
-    out.expect_type_of(src)?;
     out.expect_shape(&indexed_shape(src, index, axis)?)?;
     let (out, src, count) = (out.moved(axis, index.rank(), 0), src.moved(axis, 1, 0), index.count());
     let rows = shape_of_rows(&src, count)?;
@@ -71,7 +76,7 @@ pub fn gather_rows(
 /// `listed` holds the index, which is known to be good.
 #[inline(always)]
 pub fn gather(call: &Call, [out, src, listed]: [&View; 3], index: RowIndex, scaled: Scaled) -> Result<()> {
-    let effect = scaled.effect(call, [src, out])?;
+    let effect = scaled.effect(call, out, src)?;
     let space = Space::by_rows(&[out, src], effect.dtype, out.shape[0]);
     if let Some((pieces, [out, src])) = effect.dense(call.tuning, &space, [0, 1])
         && let Some(index) = dense_index(index, listed)
@@ -88,11 +93,9 @@ pub fn gather(call: &Call, [out, src, listed]: [&View; 3], index: RowIndex, scal
 }
 
 pub fn copy_rows(context: &Context, dst: &View, src: &View, scaled: Scaled) -> Result<()> {
-    src.expect_type_of(dst)?;
-    let src = src.broadcast_to(&dst.shape)?;
-    scaled.check(GATHER_OPS, dst)?;
+    let src = scaled.source(GATHER_OPS, dst, src)?.broadcast_to(&dst.shape)?;
     let access = if scaled.op == Op::Copy { Write } else { Modify };
     context.run("copy_rows", [(dst, access), (&src, ReadInStep)], |call, [dst, src]| {
-        walk::transfer(call, dst, src, scaled.effect(call, [dst, src])?)
+        walk::transfer(call, dst, src, scaled.effect(call, dst, src)?)
     })
 }

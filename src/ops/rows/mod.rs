@@ -6,4 +6,4 @@ pub mod gather;
 pub mod index;
 pub mod plan;
 pub mod scatter;
-mod shapes;
+pub(super) mod shapes;

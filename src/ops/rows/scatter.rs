@@ -5,14 +5,14 @@ use super::index::{Indexing, check_indexes, cluster_indexes};
 use super::shapes::{SCATTER_OPS, indexed_shape, shape_of_rows};
 use crate::array::view::View;
 use crate::error::Result;
-use crate::kernel::dtype::DType;
 use crate::kernel::primitive::{EXTREME, FAN, FAN_BITS, SUM};
 use crate::kernel::rows::{
     BuildScatterLevel, Negative, RowIndex, SCATTER_COPY, SCATTER_REDUCE, SCATTER_SCALARS, ScatterCopy, ScatterReduce,
     ScatterScalars, ScatterTerms,
 };
-use crate::kernel::shared::{Action, Op};
+use crate::kernel::shared::Op;
 use crate::layout::space::Space;
+use crate::layout::walk::Effect;
 use crate::ops::primitive::clusters::Clusters;
 use crate::ops::primitive::reshape::run_reshaped;
 use crate::ops::primitive::tree::Strips;
@@ -41,11 +41,9 @@ pub fn scatter_rows(
     scaled: Scaled,
     negative: Negative,
 ) -> Result<()> {
-    index.expect_type(DType::INDEXES)?;
-    src.expect_type_of(dst)?;
+    let (index, src) = (&*index.as_indexes()?, scaled.source(SCATTER_OPS, dst, src)?);
     let (axis, count, row_length) = (dst.axis(axis)?, index.count(), Position::rows_of(&index.shape));
     let src = src.broadcast_to(&indexed_shape(dst, index, axis)?)?.moved(axis, index.rank(), 0);
-    scaled.check(SCATTER_OPS, dst)?;
     let dst = dst.moved(axis, 1, 0);
     // On the device, dst may have only the rows that are named.
     let (height, named, rows) =
@@ -59,10 +57,10 @@ pub fn scatter_rows(
 
 /// Checks the indexes too.
 pub fn scatter(call: &mut Call, dst: &View, indexing: Indexing, src: &View, scaled: Scaled) -> Result<()> {
-    let (effect, count, height) = (scaled.effect(call, [dst, src])?, indexing.count, indexing.index.height);
+    let (effect, count, height) = (scaled.effect(call, dst, src)?, indexing.count, indexing.index.height);
     if dst.shape[0] == height && suits_slots(call, dst, count, scaled.op) {
         check_indexes(call, indexing)?;
-        return add_in_slots(call, dst, indexing.index, src, Action { op: scaled.op, ..effect.action });
+        return add_in_slots(call, dst, indexing.index, src, scaled.arithmetic(call, dst, src)?);
     }
     let clusters = cluster_indexes(call, indexing)?;
     if scaled.op != Op::Copy {
@@ -84,16 +82,17 @@ fn suits_slots(call: &Call, dst: &View, count: i64, op: Op) -> bool {
     let (height, most) = (dst.shape[0], call.tuning.figures.most_slots);
     matches!(op, Op::Add | Op::Mean)
         && dst.count() == height
+        && dst.dtype == dst.dtype.part()
         && (1..=most.min(count / 2)).contains(&height)
         && count < 1 << 32
 }
 
-fn add_in_slots(call: &mut Call, dst: &View, index: RowIndex, src: &View, action: Action) -> Result<()> {
-    let (count, size) = (src.shape[0], dst.dtype.number_size());
+fn add_in_slots(call: &mut Call, dst: &View, index: RowIndex, src: &View, effect: Effect) -> Result<()> {
+    let (count, size, action) = (src.shape[0], effect.dtype.size(), effect.action);
     let levels = i64::from(count.ilog2()) / FAN_BITS;
     let (slots, waiting) = (call.scratch(&[index.height, 2], size)?, call.scratch(&[index.height, levels], size)?);
     let (variant, slots, waiting) =
-        (call.tuning.variant(&SCATTER_SCALARS, dst.dtype, SUM, false), slots.pointer(), waiting.pointer());
+        (call.tuning.variant(&SCATTER_SCALARS, effect.dtype, SUM, false), slots.pointer(), waiting.pointer());
     let (gate, dst, src) = (call.gate(), dst.as_list(), src.as_list());
     call.launch(&variant, 1, &ScatterScalars { gate, dst, index, src, count, action, slots, waiting, levels })
 }
@@ -107,29 +106,29 @@ pub fn reduce_clusters(
     &Destinations { ref clusters, row_bits, largest, keys }: &Destinations,
     scaled: Scaled,
 ) -> Result<()> {
-    let count = clusters.layout.count;
-    let space = Space::by_rows(&[dsts[0], src], src.dtype, count);
+    let (count, Effect { dtype: work, action }) = (clusters.layout.count, scaled.arithmetic(call, dsts[0], src)?);
+    let space = Space::by_rows(&[dsts[0], src], work, count);
     if space.count() == 0 {
         return Ok(());
     }
     let mode = if scaled.op.is_extreme() { EXTREME } else { SUM };
-    let strips = Strips::new(call.tuning, &SCATTER_REDUCE, src.dtype, mode, &space);
+    let strips = Strips::new(call.tuning, &SCATTER_REDUCE, (work, mode), &space, &[0, 1]);
     // Below two levels, a cluster is soon added up without the launch that would build its nodes.
     let (longest_direct, largest) = if largest < FAN * FAN { (largest, 0) } else { (0, largest) };
     let (nodes, tier) =
         (strips.nodes(call, count, largest)?, call.tuning.tier(2 * space.count() * src.dtype.size(), false));
     let terms = ScatterTerms {
-        src: space.operand(1),
+        src: space.data(1),
         entries: clusters.entries(),
         nodes: nodes.partials(),
-        op: scaled.op,
+        op: action.op,
         tier,
         longest_direct,
     };
     strips.build_tree(call, count, largest, |grid, level| BuildScatterLevel { grid, terms, level })?;
-    let (alpha, dsts) = (scaled.alpha_bits(src.dtype), bank(dsts, first, space.operand(0).layout));
+    let (alpha, stored, dsts) = (action.alpha, action.to.into(), bank(dsts, first, space.operand(0).layout));
     // Where duplicates abound, most entries would leave a GPU's work-items with nothing to do.
     let (gate, by_key) = (call.gate(), call.tuning.is_gpu() && keys <= count / 2);
-    let block = |grid| ScatterReduce { grid, gate, terms, alpha, row_bits, by_key: by_key.into(), dsts };
+    let block = |grid| ScatterReduce { grid, gate, terms, alpha, stored, row_bits, by_key: by_key.into(), dsts };
     strips.launch(call, if by_key { keys } else { count }, 2, block)
 }

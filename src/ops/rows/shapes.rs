@@ -23,10 +23,9 @@ pub fn indexed_shape(table: &View, index: &View, axis: usize) -> Result<Dims> {
     checked_count("the selection", &shape).map(|_| shape)
 }
 
-/// Fails unless `view` has `rows` rows, of the shape and type that `other`'s have.
+/// Fails unless `view` has `rows` rows, of the shape that `other`'s have.
 #[inline(always)]
 pub fn expect_rows(view: &View, rows: i64, other: &View) -> Result<()> {
-    view.expect_type_of(other)?;
     if view.shape.first() == Some(&rows)
         && other.rank() == view.rank()
         && (1..view.rank()).all(|axis| view.shape[axis] == other.shape[axis])

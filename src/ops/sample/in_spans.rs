@@ -27,10 +27,12 @@ pub fn span_choice(
     out.expect_rank(2..=2, "(spans, size)")?;
     let out = window(out, 1, true, draws)?;
     let mut length = if out.dtype == DType::I32 { 1 << 31 } else { i64::MAX };
+    let (starts, ends, p) = (&*starts.as_indexes()?, &*ends.as_indexes()?, p.map(View::as_floats).transpose()?);
+    let p = p.as_deref();
     if let Some(p) = p {
         p.expect_rank(1..=1, "(length,)")?;
         length = as_matrix(p)?.count();
-        out.expect_room_for(length - 1)?;
+        out.as_room_for(length - 1)?;
     }
     let (sequences, size) = (Sequences::of_length(length), out.shape[1]);
     starts.expect_rank(1..=1, "(spans,)")?;

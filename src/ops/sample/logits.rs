@@ -1,5 +1,7 @@
 //! `sample_logits`.
 
+use std::borrow::Cow;
+
 use super::top_k::list_length;
 use crate::array::view::{Dims, Storage, View};
 use crate::error::{Error, Result, ensure, error};
@@ -42,11 +44,20 @@ fn bad_row(Position { flat: row, .. }: Position, [flaw, value, column]: [i64; 3]
 }
 
 /// A setting as an array of the batch's shape; or if the host knows its one value, as those bits.
-fn setting<'a>(given: Option<&View<'a>>, types: &[DType], batch: &[i64], default: u64) -> Result<(View<'a>, u64)> {
+fn setting<'a>(given: Option<Cow<View<'a>>>, batch: &[i64], default: u64) -> Result<(View<'a>, u64)> {
     let Some(view) = given else { return Ok((View::absent(batch), default)) };
-    view.expect_type(types)?;
-    let (Storage::Host(span), 0) = (&view.storage, view.rank()) else { return Ok((view.broadcast_to(batch)?, 0)) };
-    Ok((View::absent(batch), span.integer() as u64))
+    match (&view.storage, view.rank(), view.conversion) {
+        (Storage::Host(span), 0, None) => Ok((View::absent(batch), span.integer() as u64)),
+        _ => Ok((view.broadcast_to(batch)?, 0)),
+    }
+}
+
+fn as_fractions<'v, 'a>(view: &'v View<'a>) -> Result<Cow<'v, View<'a>>> {
+    view.expect_real().map(|()| view.as_type(DType::F32))
+}
+
+fn as_counters<'v, 'a>(view: &'v View<'a>) -> Result<Cow<'v, View<'a>>> {
+    if view.dtype == DType::U64 { Ok(view.as_type(DType::U64)) } else { view.as_indexes() }
 }
 
 pub fn sample_logits(
@@ -57,9 +68,9 @@ pub fn sample_logits(
     out: &View,
     draws: Draws,
 ) -> Result<()> {
-    logits.expect_type(DType::FLOATS)?;
+    let logits = &*logits.as_floats()?;
     let (n, batch) = (list_length(logits)?, &logits.shape[..logits.rank() - 1]);
-    out.expect_room_for(n - 1)?;
+    let out = &*out.as_room_for(n - 1)?;
     out.expect_shape(batch)?;
     let (rows, first_row) = (out.count(), draws.first_row);
     ensure!(n > 0 || rows == 0, Value, "logits has no elements in a row, so there is nothing to draw");
@@ -79,18 +90,18 @@ pub fn sample_logits(
                 "allowed has {words} words in a row; {n} logits need {}",
                 div_up(n, 32)
             );
-            allowed.broadcast_to(&bits_shape)?
+            allowed.as_type(allowed.dtype).broadcast_to(&bits_shape)?
         }
         None => View::absent(&bits_shape),
     };
-    let (float, one, counter) = (&[DType::F32], 1f32.to_bits().into(), &[DType::U64, DType::I64, DType::I32]);
+    let one = 1f32.to_bits().into();
     let given = [
-        setting(settings.temperature, float, batch, one)?,
-        setting(settings.top_k, DType::INDEXES, batch, 0)?,
-        setting(settings.top_p, float, batch, one)?,
-        setting(settings.min_p, float, batch, 0)?,
-        setting(settings.seeds, counter, batch, draws.seed)?,
-        setting(settings.starts, counter, batch, draws.start)?,
+        setting(settings.temperature.map(as_fractions).transpose()?, batch, one)?,
+        setting(settings.top_k.map(View::as_indexes).transpose()?, batch, 0)?,
+        setting(settings.top_p.map(as_fractions).transpose()?, batch, one)?,
+        setting(settings.min_p.map(as_fractions).transpose()?, batch, 0)?,
+        setting(settings.seeds.map(as_counters).transpose()?, batch, draws.seed)?,
+        setting(settings.starts.map(as_counters).transpose()?, batch, draws.start)?,
     ];
     if rows == 0 {
         return Ok(());

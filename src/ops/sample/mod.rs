@@ -8,4 +8,4 @@ pub mod top_k;
 mod uniform;
 pub mod weighted;
 mod weights;
-mod window;
+pub mod window;

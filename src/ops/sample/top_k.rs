@@ -1,8 +1,8 @@
 //! `top_k`.
 
-use crate::array::view::View;
-use crate::error::{Result, ensure, error};
-use crate::kernel::dtype::DType;
+use crate::array::view::{Dims, View};
+use crate::error::{Result, ensure};
+use crate::kernel::dtype::{DType, Family};
 use crate::kernel::program::Mode;
 use crate::kernel::sample::{Order, OrderedLists, PickTop, StoreKeys, TOP_K};
 use crate::kernel::shared::Grid;
@@ -12,17 +12,9 @@ use crate::runtime::Access::{Read, Write};
 use crate::runtime::context::Context;
 
 fn order_of(x: &View, largest: bool) -> Result<Order> {
-    use DType::*;
-    let (infinity, sign) = match x.dtype {
-        Bool | U8 | U16 | U32 | U64 => (0, 0),
-        I8 | I16 | I32 | I64 => (0, 1 << 63),
-        F16 => (half::f16::INFINITY.to_bits().into(), 0),
-        BF16 => (half::bf16::INFINITY.to_bits().into(), 0),
-        F32 => (f32::INFINITY.to_bits().into(), 0),
-        F64 => (f64::INFINITY.to_bits(), 0),
-        C64 | C128 => return Err(error!(Type, "x has type {}, which has no order", x.dtype)),
-    };
-    Ok(Order { infinity, is_bool: (x.dtype == Bool).into(), flipped: if largest { !sign } else { sign } })
+    ensure!(x.dtype.family() <= Family::Float, Type, "x has type {}, which has no order", x.dtype);
+    let (infinity, sign) = (x.dtype.infinity().unwrap_or(0), u64::from(x.dtype.family() == Family::Signed) << 63);
+    Ok(Order { infinity, is_bool: (x.dtype == DType::Bool).into(), flipped: if largest { !sign } else { sign } })
 }
 
 /// Checks an array that is worked on along its last axis, and gives the length of that.
@@ -33,22 +25,27 @@ pub fn list_length(x: &View) -> Result<i64> {
     Ok(n)
 }
 
-pub fn top_k(context: &Context, x: &View, k: i64, largest: bool, values: Option<&View>, index: &View) -> Result<()> {
-    let (n, order) = (list_length(x)?, order_of(x, largest)?);
+pub fn top_shape(x: &View, k: i64) -> Result<Dims> {
+    let (n, mut shape) = (list_length(x)?, x.shape);
     ensure!((0..=n).contains(&k), Value, "k is {k}; it must be from 0 to the {n} elements in each row of x");
-    let mut shape = x.shape;
     shape[x.rank() - 1] = k;
-    index.expect_room_for(n - 1)?;
+    Ok(shape)
+}
+
+pub fn top_k(context: &Context, x: &View, k: i64, largest: bool, values: Option<&View>, index: &View) -> Result<()> {
+    let (n, order, shape) = (list_length(x)?, order_of(x, largest)?, top_shape(x, k)?);
+    let (x, index) = (&*x.as_type(x.dtype), &*index.as_room_for(n - 1)?);
     index.expect_shape(&shape)?;
     if let Some(values) = values {
-        values.expect_type_of(x)?;
+        x.expect_assignable_to(values)?;
         values.expect_shape(&shape)?;
     }
     if index.is_empty() {
         return Ok(());
     }
     let (size, absent) = (x.dtype.size(), View::absent(&shape));
-    let arrays = [(index, Write), (x, Read), (values.unwrap_or(&absent), Write)];
+    let plain_values = values.map(|values| values.as_type(x.dtype));
+    let arrays = [(index, Write), (x, Read), (plain_values.as_deref().unwrap_or(&absent), Write)];
     context.run("top_k", arrays, |call, views| {
         let views = views.map(as_lists);
         let space = Space::batched(&views.each_ref());

@@ -145,9 +145,10 @@ pub fn draw(context: &Context, n: i64, p: &View, out: &View, replace: bool, draw
 
 pub struct Sampler {
     pub context: Arc<Context>,
-    dtype: DType,
-    shape: Dims,
-    batched: bool,
+    pub dtype: DType,
+    /// Of its weights, as (rows, n).
+    pub shape: Dims,
+    pub batched: bool,
     weights: Resident,
     surveys: Resident,
     totals: Resident,
@@ -162,10 +163,10 @@ impl Sampler {
         let allocate = |bytes| Resident::new(home, "the sampler", bytes);
         let sampler = Self {
             context: context.clone(),
-            dtype: p.dtype,
+            dtype: p.kernel_type(),
             shape: p.shape,
             batched,
-            weights: allocate(p.count() * p.dtype.size())?,
+            weights: allocate(p.count() * p.kernel_type().size())?,
             surveys: allocate(8 * p.shape[0])?,
             totals: allocate(8 * (p.shape[0] * slots(p.shape[1], SMALLEST_BIN) + 1))?,
         };
@@ -182,6 +183,13 @@ impl Sampler {
         expect_a_row_each(self.shape[0], self.batched, &out)?;
         self.context.run("sampler_draw", [(&out, Write)], |call, [out]| {
             self.with_cumulative(call, |call, own| own.draw(call, out, draws))
+        })
+    }
+
+    /// `out` has their shape.
+    pub fn copy_weights(&self, out: &View) -> Result<()> {
+        self.context.run("sampler_weights", [(out, Write)], |call, [out]| {
+            self.with_cumulative(call, |call, own| walk::copy(call, out, own.p))
         })
     }
 

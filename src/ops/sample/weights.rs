@@ -4,7 +4,6 @@ use half::{bf16, f16};
 
 use crate::array::view::View;
 use crate::error::{Error, Result, ensure, error};
-use crate::kernel::dtype::DType;
 use crate::kernel::primitive::Quorum;
 use crate::kernel::program::{Mode, Variant};
 use crate::kernel::sample::{CheckShortRows, SMALLEST_BIN, SurveyWeights, WEIGHTED};
@@ -22,11 +21,11 @@ pub fn variant(tuning: &Tuning, p: &View) -> Variant {
 
 /// Checks weights, and gives them as (rows, n).
 pub fn as_matrix<'a>(p: &View<'a>) -> Result<View<'a>> {
-    p.expect_type(DType::FLOATS)?;
+    let p = p.as_floats()?;
     p.expect_rank(1..=2, "(n,) or (rows, n)")?;
     let n = p.shape[p.rank() - 1];
     ensure!(n < LIST_LIMIT, Value, "p has {n} weights in a row; the limit is 2^32 - 1");
-    Ok(if p.rank() == 1 { p.with_axis(0, 1) } else { p.clone() })
+    Ok(if p.rank() == 1 { p.with_axis(0, 1) } else { p.into_owned() })
 }
 
 pub fn bad_weight(position: Position, [bits, fraction_bits, _]: [i64; 3]) -> Error {

@@ -11,20 +11,28 @@ use crate::layout::tuning::Tuning;
 pub fn window<'a>(out: &View<'a>, n: i64, replace: bool, draws: Draws) -> Result<View<'a>> {
     ensure!(n >= 0, Value, "n is {n}; it cannot be negative");
     out.expect_rank(1..=2, "(size,) or (rows, size)")?;
-    out.expect_room_for(n - 1)?;
-    let out = if out.rank() == 1 { out.with_axis(0, 1) } else { out.clone() };
+    let out = out.as_room_for(n - 1)?;
+    let out = if out.rank() == 1 { out.with_axis(0, 1) } else { out.into_owned() };
     let (Draws { start, first_row, .. }, rows, size) = (draws, out.shape[0], out.shape[1]);
     let end = |first: u64, count: i64| u128::from(first) + count as u128;
     ensure!(end(first_row, rows) <= 1 << 64, Value, "{rows} rows from first_row {first_row} pass the limit of 2^64");
     ensure!(end(start, size) <= 1 << 64, Value, "{size} draws from start {start} pass the limit of 2^64");
+    if !replace {
+        expect_enough(n, start, size)?;
+    }
+    ensure!(n > 0 || size == 0, Value, "n is 0, so there is nothing to draw");
+    Ok(out)
+}
+
+/// For draws without replacement.
+pub fn expect_enough(n: i64, start: u64, size: i64) -> Result<()> {
     ensure!(
-        replace || end(start, size) <= n as u128,
+        u128::from(start) + size as u128 <= n as u128,
         Value,
         "{size} draws{} without replacement need more than the n = {n} items",
         if start > 0 { format!(" from start {start}") } else { String::new() }
     );
-    ensure!(n > 0 || size == 0, Value, "n is 0, so there is nothing to draw");
-    Ok(out)
+    Ok(())
 }
 
 /// The draws for `out`, (rows, size), in pieces of `columns` with `cost` elements of work for each draw.

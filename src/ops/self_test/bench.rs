@@ -1,16 +1,16 @@
 //! Arrays with fixed contents, and digests of results.
 
+use std::cell::Cell;
 use std::ops::Range;
 use std::sync::Arc;
 
-use std::cell::Cell;
-
 use half::{bf16, f16};
 
-use crate::array::view::{Storage, View};
+use crate::array::view::{Storage, View, dims};
 use crate::backend::span::HostSpan;
 use crate::error::{Result, collect};
 use crate::kernel::dtype::DType;
+use crate::kernel::shared::Op;
 use crate::runtime::buffer::Buffer;
 use crate::runtime::context::Context;
 
@@ -22,6 +22,8 @@ const SLOTS: usize = 6;
 pub struct Bench<'a> {
     pub context: &'a Arc<Context>,
     pub dtype: DType,
+    /// Arrays are in column-major order, with the same values.
+    pub is_transposed: Cell<bool>,
     /// Without one, arrays are in host memory.
     buffer: Option<Buffer>,
     host: HostSpan<'a>,
@@ -54,29 +56,50 @@ pub fn with_bench<T>(
 ) -> Result<T> {
     let buffer = in_buffer.then(|| Buffer::new(context, (SLOTS * SLOT_BYTES) as i64)).transpose()?;
     let mut words = collect(std::iter::repeat_n(0u64, if in_buffer { 0 } else { SLOTS * SLOT_BYTES / 8 }))?;
-    body(&Bench { context, dtype, buffer, host: HostSpan::of_mut(&mut words), used: Cell::new(0) })
+    body(&Bench {
+        context,
+        dtype,
+        is_transposed: false.into(),
+        buffer,
+        host: HostSpan::of_mut(&mut words),
+        used: Cell::new(0),
+    })
 }
 
 impl Bench<'_> {
+    pub fn computes(&self, op: Op) -> bool {
+        self.dtype.is_float() || !op.needs_floats()
+    }
+
     /// Ends the life of all arrays so far.
     pub fn clear(&self) {
         self.used.set(0);
     }
 
+    /// The row-major position of each element, in the order of memory.
+    fn positions(&self, shape: &[i64]) -> impl Iterator<Item = i64> {
+        let count = shape.iter().product();
+        let rows = if shape.len() == 2 && self.is_transposed.get() { shape[0] } else { 1 };
+        (0..count).map(move |i| i % rows * (count / rows) + i / rows)
+    }
+
     /// `value` makes each element of 64 random bits, which follow from its slot and position.
     fn array(&self, dtype: DType, shape: &[i64], value: impl Fn(u64) -> f64) -> Result<View<'_>> {
         let (slot, mut bytes) = (self.used.replace(self.used.get() + 1), Vec::new());
-        (0..shape.iter().product())
-            .for_each(|i: i64| encode(dtype, value(mixed((slot as u64) << 32, i as u64)), &mut bytes));
+        let mut view = View::dense("array", Storage::Nothing, dtype, shape);
+        if let (&[rows, _], true) = (shape, self.is_transposed.get()) {
+            view.strides = dims(&[dtype.size(), rows * dtype.size()]);
+        }
+        self.positions(shape).for_each(|i| encode(dtype, value(mixed((slot as u64) << 32, i as u64)), &mut bytes));
         assert!(bytes.len() <= SLOT_BYTES);
         let (offset, contents) = (slot * SLOT_BYTES, HostSpan::of(&bytes));
         let Some(buffer) = &self.buffer else {
             let span = self.host.part(offset, bytes.len());
             span.copy_from(contents);
-            return Ok(View::dense("array", Storage::Host(span), dtype, shape));
+            return Ok(View { storage: Storage::Host(span), ..view });
         };
         buffer.write(offset as i64, contents)?;
-        Ok(View { offset: offset as i64, ..View::dense("array", Storage::Device(buffer.memory.clone()), dtype, shape) })
+        Ok(View { offset: offset as i64, storage: Storage::Device(buffer.memory.clone()), ..view })
     }
 
     /// Of both signs, and such that floats round at every step.
@@ -97,11 +120,16 @@ impl Bench<'_> {
         self.array(DType::I64, shape, |bits| (range.start + bits % (range.end - range.start)) as f64)
     }
 
+    /// Of a type that every other can hold.
+    pub fn small(&self, shape: &[i64]) -> Result<View<'_>> {
+        self.array(DType::U8, shape, |bits| (bits % 200) as f64)
+    }
+
     pub fn mask(&self, shape: &[i64]) -> Result<View<'_>> {
         self.array(DType::Bool, shape, |bits| (bits % 2) as f64)
     }
 
-    /// Of a dense array. Leaves alone any fault that the context keeps.
+    /// Of one of its arrays. Leaves alone any fault that the context keeps.
     pub fn digest(&self, array: &View) -> Result<u32> {
         let mut bytes = vec![0u8; (array.count() * array.dtype.size()) as usize];
         let into = HostSpan::of_mut(&mut bytes);
@@ -110,6 +138,9 @@ impl Bench<'_> {
             (_, Some(buffer)) => buffer.copy_out(array.offset, into)?,
             _ => {}
         }
-        Ok(bytes.iter().fold(0, |digest, &byte| mixed(digest, byte.into())) as u32)
+        let mut elements: Vec<_> =
+            self.positions(&array.shape).zip(bytes.chunks(array.dtype.size() as usize)).collect();
+        elements.sort_unstable_by_key(|element| element.0);
+        Ok(elements.iter().flat_map(|element| element.1).fold(0, |digest, &byte| mixed(digest, byte.into())) as u32)
     }
 }

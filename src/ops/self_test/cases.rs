@@ -74,7 +74,13 @@ fn rows(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
         plan()?.scatter(std::slice::from_ref(&dst), &b.numbers(many)?, scaled)?;
         record(&format!("row_plan_scatter {op}"), &dst)?;
     }
-    for op in [Op::Copy, Op::Add, Op::Max] {
+    let dst = b.numbers(many)?;
+    gather::copy_rows(b.context, &dst, &b.numbers(&[width])?, Scaled { op: Op::Mul, alpha: 1.0 })?;
+    record("copy_rows mul", &dst)?;
+    let out = b.numbers(many)?;
+    gather::gather_rows(b.context, [&b.small(few)?, &b.indexes(&[ROWS], 0..9)?, &out], 0, Scaled::ADD, negative)?;
+    record("gather_rows from u8", &out)?;
+    for op in [Op::Copy, Op::Add, Op::Max, Op::Min, Op::Mean].into_iter().filter(|&op| b.computes(op)) {
         let (dst, scaled) = (b.numbers(few)?, Scaled { op, alpha: 1.0 });
         scatter::scatter_rows(b.context, [&dst, &b.indexes(&[ROWS], 0..9)?, &b.numbers(many)?], 0, scaled, negative)?;
         record(&format!("scatter_rows {op}"), &dst)?;
@@ -147,8 +153,7 @@ fn spans(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
     let widths = Widths { min: 30, max: 35, padded: false };
     let every = &[widths.span_count(short[0])?, width];
     let bounds = || Ok::<_, Error>([b.indexes(&[70], 0..200)?, b.indexes(&[70], 100..ROWS as u64)?]);
-    let divides = b.dtype.is_float();
-    for op in [Op::Sum, Op::Max, Op::Mean].into_iter().filter(|&op| op != Op::Mean || divides) {
+    for op in [Op::Sum, Op::Max, Op::Min, Op::Mean].into_iter().filter(|&op| b.computes(op)) {
         let (out, plain) = (b.numbers(listed)?, Pooling::default());
         let all = AllOf { widths, lengths: None, scores: None, op, axis: None };
         span_reduce(b.context, &b.numbers(long)?, bounds()?.each_ref(), plain, &out, None, Reduction::plain(op))?;
@@ -171,6 +176,19 @@ fn spans(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
         all_spans_grad(b.context, &b.numbers(every)?, Some(&b.numbers(short)?), all, Gradients::of_x(&out))?;
         record(&format!("all_spans_grad {op}"), &out)?;
     }
+    let (out, overlapping) =
+        (b.numbers(&[200, width])?, [&b.indexes(&[200], 0..70)?, &b.indexes(&[200], 900..ROWS as u64)?]);
+    span_reduce(b.context, &b.numbers(long)?, overlapping, Pooling::default(), &out, None, Reduction::plain(Op::Sum))?;
+    record("span_reduce of sliding sums", &out)?;
+    let (wide, longer) = (Widths { min: 128, max: 135, padded: false }, &[160, width]);
+    let (all, spans) =
+        (AllOf { widths: wide, lengths: None, scores: None, op: Op::Sum, axis: None }, &[wide.span_count(160)?, width]);
+    let out = b.numbers(spans)?;
+    all_spans(b.context, &b.numbers(longer)?, all, None, &out)?;
+    record("all_spans of wide sums", &out)?;
+    let out = b.numbers(longer)?;
+    all_spans_grad(b.context, &b.numbers(spans)?, None, all, Gradients::of_x(&out))?;
+    record("all_spans_grad of wide sums", &out)?;
     let ends = b.indexes(&every[..1], 0..1)?;
     span_bounds(b.context, short[0], widths, &b.indexes(&every[..1], 0..1)?, &ends)?;
     record("span_bounds", &ends)
@@ -178,7 +196,13 @@ fn spans(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
 
 fn pooling(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
     let (table, listed) = (&[90, width], &[70, width]);
-    let kinds = [("weighted bag", Op::Sum), ("scored mean", Op::Mean), ("logsumexp", Op::LogSumExp), ("std", Op::Std)];
+    let kinds = [
+        ("weighted bag", Op::Sum),
+        ("scored mean", Op::Mean),
+        ("logsumexp", Op::LogSumExp),
+        ("std", Op::Std),
+        ("var", Op::Var),
+    ];
     for (name, op) in kinds.into_iter().filter(|_| b.dtype.is_float()) {
         for gradient in ["", ", gradient of x", ", gradient of the factors"]
             .into_iter()

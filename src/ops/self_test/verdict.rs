@@ -9,16 +9,19 @@ use crate::error::{Result, ensure};
 use crate::kernel::dtype::DType;
 use crate::runtime::context::Context;
 
-/// A line for each case: its digest for each of `DType::NUMBERS`, then its name.
+const TYPES: &[DType] = &[DType::F16, DType::BF16, DType::F32, DType::F64, DType::I32, DType::I64];
+
+/// A line for each case: its digest for each of `TYPES`, then its name.
 const ANSWERS: &str = include_str!("answers.txt");
 
-/// Rows that are narrower than any vector, and rows that hold several.
-const WIDTHS: [(&str, i64); 2] = [("narrow", 3), ("wide", 40)];
+/// Rows that are narrower than any vector, and rows that hold several. The layout changes no answer.
+const LAYOUTS: [(&str, i64, bool); 3] = [("narrow", 3, false), ("wide", 40, false), ("wide", 40, true)];
 
 fn digests(context: &Arc<Context>, dtype: DType, in_buffer: bool) -> Result<Vec<(String, String)>> {
     with_bench(context, dtype, in_buffer, |bench| {
         let mut found = Vec::new();
-        for (rows, width) in WIDTHS {
+        for (rows, width, is_transposed) in LAYOUTS {
+            bench.is_transposed.set(is_transposed);
             cases::all(bench, width, &mut |name, result| {
                 found.push((format!("{name} on {rows} rows"), format!("{:08x}", bench.digest(result)?)));
                 bench.clear();
@@ -30,14 +33,14 @@ fn digests(context: &Arc<Context>, dtype: DType, in_buffer: bool) -> Result<Vec<
 }
 
 fn divides(case: &str) -> bool {
-    ["mean", "std", "softmax", "logsumexp, gradient"].iter().any(|part| case.contains(part))
+    ["mean", "std", "var", "softmax", "logsumexp, gradient"].iter().any(|part| case.contains(part))
 }
 
 pub fn self_test(context: &Arc<Context>, dtype: DType) -> Result<()> {
-    View { dtype, ..View::named("the data") }.expect_type(DType::NUMBERS)?;
-    let column = DType::NUMBERS.iter().take_while(|&&other| other != dtype).count();
+    View { dtype, ..View::named("the data") }.expect_type(TYPES)?;
+    let column = TYPES.iter().take_while(|&&other| other != dtype).count();
     let known = |name: &str| {
-        let mut lines = ANSWERS.lines().map(|line| line.splitn(DType::NUMBERS.len() + 1, ' ').collect::<Vec<_>>());
+        let mut lines = ANSWERS.lines().map(|line| line.splitn(TYPES.len() + 1, ' ').collect::<Vec<_>>());
         lines.find(|parts| parts.last() == Some(&name)).map(|parts| parts[column])
     };
     let has_two_devices = !Arc::ptr_eq(context.device_for(false)?, context.device()?);
@@ -58,7 +61,7 @@ mod tests {
     #[test]
     fn the_answers_are_those_of_the_default_device() {
         let context = Context::new(-1, false).unwrap();
-        let by_type: Vec<_> = DType::NUMBERS.iter().map(|&dtype| digests(&context, dtype, false).unwrap()).collect();
+        let by_type: Vec<_> = TYPES.iter().map(|&dtype| digests(&context, dtype, false).unwrap()).collect();
         let line = |(name, _): &(String, String)| {
             let digest = |found: &Vec<(String, String)>| {
                 found.iter().find(|case| case.0 == *name).map_or("--------".into(), |case| case.1.clone())

@@ -1,8 +1,9 @@
 //! `all_spans`.
 
 use super::all_pooled::{AllOf, all_pooled};
-use super::reduce::empty_result;
+use super::reduce::Reduction;
 use super::sequences::Sequences;
+use super::widths::Widths;
 use crate::array::view::{Storage, View};
 use crate::error::{Kind, Result};
 use crate::kernel::dtype::DType;
@@ -14,39 +15,35 @@ use crate::layout::grid::{Cut, div_up};
 use crate::layout::space::Space;
 use crate::layout::tuning::Tuning;
 use crate::ops::primitive::reshape::run_reshaped;
+use crate::ops::scaled::expect_result;
 use crate::runtime::Access::{Read, Write};
 use crate::runtime::call::Call;
 use crate::runtime::context::Context;
-use crate::runtime::walk;
+use crate::runtime::conversion::convert;
 
 /// From this `min_width` on, the narrower widths cost more than the nodes that skip them.
 const NARROWEST_SKIPPED: i64 = 128;
 
 pub fn all_spans(context: &Context, x: &View, all: AllOf, empty: Option<u64>, out: &View) -> Result<()> {
-    if all.is_pooled() {
+    let (AllOf { widths, op, .. }, sequences) = (all, Sequences::of(x, all.axis, all.op)?);
+    expect_result(op, x, out)?;
+    if all.is_pooled(sequences.length) {
         return all_pooled(context, x, all, empty, out);
     }
-    let (AllOf { widths, op, .. }, sequences) = (all, Sequences::of(x, all.axis, all.op)?);
-    out.expect_type_of(x)?;
+    let work = all.pooling().work(op, x, &[Some(out)])?;
+    let (op, empty) = (work.op(op), Reduction { empty, ..Reduction::plain(op) }.outcome(work, out).empty);
     let lengths = widths.check_arrays(&sequences, out, all.lengths)?;
     let (results, rows) =
         (sequences.matrices(&widths.axes(sequences.length)?), sequences.matrices(&[sequences.length]));
     let arrays = [(out, Write, &*results), (x, Read, &rows), (&lengths, Read, &lengths.shape)];
     run_reshaped(context, "all_spans", arrays, |call, [out, x, lengths]| {
-        call.expect_arithmetic(x)?;
+        call.expect_work(work, &[x, out])?;
         let mut in_kernel = widths.prepare(call, sequences.length, lengths)?;
         let spans = in_kernel.take_matrices(out);
         if out.is_empty() {
             return Ok(());
         }
-        // x is read once for each width, and a CPU would gather every vector of it each time.
-        let mut x = x.clone();
-        if !call.tuning.is_gpu() && Space::batched(&[&x]).is_transposed(0) {
-            let dense = call.scratch_array(x.dtype, &x.shape)?;
-            walk::copy(call, &dense, &x)?;
-            x = dense;
-        }
-        let starts = sequences.length - if widths.padded { 0 } else { widths.min - 1 };
+        let x = easy_to_read(call, x, work.dtype, &spans, widths)?;
         let (skips, skippable) =
             ((NARROWEST_SKIPPED..=sequences.length).contains(&widths.min), (widths.min - 1) / FAN * FAN);
         let (skipped, (nodes, level_stride)) = match skips.then(|| slide_nodes(call, &x, op, skippable)) {
@@ -55,12 +52,9 @@ pub fn all_spans(context: &Context, x: &View, all: AllOf, empty: Option<u64>, ou
             Some(Ok(nodes)) => (skippable, nodes),
             _ => (0, (sequences.absent(), 0)),
         };
-        let mut space = Space::batched(&[&spans, &x, lengths, &nodes]).with_rows(starts);
-        let features = space.column.extent;
-        if !widths.padded {
-            join_starts_and_features(&mut space);
-        }
-        let (variant, grid) = choose_launch(call.tuning, &space, x.dtype, op, in_kernel.max_width - skipped);
+        let (space, features) =
+            (stack(&[&spans, &x, lengths, &nodes], sequences.length, widths), x.shape[x.rank() - 1]);
+        let (variant, grid) = choose_launch(call.tuning, &space, work.dtype, op, in_kernel.max_width - skipped);
         let vector = variant.lanes * x.dtype.size();
         let is_steady = op != Op::Mean && in_kernel.width_stride % vector == 0;
         let block = AllSpans {
@@ -69,11 +63,11 @@ pub fn all_spans(context: &Context, x: &View, all: AllOf, empty: Option<u64>, ou
             widths: in_kernel,
             lengths: space.indexes(2),
             x: space.operand(1),
-            out: space.operand(0),
+            out: space.data(0),
             features: Divisor::new(features),
             is_steady: is_steady.into(),
             op,
-            empty: empty.unwrap_or_else(|| empty_result(op, out.dtype)),
+            empty,
             tier: call.tuning.tier(out.count() * out.dtype.size(), true),
             skipped,
             nodes: space.operand(3),
@@ -83,11 +77,33 @@ pub fn all_spans(context: &Context, x: &View, all: AllOf, empty: Option<u64>, ou
     })
 }
 
+/// x is read once for each width, so it is converted only once, and a CPU does not gather its vectors
+/// each time. A GPU's vectors take halves as they are.
+fn easy_to_read<'a>(call: &mut Call, x: &View<'a>, work: DType, spans: &View, widths: Widths) -> Result<View<'a>> {
+    let (tuning, space) = (call.tuning, stack(&[spans, x], x.shape[x.rank() - 2], widths));
+    let own =
+        if widths.min < NARROWEST_SKIPPED { choose_launch(tuning, &space, work, Op::Sum, 1).0.dtype } else { work };
+    if x.stored() == own.stored() && (tuning.is_gpu() || !Space::batched(&[x]).is_transposed(0)) {
+        return Ok(x.clone());
+    }
+    let dense = call.scratch_array(work, &x.shape)?;
+    convert(call, &dense, x).map(|()| dense)
+}
+
+/// The space of a sequence's starts. Its first two views are the spans and x.
+fn stack<'a>(views: &[&'a View<'a>], length: i64, widths: Widths) -> Space<'a> {
+    let mut space = Space::batched(views).with_rows(length - if widths.padded { 0 } else { widths.min - 1 });
+    if !widths.padded {
+        join_starts_and_features(&mut space);
+    }
+    space
+}
+
 /// Makes the nodes that start at every row of x, in each level that `width` can use. Gives level 1,
 /// and the bytes from one level to the next.
 fn slide_nodes(call: &mut Call, x: &View, op: Op, width: i64) -> Result<(View<'static>, i64)> {
     let levels = (i64::from(width.ilog2()) / FAN_BITS).min(SPAN_LEVELS);
-    let (dtype, length) = (DType::word(x.dtype.number_size()), x.shape[x.rank() - 2]);
+    let (dtype, length) = (x.dtype, x.shape[x.rank() - 2]);
     let (memory, stride) = (call.scratch(&[levels, x.count()], dtype.size())?, x.count() * dtype.size());
     let of_level = |level: i64| View {
         offset: (level - 1) * stride,
@@ -123,15 +139,14 @@ fn join_starts_and_features(space: &mut Space) {
     }
 }
 
-fn choose_launch(tuning: &Tuning, space: &Space, dtype: DType, op: Op, widths: i64) -> (Variant, Grid) {
-    let mode = mode_of(op);
-    let lanes = tuning.variant(&ALL_SPANS, dtype, mode, true).lanes;
-    let contiguous = space.column.extent >= lanes && space.column.strides[..2] == [dtype.size(); 2];
+fn choose_launch(tuning: &Tuning, space: &Space, work: DType, op: Op, widths: i64) -> (Variant, Grid) {
+    let contiguous = space.has_dense_rows(0) && space.has_dense_rows(1);
     // A GPU does better on coalesced scalars than on vectors that it has to take apart.
     let aligned = (0..2).all(|view| space.starts_rows_on(view, 16));
-    let variant = tuning.variant(&ALL_SPANS, dtype, mode, contiguous && aligned);
+    let is_wide = |wide: &Variant| space.column.extent >= wide.lanes && contiguous && aligned;
+    let variant = tuning.computing(&ALL_SPANS, (work, mode_of(op)), &[space.stored(0), space.stored(1)], is_wide);
     // Strips are cut at the output's vector boundaries.
-    let shift = if space.starts_rows_on(0, variant.lanes * dtype.size()) { 0 } else { variant.lanes - 1 };
+    let shift = if space.starts_rows_on(0, variant.lanes * variant.dtype.size()) { 0 } else { variant.lanes - 1 };
     let strips = div_up(space.column.extent + shift, variant.columns());
     (variant, Grid::new(space, Cut::new(tuning, space, strips, variant.columns().saturating_mul(widths), None)))
 }

@@ -24,35 +24,40 @@ use crate::runtime::context::Context;
 const WIDEST_PLAIN: i64 = 128;
 
 pub fn all_spans_grad(context: &Context, grad: &View, x: Option<&View>, all: AllOf, wanted: Gradients) -> Result<()> {
-    let (Some(out), None, false) = (wanted.x, wanted.factors, all.is_pooled()) else {
+    let (Some(out), None, false) = (wanted.x, wanted.factors, all.is_pooled(0)) else {
         return all_pooled_grad(context, grad, x, all, wanted);
     };
     let AllOf { widths, op, axis, .. } = all;
     let (sequences, x) = (Sequences::of(x.unwrap_or(out), axis, op)?, gradient_input(x, out, op, false)?);
-    grad.expect_type_of(out)?;
+    let work = wanted.work(op, [grad, &x], all.pooling())?;
     let lengths = widths.check_arrays(&sequences, grad, all.lengths)?;
     let (results, rows) =
         (sequences.matrices(&widths.axes(sequences.length)?), sequences.matrices(&[sequences.length]));
     let arrays = [(out, Write, &*rows), (grad, Read, &results), (&x, Read, &rows), (&lengths, Read, &lengths.shape)];
     run_reshaped(context, "all_spans_grad", arrays, |call, [out, grad, x, lengths]| {
-        call.expect_arithmetic(grad)?;
+        call.expect_work(work, &[grad, x, out])?;
         let mut in_kernel = widths.prepare(call, sequences.length, lengths)?;
         let spans = in_kernel.take_matrices(grad);
         if out.is_empty() {
             return Ok(());
         }
-        let (tuning, dtype, extreme) = (call.tuning, out.dtype, op.is_extreme());
+        let (tuning, dtype, extreme) = (call.tuning, work.dtype, op.is_extreme());
         let flag = DType::word(dtype.number_size());
         let leads = if extreme { call.scratch_array(flag, &out.shape)? } else { sequences.absent() };
         let space = Space::batched(&[out, &spans, x, lengths, &leads]);
-        let wide = space.column.strides[1] == dtype.size() && space.starts_rows_on(1, 16);
-        let variant = tuning.variant(&ALL_SPANS_GRAD, dtype, if extreme { EXTREME } else { SUM }, wide);
+        let wide = space.has_dense_rows(1) && space.starts_rows_on(1, 16);
+        let kind = (dtype, if extreme { EXTREME } else { SUM });
+        let variant = tuning.computing(&ALL_SPANS_GRAD, kind, &[space.stored(0), space.stored(1)], |_| wide);
         let (widest, compensated) = (widths.max.min(sequences.length), widths.max > WIDEST_PLAIN && dtype.is_float());
-        let (grad, leads) = (space.operand(1), space.operand(4));
+        let (grad, leads) = (space.data(1), space.operand(4));
         if extreme {
-            let variant = tuning.variant(&LEADS, dtype, Mode::PLAIN, wide);
+            let variant = tuning.computing(&LEADS, (dtype, Mode::PLAIN), &[space.stored(2)], |_| wide);
             let grid = Grid::of_pieces(tuning, &space, variant.lanes, 8);
-            call.launch(&variant, grid.tiles, &FindLeads { grid, x: space.operand(2), max_width: widest, op, leads })?;
+            call.launch(
+                &variant,
+                grid.tiles,
+                &FindLeads { grid, x: space.data(2), max_width: widest, op: work.op(op), leads },
+            )?;
         }
 
         let grid = choose_tiles(tuning, &space, &variant, call.group_size(&variant)?, widest, compensated);
@@ -62,7 +67,7 @@ pub fn all_spans_grad(context: &Context, grad: &View, x: Option<&View>, all: All
             widths: in_kernel,
             lengths: space.indexes(3),
             grad,
-            out: space.operand(0),
+            out: space.data(0),
             leads,
             op,
             compensated: compensated.into(),
@@ -71,7 +76,7 @@ pub fn all_spans_grad(context: &Context, grad: &View, x: Option<&View>, all: All
         if tuning.is_gpu() {
             return call.launch_groups(&variant, grid.tiles, &block);
         }
-        let joined = grid.tile_pieces >= grid.pieces && grad.layout.row == grid.width * grad.layout.column;
+        let joined = grid.tile_pieces >= grid.pieces && grad.at.layout.row == grid.width * grad.at.layout.column;
         let pitch = if joined { grid.width } else { grid.tile_pieces * variant.lanes };
         let touched = (grid.tile_rows + 2 * widest).min(sequences.length);
         let (room, workers) =

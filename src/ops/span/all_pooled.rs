@@ -10,7 +10,9 @@ use super::widths::Widths;
 use crate::array::view::{View, checked_count};
 use crate::error::Result;
 use crate::kernel::dtype::DType;
+use crate::kernel::primitive::FAN_BITS;
 use crate::kernel::shared::Op;
+use crate::kernel::span::SPAN_LEVELS;
 use crate::ops::primitive::reshape::run_reshaped;
 use crate::runtime::Access::{Read, Write};
 use crate::runtime::call::Call;
@@ -27,11 +29,12 @@ pub struct AllOf<'a> {
 }
 
 impl<'a> AllOf<'a> {
-    pub(super) fn is_pooled(&self) -> bool {
-        self.scores.is_some() || matches!(self.op, Op::LogSumExp | Op::Var | Op::Std)
+    pub(super) fn is_pooled(&self, length: i64) -> bool {
+        let fills_the_levels = self.widths.max.min(length) >> ((SPAN_LEVELS + 1) * FAN_BITS) > 0;
+        self.scores.is_some() || matches!(self.op, Op::LogSumExp | Op::Var | Op::Std) || fills_the_levels
     }
 
-    fn pooling(&self) -> Pooling<'a> {
+    pub(super) fn pooling(&self) -> Pooling<'a> {
         Pooling { scores: self.scores, ..Pooling::default() }
     }
 
@@ -52,17 +55,19 @@ impl<'a> AllOf<'a> {
 }
 
 pub(super) fn all_pooled(context: &Context, x: &View, all: AllOf, empty: Option<u64>, out: &View) -> Result<()> {
-    let (sequences, scores) = all.pooling().check(&Sequences::of(x, all.axis, all.op)?, x, all.op)?;
-    out.expect_type_of(x)?;
+    let (sequences, scores) = all.pooling().check(&Sequences::of(x, all.axis, all.op)?, all.op)?;
+    let work = all.pooling().work(all.op, x, &[Some(out)])?;
     let lengths = all.widths.check_arrays(&sequences, out, all.lengths)?;
     let (results, rows) = (sequences.matrices(&[all.count(&sequences)?]), sequences.matrices(&[sequences.length]));
     let arrays =
         [(out, Write, &*results), (x, Read, &rows), (&scores, Read, &scores.shape), (&lengths, Read, &lengths.shape)];
     run_reshaped(context, "all_spans", arrays, |call, [out, x, scores, lengths]| {
-        call.expect_arithmetic(x)?;
-        let (bounds, outcome) =
-            (all.listed(call, &sequences, lengths)?, Reduction { empty, ..Reduction::plain(all.op) }.outcome(x.dtype));
-        reduce(call, all.pooling().placed([x, x, scores], all.op), &bounds, (out, outcome), None)
+        call.expect_work(work, &[x, scores, out])?;
+        let (bounds, outcome) = (
+            all.listed(call, &sequences, lengths)?,
+            Reduction { empty, ..Reduction::plain(all.op) }.outcome(work, out),
+        );
+        reduce(call, all.pooling().placed([x, x, scores], all.op, work), &bounds, (out, outcome), None)
     })
 }
 
@@ -74,11 +79,10 @@ pub(super) fn all_pooled_grad(
     wanted: Gradients,
 ) -> Result<()> {
     let like = wanted.model(x)?;
-    let (sequences, scores) =
-        all.pooling().check(&Sequences::of(x.unwrap_or(like), all.axis, all.op)?, like, all.op)?;
+    let (sequences, scores) = all.pooling().check(&Sequences::of(x.unwrap_or(like), all.axis, all.op)?, all.op)?;
     let (x, [of_rows, of_scores]) =
         (gradient_input(x, like, all.op, wanted.factors.is_some())?, wanted.check(&sequences, like, all.pooling())?);
-    grad.expect_type_of(like)?;
+    let work = wanted.work(all.op, [grad, &x], all.pooling())?;
     let lengths = all.widths.check_arrays(&sequences, grad, all.lengths)?;
     let (results, rows) = (sequences.matrices(&[all.count(&sequences)?]), sequences.matrices(&[sequences.length]));
     let arrays = [
@@ -90,12 +94,12 @@ pub(super) fn all_pooled_grad(
         (&lengths, Read, &lengths.shape),
     ];
     run_reshaped(context, "all_spans_grad", arrays, |call, [of_rows, of_scores, grad, x, scores, lengths]| {
-        call.expect_arithmetic(grad)?;
+        call.expect_work(work, &[grad, x, scores, of_rows])?;
         let bounds = all.listed(call, &sequences, lengths)?;
         pool_grad(
             call,
             grad,
-            all.pooling().placed([x, x, scores], all.op),
+            all.pooling().placed([x, x, scores], all.op, work),
             &bounds,
             wanted.placed([of_rows, of_scores]),
         )

@@ -1,20 +1,28 @@
 //! The starts and ends of given spans.
 
+use std::sync::Arc;
+
 use super::sequences::Sequences;
+use crate::array::memory::Memory;
 use crate::array::view::{Dims, View};
-use crate::error::{Error, Result, error};
-use crate::kernel::declare::ParameterBlock;
-use crate::kernel::dtype::DType;
+use crate::error::{Error, Result, ensure, error};
+use crate::kernel::declare::{ParameterBlock, Pointer};
+use crate::kernel::primitive::FAN;
 use crate::kernel::rows::{Negative, RowIndex};
-use crate::kernel::shared::{Grid, Shares};
-use crate::kernel::span::{BAD_INDEX, CheckSpans, EachSpan, Marks, OUT_OF_ORDER, PREPARE, SpanLists};
+use crate::kernel::shared::{Grid, Region, Shares};
+use crate::kernel::span::{
+    BAD_INDEX, CENSUS_LISTS, CheckSpans, EachSpan, OUT_OF_ORDER, PREPARE, SHORTEST_SLID, SLOT_TERMS, Slots, SpanLists,
+};
 use crate::layout::grid::{Cut, div_up};
 use crate::layout::space::Space;
-use crate::ops::primitive::tree::mark_words;
 use crate::ops::rows::index::out_of_range;
 use crate::runtime::call::Call;
 use crate::runtime::fault::Position;
 use crate::runtime::zeros::Zeros;
+
+/// A sliding node costs `FAN` additions at every row, so it pays only for spans that cover the
+/// sequence more often than this.
+const MOST_COVER: i64 = FAN * 3 / 2;
 
 fn bad_span(position: Position, [start, end, length]: [i64; 3]) -> Error {
     match length {
@@ -34,7 +42,6 @@ pub fn span_count(sequences: &Sequences, starts: &View, ends: &View) -> Result<i
     starts.expect_rank(1.., "(spans,) or (..., spans)")?;
     let spans = starts.shape[starts.rank() - 1];
     for view in [starts, ends] {
-        view.expect_type(DType::INDEXES)?;
         view.expect_rank(1.., "(spans,) or (..., spans)")?;
         view.expect_shape(&view.shape[..view.rank() - 1].iter().copied().chain([spans]).collect::<Dims>())?;
         view.broadcast_to(&sequences.batch_with(&[spans]))?;
@@ -51,11 +58,20 @@ pub struct Bounds<'a> {
     pub shared: bool,
     pub spans: i64,
     pub length: i64,
-    /// Spans up to this long are read with no tree.
-    pub longest_direct: i64,
     /// No span is longer.
     pub longest: i64,
-    marks: Zeros,
+    /// For spans that are to be reduced, and may be long.
+    pub claims: Option<Claims>,
+}
+
+/// The memory of slots.cl.
+pub struct Claims {
+    pub census: Zeros,
+    tables: Arc<Memory>,
+    /// The slots that each list has.
+    pub capacity: i64,
+    /// The spans could need more.
+    pub may_slide: bool,
 }
 
 /// Starts and ends are views `first` and the next of `space`.
@@ -66,7 +82,7 @@ pub fn span_lists<'a>(space: &Space<'a>, first: usize) -> SpanLists<'a> {
 /// What is asked of spans, besides that they lie in their sequence.
 #[derive(Clone, Copy, Default)]
 pub struct Demands<'a> {
-    /// They are to be reduced, so the nodes that they need get marked.
+    /// They are to be reduced, so long ones claim slots for their nodes.
     pub reduced: bool,
     pub must_ascend: bool,
     /// An index to check in the same launch, and the rows that it may name.
@@ -91,22 +107,34 @@ impl<'a> Bounds<'a> {
         };
         let views = stretch(&sequences.batch_with(&[spans, 1]))?;
         let distinct = if shared { stretch(&[spans, 1])? } else { views.clone() };
-        // A CPU gains by reading a span in one go, as long as all of them cost only a few passes over x.
-        let [least, most] = call.tuning.figures.direct_span;
-        let longest_direct = if demands.reduced { (16 * length / spans.max(1)).clamp(least, most) } else { length };
         let longest = demands.trusted.unwrap_or(length);
-        let lists = if longest > longest_direct && spans > 0 { distinct[0].count() / spans } else { 0 };
-        let marks = Zeros::new(call, div_up(lists.saturating_mul(mark_words(length)), 2))?;
-        let mut bounds = Self { views, distinct, shared, spans, length, longest_direct, longest, marks };
-        if demands.trusted.is_none() || longest > longest_direct {
+        let mut bounds = Self { views, distinct, shared, spans, length, longest, claims: None };
+        if demands.reduced && spans > 0 && longest >= SHORTEST_SLID {
+            bounds.claims = Some(bounds.room_for_claims(call, demands.must_ascend)?);
+        }
+        if demands.trusted.is_none() || bounds.claims.is_some() {
             bounds.longest = bounds.check(call, demands)?;
         }
         Ok(bounds)
     }
 
-    /// No span that needs the tree is longer.
-    pub fn longest_in_tree(&self) -> i64 {
-        if self.longest > self.longest_direct { self.longest } else { 0 }
+    fn room_for_claims(&self, call: &mut Call, ascend: bool) -> Result<Claims> {
+        let (lists, direct) = (self.lists(), call.tuning.figures.longest_direct);
+        let may_slide = !ascend && self.spans > FAN;
+        let enough = match ascend {
+            true => self.length / direct + self.length / SLOT_TERMS + 1,
+            false => FAN * div_up(self.length, SLOT_TERMS),
+        };
+        let most = if self.longest > direct { self.spans.saturating_mul(div_up(self.longest, SLOT_TERMS)) } else { 0 };
+        let capacity = most.min(enough);
+        ensure!(capacity < 1 << 31, Value, "spans of {} rows are past the limit of 2^36", self.length);
+        let census = Zeros::new(call, div_up(CENSUS_LISTS as i64 + lists, 2))?;
+        let tables = call.scratch(&[lists, if capacity > 0 { capacity + self.spans } else { 0 }], 8)?;
+        Ok(Claims { census, tables, capacity, may_slide })
+    }
+
+    fn blocks_worth_sliding(&self) -> i64 {
+        (self.length.saturating_mul(self.lists()) / FAN).saturating_mul(MOST_COVER).clamp(1, i32::MAX.into())
     }
 
     /// Gives a bound on their lengths, which is exact where asking costs no wait.
@@ -119,14 +147,15 @@ impl<'a> Bounds<'a> {
         let index_shares = Shares::for_check(call.tuning, index.map_or(0, View::count));
         let groups = shares.per_list().max(index_shares.per_list());
         let by_group = call.scratch(&[groups], 8)?;
+        let may_slide = self.claims.as_ref().is_some_and(|claims| claims.may_slide);
         let checking = CheckSpans {
             check,
             shares,
             each,
             must_ascend: demands.must_ascend.into(),
             longest: by_group.pointer(),
-            longest_direct: self.longest_direct,
-            marks: self.marks(),
+            slots: self.slots(call),
+            most_blocks: if may_slide { self.blocks_worth_sliding() } else { 0 },
             index_shares,
             index: RowIndex { list: View::list_of(index), height: height.unwrap_or(0), negative: Negative::Error },
         };
@@ -138,8 +167,23 @@ impl<'a> Bounds<'a> {
         (0..groups).try_fold(0, |most, group| Ok(longest(group)?.clamp(most, self.length)))
     }
 
-    pub fn marks(&self) -> Marks<'_> {
-        Marks { words: self.marks.region(), stride: self.list_stride(mark_words(self.length)) }
+    pub fn slots(&self, call: &Call) -> Slots<'_> {
+        let Some(Claims { census, tables, capacity, .. }) = &self.claims else {
+            return Slots {
+                census: Region::UNUSED,
+                tables: Pointer::UNUSED,
+                stride: 0,
+                capacity: 0,
+                longest_direct: 0,
+            };
+        };
+        Slots {
+            census: census.region(),
+            tables: tables.pointer(),
+            stride: self.list_stride(capacity + self.spans),
+            capacity: *capacity as u32,
+            longest_direct: call.tuning.figures.longest_direct as u32,
+        }
     }
 
     fn distinct_space(&self) -> Space<'_> {

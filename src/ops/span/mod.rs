@@ -4,6 +4,7 @@ pub mod all;
 pub mod all_grad;
 pub mod all_pooled;
 pub mod bounds;
+mod forest;
 pub mod pool_grad;
 pub mod reduce;
 pub mod reduce_grad;

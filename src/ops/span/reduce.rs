@@ -1,19 +1,21 @@
 //! `span_reduce`, with or without an index, weights or scores.
 
-use super::bounds::{Bounds, Demands, span_count, span_lists};
+use super::bounds::{Bounds, Demands, span_count};
+use super::forest::Forest;
 use super::sequences::Sequences;
 use super::terms::{Pooling, Terms};
+use crate::array::types::Work;
 use crate::array::view::View;
 use crate::error::{Result, ensure};
-use crate::kernel::dtype::DType;
+use crate::kernel::dtype::{DType, Family};
 use crate::kernel::primitive::{EXTREME, MOMENTS, SCALED, SCORED, SUM, WINNER};
-use crate::kernel::shared::{Action, Op};
-use crate::kernel::span::{Outcome, POOL, REDUCE, ReduceSpans};
+use crate::kernel::program::{Mode, Program};
+use crate::kernel::shared::Op;
+use crate::kernel::span::{BAGS, Outcome, POOL, REDUCE, ROWS, ReduceSpans, USUAL_SUMS};
 use crate::layout::space::Space;
-use crate::ops::primitive::reshape::run_reshaped;
 use crate::ops::primitive::tree::Strips;
-use crate::ops::scaled::Scaled;
-use crate::runtime::Access::{Read, Update, Write};
+use crate::ops::scaled::{Scaled, expect_alpha, expect_result};
+use crate::runtime::Access::{Read, ReadRows, Update, Write};
 use crate::runtime::call::Call;
 use crate::runtime::context::Context;
 
@@ -31,17 +33,20 @@ impl Reduction {
         Self { scaled: Scaled { op, alpha: 1.0 }, accumulate: false, axis: None, empty: None }
     }
 
-    pub(super) fn outcome(self, dtype: DType) -> Outcome {
-        let empty = self.empty.unwrap_or_else(|| empty_result(self.scaled.op, dtype));
-        let op = if self.accumulate { Op::Add } else { Op::Copy };
-        Outcome { wanted: 1, action: Action { op, alpha: self.scaled.alpha_bits(dtype) }, empty }
+    pub(super) fn outcome(self, work: Work, out: &View) -> Outcome {
+        let empty = work.widened(out.dtype, self.empty.unwrap_or_else(|| identity(self.scaled.op, out.dtype)));
+        Outcome { alpha: work.bits(self.scaled.alpha), empty, adds: self.accumulate.into(), stored: out.stored() }
     }
 }
 
-/// The bits of what `op` gives for no terms: its identity, where it has one.
-pub(super) fn empty_result(op: Op, dtype: DType) -> u64 {
-    let sign = 1 << (8 * dtype.size() - 1);
-    let [lowest, highest] = dtype.infinity().map_or([sign, sign - 1], |infinity| [sign | infinity, infinity]);
+/// The bits of what `op` gives for no terms.
+fn identity(op: Op, dtype: DType) -> u64 {
+    let sign = 1u64 << (8 * dtype.size() - 1);
+    let [lowest, highest] = match dtype.infinity() {
+        Some(infinity) => [sign | infinity, infinity],
+        None if dtype.family() == Family::Signed => [sign, sign - 1],
+        None => [0, u64::MAX],
+    };
     match op {
         Op::Max | Op::LogSumExp => lowest,
         Op::Min => highest,
@@ -60,51 +65,69 @@ pub fn span_reduce(
 ) -> Result<()> {
     let (op, access) = (reduction.scaled.op, if reduction.accumulate { Update } else { Write });
     let of_x = Sequences::of(x, reduction.axis, op)?;
-    // Alpha scales the result here, so max and min take one too.
-    Scaled { op: Op::Add, ..reduction.scaled }.check(&[Op::Add], x)?;
-    let (sequences, factors) = pooling.check(&of_x, x, op)?;
-    let spans = span_count(&sequences, starts, ends)?;
-    out.expect_type_of(x)?;
+    let (sequences, factors) = pooling.check(&of_x, op)?;
+    let (spans, work) = (span_count(&sequences, starts, ends)?, pooling.work(op, x, &[Some(out)])?);
+    [x].into_iter().chain(pooling.weights).try_for_each(|data| expect_result(op, data, out))?;
+    expect_alpha(reduction.scaled.alpha, out.dtype)?;
     out.expect_shape(&sequences.shape_with(&[spans]))?;
+    let absent = sequences.absent();
+    let positions = winners.map(|winners| winners.as_room_for(sequences.length - 1)).transpose()?;
     if let Some(winners) = winners {
         ensure!(op.is_extreme(), Value, "op is {op}, and only max and min have an index");
-        winners.expect_room_for(sequences.length - 1)?;
         winners.expect_shape(&out.shape)?;
     }
-    let (absent, results, rows) = (sequences.absent(), sequences.matrices(&[spans]), of_x.matrices(&[of_x.length]));
-    let index = pooling.index.unwrap_or(&absent);
+    // On the device, x may have only the rows that are named.
+    let named = if pooling.index.is_some() && of_x.batch.is_empty() { ReadRows { wraps: false } } else { Read };
     let arrays = [
-        (out, access, &*results),
-        winners.map_or((&absent, Write, &*absent.shape), |winners| (winners, Write, &results)),
-        (x, Read, &rows),
-        (index, Read, &index.shape),
-        (&factors, Read, &factors.shape),
-        (starts, Read, &starts.shape),
-        (ends, Read, &ends.shape),
+        (out, access),
+        (positions.as_deref().unwrap_or(&absent), Write),
+        (x, named),
+        (&factors, Read),
+        (&*starts.as_indexes()?, Read),
+        (&*ends.as_indexes()?, Read),
+        (&*pooling.index_or(&absent)?, Read),
     ];
-    run_reshaped(context, "span_reduce", arrays, |call, [out, positions, x, index, factors, starts, ends]| {
-        call.expect_arithmetic(x)?;
-        let terms = pooling.placed([x, index, factors], op);
+    context.run("span_reduce", arrays, |call, [out, positions, x, factors, starts, ends, index]| {
+        call.expect_work(work, &[x, factors, out])?;
+        let (sequences, [out, positions, x]) = sequences.as_matrices([out, winners.map_or(out, |_| positions), x]);
+        let factors = &factors.broadcast_to(&sequences.batch_with(&factors.shape[factors.rank() - 2..]))?;
+        let terms = pooling.placed([&x, index, factors], op, work);
         let demands = Demands { reduced: true, index: terms.index.zip(Some(of_x.length)), ..Demands::default() };
         let bounds = Bounds::checked(call, &sequences, [starts, ends], demands)?;
-        reduce(call, terms, &bounds, (out, reduction.outcome(x.dtype)), winners.and(Some((positions, 0))))
+        reduce(call, terms, &bounds, (&out, reduction.outcome(work, &out)), winners.and(Some((&positions, 0))))
     })
 }
 
 /// What a gradient needs to know of each span, in planes that lie the given number of bytes apart.
 pub fn take_notes(call: &mut Call, terms: Terms, bounds: &Bounds) -> Result<(View<'static>, i64)> {
-    let (mut shape, number) = (terms.x.shape, DType::word(terms.x.dtype.number_size()));
+    let mut shape = terms.x.shape;
     shape[terms.x.rank() - 2] = bounds.spans;
     let (dtype, planes) = match terms.op {
         Op::Max | Op::Min => (DType::I64, 1),
-        Op::LogSumExp => (number, 2),
-        _ => (number, 3),
+        Op::LogSumExp => (terms.work.dtype, 2),
+        _ => (terms.work.dtype, 3),
     };
     shape.insert(0, planes);
     let mut notes = call.scratch_array(dtype, &shape)?;
     let (_, plane) = (notes.shape.remove(0), notes.strides.remove(0));
-    let outcome = Outcome { wanted: 0, action: Action { op: Op::Copy, alpha: 0 }, empty: 0 };
+    let outcome = Outcome { alpha: 0, empty: 0, adds: 0, stored: 0 };
     reduce(call, terms, bounds, (&notes, outcome), Some((&notes, plane))).map(|()| (notes, plane))
+}
+
+fn choose_program(call: &Call, terms: Terms, takes_notes: bool) -> (&'static Program, Mode) {
+    let (x, features) = (terms.x, terms.x.rank() - 1);
+    let is_usual = !call.tuning.is_gpu() && terms.factors.is_none() && x.stored() == DType::F32.stored();
+    let is_usual = is_usual && terms.work.dtype == DType::F32;
+    let has_vectors = x.shape[features] >= USUAL_SUMS.cpu_lanes && x.strides[features] == 4;
+    match (terms.op, terms.index) {
+        (Op::LogSumExp, _) => (&POOL, SCALED),
+        (Op::Var | Op::Std, _) => (&POOL, MOMENTS),
+        (Op::Max | Op::Min, _) => (&REDUCE, if takes_notes { WINNER } else { EXTREME }),
+        _ if terms.scores().is_some() => (&POOL, SCORED),
+        (_, None) if is_usual && (has_vectors || x.strides[features - 1] == 4) => (&USUAL_SUMS, ROWS),
+        (_, Some(index)) if is_usual && index.dtype == DType::I64 => (&USUAL_SUMS, BAGS),
+        _ => (&REDUCE, SUM),
+    }
 }
 
 pub fn reduce(
@@ -117,24 +140,19 @@ pub fn reduce(
     if out.is_empty() {
         return Ok(());
     }
-    let (program, mode) = match terms.op {
-        Op::LogSumExp => (&POOL, SCALED),
-        Op::Var | Op::Std => (&POOL, MOMENTS),
-        Op::Max | Op::Min => (&REDUCE, if notes.is_some() { WINNER } else { EXTREME }),
-        _ if terms.scores().is_some() => (&POOL, SCORED),
-        _ => (&REDUCE, SUM),
-    };
+    let ((program, mode), absent) = (choose_program(call, terms, notes.is_some()), View::absent(&out.shape));
     let ((notes, notes_plane), [starts, ends]) = (notes.unwrap_or((out, 0)), &bounds.views);
-    let space = Space::batched(&[out, terms.x, terms.factors.unwrap_or(terms.x), starts, ends, notes]);
-    let strips = Strips::new(call.tuning, program, terms.x.dtype, mode, &space);
-    let nodes = strips.nodes(call, bounds.length, bounds.longest_in_tree())?;
-    let (gate, terms) = (call.gate(), terms.build_tree(call, &strips, bounds, &nodes)?);
-    let cost = (bounds.length / bounds.spans).clamp(8, bounds.longest_direct.max(64));
+    let space = Space::batched(&[out, terms.x, terms.factors.unwrap_or(&absent), starts, ends, notes]);
+    let data = &[0, 1, 2][usize::from(outcome.stored == 0)..];
+    let strips = Strips::new(call.tuning, program, (terms.work.dtype, mode), &space, data);
+    let (forest, terms) = (Forest::new(call, &strips, bounds)?, terms.in_kernel(call, &space, bounds.length));
+    let (gate, trees) = (call.gate(), forest.build(call, &strips, bounds, terms)?);
+    let cost = (bounds.length / bounds.spans).clamp(8, call.tuning.figures.longest_direct);
     strips.launch(call, bounds.spans, cost, |grid| ReduceSpans {
         grid,
         gate,
         terms,
-        spans: span_lists(&space, 3),
+        trees,
         outcome,
         out: space.operand(0),
         notes: space.indexes(5),

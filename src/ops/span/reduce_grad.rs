@@ -22,14 +22,13 @@ pub fn span_reduce_grad(
 ) -> Result<()> {
     let like = wanted.model(x)?;
     let of_x = Sequences::of(x.unwrap_or(like), axis, op)?;
-    let (x, (sequences, factors)) =
-        (gradient_input(x, like, op, wanted.factors.is_some())?, pooling.check(&of_x, like, op)?);
+    let (x, (sequences, factors)) = (gradient_input(x, like, op, wanted.factors.is_some())?, pooling.check(&of_x, op)?);
     let spans = span_count(&sequences, starts, ends)?;
-    grad.expect_type_of(like)?;
     grad.expect_shape(&sequences.shape_with(&[spans]))?;
     let [of_rows, of_factors] = wanted.check(&sequences, like, pooling)?;
+    let work = wanted.work(op, [grad, &x], pooling)?;
     let (absent, results, rows) = (sequences.absent(), sequences.matrices(&[spans]), of_x.matrices(&[of_x.length]));
-    let index = pooling.index.unwrap_or(&absent);
+    let index = &*pooling.index_or(&absent)?;
     let arrays = [
         (&of_rows, Write, &*rows),
         (&of_factors, Write, &of_factors.shape),
@@ -37,16 +36,16 @@ pub fn span_reduce_grad(
         (&x, Read, &rows),
         (index, Read, &index.shape),
         (&factors, Read, &factors.shape),
-        (starts, Read, &starts.shape),
-        (ends, Read, &ends.shape),
+        (&*starts.as_indexes()?, Read, &starts.shape),
+        (&*ends.as_indexes()?, Read, &ends.shape),
     ];
     run_reshaped(
         context,
         "span_reduce_grad",
         arrays,
         |call, [of_rows, of_factors, grad, x, index, factors, starts, ends]| {
-            call.expect_arithmetic(grad)?;
-            let terms = pooling.placed([x, index, factors], op);
+            call.expect_work(work, &[grad, x, factors, of_rows])?;
+            let terms = pooling.placed([x, index, factors], op, work);
             let reduced = !matches!(op, Op::Sum | Op::Mean) || pooling.scores.is_some();
             let demands = Demands { reduced, index: terms.index.zip(Some(of_x.length)), ..Demands::default() };
             let bounds = Bounds::checked(call, &sequences, [starts, ends], demands)?;

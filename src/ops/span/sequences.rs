@@ -3,7 +3,7 @@
 use crate::array::view::{Dims, View, dims};
 use crate::error::Result;
 use crate::kernel::shared::Op;
-use crate::ops::scaled::{expect_numbers, expect_op};
+use crate::ops::scaled::expect_op;
 
 const SPAN_OPS: &[Op] = &[Op::Sum, Op::Mean, Op::Max, Op::Min, Op::LogSumExp, Op::Var, Op::Std];
 
@@ -20,7 +20,7 @@ impl Sequences {
     pub fn of(x: &View, axis: Option<i64>, op: Op) -> Result<Self> {
         x.expect_rank(1.., "(..., length, features) or (length,)")?;
         expect_op(op, SPAN_OPS)?;
-        expect_numbers(op, x)?;
+        x.expect_real()?;
         let axis = axis.map_or(Ok(x.rank().max(2) - 2), |axis| x.axis(axis))?;
         Ok(Self { batch: dims(&x.shape[..axis]), length: x.shape[axis], features: dims(&x.shape[axis + 1..]) })
     }
@@ -51,6 +51,22 @@ impl Sequences {
         let mut shape = self.batch_with(middle);
         shape.push(self.features.iter().product());
         shape
+    }
+
+    /// Gives `views`, which have one axis in place of the length, as stacks of matrices, with no copy.
+    /// Where their features do not make one axis, all but the last go before the batch.
+    pub fn as_matrices<'a, const N: usize>(&self, views: [&View<'a>; N]) -> (Self, [View<'a>; N]) {
+        let axis = self.batch.len();
+        let joined = views.map(|view| match self.features.len() {
+            1 => Some(view.clone()),
+            _ => view.reshaped(&self.matrices(&[view.shape[axis]])),
+        });
+        if joined.iter().all(Option::is_some) {
+            return (*self, joined.map(|view| view.expect("a joined view")));
+        }
+        let (leading, last) = self.features.split_at(self.features.len() - 1);
+        let batch = leading.iter().chain(&self.batch).copied().collect();
+        (Self { batch, features: dims(last), ..*self }, views.map(|view| view.moved(axis + 1, leading.len(), 0)))
     }
 
     /// Stands in for an array that a kernel does not read.

@@ -1,11 +1,11 @@
 //! `span_softmax` and its gradient.
 
-use super::bounds::{Bounds, Demands, span_count, span_lists};
+use super::bounds::{Bounds, Demands, span_count};
+use super::forest::Forest;
 use super::sequences::Sequences;
-use super::terms::Terms;
+use super::terms::{Pooling, Terms};
 use crate::array::view::View;
 use crate::error::Result;
-use crate::kernel::dtype::DType;
 use crate::kernel::primitive::{FAN, SCALED, SUM};
 use crate::kernel::shared::Op;
 use crate::kernel::span::{NormaliseRows, SOFTMAX};
@@ -13,6 +13,7 @@ use crate::layout::grid::div_up;
 use crate::layout::space::Space;
 use crate::ops::primitive::reshape::run_reshaped;
 use crate::ops::primitive::tree::Strips;
+use crate::ops::scaled::expect_result;
 use crate::runtime::Access::{Read, Write};
 use crate::runtime::context::Context;
 
@@ -26,11 +27,11 @@ pub fn span_softmax(
     out: &View,
     axis: Option<i64>,
 ) -> Result<()> {
-    x.expect_type(DType::FLOATS)?;
+    let work = Pooling::default().work(Op::Mean, x, &[Some(out), softmax])?;
+    expect_result(Op::Mean, x, out)?;
     let sequences = Sequences::of(x, axis, Op::Sum)?;
     let count = span_count(&sequences, starts, ends)?;
     for view in [out].into_iter().chain(softmax) {
-        view.expect_type_of(x)?;
         view.expect_shape(&x.shape)?;
     }
     let (rows, absent) = (sequences.matrices(&[sequences.length]), View::absent(&x.shape));
@@ -39,26 +40,26 @@ pub fn span_softmax(
         (out, Write, &*rows),
         (x, Read, &rows),
         (softmax.unwrap_or(&absent), Read, &rows),
-        (starts, Read, &starts.shape),
-        (ends, Read, &ends.shape),
+        (&*starts.as_indexes()?, Read, &starts.shape),
+        (&*ends.as_indexes()?, Read, &ends.shape),
     ];
     run_reshaped(context, operation, arrays, |call, [out, x, factors, starts, ends]| {
-        call.expect_arithmetic(x)?;
+        call.expect_work(work, &[x, factors, out])?;
         let demands = Demands { reduced: true, must_ascend: true, ..Demands::default() };
         let bounds = Bounds::checked(call, &sequences, [starts, ends], demands)?;
         if out.is_empty() {
             return Ok(());
         }
         let space = Space::batched(&[out, x, factors, &bounds.views[0], &bounds.views[1]]);
-        let strips = Strips::new(call.tuning, &SOFTMAX, x.dtype, mode, &space);
-        let nodes = strips.nodes(call, bounds.length, bounds.longest_in_tree())?;
-        let (gate, terms) = (call.gate(), Terms::plain(x, Op::Sum).build_tree(call, &strips, &bounds, &nodes)?);
-        let (spans, out) = (span_lists(&space, 3), space.operand(0));
+        let strips = Strips::new(call.tuning, &SOFTMAX, (work.dtype, mode), &space, &[0, 1, 2]);
+        let forest = Forest::new(call, &strips, &bounds)?;
+        let (gate, terms) = (call.gate(), Terms::plain(x, Op::Sum, work).in_kernel(call, &space, bounds.length));
+        let (trees, out) = (forest.build(call, &strips, &bounds, terms)?, space.data(0));
         strips.launch(call, div_up(bounds.length, FAN), 4 * FAN, |grid| NormaliseRows {
             grid,
             gate,
             terms,
-            spans,
+            trees,
             count,
             out,
         })

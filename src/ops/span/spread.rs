@@ -3,6 +3,7 @@
 use super::bounds::{Bounds, span_lists};
 use crate::array::view::{View, checked_count};
 use crate::error::Result;
+use crate::kernel::dtype::DType;
 use crate::kernel::primitive::{CENTRED, ROUTED, SCALED, SUM};
 use crate::kernel::shared::Op;
 use crate::kernel::span::{
@@ -19,6 +20,7 @@ pub struct Spreading<'a> {
     pub bounds: &'a Bounds<'a>,
     pub clusters: Clusters,
     pub op: Op,
+    pub work: DType,
     /// From `take_notes`.
     pub notes: (View<'a>, i64),
     /// The values that a part depends on, and the index that picks their rows.
@@ -47,7 +49,7 @@ fn widened<'a>(view: &View<'a>) -> View<'a> {
 impl Spreading<'_> {
     /// `out` has a row for each term.
     pub fn spread(&self, call: &mut Call, grad: &View, out: &View) -> Result<()> {
-        let Self { bounds, ref clusters, op, notes: (ref notes, notes_plane), heights: (heights, index) } = *self;
+        let Self { bounds, ref clusters, op, work, notes: (ref notes, notes_plane), heights: (heights, index) } = *self;
         let (program, mode) = match op {
             Op::Max | Op::Min => (&REDUCE_GRAD, ROUTED),
             Op::LogSumExp => (&POOL_GRAD, SCALED),
@@ -56,12 +58,13 @@ impl Spreading<'_> {
         };
         let (notes, heights) = (widened(notes), widened(heights));
         let space = Space::batched(&[out, grad, &notes, &bounds.views[0], &bounds.views[1], &heights]);
-        let strips = Strips::new(call.tuning, program, out.dtype, mode, &space);
+        let data = &[0, 1, 5][..if mode.extras > 0 { 3 } else { 2 }];
+        let strips = Strips::new(call.tuning, program, (work, mode), &space, data);
         let (gate, count, block_count) = (call.gate(), clusters.layout.count, 2 * bounds.length);
         let nodes = strips.nodes(call, count, bounds.spans)?;
         let terms = GradTerms {
             gate,
-            grad: space.operand(1),
+            grad: space.data(1),
             notes: space.operand(2),
             notes_plane,
             entries: clusters.entries(),
@@ -79,7 +82,7 @@ impl Spreading<'_> {
         call.fill(&marks, words, 0)?;
         let blocks = BlockSums { sums: sums.partials(), by_entry: by_entry.into(), marks: marks.pointer(), stride };
         strips.launch(call, count, 1, |grid| SumBlocks { grid, terms, blocks })?;
-        let (out, heights, index) = (space.operand(0), space.operand(5), View::list_of(index));
+        let (out, heights, index) = (space.data(0), space.data(5), View::list_of(index));
         strips.launch(call, bounds.length, 4, |grid| SpreadBlocks { grid, gate, out, blocks, heights, index })
     }
 }

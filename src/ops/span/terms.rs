@@ -1,13 +1,15 @@
 //! What spans reduce: rows of x, perhaps picked by an index, and perhaps weighted or scored.
 
-use super::bounds::Bounds;
+use std::borrow::Cow;
+
 use super::sequences::Sequences;
+use crate::array::types::Work;
 use crate::array::view::{Shape, View};
 use crate::error::{Result, ensure, error};
 use crate::kernel::dtype::DType;
 use crate::kernel::shared::Op;
-use crate::kernel::span::{BuildSpanLevels, SpanTerms};
-use crate::ops::primitive::tree::{PartialRows, Strips};
+use crate::kernel::span::SpanTerms;
+use crate::layout::space::Space;
 use crate::runtime::call::Call;
 
 /// As the caller gives them.
@@ -23,17 +25,29 @@ impl<'a> Pooling<'a> {
         self.weights.or(self.scores)
     }
 
+    /// The index as kernels take it, or a stand-in.
+    pub fn index_or(&self, absent: &'a View<'a>) -> Result<Cow<'a, View<'a>>> {
+        self.index.map_or(Ok(Cow::Borrowed(absent)), View::as_indexes)
+    }
+
+    /// What a call on `x` computes in. `others` are its results, and any gradients.
+    pub fn work(&self, op: Op, x: &View, others: &[Option<&View>]) -> Result<Work> {
+        let others = others.iter().copied().chain([self.factors()]).flatten();
+        others.clone().try_for_each(View::expect_real)?;
+        // Integers that are divided are taken exactly, whatever the result is rounded to.
+        let is_exact = op.needs_floats() && !x.dtype.is_float() && self.scores.is_none();
+        Ok(Work::of(op, others.map(|view| view.dtype).chain([if is_exact { DType::F64 } else { x.dtype }])))
+    }
+
     /// Gives the sequences of terms, and their factors as (..., length, 1).
-    pub fn check(&self, of_x: &Sequences, x: &View, op: Op) -> Result<(Sequences, View<'a>)> {
+    pub fn check(&self, of_x: &Sequences, op: Op) -> Result<(Sequences, View<'a>)> {
         ensure!(self.weights.is_none() || op == Op::Sum, Value, "op is {op}, and only a sum takes weights");
         ensure!(self.scores.is_none() || op == Op::Mean, Value, "op is {op}, and only a mean takes scores");
         if let Some(index) = self.index {
-            index.expect_type(DType::INDEXES)?;
             index.expect_rank(1..=1, "(terms,)")?;
         }
         let sequences = of_x.with_length(self.index.map_or(of_x.length, View::count));
         let Some(factors) = self.factors() else { return Ok((sequences, sequences.absent())) };
-        factors.expect_type_of(x)?;
         let (name, own, length) = (factors.name, Shape(&factors.shape), sequences.length);
         ensure!(
             factors.shape.last() == Some(&length),
@@ -44,8 +58,8 @@ impl<'a> Pooling<'a> {
     }
 
     /// From the arrays as the device sees them.
-    pub fn placed<'b>(&self, [x, index, factors]: [&'b View<'b>; 3], op: Op) -> Terms<'b> {
-        Terms { x, index: self.index.and(Some(index)), factors: self.factors().and(Some(factors)), op }
+    pub fn placed<'b>(&self, [x, index, factors]: [&'b View<'b>; 3], op: Op, work: Work) -> Terms<'b> {
+        Terms { x, index: self.index.and(Some(index)), factors: self.factors().and(Some(factors)), op, work }
     }
 }
 
@@ -56,55 +70,36 @@ pub struct Terms<'a> {
     pub index: Option<&'a View<'a>>,
     pub factors: Option<&'a View<'a>>,
     pub op: Op,
+    pub work: Work,
 }
 
 impl<'a> Terms<'a> {
-    pub fn plain(x: &'a View<'a>, op: Op) -> Self {
-        Self { x, index: None, factors: None, op }
+    pub fn plain(x: &'a View<'a>, op: Op, work: Work) -> Self {
+        Self { x, index: None, factors: None, op, work }
     }
 
     pub fn scores(&self) -> Option<&'a View<'a>> {
         self.factors.filter(|_| self.op == Op::Mean)
     }
 
-    /// Builds the nodes that the spans need. The strips' second and third views are x and the factors.
-    pub fn build_tree<'s>(
-        &self,
-        call: &Call<'s>,
-        strips: &Strips<'s>,
-        bounds: &Bounds,
-        nodes: &'s PartialRows,
-    ) -> Result<SpanTerms<'s>>
+    /// The space's second and third views are x and the factors.
+    pub fn in_kernel<'s>(&self, call: &Call, space: &Space<'s>, length: i64) -> SpanTerms<'s>
     where
         'a: 's,
     {
-        let Bounds { length, longest_direct, .. } = *bounds;
-        let terms = SpanTerms {
-            x: strips.space.operand(1),
-            index: View::list_of(self.index),
-            factors: strips.space.operand(2),
-            has_factors: self.factors.is_some().into(),
-            nodes: nodes.partials(),
-            length,
-            op: self.op,
-            longest_direct,
-            tier: call.tuning.tier(self.x.count() * self.x.dtype.size(), false),
-        };
-        let building = |grid, level| BuildSpanLevels { grid, gate: call.gate(), terms, level, marks: bounds.marks() };
-        strips.build_aligned_tree(call, length, bounds.longest_in_tree(), building).map(|()| terms)
+        let tier = call.tuning.tier(self.x.count() * self.x.dtype.size(), false);
+        let (x, factors, index) = (space.data(1), space.data(2), View::list_of(self.index));
+        SpanTerms { x, index, factors, length, op: self.work.op(self.op), tier }
     }
 }
 
 /// The x that a gradient shaped like `like` reads: none for a plain sum or mean.
 pub fn gradient_input<'a>(x: Option<&View<'a>>, like: &View, op: Op, of_factors: bool) -> Result<View<'a>> {
     if let Some(x) = x {
-        like.expect_type_of(x)?;
         like.expect_shape(&x.shape)?;
     }
     match x {
-        _ if matches!(op, Op::Sum | Op::Mean) && !of_factors => {
-            Ok(View { dtype: like.dtype, ..View::absent(&like.shape) })
-        }
+        _ if matches!(op, Op::Sum | Op::Mean) && !of_factors => Ok(View::absent(&like.shape)),
         Some(x) => Ok(x.clone()),
         None => Err(error!(Value, "x is NULL, and this gradient of {op} needs it")),
     }

@@ -4,7 +4,6 @@ use super::bounds::span_lists;
 use super::sequences::Sequences;
 use crate::array::view::{Dims, MAX_ELEMENTS, View, dims};
 use crate::error::{Error, Result, ensure, error};
-use crate::kernel::dtype::DType;
 use crate::kernel::shared::{Grid, Shares};
 use crate::kernel::span::{CheckLengths, ListBounds, PREPARE, SpanWidths};
 use crate::layout::space::Space;
@@ -48,7 +47,7 @@ impl Widths {
     }
 
     /// The axes that the spans take in the layout.
-    pub(super) fn axes(self, length: i64) -> Result<Dims> {
+    pub fn axes(self, length: i64) -> Result<Dims> {
         self.check()?;
         Ok(if self.padded { dims(&[length, self.max - self.min + 1]) } else { dims(&[self.span_count(length)?]) })
     }
@@ -63,8 +62,7 @@ impl Widths {
     ) -> Result<View<'a>> {
         spans.expect_shape(&sequences.shape_with(&self.axes(sequences.length)?))?;
         let Some(lengths) = lengths else { return Ok(sequences.absent()) };
-        lengths.expect_type(DType::INDEXES)?;
-        let lengths = lengths.broadcast_to(&sequences.batch)?;
+        let lengths = lengths.as_indexes()?.broadcast_to(&sequences.batch)?;
         Ok(lengths.with_axis(lengths.rank(), 1).with_axis(lengths.rank(), 1))
     }
 
@@ -114,8 +112,8 @@ impl SpanWidths {
 
 pub fn span_bounds(context: &Context, length: i64, widths: Widths, starts: &View, ends: &View) -> Result<()> {
     let count = widths.span_count(length)?;
+    let (starts, ends) = (&*starts.as_room_for(length)?, &*ends.as_room_for(length)?);
     for view in [starts, ends] {
-        view.expect_room_for(length)?;
         view.expect_shape(&[count])?;
     }
     if count == 0 {

@@ -6,26 +6,27 @@ use super::uploaded::{Duplicates, Matrices, Uploaded};
 use super::{describe, planner};
 use crate::array::view::{MAX_ELEMENTS, Storage, View};
 use crate::backend::span::HostSpan;
-use crate::error::{Result, collect, ensure, error};
+use crate::error::{Result, collect, ensure, error, try_collect};
 use crate::kernel::dtype::DType;
 use crate::kernel::rows::{Negative, ZEROS};
 use crate::kernel::shared::Op;
 use crate::ops::rows::gather::treatment;
 use crate::ops::rows::shapes::{GATHER_OPS, SCATTER_OPS, expect_rows};
-use crate::ops::scaled::Scaled;
+use crate::ops::scaled::{Scaled, expect_op};
+use crate::runtime::Access;
 use crate::runtime::Access::{Read, Update, Write};
 use crate::runtime::call::Call;
 use crate::runtime::context::Context;
-use crate::runtime::{Access, walk};
+use crate::runtime::conversion::convert;
 
 pub struct RowPlan {
     pub context: Arc<Context>,
     pub description: String,
-    entries: i64,
+    pub entries: i64,
     /// Some entry is negative.
     skips: bool,
-    heights: Vec<i64>,
-    negative: Negative,
+    pub heights: Vec<i64>,
+    pub negative: Negative,
     gather: Uploaded,
     scatter: Uploaded,
     duplicates: Option<Duplicates>,
@@ -37,21 +38,15 @@ fn read_index(context: &Context, index: &View) -> Result<Vec<i64>> {
     if values.is_empty() {
         return Ok(values);
     }
-    // Each i32 lands at the start of its own i64.
-    let whole = View::dense("index", Storage::Host(HostSpan::of_mut(&mut values)), DType::I64, &index.shape);
-    let out = View { dtype: index.dtype, ..whole };
-    context
-        .run("row_plan_create", [(&out, Write), (index, Read)], |call, [out, index]| walk::copy(call, out, index))?;
+    let out = View::dense("index", Storage::Host(HostSpan::of_mut(&mut values)), DType::I64, &index.shape);
+    context.run("row_plan_create", [(&out, Write), (index, Read)], |call, [out, index]| convert(call, out, index))?;
     drop(out);
-    if index.dtype == DType::I32 {
-        values.iter_mut().for_each(|value| *value = bytemuck::cast::<_, [i32; 2]>(*value)[0].into());
-    }
     Ok(values)
 }
 
 impl RowPlan {
     pub fn new(context: &Arc<Context>, index: &View, heights: &[i64], negative: Negative) -> Result<Self> {
-        index.expect_type(DType::INDEXES)?;
+        let index = &*index.as_indexes()?;
         index.expect_rank(1..=2, "(n,) or (n, 2)")?;
         let pairs = index.rank() == 2;
         if pairs {
@@ -91,26 +86,36 @@ impl RowPlan {
     }
 
     pub fn gather(&self, srcs: &[View], out: &View, scaled: Scaled) -> Result<()> {
-        scaled.check(GATHER_OPS, srcs.first().unwrap_or(out))?;
+        expect_op(scaled.op, GATHER_OPS)?;
+        let srcs = try_collect(srcs.iter().map(|src| scaled.source(GATHER_OPS, out, src)))?;
         let (negative, access) = treatment(scaled.op, self.negative);
         let access = if self.skips { access } else { treatment(scaled.op, Negative::Error).1 };
-        self.run("row_plan_gather", (out, access), (srcs, Read), |call, out, srcs| {
-            let mut zeros = negative == Negative::Zero;
-            for matrices in self.gather.banks(srcs) {
-                let first = if std::mem::take(&mut zeros) { ZEROS } else { matrices.first as i64 };
-                let end = (matrices.first + matrices.views.len()) as i64;
-                self.gather.follow(call, out, matrices, first..end, scaled, true)?;
-            }
-            if zeros {
-                self.gather.follow(call, out, Matrices { views: &[out], first: 0 }, ZEROS..0, scaled, true)?;
-            }
-            Ok(())
-        })
+        self.run(
+            "row_plan_gather",
+            (out, access),
+            (&collect(srcs.iter().map(|src| &**src))?, Read),
+            |call, out, srcs| {
+                let mut zeros = negative == Negative::Zero;
+                for matrices in self.gather.banks(srcs) {
+                    let first = if std::mem::take(&mut zeros) { ZEROS } else { matrices.first as i64 };
+                    let end = (matrices.first + matrices.views.len()) as i64;
+                    self.gather.follow(call, out, matrices, first..end, scaled, true)?;
+                }
+                if zeros {
+                    self.gather.follow(call, out, Matrices { views: &[out], first: 0 }, ZEROS..0, scaled, true)?;
+                }
+                Ok(())
+            },
+        )
     }
 
     pub fn scatter(&self, dsts: &[View], src: &View, scaled: Scaled) -> Result<()> {
-        scaled.check(SCATTER_OPS, src)?;
-        self.run("row_plan_scatter", (src, Read), (dsts, Update), |call, src, dsts| {
+        expect_op(scaled.op, SCATTER_OPS)?;
+        for dst in dsts {
+            dst.expect_type_of(&dsts[0])?;
+        }
+        let src = scaled.source(SCATTER_OPS, dsts.first().unwrap_or(src), src)?;
+        self.run("row_plan_scatter", (&src, Read), (&collect(dsts)?, Update), |call, src, dsts| {
             self.scatter.banks(dsts).try_for_each(|matrices| {
                 let numbers = matrices.first as i64..(matrices.first + matrices.views.len()) as i64;
                 match self.duplicates.as_ref().filter(|_| scaled.op != Op::Copy) {
@@ -125,16 +130,17 @@ impl RowPlan {
         &self,
         operation: &'static str,
         flat: (&View, Access),
-        (matrices, access): (&[View], Access),
+        (matrices, access): (&[&View], Access),
         body: impl Fn(&mut Call, &View, &[&View]) -> Result<()>,
     ) -> Result<()> {
+        self.expect_matrices(matrices.len() as i64)?;
         // The first matrix decides what a row is, since `out` may be of the binding's making.
         for (number, (matrix, &height)) in matrices.iter().zip(&self.heights).enumerate() {
-            expect_rows(matrix, height, &matrices[0])
+            expect_rows(matrix, height, matrices[0])
                 .map_err(|cause| cause.after(format_args!("matrix {number} of ")))?;
         }
-        expect_rows(flat.0, self.entries, matrices.first().unwrap_or(flat.0))?;
-        let arrays = collect(matrices.iter().map(|matrix| (matrix, access)).chain([flat]))?;
+        expect_rows(flat.0, self.entries, matrices.first().unwrap_or(&flat.0))?;
+        let arrays = collect(matrices.iter().map(|&matrix| (matrix, access)).chain([flat]))?;
         self.context.run_many(operation, &arrays, &mut |call, placed| {
             body(call, placed.view(matrices.len()), &collect((0..matrices.len()).map(|number| placed.view(number)))?)
         })

@@ -6,10 +6,12 @@ use std::sync::Arc;
 use super::itinerary::{Itinerary, Move};
 use crate::array::view::View;
 use crate::error::{Result, collect};
+use crate::kernel::dtype::DType;
 use crate::kernel::rows::{BANK, FollowPlan, PLAN, ZEROS};
 use crate::kernel::shared::EntryLayout;
 use crate::layout::grid::bits_for;
 use crate::layout::space::Space;
+use crate::layout::walk::Effect;
 use crate::ops::primitive::clusters::{Clusters, entry_layout};
 use crate::ops::rows::bank::{are_aligned_alike, bank, rows_alike};
 use crate::ops::rows::scatter::{Destinations, reduce_clusters};
@@ -71,7 +73,11 @@ impl Uploaded {
     ) -> Result<()> {
         let legs = self.itinerary.legs_on(numbers);
         let (Some(front), Some(back)) = (legs.first(), legs.last()) else { return Ok(()) };
-        let effect = scaled.effect(call, views.iter().copied().chain([flat]))?;
+        let ends = if into_flat { [flat, views[0]] } else { [views[0], flat] };
+        let mut effect = scaled.effect(call, ends[0], ends[1])?;
+        if DType::WORDS.contains(&effect.dtype) {
+            effect = Effect::moving(views.iter().copied().chain([flat]));
+        }
         // One run is a strided view, and needs no itinerary.
         if legs.len() == 1 && front.is_run() && front.matrix != ZEROS {
             let flat = flat.rows(front.flat, front.flat_step, front.len());
@@ -79,7 +85,6 @@ impl Uploaded {
             let (dst, src) = if into_flat { (&flat, &matrix) } else { (&matrix, &flat) };
             return walk::transfer(call, dst, src, effect);
         }
-        let ends = if into_flat { [flat, views[0]] } else { [views[0], flat] };
         let mut space = Space::by_rows(&ends, effect.dtype, back.end - front.begin);
         space.has_ragged_outputs = !into_flat && !are_aligned_alike(views);
         let (legs, bookmarks, list) =
@@ -132,7 +137,6 @@ impl Duplicates {
         Matrices { views, first }: Matrices,
         scaled: Scaled,
     ) -> Result<()> {
-        call.expect_arithmetic(src)?;
         let (begin, end) = (self.starts[first], self.starts[first + views.len()]);
         let layout = EntryLayout { first: begin, count: end - begin, ..self.layout };
         let clusters = Clusters { memory: self.entries.on(call.device)?.clone(), layout };

@@ -1,0 +1,124 @@
+"""Arguments as an operator takes them: tensors in full shapes, so that autograd undoes the rest.
+
+`torch.compile` traces all of this, with shapes that the core cannot see. Messages start with
+`function`, which the user has called.
+"""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from ._errors import BadTypeError, BadValueError
+
+
+def tensor(function: str, x: Any) -> torch.Tensor:
+    if not isinstance(x, torch.Tensor):
+        raise BadTypeError(f"{function}: rowcl.torch takes a tensor, not {type(x).__name__}")
+    return x
+
+
+def axis(function: str, x: Any, given: int) -> int:
+    rank = tensor(function, x).ndim
+    if not -rank <= operator.index(given) < rank:
+        raise BadValueError(f"{function}: axis is {given}, and the tensor has shape {tuple(x.shape)}")
+    return operator.index(given) % rank
+
+
+def number(value: Any) -> Any:
+    return value.item() if hasattr(value, "item") else value
+
+
+def _constant(value: Any, dtype: torch.dtype | None = None) -> torch.Tensor:
+    """A copy, so that a later change cannot reach the backward pass."""
+    if isinstance(value, torch.Tensor):
+        return value
+    return torch.tensor(value.copy() if hasattr(value, "copy") else value, dtype=dtype, device="cpu")
+
+
+def indexes(value: Any) -> Any:
+    if value is None or isinstance(value, torch.Tensor):
+        return value
+    index = _constant(value)
+    return index if index.numel() else index.long()
+
+
+def mask(value: Any) -> torch.Tensor:
+    flags = _constant(value)
+    return flags if flags.dtype == torch.bool else flags != 0
+
+
+def broadcast(function: str, *tensors: torch.Tensor) -> Any:
+    rank = max(each.ndim for each in tensors)
+    shapes = [(1,) * (rank - each.ndim) + tuple(each.shape) for each in tensors]
+    shape = [next((each for each in extents if each != 1), 1) for extents in zip(*shapes, strict=True)]
+    return [expanded(f"{function}: an argument", each, shape) for each in tensors]
+
+
+def expanded(name: str, x: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
+    if x.shape == tuple(shape):
+        return x
+    fits = all(own in (1, wanted) for own, wanted in zip(x.shape[::-1], shape[::-1], strict=False))
+    if not fits or x.ndim > len(shape):
+        raise BadValueError(f"{name} has shape {tuple(x.shape)}, which does not broadcast to {tuple(shape)}")
+    return x.expand(shape)
+
+
+def along(function: str, x: torch.Tensor, index: Any, given: int) -> tuple[torch.Tensor, int]:
+    """The index in the shape of what it names, and the axis."""
+    index, own = indexes(index), axis(function, x, given)
+    if index.ndim != x.ndim:
+        raise BadValueError(f"{function}: index has {index.ndim} axes; it must have {x.ndim}")
+    shape = [x.shape[i] if extent == 1 and i != own else extent for i, extent in enumerate(index.shape)]
+    return expanded(f"{function}: index", index, shape), own
+
+
+def result_type(a: Any, b: Any) -> torch.dtype:
+    """`torch.result_type`, which `torch.compile` cannot trace."""
+    if isinstance(a, torch.Tensor) and isinstance(b, torch.Tensor) and a.dtype == b.dtype:
+        return a.dtype
+    a, b = (each if isinstance(each, bool | int | float | complex) else _constant(each) for each in (a, b))
+    a, b = (each.new_empty((0,) * min(each.ndim, 1)) if torch.is_tensor(each) else each for each in (a, b))
+    return torch.where(torch.tensor(True, device="cpu"), a, b).dtype
+
+
+def _work_type(dtype: torch.dtype) -> torch.dtype:
+    return torch.promote_types(dtype, torch.float32) if dtype.is_floating_point else dtype
+
+
+def destination(function: str, dst: Any, src: Any, op: str) -> tuple[torch.Tensor, torch.Tensor]:
+    """`dst` in the type of the result, and `src` in one that it can take, but never a narrower one."""
+    dtype = result_type(tensor(function, dst), src)
+    if not isinstance(src, torch.Tensor):
+        src = _constant(src, dtype if op == "copy" else _work_type(dtype))
+    elif src.dtype != dtype and not (src.is_floating_point() and dtype.is_floating_point):
+        src = src.to(_work_type(dtype))
+    return dst if dst.dtype == dtype else dst.to(dtype), src
+
+
+def terms(
+    function: str, x: Any, op: str, given: int | None, index: Any, weights: Any, scores: Any
+) -> tuple[torch.Tensor | None, str, torch.dtype, int]:
+    """The factors, the op's one name, the type of the result, and the axis."""
+    dtype, op = tensor(function, x).dtype, "sum" if op == "add" else op
+    own = axis(function, x, max(x.ndim - 2, 0) if given is None else given)
+    if weights is not None and op != "sum":
+        raise BadValueError(f"{function}: op is {op}, and only a sum takes weights")
+    if scores is not None and op != "mean":
+        raise BadValueError(f"{function}: op is {op}, and only a mean takes scores")
+    name, factors = ("scores", scores) if weights is None else ("weights", weights)
+    if factors is not None:
+        as_given, count = _constant(factors), x.shape[own] if index is None else index.numel()
+        if as_given.shape[-1:] != (count,):
+            raise BadValueError(
+                f"{function}: {name} has shape {tuple(as_given.shape)}; "
+                f"its last axis must have the {count} terms"
+            )
+        dtype = torch.promote_types(dtype, as_given.dtype)
+        if isinstance(factors, list | tuple) and as_given.is_floating_point():
+            as_given = _constant(factors, _work_type(dtype) if x.is_floating_point() else torch.float64)
+        factors = expanded(f"{function}: {name}", as_given, (*x.shape[:own], count))
+    if not (dtype.is_floating_point or dtype.is_complex or op in ("max", "min")):
+        dtype = torch.int64 if op == "sum" else torch.get_default_dtype()
+    return factors, op, dtype, own

@@ -1,0 +1,53 @@
+"""What the binding needs of PyTorch. It imports this when it meets its first tensor."""
+
+import ctypes
+import sys
+from pathlib import Path
+
+import torch
+import torch.utils._python_dispatch
+
+from ._errors import BadTypeError, BadValueError
+
+if not hasattr(torch.Tensor, "__dlpack_c_exchange_api__"):
+    raise BadTypeError(f"tensors need PyTorch 2.10 or later, and this is {torch.__version__}")
+
+TENSOR, PARAMETER = torch.Tensor, torch.nn.Parameter
+EXCHANGE = torch.Tensor.__dlpack_c_exchange_api__
+MODES, FORWARD = vars(torch.utils._python_dispatch), vars(torch.autograd.forward_ad)
+is_tracing = torch._C._is_tracing
+is_transforming = torch._C._are_functorch_transforms_active
+is_grad_enabled = torch.is_grad_enabled
+increment_version = torch.autograd.graph.increment_version
+
+_FILE = {"darwin": "libtorch_cpu.dylib", "win32": "torch_cpu.dll"}.get(sys.platform, "libtorch_cpu.so")
+_LIBRARY = ctypes.CDLL(str(Path(torch.__file__).with_name("lib") / _FILE))
+
+
+def address_of(function: str) -> int | None:
+    return ctypes.cast(_LIBRARY[function], ctypes.c_void_p).value
+
+
+def as_plain(name: str, tensor: torch.Tensor, is_written: bool, has_gradient: bool) -> torch.Tensor:
+    """For a tensor that the binding has doubts of. Refuses it, or gives its values."""
+    if not tensor.is_cpu:
+        raise BadValueError(f"{name} is on device {tensor.device}; move it to the CPU first")
+    if is_tracing():
+        raise BadValueError("torch.jit.trace cannot record rowcl, and would keep only this result")
+    tracer = sys.modules.get("torch.fx.experimental.proxy_tensor")
+    if tracer and tracer.get_proxy_mode():
+        raise BadValueError("make_fx cannot record rowcl's plain functions; use rowcl.torch")
+    if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+        raise BadTypeError(f"{name} is not a plain tensor, but a {type(tensor).__name__}")
+    if has_gradient and tensor.requires_grad and is_grad_enabled():
+        raise BadValueError(
+            f"{name} requires a gradient, which this call would lose; use rowcl.torch, "
+            f"{name}.detach() or torch.no_grad()"
+        )
+    if has_gradient and torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None:
+        raise BadValueError(f"{name} has a tangent, which this call would lose; use rowcl.torch")
+    if not (tensor.is_conj() or tensor.is_neg() or tensor._is_zerotensor()):
+        return tensor
+    if is_written:
+        raise BadValueError(f"{name} is written, but its values are only worked out on demand")
+    return tensor.detach().resolve_conj().resolve_neg().clone()

@@ -1,0 +1,49 @@
+//! The Python binding: it turns arguments into views, calls the core, and hands out the results.
+
+mod call;
+mod context;
+mod device_array;
+mod dlpack;
+mod error;
+mod logits;
+mod masks;
+mod ndarray;
+mod operand;
+mod operation;
+mod parameters;
+mod plan;
+mod rows;
+mod sampling;
+mod spans;
+mod torch;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _rowcl {
+    #[pymodule_export]
+    use super::context::{Context, devices, get_threads, set_threads};
+    #[pymodule_export]
+    use super::device_array::{DeviceArray, to_device};
+    #[pymodule_export]
+    use super::logits::{sample_logits, top_k};
+    #[pymodule_export]
+    use super::masks::{assign_where, compress, flatnonzero, masked_scatter, masked_select, select_where};
+    #[pymodule_export]
+    use super::operation::Operation;
+    #[pymodule_export]
+    use super::plan::RowPlan;
+    #[pymodule_export]
+    use super::rows::{copy_rows, gather_rows, put_along_axis, scatter_rows, take_along_axis};
+    #[pymodule_export]
+    use super::sampling::{Sampler, choice, permutation, span_choice};
+    #[pymodule_export]
+    use super::spans::{
+        all_spans, all_spans_grad, span_bounds, span_reduce, span_reduce_grad, span_softmax, span_softmax_grad,
+    };
+    #[pymodule_export]
+    use super::torch::{Fresh, torch_route};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

@@ -1,0 +1,181 @@
+//! The rules of types: what may be assigned to what, and what a call computes in.
+
+use std::borrow::Cow;
+
+use super::view::{Conversion, View};
+use crate::error::{Result, ensure};
+use crate::kernel::dtype::{DType, Family};
+use crate::kernel::shared::Op;
+
+/// What a call computes in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Work {
+    /// One of `DType::WORK`.
+    pub dtype: DType,
+    /// Its i64 stand for u64.
+    is_unsigned: bool,
+}
+
+impl Work {
+    /// The narrowest that holds every value of these types.
+    pub fn of(op: Op, types: impl IntoIterator<Item = DType>) -> Self {
+        let (mut is_float, mut is_wide, mut is_unsigned) = (op.needs_floats(), false, false);
+        for dtype in types {
+            let has_fraction = dtype.family() >= Family::Float;
+            is_float |= has_fraction;
+            is_wide |= dtype.part().size() > if has_fraction { 4 } else { 2 };
+            is_unsigned |= dtype == DType::U64;
+        }
+        let float = if is_wide { DType::F64 } else { DType::F32 };
+        Self { dtype: if is_float { float } else { DType::I64 }, is_unsigned: is_unsigned && !is_float }
+    }
+
+    /// As kernels know it.
+    pub fn op(self, op: Op) -> Op {
+        match op {
+            Op::Min if self.is_unsigned => Op::UnsignedMin,
+            Op::Max if self.is_unsigned => Op::UnsignedMax,
+            _ => op,
+        }
+    }
+
+    /// The bits of `value`, which for integers is whole.
+    pub fn bits(self, value: f64) -> u64 {
+        match self.dtype {
+            DType::F32 => (value as f32).to_bits().into(),
+            DType::F64 => value.to_bits(),
+            _ => value as i64 as u64,
+        }
+    }
+
+    /// The bits of the element of `dtype` that has these.
+    pub fn widened(self, dtype: DType, bits: u64) -> u64 {
+        match dtype {
+            DType::F16 => self.bits(half::f16::from_bits(bits as u16).into()),
+            DType::BF16 => self.bits(half::bf16::from_bits(bits as u16).into()),
+            DType::F32 if self.dtype == DType::F64 => self.bits(f32::from_bits(bits as u32).into()),
+            _ => bits,
+        }
+    }
+}
+
+/// NumPy's `result_type`, in which bf16 takes integers as it would in PyTorch.
+pub fn promoted(a: DType, b: DType) -> DType {
+    let (low, high) = if (a.family(), a.size()) <= (b.family(), b.size()) { (a, b) } else { (b, a) };
+    let holds_low = |size: i64| size.max(if low.family() >= Family::Float { low.size() } else { 2 * low.size() });
+    match (low.family(), high.family()) {
+        _ if low.is_float() && low.size() == high.size() && high.is_float() && low != high => DType::F32,
+        (first, second) if first == second || first == Family::Bool || high == DType::BF16 => high,
+        (_, Family::Signed) => *[DType::I16, DType::I32, DType::I64, DType::F64]
+            .get(holds_low(high.size()).ilog2() as usize - 1)
+            .expect("a size"),
+        (_, Family::Float) => [DType::F16, DType::F32, DType::F64][holds_low(high.size()).min(8).ilog2() as usize - 1],
+        (_, Family::Complex) if holds_low(4) > 4 => DType::C128,
+        _ => high,
+    }
+}
+
+/// The same beside a number that has a family but no size, as Python's have.
+pub fn promoted_with_literal(dtype: DType, literal: Family) -> DType {
+    match (dtype.family(), literal) {
+        (Family::Unsigned, Family::Signed) => dtype,
+        (own, _) if own >= literal => dtype,
+        (Family::Float, _) => promoted(dtype, DType::C64),
+        (_, Family::Signed) => DType::I64,
+        (_, Family::Float) => DType::F64,
+        _ => DType::C128,
+    }
+}
+
+/// The type that such numbers take when `op` combines them with an array of `dtype`.
+pub fn literal_type(op: Op, dtype: DType) -> DType {
+    if dtype.is_float() && op != Op::Copy { Work::of(op, [dtype]).dtype } else { dtype }
+}
+
+/// The type of a reduction's result, unless the caller has another: as in NumPy.
+pub fn reduced(op: Op, x: DType, weights: Option<DType>) -> DType {
+    match x.family() {
+        Family::Float | Family::Complex | Family::Opaque => x,
+        _ if op.needs_floats() || weights.is_some_and(DType::is_float) => DType::F64,
+        _ if op.is_extreme() => x,
+        Family::Unsigned if weights.is_none_or(|weights| weights.family() <= Family::Unsigned) => DType::U64,
+        _ => DType::I64,
+    }
+}
+
+impl<'a> View<'a> {
+    /// Fails where NumPy's "same_kind" would: no fraction, sign or imaginary part may be lost.
+    #[inline]
+    pub fn expect_assignable_to(&self, out: &View) -> Result<()> {
+        let (own, wanted) = (self.dtype, out.dtype);
+        ensure!(
+            own == wanted || own.family() <= wanted.family() && wanted.family() != Family::Opaque,
+            Type,
+            "{} has type {own}, which cannot be assigned to {}, of type {wanted}",
+            self.name,
+            out.name
+        );
+        Ok(())
+    }
+
+    pub fn expect_real(&self) -> Result<()> {
+        let (name, own) = (self.name, self.dtype);
+        ensure!(own.family() <= Family::Float, Type, "{name} has type {own}; it must hold real numbers");
+        Ok(())
+    }
+
+    fn converting(&self, dtype: DType, is_swapped: bool) -> Cow<'_, Self> {
+        Cow::Owned(Self { conversion: Some(Conversion { dtype, is_swapped, is_index: false }), ..self.clone() })
+    }
+
+    /// For a kernel that takes only plain arrays of this type.
+    #[inline]
+    pub fn as_type(&self, dtype: DType) -> Cow<'_, Self> {
+        if self.dtype == dtype && self.is_plain() { Cow::Borrowed(self) } else { self.converting(dtype, false) }
+    }
+
+    /// For a kernel that moves bits between this and `other`.
+    #[inline]
+    pub fn as_type_of(&self, other: &View) -> Cow<'_, Self> {
+        if self.has_type_of(other) { Cow::Borrowed(self) } else { self.converting(other.dtype, other.is_swapped) }
+    }
+
+    /// For a kernel that moves its bits into `out`.
+    pub fn as_source_of(&self, out: &View) -> Result<Cow<'_, Self>> {
+        self.expect_assignable_to(out).map(|()| self.as_type_of(out))
+    }
+
+    #[inline]
+    pub fn as_indexes(&self) -> Result<Cow<'_, Self>> {
+        let (name, own) = (self.name, self.dtype);
+        let is_whole = matches!(own.family(), Family::Signed | Family::Unsigned);
+        ensure!(is_whole, Type, "{name} has type {own}; it must hold integers");
+        if DType::INDEXES.contains(&own) && self.is_plain() {
+            return Ok(Cow::Borrowed(self));
+        }
+        let conversion = Some(Conversion { dtype: DType::I64, is_swapped: false, is_index: true });
+        Ok(Cow::Owned(Self { conversion, ..self.clone() }))
+    }
+
+    /// Any number but zero is true.
+    pub fn as_mask(&self) -> Result<Cow<'_, Self>> {
+        self.expect_real().map(|()| self.as_type(if self.dtype.size() == 1 { self.dtype } else { DType::Bool }))
+    }
+
+    pub fn as_floats(&self) -> Result<Cow<'_, Self>> {
+        self.expect_real().map(|()| self.as_type(if self.dtype.is_float() { self.dtype } else { DType::F64 }))
+    }
+
+    /// For an output of indexes as high as `highest`.
+    pub fn as_room_for(&self, highest: i64) -> Result<Cow<'_, Self>> {
+        self.expect_type(DType::INDEXES)?;
+        let fits = self.dtype == DType::I64 || highest <= i32::MAX.into();
+        ensure!(fits, Type, "{} has type i32, which cannot hold values up to {highest}; use i64", self.name);
+        Ok(self.as_type(self.dtype))
+    }
+
+    /// The type that its kernel sees.
+    pub fn kernel_type(&self) -> DType {
+        self.conversion.map_or(self.dtype, |conversion| conversion.dtype)
+    }
+}
