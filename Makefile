@@ -28,6 +28,8 @@ WITH_KALDI := -O2 -std=c++17 -DHAVE_OPENBLAS -DOPENFST_VER=10804 -DKALDI_DOUBLEP
 
 export PYTHONPATH := $(CURDIR)/python
 export TOOLS
+# The extension takes Python's symbols from the interpreter that loads it.
+export PYO3_BUILD_EXTENSION_MODULE := 1
 
 .PHONY: clang library package tools device demo test integration lint-rust lint format header conformance bench overhead kaldi arm install bundle
 
@@ -41,7 +43,7 @@ library: clang
 
 # Makes python/ importable where it is.
 package: library
-	PYO3_BUILD_EXTENSION_MODULE=1 cargo build --release --locked --package rowcl-python
+	cargo build --release --locked --package rowcl-python
 	install target/release/$(SHARED:librowcl%=lib_rowcl%) python/rowcl/_rowcl.abi3.so
 
 tools: $(patsubst %,$(TOOLS)/%/ready,venv torch go pocl7 ptxas $(if $(filter --quick,$(ARGS)),,intel mesa cross))
@@ -64,8 +66,8 @@ integration: device package $(TOOLS)/torch/ready $(TOOLS)/go/ready $(TOOLS)/venv
 	$(WITH_TORCH) $(PYTEST) tests/integration
 
 lint-rust: clang
-	cargo fmt --check
-	cargo clippy --all-targets --locked -- -D warnings
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets --locked -- -D warnings
 	cargo test --locked --test header
 
 lint: lint-rust $(TOOLS)/venv/ready $(TOOLS)/torch/ready $(TOOLS)/go/ready
@@ -79,7 +81,7 @@ lint: lint-rust $(TOOLS)/venv/ready $(TOOLS)/torch/ready $(TOOLS)/go/ready
 
 format: $(TOOLS)/venv/ready
 	@$(NEED) clang-format-15
-	cargo fmt
+	cargo fmt --all
 	clang-format-15 -i $(C_SOURCES)
 	$(PYTHON) -m ruff format
 
@@ -95,8 +97,9 @@ bench: package $(TOOLS)/torch/ready $(KALDI)/ready
 	@$(NEED) valgrind
 	$(CXX) -shared -fPIC bench/kaldi_peer.cc $(WITH_KALDI) -o build/lib/libkaldi_peer.so
 	$(CC) -std=c11 $(WARNINGS) bench/tiny_gather.c $(WITH_ROWCL) -o build/tiny-gather
+	LD_LIBRARY_PATH=build/lib KALDI_PEER=build/lib/libkaldi_peer.so \
+	  PYTHONPATH=python:examples/ctypes $(WITH_TORCH) bench/run.py $(ARGS)
 	$(WITH_TORCH) bench/call_cost.py build/tiny-gather
-	KALDI_PEER=build/lib/libkaldi_peer.so $(WITH_TORCH) bench/run.py $(ARGS)
 
 overhead: device library
 	@$(NEED) ocl-icd-opencl-dev
@@ -152,7 +155,7 @@ $(TOOLS)/mesa/ready:
 	debootstrap --variant=minbase --include=mesa-opencl-icd trixie $(@D) >/dev/null
 	touch $@
 
-conda_torch := python=3.12 pytorch-cpu numpy matplotlib-base mypy hatchling pytest pytest-xdist \
+conda_torch := python=3.12 pytorch-cpu numpy matplotlib-base mypy pytest pytest-xdist \
   distributed pyopencl ocl-icd-system pytorch_geometric transformers
 conda_go := go-nocgo
 conda_pocl7 := 'pocl-cpu=7'

@@ -1,6 +1,7 @@
 """Eight jobs on arrays of the sizes that most programs have."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import torch
@@ -48,11 +49,17 @@ def everyday(bench: Bench) -> Iterator[Job]:
 
 def tiny_gather(bench: Bench) -> Iterator[Job]:
     src, index = bench.floats(8, 16), np.array([5, 2])
-    ours, theirs = (bench.ours(src), bench.ours(index)), (bench.theirs(src), bench.theirs(index))
-    yield Job(
-        "gather of two rows",
-        lambda: rowcl.gather_rows(*ours, ctx=bench.ctx),
-        {"index_select": lambda: torch.index_select(theirs[0], 0, theirs[1])},
-        lambda: same(rowcl.gather_rows(*ours, ctx=bench.ctx), src[index]),
-        floor=1 / 2.5,
-    )
+    tensors = bench.theirs(src), bench.theirs(index)
+
+    def job(kind: str, table: Any, rows: Any) -> Job:
+        return Job(
+            f"gather of two rows, {kind}",
+            lambda: rowcl.gather_rows(table, rows, ctx=bench.ctx),
+            {"index_select": lambda: torch.index_select(tensors[0], 0, tensors[1])},
+            lambda: same(rowcl.gather_rows(table, rows, ctx=bench.ctx), src[index]),
+            floor=1,
+        )
+
+    yield job("arrays", bench.ours(src), bench.ours(index))
+    if not bench.on_device:
+        yield job("tensors", *tensors)

@@ -72,6 +72,11 @@ def _by_size(bench: Bench) -> dict[str, tuple[Callable[[int], Run], int]]:
         grad, x = bench.ours(bench.floats(1)), bench.ours(bench.floats(length))
         return lambda: rowcl.all_spans_grad(grad, x, length, min_width=length, ctx=ctx)
 
+    def overlapping(count: int) -> Run:
+        x, starts = bench.ours(bench.floats(2 * count)), np.arange(count)
+        bounds = bench.ours(starts), bench.ours(starts + count)
+        return lambda: rowcl.span_reduce(x, *bounds, ctx=ctx)
+
     def windows(count: int) -> Run:
         whole, src = bench.ours(bench.floats(4, 8 * count)), bench.ours(bench.floats(count, 8))
         dsts = [whole[:, 8 * i : 8 * i + 8] for i in range(count)]
@@ -85,6 +90,7 @@ def _by_size(bench: Bench) -> dict[str, tuple[Callable[[int], Run], int]]:
     return {
         "all_spans of one wide width": (one_wide_width, 200_000),
         "all_spans_grad of one span": (one_span, 100_000),
+        "n overlapping spans of n rows": (overlapping, 100_000),
         "a plan's scatter into column windows": (windows, 5000),
         "rows that share weights": (shared_weights, 160),
     }

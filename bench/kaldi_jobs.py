@@ -1,6 +1,7 @@
 """Kaldi's recorded commands, against Kaldi's CPU code (kaldi_peer.cc)."""
 
 import ctypes
+import functools
 import os
 from collections.abc import Iterator
 from typing import Any
@@ -10,10 +11,12 @@ import numpy as np
 import kaldi_commands
 from job import Bench, Job, Run
 from kaldi_commands import Command
-from rowcl import _abi
 
-# `make bench` sets this.
+# `make bench` sets this, and shows the way to the shared library and its declarations.
 PEER = os.environ.get("KALDI_PEER")
+if PEER:
+    import rowcl_abi as abi
+    from four_jobs import check, view
 
 
 def _repeated(kaldi: ctypes.CDLL, function: Any, arguments: list[Any], times: int) -> Run:
@@ -43,35 +46,46 @@ def _peer(kaldi: ctypes.CDLL, command: Command, times: int) -> Run:
 
 
 def _descriptors(*views: Any) -> Any:
-    def describe(view: Any) -> bytes:
-        strides, dtype = tuple(each // 4 for each in view.strides), _abi.DTYPES[view.dtype.name]
-        return bytes(_abi.Array(view.ctypes.data, None, 0, dtype, view.ndim, view.shape, strides))
-
-    return np.frombuffer(b"".join(map(describe, views)), np.uint8)
+    return np.frombuffer(b"".join(bytes(view(each)) for each in views), np.uint8)
 
 
-def _from_c(bench: Bench, kaldi: ctypes.CDLL, command: Command, times: int) -> Run:
+@functools.cache
+def _context() -> ctypes.c_void_p:
+    ctx = ctypes.c_void_p()
+    check(abi.library.rowcl_context_create(None, ctx))
+    return ctx
+
+
+def _plan(command: Command) -> ctypes.c_void_p:
+    index = np.array(command.fields.get("pairs") or command.fields["indexes"])
+    heights, plan = [len(each) for each in command.others], ctypes.c_void_p()
+    counts, zero = (ctypes.c_int64 * len(heights))(*heights), abi.NEGATIVES["zero"]
+    check(
+        abi.library.rowcl_row_plan_create(_context(), view(index), counts, len(heights), zero, plan)
+    )
+    return plan
+
+
+def _from_c(kaldi: ctypes.CDLL, command: Command, times: int) -> Run:
     this, others = _descriptors(command.this), _descriptors(*command.others)
     kept: Any = None
-    op = _abi.OPS["add" if "Add" in command.kind else "copy"]
+    handle, op = _context(), abi.OPS["add" if "Add" in command.kind else "copy"]
     options = np.frombuffer(
-        _abi.row_options(op=op, negative=0, alpha=command.alpha, axis=0), np.uint8
+        abi.RowOptions(ctypes.sizeof(abi.RowOptions), op, alpha=command.alpha), np.uint8
     )
     if "ranges" in command.fields:
         kept = np.array(command.fields["ranges"], np.int32).T
-        packed = _abi.span_options(
-            op=_abi.OPS["sum"], accumulate=1, alpha=command.alpha, axis=0, has_axis=0
+        packed = abi.SpanOptions(
+            ctypes.sizeof(abi.SpanOptions), op, accumulate=1, alpha=command.alpha
         )
         bounds, options = map(_descriptors, kept), np.frombuffer(packed, np.uint8)
         name, arguments = "span_reduce", [others, *bounds, 0, this, 0, options]
     elif "Matrix" in command.kind:
         name, arguments = "copy_rows", [this, others, options]
     else:
-        kept = command.plan(bench.ctx)
         name = "row_plan_scatter" if "ToRows" in command.kind else "row_plan_gather"
-        arguments = [others, len(command.others), this, options]
-    handle = (kept if "plan" in name else bench.ctx)._handle.pointer
-    run = _repeated(kaldi, _abi.library[f"rowcl_{name}"], [handle, *arguments], times)
+        handle, arguments = _plan(command), [others, len(command.others), this, options]
+    run = _repeated(kaldi, abi.library[f"rowcl_{name}"], [handle.value, *arguments], times)
     return lambda: (run(), kept)
 
 
@@ -80,17 +94,17 @@ def _job(bench: Bench, kaldi: ctypes.CDLL, record: dict[str, Any], from_c: bool)
     times = 1 + 10**6 // (ours.this.size + 10**4) if from_c else 1
 
     def runs(times: int) -> tuple[Run, Run]:
-        run = _from_c(bench, kaldi, ours, times) if from_c else ours.prepare(bench.ctx)
+        run = _from_c(kaldi, ours, times) if from_c else ours.prepare(bench.ctx)
         return run, _peer(kaldi, theirs, times)
 
-    def check() -> bool:
+    def is_right() -> bool:
         for run in runs(1):
             run()
         return bool(ours.checksum() == theirs.checksum() == record["crc32"])
 
     name = f"kaldi {record['id']} {ours.kind}, {len(ours.this)} x {ours.this.shape[1]}"
     (run, peer), mean = runs(times), ("kaldi from C++", 1) if from_c else ("kaldi", 1.3)
-    return Job(name, run, {"Kaldi": peer}, check, ours.bytes_moved(), mean=mean, calls=times)
+    return Job(name, run, {"Kaldi": peer}, is_right, ours.bytes_moved(), mean=mean, calls=times)
 
 
 def _jobs(bench: Bench, from_c: bool) -> Iterator[Job]:

@@ -24,7 +24,7 @@ class Result:
         return self.floor is not None and self.ratio < self.floor
 
     def row(self) -> str:
-        floor = "" if self.floor is None else f"{self.floor:.2g}x" + " MISSED" * self.misses_floor
+        floor = "" if self.floor is None else f"{self.floor:.3g}x" + " MISSED" * self.misses_floor
         share = "" if self.share is None else f"{self.share:.0%}"
         times = f"{1e3 * self.seconds:.3g} | {self.peer} | {1e3 * self.peer_seconds:.3g}"
         return f"| {self.name} | {times} | {self.ratio:.2f}x | {floor} | {share} |"

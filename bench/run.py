@@ -19,6 +19,7 @@ import indexing_jobs
 import kaldi_jobs
 import logit_jobs
 import mask_jobs
+import model_jobs
 import pool_jobs
 import report
 import row_jobs
@@ -31,8 +32,9 @@ from job import Bench, Job
 Case = Callable[[Bench], Iterator[Job]]
 
 STANDARD: list[Case] = [
-    everyday_jobs.everyday,
+    model_jobs.models,
     everyday_jobs.tiny_gather,
+    everyday_jobs.everyday,
     kaldi_jobs.kaldi_from_cpp,
     mask_jobs.where_rows_small,
     mask_jobs.where_rows,

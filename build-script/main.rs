@@ -23,8 +23,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     fs::write(out.join("built_in.rs"), built_in::compile(&sources, &out)?)?;
 
     // Cargo does not name a cdylib after its ABI. And the pool's threads outlive a `dlclose`.
+    // Cargo would hand a `cdylib-link-arg` on to dependents, which the loader would take for rowcl.
     match env::var("CARGO_CFG_TARGET_OS")?.as_str() {
-        "linux" => println!("cargo:rustc-cdylib-link-arg=-Wl,-soname,librowcl.so.1,-z,nodelete"),
+        "linux" => println!("cargo:rustc-link-arg=-Wl,-soname,librowcl.so.1,-z,nodelete"),
         "macos" => println!("cargo:rustc-cdylib-link-arg=-Wl,-install_name,@rpath/librowcl.dylib"),
         _ => {}
     }

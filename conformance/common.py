@@ -60,9 +60,14 @@ def variant_of(options: str) -> Variant:
     return tuple(name for name in names if not name.startswith(DIALECT))
 
 
+def listed(profile: str) -> list[str]:
+    """For each variant, its kernels and then its options."""
+    lines = (kernels() / "variants.txt").read_text().splitlines()
+    return [line for line in lines if f"GPU={int(profile == 'gpu')}" in variant_of(line)]
+
+
 def variants(profile: str) -> set[Variant]:
-    every = map(variant_of, (kernels() / "variants.txt").read_text().splitlines())
-    return {variant for variant in every if f"GPU={int(profile == 'gpu')}" in variant}
+    return set(map(variant_of, listed(profile)))
 
 
 def program_of(variant: Variant) -> str:

@@ -1,4 +1,4 @@
-"""The C suite, with its digests, on independent runtimes, under a sanitizer and from the bundle."""
+"""The C suite on independent runtimes, under a sanitizer and from the bundle."""
 
 import functools
 import os
@@ -46,9 +46,9 @@ def default_pocl_passes() -> str:
 
 def small_groups_pass() -> str:
     settings = POCL | SPY | {"ROWCL_PROFILE": "gpu", "SPY_KERNEL_GROUP": "32"}
-    return run(BUILT / "suite", "--f32", "digest.c", "tile_size", **settings).stdout.splitlines()[
-        -1
-    ]
+    return run(
+        BUILT / "suite", "--f32", "known_answers.c", "tile_size", **settings
+    ).stdout.splitlines()[-1]
 
 
 def mesa_passes(*arguments: str) -> str:
@@ -117,7 +117,7 @@ def bundle_works_without_an_icd_file() -> str:
             "PYTHON": TOOLS / "torch/bin/python",
             "BENCH": "where-rows-small --no-floors",
         }
-        run(bundle / "check", "cpu", "--f32", "digest", cwd=Path(folder), **settings)
+        run(bundle / "check", "cpu", "--f32", "known_answers", cwd=Path(folder), **settings)
         report = Path(folder, "report/report.txt").read_text()
         require("| where-rows-small" in report and report.endswith("All passed.\n"), report)
         run("sh", "-c", f"! {bundle}/check --tests-only", cwd=Path(folder), **settings)
@@ -151,9 +151,11 @@ CHECKS: dict[str, Check] = {
 SLOW_CHECKS: dict[str, Check] = {
     # A launch takes milliseconds there, which is too long for 100,000 calls.
     "Mesa, the suite": functools.partial(
-        mesa_passes, *TYPES, "--except", "built_in.c", "digest.c", "memory_stays_flat"
+        mesa_passes, *TYPES, "--except", "built_in.c", "known_answers.c", "memory_stays_flat"
     ),
-    "Mesa, digests of every type": functools.partial(mesa_passes, "digest.c", "comes_to_zero"),
+    "Mesa, answers of every type": functools.partial(
+        mesa_passes, "known_answers.c", "comes_to_zero"
+    ),
     "AddressSanitizer": sanitized_suite_passes,
     "PoCL 3, cpu profile": default_pocl_passes,
     # `make test` has PoCL 3's gpu profile.

@@ -4,9 +4,10 @@ import functools
 import re
 import sys
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
-from common import BUILT, ROOT, Check, program_of, require, run, variant_of, variants
+from common import BUILT, ROOT, Check, listed, require, run, variant_of, variants
 
 OCLGRIND = {
     "OCL_ICD_VENDORS": "/usr/lib/oclgrind/liboclgrind-rt-icd.so",
@@ -26,7 +27,7 @@ WATCHFUL = OCLGRIND | {
 }
 # Too large to simulate; and Oclgrind aborts if two threads launch.
 LEFT_OUT = (
-    "digest.c",
+    "known_answers.c",
     "large.c",
     "guest.c",
     "built_in.c",
@@ -35,7 +36,14 @@ LEFT_OUT = (
 )
 
 
-def every_variant_is_clean(profile: str) -> str:
+def _kernels_in(lines: Iterable[str]) -> set[tuple[str, ...]]:
+    """Each with its program and its type."""
+    return {
+        (*variant_of(line)[:2], kernel) for line in lines for kernel in line.split(" -")[0].split()
+    }
+
+
+def every_kernel_is_clean(profile: str) -> str:
     with tempfile.NamedTemporaryFile("r") as log:
         done = run(
             BUILT / "suite",
@@ -46,12 +54,12 @@ def every_variant_is_clean(profile: str) -> str:
             SPY_LOG=log.name,
             **WATCHFUL,
         )
-        # rowcl builds a variant only to launch it.
-        launched = {variant_of(line) for line in log}
+        launches = set(log)
     require(not done.stderr, done.stderr[:4000])
-    unmatched = launched ^ variants(profile)
+    builds, entries = variants(profile), _kernels_in(listed(profile))
+    unmatched = builds ^ set(map(variant_of, launches)) | entries ^ _kernels_in(launches)
     require(not unmatched, "no test launched:\n" + "\n".join(map(" ".join, sorted(unmatched))))
-    return f"{len(launched)} variants of {len(set(map(program_of, launched)))} programs"
+    return f"{len(entries)} kernels, and {len(builds)} variants"
 
 
 def a_planted_race_is_found() -> str:
@@ -82,12 +90,12 @@ def traffic_is_near_the_least(family: str, group: int) -> str:
 
 
 CHECKS: dict[str, Check] = {
-    "Oclgrind, gpu profile": functools.partial(every_variant_is_clean, "gpu"),
+    "Oclgrind, gpu profile": functools.partial(every_kernel_is_clean, "gpu"),
     "Oclgrind, planted race": a_planted_race_is_found,
     # With small groups a small job has as many waves as a large one on a card.
     "Oclgrind, traffic of moves": functools.partial(traffic_is_near_the_least, "moving", 16),
 }
 SLOW_CHECKS: dict[str, Check] = {
-    "Oclgrind, cpu profile": functools.partial(every_variant_is_clean, "cpu"),
+    "Oclgrind, cpu profile": functools.partial(every_kernel_is_clean, "cpu"),
     "Oclgrind, traffic of sampling": functools.partial(traffic_is_near_the_least, "sampling", 256),
 }

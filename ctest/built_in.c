@@ -283,3 +283,18 @@ FRESH_TEST(a_lack_of_host_memory_is_an_error_wherever_it_strikes, AUTOMATIC) {
   }
   CHECK(refusals > 5);
 }
+
+static void backwards(void *loops, int64_t count, rowcl_loop_body body, void *job) {
+  ++*(int *)loops;
+  for (int64_t part = count; part--;) body(part, part + 1, job);
+}
+
+FRESH_TEST(lent_threads_do_the_work_and_none_is_started, ONLY_HOST, "ROWCL_THREADS=2") {
+  int loops = 0, before = thread_count();
+  ctx = new_context();
+  REFUSED(VALUE, "count is 0", rowcl_lend_threads(backwards, &loops, 0));
+  OK(rowcl_lend_threads(backwards, &loops, 3));
+  CHECK(shuffles_right() && loops == 1 && thread_count() == before);
+  OK(rowcl_lend_threads(NULL, NULL, 0));
+  CHECK(shuffles_right() && loops == 1 && thread_count() == before + 1);
+}

@@ -6,6 +6,9 @@
 // - A call that fails on its arguments or its data has written nothing but a requested count.
 // - Descriptors and host pointers are not kept past the call.
 // - Inputs may overlap outputs: the result is that of reading all inputs first.
+// - Data may have any types. A call computes in the widest of them, at least f32 or i64, and rounds
+//   once, to its output's. It refuses to lose a fraction, a sign or an imaginary part.
+// - Indexes and bounds that are read may be of any integer type, and masks of any real one.
 // - Options come from their init function, as in init(&options, sizeof options); NULL gives the
 //   defaults.
 // - Each create has a destroy, which takes NULL too. Handles may be destroyed in any order.
@@ -54,6 +57,9 @@
 
 // Two f64.
 #define ROWCL_C128 15
+
+// `ROWCL_OPAQUE + n` is any plain type of n bytes, such as a struct, which can be moved but not computed
+// with. It needs no alignment.
 #define ROWCL_OPAQUE 2147483648
 
 #define ROWCL_MAX_RANK 8
@@ -140,6 +146,13 @@ typedef struct rowcl_device_info {
   uint32_t reserved;
 } rowcl_device_info;
 
+// Does parts [begin, end) of `job`. It needs 64 KiB of stack.
+typedef void (*rowcl_loop_body)(int64_t begin, int64_t end, void *job);
+
+// Has `body` do parts [0, count) of `job`, in any ranges and on any threads, and returns when all are
+// done.
+typedef void (*rowcl_parallel_for)(void *data, int64_t count, rowcl_loop_body body, void *job);
+
 typedef struct rowcl_context_options {
   uint32_t struct_size;
   // A device's index. The default, -1, takes the one that the environment variable
@@ -160,7 +173,7 @@ typedef struct rowcl_array {
   struct rowcl_buffer *buffer;
   // From `host`, or from the start of `buffer`, to the element at index zero.
   int64_t byte_offset;
-  // `ROWCL_BOOL` to `ROWCL_C128`.
+  // `ROWCL_BOOL` to `ROWCL_C128`, or `ROWCL_OPAQUE` plus a size.
   uint32_t dtype;
   // 0 (a scalar) to `ROWCL_MAX_RANK`.
   uint32_t rank;
@@ -171,8 +184,8 @@ typedef struct rowcl_array {
   uint64_t reserved[2];
 } rowcl_array;
 
-// A copy with alpha = 1 moves any type, bit for bit. All else is arithmetic, on f16, bf16, f32,
-// f64, i32 or i64.
+// A copy with alpha = 1 moves any type, bit for bit. All else is arithmetic, on real types;
+// complex ones can only be added.
 typedef struct rowcl_row_options {
   uint32_t struct_size;
   // A `ROWCL_OP_*`. Default copy.
@@ -291,6 +304,11 @@ rowcl_status rowcl_set_threads(int64_t count);
 // The limit that a new context would have.
 rowcl_status rowcl_get_threads(int64_t *count);
 
+// From now on, calls that this thread makes on the built-in device share their work among `count`
+// threads of the program's own pool, and leave rowcl's asleep. `data` is passed to `parallel_for`.
+// A NULL `parallel_for` ends the loan.
+rowcl_status rowcl_lend_threads(rowcl_parallel_for parallel_for, void *data, int64_t count);
+
 rowcl_status rowcl_context_options_init(struct rowcl_context_options *options, size_t size);
 
 rowcl_status rowcl_context_create(const struct rowcl_context_options *options,
@@ -343,8 +361,8 @@ rowcl_status rowcl_buffer_read(const struct rowcl_buffer *buffer,
 
 // out = cond ? a : b, bit for bit.
 //
-// `cond` is bool, i8 or u8; `a`, `b` and `out` have any one type. All three inputs broadcast to
-// `out`'s shape by NumPy's rules. A mask of rows is (N, 1), and then only the chosen row is read.
+// All three inputs broadcast to `out`'s shape by NumPy's rules.
+// A mask of rows is (N, 1), and then only the chosen row is read.
 rowcl_status rowcl_where(const struct rowcl_context *ctx,
                          const struct rowcl_array *cond,
                          const struct rowcl_array *a,
@@ -360,7 +378,7 @@ rowcl_status rowcl_assign_where(const struct rowcl_context *ctx,
 
 // Fills the selected elements of `dst` from the front of `src`, both in row-major order.
 //
-// `mask` broadcasts to `dst`'s shape. `src` has `dst`'s type and any shape; too few elements in it
+// `mask` broadcasts to `dst`'s shape. `src` has any shape; too few elements in it
 // is `ROWCL_ERROR_VALUE`.
 rowcl_status rowcl_masked_scatter(const struct rowcl_context *ctx,
                                   const struct rowcl_array *dst,
@@ -369,7 +387,7 @@ rowcl_status rowcl_masked_scatter(const struct rowcl_context *ctx,
 
 // Packs the selected elements of `x` into the front of `out`, in row-major order.
 //
-// `x` and `mask` broadcast together. `out` is (capacity,), of `x`'s type; NULL only counts.
+// `x` and `mask` broadcast together. `out` is (capacity,); NULL only counts.
 // `count` is one i32 or i64, on the host or the device, or NULL. Too small a capacity is
 // `ROWCL_ERROR_CAPACITY`: `out` is untouched, and `count` gets the size needed.
 rowcl_status rowcl_masked_select(const struct rowcl_context *ctx,
@@ -388,7 +406,7 @@ rowcl_status rowcl_flatnonzero(const struct rowcl_context *ctx,
 
 // Packs the slices of `x` along `axis` at which `mask` is true into the front of `out`.
 //
-// `mask` is (n,), as long as that axis. `out` has `x`'s type and shape, with its capacity on that
+// `mask` is (n,), as long as that axis. `out` has `x`'s shape, with its capacity on that
 // axis. It and `count`, which counts slices, work as in `rowcl_masked_select`.
 rowcl_status rowcl_compress(const struct rowcl_context *ctx,
                             const struct rowcl_array *mask,
@@ -401,7 +419,7 @@ rowcl_status rowcl_row_options_init(struct rowcl_row_options *options, size_t si
 
 // out[i] op= alpha * src[index[i]], with op copy, add or mul.
 //
-// `index` is i32 or i64, of any rank. `out` has the type and the shape of `src`, with the shape of
+// `index` has any rank. `out` has the shape of `src`, with the shape of
 // `index` in place of the options' axis.
 rowcl_status rowcl_gather_rows(const struct rowcl_context *ctx,
                                const struct rowcl_array *src,
@@ -430,8 +448,8 @@ rowcl_status rowcl_copy_rows(const struct rowcl_context *ctx,
 
 // Picks single elements of `x` along `axis`, as NumPy's function of this name does.
 //
-// `index`, of i32 or i64, has `x`'s rank, and they broadcast on every other axis. `out` has the
-// shape that this gives, and `x`'s type. Negative indexes and axes count from the end.
+// `index` has `x`'s rank, and they broadcast on every other axis. `out` has the
+// shape that this gives. Negative indexes and axes count from the end.
 rowcl_status rowcl_take_along_axis(const struct rowcl_context *ctx,
                                    const struct rowcl_array *x,
                                    const struct rowcl_array *index,
@@ -449,7 +467,7 @@ rowcl_status rowcl_put_along_axis(const struct rowcl_context *ctx,
 
 // Plans gathers and scatters on `matrix_count` matrices with `row_counts` rows. Always waits.
 //
-// `index` is i32 or i64: (n,) rows of one matrix, or (n, 2) pairs of matrix and row. A pair is
+// `index` is (n,) rows of one matrix, or (n, 2) pairs of matrix and row. A pair is
 // negative if either half is. `negative` is a `ROWCL_NEGATIVE_*`; pairs do not wrap.
 rowcl_status rowcl_row_plan_create(const struct rowcl_context *ctx,
                                    const struct rowcl_array *index,
@@ -482,8 +500,8 @@ rowcl_status rowcl_sample_options_init(struct rowcl_sample_options *options, siz
 
 // Fills `out`, (size,) or (rows, size) of i32 or i64, with draws from [0, n).
 //
-// `replace` is 0 or 1. `p` is NULL for equal chances, or weights in any scale: (n,) or (rows, n)
-// of f16, bf16, f32 or f64. A negative, NaN or infinite weight, a row of zeros, and without
+// `replace` is 0 or 1. `p` is NULL for equal chances, or weights in any scale: (n,) or (rows, n).
+// A negative, NaN or infinite weight, a row of zeros, and without
 // replacement a window that passes n or the positive weights, are `ROWCL_ERROR_VALUE`.
 rowcl_status rowcl_choice(const struct rowcl_context *ctx,
                           int64_t n,
@@ -501,7 +519,7 @@ rowcl_status rowcl_permutation(const struct rowcl_context *ctx,
 
 // Fills row i of `out`, (spans, size) of i32 or i64, with positions from [starts[i], ends[i]).
 //
-// `starts` and `ends` are (spans,), of i32 or i64. `p` is NULL, or (length,) with a weight for each
+// `starts` and `ends` are (spans,). `p` is NULL, or (length,) with a weight for each
 // position; only those inside a span are read. Row i is `starts[i]` plus row i of `rowcl_choice` on
 // that span, and -1 where the span or its positive weights run out.
 rowcl_status rowcl_span_choice(const struct rowcl_context *ctx,
@@ -530,10 +548,10 @@ rowcl_status rowcl_top_k(const struct rowcl_context *ctx,
 // All that follows `out` may be NULL, and broadcasts to the rows. Each filter applies to what the
 // last has left:
 // - `allowed`, (..., ceil(n / 32)) of i32 or u32, has a bit for each token, lowest first.
-// - `temperature` is f32. 0 gives the arg-max. Default 1.
-// - `top_k` is i32 or i64. 0, the default, keeps all.
-// - `top_p`, f32, keeps the fewest likeliest tokens whose share reaches it. Default 1.
-// - `min_p`, f32, keeps those at least this fraction as likely as the likeliest. Default 0.
+// - `temperature`: 0 gives the arg-max. Default 1.
+// - `top_k`: 0, the default, keeps all.
+// - `top_p` keeps the fewest likeliest tokens whose share reaches it. Default 1.
+// - `min_p` keeps those at least this fraction as likely as the likeliest. Default 0.
 //
 // `seeds` and `starts` (u64, i64 or i32) replace the options' seed and start. With `seeds` a row's
 // number does not enter its draw, which is then the same in any batch. A bad setting, an allowed NaN
@@ -568,9 +586,9 @@ rowcl_status rowcl_all_spans_options_init(struct rowcl_all_spans_options *option
 
 // Reduces rows [starts[i], ends[i]) of `x` into row i of `out`.
 //
-// `x` is (..., length, features) or (length,), of f16, bf16, f32, f64, i32 or i64, and `out` has
-// spans in place of length. `starts` and `ends` are (spans,) or (..., spans), of i32 or i64.
-// A span with start >= end gives the element at `empty`, which has `x`'s type; NULL gives zero, but
+// `x` is (..., length, features) or (length,), of a real type, and `out` has spans in place of
+// length. `starts` and `ends` are (spans,) or (..., spans).
+// A span with start >= end gives the element at `empty`, of `out`'s type; NULL gives zero, but
 // the type's lowest value for max and logsumexp, and its highest for min. Any other span must lie in
 // the sequence, and a negative end needs a negative start. For max and min, `index` (i32 or
 // i64, shaped like `out`, or NULL) gets the lowest winning row, and -1 for an empty span.
@@ -585,7 +603,7 @@ rowcl_status rowcl_span_reduce(const struct rowcl_context *ctx,
 
 // Writes the gradient with respect to `x` to `out`, given `grad` for `rowcl_span_reduce`'s result.
 //
-// `out` has `x`'s shape and type. Sum and mean do not read `x`, so there it may be NULL.
+// `out` has `x`'s shape. Sum and mean do not read `x`, so there it may be NULL.
 // Of the options only op and axis may differ from their defaults.
 rowcl_status rowcl_span_reduce_grad(const struct rowcl_context *ctx,
                                     const struct rowcl_array *grad,
@@ -598,7 +616,7 @@ rowcl_status rowcl_span_reduce_grad(const struct rowcl_context *ctx,
 // Reduces every span of `x` from the options' `min_width` to `max_width` rows.
 //
 // `x` and `empty` are as in `rowcl_span_reduce`, and the layout gives `out`'s shape. `lengths` is
-// NULL, or (...) of i32 or i64 from 0 to length. A span that passes its sequence's end is empty.
+// NULL, or (...), from 0 to length. A span that passes its sequence's end is empty.
 rowcl_status rowcl_all_spans(const struct rowcl_context *ctx,
                              const struct rowcl_array *x,
                              int64_t max_width,
@@ -630,12 +648,12 @@ rowcl_status rowcl_span_bounds(const struct rowcl_context *ctx,
 
 // `rowcl_span_reduce` on terms that are picked or weighted. Each of these three may be NULL:
 //
-// - `index` is (terms,), of i32 or i64. Term j is then row index[j] of `x`, and spans and `winners`
+// - `index` is (terms,). Term j is then row index[j] of `x`, and spans and `winners`
 //   count positions in `index`. The bits are those of a gather and then a reduction.
 // - `weights`, for a sum, multiply the terms.
 // - `scores`, for a mean, weight the terms by their softmax within each span.
 //
-// Weights and scores are (..., terms), of `x`'s type, and broadcast to the batch.
+// Weights and scores are (..., terms), and broadcast to the batch.
 rowcl_status rowcl_span_pool(const struct rowcl_context *ctx,
                              const struct rowcl_array *x,
                              const struct rowcl_array *starts,
@@ -688,8 +706,8 @@ rowcl_status rowcl_all_spans_pool_grad(const struct rowcl_context *ctx,
 
 // Writes the softmax of each feature of `x` within each span to `out`, and 0 to all other rows.
 //
-// `x`, `starts` and `ends` are as in `rowcl_span_reduce`, and `x` is of floats. `out` is shaped like
-// it. Each start must be at most its end, and each end at most the next start; else the call is
+// `x`, `starts` and `ends` are as in `rowcl_span_reduce`. `out` has floats in the shape of
+// `x`. Each start must be at most its end, and each end at most the next start; else the call is
 // `ROWCL_ERROR_VALUE`. Of the options only the axis counts.
 rowcl_status rowcl_span_softmax(const struct rowcl_context *ctx,
                                 const struct rowcl_array *x,

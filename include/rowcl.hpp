@@ -143,8 +143,8 @@ Array scalar(const T &value) {
   return rowcl_scalar(&value, detail::type_of(&value));
 }
 
-// What an empty span gives. A float, or a pointer to a number, is converted to the data's type. Any
-// other pointer, and one to an integer of the data's size, is to the element's bits.
+// What an empty span gives. A float, or a pointer to a number, is converted to the output's type.
+// Any other pointer, and one to an integer of that size, is to the element's bits.
 class Empty {
  public:
   Empty(const void *element = nullptr) : bits_(element) {}
@@ -159,17 +159,17 @@ class Empty {
         exact_size_(std::is_integral<T>::value ? sizeof(T) : 0) {}
 
   const void *as(uint32_t dtype) {
-    const size_t size = dtype == ROWCL_F16 || dtype == ROWCL_BF16  ? 2
-                        : dtype == ROWCL_F32 || dtype == ROWCL_I32 ? 4
-                                                                   : 8;
-    if (!has_value_ || size == exact_size_) return bits_;
-    if (size == 2) return stored(detail::to_half(value_, dtype == ROWCL_F16 ? 10 : 7));
+    static const size_t sizes[] = {0, 1, 1, 1, 2, 2, 4, 4, 8, 8, 2, 2, 4, 8};
+    if (!has_value_ || dtype > ROWCL_F64 || sizes[dtype] == exact_size_) return bits_;
+    if (dtype == ROWCL_F64) return stored(value_);
     if (dtype == ROWCL_F32) return stored(static_cast<float>(value_));
-    if (dtype != ROWCL_I32 && dtype != ROWCL_I64) return stored(value_);
-    const double limit = std::ldexp(1, size == 4 ? 31 : 63);
-    if (!(value_ >= -limit && value_ < limit) || std::floor(value_) < value_)
-      throw Error(ROWCL_ERROR_VALUE, "empty does not fit the integer type of x");
-    return size == 4 ? stored(static_cast<int32_t>(value_)) : stored(static_cast<int64_t>(value_));
+    if (dtype >= ROWCL_F16) return stored(detail::to_half(value_, dtype == ROWCL_F16 ? 10 : 7));
+    const bool is_signed = dtype % 2 == ROWCL_I8 % 2;
+    const double limit = std::ldexp(1, 8 * static_cast<int>(sizes[dtype]) - is_signed);
+    if (!(value_ >= (is_signed ? -limit : 0) && value_ < limit) || std::floor(value_) < value_)
+      throw Error(ROWCL_ERROR_VALUE, "empty does not fit the integer type of out");
+    // The low bytes come first.
+    return is_signed ? stored(static_cast<int64_t>(value_)) : stored(static_cast<uint64_t>(value_));
   }
 
  private:
@@ -307,7 +307,7 @@ class Context : public detail::Handle<rowcl_context, rowcl_context_destroy> {
   void span_reduce(const Array &x, const Array &starts, const Array &ends, Empty empty,
                    const Array &out, const Array *index = nullptr,
                    const SpanOptions &options = {}) const {
-    check(rowcl_span_reduce(get(), &x, &starts, &ends, empty.as(x.dtype), &out, index, &options));
+    check(rowcl_span_reduce(get(), &x, &starts, &ends, empty.as(out.dtype), &out, index, &options));
   }
   void span_reduce_grad(const Array &grad, const Array *x, const Array &starts, const Array &ends,
                         const Array &out, const SpanOptions &options = {}) const {
@@ -315,7 +315,7 @@ class Context : public detail::Handle<rowcl_context, rowcl_context_destroy> {
   }
   void all_spans(const Array &x, int64_t max_width, const Array *lengths, Empty empty,
                  const Array &out, const AllSpansOptions &options = {}) const {
-    check(rowcl_all_spans(get(), &x, max_width, lengths, empty.as(x.dtype), &out, &options));
+    check(rowcl_all_spans(get(), &x, max_width, lengths, empty.as(out.dtype), &out, &options));
   }
   void all_spans_grad(const Array &grad, const Array *x, int64_t max_width, const Array *lengths,
                       const Array &out, const AllSpansOptions &options = {}) const {
@@ -328,7 +328,7 @@ class Context : public detail::Handle<rowcl_context, rowcl_context_destroy> {
   void span_pool(const Array &x, const Array &starts, const Array &ends, const Array *index,
                  const Array *weights, const Array *scores, Empty empty, const Array &out,
                  const Array *winners = nullptr, const SpanOptions &options = {}) const {
-    check(rowcl_span_pool(get(), &x, &starts, &ends, index, weights, scores, empty.as(x.dtype),
+    check(rowcl_span_pool(get(), &x, &starts, &ends, index, weights, scores, empty.as(out.dtype),
           &out, winners, &options));
   }
   void span_pool_grad(const Array &grad, const Array *x, const Array &starts, const Array &ends,
@@ -340,7 +340,7 @@ class Context : public detail::Handle<rowcl_context, rowcl_context_destroy> {
   }
   void all_spans_pool(const Array &x, int64_t max_width, const Array *lengths, const Array *scores,
                       Empty empty, const Array &out, const AllSpansOptions &options = {}) const {
-    check(rowcl_all_spans_pool(get(), &x, max_width, lengths, scores, empty.as(x.dtype), &out,
+    check(rowcl_all_spans_pool(get(), &x, max_width, lengths, scores, empty.as(out.dtype), &out,
           &options));
   }
   void all_spans_pool_grad(const Array &grad, const Array *x, int64_t max_width,

@@ -70,6 +70,17 @@ fn the_gpu_profile_passes_on_f32() {
     run(spied.env("OPENCL_DYLIB_PATH", FOLDER.join("libspy.so")));
 }
 
+#[test]
+fn the_gpu_profile_passes_on_every_work_type() {
+    run(Command::new(FOLDER.join("suite")).args(["known_answers.c", "types.c"]).env("ROWCL_PROFILE", "gpu"));
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn avx2_passes_on_a_processor_that_has_more() {
+    run(Command::new(FOLDER.join("suite")).env("ROWCL_DEVICE", "host").env("ROWCL_INSTRUCTIONS", "avx2"));
+}
+
 /// Empty files hide the system's loader, and make a folder without drivers.
 fn hiding_folder() -> String {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("no-opencl");

@@ -1,4 +1,4 @@
-"""What only NumPy can read: lists, numbers, and other libraries' arrays. The binding calls these."""
+"""What only NumPy can read: lists, numbers, and other libraries' arrays. For the binding."""
 
 import math
 import sys
@@ -28,7 +28,11 @@ def numpy_bfloat16() -> DType:
 
 
 def name_of(dtype: Any) -> str:
-    return "bfloat16" if str(dtype) == "bfloat16" or is_bfloat16(np.dtype(dtype)) else np.dtype(dtype).name
+    return (
+        "bfloat16"
+        if str(dtype) == "bfloat16" or is_bfloat16(np.dtype(dtype))
+        else np.dtype(dtype).name
+    )
 
 
 def _capsule(name: str, value: Any) -> Any:
@@ -70,7 +74,9 @@ def as_array(name: str, value: Any, is_written: bool = False, is_mask: bool = Fa
     except (ValueError, RuntimeError) as cause:
         raise BadValueError(f"{name} is not an array: {cause}") from cause
     # pandas and Polars hand NumPy a NaN, which is true, for each missing value.
-    has_own_nans = isinstance(value, list | tuple | float) or isinstance(getattr(value, "dtype", None), np.dtype)
+    has_own_nans = isinstance(value, list | tuple | float) or isinstance(
+        getattr(value, "dtype", None), np.dtype
+    )
     if is_mask and array.dtype.kind == "f" and not has_own_nans and np.isnan(array).any():
         at = np.argwhere(np.isnan(array))[0].tolist()
         raise BadValueError(f"{name}{at} is missing; fill it with 0 or 1 first")
@@ -113,7 +119,9 @@ def as_element(empty: Any, dtype: DType) -> npt.NDArray[Any]:
     value = empty.item() if hasattr(empty, "item") else np.asarray(empty).item()
     if isinstance(value, float) and value.is_integer() and dtype.kind in "biu":
         value = int(value)
-    return as_type("empty", bool(value) if dtype.kind == "b" and isinstance(value, int) else value, dtype)
+    return as_type(
+        "empty", bool(value) if dtype.kind == "b" and isinstance(value, int) else value, dtype
+    )
 
 
 def common_type(first: DType, second: DType) -> DType:
@@ -125,7 +133,9 @@ def common_type(first: DType, second: DType) -> DType:
 
 def _refuse_a_key(seed: Any) -> None:
     dtype = getattr(seed, "dtype", None)
-    if type(seed).__module__.startswith("jax") and ("key" in str(dtype) or (seed.ndim and dtype == np.uint32)):
+    if type(seed).__module__.startswith("jax") and (
+        "key" in str(dtype) or (seed.ndim and dtype == np.uint32)
+    ):
         raise BadTypeError("seed looks like a JAX key; draw an integer from it, and pass that")
 
 

@@ -22,7 +22,9 @@ def tensor(function: str, x: Any) -> torch.Tensor:
 def axis(function: str, x: Any, given: int) -> int:
     rank = tensor(function, x).ndim
     if not -rank <= operator.index(given) < rank:
-        raise BadValueError(f"{function}: axis is {given}, and the tensor has shape {tuple(x.shape)}")
+        raise BadValueError(
+            f"{function}: axis is {given}, and the tensor has shape {tuple(x.shape)}"
+        )
     return operator.index(given) % rank
 
 
@@ -34,7 +36,9 @@ def _constant(value: Any, dtype: torch.dtype | None = None) -> torch.Tensor:
     """A copy, so that a later change cannot reach the backward pass."""
     if isinstance(value, torch.Tensor):
         return value
-    return torch.tensor(value.copy() if hasattr(value, "copy") else value, dtype=dtype, device="cpu")
+    return torch.tensor(
+        value.copy() if hasattr(value, "copy") else value, dtype=dtype, device="cpu"
+    )
 
 
 def indexes(value: Any) -> Any:
@@ -52,7 +56,9 @@ def mask(value: Any) -> torch.Tensor:
 def broadcast(function: str, *tensors: torch.Tensor) -> Any:
     rank = max(each.ndim for each in tensors)
     shapes = [(1,) * (rank - each.ndim) + tuple(each.shape) for each in tensors]
-    shape = [next((each for each in extents if each != 1), 1) for extents in zip(*shapes, strict=True)]
+    shape = [
+        next((each for each in extents if each != 1), 1) for extents in zip(*shapes, strict=True)
+    ]
     return [expanded(f"{function}: an argument", each, shape) for each in tensors]
 
 
@@ -61,7 +67,9 @@ def expanded(name: str, x: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
         return x
     fits = all(own in (1, wanted) for own, wanted in zip(x.shape[::-1], shape[::-1], strict=False))
     if not fits or x.ndim > len(shape):
-        raise BadValueError(f"{name} has shape {tuple(x.shape)}, which does not broadcast to {tuple(shape)}")
+        raise BadValueError(
+            f"{name} has shape {tuple(x.shape)}, which does not broadcast to {tuple(shape)}"
+        )
     return x.expand(shape)
 
 
@@ -70,7 +78,9 @@ def along(function: str, x: torch.Tensor, index: Any, given: int) -> tuple[torch
     index, own = indexes(index), axis(function, x, given)
     if index.ndim != x.ndim:
         raise BadValueError(f"{function}: index has {index.ndim} axes; it must have {x.ndim}")
-    shape = [x.shape[i] if extent == 1 and i != own else extent for i, extent in enumerate(index.shape)]
+    shape = [
+        x.shape[i] if extent == 1 and i != own else extent for i, extent in enumerate(index.shape)
+    ]
     return expanded(f"{function}: index", index, shape), own
 
 
@@ -78,8 +88,14 @@ def result_type(a: Any, b: Any) -> torch.dtype:
     """`torch.result_type`, which `torch.compile` cannot trace."""
     if isinstance(a, torch.Tensor) and isinstance(b, torch.Tensor) and a.dtype == b.dtype:
         return a.dtype
-    a, b = (each if isinstance(each, bool | int | float | complex) else _constant(each) for each in (a, b))
-    a, b = (each.new_empty((0,) * min(each.ndim, 1)) if torch.is_tensor(each) else each for each in (a, b))
+    a, b = (
+        each if isinstance(each, bool | int | float | complex) else _constant(each)
+        for each in (a, b)
+    )
+    a, b = (
+        each.new_empty((0,) * min(each.ndim, 1)) if torch.is_tensor(each) else each
+        for each in (a, b)
+    )
     return torch.where(torch.tensor(True, device="cpu"), a, b).dtype
 
 
@@ -88,7 +104,7 @@ def _work_type(dtype: torch.dtype) -> torch.dtype:
 
 
 def destination(function: str, dst: Any, src: Any, op: str) -> tuple[torch.Tensor, torch.Tensor]:
-    """`dst` in the type of the result, and `src` in one that it can take, but never a narrower one."""
+    """`dst` in the type of the result, and `src` in one that it can take, never narrowed."""
     dtype = result_type(tensor(function, dst), src)
     if not isinstance(src, torch.Tensor):
         src = _constant(src, dtype if op == "copy" else _work_type(dtype))
@@ -117,7 +133,9 @@ def terms(
             )
         dtype = torch.promote_types(dtype, as_given.dtype)
         if isinstance(factors, list | tuple) and as_given.is_floating_point():
-            as_given = _constant(factors, _work_type(dtype) if x.is_floating_point() else torch.float64)
+            as_given = _constant(
+                factors, _work_type(dtype) if x.is_floating_point() else torch.float64
+            )
         factors = expanded(f"{function}: {name}", as_given, (*x.shape[:own], count))
     if not (dtype.is_floating_point or dtype.is_complex or op in ("max", "min")):
         dtype = torch.int64 if op == "sum" else torch.get_default_dtype()

@@ -20,7 +20,9 @@ is_transforming = torch._C._are_functorch_transforms_active
 is_grad_enabled = torch.is_grad_enabled
 increment_version = torch.autograd.graph.increment_version
 
-_FILE = {"darwin": "libtorch_cpu.dylib", "win32": "torch_cpu.dll"}.get(sys.platform, "libtorch_cpu.so")
+_FILE = {"darwin": "libtorch_cpu.dylib", "win32": "torch_cpu.dll"}.get(
+    sys.platform, "libtorch_cpu.so"
+)
 _LIBRARY = ctypes.CDLL(str(Path(torch.__file__).with_name("lib") / _FILE))
 
 

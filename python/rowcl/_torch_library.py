@@ -114,7 +114,9 @@ class Operator:
 
     def again(self, given: Any, **changes: Any) -> Any:
         """Calls it on the arguments of that name."""
-        return self(*[changes[name] if name in changes else getattr(given, name) for name in self.names])
+        return self(
+            *[changes[name] if name in changes else getattr(given, name) for name in self.names]
+        )
 
     def _function(self, **methods: Rule) -> Any:
         static = {name: staticmethod(each) for name, each in methods.items()}
@@ -158,7 +160,9 @@ class Operator:
         # Where only a shape matters, the memory is free to go and its values to change.
         for place in self.tensors:
             name, tensor = self.Given._fields[place], plain[place]
-            is_kept = tensor is None or name in needed or not (name in self.data or name == "result")
+            is_kept = (
+                tensor is None or name in needed or not (name in self.data or name == "result")
+            )
             kept.append(tensor if is_kept else None)
             plain[place] = None if is_kept or name == "result" else (tensor.shape, tensor.dtype)
         ctx.plain, ctx.context = plain, inputs[-1] and _contexts.get(inputs[-1])

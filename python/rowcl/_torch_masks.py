@@ -41,7 +41,11 @@ flatnonzero = Operator(
 
 def _select(v: Any) -> Any:
     selected = _rowcl.masked_select(v.x, v.mask, ctx=context(v.ctx))
-    return selected if v.size is None else torch.nn.functional.pad(selected, (0, v.size - len(selected)))
+    return (
+        selected
+        if v.size is None
+        else torch.nn.functional.pad(selected, (0, v.size - len(selected)))
+    )
 
 
 # With a size, zeros follow the selection up to that. So each of these two is the other's transpose.
@@ -65,7 +69,9 @@ def _scatter_backward(given: Any, grad: torch.Tensor, needs: list[str]) -> dict[
 masked_scatter: Operator = Operator(
     "masked_scatter",
     "Tensor dst, Tensor mask, Tensor src",
-    run=lambda v: _rowcl.masked_scatter(fresh(v.dst.dtype, v.dst), v.mask, v.src, ctx=context(v.ctx)),
+    run=lambda v: _rowcl.masked_scatter(
+        fresh(v.dst.dtype, v.dst), v.mask, v.src, ctx=context(v.ctx)
+    ),
     fake=lambda v: v.dst.new_empty(v.dst.shape),
     data=("dst", "src"),
     backward=_scatter_backward,

@@ -62,7 +62,7 @@ def _scatter(
     outline: Callable[[Any], tuple[tuple[int, ...], tuple[int, ...]]],
     data: tuple[str, ...],
 ) -> Operator:
-    """`gather` is its transpose. `outline` gives the least shapes that tell places and terms apart."""
+    """`gather` is its transpose. `outline` gives the least shapes of its places and terms."""
 
     def parts(given: Any) -> tuple[torch.Tensor, torch.Tensor, Any]:
         """Where the result follows `dst`, which terms of `src` count, and what divides them."""
@@ -76,7 +76,11 @@ def _scatter(
 
         if given.op == "mean":
             counts = scatter(0, torch.ones_like(places), "add")
-            return counts == 0, torch.tensor(True, device="cpu"), gather(given, counts, 1).clamp(min=1)
+            return (
+                counts == 0,
+                torch.tensor(True, device="cpu"),
+                gather(given, counts, 1).clamp(min=1),
+            )
         if given.op == "copy":
             winners = scatter(count, places, "copy")
             return winners == count, gather(given, winners, 1) == places, 1
@@ -129,7 +133,14 @@ scatter_rows = _scatter(
     "scatter_rows",
     ", float alpha, str negative",
     lambda v: _rowcl.scatter_rows(
-        fresh(v.dst.dtype, v.dst), v.index, v.src, axis=v.axis, op=v.op, alpha=v.alpha, negative=v.negative, ctx=context(v.ctx)
+        fresh(v.dst.dtype, v.dst),
+        v.index,
+        v.src,
+        axis=v.axis,
+        op=v.op,
+        alpha=v.alpha,
+        negative=v.negative,
+        ctx=context(v.ctx),
     ),
     lambda v, table, alpha: gather_rows(
         table, v.index, alpha, "zero" if v.negative == "skip" else v.negative, v.axis, v.ctx
@@ -141,7 +152,9 @@ scatter_rows = _scatter(
 put_along_axis = _scatter(
     "put_along_axis",
     "",
-    lambda v: _rowcl.put_along_axis(fresh(v.dst.dtype, v.dst), v.index, v.src, v.axis, op=v.op, ctx=context(v.ctx)),
+    lambda v: _rowcl.put_along_axis(
+        fresh(v.dst.dtype, v.dst), v.index, v.src, v.axis, op=v.op, ctx=context(v.ctx)
+    ),
     lambda v, table, _: take_along_axis.again(v, x=table),
     lambda v: (v.dst.shape, v.index.shape),
     ("dst", "index", "src"),

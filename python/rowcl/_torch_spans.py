@@ -65,7 +65,9 @@ def _family(name: str, schema: str, run: Any, run_gradient: Any, spans: Any) -> 
         name,
         f"Tensor x, {schema}, Tensor? factors, str op, Scalar? empty, ScalarType dtype",
         run=run,
-        fake=lambda v: v.x.new_empty((*v.x.shape[: v.axis], *spans(v), *v.x.shape[v.axis + 1 :]), dtype=v.dtype),
+        fake=lambda v: v.x.new_empty(
+            (*v.x.shape[: v.axis], *spans(v), *v.x.shape[v.axis + 1 :]), dtype=v.dtype
+        ),
         data=("x", "factors"),
         reads=_reads,
         backward=forward_backward,
@@ -92,17 +94,42 @@ span_reduce = _family(
     "span_reduce",
     "Tensor starts, Tensor ends, Tensor? index",
     lambda v: _rowcl.span_reduce(
-        v.x, v.starts, v.ends, v.op, axis=v.axis, index=v.index, empty=v.empty, out=fresh(v.dtype), ctx=context(v.ctx), **_factors(v)
+        v.x,
+        v.starts,
+        v.ends,
+        v.op,
+        axis=v.axis,
+        index=v.index,
+        empty=v.empty,
+        out=fresh(v.dtype),
+        ctx=context(v.ctx),
+        **_factors(v),
     ),
     lambda v: _rowcl.span_reduce_grad(
-        v.grad, v.x, v.starts, v.ends, v.op, axis=v.axis, index=v.index, ctx=context(v.ctx), **_factors(v), **{"_only": v.of}
+        v.grad,
+        v.x,
+        v.starts,
+        v.ends,
+        v.op,
+        axis=v.axis,
+        index=v.index,
+        ctx=context(v.ctx),
+        **_factors(v),
+        **{"_only": v.of},
     ),
     lambda v: v.starts.shape[-1:],
 )
 
 
 def _all_spans_settings(v: Any) -> dict[str, Any]:
-    return {"axis": v.axis, "min_width": v.min_width, "layout": v.layout, "lengths": v.lengths, "scores": v.factors, "ctx": context(v.ctx)}
+    return {
+        "axis": v.axis,
+        "min_width": v.min_width,
+        "layout": v.layout,
+        "lengths": v.lengths,
+        "scores": v.factors,
+        "ctx": context(v.ctx),
+    }
 
 
 def _all_spans_axes(v: Any) -> tuple[int, ...]:
@@ -116,8 +143,12 @@ def _all_spans_axes(v: Any) -> tuple[int, ...]:
 all_spans = _family(
     "all_spans",
     "int max_width, int min_width, str layout, Tensor? lengths",
-    lambda v: _rowcl.all_spans(v.x, v.max_width, v.op, empty=v.empty, out=fresh(v.dtype), **_all_spans_settings(v)),
-    lambda v: _rowcl.all_spans_grad(v.grad, v.x, v.max_width, v.op, **_all_spans_settings(v), **{"_only": v.of}),
+    lambda v: _rowcl.all_spans(
+        v.x, v.max_width, v.op, empty=v.empty, out=fresh(v.dtype), **_all_spans_settings(v)
+    ),
+    lambda v: _rowcl.all_spans_grad(
+        v.grad, v.x, v.max_width, v.op, **_all_spans_settings(v), **{"_only": v.of}
+    ),
     _all_spans_axes,
 )
 
@@ -135,7 +166,9 @@ _span_softmax_grad = Operator(
 span_softmax = Operator(
     "span_softmax",
     "Tensor x, Tensor starts, Tensor ends, ScalarType dtype",
-    run=lambda v: _rowcl.span_softmax(v.x, v.starts, v.ends, axis=v.axis, out=fresh(v.dtype), ctx=context(v.ctx)),
+    run=lambda v: _rowcl.span_softmax(
+        v.x, v.starts, v.ends, axis=v.axis, out=fresh(v.dtype), ctx=context(v.ctx)
+    ),
     fake=lambda v: v.x.new_empty(v.x.shape, dtype=v.dtype),
     data=("x",),
     reads=lambda _: ["result"],

@@ -15,8 +15,18 @@ from ._rowcl import Context
 from ._torch_library import number_of
 
 __all__ = [
-    "all_spans", "compress", "gather_rows", "masked_scatter", "masked_select", "put_along_axis", "scatter_rows",
-    "span_reduce", "span_softmax", "take_along_axis", "top_k", "where",
+    "all_spans",
+    "compress",
+    "gather_rows",
+    "masked_scatter",
+    "masked_select",
+    "put_along_axis",
+    "scatter_rows",
+    "span_reduce",
+    "span_softmax",
+    "take_along_axis",
+    "top_k",
+    "where",
 ]
 
 
@@ -24,16 +34,22 @@ def where(cond: Any, a: Any, b: Any, *, ctx: Context | None = None) -> torch.Ten
     """`rowcl.where`."""
     dtype = _given.result_type(a, b)
     a, b = (torch.as_tensor(each, dtype=dtype, device="cpu") for each in (a, b))
-    return _torch_masks.where(*_given.broadcast("where", _given.mask(cond), a, b), 0, number_of(ctx))
+    return _torch_masks.where(
+        *_given.broadcast("where", _given.mask(cond), a, b), 0, number_of(ctx)
+    )
 
 
 def masked_select(x: torch.Tensor, mask: Any, *, ctx: Context | None = None) -> torch.Tensor:
     """`rowcl.masked_select`."""
-    x, mask = _given.broadcast("masked_select", _given.tensor("masked_select", x), _given.mask(mask))
+    x, mask = _given.broadcast(
+        "masked_select", _given.tensor("masked_select", x), _given.mask(mask)
+    )
     return _torch_masks.masked_select(x, mask, None, 0, number_of(ctx))
 
 
-def masked_scatter(dst: torch.Tensor, mask: Any, src: Any, *, ctx: Context | None = None) -> torch.Tensor:
+def masked_scatter(
+    dst: torch.Tensor, mask: Any, src: Any, *, ctx: Context | None = None
+) -> torch.Tensor:
     """`rowcl.masked_scatter` into a copy of `dst`."""
     dst, src = _given.destination("masked_scatter", dst, src, "copy")
     mask = _given.expanded("masked_scatter: mask", _given.mask(mask), dst.shape)
@@ -44,46 +60,83 @@ def compress(mask: Any, x: torch.Tensor, axis: int, *, ctx: Context | None = Non
     """`rowcl.compress`."""
     mask, axis = _given.mask(mask), _given.axis("compress", x, axis)
     if mask.shape != (x.shape[axis],):
-        raise BadValueError(f"compress: mask has shape {tuple(mask.shape)}; it must be ({x.shape[axis]},)")
+        raise BadValueError(
+            f"compress: mask has shape {tuple(mask.shape)}; it must be ({x.shape[axis]},)"
+        )
     index = _torch_masks.flatnonzero(mask, 0, number_of(ctx))
     return _torch_rows.gather_rows(x, index, 1, "error", axis, number_of(ctx))
 
 
 def gather_rows(
-    src: torch.Tensor, index: Any, *, axis: int = 0, alpha: float = 1, negative: str = "error", ctx: Context | None = None
+    src: torch.Tensor,
+    index: Any,
+    *,
+    axis: int = 0,
+    alpha: float = 1,
+    negative: str = "error",
+    ctx: Context | None = None,
 ) -> torch.Tensor:
     """`rowcl.gather_rows`. The gradients of duplicate indexes add up in a fixed order."""
     axis = _given.axis("gather_rows", src, axis)
-    return _torch_rows.gather_rows(src, _given.indexes(index), _given.number(alpha), negative, axis, number_of(ctx))
+    return _torch_rows.gather_rows(
+        src, _given.indexes(index), _given.number(alpha), negative, axis, number_of(ctx)
+    )
 
 
 def scatter_rows(
-    dst: torch.Tensor, index: Any, src: Any, *, axis: int = 0, op: str = "copy", alpha: float = 1, negative: str = "error", ctx: Context | None = None
+    dst: torch.Tensor,
+    index: Any,
+    src: Any,
+    *,
+    axis: int = 0,
+    op: str = "copy",
+    alpha: float = 1,
+    negative: str = "error",
+    ctx: Context | None = None,
 ) -> torch.Tensor:
     """`rowcl.scatter_rows` into a copy of `dst`. Of equal extremes the first takes the gradient."""
-    axis, index, op = _given.axis("scatter_rows", dst, axis), _given.indexes(index), "add" if op == "sum" else op
+    axis, index, op = (
+        _given.axis("scatter_rows", dst, axis),
+        _given.indexes(index),
+        "add" if op == "sum" else op,
+    )
     dst, src = _given.destination("scatter_rows", dst, src, op)
     src = _given.expanded("scatter_rows: src", src, _torch_rows.gathered_shape(dst, index, axis))
-    return _torch_rows.scatter_rows(dst, index, src, op, _given.number(alpha), negative, axis, number_of(ctx))
+    return _torch_rows.scatter_rows(
+        dst, index, src, op, _given.number(alpha), negative, axis, number_of(ctx)
+    )
 
 
-def take_along_axis(x: torch.Tensor, index: Any, axis: int, *, ctx: Context | None = None) -> torch.Tensor:
+def take_along_axis(
+    x: torch.Tensor, index: Any, axis: int, *, ctx: Context | None = None
+) -> torch.Tensor:
     """`rowcl.take_along_axis`."""
     index, axis = _given.along("take_along_axis", x, index, axis)
     return _torch_rows.take_along_axis(x, index, axis, number_of(ctx))
 
 
 def put_along_axis(
-    dst: torch.Tensor, index: Any, src: Any, axis: int, *, op: str = "copy", ctx: Context | None = None
+    dst: torch.Tensor,
+    index: Any,
+    src: Any,
+    axis: int,
+    *,
+    op: str = "copy",
+    ctx: Context | None = None,
 ) -> torch.Tensor:
     """`rowcl.put_along_axis` into a copy of `dst`, with the gradients of `scatter_rows`."""
-    (index, axis), op = _given.along("put_along_axis", dst, index, axis), "add" if op == "sum" else op
+    (index, axis), op = (
+        _given.along("put_along_axis", dst, index, axis),
+        "add" if op == "sum" else op,
+    )
     dst, src = _given.destination("put_along_axis", dst, src, op)
     src = _given.expanded("put_along_axis: src", src, index.shape)
     return _torch_rows.put_along_axis(dst, index, src, op, axis, number_of(ctx))
 
 
-def top_k(x: torch.Tensor, k: int, *, largest: bool = True, ctx: Context | None = None) -> tuple[torch.Tensor, torch.Tensor]:
+def top_k(
+    x: torch.Tensor, k: int, *, largest: bool = True, ctx: Context | None = None
+) -> tuple[torch.Tensor, torch.Tensor]:
     """`rowcl.top_k`. The values have a gradient."""
     axis = _given.axis("top_k", x, -1)
     index = _torch_rows.top_k_index(x.detach(), k, largest, 0, number_of(ctx))
@@ -91,23 +144,45 @@ def top_k(x: torch.Tensor, k: int, *, largest: bool = True, ctx: Context | None 
 
 
 def span_reduce(
-    x: torch.Tensor, starts: Any, ends: Any, op: str = "sum", *, axis: int | None = None, index: Any = None,
-    weights: Any = None, scores: Any = None, empty: float | None = None, ctx: Context | None = None
+    x: torch.Tensor,
+    starts: Any,
+    ends: Any,
+    op: str = "sum",
+    *,
+    axis: int | None = None,
+    index: Any = None,
+    weights: Any = None,
+    scores: Any = None,
+    empty: float | None = None,
+    ctx: Context | None = None,
 ) -> torch.Tensor:
     """`rowcl.span_reduce`. For max and min the lowest winning row takes the gradient."""
     starts, ends, index = _given.indexes(starts), _given.indexes(ends), _given.indexes(index)
     factors, op, dtype, axis = _given.terms("span_reduce", x, op, axis, index, weights, scores)
-    return _torch_spans.span_reduce(x, starts, ends, index, factors, op, _given.number(empty), dtype, axis, number_of(ctx))
+    return _torch_spans.span_reduce(
+        x, starts, ends, index, factors, op, _given.number(empty), dtype, axis, number_of(ctx)
+    )
 
 
 def all_spans(
-    x: torch.Tensor, max_width: int, op: str = "sum", *, axis: int | None = None, min_width: int = 1, layout: str = "packed",
-    lengths: Any = None, scores: Any = None, empty: float | None = None, ctx: Context | None = None
+    x: torch.Tensor,
+    max_width: int,
+    op: str = "sum",
+    *,
+    axis: int | None = None,
+    min_width: int = 1,
+    layout: str = "packed",
+    lengths: Any = None,
+    scores: Any = None,
+    empty: float | None = None,
+    ctx: Context | None = None,
 ) -> torch.Tensor:
     """`rowcl.all_spans`. For max and min the lowest winning row takes the gradient."""
     factors, op, dtype, axis = _given.terms("all_spans", x, op, axis, None, None, scores)
     spans = max_width, min_width, layout, _given.indexes(lengths)
-    return _torch_spans.all_spans(x, *spans, factors, op, _given.number(empty), dtype, axis, number_of(ctx))
+    return _torch_spans.all_spans(
+        x, *spans, factors, op, _given.number(empty), dtype, axis, number_of(ctx)
+    )
 
 
 def span_softmax(
@@ -115,4 +190,6 @@ def span_softmax(
 ) -> torch.Tensor:
     """`rowcl.span_softmax`."""
     _, _, dtype, axis = _given.terms("span_softmax", x, "mean", axis, None, None, None)
-    return _torch_spans.span_softmax(x, _given.indexes(starts), _given.indexes(ends), dtype, axis, number_of(ctx))
+    return _torch_spans.span_softmax(
+        x, _given.indexes(starts), _given.indexes(ends), dtype, axis, number_of(ctx)
+    )

@@ -36,7 +36,9 @@ def test_lists_and_numbers_take_the_work_type(ctx):
 
 def test_the_gradient_of_scores_stays_wide_until_the_end(ctx):
     x, upstream = np.float16([[2], [2.0078]]).repeat(2048, 1), np.full((1, 2048), 20, np.float16)
-    _, of_scores = rowcl.span_reduce_grad(upstream, x, [0], [2], "mean", scores=np.float16([0, 0]), ctx=ctx)
+    _, of_scores = rowcl.span_reduce_grad(
+        upstream, x, [0], [2], "mean", scores=np.float16([0, 0]), ctx=ctx
+    )
     assert_array_equal(of_scores, np.float16([-80, 80]), strict=True)
 
 
@@ -44,10 +46,13 @@ def test_the_gradient_of_scores_stays_wide_until_the_end(ctx):
     ("text", "call"),
     [
         ("f64.*i32", lambda: rowcl.span_reduce([0.5], [0], [1], out=np.int32([0]))),
-        ("f32.*i64", lambda: rowcl.span_reduce([1], [0], [1], weights=np.ones(1, "f4"), out=np.int64([0]))),
+        (
+            "f32.*i64",
+            lambda: rowcl.span_reduce([1], [0], [1], weights=np.ones(1, "f4"), out=np.int64([0])),
+        ),
         ("i64.*u8", lambda: rowcl.copy_rows(np.uint8([0]), np.int64([1]))),
         ("f64.*i16", lambda: rowcl.copy_rows(np.int16([0]), 1, alpha=0.5)),
-        ("c128.*f64", lambda: rowcl.gather_rows([1j], [0], out=np.zeros(1))),
+        ("c128.*f64", lambda: rowcl.gather_rows(np.array([1j]), [0], out=np.zeros(1))),
         ("u64.*i64", lambda: rowcl.scatter_rows(np.int64([0]), [0], np.uint64([1]), op="max")),
     ],
 )
@@ -59,7 +64,10 @@ def test_a_conversion_that_makes_no_sense_names_both_types(text, call):
 def every_result(hold, dtype, ctx):
     """Of each operation, with all its inputs and outputs in one form."""
     x, index = hold((np.arange(1, 121).reshape(6, 20) % 7).astype(dtype)), hold(np.int32([5, 0, 5]))
-    spans, mask = [hold(np.int64(each)) for each in ([0, 3], [3, 6])], hold(np.float32([0, 2, 0, 1, 1, 0]))
+    spans, mask = (
+        [hold(np.int64(each)) for each in ([0, 3], [3, 6])],
+        hold(np.float32([0, 2, 0, 1, 1, 0])),
+    )
     along, p = hold(np.int16(np.arange(12).reshape(6, 2))), x[0]
 
     def room(*shape, dtype=dtype):
@@ -85,7 +93,9 @@ def every_result(hold, dtype, ctx):
     yield rowcl.choice(20, 4, False, p, seed=1, out=room(4, dtype="i8"), **on)
     yield rowcl.Sampler(p, **on).draw(4, seed=1, out=room(4, dtype="i4"))
     yield rowcl.span_choice(*spans, 2, p=p, seed=1, out=room(2, 2, dtype="i8"), **on)
-    yield rowcl.sample_logits(x[:3], top_k=index, top_p=mask[3], seed=index, out=room(3, dtype="i8"), **on)
+    yield rowcl.sample_logits(
+        x[:3], top_k=index, top_p=mask[3], seed=index, out=room(3, dtype="i8"), **on
+    )
     for op in "sum", "max":
         yield rowcl.span_reduce(x, *spans, op, out=room(2, 20), **on)
         yield rowcl.all_spans(x, 2, op, lengths=index[0], out=room(11, 20), **on)
@@ -99,7 +109,9 @@ def every_result(hold, dtype, ctx):
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("dtype", ["i2", "u8", "f2", "f4", "f8", "c8"])
 def test_the_form_of_an_array_changes_no_result(ctx, form, dtype):
-    for ours, wanted in zip(every_result(FORMS[form], dtype, ctx), every_result(np.copy, dtype, None), strict=True):
+    for ours, wanted in zip(
+        every_result(FORMS[form], dtype, ctx), every_result(np.copy, dtype, None), strict=True
+    ):
         assert_array_equal(ours, wanted)
 
 
@@ -154,7 +166,9 @@ def test_five_rows_of_a_huge_table_are_all_that_is_touched():
     assert run.returncode == 0, run.stderr
 
 
-@pytest.mark.parametrize("function", ["span_reduce", "all_spans", "span_reduce_grad", "permutation"])
+@pytest.mark.parametrize(
+    "function", ["span_reduce", "all_spans", "span_reduce_grad", "permutation"]
+)
 def test_an_error_names_the_function_that_was_called(function):
     x = np.ones(3)
     arguments, named = {

@@ -23,7 +23,7 @@ pub struct rowcl_array {
     pub buffer: *mut rowcl_buffer,
     /// From `host`, or from the start of `buffer`, to the element at index zero.
     pub byte_offset: i64,
-    /// `ROWCL_BOOL` to `ROWCL_C128`.
+    /// `ROWCL_BOOL` to `ROWCL_C128`, or `ROWCL_OPAQUE` plus a size.
     pub dtype: u32,
     /// 0 (a scalar) to `ROWCL_MAX_RANK`.
     pub rank: u32,

@@ -8,8 +8,8 @@ use crate::ops::mask::{choose, compact};
 
 /// out = cond ? a : b, bit for bit.
 ///
-/// `cond` is bool, i8 or u8; `a`, `b` and `out` have any one type. All three inputs broadcast to
-/// `out`'s shape by NumPy's rules. A mask of rows is (N, 1), and then only the chosen row is read.
+/// All three inputs broadcast to `out`'s shape by NumPy's rules.
+/// A mask of rows is (N, 1), and then only the chosen row is read.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rowcl_where(
     ctx: Option<&rowcl_context>,
@@ -41,7 +41,7 @@ pub unsafe extern "C" fn rowcl_assign_where(
 
 /// Fills the selected elements of `dst` from the front of `src`, both in row-major order.
 ///
-/// `mask` broadcasts to `dst`'s shape. `src` has `dst`'s type and any shape; too few elements in it
+/// `mask` broadcasts to `dst`'s shape. `src` has any shape; too few elements in it
 /// is `ROWCL_ERROR_VALUE`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rowcl_masked_scatter(
@@ -58,7 +58,7 @@ pub unsafe extern "C" fn rowcl_masked_scatter(
 
 /// Packs the selected elements of `x` into the front of `out`, in row-major order.
 ///
-/// `x` and `mask` broadcast together. `out` is (capacity,), of `x`'s type; NULL only counts.
+/// `x` and `mask` broadcast together. `out` is (capacity,); NULL only counts.
 /// `count` is one i32 or i64, on the host or the device, or NULL. Too small a capacity is
 /// `ROWCL_ERROR_CAPACITY`: `out` is untouched, and `count` gets the size needed.
 #[unsafe(no_mangle)]
@@ -93,7 +93,7 @@ pub unsafe extern "C" fn rowcl_flatnonzero(
 
 /// Packs the slices of `x` along `axis` at which `mask` is true into the front of `out`.
 ///
-/// `mask` is (n,), as long as that axis. `out` has `x`'s type and shape, with its capacity on that
+/// `mask` is (n,), as long as that axis. `out` has `x`'s shape, with its capacity on that
 /// axis. It and `count`, which counts slices, work as in `rowcl_masked_select`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rowcl_compress(

@@ -18,12 +18,12 @@ use crate::ops::span::terms::Pooling;
 
 /// `rowcl_span_reduce` on terms that are picked or weighted. Each of these three may be NULL:
 ///
-/// - `index` is (terms,), of i32 or i64. Term j is then row index[j] of `x`, and spans and `winners`
+/// - `index` is (terms,). Term j is then row index[j] of `x`, and spans and `winners`
 ///   count positions in `index`. The bits are those of a gather and then a reduction.
 /// - `weights`, for a sum, multiply the terms.
 /// - `scores`, for a mean, weight the terms by their softmax within each span.
 ///
-/// Weights and scores are (..., terms), of `x`'s type, and broadcast to the batch.
+/// Weights and scores are (..., terms), and broadcast to the batch.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rowcl_span_pool(
     ctx: Option<&rowcl_context>,
@@ -117,8 +117,8 @@ pub unsafe extern "C" fn rowcl_all_spans_pool_grad(
 
 /// Writes the softmax of each feature of `x` within each span to `out`, and 0 to all other rows.
 ///
-/// `x`, `starts` and `ends` are as in `rowcl_span_reduce`, and `x` is of floats. `out` is shaped like
-/// it. Each start must be at most its end, and each end at most the next start; else the call is
+/// `x`, `starts` and `ends` are as in `rowcl_span_reduce`. `out` has floats in the shape of
+/// `x`. Each start must be at most its end, and each end at most the next start; else the call is
 /// `ROWCL_ERROR_VALUE`. Of the options only the axis counts.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rowcl_span_softmax(

@@ -29,8 +29,8 @@ pub const ROWCL_NEGATIVE_SKIP: u32 = 2;
 /// It gives a row of zeros in a gather that copies, and is left out elsewhere.
 pub const ROWCL_NEGATIVE_ZERO: u32 = 3;
 
-/// A copy with alpha = 1 moves any type, bit for bit. All else is arithmetic, on f16, bf16, f32,
-/// f64, i32 or i64.
+/// A copy with alpha = 1 moves any type, bit for bit. All else is arithmetic, on real types;
+/// complex ones can only be added.
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub struct rowcl_row_options {
@@ -94,7 +94,7 @@ pub unsafe extern "C" fn rowcl_row_options_init(options: *mut rowcl_row_options,
 
 /// out[i] op= alpha * src[index[i]], with op copy, add or mul.
 ///
-/// `index` is i32 or i64, of any rank. `out` has the type and the shape of `src`, with the shape of
+/// `index` has any rank. `out` has the shape of `src`, with the shape of
 /// `index` in place of the options' axis.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rowcl_gather_rows(
@@ -152,8 +152,8 @@ pub unsafe extern "C" fn rowcl_copy_rows(
 
 /// Picks single elements of `x` along `axis`, as NumPy's function of this name does.
 ///
-/// `index`, of i32 or i64, has `x`'s rank, and they broadcast on every other axis. `out` has the
-/// shape that this gives, and `x`'s type. Negative indexes and axes count from the end.
+/// `index` has `x`'s rank, and they broadcast on every other axis. `out` has the
+/// shape that this gives. Negative indexes and axes count from the end.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rowcl_take_along_axis(
     ctx: Option<&rowcl_context>,
@@ -226,7 +226,7 @@ impl rowcl_row_plan {
 
 /// Plans gathers and scatters on `matrix_count` matrices with `row_counts` rows. Always waits.
 ///
-/// `index` is i32 or i64: (n,) rows of one matrix, or (n, 2) pairs of matrix and row. A pair is
+/// `index` is (n,) rows of one matrix, or (n, 2) pairs of matrix and row. A pair is
 /// negative if either half is. `negative` is a `ROWCL_NEGATIVE_*`; pairs do not wrap.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rowcl_row_plan_create(

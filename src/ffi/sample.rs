@@ -63,8 +63,8 @@ pub unsafe extern "C" fn rowcl_sample_options_init(options: *mut rowcl_sample_op
 
 /// Fills `out`, (size,) or (rows, size) of i32 or i64, with draws from [0, n).
 ///
-/// `replace` is 0 or 1. `p` is NULL for equal chances, or weights in any scale: (n,) or (rows, n)
-/// of f16, bf16, f32 or f64. A negative, NaN or infinite weight, a row of zeros, and without
+/// `replace` is 0 or 1. `p` is NULL for equal chances, or weights in any scale: (n,) or (rows, n).
+/// A negative, NaN or infinite weight, a row of zeros, and without
 /// replacement a window that passes n or the positive weights, are `ROWCL_ERROR_VALUE`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rowcl_choice(
@@ -100,7 +100,7 @@ pub unsafe extern "C" fn rowcl_permutation(
 
 /// Fills row i of `out`, (spans, size) of i32 or i64, with positions from [starts[i], ends[i]).
 ///
-/// `starts` and `ends` are (spans,), of i32 or i64. `p` is NULL, or (length,) with a weight for each
+/// `starts` and `ends` are (spans,). `p` is NULL, or (length,) with a weight for each
 /// position; only those inside a span are read. Row i is `starts[i]` plus row i of `rowcl_choice` on
 /// that span, and -1 where the span or its positive weights run out.
 #[unsafe(no_mangle)]
@@ -146,10 +146,10 @@ pub unsafe extern "C" fn rowcl_top_k(
 /// All that follows `out` may be NULL, and broadcasts to the rows. Each filter applies to what the
 /// last has left:
 /// - `allowed`, (..., ceil(n / 32)) of i32 or u32, has a bit for each token, lowest first.
-/// - `temperature` is f32. 0 gives the arg-max. Default 1.
-/// - `top_k` is i32 or i64. 0, the default, keeps all.
-/// - `top_p`, f32, keeps the fewest likeliest tokens whose share reaches it. Default 1.
-/// - `min_p`, f32, keeps those at least this fraction as likely as the likeliest. Default 0.
+/// - `temperature`: 0 gives the arg-max. Default 1.
+/// - `top_k`: 0, the default, keeps all.
+/// - `top_p` keeps the fewest likeliest tokens whose share reaches it. Default 1.
+/// - `min_p` keeps those at least this fraction as likely as the likeliest. Default 0.
 ///
 /// `seeds` and `starts` (u64, i64 or i32) replace the options' seed and start. With `seeds` a row's
 /// number does not enter its draw, which is then the same in any batch. A bad setting, an allowed NaN

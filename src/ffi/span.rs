@@ -128,9 +128,9 @@ pub unsafe extern "C" fn rowcl_all_spans_options_init(
 
 /// Reduces rows [starts[i], ends[i]) of `x` into row i of `out`.
 ///
-/// `x` is (..., length, features) or (length,), of f16, bf16, f32, f64, i32 or i64, and `out` has
-/// spans in place of length. `starts` and `ends` are (spans,) or (..., spans), of i32 or i64.
-/// A span with start >= end gives the element at `empty`, which has `x`'s type; NULL gives zero, but
+/// `x` is (..., length, features) or (length,), of a real type, and `out` has spans in place of
+/// length. `starts` and `ends` are (spans,) or (..., spans).
+/// A span with start >= end gives the element at `empty`, of `out`'s type; NULL gives zero, but
 /// the type's lowest value for max and logsumexp, and its highest for min. Any other span must lie in
 /// the sequence, and a negative end needs a negative start. For max and min, `index` (i32 or
 /// i64, shaped like `out`, or NULL) gets the lowest winning row, and -1 for an empty span.
@@ -155,7 +155,7 @@ pub unsafe extern "C" fn rowcl_span_reduce(
 
 /// Writes the gradient with respect to `x` to `out`, given `grad` for `rowcl_span_reduce`'s result.
 ///
-/// `out` has `x`'s shape and type. Sum and mean do not read `x`, so there it may be NULL.
+/// `out` has `x`'s shape. Sum and mean do not read `x`, so there it may be NULL.
 /// Of the options only op and axis may differ from their defaults.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rowcl_span_reduce_grad(
@@ -178,7 +178,7 @@ pub unsafe extern "C" fn rowcl_span_reduce_grad(
 /// Reduces every span of `x` from the options' `min_width` to `max_width` rows.
 ///
 /// `x` and `empty` are as in `rowcl_span_reduce`, and the layout gives `out`'s shape. `lengths` is
-/// NULL, or (...) of i32 or i64 from 0 to length. A span that passes its sequence's end is empty.
+/// NULL, or (...), from 0 to length. A span that passes its sequence's end is empty.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rowcl_all_spans(
     ctx: Option<&rowcl_context>,

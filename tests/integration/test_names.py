@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose
 
 import rowcl
-from helpers import ROOT
+from helpers import ROOT, python
 
 PAGE = (ROOT / "docs/names.md").read_text()
 ARRAYS = PAGE.split("```python\n")[1].split("```")[0]
@@ -33,3 +33,8 @@ def test_the_calls_of_a_row_give_the_same_result(row):
     *of_numpy, of_torch, ours = row
     for theirs in [*map(result, of_numpy), result(of_torch, torch.from_numpy)]:
         assert_allclose(result(ours), theirs, rtol=1e-12, strict=True)
+
+
+def test_the_stubs_are_those_of_the_extension():
+    run = python("-m", "mypy.stubtest", "rowcl._rowcl", "--mypy-config-file", "pyproject.toml")
+    assert run.returncode == 0, run.stdout + run.stderr

@@ -204,7 +204,12 @@ def test_the_selections_agree_with_pytorch():
         (rt.compress(BAG > 1, x, -2), x[:, BAG > 1]),
     ):
         assert_close(ours, theirs)
-        assert_close(*(torch.autograd.grad(each.sin().sum(), (x, y), materialize_grads=True) for each in (ours, theirs)))
+        assert_close(
+            *(
+                torch.autograd.grad(each.sin().sum(), (x, y), materialize_grads=True)
+                for each in (ours, theirs)
+            )
+        )
 
 
 def test_no_input_is_narrowed():

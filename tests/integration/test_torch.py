@@ -46,10 +46,13 @@ def test_span_gradients_agree_with_finite_differences(ctx, op):
     x = leaf(2, 5, 2, dtype=torch.float64)
     starts, ends = [[0, 3, 2], [1, 1, 4]], [[5, 3, 4], [2, 5, 5]]
     assert torch.autograd.gradcheck(
-        lambda x: rowcl.torch.span_reduce(x, starts, ends, op, ctx=ctx), x
+        lambda x: rowcl.torch.span_reduce(x, starts, ends, op, empty=0, ctx=ctx), x
     )
     assert torch.autograd.gradcheck(
-        lambda x: rowcl.torch.all_spans(x, 3, op, layout="padded", lengths=[5, 3], ctx=ctx), x
+        lambda x: rowcl.torch.all_spans(
+            x, 3, op, layout="padded", lengths=[5, 3], empty=0, ctx=ctx
+        ),
+        x,
     )
 
 
