@@ -45,15 +45,19 @@ def step_job(
 
 
 def _lookup(bench: Bench) -> Job:
-    table, weight = parameter(bench, 50, 16), parameter(bench, 16, 16)
+    x, first, second = (
+        bench.theirs(bench.floats(50, 16)),
+        parameter(bench, 16, 16),
+        parameter(bench, 16, 16),
+    )
     index = bench.theirs(bench.random.integers(50, size=8))
     return step_job(
         "step: 8 rows of a 50 x 16 table",
         0.65,
-        [table, weight],
-        lambda: rt.gather_rows(table, index) @ weight,
-        index_select=lambda: table.index_select(0, index) @ weight,
-        embedding=lambda: embedding(index, table) @ weight,
+        [first, second],
+        lambda: rt.gather_rows(x @ first, index) @ second,
+        index_select=lambda: (x @ first).index_select(0, index) @ second,
+        embedding=lambda: embedding(index, x @ first) @ second,
     )
 
 

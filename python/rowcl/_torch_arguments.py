@@ -20,7 +20,7 @@ def tensor(function: str, x: Any) -> torch.Tensor:
 
 
 def axis(function: str, x: Any, given: int) -> int:
-    rank = tensor(function, x).ndim
+    rank = (x if isinstance(x, torch.Tensor) else tensor(function, x)).ndim
     if not -rank <= operator.index(given) < rank:
         raise BadValueError(
             f"{function}: axis is {given}, and the tensor has shape {tuple(x.shape)}"
@@ -105,6 +105,8 @@ def _work_type(dtype: torch.dtype) -> torch.dtype:
 
 def destination(function: str, dst: Any, src: Any, op: str) -> tuple[torch.Tensor, torch.Tensor]:
     """`dst` in the type of the result, and `src` in one that it can take, never narrowed."""
+    if isinstance(src, torch.Tensor) and src.dtype == getattr(dst, "dtype", None):
+        return dst, src
     dtype = result_type(tensor(function, dst), src)
     if not isinstance(src, torch.Tensor):
         src = _constant(src, dtype if op == "copy" else _work_type(dtype))

@@ -14,6 +14,11 @@ if not hasattr(torch.Tensor, "__dlpack_c_exchange_api__"):
 
 TENSOR, PARAMETER = torch.Tensor, torch.nn.Parameter
 EXCHANGE = torch.Tensor.__dlpack_c_exchange_api__
+TYPE_NAMES = {
+    each: str(each).removeprefix("torch.")
+    for each in vars(torch).values()
+    if type(each) is torch.dtype
+}
 MODES, FORWARD = vars(torch.utils._python_dispatch), vars(torch.autograd.forward_ad)
 is_tracing = torch._C._is_tracing
 is_transforming = torch._C._are_functorch_transforms_active

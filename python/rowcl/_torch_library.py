@@ -3,14 +3,16 @@
 import collections
 import dataclasses
 import functools
+import itertools
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+from torch.compiler import is_dynamo_compiling
 
 from ._errors import BadValueError
-from ._rowcl import Context, Fresh, torch_route
+from ._rowcl import Context, torch_route
 
 Rule = Callable[..., Any]
 """Takes the operator's arguments by name, as attributes of its first parameter."""
@@ -20,7 +22,17 @@ _DIRECT, _EAGER = 0, 1
 _library = torch.library.Library("rowcl", "IMPL")  # type: ignore[no-untyped-call]
 
 # An operator takes only tensors and plain values, so it knows a context by its `id`.
-_contexts: weakref.WeakValueDictionary[int, Context] = weakref.WeakValueDictionary()
+_alive: weakref.WeakValueDictionary[int, Context] = weakref.WeakValueDictionary()
+
+
+class _Contexts(dict[int, Context | None]):
+    def __missing__(self, number: int) -> Context:
+        if number not in _alive:
+            raise BadValueError("this graph was made with a ctx that no longer exists")
+        return _alive[number]
+
+
+contexts = _Contexts({0: None})
 
 
 def number_of(ctx: Context | None) -> int:
@@ -31,22 +43,8 @@ def number_of(ctx: Context | None) -> int:
 def _remember(ctx: Context) -> int:
     if not isinstance(ctx, Context):
         raise BadValueError(f"ctx is {ctx!r}; it must be a rowcl.Context")
-    _contexts[id(ctx)] = ctx
+    _alive[id(ctx)] = ctx
     return id(ctx)
-
-
-def context(number: int) -> Context | None:
-    if number and number not in _contexts:
-        raise BadValueError("this graph was made with a ctx that no longer exists")
-    return _contexts[number] if number else None
-
-
-_name_of = functools.cache(lambda dtype: str(dtype).removeprefix("torch."))
-
-
-def fresh(dtype: torch.dtype, start: torch.Tensor | None = None) -> Fresh:
-    """For a plain function to write: a new tensor, or a copy of `start`."""
-    return Fresh(_name_of(dtype), start)
 
 
 def zeros(shape: Sequence[int], dtype: torch.dtype) -> torch.Tensor:
@@ -73,7 +71,7 @@ class Operator:
     fake: Rule
     data: tuple[str, ...]
     """The tensors that may have a derivative."""
-    reads: Callable[[Any], Sequence[str]] = lambda _: ()
+    reads: tuple[str, ...] | Callable[[Any], tuple[str, ...]] = ()
     """Of the data and the "result", those whose values the derivatives need."""
     backward: Rule = only_first_derivative
     """Also takes the result's gradient and the names that need theirs, and gives those by name."""
@@ -84,11 +82,10 @@ class Operator:
 
     def __post_init__(self) -> None:
         self.names = [each.split()[1] for each in self.schema.split(", ")] + ["axis", "ctx"]
-        self.Given: Any = collections.namedtuple("Given", [*self.names, "result"])  # type: ignore[misc]
-        self.places = {name: place for place, name in enumerate(self.Given._fields)}
-        kinds = enumerate(self.schema.split(", "))
-        self.tensors = [place for place, each in kinds if each.startswith("Tensor")]
-        self.tensors.append(self.places["result"])
+        record: Any = collections.namedtuple("Given", [*self.names, "result"])  # type: ignore[misc]
+        self.given: Any = functools.partial(tuple.__new__, record)
+        self.places = {name: place for place, name in enumerate(record._fields)}
+        self.split = functools.cache(self._split)
         self.operator = self._register()
         # With `setup_context`, each `apply` would inspect a signature.
         eager = self._function(forward=self._forward, backward=self._backward)
@@ -96,18 +93,20 @@ class Operator:
         # An operator's own derivative serves neither forward mode nor `torch.func.grad`.
         self.function = self._function(
             forward=lambda *values: self.operator(*values),
-            setup_context=self._save_for_both,
+            setup_context=lambda ctx, *call: ctx.save_for_forward(*self._save(ctx, *call)),
             backward=self._backward,
-            jvp=lambda ctx, *tangents: self.tangent(self._saved(ctx), self.Given(*tangents, None)),
+            jvp=lambda ctx, *tangents: self.tangent(
+                self._saved(ctx), self.given((*tangents, None))
+            ),
             vmap=lambda info, axes, *values: self._vmap(self, info, axes, values),
         )
 
     def __call__(self, *values: Any) -> torch.Tensor:
         result: torch.Tensor
-        if torch.compiler.is_compiling():
+        if is_dynamo_compiling():
             result = self.operator(*values)
         elif (route := torch_route(values)) == _DIRECT:
-            result = self.run(self.Given(*values, None))
+            result = self.run(self.given((*values, None)))
         else:
             result = (self.eagerly if route == _EAGER else self.function.apply)(*values)
         return result
@@ -141,48 +140,58 @@ class Operator:
 
     def _run(self, *values: Any) -> Any:
         with torch.no_grad():
-            return self.run(self.Given(*values, None))
+            return self.run(self.given((*values, None)))
 
     def _fake(self, *values: Any) -> Any:
         devices = {each.device.type for each in values if torch.is_tensor(each)}
         if len(devices) > 1:
             raise BadValueError(f"{self.name} has tensors on {' and '.join(sorted(devices))}")
-        return self.fake(self.Given(*values, None))
+        return self.fake(self.given((*values, None)))
+
+    def _split(self, read: tuple[str, ...]) -> tuple[list[int], list[int]]:
+        """The places of the tensors to save, and of those whose shape and type are enough."""
+        tensors = [each.split()[1] for each in self.schema.split(", ") if each.startswith("Tensor")]
+        outlined = [name for name in self.data if name not in read]
+        saved = [name for name in tensors if name not in outlined] + ["result"] * ("result" in read)
+        return [self.places[name] for name in saved], [self.places[name] for name in outlined]
 
     def _forward(self, ctx: Any, *values: Any) -> Any:
-        result = self.run(self.Given(*values, None))
+        result = self.run(self.given((*values, None)))
         self._save(ctx, values, result)
         return result
 
     def _save(self, ctx: Any, inputs: Sequence[Any], output: torch.Tensor) -> list[Any]:
-        plain, kept = [*inputs, output], []
-        needed = self.reads(self.Given(*plain))
+        plain, kept, reads = [*inputs, output], [], self.reads
+        saved, outlined = self.split(reads(self.given(plain)) if callable(reads) else reads)
+        for place in saved:
+            kept.append(plain[place])
+            plain[place] = None
         # Where only a shape matters, the memory is free to go and its values to change.
-        for place in self.tensors:
-            name, tensor = self.Given._fields[place], plain[place]
-            is_kept = (
-                tensor is None or name in needed or not (name in self.data or name == "result")
-            )
-            kept.append(tensor if is_kept else None)
-            plain[place] = None if is_kept or name == "result" else (tensor.shape, tensor.dtype)
-        ctx.plain, ctx.context = plain, inputs[-1] and _contexts.get(inputs[-1])
+        for place in outlined:
+            if (tensor := plain[place]) is not None:
+                plain[place] = tensor.shape, tensor.dtype
+        plain[-1] = None
+        ctx.rest = plain, saved, outlined, contexts[inputs[-1]]
         ctx.save_for_backward(*kept)
         return kept
 
-    def _save_for_both(self, ctx: Any, inputs: Sequence[Any], output: torch.Tensor) -> None:
-        ctx.save_for_forward(*self._save(ctx, inputs, output))
-
     def _saved(self, ctx: Any, stand_in: Rule = zeros) -> Any:
-        values = ctx.plain.copy()
-        for place, tensor in zip(self.tensors, ctx.saved_tensors, strict=True):
-            values[place] = stand_in(*values[place]) if values[place] else tensor
-        return self.Given(*values)
+        plain, saved, outlined, _ = ctx.rest
+        values = plain.copy()
+        for number, tensor in enumerate(ctx.saved_tensors):
+            values[saved[number]] = tensor
+        for place in outlined:
+            values[place] = values[place] and stand_in(*values[place])
+        return self.given(values)
 
     def _backward(self, ctx: Any, grad: torch.Tensor) -> tuple[Any, ...]:
-        needs = [name for name in self.data if ctx.needs_input_grad[self.places[name]]]
-        is_real = not torch.compiler.is_compiling() and torch_route((grad,)) == _DIRECT
+        needs = list(itertools.compress(self.names, ctx.needs_input_grad))
+        is_real = not is_dynamo_compiling() and torch_route((grad,)) == _DIRECT
         gradients = self.backward(self._saved(ctx, _same_zeros if is_real else zeros), grad, needs)
-        return tuple([gradients.get(name) if name in needs else None for name in self.names])
+        each: list[Any] = [None] * len(self.names)
+        for name in needs:
+            each[self.places[name]] = gradients.get(name)
+        return tuple(each)
 
     def _vmap(
         self, call: Any, info: Any, axes: Sequence[int | None], values: Sequence[Any]

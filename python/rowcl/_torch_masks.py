@@ -5,7 +5,8 @@ from typing import Any
 import torch
 
 from . import _rowcl
-from ._torch_library import Operator, context, fresh, zeros
+from ._rowcl import Fresh
+from ._torch_library import Operator, contexts, zeros
 
 
 def _where_backward(given: Any, grad: torch.Tensor, needs: list[str]) -> dict[str, Any]:
@@ -16,10 +17,10 @@ def _where_backward(given: Any, grad: torch.Tensor, needs: list[str]) -> dict[st
 where: Operator = Operator(
     "where",
     "Tensor cond, Tensor a, Tensor b",
-    run=lambda v: _rowcl.where(v.cond, v.a, v.b, out=fresh(v.a.dtype), ctx=context(v.ctx)),
+    run=lambda v: _rowcl.where(v.cond, v.a, v.b, out=Fresh(v.a.dtype), ctx=contexts[v.ctx]),
     fake=lambda v: v.a.new_empty(v.a.shape),
     data=("cond", "a", "b"),
-    reads=lambda _: ["cond"],
+    reads=("cond",),
     backward=_where_backward,
     tangent=lambda v, tangents: where.again(v, a=tangents.a, b=tangents.b),
 )
@@ -32,7 +33,7 @@ def _unknown_count() -> Any:
 flatnonzero = Operator(
     "flatnonzero",
     "Tensor mask",
-    run=lambda v: _rowcl.flatnonzero(v.mask, ctx=context(v.ctx)),
+    run=lambda v: _rowcl.flatnonzero(v.mask, ctx=contexts[v.ctx]),
     fake=lambda v: v.mask.new_empty(_unknown_count(), dtype=torch.int64),
     data=(),
     tangent=lambda *_: None,
@@ -40,7 +41,7 @@ flatnonzero = Operator(
 
 
 def _select(v: Any) -> Any:
-    selected = _rowcl.masked_select(v.x, v.mask, ctx=context(v.ctx))
+    selected = _rowcl.masked_select(v.x, v.mask, ctx=contexts[v.ctx])
     return (
         selected
         if v.size is None
@@ -70,7 +71,7 @@ masked_scatter: Operator = Operator(
     "masked_scatter",
     "Tensor dst, Tensor mask, Tensor src",
     run=lambda v: _rowcl.masked_scatter(
-        fresh(v.dst.dtype, v.dst), v.mask, v.src, ctx=context(v.ctx)
+        Fresh(v.dst.dtype, v.dst), v.mask, v.src, ctx=contexts[v.ctx]
     ),
     fake=lambda v: v.dst.new_empty(v.dst.shape),
     data=("dst", "src"),

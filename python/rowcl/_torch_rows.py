@@ -7,18 +7,20 @@ from typing import Any
 import torch
 
 from . import _rowcl
-from ._torch_library import Operator, context, fresh
+from ._rowcl import Fresh
+from ._torch_library import Operator, contexts
 
 
 def gathered_shape(table: torch.Tensor, index: torch.Tensor, axis: int) -> tuple[int, ...]:
-    return (*table.shape[:axis], *index.shape, *table.shape[axis + 1 :])
+    shape = tuple(table.shape)
+    return (*shape[:axis], *index.shape, *shape[axis + 1 :])
 
 
 gather_rows: Operator = Operator(
     "gather_rows",
     "Tensor src, Tensor index, float alpha, str negative",
     run=lambda v: _rowcl.gather_rows(
-        v.src, v.index, axis=v.axis, alpha=v.alpha, negative=v.negative, ctx=context(v.ctx)
+        v.src, v.index, axis=v.axis, alpha=v.alpha, negative=v.negative, ctx=contexts[v.ctx]
     ),
     fake=lambda v: v.src.new_empty(gathered_shape(v.src, v.index, v.axis)),
     data=("src",),
@@ -32,10 +34,10 @@ gather_rows: Operator = Operator(
 take_along_axis: Operator = Operator(
     "take_along_axis",
     "Tensor x, Tensor index",
-    run=lambda v: _rowcl.take_along_axis(v.x, v.index, v.axis, ctx=context(v.ctx)),
+    run=lambda v: _rowcl.take_along_axis(v.x, v.index, v.axis, ctx=contexts[v.ctx]),
     fake=lambda v: v.x.new_empty(v.index.shape),
     data=("x", "index"),
-    reads=lambda _: ["index"],
+    reads=("index",),
     backward=lambda v, grad, _: {"x": put_along_axis.again(v, dst=v.x, src=grad, op="add")},
     tangent=lambda v, tangents: take_along_axis.again(v, x=tangents.x),
 )
@@ -43,7 +45,7 @@ take_along_axis: Operator = Operator(
 top_k_index = Operator(
     "top_k_index",
     "Tensor x, SymInt k, bool largest",
-    run=lambda v: _rowcl.top_k(v.x, v.k, largest=v.largest, ctx=context(v.ctx))[1],
+    run=lambda v: _rowcl.top_k(v.x, v.k, largest=v.largest, ctx=contexts[v.ctx])[1],
     fake=lambda v: v.x.new_empty((*v.x.shape[:-1], v.k), dtype=torch.int64),
     data=("x",),
     tangent=lambda *_: None,
@@ -117,7 +119,7 @@ def _scatter(
         run=run,
         fake=lambda v: v.dst.new_empty(v.dst.shape),
         data=data,
-        reads=lambda v: ["index", "dst", "src", "result"] if v.op in ("max", "min") else ["index"],
+        reads=lambda v: ("index", "dst", "src", "result") if v.op in ("max", "min") else ("index",),
         backward=backward,
         tangent=tangent,
     )
@@ -133,14 +135,14 @@ scatter_rows = _scatter(
     "scatter_rows",
     ", float alpha, str negative",
     lambda v: _rowcl.scatter_rows(
-        fresh(v.dst.dtype, v.dst),
+        Fresh(v.dst.dtype, v.dst),
         v.index,
         v.src,
         axis=v.axis,
         op=v.op,
         alpha=v.alpha,
         negative=v.negative,
-        ctx=context(v.ctx),
+        ctx=contexts[v.ctx],
     ),
     lambda v, table, alpha: gather_rows(
         table, v.index, alpha, "zero" if v.negative == "skip" else v.negative, v.axis, v.ctx
@@ -153,7 +155,7 @@ put_along_axis = _scatter(
     "put_along_axis",
     "",
     lambda v: _rowcl.put_along_axis(
-        fresh(v.dst.dtype, v.dst), v.index, v.src, v.axis, op=v.op, ctx=context(v.ctx)
+        Fresh(v.dst.dtype, v.dst), v.index, v.src, v.axis, op=v.op, ctx=contexts[v.ctx]
     ),
     lambda v, table, _: take_along_axis.again(v, x=table),
     lambda v: (v.dst.shape, v.index.shape),

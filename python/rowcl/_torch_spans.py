@@ -10,15 +10,16 @@ from typing import Any
 import torch
 
 from . import _rowcl
-from ._torch_library import Operator, context, fresh, only_first_derivative
+from ._rowcl import Fresh
+from ._torch_library import Operator, contexts, only_first_derivative
 
 
 def _is_linear(given: Any) -> bool:
     return given.op == "sum" or (given.op == "mean" and given.factors is None)
 
 
-def _reads(given: Any) -> list[str]:
-    return [] if _is_linear(given) and given.factors is None else ["x", "factors", "grad"]
+def _reads(given: Any) -> tuple[str, ...]:
+    return () if _is_linear(given) and given.factors is None else ("x", "factors", "grad")
 
 
 def _family(name: str, schema: str, run: Any, run_gradient: Any, spans: Any) -> Operator:
@@ -101,8 +102,8 @@ span_reduce = _family(
         axis=v.axis,
         index=v.index,
         empty=v.empty,
-        out=fresh(v.dtype),
-        ctx=context(v.ctx),
+        out=Fresh(v.dtype),
+        ctx=contexts[v.ctx],
         **_factors(v),
     ),
     lambda v: _rowcl.span_reduce_grad(
@@ -113,7 +114,7 @@ span_reduce = _family(
         v.op,
         axis=v.axis,
         index=v.index,
-        ctx=context(v.ctx),
+        ctx=contexts[v.ctx],
         **_factors(v),
         **{"_only": v.of},
     ),
@@ -128,7 +129,7 @@ def _all_spans_settings(v: Any) -> dict[str, Any]:
         "layout": v.layout,
         "lengths": v.lengths,
         "scores": v.factors,
-        "ctx": context(v.ctx),
+        "ctx": contexts[v.ctx],
     }
 
 
@@ -144,7 +145,7 @@ all_spans = _family(
     "all_spans",
     "int max_width, int min_width, str layout, Tensor? lengths",
     lambda v: _rowcl.all_spans(
-        v.x, v.max_width, v.op, empty=v.empty, out=fresh(v.dtype), **_all_spans_settings(v)
+        v.x, v.max_width, v.op, empty=v.empty, out=Fresh(v.dtype), **_all_spans_settings(v)
     ),
     lambda v: _rowcl.all_spans_grad(
         v.grad, v.x, v.max_width, v.op, **_all_spans_settings(v), **{"_only": v.of}
@@ -156,7 +157,7 @@ _span_softmax_grad = Operator(
     "span_softmax_grad",
     "Tensor grad, Tensor softmax, Tensor starts, Tensor ends",
     run=lambda v: _rowcl.span_softmax_grad(
-        v.grad, v.softmax, v.starts, v.ends, axis=v.axis, ctx=context(v.ctx)
+        v.grad, v.softmax, v.starts, v.ends, axis=v.axis, ctx=contexts[v.ctx]
     ),
     fake=lambda v: v.grad.new_empty(v.grad.shape),
     data=("grad", "softmax"),
@@ -167,11 +168,11 @@ span_softmax = Operator(
     "span_softmax",
     "Tensor x, Tensor starts, Tensor ends, ScalarType dtype",
     run=lambda v: _rowcl.span_softmax(
-        v.x, v.starts, v.ends, axis=v.axis, out=fresh(v.dtype), ctx=context(v.ctx)
+        v.x, v.starts, v.ends, axis=v.axis, out=Fresh(v.dtype), ctx=contexts[v.ctx]
     ),
     fake=lambda v: v.x.new_empty(v.x.shape, dtype=v.dtype),
     data=("x",),
-    reads=lambda _: ["result"],
+    reads=("result",),
     backward=lambda v, grad, _: {"x": _span_softmax_grad.again(v, softmax=v.result, grad=grad)},
     tangent=lambda v, tangents: _span_softmax_grad.again(v, softmax=v.result, grad=tangents.x),
 )

@@ -30,6 +30,7 @@ pub struct Torch {
     /// The globals of the modules that say whether a dispatch mode, or forward mode, is on.
     modes: Py<PyDict>,
     forward: Py<PyDict>,
+    type_names: Py<PyDict>,
     is_tracing: Py<PyAny>,
     is_transforming: Py<PyAny>,
     is_grad_enabled: Py<PyAny>,
@@ -85,6 +86,7 @@ impl Torch {
                     )?,
                     modes: globals("MODES")?,
                     forward: globals("FORWARD")?,
+                    type_names: globals("TYPE_NAMES")?,
                     is_tracing: get("is_tracing")?,
                     is_transforming: get("is_transforming")?,
                     is_grad_enabled: get("is_grad_enabled")?,
@@ -240,7 +242,7 @@ pub fn torch_route(values: &Bound<PyTuple>) -> Result<u8> {
     Ok(route)
 }
 
-/// In place of an array that a function writes: a new one of this type, which starts as a copy of
+/// In place of an array that a function writes: a new tensor of this type, which starts as a copy of
 /// `start` if there is one.
 #[pyclass(frozen, module = "rowcl._rowcl")]
 pub struct Fresh {
@@ -252,7 +254,9 @@ pub struct Fresh {
 impl Fresh {
     #[new]
     #[pyo3(signature = (dtype, start=None))]
-    fn new(dtype: &str, start: Option<Py<PyAny>>) -> Result<Self> {
+    fn new(dtype: &Object, start: Option<Py<PyAny>>) -> Result<Self> {
+        let name = Torch::loaded(dtype.py())?.type_names.bind(dtype.py()).as_any().get_item(dtype)?;
+        let dtype = name.extract::<&str>()?;
         let found = crate::parameters::TYPE_NAMES.iter().find(|(name, _)| *name == dtype);
         Ok(Self { dtype: found.ok_or_else(|| error!(Type, "rowcl does not take the type {dtype}"))?.1, start })
     }

@@ -128,7 +128,8 @@ LENT = """
 import os, pathlib, torch, rowcl
 
 def own_threads():
-    return sum(name.read_text() == "rowcl\\n" for name in pathlib.Path("/proc/self/task").glob("*/comm"))
+    names = pathlib.Path("/proc/self/task").glob("*/comm")
+    return sum(name.read_text() == "rowcl\\n" for name in names)
 
 torch.set_num_threads(3)
 x, index = torch.rand(4000, 300), torch.randperm(4000)
