@@ -46,7 +46,18 @@ package: library
 	cargo build --release --locked --package rowcl-python
 	install target/release/$(SHARED:librowcl%=lib_rowcl%) python/rowcl/_rowcl.abi3.so
 
-tools: $(patsubst %,$(TOOLS)/%/ready,venv torch go pocl7 ptxas $(if $(filter --quick,$(ARGS)),,intel mesa cross))
+tools: $(patsubst %,$(TOOLS)/%/ready,venv torch go pocl7 nvidia $(if $(filter --quick,$(ARGS)),,intel mesa cross))
+
+# Runs PTX in place of NVIDIA's driver, for the tests.
+STAND_IN := build/stand-in/libcuda.so.1
+CUDA_HEADERS := -isystem $(TOOLS)/nvidia/nvidia/cuda_runtime/include
+build/stand-in/%.o: ctest/stand_in/%.cc $(wildcard ctest/stand_in/*.h) | $(TOOLS)/nvidia/ready
+	@$(NEED) g++
+	mkdir -p $(@D)
+	$(CXX) -std=gnu++17 -O2 -ftree-vectorize -march=native -ffp-contract=off -fno-math-errno -fno-strict-aliasing \
+	  -fPIC -Wall -Wextra -Werror $(CUDA_HEADERS) -c $< -o $@
+$(STAND_IN): $(patsubst %,build/stand-in/%.o,driver machine parser steps)
+	$(CXX) -shared -Wl,-soname,$(@F) $^ -o $@
 
 # An OpenCL device, for the gpu profile.
 device:
@@ -56,7 +67,7 @@ demo: library
 	$(CC) -std=c11 $(WARNINGS) examples/demo.c $(WITH_ROWCL) -lm -o build/demo
 	build/demo
 
-test: device package $(TOOLS)/venv/ready
+test: device package $(STAND_IN) $(TOOLS)/venv/ready
 	@$(NEED) ocl-icd-opencl-dev libclblast-dev pkg-config cmake g++
 	cargo test --locked
 	$(PYTHON) $(PYTEST)
@@ -89,7 +100,7 @@ header: clang
 	ROWCL_WRITE_HEADER=1 cargo test --test header
 	python3 scripts/declarations.py
 
-conformance: bundle tools
+conformance: bundle tools $(STAND_IN)
 	@$(NEED) pocl-opencl-icd oclgrind clang-15 libclc-15 intel-opencl-icd
 	$(PYTHON) conformance/check.py $(ARGS)
 
@@ -144,8 +155,8 @@ $(TOOLS)/venv/ready: scripts/requirements.txt
 	$(PYTHON) -m pip install --quiet --no-compile -r $<
 	touch $@
 
-$(TOOLS)/ptxas/ready: $(TOOLS)/venv/ready
-	$(PYTHON) -m pip install --quiet --upgrade --target $(@D) nvidia-cuda-nvcc-cu12
+$(TOOLS)/nvidia/ready: | $(TOOLS)/venv/ready
+	$(PYTHON) -m pip install --quiet --upgrade --target $(@D) nvidia-cuda-nvcc-cu12 nvidia-cuda-runtime-cu12
 	touch $@
 
 # Debian 13, for its Mesa. Making it and entering it need root.

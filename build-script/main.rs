@@ -1,10 +1,12 @@
-//! Generates the kernels' side of `src/kernel`, and compiles the built-in device.
+//! Generates the kernels' side of `src/kernel`, and compiles them for the built-in device and CUDA.
 
 mod built_in;
+mod clang;
 #[allow(dead_code)] // Most of it is for the library.
 #[path = "../src/kernel/mod.rs"]
 mod kernel;
 mod opencl_c;
+mod ptx;
 mod source;
 
 use std::error::Error;
@@ -20,7 +22,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let sources = catalogue::PROGRAMS.into_iter().map(Source::assemble).collect::<Result<Vec<_>, _>>()?;
     write_opencl_sources(&sources, &out)?;
-    fs::write(out.join("built_in.rs"), built_in::compile(&sources, &out)?)?;
+    let clang = clang::Clang::find(&out)?;
+    fs::write(out.join("built_in.rs"), built_in::compile(&sources, clang.as_ref())?)?;
+    fs::write(out.join("ptx.rs"), ptx::compile(&sources, clang.as_ref(), &out)?)?;
 
     // Cargo does not name a cdylib after its ABI. And the pool's threads outlive a `dlclose`.
     // Cargo would hand a `cdylib-link-arg` on to dependents, which the loader would take for rowcl.

@@ -35,7 +35,7 @@ def libclc(name: str) -> list[str]:
 def nvidia(source: Path, defines: list[str], folder: Path) -> Code:
     target = ["-target", "nvptx64-nvidia-nvcl", "-march=sm_80", *libclc("nvptx64--nvidiacl")]
     run(*CLANG, *target, *defines, "-S", source, "-o", folder / "k.ptx")
-    ptxas = TOOLS / "ptxas/nvidia/cuda_nvcc/bin/ptxas"
+    ptxas = TOOLS / "nvidia/nvidia/cuda_nvcc/bin/ptxas"
     report = run(ptxas, "-arch=sm_90", "-v", "k.ptx", cwd=folder).stderr
     ptx = (folder / "k.ptx").read_text()
     wide = [

@@ -33,7 +33,7 @@
 #define KERNEL kernel __attribute__((reqd_work_group_size(1, 1, 1), vec_type_hint(uint16))) void
 #endif
 
-#ifdef BUILT_IN
+#ifdef BARE
 #define REINTERPRET(type, x) __builtin_astype(x, type)
 #else
 #define REINTERPRET(type, x) JOIN(as_, type)(x)
@@ -64,13 +64,17 @@ INLINE long work_item(long group) { return group * GROUP + SEAT; }
 #define LESSER(a, b) ((a) < (b) ? (a) : (b))
 #define GREATER(a, b) ((a) > (b) ? (a) : (b))
 
-#if BUILTINS
+#if BUILTINS || defined(BARE)
 #define CAST(type, x) __builtin_convertvector(x, type)
+#else
+#define CAST(type, x) JOIN(convert_, type)(x)
+#endif
+
+#if BUILTINS
 #define PREFETCH(address) __builtin_prefetch((const void *)(size_t)(address), 0, 3)
 // Keeps a costly branch a branch, where the compiler would work out both sides and choose.
 #define RARELY(condition) __builtin_expect(condition, 0)
 #else
-#define CAST(type, x) JOIN(convert_, type)(x)
 #define PREFETCH(address)
 #define RARELY(condition) (condition)
 #endif

@@ -94,7 +94,7 @@ typedef uint4 Packed;
 INLINE Words unpack(Packed parts) {
   LANES_OF(WORD) x;
   UNROLLED for (int i = 0; i < PER_PART; i++) {
-    JOIN(WORD, 4) layer = JOIN(convert_, JOIN(WORD, 4))(parts >> (uint)(8 * SIZE * i));
+    JOIN(WORD, 4) layer = CAST(JOIN(WORD, 4), parts >> (uint)(8 * SIZE * i));
     x.lane[i] = layer.x, x.lane[PER_PART + i] = layer.y;
     x.lane[2 * PER_PART + i] = layer.z, x.lane[3 * PER_PART + i] = layer.w;
   }

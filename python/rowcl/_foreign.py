@@ -14,7 +14,7 @@ DType: TypeAlias = np.dtype[Any]
 # Stands in for the type that NumPy lacks. Stored pickles hold it.
 BFLOAT16: DType = np.dtype([("bfloat16", np.uint16)], align=True)
 
-_HOST_DEVICES = (1, 3, 11)  # kDLCPU, and memory pinned by CUDA or ROCm
+_DEVICES = (1, 3, 11, 2, 13)  # kDLCPU; pinned by CUDA or ROCm; kDLCUDA, and managed by it
 
 
 def is_bfloat16(dtype: DType) -> bool:
@@ -24,7 +24,8 @@ def is_bfloat16(dtype: DType) -> bool:
 def numpy_bfloat16() -> DType:
     if "ml_dtypes" not in sys.modules:
         raise BadTypeError("NumPy has no bfloat16 for the result; import ml_dtypes")
-    return np.dtype(sys.modules["ml_dtypes"].bfloat16)
+    dtype: DType = np.dtype(sys.modules["ml_dtypes"].bfloat16)
+    return dtype
 
 
 def name_of(dtype: Any) -> str:
@@ -36,7 +37,7 @@ def name_of(dtype: Any) -> str:
 
 
 def _capsule(name: str, value: Any) -> Any:
-    if value.__dlpack_device__()[0] not in _HOST_DEVICES:
+    if value.__dlpack_device__()[0] not in _DEVICES:
         place = getattr(value, "device", "other than the CPU")
         raise BadValueError(f"{name} is on device {place}; move it to the CPU first")
     try:
@@ -46,6 +47,23 @@ def _capsule(name: str, value: Any) -> Any:
             return value.__dlpack__()
     except (BufferError, RuntimeError, TypeError) as cause:
         raise BadTypeError(f"{name} cannot be shared through DLPack: {cause}") from cause
+
+
+def cuda_interface(name: str, value: Any) -> tuple[Any, ...] | None:
+    """Its address, whether it may be written, its type, shape and strides, and its stream."""
+    try:
+        interface = value.__cuda_array_interface__
+    except (AttributeError, TypeError):
+        return None
+    dtype, shape = np.dtype(interface["typestr"]), interface["shape"]
+    # The protocol has no name for bfloat16, and DLPack has.
+    if dtype.kind == "V" and hasattr(value, "__dlpack__"):
+        return None
+    if interface.get("mask") is not None or not dtype.isnative:
+        raise BadTypeError(f"{name} is a CUDA array with a mask or a byte order that would be lost")
+    dense = [dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+    (address, is_read_only), strides = interface["data"], interface.get("strides") or dense
+    return address or 0, not is_read_only, dtype, shape, strides, interface.get("stream")
 
 
 def as_array(name: str, value: Any, is_written: bool = False, is_mask: bool = False) -> Any:

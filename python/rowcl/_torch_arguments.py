@@ -28,6 +28,11 @@ def axis(function: str, x: Any, given: int) -> int:
     return operator.index(given) % rank
 
 
+def device_of(*values: Any) -> torch.device:
+    elsewhere = [each for each in values if isinstance(each, torch.Tensor) and not each.is_cpu]
+    return elsewhere[0].device if elsewhere else torch.device("cpu")
+
+
 def number(value: Any) -> Any:
     return value.item() if hasattr(value, "item") else value
 

@@ -37,7 +37,7 @@ def address_of(function: str) -> int | None:
 
 def as_plain(name: str, tensor: torch.Tensor, is_written: bool, has_gradient: bool) -> torch.Tensor:
     """For a tensor that the binding has doubts of. Refuses it, or gives its values."""
-    if not tensor.is_cpu:
+    if not (tensor.is_cpu or (tensor.is_cuda and torch.version.cuda)):
         raise BadValueError(f"{name} is on device {tensor.device}; move it to the CPU first")
     if is_tracing():
         raise BadValueError("torch.jit.trace cannot record rowcl, and would keep only this result")
@@ -51,7 +51,7 @@ def as_plain(name: str, tensor: torch.Tensor, is_written: bool, has_gradient: bo
             f"{name} requires a gradient, which this call would lose; use rowcl.torch, "
             f"{name}.detach() or torch.no_grad()"
         )
-    if has_gradient and torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None:
+    if has_gradient and FORWARD["unpack_dual"](tensor).tangent is not None:
         raise BadValueError(f"{name} has a tangent, which this call would lose; use rowcl.torch")
     if not (tensor.is_conj() or tensor.is_neg() or tensor._is_zerotensor()):
         return tensor

@@ -47,9 +47,9 @@ def _remember(ctx: Context) -> int:
     return id(ctx)
 
 
-def zeros(shape: Sequence[int], dtype: torch.dtype) -> torch.Tensor:
+def zeros(shape: Sequence[int], dtype: torch.dtype, device: torch.device) -> torch.Tensor:
     """They take no memory."""
-    return torch.zeros((), dtype=dtype, device="cpu").expand(shape)
+    return torch.zeros((), dtype=dtype, device=device).expand(shape)
 
 
 # Only for real tensors: a trace must make its own.
@@ -84,12 +84,12 @@ class Operator:
         self.names = [each.split()[1] for each in self.schema.split(", ")] + ["axis", "ctx"]
         record: Any = collections.namedtuple("Given", [*self.names, "result"])  # type: ignore[misc]
         self.given: Any = functools.partial(tuple.__new__, record)
-        self.places = {name: place for place, name in enumerate(record._fields)}
+        self.places: dict[str, int] = {name: place for place, name in enumerate(record._fields)}
         self.split = functools.cache(self._split)
         self.operator = self._register()
         # With `setup_context`, each `apply` would inspect a signature.
         eager = self._function(forward=self._forward, backward=self._backward)
-        self.eagerly = super(torch.autograd.Function, eager).apply
+        self.eagerly = super(torch.autograd.Function, eager).apply  # type: ignore[misc]
         # An operator's own derivative serves neither forward mode nor `torch.func.grad`.
         self.function = self._function(
             forward=lambda *values: self.operator(*values),
@@ -127,15 +127,16 @@ class Operator:
         operator.register_fake(self._fake)
         operator.register_autograd(self._backward, setup_context=self._save)
         operator.register_vmap(lambda info, axes, *values: self._vmap(operator, info, axes, values))
-        derivative = torch.library.get_kernel(name, "AutogradCPU")
 
-        def without_tangents(keys: Any, *values: Any) -> Any:
+        def without_tangents(derivative: Any, keys: Any, *values: Any) -> Any:
             duals = map(torch.autograd.forward_ad.unpack_dual, filter(torch.is_tensor, values))
             if any(each.tangent is not None for each in duals):
                 raise BadValueError(f"a compiled or exported {self.name} has no forward mode")
             return derivative.call_boxed(keys, *values)
 
-        _library.impl(self.name, without_tangents, "AutogradCPU", with_keyset=True)  # type: ignore[no-untyped-call]
+        for key in "AutogradCPU", "AutogradCUDA":
+            guarded = functools.partial(without_tangents, torch.library.get_kernel(name, key))
+            _library.impl(self.name, guarded, key, with_keyset=True)  # type: ignore[no-untyped-call]
         return operator
 
     def _run(self, *values: Any) -> Any:
@@ -144,7 +145,7 @@ class Operator:
 
     def _fake(self, *values: Any) -> Any:
         devices = {each.device.type for each in values if torch.is_tensor(each)}
-        if len(devices) > 1:
+        if len(devices) > 1 and "meta" in devices:
             raise BadValueError(f"{self.name} has tensors on {' and '.join(sorted(devices))}")
         return self.fake(self.given((*values, None)))
 
@@ -169,7 +170,7 @@ class Operator:
         # Where only a shape matters, the memory is free to go and its values to change.
         for place in outlined:
             if (tensor := plain[place]) is not None:
-                plain[place] = tensor.shape, tensor.dtype
+                plain[place] = tensor.shape, tensor.dtype, tensor.device
         plain[-1] = None
         ctx.rest = plain, saved, outlined, contexts[inputs[-1]]
         ctx.save_for_backward(*kept)

@@ -10,7 +10,7 @@ from ._torch_library import Operator, contexts, zeros
 
 
 def _where_backward(given: Any, grad: torch.Tensor, needs: list[str]) -> dict[str, Any]:
-    zero = zeros(grad.shape, grad.dtype)
+    zero = zeros(grad.shape, grad.dtype, grad.device)
     return {name: where.again(given, **{"a": zero, "b": zero, name: grad}) for name in needs}
 
 
@@ -64,7 +64,7 @@ masked_select: Operator = Operator(
 
 def _scatter_backward(given: Any, grad: torch.Tensor, needs: list[str]) -> dict[str, Any]:
     of_src = "src" in needs and masked_select.again(given, x=grad, size=given.src.shape[0])
-    return {"dst": torch.where(given.mask, 0, grad) if "dst" in needs else None, "src": of_src}
+    return {"dst": torch.where(given.mask.to(grad.device), 0, grad) if "dst" in needs else None, "src": of_src}
 
 
 masked_scatter: Operator = Operator(

@@ -69,18 +69,18 @@ def _scatter(
     def parts(given: Any) -> tuple[torch.Tensor, torch.Tensor, Any]:
         """Where the result follows `dst`, which terms of `src` count, and what divides them."""
         shape, terms = outline(given)
-        count = math.prod(terms)
-        places = torch.arange(count, device="cpu").reshape(terms)
+        count, device = math.prod(terms), given.dst.device
+        places = torch.arange(count, device=device).reshape(terms)
 
         def scatter(start: int, terms: torch.Tensor, op: str) -> Any:
-            dst = torch.full(shape, start, device="cpu")
+            dst = torch.full(shape, start, device=device)
             return operator.again(given, dst=dst, src=terms, op=op, alpha=1)
 
         if given.op == "mean":
             counts = scatter(0, torch.ones_like(places), "add")
             return (
                 counts == 0,
-                torch.tensor(True, device="cpu"),
+                torch.tensor(True, device=device),
                 gather(given, counts, 1).clamp(min=1),
             )
         if given.op == "copy":
@@ -131,7 +131,7 @@ def _outline_of_rows(v: Any) -> tuple[tuple[int, ...], tuple[int, ...]]:
     return (*before, v.dst.shape[v.axis], *after), (*before, *v.index.shape, *after)
 
 
-scatter_rows = _scatter(
+scatter_rows: Operator = _scatter(
     "scatter_rows",
     ", float alpha, str negative",
     lambda v: _rowcl.scatter_rows(
@@ -151,7 +151,7 @@ scatter_rows = _scatter(
     ("dst", "src"),
 )
 
-put_along_axis = _scatter(
+put_along_axis: Operator = _scatter(
     "put_along_axis",
     "",
     lambda v: _rowcl.put_along_axis(

@@ -28,7 +28,7 @@ def _family(name: str, schema: str, run: Any, run_gradient: Any, spans: Any) -> 
     def forward_backward(given: Any, grad: torch.Tensor, needs: list[str]) -> dict[str, Any]:
         return {of: gradient.again(given, grad=grad, of=of) for of in needs}
 
-    def forward_tangent(given: Any, tangents: Any) -> torch.Tensor:
+    def forward_tangent(given: Any, tangents: Any) -> Any:
         if not _is_linear(given):
             only_first_derivative()
         result = forward.again(given, x=tangents.x, empty=0)
@@ -49,7 +49,7 @@ def _family(name: str, schema: str, run: Any, run_gradient: Any, spans: Any) -> 
             if name != given.of
         }
 
-    def gradient_tangent(given: Any, tangents: Any) -> torch.Tensor:
+    def gradient_tangent(given: Any, tangents: Any) -> Any:
         if not _is_linear(given):
             only_first_derivative()
         result, other = (

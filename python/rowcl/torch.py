@@ -1,4 +1,4 @@
-"""Differentiable operations on CPU tensors, which write to no input.
+"""Differentiable operations on CPU and CUDA tensors, which write to no input.
 
 Types follow PyTorch's rules, and a derivative of any order or mode is right or raises. Importing
 this imports PyTorch.
@@ -33,7 +33,8 @@ __all__ = [
 def where(cond: Any, a: Any, b: Any, *, ctx: Context | None = None) -> torch.Tensor:
     """`rowcl.where`."""
     dtype = _given.result_type(a, b)
-    a, b = (torch.as_tensor(each, dtype=dtype, device="cpu") for each in (a, b))
+    device = _given.device_of(cond, a, b)
+    a, b = (torch.as_tensor(each, dtype=dtype, device=device) for each in (a, b))
     return _torch_masks.where(
         *_given.broadcast("where", _given.mask(cond), a, b), 0, number_of(ctx)
     )

@@ -15,10 +15,10 @@ use rowcl::runtime::guard::guarded;
 
 use crate::context::Context;
 use crate::device_array::DeviceArray;
-use crate::dlpack;
+use crate::{cuda, dlpack};
 use crate::error::Result;
 use crate::ndarray::{self, foreign};
-use crate::operand::{Operand, Type, expect_rank};
+use crate::operand::{Card, Operand, Type, expect_rank};
 use crate::parameters::{Given, Object};
 use crate::torch::{Fresh, Torch, Use, is_instance};
 
@@ -47,6 +47,8 @@ pub struct Call<'py> {
     pub py: Python<'py>,
     pub context: Bound<'py, Context>,
     pub kind: Kind,
+    /// Where results go that are on a device, if not to the context's own.
+    pub card: Option<Card>,
     /// If any argument is a tensor, with whether PyTorch is quiet.
     torch: Option<(&'static Torch, bool)>,
     elements: i64,
@@ -139,7 +141,7 @@ impl<'py> Call<'py> {
             None => Context::default(py)?,
         };
         let torch = torch.map(|torch| torch.is_quiet(py).map(|is_quiet| (torch, is_quiet))).transpose()?;
-        Ok(Self { py, context, kind, torch, elements: 0, written_tensors: Vec::new(), opencl_arrays })
+        Ok(Self { py, context, kind, card: None, torch, elements: 0, written_tensors: Vec::new(), opencl_arrays })
     }
 
     fn finish(&self) -> Result<()> {
@@ -196,7 +198,18 @@ impl<'py> Call<'py> {
             }
             _ => self.rarer_operand(name, value, role)?,
         };
+        operand.card.into_iter().for_each(|card| self.go_to(card));
         Ok(self.counted(operand))
+    }
+
+    pub fn go_to(&mut self, card: Card) {
+        self.kind = self.kind.max(Kind::Device);
+        self.card = Some(self.card.filter(|earlier| earlier.maker.is_some()).unwrap_or(card));
+    }
+
+    /// Whether its results are `DeviceArray`s.
+    pub fn makes_its_own(&self) -> bool {
+        self.kind == Kind::Device && self.card.is_none_or(|card| card.maker.is_none())
     }
 
     fn rarer_operand(&self, name: &'static str, value: &Object<'py>, role: Role) -> Result<Operand<'py>> {
@@ -206,7 +219,10 @@ impl<'py> Call<'py> {
                 let adopted = pyopencl(self.py, "adopted")?.call1((name, value, &self.context))?;
                 return self.rarer_operand(name, &adopted, role);
             }
-            Err(_) => foreign(self.py, "as_array")?.call1((name, value, role == Role::Written, role == Role::Mask))?,
+            Err(_) => match if is_literal(value) { None } else { cuda::view_of(name, value)? } {
+                Some(operand) => return Ok(operand),
+                None => foreign(self.py, "as_array")?.call1((name, value, role == Role::Written, role == Role::Mask))?,
+            },
         };
         match plain.cast::<PyCapsule>() {
             Ok(capsule) => dlpack::view_of(name, capsule),
@@ -308,7 +324,10 @@ impl<'py> Call<'py> {
         checked_count("the result", shape).map_err(|_| ndarray::no_memory(shape, of.dtype))?;
         let operand = match self.kind {
             Kind::Tensor if !of.is_opaque() => Torch::loaded(self.py)?.allocate(self.py, shape, of.dtype)?,
-            Kind::Device | Kind::OpenCl => DeviceArray::allocate(&self.context, shape, of)?,
+            Kind::Device | Kind::OpenCl => match self.card {
+                Some(Card { number, maker: Some(maker) }) if !of.is_opaque() => maker.allocate(self.py, number, shape, of.dtype)?,
+                card => DeviceArray::allocate(&self.context, card.map(|card| card.number), shape, of)?,
+            },
             _ if of.dtype == DType::BF16 && of.descr.is_none() => {
                 let descr = foreign(self.py, "numpy_bfloat16")?.call0()?.cast_into().map_err(PyErr::from)?;
                 ndarray::allocate(self.py, shape, &Type { dtype: of.dtype, descr: Some(descr) })?

@@ -21,9 +21,9 @@ use crate::torch::is_instance;
 
 /// A device and its queue. Threads may share one.
 ///
-/// `device` is a `Device`, an index, "gpu", "cpu", "host", part of a name, or a pyopencl queue to
+/// `device` is a `Device`, an index, "gpu", "cpu", "host", "cuda:1", part of a name, or a pyopencl queue to
 /// work on. None takes what ROWCL_DEVICE selects. If that is nothing, host arrays are worked on by
-/// the built-in device, and `DeviceArray`s are on the best GPU, else a CPU. With `asynchronous`, a
+/// the built-in device, CUDA arrays by their card, and `to_device` takes the best GPU, else a CPU. With `asynchronous`, a
 /// call on `DeviceArray`s only enqueues, and bad data that it meets is raised by the next `sync` or
 /// `DeviceArray.numpy`.
 #[pyclass(frozen, weakref, module = "rowcl")]
@@ -64,7 +64,7 @@ fn listed(py: Python) -> Result<Vec<choice::Listed>> {
     detached(py, || choice::list(&Settings::from_environment()?))
 }
 
-/// OpenCL's devices, and last the built-in one. With none, the error says what to install.
+/// OpenCL's devices, then CUDA's, and last the built-in one. With none, the error says what to install.
 #[pyfunction]
 pub fn devices(py: Python<'_>) -> Result<Vec<Object<'_>>> {
     Ok(listed(py)?.iter().enumerate().map(|(i, each)| describe(py, i, &each.description)).collect::<PyResult<_>>()?)

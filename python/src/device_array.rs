@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use numpy::PyArrayDescr;
+use pyo3::exceptions::{PyAttributeError, PyBufferError};
 use pyo3::prelude::*;
-use pyo3::types::{IntoPyDict, PyEllipsis, PySlice, PyTuple};
+use pyo3::types::{IntoPyDict, PyDict, PyEllipsis, PySlice, PyTuple};
 use rowcl::array::view::{Dims, Shape, Storage, View, checked_count, dims};
 use rowcl::error::{ensure, error};
 use rowcl::kernel::dtype::DType;
@@ -12,8 +13,9 @@ use rowcl::runtime::buffer::Buffer;
 
 use crate::call::{Kind, call, detached};
 use crate::context::{Context, pickled};
+use crate::dlpack;
 use crate::error::Result;
-use crate::operand::{Operand, Type, expect_rank};
+use crate::operand::{Card, Operand, Type, expect_rank};
 use crate::parameters::{Given, Object, extent, several, signed};
 
 #[derive(Clone, Copy)]
@@ -43,7 +45,7 @@ pub fn to_device<'py>(x: &Object<'py>, ctx: Given<'_, 'py>) -> PyResult<Object<'
         let elsewhere = x.cast_exact::<DeviceArray>().ok().filter(|array| !array.get().ctx.is(&call.context));
         let x = elsewhere.map_or(Ok(x.clone()), |array| DeviceArray::copied(array, Kind::NumPy, None))?;
         let x = call.data("x", &x)?;
-        call.kind = call.kind.max(Kind::Device);
+        (call.kind, call.card) = (call.kind.max(Kind::Device), call.card.map(|card| Card { maker: None, ..card }));
         Ok(call.copy(&x, &x.own_type())?.object)
     })
 }
@@ -55,10 +57,10 @@ fn numbers(name: &str, given: &Bound<PyTuple>) -> Result<Dims> {
 }
 
 impl DeviceArray {
-    pub fn allocate<'py>(ctx: &Bound<'py, Context>, shape: &[i64], of: &Type<'py>) -> Result<Operand<'py>> {
+    pub fn allocate<'py>(ctx: &Bound<'py, Context>, card: Option<i32>, shape: &[i64], of: &Type<'py>) -> Result<Operand<'py>> {
         let (py, core) = (ctx.py(), &ctx.get().core);
         let bytes = checked_count("the result", shape)?.saturating_mul(of.dtype.size());
-        let buffer = Arc::new(detached(py, || Buffer::new(core, bytes))?);
+        let buffer = Arc::new(detached(py, || Buffer::on(core, card.map_or_else(|| core.device(), |card| core.card(card))?, bytes))?);
         let layout = Layout::of(&View::dense("", Storage::Nothing, of.dtype, shape));
         let array = Self { ctx: ctx.clone().unbind(), dtype: of.to_numpy(py)?.unbind(), own: of.dtype, buffer, layout };
         Self::view_of("out", &Bound::new(py, array)?, ctx)
@@ -68,7 +70,8 @@ impl DeviceArray {
         let this = array.get();
         ensure!(this.ctx.is(ctx), Value, "{name} is a DeviceArray of another context");
         let descr = matches!(this.own, DType::BF16 | DType::Opaque(_)).then(|| this.dtype.bind(array.py()).clone());
-        Ok(Operand { view: this.view(name), descr, owner: array.clone().into_any(), is_writable: true })
+        let card = this.buffer.memory.allocation.card.map(|number| Card { number, maker: None });
+        Ok(Operand { view: this.view(name), descr, owner: array.clone().into_any(), is_writable: true, card })
     }
 
     fn view(&self, name: &'static str) -> View<'static> {
@@ -101,6 +104,11 @@ impl DeviceArray {
             }
             Ok(copy.object)
         })
+    }
+
+    /// Only an array on a card has the attributes of CUDA's protocols.
+    fn card(&self) -> PyResult<i32> {
+        self.buffer.memory.allocation.card.ok_or_else(|| PyAttributeError::new_err("this DeviceArray is not on a card"))
     }
 
     /// Its first `count` elements, for one of one axis.
@@ -238,8 +246,52 @@ impl DeviceArray {
 
     fn __repr__(&self, py: Python) -> Result<String> {
         let name = crate::ndarray::foreign(py, "name_of")?.call1((&self.dtype,))?;
-        let device = self.ctx.get().device(py)?.getattr(py, "name")?;
+        let device = &self.buffer.device()?.description.name;
         Ok(format!("<rowcl.DeviceArray {} {name} on {device}>", Shape(&self.layout.shape)))
+    }
+
+    #[getter]
+    fn __cuda_array_interface__<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyDict>> {
+        self.card()?;
+        if self.own == DType::BF16 {
+            return Err(PyAttributeError::new_err("this protocol has no bfloat16").into());
+        }
+        let ([address, stream], interface) = (detached(py, || self.buffer.share_with_stream(None))?, PyDict::new(py));
+        interface.set_item("version", 3)?;
+        interface.set_item("shape", self.shape(py)?)?;
+        interface.set_item("strides", PyTuple::new(py, self.layout.strides.iter())?)?;
+        interface.set_item("typestr", self.dtype.getattr(py, "str")?)?;
+        interface.set_item("data", (if self.size() == 0 { 0 } else { address + self.layout.offset as usize }, false))?;
+        interface.set_item("stream", stream)?;
+        Ok(interface)
+    }
+
+    fn __dlpack_device__(&self) -> PyResult<(i32, i32)> {
+        Ok((dlpack::CUDA, self.card().map_err(|cause| PyBufferError::new_err(cause.to_string()))?))
+    }
+
+    #[pyo3(signature = (*, stream=None, max_version=None, dl_device=None, copy=None))]
+    fn __dlpack__<'py>(
+        &self,
+        py: Python<'py>,
+        stream: Option<isize>,
+        max_version: Option<(u32, u32)>,
+        dl_device: Option<(i32, i32)>,
+        copy: Option<bool>,
+    ) -> Result<Object<'py>> {
+        const LEGACY_STREAM: isize = 1;
+        let (device, Layout { offset, shape, strides }) = (self.__dlpack_device__()?, self.layout);
+        if copy == Some(true) || dl_device.is_some_and(|wanted| wanted != device) || matches!(self.own, DType::Opaque(_)) {
+            return Err(PyBufferError::new_err("a DeviceArray is shared only as it is, and only if it holds numbers").into());
+        }
+        // With -1 the consumer asks for no order.
+        let [address, _] = detached(py, || self.buffer.share_with_stream(stream.unwrap_or(LEGACY_STREAM).try_into().ok()))?;
+        let first = std::ptr::without_provenance_mut(address + offset as usize);
+        let tensor = dlpack::Tensor::new(first, device.into(), self.own, shape.len());
+        let steps = strides.iter().map(|stride| stride / self.own.size()).collect();
+        let managed = dlpack::manage(self.buffer.clone(), tensor, &shape, steps);
+        // SAFETY: it has just been made.
+        Ok(unsafe { dlpack::capsule(py, managed, max_version.is_some_and(|version| version.0 >= 1)) }?)
     }
 
     /// An array in the `cl_mem` at this address, or if that is 0, in none. Strides are in bytes.
@@ -269,6 +321,7 @@ impl DeviceArray {
 
     /// The address of its `cl_mem`, with its offset and strides in bytes.
     fn _share<'py>(&self, py: Python<'py>) -> Result<(usize, i64, Bound<'py, PyTuple>)> {
+        self.buffer.device()?.opencl()?;
         let mem = detached(py, || self.buffer.share())?.expose_provenance();
         Ok((mem, self.layout.offset, PyTuple::new(py, self.layout.strides.iter())?))
     }

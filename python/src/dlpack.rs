@@ -1,24 +1,30 @@
 //! DLPack 1: its structs, and views of what they describe.
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::mem::MaybeUninit;
+use std::ptr::null_mut;
 
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
-use rowcl::array::view::{Dims, View, dense_strides, dims};
-use rowcl::backend::host::Block;
+use rowcl::array::view::{Dims, Shape, View, dense_strides, dims};
 use rowcl::error::{ensure, error};
 use rowcl::kernel::dtype::{DType, Family};
 
 use crate::error::Result;
-use crate::operand::{Operand, expect_rank, host_view};
+use crate::operand::{Card, Operand, expect_rank, host_view, on_card};
+use crate::parameters::Object;
 
 const MAJOR: u32 = 1;
-const CPU: i32 = 1;
+pub const CPU: i32 = 1;
+pub const CUDA: i32 = 2;
+/// With managed memory.
+const CUDA_DEVICES: [i32; 2] = [CUDA, 13];
 /// With memory that CUDA or ROCm has pinned.
 const HOST_DEVICES: [i32; 3] = [CPU, 3, 11];
 const READ_ONLY_OR_COPIED: u64 = 3;
 
 #[repr(C)]
+#[derive(Clone, Copy)]
 pub struct Tensor {
     pub data: *mut c_void,
     device: [i32; 2],
@@ -45,11 +51,14 @@ pub struct Managed {
 pub struct Exchange {
     version: [u32; 2],
     earlier: *const Exchange,
-    allocate: *const c_void,
+    allocate: unsafe extern "C" fn(*mut Tensor, *mut *mut Managed, *mut String, Complaint) -> c_int,
     share: *const c_void,
     pub adopt: unsafe extern "C" fn(*mut Managed, *mut *mut pyo3::ffi::PyObject) -> c_int,
-    pub describe: unsafe extern "C" fn(*mut pyo3::ffi::PyObject, *mut Tensor) -> c_int,
+    describe: Option<unsafe extern "C" fn(*mut pyo3::ffi::PyObject, *mut Tensor) -> c_int>,
+    stream: unsafe extern "C" fn(i32, i32, *mut usize) -> c_int,
 }
+
+type Complaint = unsafe extern "C" fn(*mut String, *const c_char, *const c_char);
 
 // SAFETY: the table never changes.
 unsafe impl Sync for Exchange {}
@@ -69,6 +78,54 @@ impl Exchange {
         // SAFETY: every version starts with its number, and the table lasts as long as the process.
         unsafe { expect_version(name, (*table).version).map(|()| &*table) }
     }
+
+    /// For an array of its library that is strided, and on the host or a card. What it describes lasts until
+    /// Python code runs.
+    #[inline]
+    pub fn describe(&self, array: &Object) -> Option<Tensor> {
+        let mut described = MaybeUninit::uninit();
+        // SAFETY: on success the struct is filled.
+        unsafe {
+            if self.describe?(array.as_ptr(), described.as_mut_ptr()) != 0 {
+                PyErr::take(array.py());
+                return None;
+            }
+            Some(described.assume_init()).filter(Tensor::is_reachable)
+        }
+    }
+
+    /// # Safety
+    /// `described` must be what `describe` has just said of `array`, and have its memory.
+    #[inline]
+    pub unsafe fn operand<'py>(&'static self, name: &'static str, array: &Object<'py>, described: &Tensor) -> Result<Operand<'py>> {
+        let (card, mut stream) = (described.card().map(|number| Card { number, maker: Some(self) }), 0);
+        // SAFETY: the operand holds the array, whose library frees memory in the order of its stream.
+        let view = unsafe {
+            if card.is_some_and(|card| (self.stream)(CUDA, card.number, &mut stream) != 0) {
+                return Err(PyErr::fetch(array.py()).into());
+            }
+            described.view(name, Some(stream))?
+        };
+        Ok(Operand { view, descr: None, owner: array.clone(), is_writable: true, card })
+    }
+
+    /// Uninitialised, and from its library's allocator.
+    pub fn allocate<'py>(&'static self, py: Python<'py>, card: i32, shape: &[i64], dtype: DType) -> Result<Operand<'py>> {
+        unsafe extern "C" fn complain(text: *mut String, _kind: *const c_char, message: *const c_char) {
+            // SAFETY: the text is the one below, and the message is terminated.
+            unsafe { *text = CStr::from_ptr(message).to_string_lossy().into_owned() };
+        }
+        let mut wanted = Tensor { shape: shape.as_ptr(), ..Tensor::new(null_mut(), [CUDA, card], dtype, shape.len()) };
+        let (mut managed, mut made, mut cause) = (null_mut(), null_mut(), String::new());
+        // SAFETY: the library makes an array, and then takes it over.
+        unsafe {
+            let failed = (self.allocate)(&mut wanted, &mut managed, &mut cause, complain) != 0;
+            ensure!(!failed, Memory, "there is no room for a result of shape {}, {dtype}: {cause}", Shape(shape));
+            (self.adopt)(managed, &mut made);
+            let array = Bound::from_owned_ptr_or_err(py, made)?;
+            self.operand("out", &array, &self.describe(&array).ok_or_else(|| error!(Type, "a result has no strides"))?)
+        }
+    }
 }
 
 fn code_of(dtype: DType) -> u8 {
@@ -84,14 +141,24 @@ fn code_of(dtype: DType) -> u8 {
 }
 
 impl Tensor {
-    pub fn is_on_host(&self) -> bool {
-        HOST_DEVICES.contains(&self.device[0])
+    /// With no shape or strides yet.
+    pub fn new(data: *mut c_void, device: [i32; 2], dtype: DType, rank: usize) -> Self {
+        let (code, bits, null) = (code_of(dtype), 8 * dtype.size() as u8, std::ptr::null());
+        Self { data, device, rank: rank as i32, code, bits, lanes: 1, shape: null, strides: null, byte_offset: 0 }
+    }
+
+    pub fn card(&self) -> Option<i32> {
+        CUDA_DEVICES.contains(&self.device[0]).then_some(self.device[1])
+    }
+
+    fn is_reachable(&self) -> bool {
+        HOST_DEVICES.contains(&self.device[0]) || self.card().is_some()
     }
 
     /// # Safety
-    /// It must describe host memory that stays valid while the view is used.
+    /// It must describe memory as `host_view` and `on_card` need it.
     #[inline]
-    pub unsafe fn view(&self, name: &'static str) -> Result<View<'static>> {
+    unsafe fn view(&self, name: &'static str, stream: Option<usize>) -> Result<View<'static>> {
         let (&Self { code, bits, lanes, .. }, rank) = (self, self.rank as usize);
         let is_own = |dtype: &&DType| 8 * dtype.size() == i64::from(bits) && code_of(**dtype) == code && lanes == 1;
         let unknown =
@@ -105,7 +172,8 @@ impl Tensor {
             let shape = list(self.shape).unwrap_or_default();
             let strides = list(self.strides).map_or_else(|| dense_strides(shape, 1), dims);
             let axes = shape.iter().zip(&strides).map(|(&extent, &stride)| (extent, stride.wrapping_mul(dtype.size())));
-            host_view(name, dtype, self.data.cast::<u8>().wrapping_add(self.byte_offset as usize), axes)
+            let view = host_view(name, dtype, self.data.cast::<u8>().wrapping_add(self.byte_offset as usize), axes)?;
+            if let Some(card) = self.card() { on_card(view, card, stream) } else { Ok(view) }
         }
     }
 }
@@ -123,36 +191,68 @@ pub fn view_of<'py>(name: &'static str, capsule: &Bound<'py, PyCapsule>) -> Resu
             Err(_) => (&*opened::<Tensor>(capsule, c"dltensor")?, false),
         }
     };
-    ensure!(tensor.is_on_host(), Value, "{name} is not in host memory; move it to the CPU first");
+    ensure!(tensor.is_reachable(), Value, "{name} is neither in host memory nor in CUDA's; move it first");
     // SAFETY: the operand holds the capsule.
-    let view = unsafe { tensor.view(name) }?;
+    let view = unsafe { tensor.view(name, None) }?;
     ensure!(view.is_empty() || !tensor.data.is_null(), Type, "{name} has no memory");
-    Ok(Operand { view, descr: None, owner: capsule.clone().into_any(), is_writable })
+    let card = tensor.card().map(|number| Card { number, maker: None });
+    Ok(Operand { view, descr: None, owner: capsule.clone().into_any(), is_writable, card })
+}
+
+/// As it was before version 1.
+#[repr(C)]
+struct Unversioned {
+    tensor: Tensor,
+    manager: *mut c_void,
+    deleter: unsafe extern "C" fn(*mut Unversioned),
 }
 
 #[repr(C)]
-struct Owned {
+struct Owned<Owner> {
     managed: Managed,
+    unversioned: Unversioned,
     shape: Dims,
     strides: Dims,
-    block: Block,
+    owner: Owner,
 }
 
-/// A dense array in `block`, which is freed by whoever takes it over.
-pub fn manage(block: Block, dtype: DType, shape: &[i64]) -> (*mut Managed, *mut u8) {
-    unsafe extern "C" fn delete(managed: *mut Managed) {
+/// An array in the memory of `owner`, which is dropped by whoever takes it over. Strides count elements.
+pub fn manage<Owner: Send>(owner: Owner, tensor: Tensor, shape: &[i64], strides: Dims) -> *mut Managed {
+    unsafe extern "C" fn delete<Owner>(managed: *mut Managed) {
         // SAFETY: it is the first field of the box below.
-        drop(unsafe { Box::from_raw(managed.cast::<Owned>()) });
+        drop(unsafe { Box::from_raw(managed.cast::<Owned<Owner>>()) });
     }
-    let (data, null) = (std::ptr::with_exposed_provenance_mut(block.span().addresses().start), std::ptr::null());
-    let (rank, code, bits) = (shape.len() as i32, code_of(dtype), 8 * dtype.size() as u8);
-    let tensor =
-        Tensor { data, device: [CPU, 0], rank, code, bits, lanes: 1, shape: null, strides: null, byte_offset: 0 };
-    let managed =
-        Managed { version: [MAJOR, 0], manager: std::ptr::null_mut(), deleter: Some(delete), flags: 0, tensor };
-    // As PyTorch has them, the strides of an empty array are those of one element an axis.
-    let strides = dense_strides(&shape.iter().map(|&extent| extent.max(1)).collect::<Dims>(), 1);
-    let owned = Box::leak(Box::new(Owned { managed, shape: dims(shape), strides, block }));
-    (owned.managed.tensor.shape, owned.managed.tensor.strides) = (owned.shape.as_ptr(), owned.strides.as_ptr());
-    (std::ptr::from_mut(owned).cast(), data.cast())
+    unsafe extern "C" fn delete_unversioned<Owner>(unversioned: *mut Unversioned) {
+        // SAFETY: that is the same box.
+        unsafe { delete::<Owner>((*unversioned).manager.cast()) };
+    }
+    let managed = Managed { version: [MAJOR, 0], manager: null_mut(), deleter: Some(delete::<Owner>), flags: 0, tensor };
+    let unversioned = Unversioned { tensor, manager: null_mut(), deleter: delete_unversioned::<Owner> };
+    let owned = Box::leak(Box::new(Owned { managed, unversioned, shape: dims(shape), strides, owner }));
+    let tensor = Tensor { shape: owned.shape.as_ptr(), strides: owned.strides.as_ptr(), ..tensor };
+    (owned.managed.tensor, owned.unversioned.tensor) = (tensor, tensor);
+    owned.unversioned.manager = std::ptr::from_mut(owned).cast();
+    owned.unversioned.manager.cast()
+}
+
+/// # Safety
+/// `managed` must come from `manage`, and not be used again.
+pub unsafe fn capsule(py: Python<'_>, managed: *mut Managed, is_versioned: bool) -> PyResult<Object<'_>> {
+    const LABELS: [&CStr; 2] = [c"dltensor", c"dltensor_versioned"];
+    unsafe extern "C" fn free_unused(capsule: *mut pyo3::ffi::PyObject) {
+        // SAFETY: whoever takes the array over renames the capsule. Otherwise its context is that array.
+        unsafe {
+            if LABELS.iter().any(|label| pyo3::ffi::PyCapsule_IsValid(capsule, label.as_ptr()) != 0) {
+                let managed = pyo3::ffi::PyCapsule_GetContext(capsule).cast::<Managed>();
+                (*managed).deleter.expect("a deleter")(managed);
+            }
+        }
+    }
+    // SAFETY: in an `Owned` the unversioned struct follows the other.
+    unsafe {
+        let (shown, label) = (managed.add(usize::from(!is_versioned)), LABELS[usize::from(is_versioned)]);
+        let made = Bound::from_owned_ptr_or_err(py, pyo3::ffi::PyCapsule_New(shown.cast(), label.as_ptr(), Some(free_unused)))?;
+        pyo3::ffi::PyCapsule_SetContext(made.as_ptr(), managed.cast());
+        Ok(made)
+    }
 }

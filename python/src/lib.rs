@@ -2,6 +2,7 @@
 
 mod call;
 mod context;
+mod cuda;
 mod device_array;
 mod dlpack;
 mod error;

@@ -1,14 +1,18 @@
 //! An array of any library, as a view.
 
 use std::ops::Deref;
+use std::sync::Arc;
 
 use numpy::PyArrayDescr;
 use pyo3::prelude::*;
+use rowcl::array::memory::{Loan, Memory};
 use rowcl::array::view::{Dims, MAX_RANK, Storage, View, checked_count};
+use rowcl::backend::cuda;
 use rowcl::backend::span::HostSpan;
 use rowcl::error::ensure;
 use rowcl::kernel::dtype::DType;
 
+use crate::dlpack::Exchange;
 use crate::error::Result;
 use crate::parameters::Object;
 
@@ -37,6 +41,15 @@ pub struct Operand<'py> {
     pub descr: Option<Bound<'py, PyArrayDescr>>,
     pub owner: Object<'py>,
     pub is_writable: bool,
+    pub card: Option<Card>,
+}
+
+/// Where a CUDA array is.
+#[derive(Clone, Copy)]
+pub struct Card {
+    pub number: i32,
+    /// Of its library, if that can make results.
+    pub maker: Option<&'static Exchange>,
 }
 
 impl Deref for Operand<'_> {
@@ -98,5 +111,19 @@ pub unsafe fn host_view(
     // SAFETY: passed on to the caller.
     view.storage = Storage::Host(unsafe { HostSpan::new(first.wrapping_offset(-below as isize), bytes as usize) });
     (view.offset, view.is_unaligned) = (below, places & (dtype.alignment() - 1) != 0);
+    Ok(view)
+}
+
+/// Takes the addresses of a `host_view` for those of a card, where its owner works on `stream`.
+///
+/// # Safety
+/// The memory must last until the call returns, and then until `stream` has done what it holds.
+pub unsafe fn on_card(mut view: View<'static>, card: i32, stream: Option<usize>) -> Result<View<'static>> {
+    let Storage::Host(span) = view.storage else { return Ok(view) };
+    ensure!(view.is_plain(), Value, "{} is a CUDA array whose elements are swapped or unaligned", view.name);
+    // SAFETY: passed on to the caller.
+    let mut memory = Memory::new(unsafe { cuda::lent(card, span.addresses().start) }, span.len() as i64);
+    memory.loan = Some(Loan { stream });
+    view.storage = Storage::Device(Arc::new(memory));
     Ok(view)
 }

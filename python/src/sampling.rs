@@ -19,7 +19,7 @@ use crate::call::{Call, Kind, call, is_sequence};
 use crate::context::{Context, pickled};
 use crate::error::Result;
 use crate::ndarray::{self, foreign};
-use crate::operand::Operand;
+use crate::operand::{Card, Operand};
 use crate::parameters::{Given, Object, extent, flag, one_of, several, unsigned};
 use crate::plan::call_on;
 
@@ -221,6 +221,7 @@ pub struct Sampler {
     sampler: weighted::Sampler,
     /// The place in `KINDS` of its results.
     kind: AtomicU8,
+    card: Option<Card>,
 }
 
 #[pymethods]
@@ -232,7 +233,7 @@ impl Sampler {
             let p = call.constant("p", p)?;
             let (sampler, kind) =
                 (call.run(|core| weighted::Sampler::new(core, &p))?, call.kind.min(Kind::Device) as u8);
-            Ok(Self { ctx: call.context.clone().unbind(), sampler, kind: kind.into() })
+            Ok(Self { ctx: call.context.clone().unbind(), sampler, kind: kind.into(), card: call.card })
         })
     }
 
@@ -253,6 +254,7 @@ impl Sampler {
         call_on(self.ctx.bind(py), "Sampler.draw", ctx, &[out], |call| {
             let weighted::Sampler { shape, batched, .. } = self.sampler;
             call.kind = call.kind.max(KINDS[usize::from(self.kind.load(Relaxed))].1);
+            call.card = self.card;
             let population = Population { count: shape[1], rows: None };
             population.deliver(call, (batched.then_some(shape[0]), shape_of(size)?), out, |call, out| {
                 let draws = window([seed, stream, start, first_row])?;

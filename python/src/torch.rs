@@ -1,13 +1,12 @@
 //! PyTorch's tensors and threads, through its C interfaces. Nothing here imports it first.
 
 use std::ffi::c_void;
-use std::mem::MaybeUninit;
 
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyTuple, PyType};
-use rowcl::array::view::{View, checked_count, dense_strides};
+use rowcl::array::view::{Dims, View, checked_count, dense_strides};
 use rowcl::backend::host::{Block, Body, Lender};
 use rowcl::backend::process::generation;
 use rowcl::error::error;
@@ -119,36 +118,22 @@ impl Torch {
             && self.is_grad_enabled.bind(py).call0()?.is_truthy()?)
     }
 
-    /// If it is strided, and in host memory. What it describes lasts until Python code runs.
-    #[inline]
-    fn describe(&self, tensor: &Object) -> Option<dlpack::Tensor> {
-        let mut described = MaybeUninit::uninit();
-        // SAFETY: it is a tensor, and on success the struct is filled.
-        unsafe {
-            if (self.exchange.describe)(tensor.as_ptr(), described.as_mut_ptr()) != 0 {
-                PyErr::take(tensor.py());
-                return None;
-            }
-            Some(described.assume_init()).filter(dlpack::Tensor::is_on_host)
-        }
-    }
-
     /// If all its elements lie in its storage, which sharded training shrinks.
     #[inline]
-    fn backed_view(&self, name: &'static str, tensor: &Object) -> Result<Option<View<'static>>> {
+    fn backed<'py>(&self, name: &'static str, tensor: &Object<'py>) -> Result<Option<Operand<'py>>> {
         let handle = tensor.getattr(intern!(tensor.py(), "_cdata"))?.extract::<usize>()?;
-        let Some(described) = self.describe(tensor) else { return Ok(None) };
+        let Some(described) = self.exchange.describe(tensor) else { return Ok(None) };
         let (mut bytes, mut offset) = (0, 0);
-        // SAFETY: the handle is that of a live tensor, and the view is given out only if it has its memory.
-        let (view, failed) = unsafe {
+        // SAFETY: the handle is that of a live tensor, and the operand is given out only if it has its memory.
+        let (operand, failed) = unsafe {
             (
-                described.view(name)?,
+                self.exchange.operand(name, tensor, &described)?,
                 (self.storage_bytes)(&handle, &mut bytes) | (self.storage_offset)(&handle, &mut offset),
             )
         };
-        let start = offset * view.dtype.size();
-        let fits = failed == 0 && described.data.addr() as i64 > start && start + view.reach().end <= bytes;
-        Ok((fits || view.is_empty()).then_some(view))
+        let start = offset * operand.dtype.size();
+        let fits = failed == 0 && described.data.addr() as i64 > start && start + operand.reach().end <= bytes;
+        Ok((fits || operand.is_empty()).then_some(operand))
     }
 
     #[inline]
@@ -160,18 +145,16 @@ impl Torch {
         };
         if usage.is_quiet
             && self.is_plain_class(tensor)
-            && let Some(view) = self.backed_view(name, tensor)?
-            && (view.dtype.family() < Family::Float
-                || !(is_lazy(&view)? || usage.has_gradient && self.needs_gradient(tensor)?))
+            && let Some(operand) = self.backed(name, tensor)?
+            && (operand.dtype.family() < Family::Float
+                || !(is_lazy(&operand)? || usage.has_gradient && self.needs_gradient(tensor)?))
         {
-            return Ok(Operand { view, descr: None, owner: tensor.clone(), is_writable: true });
+            return Ok(operand);
         }
         let owner =
             self.hooks.bind(py).call_method1("as_plain", (name, tensor, usage.is_written, usage.has_gradient))?;
-        let view = self.backed_view(name, &owner)?;
-        let view =
-            view.ok_or_else(|| error!(Type, "{name} is not a plain tensor: it has no strides, or too little memory"))?;
-        Ok(Operand { view, descr: None, owner, is_writable: true })
+        let refusal = || error!(Type, "{name} is not a plain tensor: it has no strides, or too little memory");
+        Ok(self.backed(name, &owner)?.ok_or_else(refusal)?)
     }
 
     /// Autograd must learn that a tensor it has saved was changed.
@@ -182,14 +165,18 @@ impl Torch {
     /// Uninitialised.
     pub fn allocate<'py>(&self, py: Python<'py>, shape: &[i64], dtype: DType) -> Result<Operand<'py>> {
         let block = Block::new((checked_count("the result", shape)? * dtype.size()) as usize);
-        let (managed, first) = dlpack::manage(block.ok_or_else(|| no_memory(shape, dtype))?, dtype, shape);
+        let block = block.ok_or_else(|| no_memory(shape, dtype))?;
+        let first = std::ptr::with_exposed_provenance_mut::<u8>(block.span().addresses().start);
+        // As PyTorch has them, the strides of an empty array are those of one element an axis.
+        let steps = dense_strides(&shape.iter().map(|&extent| extent.max(1)).collect::<Dims>(), 1);
+        let managed = dlpack::manage(block, dlpack::Tensor::new(first.cast(), [dlpack::CPU, 0], dtype, shape.len()), shape, steps);
         let (mut made, strides) = (std::ptr::null_mut(), dense_strides(shape, dtype.size()));
         // SAFETY: PyTorch takes over the array, whose memory then lasts as long as the operand holds it.
         unsafe {
             (self.exchange.adopt)(managed, &mut made);
             let owner = Bound::from_owned_ptr_or_err(py, made)?;
             let view = host_view("out", dtype, first, shape.iter().copied().zip(strides.iter().copied()))?;
-            Ok(Operand { view, descr: None, owner, is_writable: true })
+            Ok(Operand { view, descr: None, owner, is_writable: true, card: None })
         }
     }
 
@@ -234,7 +221,7 @@ pub fn torch_route(values: &Bound<PyTuple>) -> Result<u8> {
         if Torch::of(&value)?.is_none() {
             continue;
         }
-        if !torch.is_plain_class(&value) || torch.describe(&value).is_none() {
+        if !torch.is_plain_class(&value) || torch.exchange.describe(&value).is_none() {
             return Ok(2);
         }
         route |= u8::from(route == 0 && torch.needs_gradient(&value)?);

@@ -27,6 +27,8 @@ pub struct Description {
     pub processor: String,
     pub kind: DeviceKind,
     pub is_built_in: bool,
+    /// Its number among CUDA's.
+    pub card: Option<i32>,
     /// Why rowcl cannot run on it.
     pub flaw: Option<String>,
     pub is_embedded: bool,
@@ -43,6 +45,10 @@ pub struct Description {
     pub rounds_division: bool,
 }
 
+pub fn card_name(card: i32) -> String {
+    if card == 0 { "cuda".into() } else { format!("cuda:{card}") }
+}
+
 /// Memory of one back end, which goes when this does.
 #[derive(Debug)]
 pub struct Allocation {
@@ -50,6 +56,8 @@ pub struct Allocation {
     pub handle: usize,
     /// Its address in host memory, if it lies there.
     pub address: Option<usize>,
+    /// The card that it lies on. Its handle is then its address there.
+    pub card: Option<i32>,
     pub(super) owner: Box<dyn Any + Send + Sync>,
 }
 
@@ -78,6 +86,14 @@ pub struct Launch<'a> {
 ///
 /// That a kernel stays inside its memory rests on the checks that each operation makes of its views.
 pub trait Backend: Any + Send + Sync {
+    /// Fails in a forked child, if the driver does not survive that.
+    fn check_process(&self) -> Result<()>;
+
+    /// Whether each command is done when it returns, and kernels take host addresses.
+    fn runs_at_once(&self) -> bool {
+        false
+    }
+
     /// The work-items in a group of this variant. Builds it if need be.
     fn group_size(&self, variant: &Variant) -> Result<i64>;
 
@@ -103,7 +119,25 @@ pub trait Backend: Any + Send + Sync {
 
     fn launch(&self, launch: Launch) -> Result<()>;
 
-    /// Sees that the commands so far get started.
+    /// For a device with streams. Until `go_home`, commands go on this one, or else on its own, after
+    /// what the `others` hold now.
+    fn follow(&self, _stream: Option<usize>, _others: &[usize]) -> Result<()> {
+        Ok(())
+    }
+
+    fn go_home(&self) {}
+
+    /// Notes this point among the commands.
+    fn mark(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Need not wait for the commands after the mark, which must not write these bytes.
+    fn read_at_mark(&self, from: &Allocation, offset: usize, into: HostSpan) -> Result<()> {
+        self.read(from, offset, Stripes::whole(into), true)
+    }
+
+    /// Sees that the commands so far get started, and that all later ones follow them.
     fn flush(&self) -> Result<()>;
 
     /// Waits for them.

@@ -1,5 +1,6 @@
-//! The two ways to run a kernel, behind one interface.
+//! The three ways to run a kernel, behind one interface.
 
+pub mod cuda;
 pub mod guest;
 pub mod host;
 pub mod interface;

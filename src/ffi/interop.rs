@@ -57,6 +57,7 @@ pub unsafe extern "C" fn rowcl_buffer_from_cl_mem(
 #[unsafe(no_mangle)]
 pub extern "C" fn rowcl_buffer_get_cl_mem(buffer: Option<&rowcl_buffer>, mem: Out<*mut c_void>) -> rowcl_status {
     with("buffer_get_cl_mem", buffer, |buffer, _| {
+        buffer.0.device()?.opencl()?;
         required("mem", mem)?.write(buffer.0.share()?);
         Ok(())
     })

@@ -8,6 +8,7 @@
 mod array;
 mod buffer;
 mod context;
+mod cuda;
 mod device;
 mod dtype;
 mod handle;

@@ -90,6 +90,11 @@ impl Type {
         Some(fields.iter().map(|field| (&field.kind, field.offset, field.size)).chain(elements))
     }
 
+    /// Whether it is a struct of this name, or has one.
+    pub fn holds(&self, name: &str) -> bool {
+        matches!(self, Self::Struct(own, fields) if *own == name || fields.iter().any(|field| field.kind.holds(name)))
+    }
+
     fn holds_pointers(&self) -> bool {
         match self {
             Self::Scalar(_) => false,

@@ -26,6 +26,9 @@ pub struct Dialect {
     pub converts_halves: bool,
 }
 
+/// That of the PTX in the library.
+pub const CUDA: Dialect = Dialect::plain(Profile::Gpu, 256);
+
 impl Dialect {
     pub const fn plain(profile: Profile, group: i64) -> Self {
         Self { profile, group, narrowest: 0, builtins: false, mends_fma: false, converts_halves: false }

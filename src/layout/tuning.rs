@@ -131,6 +131,7 @@ const TABLE: &[Driver] = &[
     // Even on a CPU, Mesa compiles as for a GPU, and takes minutes over the cpu profile.
     Driver { platform: "rusticl", mends_fma: true, ..ANY },
     Driver { platform: "NVIDIA", figures: &NVIDIA, ..ON_GPU },
+    Driver { platform: "CUDA", figures: &NVIDIA, ..ON_GPU },
     Driver { platform: "AMD", figures: &AMD, ..ON_GPU },
     Driver { platform: "Intel", figures: &INTEL, ..ON_GPU },
     ON_CPU,

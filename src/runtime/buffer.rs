@@ -19,14 +19,18 @@ pub struct Buffer {
     pub context: Arc<Context>,
     /// Work from the memory's last use may still be in the queue.
     is_reused: bool,
-    /// Someone else may hold the `cl_mem`, so it can never be used for anything else.
+    /// Someone else may hold its memory, so it can never be used for anything else.
     is_shared: AtomicBool,
 }
 
 impl Buffer {
     pub fn new(context: &Arc<Context>, bytes: i64) -> Result<Self> {
+        Self::on(context, context.device()?, bytes)
+    }
+
+    pub fn on(context: &Arc<Context>, device: &Device, bytes: i64) -> Result<Self> {
         ensure!(bytes >= 0, Value, "size_bytes is {bytes}; it cannot be negative");
-        let (memory, is_reused) = context.device()?.allocator.lend("the buffer", bytes)?;
+        let (memory, is_reused) = device.allocator.lend("the buffer", bytes)?;
         Ok(Self { memory, size: bytes, context: context.clone(), is_reused, is_shared: false.into() })
     }
 
@@ -36,18 +40,34 @@ impl Buffer {
         if memory.space != HOST_SPACE {
             (memory.space, memory.origin) = (parent, offset as i64);
         }
+        Self::around(context, memory)
+    }
+
+    pub fn around(context: &Arc<Context>, memory: Memory) -> Self {
         let (size, context) = (memory.size, context.clone());
         Self { memory: Arc::new(memory), size, context, is_reused: false, is_shared: true.into() }
     }
 
-    /// Hands out the `cl_mem`, which the caller may then use on any queue.
+    pub fn device(&self) -> Result<&Arc<Device>> {
+        self.context.device_for(Some(&self.memory))
+    }
+
+    /// Hands out its `cl_mem` or its address, which the caller may then use on any queue.
     pub fn share(&self) -> Result<*mut c_void> {
-        self.context.device()?.opencl()?;
         if self.is_reused && !self.is_shared.load(Relaxed) {
-            self.context.finish()?;
+            self.device()?.backend.finish()?;
         }
         self.is_shared.store(true, Relaxed);
         Ok(std::ptr::with_exposed_provenance_mut(self.memory.allocation.handle))
+    }
+
+    /// Gives its address, for work on `stream` that is to follow rowcl's. The default is the context's own.
+    pub fn share_with_stream(&self, stream: Option<usize>) -> Result<[usize; 2]> {
+        let device = self.device()?;
+        let (cuda, _turn) = (device.cuda()?, self.context.take_turn(device, std::iter::empty()));
+        self.is_shared.store(true, Relaxed);
+        let stream = stream.unwrap_or(cuda.home());
+        cuda.hand_over(stream).map(|()| [self.memory.allocation.handle, stream])
     }
 
     pub fn write(&self, offset: i64, from: HostSpan) -> Result<()> {
@@ -77,14 +97,14 @@ impl Buffer {
             Claim { space: *space, addresses: here..here + bytes, writes },
             Claim { space: HOST_SPACE, addresses: there..there + bytes, writes: !writes },
         ];
-        let device = self.context.device()?;
+        let device = self.device()?;
         Ok((device, self.context.take_turn(device, claims.into_iter())))
     }
 }
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        if let (false, Ok(device)) = (*self.is_shared.get_mut(), self.context.device()) {
+        if let (false, Ok(device)) = (*self.is_shared.get_mut(), self.device()) {
             device.allocator.take_back(self.memory.clone());
         }
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::course::Ending;
 use super::device::{Device, State};
 use super::fault::{Explain, Found};
 use crate::array::memory::Memory;
@@ -19,8 +20,7 @@ use crate::layout::tuning::Tuning;
 pub struct Call<'a> {
     pub device: &'a Device,
     pub tuning: &'a Tuning,
-    /// The call returns before its work is done, and its fault is kept for later.
-    pub only_enqueues: bool,
+    pub(super) ending: Ending,
     /// Where the device leaves the count for an `Access::Prefix`, as an i64.
     pub prefix: Option<Arc<Memory>>,
     pub(super) state: &'a mut State,
@@ -36,28 +36,34 @@ impl<'a> Call<'a> {
         tuning: &'a Tuning,
         state: &'a mut State,
         operation: &'static str,
-        only_enqueues: bool,
+        ending: Ending,
     ) -> Self {
         let gate = Gate { board: Pointer::UNUSED, call: 0 };
-        Self { device, tuning, only_enqueues, prefix: None, state, operation, gate, used_scratch: false }
+        Self { device, tuning, ending, prefix: None, state, operation, gate, used_scratch: false }
     }
 
-    /// The built-in device has no queue, so there even a call that only enqueues does.
+    /// For before its first check.
+    pub fn wait_to_the_end(&mut self) {
+        self.ending = Ending::Waits;
+    }
+
+    /// On a device with no queue, even a call that only enqueues does.
     pub(super) fn waits(&self) -> bool {
-        !self.only_enqueues || self.device.is_built_in()
+        self.ending == Ending::Waits || self.device.runs_at_once
     }
 
     /// Waits if the call must, and gives the bad data that it has then found.
     pub(super) fn end(&mut self, outcome: Result<()>) -> Result<Option<Found>> {
-        let Device { backend, allocator, .. } = self.device;
-        let fault = outcome.and_then(|()| match self.waits() {
-            false => backend.flush().map(|()| None),
+        let (Device { backend, allocator, .. }, has_checks) = (self.device, self.gate.call != 0);
+        let fault = if self.waits() {
             // Reading the faults waits for the queue as well.
-            true if self.gate.call != 0 => self.state.faults.take(allocator, true),
-            true => backend.finish().map(|()| None),
-        });
-        let fault = if self.waits() { fault.and_then(|fault| backend.verify().map(|()| fault)) } else { fault };
-        if fault.is_err() && self.waits() {
+            let take = |()| if has_checks { self.state.faults.take(allocator, true) } else { backend.finish().map(|()| None) };
+            outcome.and_then(take).and_then(|fault| backend.verify().map(|()| fault))
+        } else {
+            let peeks = has_checks && self.ending == Ending::Checks;
+            outcome.and(backend.flush()).and_then(|()| if peeks { self.state.faults.take_at_mark(allocator) } else { Ok(None) })
+        };
+        if fault.is_err() && (self.waits() || self.ending == Ending::Checks) {
             // Kernels that were launched before the failure may still be using the caller's memory.
             let _ = backend.finish().and_then(|()| backend.verify());
             self.state.faults.forget_waiting();
@@ -79,7 +85,12 @@ impl<'a> Call<'a> {
 
     fn enqueue(&self, launch: Launch) -> Result<()> {
         let (Size::Items(count) | Size::Groups(count)) = launch.size;
-        if count == 0 { Ok(()) } else { self.device.allocator.with_room(|| self.device.backend.launch(launch)) }
+        if count == 0 {
+            return Ok(());
+        }
+        self.device.allocator.with_room(|| self.device.backend.launch(launch))?;
+        let is_awaited = self.ending == Ending::Checks && self.gate.call != 0 && launch.block.kind().holds("Check");
+        if is_awaited { self.device.backend.mark() } else { Ok(()) }
     }
 
     /// The work-items in a group of this variant.
@@ -123,10 +134,10 @@ impl<'a> Call<'a> {
 
     /// For a kernel that looks for bad data. See `Position` for `row_length`.
     pub fn check(&mut self, explain: Explain, row_length: i64) -> Result<Check<'a>> {
-        let waits = self.waits();
+        let raises = self.waits() || self.ending == Ending::Checks;
         let faults = &mut self.state.faults;
         if self.gate.call == 0 {
-            let board = Pointer::new(faults.board(&self.device.allocator, waits)?.allocation.handle);
+            let board = Pointer::new(faults.board(&self.device.allocator, raises)?.allocation.handle);
             self.gate = Gate { board, call: faults.next_id().into() };
         }
         let topic = faults.topic(self.operation, explain, row_length);

@@ -1,5 +1,6 @@
 //! Listing devices and choosing one, and what the environment has to say.
 
+use crate::backend::cuda;
 use crate::backend::host::{Host, Limit};
 use crate::backend::interface::{Description, DeviceKind};
 use crate::backend::opencl::{self, DeviceId};
@@ -61,6 +62,7 @@ pub fn set_threads(count: i64) -> Result<()> {
 
 pub enum Way {
     OpenCl(DeviceId),
+    Cuda(i32),
     BuiltIn(Host),
 }
 
@@ -75,24 +77,43 @@ pub fn built_in(settings: &Settings) -> Result<Listed, &'static str> {
     Ok(Listed { way: Way::BuiltIn(host), description: host.describe() })
 }
 
-/// OpenCL's devices in the loader's order, then the built-in one. Finding none is an error that
-/// says what to install.
+pub fn card(number: i32) -> Result<Listed> {
+    let count = cuda::all_cards()?;
+    ensure!((0..count).contains(&number), NoDevice, "there is no card {number}; CUDA has {count}");
+    Ok(Listed { way: Way::Cuda(number), description: cuda::describe(number)? })
+}
+
+/// The number in "cuda" or "cuda:1".
+fn card_named(selector: &str) -> Option<i32> {
+    let selector = selector.trim().to_lowercase();
+    selector.strip_prefix("cuda").and_then(|rest| if rest.is_empty() { Some(0) } else { rest.strip_prefix(':')?.parse().ok() })
+}
+
+/// OpenCL's devices in the loader's order, then CUDA's, then the built-in one. Finding none is an error
+/// that says what to install.
 pub fn list(settings: &Settings) -> Result<Vec<Listed>> {
-    let (ids, built_in) = match (opencl::all_devices(), built_in(settings)) {
-        (Err(cause), _) if cause.kind == Kind::Forked => return Err(cause),
-        (Err(cause), Err(reason)) => {
-            return Err(error!(NoDevice, "{cause}, and rowcl has no built-in device: {reason}. {WHAT_TO_INSTALL}"));
+    let (ids, cards, built_in) = (opencl::all_devices(), cuda::all_cards(), built_in(settings));
+    match (ids, cards) {
+        (Err(cause), _) | (_, Err(cause)) if cause.kind == Kind::Forked => Err(cause),
+        (Err(cause), Err(_) | Ok(0)) if built_in.is_err() => {
+            let reason = built_in.err().unwrap_or_default();
+            Err(error!(NoDevice, "{cause}, and rowcl has no built-in device: {reason}. {WHAT_TO_INSTALL}"))
         }
-        (ids, built_in) => (ids.unwrap_or_default(), built_in.ok()),
-    };
-    Ok(ids.into_iter().map(|id| Listed { way: Way::OpenCl(id), description: id.describe() }).chain(built_in).collect())
+        (ids, cards) => {
+            let by_opencl = ids.into_iter().flatten().map(|id| Ok(Listed { way: Way::OpenCl(id), description: id.describe() }));
+            by_opencl.chain((0..cards.unwrap_or(0)).map(card)).chain(built_in.ok().map(Ok)).collect()
+        }
+    }
 }
 
 /// The device with this index, or the default one for -1.
 pub fn take(index: i32, settings: &Settings) -> Result<Listed> {
-    // Its index depends on OpenCL's devices, but the device itself does not.
+    // Their indexes depend on OpenCL's devices, but these themselves do not.
     if index == -1 && settings.device.eq_ignore_ascii_case("host") {
         return built_in(settings).map_err(|reason| error!(NoDevice, "rowcl has no built-in device: {reason}"));
+    }
+    if let Some(number) = card_named(&settings.device).filter(|_| index == -1) {
+        return card(number);
     }
     let mut devices = list(settings)?;
     let index = if index == -1 { find(&devices, None, settings)? as i32 } else { index };
@@ -103,8 +124,11 @@ pub fn take(index: i32, settings: &Settings) -> Result<Listed> {
 /// The best device that `selector`, or else `ROWCL_DEVICE`, allows.
 pub fn find(devices: &[Listed], selector: Option<&str>, settings: &Settings) -> Result<usize> {
     let (origin, selector) = selector.map_or(("ROWCL_DEVICE", &*settings.device), |s| ("device", s));
-    best(devices.iter().map(|device| &device.description), selector)
-        .ok_or_else(|| error!(NoDevice, "{origin} '{selector}' matches no device; {}", on_offer(devices)))
+    best(devices.iter().map(|device| &device.description), selector).ok_or_else(|| {
+        let cause = card_named(selector).and_then(|number| card(number).err());
+        let cause = cause.map_or_else(|| on_offer(devices), |cause| cause.to_string());
+        error!(NoDevice, "{origin} '{selector}' matches no device; {cause}")
+    })
 }
 
 fn on_offer(devices: &[Listed]) -> String {
@@ -118,6 +142,7 @@ fn best<'a>(devices: impl Iterator<Item = &'a Description>, selector: &str) -> O
         (Ok::<usize, _>(wanted), _) => wanted == *index,
         (_, "gpu") => device.kind == DeviceKind::Gpu,
         (_, "host") => device.is_built_in,
+        _ if card_named(&selector).is_some() => device.card == card_named(&selector),
         (_, "cpu") => device.kind == DeviceKind::Cpu,
         _ => {
             [&device.name, &device.vendor, &device.platform].iter().any(|text| text.to_lowercase().contains(&selector))
@@ -128,7 +153,8 @@ fn best<'a>(devices: impl Iterator<Item = &'a Description>, selector: &str) -> O
         let gpu = device.kind == DeviceKind::Gpu;
         let own_memory = if gpu && !device.shares_host_memory { device.memory_bytes } else { 0 };
         let usable = device.flaw.is_none();
-        (usable, !device.is_built_in, gpu, own_memory, device.kind == DeviceKind::Cpu, std::cmp::Reverse(index))
+        let is_opencl = device.card.is_none();
+        (usable, !device.is_built_in, gpu, is_opencl, own_memory, device.kind == DeviceKind::Cpu, std::cmp::Reverse(index))
     };
     devices.enumerate().filter(allowed).max_by_key(merit).map(|(index, _)| index)
 }
@@ -151,6 +177,7 @@ mod tests {
             device("Radeon", DeviceKind::Gpu, false, 16),
             device("Radeon", DeviceKind::Gpu, false, 16),
             Description { flaw: Some("it has no compiler".into()), ..device("Mali", DeviceKind::Gpu, false, 99) },
+            Description { card: Some(0), ..device("cuda", DeviceKind::Gpu, false, 80) },
             Description { is_built_in: true, ..device("host", DeviceKind::Cpu, true, 64) },
         ];
         best(devices.iter(), selector)
@@ -164,6 +191,7 @@ mod tests {
     #[test]
     fn a_selector_is_an_index_a_kind_or_part_of_a_name() {
         assert_eq!(["3", "CPU", "gpu", "iris"].map(choose), [Some(3), Some(0), Some(2), Some(1)]);
-        assert_eq!(["host", "6", "tesla"].map(choose), [Some(5), None, None]);
+        assert_eq!(["host", "7", "tesla"].map(choose), [Some(6), None, None]);
+        assert_eq!(["cuda", "cuda:0", "cuda:1"].map(choose), [Some(5), Some(5), None]);
     }
 }

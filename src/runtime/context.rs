@@ -8,20 +8,25 @@ use once_cell::sync::OnceCell;
 use super::call::Call;
 use super::choice::{self, Settings};
 use super::clashes::{Access, Array, Clashes};
+use super::course::{Course, Ending};
 use super::device::Device;
 use super::placement::Placement;
-use super::routes::needs_waiting;
 use super::turns::{Claim, Turn, Turns};
+use crate::array::memory::Memory;
 use crate::array::view::View;
+use crate::backend::cuda::{self, Cuda};
+use crate::backend::interface::card_name;
 use crate::backend::opencl::{self, Queue};
 use crate::backend::process::{PerProcess, lock};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, ensure};
 
 pub struct Context {
     /// The built-in device, if the context is automatic: calls on host memory alone go there.
     for_host_arrays: Option<Arc<Device>>,
     /// Where all else goes. An automatic context opens it at first need.
     own: OnceCell<Arc<Device>>,
+    /// An automatic context also goes to any card that arrays are on.
+    cards: OnceCell<Vec<OnceCell<Arc<Device>>>>,
     /// The caller has the queue, and may have put work on it that touches host arrays.
     queue_is_shared: AtomicBool,
     settings: Settings,
@@ -47,12 +52,18 @@ impl Context {
         Ok(Self::on(Device::on_queue(queue, &settings, asynchronous)?, false, settings, asynchronous))
     }
 
+    pub fn on_card(card: i32, open: impl FnOnce() -> Result<Cuda>, asynchronous: bool) -> Result<Arc<Self>> {
+        let settings = Settings::from_environment()?;
+        Ok(Self::on(Device::on_card(open, choice::card(card)?.description, &settings)?, false, settings, asynchronous))
+    }
+
     fn on(device: Device, automatic: bool, settings: Settings, asynchronous: bool) -> Arc<Self> {
         let device = Arc::new(device);
         let (for_host_arrays, own) = if automatic { (Some(device), OnceCell::new()) } else { (None, device.into()) };
         Arc::new(Self {
             for_host_arrays,
             own,
+            cards: OnceCell::new(),
             queue_is_shared: false.into(),
             settings,
             asynchronous,
@@ -68,21 +79,45 @@ impl Context {
             return device.check_process().map(|()| device);
         }
         opencl::check_process()?;
-        self.own.get_or_try_init(|| match (choice::take(-1, &self.settings)?, &self.for_host_arrays) {
-            (listed, Some(built_in)) if listed.description.is_built_in => Ok(built_in.clone()),
-            (listed, _) => Device::open(listed, &self.settings, self.asynchronous).map(Arc::new),
+        self.own.get_or_try_init(|| {
+            let listed = choice::take(-1, &self.settings)?;
+            match (listed.description.card, &self.for_host_arrays) {
+                (Some(card), _) => self.card(card).cloned(),
+                (_, Some(built_in)) if listed.description.is_built_in => Ok(built_in.clone()),
+                _ => Device::open(listed, &self.settings, self.asynchronous).map(Arc::new),
+            }
         })
     }
 
-    /// Data is worked on where it lives.
-    pub fn device_for(&self, touches_a_buffer: bool) -> Result<&Arc<Device>> {
-        self.for_host_arrays.as_ref().filter(|_| !touches_a_buffer).map_or_else(|| self.device(), Ok)
+    pub fn card(&self, card: i32) -> Result<&Arc<Device>> {
+        if let Some(own) = self.own.get().filter(|_| self.for_host_arrays.is_none()) {
+            let (name, is_there) = (&own.description.name, own.description.card == Some(card));
+            ensure!(is_there, Value, "an array is on {}, and the context keeps to {name}", card_name(card));
+            return self.device();
+        }
+        let cards = self.cards.get_or_try_init(|| cuda::all_cards().map(|count| vec![OnceCell::new(); count as usize]))?;
+        ensure!((0..cards.len() as i32).contains(&card), NoDevice, "there is no card {card}; CUDA has {}", cards.len());
+        let open = || Device::open(choice::card(card)?, &self.settings, self.asynchronous).map(Arc::new);
+        cards[card as usize].get_or_try_init(open).and_then(|device| device.check_process().map(|()| device))
+    }
+
+    /// Data is worked on where it lives. `None` stands for the host's memory.
+    pub fn device_for(&self, memory: Option<&Memory>) -> Result<&Arc<Device>> {
+        match (memory, &self.for_host_arrays) {
+            (None, Some(built_in)) => Ok(built_in),
+            _ => memory.and_then(|memory| memory.allocation.card).map_or_else(|| self.device(), |card| self.card(card)),
+        }
+    }
+
+    /// Those that buffers can be on. One may come twice.
+    fn opened(&self) -> impl Iterator<Item = &Arc<Device>> {
+        self.cards.get().into_iter().flatten().chain([&self.own]).filter_map(OnceCell::get)
     }
 
     /// Whether a call on host arrays waits for no queue and no compiler.
     pub fn answers_at_once(&self) -> bool {
         let device = self.for_host_arrays.as_ref().or(self.own.get());
-        device.is_some_and(|device| device.is_built_in()) && !self.queue_is_shared.load(Relaxed)
+        device.is_some_and(|device| device.runs_at_once) && !self.queue_is_shared.load(Relaxed)
     }
 
     pub fn share_queue(&self) -> Result<*mut std::ffi::c_void> {
@@ -91,18 +126,26 @@ impl Context {
         Ok(queue)
     }
 
+    /// With its card.
+    pub fn share_stream(&self) -> Result<(i32, usize)> {
+        let device = self.device()?;
+        let stream = device.cuda()?.home();
+        self.queue_is_shared.store(true, Relaxed);
+        Ok((device.description.card.expect("a card"), stream))
+    }
+
     pub(super) fn take_turn(&self, device: &Device, claims: impl Iterator<Item = Claim>) -> Turn<'_> {
-        self.turns.take(claims.chain((!device.is_built_in()).then_some(Claim::QUEUE)))
+        self.turns.take(claims.chain((!device.runs_at_once).then(|| Claim::on_queue(device.description.identity))))
     }
 
     /// Waits for all enqueued work.
     pub fn finish(&self) -> Result<()> {
-        self.own.get().map_or(Ok(()), |device| device.backend.finish())
+        self.opened().try_for_each(|device| device.check_process().and_then(|()| device.backend.finish()))
     }
 
     /// Gives back the memory that its devices keep for later calls.
     pub fn trim(&self) -> Result<()> {
-        self.for_host_arrays.iter().chain(self.own.get()).try_for_each(|device| {
+        self.for_host_arrays.iter().chain(self.opened()).try_for_each(|device| {
             device.check_process()?;
             let _turn = self.take_turn(device, std::iter::empty());
             device.with_state(|state| state.stock = None);
@@ -112,7 +155,7 @@ impl Context {
 
     /// Also returns the fault that has been kept, once.
     pub fn sync(&self) -> Result<()> {
-        if let Some(device) = self.own.get() {
+        for device in self.opened() {
             device.check_process()?;
             let _turn = self.take_turn(device, std::iter::empty());
             device.backend.finish()?;
@@ -145,35 +188,36 @@ impl Context {
     ) -> Result<()> {
         let mut clashes = Clashes::default();
         clashes.find(arrays)?;
-        let device = self.device_for(arrays.iter().any(|(view, _)| view.memory().is_some()))?;
-        if device.is_built_in() && self.queue_is_shared.load(Relaxed) && opencl::check_process().is_ok() {
+        let Course { memory, stream, other_streams, ending } = Course::of(arrays, self.asynchronous)?;
+        let device = self.device_for(memory)?;
+        if device.runs_at_once && self.queue_is_shared.load(Relaxed) && self.device().is_ok() {
             self.finish()?;
         }
-        let _turn = self.take_turn(device, clashes.claims());
-        let only_enqueues = self.asynchronous && !arrays.iter().any(needs_waiting);
-        let tuning = device.tuning();
-        device.with_state(|state| {
-            let mut call = Call::new(device, &tuning, state, operation, only_enqueues);
+        let (_turn, tuning) = (self.take_turn(device, clashes.claims()), device.tuning());
+        device.backend.follow(stream, &other_streams)?;
+        let outcome = device.with_state(|state| {
+            let mut call = Call::new(device, &tuning, state, operation, ending);
             let mut placement = Placement::new(arrays);
             let outcome = placement.place(&mut call, &clashes.inputs).and_then(|()| body(&mut call, &placement));
             let outcome = outcome.and_then(|()| placement.convert_back(&mut call));
             let outcome = outcome.and_then(|()| placement.fetch_reports(&call));
-            let fault = call.end(outcome)?;
-            match fault {
-                Some(fault) if call.only_enqueues => _ = lock(&self.kept_fault).get_or_insert(fault.earlier()),
+            match call.end(outcome)? {
+                Some(fault) if call.ending == Ending::Enqueues => _ = lock(&self.kept_fault).get_or_insert(fault.earlier()),
                 Some(fault) => return Err(fault.error),
                 None => placement.bring_back(&call)?,
             }
             Ok(())
-        })
+        });
+        device.backend.go_home();
+        outcome
     }
 }
 
 impl Drop for Context {
     fn drop(&mut self) {
         // In a forked child its parts may be half changed, and no driver would answer.
-        if self.own.get().is_some_and(|device| device.check_process().is_err()) {
-            std::mem::forget(self.own.take());
+        if self.opened().any(|device| device.check_process().is_err()) {
+            std::mem::forget((self.own.take(), self.cards.take()));
         }
     }
 }

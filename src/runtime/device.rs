@@ -8,8 +8,9 @@ use super::fault::Faults;
 use super::memory::Allocator;
 use super::scalars::Scalars;
 use crate::array::memory::Memory;
+use crate::backend::cuda::Cuda;
 use crate::backend::interface::{Backend, Description};
-use crate::backend::opencl::{self, OpenCl, Queue};
+use crate::backend::opencl::{OpenCl, Queue};
 use crate::backend::process::{PerProcess, lock};
 use crate::error::{Result, ensure, error};
 use crate::kernel::program::Profile;
@@ -24,9 +25,11 @@ pub struct Device {
     tuning: Tuning,
     /// Kernels work directly on the caller's memory.
     pub in_place: bool,
+    /// See `Backend::runs_at_once`.
+    pub runs_at_once: bool,
 }
 
-/// What a call has to itself. Calls on an OpenCL device take turns, so it has only one.
+/// What a call has to itself. Calls on a device with a queue take turns, so it has only one.
 #[derive(Default)]
 pub struct State {
     pub faults: Faults,
@@ -40,6 +43,7 @@ impl Device {
         expect_usable(&description)?;
         match way {
             Way::OpenCl(id) => Self::assemble(Queue::new(id)?, description, settings, asynchronous),
+            Way::Cuda(card) => Self::on_card(|| Cuda::new(card), description, settings),
             Way::BuiltIn(host) => {
                 let fits = settings.profile != Some(Profile::Gpu);
                 ensure!(fits, Unsupported, "ROWCL_PROFILE is gpu, and the built-in device has only the cpu profile");
@@ -54,6 +58,13 @@ impl Device {
         Self::assemble(queue, description, settings, asynchronous)
     }
 
+    pub fn on_card(open: impl FnOnce() -> Result<Cuda>, description: Description, settings: &Settings) -> Result<Self> {
+        expect_usable(&description)?;
+        let fits = settings.profile != Some(Profile::Cpu);
+        ensure!(fits, Unsupported, "ROWCL_PROFILE is cpu, and a card has only the gpu profile");
+        Self::new(Arc::new(open()?), Tuning::new(&description, None), description, settings)
+    }
+
     fn assemble(queue: Queue, description: Description, settings: &Settings, asynchronous: bool) -> Result<Self> {
         let tuning = Tuning::new(&description, settings.profile);
         let backend = OpenCl::new(queue, tuning.dialect, description.rounds_division, asynchronous)?;
@@ -63,7 +74,8 @@ impl Device {
     fn new(backend: Arc<dyn Backend>, tuning: Tuning, description: Description, settings: &Settings) -> Result<Self> {
         let in_place = tuning.may_borrow && !settings.copies_host_memory && backend.can_borrow()?;
         let allocator = Allocator::new(backend.clone(), &description);
-        Ok(Self { idle_states: PerProcess::default(), allocator, backend, description, tuning, in_place })
+        let runs_at_once = backend.runs_at_once();
+        Ok(Self { idle_states: PerProcess::default(), runs_at_once, allocator, backend, description, tuning, in_place })
     }
 
     /// For as many threads as the device has now.
@@ -71,20 +83,22 @@ impl Device {
         self.backend.threads().map_or(self.tuning, |threads| self.tuning.for_units(threads))
     }
 
-    pub fn is_built_in(&self) -> bool {
-        self.description.is_built_in
+    /// Fails in a forked child, unless it has no driver.
+    pub fn check_process(&self) -> Result<()> {
+        self.backend.check_process()
     }
 
-    /// Fails for an OpenCL device in a forked child.
-    pub fn check_process(&self) -> Result<()> {
-        if self.is_built_in() { Ok(()) } else { opencl::check_process() }
+    fn driven_by<Kind: Backend>(&self, api: &str) -> Result<&Kind> {
+        let (backend, name): (&dyn Any, _) = (&*self.backend, &self.description.name);
+        backend.downcast_ref().ok_or_else(|| error!(Unsupported, "the context is on {name}, which has no {api} objects"))
     }
 
     pub fn opencl(&self) -> Result<&OpenCl> {
-        let backend: &dyn Any = &*self.backend;
-        backend
-            .downcast_ref()
-            .ok_or_else(|| error!(Unsupported, "the context is on the built-in device, which has no OpenCL objects"))
+        self.driven_by("OpenCL")
+    }
+
+    pub fn cuda(&self) -> Result<&Cuda> {
+        self.driven_by("CUDA")
     }
 
     pub fn with_state<T>(&self, body: impl FnOnce(&mut State) -> T) -> T {

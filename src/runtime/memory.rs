@@ -149,6 +149,10 @@ impl Allocator {
         self.receive(from, offset, Stripes::whole(into), true)
     }
 
+    pub(super) fn read_at_mark(&self, from: &Memory, offset: usize, into: HostSpan) -> Result<()> {
+        self.backend.read_at_mark(&from.allocation, offset, into)
+    }
+
     pub fn read_value<T: Pod>(&self, from: &Memory, offset: usize) -> Result<T> {
         let mut value = [T::zeroed()];
         self.read(from, offset, HostSpan::of_mut(&mut value)).map(|()| value[0])

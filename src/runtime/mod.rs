@@ -6,6 +6,7 @@ pub mod choice;
 mod clashes;
 pub mod context;
 pub mod conversion;
+mod course;
 pub mod device;
 pub mod effect;
 pub mod fault;

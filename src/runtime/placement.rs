@@ -37,7 +37,7 @@ impl<'a> Placement<'a> {
 
     /// `clashing` are the inputs that overlap an output.
     pub(super) fn place(&mut self, call: &mut Call, clashing: &[usize]) -> Result<()> {
-        let is_direct = call.device.in_place && call.device.is_built_in();
+        let is_direct = call.device.in_place && call.device.runs_at_once;
         if is_direct && clashing.is_empty() && self.arrays.iter().all(|(view, _)| view.conversion.is_none()) {
             return Ok(());
         }

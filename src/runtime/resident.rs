@@ -1,5 +1,5 @@
-//! What a plan or a sampler keeps. It never changes, and serves both devices of an automatic
-//! context: the other gets its own copy at first use.
+//! What a plan or a sampler keeps. It never changes, and serves every device of an automatic
+//! context: each other gets its own copy at first use.
 
 use std::sync::Arc;
 
@@ -14,7 +14,15 @@ pub struct Resident {
     purpose: &'static str,
     home: Arc<Device>,
     memory: Arc<Memory>,
-    abroad: OnceBox<Arc<Memory>>,
+    abroad: OnceBox<Abroad>,
+}
+
+/// A list that only grows.
+struct Abroad {
+    /// The device's identity.
+    device: usize,
+    memory: Arc<Memory>,
+    next: OnceBox<Abroad>,
 }
 
 impl Resident {
@@ -37,11 +45,19 @@ impl Resident {
         if std::ptr::eq(device, &*self.home) {
             return Ok(&self.memory);
         }
-        self.abroad.get_or_try_init(|| {
-            self.home.check_process()?;
-            let mut bytes = collect(std::iter::repeat_n(0u8, self.memory.size as usize))?;
-            self.home.allocator.read(&self.memory, 0, HostSpan::of_mut(&mut bytes))?;
-            device.allocator.allocate_copy(self.purpose, HostSpan::of(&bytes)).map(Box::new)
-        })
+        let (mut link, identity) = (&self.abroad, device.description.identity);
+        loop {
+            let copy = link.get_or_try_init(|| {
+                self.home.check_process()?;
+                let mut bytes = collect(std::iter::repeat_n(0u8, self.memory.size as usize))?;
+                self.home.allocator.read(&self.memory, 0, HostSpan::of_mut(&mut bytes))?;
+                let memory = device.allocator.allocate_copy(self.purpose, HostSpan::of(&bytes));
+                memory.map(|memory| Box::new(Abroad { device: identity, memory, next: OnceBox::new() }))
+            })?;
+            if copy.device == identity {
+                return Ok(&copy.memory);
+            }
+            link = &copy.next;
+        }
     }
 }

@@ -1,5 +1,5 @@
-//! Calls of one context run side by side, unless one writes what another uses, or both need the
-//! OpenCL queue. Those take turns, in order of arrival.
+//! Calls of one context run side by side, unless one writes what another uses, or both need one
+//! device's queue. Those take turns, in order of arrival.
 
 use std::ops::Range;
 use std::sync::{Condvar, Mutex, PoisonError};
@@ -14,7 +14,9 @@ pub struct Claim {
 }
 
 impl Claim {
-    pub const QUEUE: Self = Self { space: usize::MAX, addresses: 0..1, writes: true };
+    pub fn on_queue(device: usize) -> Self {
+        Self { space: usize::MAX, addresses: device as i64..device as i64 + 1, writes: true }
+    }
 
     pub fn excludes(&self, other: &Self) -> bool {
         let (here, there) = (&self.addresses, &other.addresses);

@@ -59,6 +59,14 @@ fn processor() -> Option<(String, i64)> {
 }
 
 impl Backend for Host {
+    fn check_process(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn runs_at_once(&self) -> bool {
+        true
+    }
+
     fn group_size(&self, _: &Variant) -> Result<i64> {
         Ok(1)
     }
@@ -70,7 +78,7 @@ impl Backend for Host {
     fn allocate(&self, bytes: usize) -> Result<Allocation> {
         let block = Block::new(bytes).ok_or_else(|| error!(Memory, "the host has no memory for {bytes} bytes"))?;
         let address = block.span().addresses().start;
-        Ok(Allocation { handle: address, address: Some(address), owner: Box::new(block) })
+        Ok(Allocation { handle: address, address: Some(address), card: None, owner: Box::new(block) })
     }
 
     fn can_borrow(&self) -> Result<bool> {
@@ -79,7 +87,7 @@ impl Backend for Host {
 
     fn borrow(&self, span: HostSpan) -> Result<Allocation> {
         let address = span.addresses().start;
-        Ok(Allocation { handle: address, address: Some(address), owner: Box::new(()) })
+        Ok(Allocation { handle: address, address: Some(address), card: None, owner: Box::new(()) })
     }
 
     fn read(&self, from: &Allocation, offset: usize, into: Stripes, _: bool) -> Result<()> {

@@ -123,6 +123,7 @@ impl DeviceId {
                 _ => DeviceKind::Gpu,
             },
             is_built_in: false,
+            card: None,
             flaw: flaws.iter().find(|flaw| flaw.0).map(|flaw| flaw.1.to_owned()),
             is_embedded,
             shares_host_memory: flag(CL_DEVICE_HOST_UNIFIED_MEMORY)?,

@@ -92,7 +92,7 @@ pub struct Adopted {
 }
 
 fn allocation(mem: Mem, address: Option<usize>) -> Allocation {
-    Allocation { handle: mem.0.expose_provenance(), address, owner: Box::new(mem) }
+    Allocation { handle: mem.0.expose_provenance(), address, card: None, owner: Box::new(mem) }
 }
 
 impl OpenCl {
@@ -202,6 +202,10 @@ macro_rules! transfer {
 }
 
 impl Backend for OpenCl {
+    fn check_process(&self) -> Result<()> {
+        check_process()
+    }
+
     fn group_size(&self, variant: &Variant) -> Result<i64> {
         self.with_built(variant, |built| Ok(built.group_size))
     }

@@ -159,7 +159,7 @@ impl Sampler {
     pub fn new(context: &Arc<Context>, p: &View) -> Result<Self> {
         let (batched, p) = (p.rank() == 2, as_matrix(p)?);
         ensure!(p.shape[1] > 0, Value, "p has no weights");
-        let home = context.device_for(p.memory().is_some())?;
+        let home = context.device_for(p.memory())?;
         let allocate = |bytes| Resident::new(home, "the sampler", bytes);
         let sampler = Self {
             context: context.clone(),
@@ -171,7 +171,7 @@ impl Sampler {
             totals: allocate(8 * (p.shape[0] * slots(p.shape[1], SMALLEST_BIN) + 1))?,
         };
         context.run("sampler_create", [(&p, Read)], |call, [p]| {
-            call.only_enqueues = false;
+            call.wait_to_the_end();
             call.fill(sampler.surveys.on(call.device)?, p.shape[0], 0)?;
             sampler.with_cumulative(call, |call, own| walk::copy(call, own.p, p).and_then(|()| own.prepare(call)))
         })?;

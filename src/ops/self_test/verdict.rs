@@ -43,9 +43,9 @@ pub fn self_test(context: &Arc<Context>, dtype: DType) -> Result<()> {
         let mut lines = ANSWERS.lines().map(|line| line.splitn(TYPES.len() + 1, ' ').collect::<Vec<_>>());
         lines.find(|parts| parts.last() == Some(&name)).map(|parts| parts[column])
     };
-    let has_two_devices = !Arc::ptr_eq(context.device_for(false)?, context.device()?);
+    let has_two_devices = !Arc::ptr_eq(context.device_for(None)?, context.device()?);
     for in_buffer in [false, true].into_iter().filter(|&in_buffer| in_buffer || has_two_devices) {
-        let device = &context.device_for(in_buffer)?.description;
+        let device = &if in_buffer { context.device() } else { context.device_for(None) }?.description;
         let mut wrong = digests(context, dtype, in_buffer)?;
         wrong.retain(|(name, digest)| known(name) != Some(digest) && (device.rounds_division || !divides(name)));
         let names: Vec<_> = wrong.into_iter().map(|(name, _)| name).collect();

@@ -160,7 +160,7 @@ impl<'a> Bounds<'a> {
             index: RowIndex { list: View::list_of(index), height: height.unwrap_or(0), negative: Negative::Error },
         };
         call.launch_groups(&call.tuning.only(&PREPARE), groups, &checking)?;
-        if !call.device.is_built_in() {
+        if !call.device.runs_at_once {
             return Ok(self.longest);
         }
         let longest = |group| call.device.allocator.read_value::<i64>(&by_group, 8 * group as usize);

@@ -50,7 +50,7 @@ impl Forest {
             needs = Needs { slots: claims.capacity, slides: claims.may_slide, is_exact: false };
             // Room that is never touched costs less than a wait, as long as it is there for the next call.
             let most_bytes = needs.rows(bounds, levels).saturating_mul(strips.row_bytes());
-            if call.device.is_built_in() || !call.device.allocator.would_keep(most_bytes) {
+            if call.device.runs_at_once || !call.device.allocator.would_keep(most_bytes) {
                 needs = Needs::read(call, claims)?;
             }
         }

@@ -63,7 +63,7 @@ impl RowPlan {
             return Err(error!(Value, "row_counts[{at}] is {}; it must be from 0 to 2^56", heights[at]));
         }
         let schedule = planner::schedule(&read_index(context, index)?, pairs, heights, negative)?;
-        let home = context.device_for(index.memory().is_some())?;
+        let home = context.device_for(index.memory())?;
         let duplicates =
             schedule.with_duplicates.as_ref().map(|moves| Duplicates::new(home, moves, heights, schedule.entries));
         Ok(Self {

@@ -1,0 +1,38 @@
+//! Compiles the gpu profile of every program for CUDA, and writes the table of its modules.
+
+use std::error::Error;
+use std::fmt::Write;
+use std::path::Path;
+use std::{env, fs};
+
+use crate::clang::{Clang, unit};
+use crate::kernel::program::{CUDA, Profile};
+use crate::source::Source;
+
+/// The driver compiles this for an sm_75 and for any later card.
+const FLAGS: &str = "-S -march=sm_75 -Xclang -target-feature -Xclang +ptx63 -O3";
+
+/// Gives the Rust expression of the table, or of the reason that there is none.
+pub fn compile(sources: &[Source], clang: Option<&Clang>, out: &Path) -> Result<String, Box<dyn Error>> {
+    let Some(clang) = clang.filter(|_| env::var_os("CARGO_FEATURE_CUDA").is_some()) else {
+        return Ok(r#"Err("rowcl was built without Clang, or without the feature `cuda`")"#.into());
+    };
+    let mut build = cc::Build::new();
+    // Under this target's name, `cc` leaves out the flags that the environment has for the host.
+    build.target("nvptx64-nvidia-cuda").no_default_flags(true).flag("--target=nvptx64-nvidia-cuda");
+    let (mut batch, mut table, mut listing) = (clang.batch(build, FLAGS), String::new(), String::new());
+    for source in sources {
+        let text = source.for_opencl();
+        table += "&[";
+        for variant in source.program.variants(Profile::Gpu) {
+            let name = format!("{}_{}.ptx.z", source.program.name, variant.number);
+            let module = batch.add(&name, &unit("cuda.cl", variant, CUDA, &text)?)?;
+            writeln!(table, "include_bytes!({module:?}),")?;
+            writeln!(listing, "{}", module.display())?;
+        }
+        table += "],\n";
+    }
+    batch.compile(|ptx| miniz_oxide::deflate::compress_to_vec_zlib(&ptx, 9))?;
+    fs::write(out.join("kernels/modules.txt"), listing)?;
+    Ok(format!("Ok(&[{table}])"))
+}

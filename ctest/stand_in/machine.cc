@@ -1,0 +1,92 @@
+// Runs a launch: its groups and their warps from last to first, each warp until its next barrier.
+
+#include "machine.h"
+
+#include <algorithm>
+
+#include "stand_in.h"
+
+namespace {
+
+// Lanes that are at one instruction.
+struct Strand {
+  int64_t at;
+  uint32_t lanes;
+};
+
+// The earliest comes last. Running that one brings lanes together again after they have parted.
+void add(std::vector<Strand> &strands, Strand strand) {
+  if (!strand.lanes) return;
+  auto place = strands.end();
+  while (place != strands.begin() && place[-1].at < strand.at) place--;
+  if (place != strands.begin() && place[-1].at == strand.at)
+    place[-1].lanes |= strand.lanes;
+  else
+    strands.insert(place, strand);
+}
+
+// Leaves the lanes that wait at a barrier in `waiting`, and gives the instructions issued.
+int64_t advance(const Kernel &kernel, Warp &warp, std::vector<Strand> &waiting) {
+  static std::vector<Strand> ready;
+  int64_t issued = 0;
+  ready.clear(), ready.swap(waiting);
+  while (!ready.empty()) {
+    auto [at, lanes] = ready.back();
+    ready.pop_back();
+    if (lanes != warp.active)
+      for (int i = 0; i < LANES; i++) warp.mask.lane[i] = -uint64_t(lanes >> i & 1);
+    warp.active = lanes;
+    const Instruction *next = &kernel.code[at];
+    const Instruction *meeting = ready.empty() ? nullptr : &kernel.code[ready.back().at];
+    for (; !next->flow && next != meeting; next++, at++, issued++) next->step(warp, *next);
+    if (next == meeting) {
+      ready.back().lanes |= lanes;
+      continue;
+    }
+    issued++;
+    if (next->flow == Instruction::BARRIER) add(waiting, {at + 1, lanes});
+    if (next->flow != Instruction::BRANCH) continue;
+    uint32_t taken = next->guard < 0 ? lanes : 0;
+    for (int i = 0; i < LANES && next->guard >= 0; i++)
+      taken |= uint32_t((warp[next->guard][i] & 1) ^ next->is_negated) << i;
+    add(ready, {next->offset, lanes & taken}), add(ready, {at + 1, lanes & ~taken});
+  }
+  return issued;
+}
+
+}  // namespace
+
+void run(const Kernel &kernel, int card, uint32_t groups, uint32_t threads,
+         std::vector<uint8_t> &parameters) {
+  static std::vector<Register> file;
+  file.resize(std::max<size_t>(file.size(), threads / LANES * kernel.registers));
+  std::vector<uint8_t> shared(kernel.shared_bytes);
+  std::vector<Warp> warps(threads / LANES);
+  std::vector<std::vector<Strand>> waiting(warps.size());
+  for (size_t w = 0; w < warps.size(); w++) {
+    Warp &warp = warps[w];
+    warp.registers = &file[w * kernel.registers], warp.card = card;
+    warp.windows[SHARED] = {0, shared.size(), shared.data()};
+    warp.windows[PARAMETERS] = {0, parameters.size(), parameters.data()};
+    for (auto [number, value] : kernel.constants) std::fill_n(warp[number], LANES, value);
+    for (int i = 0; i < LANES; i++) warp[THREAD_NUMBER][i] = w * LANES + i;
+  }
+  int64_t busiest = 0;
+  for (uint32_t group = groups; group--;) {
+    std::fill(shared.begin(), shared.end(), 0xa5);
+    for (Warp &warp : warps) std::fill_n(warp[GROUP_NUMBER], LANES, group);
+    for (auto &strands : waiting) strands = {{0, UINT32_MAX}};
+    int64_t issued = 0;
+    while (!waiting[0].empty()) {
+      for (size_t w = warps.size(); w--;) issued += advance(kernel, warps[w], waiting[w]);
+      for (auto &strands : waiting) {
+        const bool are_together = strands.size() == 1 && strands[0].lanes == UINT32_MAX &&
+                                  !waiting[0].empty() && strands[0].at == waiting[0][0].at;
+        if (!are_together && !(strands.empty() && waiting[0].empty()))
+          throw Fault("the threads of a group do not meet at one barrier");
+      }
+    }
+    stand_in.instructions += issued, busiest = std::max(busiest, issued);
+  }
+  stand_in.serial_path += busiest;
+}
