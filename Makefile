@@ -22,7 +22,7 @@ C_SOURCES = $(filter-out include/rowcl.h tests/consumers/frozen/%, \
 
 WARNINGS := -Wall -Wextra -pedantic -Werror
 WITH_ROWCL := -O2 -Iinclude build/lib/$(SONAME) -Wl,-rpath,$(CURDIR)/build/lib
-WITH_KALDI := -O2 -std=c++17 -DHAVE_OPENBLAS -DOPENFST_VER=10804 -DKALDI_DOUBLEPRECISION=0 \
+WITH_KALDI = -O2 -std=c++17 -DHAVE_OPENBLAS -DOPENFST_VER=10804 -DKALDI_DOUBLEPRECISION=0 \
   -isystem $(KALDI)/include/kaldi -isystem $(KALDI)/include -L$(KALDI)/lib -Wl,-rpath,$(KALDI)/lib \
   $(patsubst %,-lkaldi-%,nnet3 cudamatrix matrix util base) -lcblas -pthread
 
@@ -31,7 +31,7 @@ export TOOLS
 # The extension takes Python's symbols from the interpreter that loads it.
 export PYO3_BUILD_EXTENSION_MODULE := 1
 
-.PHONY: clang library package tools device demo test integration lint-rust lint format header conformance bench overhead kaldi arm install bundle
+.PHONY: clang library package tools device demo test integration lint-rust lint format header conformance bench overhead kaldi kaldi-cuda arm install bundle
 
 clang:
 	@clang -dumpversion 2>/dev/null | grep -qE '^(1[5-9]|[2-9][0-9])' || $(NEED) clang-15
@@ -129,6 +129,13 @@ kaldi: library $(KALDI)/ready $(TOOLS)/venv/ready
 	build/kaldi/compare examples/kaldi/nets/*.config
 	$(PYTHON) examples/kaldi/preload.py $(KALDI)/bin build/kaldi examples/kaldi/nets/*.config
 
+# With no card, this shows only that the adapter compiles and links.
+kaldi-cuda: KALDI := $(TOOLS)/kaldi_cuda
+kaldi-cuda: library $(TOOLS)/kaldi_cuda/ready
+	mkdir -p build/kaldi
+	$(CXX) -shared -fPIC -DHAVE_CUDA=1 -isystem $(KALDI)/targets/x86_64-linux/include examples/kaldi/cu_matrix.cc \
+	  $(WITH_ROWCL) $(WITH_KALDI) -lcudart -Wl,--no-undefined -o build/kaldi/librowcl_kaldi_cuda.so
+
 # Builds only if it must, since `sudo make install` seldom finds Cargo.
 target/release/built: Cargo.toml Cargo.lock $(shell find src build-script kernels-cl -type f)
 	$(MAKE) clang
@@ -142,7 +149,7 @@ bundle: package
 	@$(NEED) ocl-icd-opencl-dev
 	cargo test --locked --test c_suite -- --ignored
 	rm -rf build/bundle
-	install -D -t build/bundle packaging/check LICENSE build/ctest/suite build/ctest/*.txt build/lib/$(SONAME)
+	install -D -t build/bundle packaging/check packaging/on_cuda.py LICENSE build/ctest/suite build/ctest/*.txt build/lib/$(SONAME)
 	install -Dm644 -t build/bundle/rowcl python/rowcl/*.py python/rowcl/*.so
 	install -Dm644 -t build/bundle/bench bench/*.py bench/*.gz
 	install -Dm644 -t build/bundle/loader "$$($(CC) -print-file-name=libOpenCL.so.1)"
@@ -174,10 +181,11 @@ conda_intel := intel-opencl-rt
 conda_cross := rust=1.94 \
   $(patsubst %,rust-std-%=1.94,aarch64-unknown-linux-gnu aarch64-apple-darwin x86_64-pc-windows-msvc)
 conda_kaldi := 'kaldi=*=cpu*'
+conda_kaldi_cuda := 'kaldi=*=cuda12*' cuda-nvcc-impl $(patsubst %,%-dev,cuda-cudart libcublas libcurand libcusolver libcusparse)
 $(TOOLS)/%/ready:
 	@command -v $(CONDA) >/dev/null || \
 	  { echo "Install micromamba, or set CONDA=conda: $* comes from conda-forge."; false; }
-	$(if $(filter kaldi,$*),@$(NEED) g++ libopenblas-dev liblapacke-dev)
+	$(if $(filter kaldi%,$*),@$(NEED) g++ libopenblas-dev liblapacke-dev)
 	$(if $(filter cross,$*),@$(NEED) gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user llvm-15)
-	$(CONDA) create --quiet --yes --prefix $(@D) --channel conda-forge $(conda_$*)
+	CONDA_OVERRIDE_CUDA=12.9 $(CONDA) create --quiet --yes --prefix $(@D) --channel conda-forge $(conda_$*)
 	touch $@

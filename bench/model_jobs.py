@@ -134,7 +134,7 @@ def _inference(bench: Bench) -> Job:
 
 
 def models(bench: Bench) -> Iterator[Job]:
-    if bench.on_device:
+    if bench.on_device and not bench.cuda:
         return
     yield _lookup(bench)
     for nodes, edges, floor in (600, 1300, 0.85), (2700, 10_000, 0.95), (40_000, 400_000, 1.3):

@@ -78,6 +78,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--device", help="an index, gpu, cpu or part of a name")
     parser.add_argument("--arrays", choices=("host", "device"), help="device on a GPU, else host")
     parser.add_argument("--out", type=Path, default=Path("build/bench"), help="folder for results")
+    parser.add_argument("--seconds", type=float, default=2, help="for each job; half in a series")
     parser.add_argument("--no-floors", action="store_true", help="exit 0 even if one is missed")
     arguments = parser.parse_args()
     for unknown in set(arguments.cases) - set(CASES):
@@ -111,9 +112,8 @@ def main() -> int:
     for case in [CASES[name] for name in arguments.cases] or STANDARD:
         measured, means = [], collections.defaultdict(list)
         for job in (job for job in case(bench) if arguments.only in job.name):
-            measured.append(
-                measure(bench, job, 2 if case in STANDARD and not job.mean else 1, copy_rate)
-            )
+            seconds = arguments.seconds / (1 if case in STANDARD and not job.mean else 2)
+            measured.append(measure(bench, job, seconds, copy_rate))
             print(measured[-1].row(), flush=True)
             if job.mean:
                 means[job.mean].append(measured[-1])

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import re
 import tempfile
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import tightness
 from common import TOOLS, Check, Variant, kernels, program_of, require, run, variants
 
 CLANG = ["clang-15", "-xcl", "-cl-std=CL1.2", "-Xclang", "-finclude-default-header"]
+PTXAS = TOOLS / "nvidia/nvidia/cuda_nvcc/bin/ptxas"
 MOVING = {"copy", "where_rows", "where_elements", "compact_rows", "gather", "scatter_copy", "plan"}
 MOVING |= {"scatter_reduce", "span_reduce", "all_spans", "all_spans_grad"}
 
@@ -35,8 +37,7 @@ def libclc(name: str) -> list[str]:
 def nvidia(source: Path, defines: list[str], folder: Path) -> Code:
     target = ["-target", "nvptx64-nvidia-nvcl", "-march=sm_80", *libclc("nvptx64--nvidiacl")]
     run(*CLANG, *target, *defines, "-S", source, "-o", folder / "k.ptx")
-    ptxas = TOOLS / "nvidia/nvidia/cuda_nvcc/bin/ptxas"
-    report = run(ptxas, "-arch=sm_90", "-v", "k.ptx", cwd=folder).stderr
+    report = run(PTXAS, "-arch=sm_90", "-v", "k.ptx", cwd=folder).stderr
     ptx = (folder / "k.ptx").read_text()
     wide = [
         re.search(rf"{access}\.global(\.nc)?\.(v4\.\w32|v2\.\w64)", ptx) for access in ("ld", "st")
@@ -108,6 +109,18 @@ def compiles_well(compiler: Callable[[Path, list[str], Path], Code], usual: bool
     return f"{len(chosen)} variants without scratch, {wide} of them moving 128 bits at a time"
 
 
+def ptxas_accepts(architecture: str, step: int) -> str:
+    """The modules that the library holds, or every so many."""
+    modules = (kernels() / "modules.txt").read_text().splitlines()
+    require(len(modules) == len(variants("gpu")), f"there are {len(modules)} modules")
+    for module in modules[::step]:
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "k.ptx").write_bytes(zlib.decompress(Path(module).read_bytes()))
+            report = run(PTXAS, f"-arch={architecture}", "-v", "k.ptx", cwd=folder).stderr
+        require(not largest(r"(\d+) bytes (?:stack frame|spill)", report), f"{module}: {report}")
+    return f"{len(modules[::step])} modules, none with scratch"
+
+
 def needs_no_extension() -> str:
     plain = [each for profile in ("gpu", "cpu") for each in variants(profile) if "F64" not in each]
     for variant in plain:
@@ -128,9 +141,11 @@ def needs_no_extension() -> str:
 CHECKS: dict[str, Check] = {
     "compiler for NVIDIA, f32": functools.partial(compiles_well, nvidia, True),
     "compiler for AMD, f32": functools.partial(compiles_well, amd, True),
+    "ptxas for sm_75, some modules": functools.partial(ptxas_accepts, "sm_75", 7),
     "compiler without extensions": needs_no_extension,
 }
 SLOW_CHECKS: dict[str, Check] = {
+    "ptxas for sm_90": functools.partial(ptxas_accepts, "sm_90", 1),
     "compiler for Intel, other types": functools.partial(compiles_well, intel, False),
     "compiler for Intel, f32": functools.partial(compiles_well, intel, True),
     "compiler for NVIDIA, other types": functools.partial(compiles_well, nvidia, False),

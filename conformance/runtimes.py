@@ -110,7 +110,7 @@ def bundle_works_without_an_icd_file() -> str:
     with tempfile.TemporaryDirectory() as folder:
         bundle = shutil.copytree(ROOT / "build/bundle", Path(folder, "bundle"))
         megabytes = sum(path.stat().st_size for path in bundle.rglob("*")) / 1e6
-        require(megabytes < 30, f"the bundle has {megabytes:.0f} MB")
+        require(megabytes < 40, f"the bundle has {megabytes:.0f} MB")
         driver = Path(POCL["OCL_ICD_VENDORS"]).read_text().strip()
         settings = {
             "OCL_ICD_VENDORS": driver,
@@ -123,7 +123,9 @@ def bundle_works_without_an_icd_file() -> str:
         run("sh", "-c", f"! {bundle}/check --tests-only", cwd=Path(folder), **settings)
         report = Path(folder, "report/report.txt").read_text()
         require("'gpu' matches no device" in report, report)
-    return f"{megabytes:.1f} MB, and without a GPU the plain check fails"
+        settings["LD_LIBRARY_PATH"] = ROOT / "build/stand-in"
+        run(bundle / "check", "--tests-only", "cuda", "guest.c", cwd=Path(folder), **settings)
+    return f"{megabytes:.1f} MB; it runs on CUDA too, and without a GPU the plain check fails"
 
 
 def on_other_runtimes(profile: str) -> dict[str, Check]:

@@ -14,8 +14,9 @@ typedef struct CUstream_st *rowcl_cuda_stream;
 
 // Makes a context that puts all its work on `stream`, which is of the primary context of the card
 // with CUDA's number `card`. It may be a default stream, and must outlive the context and its
-// handles. A call while it captures a graph is ROWCL_ERROR_UNSUPPORTED. `options->device` must be
-// -1.
+// handles. A call on buffers alone waits only for its check of the data, and if the context is
+// asynchronous, not even for that. A call while the stream captures a graph is
+// ROWCL_ERROR_UNSUPPORTED. `options->device` must be -1.
 rowcl_status rowcl_context_from_cuda_stream(int32_t card, rowcl_cuda_stream stream,
                                             const rowcl_context_options *options,
                                             rowcl_context **ctx);

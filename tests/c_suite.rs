@@ -47,6 +47,15 @@ static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
     folder
 });
 
+/// The folder of the stand-in for NVIDIA's driver, which `make` builds.
+static STAND_IN: LazyLock<PathBuf> = LazyLock::new(|| Path::new(ROOT).join("build/stand-in"));
+
+fn on_cuda(program: &Path) -> Command {
+    let mut command = Command::new(program);
+    command.env("LD_LIBRARY_PATH", &*STAND_IN).env("ROWCL_DEVICE", "cuda");
+    command
+}
+
 /// Runs the suite with `arguments`, with host memory used in place and then copied.
 fn passes(arguments: &[&str], variables: &[(&str, &str)]) {
     for memory in ["auto", "copy"] {
@@ -73,6 +82,23 @@ fn the_gpu_profile_passes_on_f32() {
 #[test]
 fn the_gpu_profile_passes_on_every_work_type() {
     run(Command::new(FOLDER.join("suite")).args(["known_answers.c", "types.c"]).env("ROWCL_PROFILE", "gpu"));
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn every_type_passes_on_cuda() {
+    run(on_cuda(&FOLDER.join("suite")).args(["--except", "built_in.c"]));
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn cuda_has_a_good_guest() {
+    let (program, tools) = (FOLDER.join("guest-of-cuda"), std::env::var("TOOLS").expect("`make test` sets it"));
+    let sources = ["harness", "arrays", "numbers", "stand_in/tests"].map(|name| format!("ctest/{name}.c"));
+    let mut build = compiler(&program);
+    build.args(sources).arg(format!("-isystem{tools}/nvidia/nvidia/cuda_runtime/include"));
+    run(build.args([FOLDER.join("librowcl.so.1"), STAND_IN.join("libcuda.so.1")]).args(["-lm", "-pthread"]));
+    run(&mut on_cuda(&program));
 }
 
 #[test]

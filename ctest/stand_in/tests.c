@@ -75,6 +75,18 @@ TEST(work_on_the_callers_stream_needs_no_wait_and_leaves_its_context_current) {
   }
 }
 
+TEST(a_blocking_context_on_a_stream_waits_for_its_check_alone) {
+  CUstream stream = (enter(0), new_stream());
+  rowcl_context *own;
+  OK(rowcl_context_from_cuda_stream(0, stream, NULL, &own));
+  rowcl_array x = over(own, upload(TURNED, 4, stream), 4), few = x;
+  rowcl_array out = over(own, upload(TURNED, 4, stream), 4);
+  few.shape[0] = 3;
+  REFUSED(INDEX, "index[2]", rowcl_gather_rows(own, &few, &x, &out, NULL));
+  OK(rowcl_gather_rows(own, &x, &x, &out, NULL));
+  CHECK(stand_in.pending == 1);
+}
+
 TEST(a_pointer_may_start_anywhere_that_its_elements_may) {
   enum { COUNT = 4096 };
   static int32_t values[COUNT + 4], got[COUNT];

@@ -1,5 +1,6 @@
 // Kaldi's row and column methods, on rowcl. Link this before Kaldi's libraries, or preload it under
-// programs that are already built.
+// programs that are already built. With CUDA, those that take an index run on Kaldi's stream, and
+// those that take pointers stay Kaldi's.
 
 #include <rowcl.hpp>
 
@@ -7,7 +8,7 @@
 #include "cudamatrix/cu-matrix-lib.h"
 
 #if HAVE_CUDA
-#error "rowcl cannot use CUDA's memory: build against a Kaldi for the CPU"
+#include <rowcl_cuda.h>
 #endif
 
 namespace kaldi {
@@ -18,6 +19,44 @@ const rowcl::Context &Rowcl() {
   static const auto *ctx = new rowcl::Context;
   return *ctx;
 }
+
+// Where Kaldi's arrays are, for the length of one call.
+class Place {
+ public:
+#if HAVE_CUDA
+  Place() : on_card_(CuDevice::Instantiate().Enabled()) {}
+  const rowcl::Context *operator->() const { return on_card_ ? &Card() : &Rowcl(); }
+
+  rowcl::Array operator()(const rowcl::Array &array) {
+    if (!on_card_ || !array.host) return array;
+    int64_t elements = 1;
+    for (int i = 0; i < array.rank; i++) elements += (array.shape[i] - 1) * array.strides[i];
+    rowcl_buffer *buffer;
+    rowcl::check(rowcl_buffer_from_cuda_pointer(
+        Card().get(), array.host, elements * (array.dtype == ROWCL_F64 ? 8 : 4), &buffer));
+    return buffers_.emplace_back(buffer).view(array);
+  }
+
+ private:
+  // Each of Kaldi's threads has a stream of its own.
+  static const rowcl::Context &Card() {
+    thread_local const rowcl::Context ctx([] {
+      int card;
+      rowcl_context *made;
+      CU_SAFE_CALL(cudaGetDevice(&card));
+      rowcl::check(rowcl_context_from_cuda_stream(card, cudaStreamPerThread, nullptr, &made));
+      return made;
+    }());
+    return ctx;
+  }
+
+  bool on_card_;
+  std::vector<rowcl::Buffer> buffers_;
+#else
+  const rowcl::Context *operator->() const { return &Rowcl(); }
+  rowcl::Array operator()(const rowcl::Array &array) { return array; }
+#endif
+};
 
 template <typename Real>
 rowcl::Array Rows(const Real *first, int64_t rows, int64_t columns, int64_t stride) {
@@ -54,7 +93,8 @@ rowcl::Array Beside(rowcl::Array matrix, const rowcl::Array &other, int64_t axis
 void Gather(const rowcl::Array &src, const CuArrayBase<MatrixIndexT> &indexes,
             const rowcl::Array &dst, const rowcl::RowOptions &options) {
   if (IsEmpty(dst)) return;
-  Rowcl().gather_rows(Beside(src, dst, options.axis), View(indexes), dst, options);
+  Place at;
+  at->gather_rows(at(Beside(src, dst, options.axis)), at(View(indexes)), at(dst), options);
 }
 
 void SumRanges(const rowcl::Array &src, const CuArrayBase<Int32Pair> &ranges,
@@ -63,10 +103,12 @@ void SumRanges(const rowcl::Array &src, const CuArrayBase<Int32Pair> &ranges,
   rowcl::Array starts = rowcl_vector(ranges.Data(), ROWCL_I32, ranges.Dim());
   starts.strides[0] = 2;
   rowcl::Array ends = starts;
-  ends.byte_offset = sizeof(int32);
+  ends.host = (int32 *)starts.host + 1;
   rowcl::SpanOptions options;
   options.accumulate = accumulate, options.axis = axis, options.has_axis = 1;
-  Rowcl().span_reduce(Beside(src, dst, axis), starts, ends, nullptr, dst, nullptr, options);
+  Place at;
+  at->span_reduce(at(Beside(src, dst, axis)), at(starts), at(ends), nullptr, at(dst), nullptr,
+                  options);
 }
 
 // Rows that pointers name lie in any allocations, but mostly in long runs that are evenly spaced.
@@ -109,37 +151,22 @@ METHOD CopyRows(const CuMatrixBase<Real> &src, const CuArrayBase<MatrixIndexT> &
   Gather(View(src), indexes, View(*this), Options(ROWCL_OP_COPY));
 }
 
-METHOD CopyRows(const CuArrayBase<const Real *> &src) {
-  MoveRuns(*this, src, true, Options(ROWCL_OP_COPY));
-}
-
 // Kaldi's BLAS takes alpha = 0 to mean "do nothing", where rowcl would multiply by it.
 METHOD AddRows(Real alpha, const CuMatrixBase<Real> &src,
                const CuArrayBase<MatrixIndexT> &indexes) {
   if (alpha != 0) Gather(View(src), indexes, View(*this), Options(ROWCL_OP_ADD, alpha));
 }
 
-METHOD AddRows(Real alpha, const CuArrayBase<const Real *> &src) {
-  if (alpha != 0) MoveRuns(*this, src, true, Options(ROWCL_OP_ADD, alpha));
-}
-
 METHOD MulRows(const CuMatrixBase<Real> &src, const CuArrayBase<MatrixIndexT> &indexes) {
   Gather(View(src), indexes, View(*this), Options(ROWCL_OP_MUL));
-}
-
-METHOD CopyToRows(const CuArrayBase<Real *> &dst) const {
-  MoveRuns(*this, dst, false, Options(ROWCL_OP_COPY));
 }
 
 METHOD AddToRows(Real alpha, const CuArrayBase<MatrixIndexT> &indexes,
                  CuMatrixBase<Real> *dst) const {
   if (alpha == 0 || IsEmpty(View(*this))) return;
-  Rowcl().scatter_rows(Beside(View(*dst), View(*this), 0), View(indexes), View(*this),
-                       Options(ROWCL_OP_ADD, alpha));
-}
-
-METHOD AddToRows(Real alpha, const CuArrayBase<Real *> &dst) const {
-  if (alpha != 0) MoveRuns(*this, dst, false, Options(ROWCL_OP_ADD, alpha));
+  Place at;
+  at->scatter_rows(at(Beside(View(*dst), View(*this), 0)), at(View(indexes)), at(View(*this)),
+                   Options(ROWCL_OP_ADD, alpha));
 }
 
 METHOD CopyCols(const CuMatrixBase<Real> &src, const CuArrayBase<MatrixIndexT> &indexes) {
@@ -157,6 +184,24 @@ METHOD AddRowRanges(const CuMatrixBase<Real> &src, const CuArrayBase<Int32Pair> 
 METHOD SumColumnRanges(const CuMatrixBase<Real> &src, const CuArrayBase<Int32Pair> &ranges) {
   SumRanges(View(src), ranges, View(*this), 1, false);
 }
+
+#if !HAVE_CUDA
+METHOD CopyRows(const CuArrayBase<const Real *> &src) {
+  MoveRuns(*this, src, true, Options(ROWCL_OP_COPY));
+}
+
+METHOD AddRows(Real alpha, const CuArrayBase<const Real *> &src) {
+  if (alpha != 0) MoveRuns(*this, src, true, Options(ROWCL_OP_ADD, alpha));
+}
+
+METHOD CopyToRows(const CuArrayBase<Real *> &dst) const {
+  MoveRuns(*this, dst, false, Options(ROWCL_OP_COPY));
+}
+
+METHOD AddToRows(Real alpha, const CuArrayBase<Real *> &dst) const {
+  if (alpha != 0) MoveRuns(*this, dst, false, Options(ROWCL_OP_ADD, alpha));
+}
+#endif
 
 // Of the other methods only the inline ones are defined here, and those are the same as Kaldi's.
 template class CuMatrixBase<float>;

@@ -1,8 +1,8 @@
-"""Masks, rows, sampling and spans, with the same bits on the CPU and on any OpenCL device.
+"""Masks, rows, sampling and spans, with the same bits on the CPU and on any GPU.
 
-Inputs are NumPy arrays, CPU tensors, lists, scalars or `DeviceArray`s. A result is a `DeviceArray`
-if any input is one, else a PyTorch tensor if any input is one, else a NumPy array. Every operation
-takes `ctx=`; without it, it runs where its arrays are.
+Inputs are NumPy arrays, tensors, CUDA arrays, lists, scalars or `DeviceArray`s. A result lies where
+the inputs do, and is a tensor if one of those is. Every operation takes `ctx=`; without it, it runs
+where its arrays are.
 """
 
 import functools as _functools

@@ -8,7 +8,7 @@ import rowcl
 
 # Where a GPU shows up on Linux, and what gives it OpenCL.
 _GPU_VENDORS = {
-    "0x10de": ("NVIDIA", "NVIDIA's driver, with its /etc/OpenCL/vendors/nvidia.icd"),
+    "0x10de": ("NVIDIA", "NVIDIA's driver"),
     "0x1002": ("Advanced Micro Devices", "ROCm's OpenCL runtime (rocm-opencl-icd)"),
     "0x8086": ("Intel", "Intel's compute runtime (intel-opencl-icd)"),
 }
@@ -19,7 +19,7 @@ def _missing_gpus(devices: list[rowcl.Device]) -> Iterator[str]:
     for number in sorted({card.read_text().strip() for card in cards} & set(_GPU_VENDORS)):
         vendor, remedy = _GPU_VENDORS[number]
         if not any(each.kind == "gpu" and vendor in each.vendor for each in devices):
-            yield f"There is a GPU from {vendor} that OpenCL does not list. Install {remedy}."
+            yield f"There is a GPU from {vendor} that no driver lists. Install {remedy}."
 
 
 def main() -> int:
@@ -39,7 +39,7 @@ def main() -> int:
         return 1
     print("Every operation gives its known answers: ok")
     if not any(device.kind == "gpu" for device in devices):
-        print("No GPU is listed: one appears once its vendor's OpenCL driver is installed.")
+        print("No GPU is listed: one appears once its vendor's driver is installed.")
     for hint in _missing_gpus(devices):
         print(hint)
     return 0

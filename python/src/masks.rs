@@ -136,7 +136,8 @@ fn counted(call: &Call, select: Select, out: Option<&View>) -> Result<i64> {
 
 /// With a mask of `room` elements that is not broadcast. Room for everything spares counting twice.
 fn selection<'py>(call: &mut Call<'py>, of: &Type<'py>, room: Option<i64>, select: Select) -> Result<Object<'py>> {
-    let can_shrink = call.kind == Kind::NumPy || call.makes_its_own();
+    // A device that is sent copies may lack that room.
+    let can_shrink = call.kind == Kind::NumPy && call.core().answers_at_once() || call.makes_its_own();
     let Some(ample) = room.filter(|_| can_shrink).and_then(|room| call.new_array(&[room], of).ok()) else {
         let exact = call.new_array(&[counted(call, select, None)?], of)?;
         return call.run(|core| select(core, Some(&exact), None)).map(|()| exact.object);

@@ -13,6 +13,8 @@ import pytest
 import rowcl
 
 ROOT = Path(__file__).parents[2]
+STAND_IN = ROOT / "build/stand-in"
+CUDA_HEADERS = Path(os.environ["TOOLS"], "nvidia/nvidia/cuda_runtime/include")
 
 
 def unaligned(x):

@@ -30,7 +30,7 @@ pub struct Context {
     /// The caller has the queue, and may have put work on it that touches host arrays.
     queue_is_shared: AtomicBool,
     settings: Settings,
-    asynchronous: bool,
+    ending: Ending,
     turns: PerProcess<Turns>,
     /// The first fault that the built-in device has found in a call that was only to enqueue.
     kept_fault: PerProcess<Mutex<Option<Error>>>,
@@ -44,20 +44,21 @@ impl Context {
         let built_in = choice::built_in(&settings).ok().filter(|_| index == -1 && settings.are_automatic());
         let automatic = built_in.is_some();
         let listed = built_in.map_or_else(|| choice::take(index, &settings), Ok)?;
-        Ok(Self::on(Device::open(listed, &settings, asynchronous)?, automatic, settings, asynchronous))
+        Ok(Self::on(Device::open(listed, &settings, asynchronous)?, automatic, settings, asynchronous, Ending::Waits))
     }
 
     pub fn on_queue(queue: Queue, asynchronous: bool) -> Result<Arc<Self>> {
         let settings = Settings::from_environment()?;
-        Ok(Self::on(Device::on_queue(queue, &settings, asynchronous)?, false, settings, asynchronous))
+        Ok(Self::on(Device::on_queue(queue, &settings, asynchronous)?, false, settings, asynchronous, Ending::Waits))
     }
 
     pub fn on_card(card: i32, open: impl FnOnce() -> Result<Cuda>, asynchronous: bool) -> Result<Arc<Self>> {
         let settings = Settings::from_environment()?;
-        Ok(Self::on(Device::on_card(open, choice::card(card)?.description, &settings)?, false, settings, asynchronous))
+        let device = Device::on_card(open, choice::card(card)?.description, &settings)?;
+        Ok(Self::on(device, false, settings, asynchronous, Ending::Checks))
     }
 
-    fn on(device: Device, automatic: bool, settings: Settings, asynchronous: bool) -> Arc<Self> {
+    fn on(device: Device, automatic: bool, settings: Settings, asynchronous: bool, otherwise: Ending) -> Arc<Self> {
         let device = Arc::new(device);
         let (for_host_arrays, own) = if automatic { (Some(device), OnceCell::new()) } else { (None, device.into()) };
         Arc::new(Self {
@@ -66,7 +67,7 @@ impl Context {
             cards: OnceCell::new(),
             queue_is_shared: false.into(),
             settings,
-            asynchronous,
+            ending: if asynchronous { Ending::Enqueues } else { otherwise },
             turns: PerProcess::default(),
             kept_fault: PerProcess::default(),
             last_error: PerProcess::default(),
@@ -84,7 +85,7 @@ impl Context {
             match (listed.description.card, &self.for_host_arrays) {
                 (Some(card), _) => self.card(card).cloned(),
                 (_, Some(built_in)) if listed.description.is_built_in => Ok(built_in.clone()),
-                _ => Device::open(listed, &self.settings, self.asynchronous).map(Arc::new),
+                _ => Device::open(listed, &self.settings, self.ending == Ending::Enqueues).map(Arc::new),
             }
         })
     }
@@ -97,7 +98,7 @@ impl Context {
         }
         let cards = self.cards.get_or_try_init(|| cuda::all_cards().map(|count| vec![OnceCell::new(); count as usize]))?;
         ensure!((0..cards.len() as i32).contains(&card), NoDevice, "there is no card {card}; CUDA has {}", cards.len());
-        let open = || Device::open(choice::card(card)?, &self.settings, self.asynchronous).map(Arc::new);
+        let open = || Device::open(choice::card(card)?, &self.settings, self.ending == Ending::Enqueues).map(Arc::new);
         cards[card as usize].get_or_try_init(open).and_then(|device| device.check_process().map(|()| device))
     }
 
@@ -188,7 +189,7 @@ impl Context {
     ) -> Result<()> {
         let mut clashes = Clashes::default();
         clashes.find(arrays)?;
-        let Course { memory, stream, other_streams, ending } = Course::of(arrays, self.asynchronous)?;
+        let Course { memory, stream, other_streams, ending } = Course::of(arrays, self.ending)?;
         let device = self.device_for(memory)?;
         if device.runs_at_once && self.queue_is_shared.load(Relaxed) && self.device().is_ok() {
             self.finish()?;

@@ -26,9 +26,10 @@ pub struct Course<'a> {
 }
 
 impl<'a> Course<'a> {
+    /// `usual` is the context's ending for arrays on its device.
     #[inline]
-    pub fn of(arrays: &[Array<'a>], asynchronous: bool) -> Result<Self> {
-        let ending = if asynchronous && !arrays.iter().any(needs_waiting) { Ending::Enqueues } else { Ending::Waits };
+    pub fn of(arrays: &[Array<'a>], usual: Ending) -> Result<Self> {
+        let ending = if usual == Ending::Waits || arrays.iter().any(needs_waiting) { Ending::Waits } else { usual };
         let memory = arrays.iter().find_map(|(view, _)| view.memory());
         let course = Self { memory, stream: None, other_streams: Vec::new(), ending };
         if memory.is_some() { course.on_a_device(arrays) } else { Ok(course) }

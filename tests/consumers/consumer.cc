@@ -61,8 +61,9 @@ static void rows(const rowcl::Context &ctx) {
 
 static void sampling(const rowcl::Context &ctx) {
   Ints first(3), second(3);
-  ctx.choice(1000, false, nullptr, view(first));
-  ctx.permutation(1000, view(second));
+  const rowcl::SampleOptions one_seed;
+  ctx.choice(1000, false, nullptr, view(first), one_seed);
+  ctx.permutation(1000, view(second), one_seed);
   assert(first == second && first[0] != first[1]);
   rowcl::Sampler(ctx, view(Floats{0, 5})).draw(view(first));
   assert((first == Ints{1, 1, 1}));

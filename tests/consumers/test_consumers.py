@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from helpers import CUDA_HEADERS, STAND_IN
+
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
 VERSION = re.search(r'^version = "(.+)"', (ROOT / "Cargo.toml").read_text(), re.MULTILINE)[1]
@@ -88,3 +90,9 @@ def test_structs_keep_their_layout(shell, prefix, target):
 def test_clblast_shares_a_queue(shell, prefix):
     shell(f"cc -std=c99 {STRICT} {ROOT}/examples/clblast.c {shared(prefix)} -lclblast -lOpenCL")
     assert shell("./a.out").endswith(": ok\n")
+
+
+def test_a_cuda_program_shares_its_stream_and_memory(shell, prefix):
+    cuda = f"-isystem {CUDA_HEADERS} {STAND_IN}/libcuda.so.1"
+    shell(f"cc -std=c11 {STRICT} {ROOT}/examples/cuda_stream.c {shared(prefix)} {cuda}")
+    assert shell(f"LD_LIBRARY_PATH={STAND_IN} ./a.out") == "5 6\n1 2\n"
