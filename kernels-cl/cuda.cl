@@ -41,11 +41,11 @@ ANY_OF(long4)
     __asm__ volatile("atom." instruction " %0, [%1], %0;" : "+r"(x) : "l"(at) : "memory"); \
     return x;                                                                              \
   }
-#define ATOMICS_IN(space, word)                   \
-  ATOMIC(atomic_add, space, word ".add.u32")      \
-  ATOMIC(atomic_or, space, word ".or.b32")        \
-  ATOMIC(atomic_min, space, word ".min.u32")      \
-  ATOMIC(atomic_max, space, word ".max.u32")      \
+#define ATOMICS_IN(space, word)              \
+  ATOMIC(atomic_add, space, word ".add.u32") \
+  ATOMIC(atomic_or, space, word ".or.b32")   \
+  ATOMIC(atomic_min, space, word ".min.u32") \
+  ATOMIC(atomic_max, space, word ".max.u32") \
   ATOMIC(atomic_xchg, space, word ".exch.b32")
 ATOMICS_IN(global, "global")
 ATOMICS_IN(local, "shared")
@@ -53,6 +53,9 @@ BUILTIN int atomic_add(local int *at, uint x) { return (int)atomic_add((local ui
 #define atomic_inc(at) atomic_add(at, 1u)
 
 BUILTIN uint atomic_cmpxchg(global uint *at, uint old, uint x) {
-  __asm__ volatile("atom.global.cas.b32 %0, [%1], %2, %0;" : "+r"(x) : "l"(at), "r"(old) : "memory");
+  __asm__ volatile("atom.global.cas.b32 %0, [%1], %2, %0;"
+                   : "+r"(x)
+                   : "l"(at), "r"(old)
+                   : "memory");
   return x;
 }

@@ -177,8 +177,8 @@ Window find_allocation(int card, uint64_t address, uint64_t size) {
   return place->second.window;
 }
 
-#define ENTRY(kind, name, parameters, ...) \
-  CUresult name parameters {               \
+#define ENTRY(kind, name, parameters, ...)           \
+  CUresult name parameters {                         \
     return entry(#name, kind, [&] { __VA_ARGS__; }); \
   }
 
@@ -192,12 +192,14 @@ ENTRY(PLAIN, cuDeviceGet, (CUdevice * device, int card), {
 ENTRY(PLAIN, cuDeviceGetName, (char *name, int size, CUdevice), snprintf(name, size, "Stand-in"))
 ENTRY(PLAIN, cuDeviceTotalMem, (size_t * bytes, CUdevice), *bytes = 1ull << 30)
 ENTRY(PLAIN, cuDeviceGetAttribute, (int *value, CUdevice_attribute attribute, CUdevice), {
-  *value = std::map<int, int>{
-      {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, atoi(getenv("STAND_IN_UNITS") ?: "4")},
-      {CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 50 << 20},
-      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, stand_in.capability / 10},
-      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, stand_in.capability % 10},
-  }.at(attribute);
+  *value =
+      std::map<int, int>{
+          {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, atoi(getenv("STAND_IN_UNITS") ?: "4")},
+          {CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 50 << 20},
+          {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, stand_in.capability / 10},
+          {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, stand_in.capability % 10},
+      }
+          .at(attribute);
 })
 
 ENTRY(PLAIN, cuDevicePrimaryCtxRetain, (CUcontext * context, CUdevice card),
@@ -264,8 +266,9 @@ ENTRY(PLAIN, cuModuleGetFunction, (CUfunction * function, CUmodule module, const
   *function = &module->functions[name];
 })
 ENTRY(PLAIN, cuLaunchKernel,
-      (CUfunction function, unsigned groups, unsigned y, unsigned z, unsigned threads, unsigned rows,
-       unsigned planes, unsigned shared, CUstream stream, void **listed, void **extra),
+      (CUfunction function, unsigned groups, unsigned y, unsigned z, unsigned threads,
+       unsigned rows, unsigned planes, unsigned shared, CUstream stream, void **listed,
+       void **extra),
       {
         require(function->context == current(), CUDA_ERROR_INVALID_CONTEXT);
         require(groups - 1 < INT32_MAX && y * z * rows * planes == 1 && !shared && !listed &&
@@ -288,7 +291,8 @@ ENTRY(PLAIN, cuLaunchKernel,
       })
 
 ENTRY(PLAIN, cuStreamCreate, (CUstream * stream, unsigned flags), {
-  all.streams.insert(*stream = new CUstream_st{current(), flags != CU_STREAM_NON_BLOCKING, nullptr});
+  all.streams.insert(*stream =
+                         new CUstream_st{current(), flags != CU_STREAM_NON_BLOCKING, nullptr});
   stand_in.live++;
 })
 ENTRY(GIVES_BACK, cuStreamDestroy, (CUstream stream), {

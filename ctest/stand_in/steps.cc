@@ -54,15 +54,15 @@ void lanewise(Warp &warp, const Instruction &instruction) {
   }
 }
 
-#define STEP(expression)                                                       \
-  [] {                                                                         \
-    struct Function {                                                          \
-      auto operator()([[maybe_unused]] T a, [[maybe_unused]] T b,              \
-                      [[maybe_unused]] uint32_t n, [[maybe_unused]] uint64_t c) { \
-        return expression;                                                     \
-      }                                                                        \
-    };                                                                         \
-    return &lanewise<T, Function>;                                             \
+#define STEP(expression)                                                                       \
+  [] {                                                                                         \
+    struct Function {                                                                          \
+      auto operator()([[maybe_unused]] T a, [[maybe_unused]] T b, [[maybe_unused]] uint32_t n, \
+                      [[maybe_unused]] uint64_t c) {                                           \
+        return expression;                                                                     \
+      }                                                                                        \
+    };                                                                                         \
+    return &lanewise<T, Function>;                                                             \
   }()
 #define OPCODE(text, expression) \
   if (name == text) return STEP(expression)
@@ -117,20 +117,21 @@ void load_parameter(Warp &warp, const Instruction &instruction) {
 template <class T, int COUNT>
 void store(Warp &warp, const Instruction &instruction) {
   access(warp, instruction, 0, COUNT * sizeof(T), [&](int lane, uint8_t *bytes) {
-    for (int i = 0; i < COUNT; i++) ((T *)bytes)[i] = as<T>(warp[instruction.operands[1 + i]][lane]);
+    for (int i = 0; i < COUNT; i++)
+      ((T *)bytes)[i] = as<T>(warp[instruction.operands[1 + i]][lane]);
   });
 }
 
 Step atomic_for(const std::string &name) {
-#define ATOMIC(text, expression)                                             \
-  if (name == text)                                                          \
-    return [](Warp &warp, const Instruction &instruction) {                  \
-      access(warp, instruction, 1, 4, [&](int lane, uint8_t *bytes) {        \
-        uint32_t old = *(uint32_t *)bytes, x = warp[instruction.operands[2]][lane]; \
-        *(uint32_t *)bytes = expression;                                     \
-        warp[instruction.operands[0]][lane] = old;                           \
-      });                                                                    \
-    }
+#define ATOMIC(text, expression)                                                  \
+  if (name == text)                                                               \
+  return [](Warp &warp, const Instruction &instruction) {                         \
+    access(warp, instruction, 1, 4, [&](int lane, uint8_t *bytes) {               \
+      uint32_t old = *(uint32_t *)bytes, x = warp[instruction.operands[2]][lane]; \
+      *(uint32_t *)bytes = expression;                                            \
+      warp[instruction.operands[0]][lane] = old;                                  \
+    });                                                                           \
+  }
   ATOMIC("add", old + x);
   ATOMIC("or", old | x);
   ATOMIC("min", std::min(old, x));

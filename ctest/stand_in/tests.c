@@ -94,7 +94,8 @@ TEST(a_pointer_may_start_anywhere_that_its_elements_may) {
   enter(0);
   CUdeviceptr from = upload(values, COUNT + 4, NULL), to = upload(values, COUNT + 4, NULL);
   EACH (shift, 16) {
-    rowcl_array src = over(ctx, from + shift % 4 * 4, COUNT), dst = over(ctx, to + shift / 4 * 4, COUNT);
+    rowcl_array src = over(ctx, from + shift % 4 * 4, COUNT),
+                dst = over(ctx, to + shift / 4 * 4, COUNT);
     OK(rowcl_copy_rows(ctx, &dst, &src, NULL));
     OK(rowcl_buffer_read(dst.buffer, 0, got, sizeof got));
     CHECK(!memcmp(got, values + shift % 4, sizeof got));
@@ -203,7 +204,8 @@ FRESH_TEST(each_driver_call_may_fail_and_leaks_nothing) {
   EACH (i, 2 * calls) {
     stand_in.calls = 0, stand_in.failing_call = i / 2 + 1, stand_in.failing_code = codes[i % 2];
     rowcl_status status = live_once();
-    note("call %d of %d, %s, gives %s", (int)i / 2 + 1, (int)calls, stand_in.failed, rowcl_last_error());
+    note("call %d of %d, %s, gives %s", (int)i / 2 + 1, (int)calls, stand_in.failed,
+         rowcl_last_error());
     CHECK(status == ROWCL_OK || status == (i % 2 ? ROWCL_ERROR_MEMORY : ROWCL_ERROR_RUNTIME));
     CHECK(!status || strstr(rowcl_last_error(), stand_in.failed));
     CUcontext left;

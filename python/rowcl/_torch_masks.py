@@ -64,7 +64,10 @@ masked_select: Operator = Operator(
 
 def _scatter_backward(given: Any, grad: torch.Tensor, needs: list[str]) -> dict[str, Any]:
     of_src = "src" in needs and masked_select.again(given, x=grad, size=given.src.shape[0])
-    return {"dst": torch.where(given.mask.to(grad.device), 0, grad) if "dst" in needs else None, "src": of_src}
+    return {
+        "dst": torch.where(given.mask.to(grad.device), 0, grad) if "dst" in needs else None,
+        "src": of_src,
+    }
 
 
 masked_scatter: Operator = Operator(

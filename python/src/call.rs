@@ -15,12 +15,12 @@ use rowcl::runtime::guard::guarded;
 
 use crate::context::Context;
 use crate::device_array::DeviceArray;
-use crate::{cuda, dlpack};
 use crate::error::Result;
 use crate::ndarray::{self, foreign};
 use crate::operand::{Card, Operand, Type, expect_rank};
 use crate::parameters::{Given, Object};
 use crate::torch::{Fresh, Torch, Use, is_instance};
+use crate::{cuda, dlpack};
 
 /// A call on fewer elements takes less time than letting go of the interpreter can.
 const FEWEST_DETACHED: i64 = 4096;
@@ -221,7 +221,9 @@ impl<'py> Call<'py> {
             }
             Err(_) => match if is_literal(value) { None } else { cuda::view_of(name, value)? } {
                 Some(operand) => return Ok(operand),
-                None => foreign(self.py, "as_array")?.call1((name, value, role == Role::Written, role == Role::Mask))?,
+                None => {
+                    foreign(self.py, "as_array")?.call1((name, value, role == Role::Written, role == Role::Mask))?
+                }
             },
         };
         match plain.cast::<PyCapsule>() {
@@ -325,7 +327,9 @@ impl<'py> Call<'py> {
         let operand = match self.kind {
             Kind::Tensor if !of.is_opaque() => Torch::loaded(self.py)?.allocate(self.py, shape, of.dtype)?,
             Kind::Device | Kind::OpenCl => match self.card {
-                Some(Card { number, maker: Some(maker) }) if !of.is_opaque() => maker.allocate(self.py, number, shape, of.dtype)?,
+                Some(Card { number, maker: Some(maker) }) if !of.is_opaque() => {
+                    maker.allocate(self.py, number, shape, of.dtype)?
+                }
                 card => DeviceArray::allocate(&self.context, card.map(|card| card.number), shape, of)?,
             },
             _ if of.dtype == DType::BF16 && of.descr.is_none() => {

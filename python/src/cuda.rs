@@ -25,7 +25,8 @@ pub fn view_of<'py>(name: &'static str, array: &Object<'py>) -> Result<Option<Op
     if interface.is_none() {
         return Ok(None);
     }
-    let (address, is_writable, descr, shape, strides, stream): (usize, _, _, Object, Object, _) = interface.extract()?;
+    let (address, is_writable, descr, shape, strides, stream): (usize, _, _, Object, Object, _) =
+        interface.extract()?;
     let (Type { dtype, descr }, shape) = (Type::of(name, descr)?, several("shape", &shape, extent)?);
     let strides = several("strides", &strides, signed)?;
     let card = if shape.contains(&0) { None } else { Some(guarded(|| card_of(name, address))?) };

@@ -57,10 +57,17 @@ fn numbers(name: &str, given: &Bound<PyTuple>) -> Result<Dims> {
 }
 
 impl DeviceArray {
-    pub fn allocate<'py>(ctx: &Bound<'py, Context>, card: Option<i32>, shape: &[i64], of: &Type<'py>) -> Result<Operand<'py>> {
+    pub fn allocate<'py>(
+        ctx: &Bound<'py, Context>,
+        card: Option<i32>,
+        shape: &[i64],
+        of: &Type<'py>,
+    ) -> Result<Operand<'py>> {
         let (py, core) = (ctx.py(), &ctx.get().core);
         let bytes = checked_count("the result", shape)?.saturating_mul(of.dtype.size());
-        let buffer = Arc::new(detached(py, || Buffer::on(core, card.map_or_else(|| core.device(), |card| core.card(card))?, bytes))?);
+        let buffer = Arc::new(detached(py, || {
+            Buffer::on(core, card.map_or_else(|| core.device(), |card| core.card(card))?, bytes)
+        })?);
         let layout = Layout::of(&View::dense("", Storage::Nothing, of.dtype, shape));
         let array = Self { ctx: ctx.clone().unbind(), dtype: of.to_numpy(py)?.unbind(), own: of.dtype, buffer, layout };
         Self::view_of("out", &Bound::new(py, array)?, ctx)
@@ -261,7 +268,8 @@ impl DeviceArray {
         interface.set_item("shape", self.shape(py)?)?;
         interface.set_item("strides", PyTuple::new(py, self.layout.strides.iter())?)?;
         interface.set_item("typestr", self.dtype.getattr(py, "str")?)?;
-        interface.set_item("data", (if self.size() == 0 { 0 } else { address + self.layout.offset as usize }, false))?;
+        interface
+            .set_item("data", (if self.size() == 0 { 0 } else { address + self.layout.offset as usize }, false))?;
         interface.set_item("stream", stream)?;
         Ok(interface)
     }
@@ -281,11 +289,17 @@ impl DeviceArray {
     ) -> Result<Object<'py>> {
         const LEGACY_STREAM: isize = 1;
         let (device, Layout { offset, shape, strides }) = (self.__dlpack_device__()?, self.layout);
-        if copy == Some(true) || dl_device.is_some_and(|wanted| wanted != device) || matches!(self.own, DType::Opaque(_)) {
-            return Err(PyBufferError::new_err("a DeviceArray is shared only as it is, and only if it holds numbers").into());
+        if copy == Some(true)
+            || dl_device.is_some_and(|wanted| wanted != device)
+            || matches!(self.own, DType::Opaque(_))
+        {
+            return Err(
+                PyBufferError::new_err("a DeviceArray is shared only as it is, and only if it holds numbers").into()
+            );
         }
         // With -1 the consumer asks for no order.
-        let [address, _] = detached(py, || self.buffer.share_with_stream(stream.unwrap_or(LEGACY_STREAM).try_into().ok()))?;
+        let [address, _] =
+            detached(py, || self.buffer.share_with_stream(stream.unwrap_or(LEGACY_STREAM).try_into().ok()))?;
         let first = std::ptr::without_provenance_mut(address + offset as usize);
         let tensor = dlpack::Tensor::new(first, device.into(), self.own, shape.len());
         let steps = strides.iter().map(|stride| stride / self.own.size()).collect();

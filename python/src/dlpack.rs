@@ -97,7 +97,12 @@ impl Exchange {
     /// # Safety
     /// `described` must be what `describe` has just said of `array`, and have its memory.
     #[inline]
-    pub unsafe fn operand<'py>(&'static self, name: &'static str, array: &Object<'py>, described: &Tensor) -> Result<Operand<'py>> {
+    pub unsafe fn operand<'py>(
+        &'static self,
+        name: &'static str,
+        array: &Object<'py>,
+        described: &Tensor,
+    ) -> Result<Operand<'py>> {
         let (card, mut stream) = (described.card().map(|number| Card { number, maker: Some(self) }), 0);
         // SAFETY: the operand holds the array, whose library frees memory in the order of its stream.
         let view = unsafe {
@@ -110,7 +115,13 @@ impl Exchange {
     }
 
     /// Uninitialised, and from its library's allocator.
-    pub fn allocate<'py>(&'static self, py: Python<'py>, card: i32, shape: &[i64], dtype: DType) -> Result<Operand<'py>> {
+    pub fn allocate<'py>(
+        &'static self,
+        py: Python<'py>,
+        card: i32,
+        shape: &[i64],
+        dtype: DType,
+    ) -> Result<Operand<'py>> {
         unsafe extern "C" fn complain(text: *mut String, _kind: *const c_char, message: *const c_char) {
             // SAFETY: the text is the one below, and the message is terminated.
             unsafe { *text = CStr::from_ptr(message).to_string_lossy().into_owned() };
@@ -226,7 +237,8 @@ pub fn manage<Owner: Send>(owner: Owner, tensor: Tensor, shape: &[i64], strides:
         // SAFETY: that is the same box.
         unsafe { delete::<Owner>((*unversioned).manager.cast()) };
     }
-    let managed = Managed { version: [MAJOR, 0], manager: null_mut(), deleter: Some(delete::<Owner>), flags: 0, tensor };
+    let managed =
+        Managed { version: [MAJOR, 0], manager: null_mut(), deleter: Some(delete::<Owner>), flags: 0, tensor };
     let unversioned = Unversioned { tensor, manager: null_mut(), deleter: delete_unversioned::<Owner> };
     let owned = Box::leak(Box::new(Owned { managed, unversioned, shape: dims(shape), strides, owner }));
     let tensor = Tensor { shape: owned.shape.as_ptr(), strides: owned.strides.as_ptr(), ..tensor };
@@ -251,7 +263,10 @@ pub unsafe fn capsule(py: Python<'_>, managed: *mut Managed, is_versioned: bool)
     // SAFETY: in an `Owned` the unversioned struct follows the other.
     unsafe {
         let (shown, label) = (managed.add(usize::from(!is_versioned)), LABELS[usize::from(is_versioned)]);
-        let made = Bound::from_owned_ptr_or_err(py, pyo3::ffi::PyCapsule_New(shown.cast(), label.as_ptr(), Some(free_unused)))?;
+        let made = Bound::from_owned_ptr_or_err(
+            py,
+            pyo3::ffi::PyCapsule_New(shown.cast(), label.as_ptr(), Some(free_unused)),
+        )?;
         pyo3::ffi::PyCapsule_SetContext(made.as_ptr(), managed.cast());
         Ok(made)
     }

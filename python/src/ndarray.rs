@@ -79,7 +79,13 @@ pub fn view_of<'py>(name: &'static str, array: &Bound<'py, PyUntypedArray>) -> R
         (host_view(name, dtype, fields.data.cast(), axes)?, fields.flags)
     };
     view.is_swapped = is_swapped && descr.is_none();
-    Ok(Operand { view, descr, owner: array.clone().into_any(), is_writable: flags & NPY_ARRAY_WRITEABLE != 0, card: None })
+    Ok(Operand {
+        view,
+        descr,
+        owner: array.clone().into_any(),
+        is_writable: flags & NPY_ARRAY_WRITEABLE != 0,
+        card: None,
+    })
 }
 
 /// Uninitialised.

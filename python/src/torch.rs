@@ -169,7 +169,12 @@ impl Torch {
         let first = std::ptr::with_exposed_provenance_mut::<u8>(block.span().addresses().start);
         // As PyTorch has them, the strides of an empty array are those of one element an axis.
         let steps = dense_strides(&shape.iter().map(|&extent| extent.max(1)).collect::<Dims>(), 1);
-        let managed = dlpack::manage(block, dlpack::Tensor::new(first.cast(), [dlpack::CPU, 0], dtype, shape.len()), shape, steps);
+        let managed = dlpack::manage(
+            block,
+            dlpack::Tensor::new(first.cast(), [dlpack::CPU, 0], dtype, shape.len()),
+            shape,
+            steps,
+        );
         let (mut made, strides) = (std::ptr::null_mut(), dense_strides(shape, dtype.size()));
         // SAFETY: PyTorch takes over the array, whose memory then lasts as long as the operand holds it.
         unsafe {

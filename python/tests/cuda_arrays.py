@@ -107,7 +107,9 @@ def _current_stream(_kind, _card, stream):
     return 0
 
 
-_FUNCTIONS = [c.cast(each, c.c_void_p) for each in (_allocate, 0, _adopt, _describe, _current_stream)]
+_FUNCTIONS = [
+    c.cast(each, c.c_void_p) for each in (_allocate, 0, _adopt, _describe, _current_stream)
+]
 _TABLE, _LABEL = (c.c_void_p * 7)(1, 0, *_FUNCTIONS), b"dlpack_exchange_api"
 _new_capsule = c.PYFUNCTYPE(c.py_object, c.c_void_p, c.c_char_p, c.c_void_p)(
     ("PyCapsule_New", c.pythonapi)

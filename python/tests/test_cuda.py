@@ -44,7 +44,7 @@ def test_the_declarations_are_those_of_nvidias_header():
     side = ["XInBytes", "Y", "MemoryType", "Host", "Device", "Array", "Pitch"]
     fields = [end + field for end in ("src", "dst") for field in side] + ["WidthInBytes", "Height"]
     facts += [f"offsetof(CUDA_MEMCPY2D, {field}) == {8 * i}" for i, field in enumerate(fields)]
-    checks = "".join(f"  if (!({fact})) return __builtin_puts(R\"({fact} )\");\n" for fact in facts)
+    checks = "".join(f'  if (!({fact})) return __builtin_puts(R"({fact} )");\n' for fact in facts)
     macros = "#define TEXT(x) #x\n#define NAME(x) TEXT(x)\n"
     program = f"{SAME_SHAPE}{macros}int main() {{\n{checks}}}"
     made = STAND_IN / "declarations"

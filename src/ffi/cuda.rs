@@ -67,7 +67,10 @@ pub unsafe extern "C" fn rowcl_buffer_from_cuda_pointer(
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn rowcl_buffer_get_cuda_pointer(buffer: Option<&rowcl_buffer>, pointer: Out<*mut c_void>) -> rowcl_status {
+pub extern "C" fn rowcl_buffer_get_cuda_pointer(
+    buffer: Option<&rowcl_buffer>,
+    pointer: Out<*mut c_void>,
+) -> rowcl_status {
     with("buffer_get_cuda_pointer", buffer, |buffer, _| {
         buffer.0.device()?.cuda()?;
         required("pointer", pointer)?.write(buffer.0.share()?);

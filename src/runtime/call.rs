@@ -57,11 +57,14 @@ impl<'a> Call<'a> {
         let (Device { backend, allocator, .. }, has_checks) = (self.device, self.gate.call != 0);
         let fault = if self.waits() {
             // Reading the faults waits for the queue as well.
-            let take = |()| if has_checks { self.state.faults.take(allocator, true) } else { backend.finish().map(|()| None) };
+            let take =
+                |()| if has_checks { self.state.faults.take(allocator, true) } else { backend.finish().map(|()| None) };
             outcome.and_then(take).and_then(|fault| backend.verify().map(|()| fault))
         } else {
             let peeks = has_checks && self.ending == Ending::Checks;
-            outcome.and(backend.flush()).and_then(|()| if peeks { self.state.faults.take_at_mark(allocator) } else { Ok(None) })
+            outcome
+                .and(backend.flush())
+                .and_then(|()| if peeks { self.state.faults.take_at_mark(allocator) } else { Ok(None) })
         };
         if fault.is_err() && (self.waits() || self.ending == Ending::Checks) {
             // Kernels that were launched before the failure may still be using the caller's memory.

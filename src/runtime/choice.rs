@@ -86,7 +86,9 @@ pub fn card(number: i32) -> Result<Listed> {
 /// The number in "cuda" or "cuda:1".
 fn card_named(selector: &str) -> Option<i32> {
     let selector = selector.trim().to_lowercase();
-    selector.strip_prefix("cuda").and_then(|rest| if rest.is_empty() { Some(0) } else { rest.strip_prefix(':')?.parse().ok() })
+    selector
+        .strip_prefix("cuda")
+        .and_then(|rest| if rest.is_empty() { Some(0) } else { rest.strip_prefix(':')?.parse().ok() })
 }
 
 /// OpenCL's devices in the loader's order, then CUDA's, then the built-in one. Finding none is an error
@@ -100,7 +102,8 @@ pub fn list(settings: &Settings) -> Result<Vec<Listed>> {
             Err(error!(NoDevice, "{cause}, and rowcl has no built-in device: {reason}. {WHAT_TO_INSTALL}"))
         }
         (ids, cards) => {
-            let by_opencl = ids.into_iter().flatten().map(|id| Ok(Listed { way: Way::OpenCl(id), description: id.describe() }));
+            let by_opencl =
+                ids.into_iter().flatten().map(|id| Ok(Listed { way: Way::OpenCl(id), description: id.describe() }));
             by_opencl.chain((0..cards.unwrap_or(0)).map(card)).chain(built_in.ok().map(Ok)).collect()
         }
     }
@@ -154,7 +157,15 @@ fn best<'a>(devices: impl Iterator<Item = &'a Description>, selector: &str) -> O
         let own_memory = if gpu && !device.shares_host_memory { device.memory_bytes } else { 0 };
         let usable = device.flaw.is_none();
         let is_opencl = device.card.is_none();
-        (usable, !device.is_built_in, gpu, is_opencl, own_memory, device.kind == DeviceKind::Cpu, std::cmp::Reverse(index))
+        (
+            usable,
+            !device.is_built_in,
+            gpu,
+            is_opencl,
+            own_memory,
+            device.kind == DeviceKind::Cpu,
+            std::cmp::Reverse(index),
+        )
     };
     devices.enumerate().filter(allowed).max_by_key(merit).map(|(index, _)| index)
 }

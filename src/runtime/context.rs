@@ -96,7 +96,8 @@ impl Context {
             ensure!(is_there, Value, "an array is on {}, and the context keeps to {name}", card_name(card));
             return self.device();
         }
-        let cards = self.cards.get_or_try_init(|| cuda::all_cards().map(|count| vec![OnceCell::new(); count as usize]))?;
+        let cards =
+            self.cards.get_or_try_init(|| cuda::all_cards().map(|count| vec![OnceCell::new(); count as usize]))?;
         ensure!((0..cards.len() as i32).contains(&card), NoDevice, "there is no card {card}; CUDA has {}", cards.len());
         let open = || Device::open(choice::card(card)?, &self.settings, self.ending == Ending::Enqueues).map(Arc::new);
         cards[card as usize].get_or_try_init(open).and_then(|device| device.check_process().map(|()| device))
@@ -203,7 +204,9 @@ impl Context {
             let outcome = outcome.and_then(|()| placement.convert_back(&mut call));
             let outcome = outcome.and_then(|()| placement.fetch_reports(&call));
             match call.end(outcome)? {
-                Some(fault) if call.ending == Ending::Enqueues => _ = lock(&self.kept_fault).get_or_insert(fault.earlier()),
+                Some(fault) if call.ending == Ending::Enqueues => {
+                    _ = lock(&self.kept_fault).get_or_insert(fault.earlier())
+                }
                 Some(fault) => return Err(fault.error),
                 None => placement.bring_back(&call)?,
             }

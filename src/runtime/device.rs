@@ -90,7 +90,9 @@ impl Device {
 
     fn driven_by<Kind: Backend>(&self, api: &str) -> Result<&Kind> {
         let (backend, name): (&dyn Any, _) = (&*self.backend, &self.description.name);
-        backend.downcast_ref().ok_or_else(|| error!(Unsupported, "the context is on {name}, which has no {api} objects"))
+        backend
+            .downcast_ref()
+            .ok_or_else(|| error!(Unsupported, "the context is on {name}, which has no {api} objects"))
     }
 
     pub fn opencl(&self) -> Result<&OpenCl> {

@@ -144,7 +144,8 @@ pub fn driver() -> Result<&'static Driver> {
     static DRIVER: OnceBox<std::result::Result<Driver, libloading::Error>> = OnceBox::new();
     check_process()?;
     // SAFETY: that is the driver's name.
-    let loaded = DRIVER.get_or_init(|| Box::new(unsafe { open(if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" }) }));
+    let loaded =
+        DRIVER.get_or_init(|| Box::new(unsafe { open(if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" }) }));
     loaded.as_ref().map_err(|cause| error!(NoDevice, "NVIDIA's driver is not installed, or is too old: {cause}"))
 }
 
@@ -166,7 +167,9 @@ pub fn check(function: &str, code: u32) -> Result<()> {
     let message = format!("{function} failed with {} ({code})", name.to_string_lossy());
     Err(match code {
         CUDA_ERROR_OUT_OF_MEMORY => error!(Memory, "the card is out of memory: {message}"),
-        CUDA_ERROR_UNSUPPORTED_PTX_VERSION => error!(Unsupported, "NVIDIA's driver is too old for rowcl's kernels: {message}"),
+        CUDA_ERROR_UNSUPPORTED_PTX_VERSION => {
+            error!(Unsupported, "NVIDIA's driver is too old for rowcl's kernels: {message}")
+        }
         _ => error!(Runtime, "{message}"),
     })
 }

@@ -106,9 +106,11 @@ impl Cuda {
                 let (from, to) = if is_read { (there, here) } else { (here, there) };
                 return call!(cuMemcpy2DAsync_v2(&Rectangle { from, to, width: length, height }, stream));
             }
-            (0..height).map(|i| (host.stripe(i), device + (i * length) as u64)).try_for_each(|(here, there)| match is_read {
-                true => call!(cuMemcpyDtoHAsync_v2(here.destination().cast(), there, length, stream)),
-                false => call!(cuMemcpyHtoDAsync_v2(there, here.source().cast(), length, stream)),
+            (0..height).map(|i| (host.stripe(i), device + (i * length) as u64)).try_for_each(|(here, there)| {
+                match is_read {
+                    true => call!(cuMemcpyDtoHAsync_v2(here.destination().cast(), there, length, stream)),
+                    false => call!(cuMemcpyHtoDAsync_v2(there, here.source().cast(), length, stream)),
+                }
             })
         });
         // Whatever has failed, no transfer may outlive its memory.
@@ -132,7 +134,8 @@ impl Backend for Cuda {
 
     fn allocate(&self, bytes: usize) -> Result<Allocation> {
         // SAFETY: the result has room.
-        let owned = self.primary.make(Made::Memory, || unsafe { get!(cuMemAlloc_v2(bytes.max(1))).map(|at| at as usize) })?;
+        let owned =
+            self.primary.make(Made::Memory, || unsafe { get!(cuMemAlloc_v2(bytes.max(1))).map(|at| at as usize) })?;
         Ok(Allocation { handle: owned.handle, address: None, card: Some(self.primary.card), owner: Box::new(owned) })
     }
 
@@ -166,12 +169,15 @@ impl Backend for Cuda {
             (0..groups).step_by(MOST_GROUPS as usize).try_for_each(|first| {
                 words[bytes / 8] = first;
                 let (at, size) = (words.as_ptr().expose_provenance(), (&raw const size).expose_provenance());
-                let mut extra = [CU_LAUNCH_PARAM_BUFFER_POINTER, at, CU_LAUNCH_PARAM_BUFFER_SIZE, size, CU_LAUNCH_PARAM_END];
+                let mut extra =
+                    [CU_LAUNCH_PARAM_BUFFER_POINTER, at, CU_LAUNCH_PARAM_BUFFER_SIZE, size, CU_LAUNCH_PARAM_END];
                 let (count, each) = ((groups - first).min(MOST_GROUPS) as u32, CUDA.group as u32);
                 // SAFETY: the driver copies the parameters, and memory is freed only after a wait.
-                unsafe { call!(cuLaunchKernel(function, count, 1, 1, each, 1, 1, 0, stream, null_mut(), extra.as_mut_ptr())) }
-                    // Once a part has run, the launch must not be tried again.
-                    .map_err(|cause| if first > 0 { error!(Runtime, "{cause}") } else { cause })
+                unsafe {
+                    call!(cuLaunchKernel(function, count, 1, 1, each, 1, 1, 0, stream, null_mut(), extra.as_mut_ptr()))
+                }
+                // Once a part has run, the launch must not be tried again.
+                .map_err(|cause| if first > 0 { error!(Runtime, "{cause}") } else { cause })
             })
         })
     }
@@ -183,7 +189,11 @@ impl Backend for Cuda {
             for &each in others.iter().chain([&stream]) {
                 let mut status = 0;
                 call!(cuStreamIsCapturing(each, &mut status))?;
-                ensure!(status == 0, Unsupported, "the stream is capturing a CUDA graph, in which rowcl cannot take part");
+                ensure!(
+                    status == 0,
+                    Unsupported,
+                    "the stream is capturing a CUDA graph, in which rowcl cannot take part"
+                );
             }
             others.iter().try_for_each(|&other| {
                 call!(cuEventRecord(self.mark.handle, other))?;
