@@ -31,7 +31,7 @@ export TOOLS
 # The extension takes Python's symbols from the interpreter that loads it.
 export PYO3_BUILD_EXTENSION_MODULE := 1
 
-.PHONY: clang library package tools device demo test integration lint-rust lint format header conformance bench overhead kaldi kaldi-cuda arm install bundle
+.PHONY: clang library package tools device demo test integration lint-rust lint format header conformance bench overhead kaldi kaldi-cuda torch-scatter arm install bundle
 
 clang:
 	@clang -dumpversion 2>/dev/null | grep -qE '^(1[5-9]|[2-9][0-9])' || $(NEED) clang-15
@@ -129,6 +129,9 @@ kaldi: library $(KALDI)/ready $(TOOLS)/venv/ready
 	build/kaldi/compare examples/kaldi/nets/*.config
 	$(PYTHON) examples/kaldi/preload.py $(KALDI)/bin build/kaldi examples/kaldi/nets/*.config
 
+torch-scatter: package $(TOOLS)/scatter/ready
+	$(TOOLS)/scatter/bin/python conformance/against_torch_scatter.py
+
 # With no card, this shows only that the adapter compiles and links.
 kaldi-cuda: KALDI := $(TOOLS)/kaldi_cuda
 kaldi-cuda: library $(TOOLS)/kaldi_cuda/ready
@@ -174,7 +177,8 @@ $(TOOLS)/mesa/ready:
 	touch $@
 
 conda_torch := python=3.12 pytorch-cpu numpy matplotlib-base mypy pytest pytest-xdist \
-  distributed pyopencl ocl-icd-system pytorch_geometric transformers
+  distributed pyopencl ocl-icd-system pytorch_geometric transformers numba jax 'jaxlib=*=cpu*' pandas
+conda_scatter := python=3.12 pytorch-cpu numpy 'pytorch_scatter=*=cpu*'
 conda_go := go-nocgo
 conda_pocl7 := 'pocl-cpu=7'
 conda_intel := intel-opencl-rt

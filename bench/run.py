@@ -13,7 +13,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
+import cliff_jobs
+import decoding_jobs
 import everyday_jobs
+import graph_jobs
 import growth_jobs
 import indexing_jobs
 import kaldi_jobs
@@ -22,6 +25,7 @@ import mask_jobs
 import model_jobs
 import pool_jobs
 import report
+import rival_jobs
 import row_jobs
 import rowcl
 import sample_jobs
@@ -33,8 +37,11 @@ Case = Callable[[Bench], Iterator[Job]]
 
 STANDARD: list[Case] = [
     model_jobs.models,
+    graph_jobs.graphs,
+    decoding_jobs.decoding,
     everyday_jobs.tiny_gather,
     everyday_jobs.everyday,
+    rival_jobs.rivals,
     kaldi_jobs.kaldi_from_cpp,
     mask_jobs.where_rows_small,
     mask_jobs.where_rows,
@@ -65,7 +72,7 @@ STANDARD: list[Case] = [
     pool_jobs.span_softmax,
     pool_jobs.span_attention,
 ]
-ON_REQUEST: list[Case] = [sweep_jobs.sweep, growth_jobs.growth]
+ON_REQUEST: list[Case] = [cliff_jobs.cliffs, sweep_jobs.sweep, growth_jobs.growth]
 # The chart has the geometric means in place of these.
 SHAPE_OF_A_JOB = re.compile(r"^(?!everyday).*, \d+ x \d+$")
 CASES = {case.__name__.replace("_", "-"): case for case in STANDARD + ON_REQUEST}
@@ -73,7 +80,7 @@ CASES = {case.__name__.replace("_", "-"): case for case in STANDARD + ON_REQUEST
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", help=f"of {', '.join(CASES)}; all but the last two")
+    parser.add_argument("cases", nargs="*", help=f"of {', '.join(CASES)}; all but the last three")
     parser.add_argument("--only", default="", help="just the jobs whose name holds this text")
     parser.add_argument("--device", help="an index, gpu, cpu or part of a name")
     parser.add_argument("--arrays", choices=("host", "device"), help="device on a GPU, else host")

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from cliff_jobs import cliffs
 from job import Bench, Job
 from mask_jobs import scatter, select, where
 from row_jobs import gather_job, scatter_job
@@ -40,6 +41,7 @@ def _jobs(bench: Bench, rows: int, width: int, dtype: str = "f4", form: str = ""
 
 
 def sweep(bench: Bench) -> Iterator[Job]:
+    yield from cliffs(bench)
     shapes: list[tuple[Any, ...]] = [(ELEMENTS // w, w) for w in (1, 2, 3, 40, 513, 625, 10_000)]
     shapes += [(ELEMENTS // 625, 625, dtype) for dtype in ("u1", "i2", "f8")]
     shapes += [(ELEMENTS // 512, 512, "f4", form) for form in ("offset", "transposed")]

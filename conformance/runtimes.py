@@ -140,6 +140,11 @@ def within_gpu_budgets() -> str:
     return run(sys.executable, script, SPY_UNITS=132, **POCL, **SPY).stdout.strip()
 
 
+def within_counted_budgets() -> str:
+    settings = {"LD_LIBRARY_PATH": ROOT / "build/stand-in", "ROWCL_DEVICE": "cuda"}
+    return "\n" + run(sys.executable, ROOT / "conformance/counts.py", **settings).stdout.strip()
+
+
 def keeps_what_transformers_keeps() -> str:
     return run(TOOLS / "torch/bin/python", ROOT / "conformance/language_model.py").stdout.strip()
 
@@ -147,6 +152,7 @@ def keeps_what_transformers_keeps() -> str:
 CHECKS: dict[str, Check] = {
     "kernels that need small groups": small_groups_pass,
     "GPU budgets": within_gpu_budgets,
+    "GPU counts": within_counted_budgets,
     "distilgpt2": keeps_what_transformers_keeps,
     "bundle": bundle_works_without_an_icd_file,
 }

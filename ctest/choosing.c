@@ -1,4 +1,4 @@
-// top_k, sample_logits and span_choice. The Python tests hold the draws to their specification.
+// top_k, logits and span_choice. The Python tests hold the draws to their specification.
 #include "arrays.h"
 
 static const uint32_t ORDERED_TYPES[] = {ROWCL_I8,  ROWCL_U16, ROWCL_F16, ROWCL_BF16, ROWCL_I32,
@@ -110,6 +110,102 @@ TEST(a_bad_setting_or_logit_is_named_with_its_row_and_nothing_is_written) {
   REFUSED(VALUE, "temperature is -2.0 in row 1", SAMPLE(arg(&first), arg(&bad), NULL, NULL));
   REFUSED(VALUE, "top_p is -2.0 in row 1", SAMPLE(arg(&first), NULL, arg(&bad), NULL));
   REFUSED(VALUE, "min_p is -2.0 in row 1", SAMPLE(arg(&first), NULL, NULL, arg(&bad)));
+}
+
+// A GPU spreads a long row over its groups, but not one of many such rows.
+TEST(filtered_logits_give_the_same_tokens_and_their_chances_in_any_batch) {
+  EACH_CASE (dtype, FLOAT_TYPES, brief ? 1 : 8) {
+    bool is_long = brief ? dtype == ROWCL_F32 : round_ % 2;
+    int64_t rows = brief ? 1 : 3,
+            n = is_long ? 29000 + random_below(4000) : 1 + any_extent(brief ? 40 : 3000);
+    Array logits = new_array(dtype, SHAPE(rows, n)), allowed = new_mask(SHAPE(n), 0.8),
+          kept = new_array(dtype, SHAPE(rows, n));
+    double spread = one_in(3) ? 0.001 : 1;
+    EACH (i, rows * n)
+      set(logits, i, spread * (random_below(64) + random_below(64) + random_below(64)) / 16);
+    set(allowed, 0, 1);
+    Array top_k = new_numbers(ROWCL_I32, SHAPE(rows), 0, 0),
+          top_p = new_array(ROWCL_F32, SHAPE(rows)),
+          seeds = new_numbers(ROWCL_I64, SHAPE(rows), 0, 999),
+          tokens = new_array(ROWCL_I64, SHAPE(rows)), again = new_array(ROWCL_I32, SHAPE(rows)),
+          logprobs = new_array(ROWCL_F32, SHAPE(rows));
+    EACH (row, rows)
+      set(top_k, row, (int[]){0, 0, 1, 50, 700}[random_below(5)]),
+          set(top_p, row, one_in(3) ? 1 : 0.9);
+    OK(rowcl_filter_logits(ctx, arg(&logits), arg(&kept), arg(&allowed), NULL, arg(&top_k),
+                           arg(&top_p), NULL));
+    if (!brief)
+      OK(rowcl_sample_logits(ctx, arg(&kept), arg(&again), NULL, NULL, NULL, NULL, NULL,
+                             arg(&seeds), NULL, NULL));
+    EACH (row, rows) {
+      Array own[] = {logits, tokens, logprobs, top_k, top_p, seeds};
+      EACH (i, COUNT(own)) own[i] = slice(own[i], 0, row, 1, 1);
+      OK(rowcl_sample_logprobs(ctx, arg(own), arg(own + 1), arg(own + 2), arg(&allowed), NULL,
+                               arg(own + 3), arg(own + 4), NULL, arg(own + 5), NULL, NULL));
+      int64_t *order = ranking(logits, row, n, true), token = result(tokens, row), count = 0;
+      double all = 0, total = 0, last = 0;
+      bool has_ended = false;
+      EACH (i, n) {
+        int64_t at = row * n + order[i];
+        bool is_allowed = get(allowed, order[i]),
+             is_kept = is_allowed && !has_ended && result(kept, at) != -INFINITY;
+        has_ended |= is_allowed && !is_kept;
+        expect(kept, at, is_kept ? get(logits, at) : -INFINITY);
+        if (is_allowed && (!get(top_k, row) || count++ < get(top_k, row)))
+          all += exp(get(logits, at));
+        if (is_kept) total += last = exp(get(logits, at));
+      }
+      free(order);
+      CHECK(total / all > get(top_p, row) - 1e-5 && (total - last) / all < get(top_p, row) + 1e-5);
+      expect(tokens, row, token),
+          expect_near(logprobs, row, result(kept, row * n + token) - log(total), 1e-5);
+      if (!brief) expect(again, row, token);
+    }
+  }
+}
+
+TEST(penalties_change_each_token_of_the_history_once) {
+  EACH_CASE (dtype, FLOAT_TYPES, 8) {
+    if (!is_computable(dtype)) continue;
+    int64_t rows = any_extent(3), n = 1 + any_extent(brief ? 9 : 900),
+            length = any_extent(brief ? 9 : 2000);
+    Array logits = new_numbers(dtype, SHAPE(rows, n), -9, 9),
+          history = new_numbers(any_index_type(), SHAPE(rows, length), -2, n - 1),
+          repetition = new_numbers(ROWCL_F32, SHAPE(rows), 1, 2),
+          presence = new_numbers(dtype, SCALAR, 1, 3),
+          frequency = new_numbers(ROWCL_I32, SHAPE(rows), -1, 1);
+    OK(rowcl_penalize_logits(ctx, arg(&logits), arg(&history), arg(&repetition), arg(&presence),
+                             arg(&frequency)));
+    EACH (i, rows * n) {
+      double seen = 0, logit = get(logits, i), factor = get(repetition, i / n);
+      EACH (j, length) seen += get(history, i / n * length + j) == i % n;
+      if (seen)
+        expect(logits, i,
+               (logit > 0 ? logit / factor : logit * factor) -
+                   (get(presence, 0) + seen * get(frequency, i / n)));
+    }
+  }
+}
+
+TEST(a_bad_token_or_penalty_is_named_with_its_row_and_nothing_is_written) {
+  Array logits = new_numbers(ROWCL_F32, SHAPE(2, 3), 1, 9), good = VALUES(ROWCL_I32, 0, 1),
+        zero = VALUES(ROWCL_F32, 2, 0),
+        bad = new_values(ROWCL_I64, SHAPE(2, 2), (double[]){0, 1, 2, 3}),
+        wild = VALUES(ROWCL_F32, 1, INFINITY);
+#define PENALIZE(history, ...) rowcl_penalize_logits(ctx, arg(&logits), arg(&history), __VA_ARGS__)
+  REFUSED(INDEX, "token 1 of the history is 3 in row 1", PENALIZE(bad, NULL, NULL, NULL));
+  REFUSED(VALUE, "repetition is 0.0 in row 1", PENALIZE(good, arg(&zero), NULL, NULL));
+  REFUSED(VALUE, "presence is inf in row 1", PENALIZE(good, NULL, arg(&wild), NULL));
+  REFUSED(VALUE, "frequency is inf in row 1", PENALIZE(good, NULL, NULL, arg(&wild)));
+  REFUSED(VALUE, "top_p is 2.0 in row 0",
+          rowcl_filter_logits(ctx, arg(&logits), arg(&logits), NULL, NULL, NULL, arg(&zero), NULL));
+}
+
+TEST(top_k_goes_along_any_axis) {
+  Array x = new_values(ROWCL_F32, SHAPE(3, 2), (double[]){1, 6, 3, 2, 2, 5}),
+        index = new_array(ROWCL_I32, SHAPE(2, 2));
+  OK(rowcl_top_k_along(ctx, arg(&x), 2, 0, 1, NULL, arg(&index)));
+  EXPECT(index, 1, 0, 2, 2);
 }
 
 static void check_span_choice(const Array *p, int64_t length, int64_t size, bool replace) {

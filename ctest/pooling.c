@@ -170,7 +170,7 @@ TEST(bad_pooling_is_named_and_nothing_is_written) {
   REFUSED(VALUE, "weights has shape (2,)", POOL(NULL, arg(&two), NULL));
   REFUSED(TYPE, "weights has type c64", POOL(NULL, arg(&complex), NULL));
   REFUSED(VALUE, "only a mean takes scores", POOL(NULL, NULL, arg(&x)));
-  REFUSED(VALUE, "span [1] is [1, 3); a softmax",
+  REFUSED(VALUE, "span [1] is [1, 3); here spans must ascend",
           rowcl_span_softmax(ctx, arg(&x), arg(&starts), arg(&ends), arg(&all), NULL));
   REFUSED(INDEX, "index[1] is 3",
           rowcl_span_pool_grad(ctx, arg(&out), NULL, arg(&starts), arg(&ends), arg(&index), NULL,

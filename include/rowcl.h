@@ -81,10 +81,12 @@
 
 #define ROWCL_OP_LOGSUMEXP 7
 
-// The variance, divided by the count.
+// The variance, divided by the count less `ddof`.
 #define ROWCL_OP_VAR 8
 
 #define ROWCL_OP_STD 9
+
+#define ROWCL_OP_PROD 10
 
 #define ROWCL_DEVICE_OTHER 0
 
@@ -116,6 +118,9 @@ typedef struct rowcl_buffer rowcl_buffer;
 // A device and a queue. Threads may share one. Their calls take turns, in order of arrival, if both need an OpenCL queue
 // or one writes what the other uses, and otherwise run side by side.
 typedef struct rowcl_context rowcl_context;
+
+// Ids that have been checked and sorted, with a copy of their own. It never changes.
+typedef struct rowcl_groups rowcl_groups;
 
 // An index that has been checked, split into runs and uploaded. It never changes.
 typedef struct rowcl_row_plan rowcl_row_plan;
@@ -215,7 +220,7 @@ typedef struct rowcl_sample_options {
 
 typedef struct rowcl_span_options {
   uint32_t struct_size;
-  // `ROWCL_OP_SUM` (the default), `_MEAN`, `_MAX`, `_MIN`, `_LOGSUMEXP`, `_VAR` or `_STD`.
+  // `ROWCL_OP_SUM` (the default), `_MEAN`, `_MAX`, `_MIN`, `_LOGSUMEXP`, `_VAR`, `_STD` or `_PROD`.
   uint32_t op;
   // 1 adds to `out`, and leaves the row of an empty span alone. Default 0.
   uint32_t accumulate;
@@ -223,23 +228,29 @@ typedef struct rowcl_span_options {
   // Scales each result; whole for integers. Default 1.
   double alpha;
   // With `has_axis` = 1, the axis of the sequence, which may count from the end. The axes before
-  // it are the batch. By default it is the second last, or the only one.
+  // it are the batch. By default it is the second last, or the only one; for groups, the first.
   int32_t axis;
   uint32_t has_axis;
+  // What var and std take off the count. Default 0.
+  uint32_t ddof;
+  // `ROWCL_NEGATIVE_ERROR` (the default), or `_SKIP` to leave out terms whose index or id is negative.
+  uint32_t negative;
 } rowcl_span_options;
 
 typedef struct rowcl_all_spans_options {
   uint32_t struct_size;
-  // `ROWCL_OP_SUM` (the default), `_MEAN`, `_MAX`, `_MIN`, `_LOGSUMEXP`, `_VAR` or `_STD`.
+  // `ROWCL_OP_SUM` (the default), `_MEAN`, `_MAX`, `_MIN`, `_LOGSUMEXP`, `_VAR`, `_STD` or `_PROD`.
   uint32_t op;
   // A `ROWCL_LAYOUT_*`. Default packed.
   uint32_t layout;
   uint32_t reserved;
   // Default 1.
   int64_t min_width;
-  // As in `rowcl_span_options`.
+  // These three are as in `rowcl_span_options`.
   int32_t axis;
   uint32_t has_axis;
+  uint32_t ddof;
+  uint32_t padding;
 } rowcl_all_spans_options;
 
 #define ROWCL_OK 0
@@ -530,6 +541,18 @@ rowcl_status rowcl_span_choice(const struct rowcl_context *ctx,
                                const struct rowcl_array *out,
                                const struct rowcl_sample_options *options);
 
+// `p` is as in `rowcl_choice`. Always waits.
+rowcl_status rowcl_sampler_create(const struct rowcl_context *ctx,
+                                  const struct rowcl_array *p,
+                                  struct rowcl_sampler **sampler);
+
+void rowcl_sampler_destroy(struct rowcl_sampler *sampler);
+
+// Gives the draws of `rowcl_choice` with these weights and replacement.
+rowcl_status rowcl_sampler_draw(const struct rowcl_sampler *sampler,
+                                const struct rowcl_array *out,
+                                const struct rowcl_sample_options *options);
+
 // Finds the k largest elements along the last axis of `x`, or with `largest` = 0 the smallest.
 //
 // `x` is (..., n), of any type but the complex ones. `index` is (..., k), of i32 or i64, and
@@ -542,12 +565,22 @@ rowcl_status rowcl_top_k(const struct rowcl_context *ctx,
                          const struct rowcl_array *values,
                          const struct rowcl_array *index);
 
+// `rowcl_top_k` along `axis`, which may count from the end.
+rowcl_status rowcl_top_k_along(const struct rowcl_context *ctx,
+                               const struct rowcl_array *x,
+                               int64_t k,
+                               int64_t axis,
+                               uint32_t largest,
+                               const struct rowcl_array *values,
+                               const struct rowcl_array *index);
+
 // Draws one token from each row of `logits`, (..., n) of any float type, into `out`, (...) of i32 or
 // i64.
 //
 // All that follows `out` may be NULL, and broadcasts to the rows. Each filter applies to what the
 // last has left:
-// - `allowed`, (..., ceil(n / 32)) of i32 or u32, has a bit for each token, lowest first.
+// - `allowed`, (..., ceil(n / 32)) of i32 or u32, has a bit for each token, lowest first. Or it
+//   is (..., n) of bool.
 // - `temperature`: 0 gives the arg-max. Default 1.
 // - `top_k`: 0, the default, keeps all.
 // - `top_p` keeps the fewest likeliest tokens whose share reaches it. Default 1.
@@ -568,17 +601,44 @@ rowcl_status rowcl_sample_logits(const struct rowcl_context *ctx,
                                  const struct rowcl_array *starts,
                                  const struct rowcl_sample_options *options);
 
-// `p` is as in `rowcl_choice`. Always waits.
-rowcl_status rowcl_sampler_create(const struct rowcl_context *ctx,
-                                  const struct rowcl_array *p,
-                                  struct rowcl_sampler **sampler);
+// `rowcl_sample_logits`, which also writes to `logprobs`, (...) of floats, the natural logarithm of each
+// token's chance in the distribution that it was drawn from.
+rowcl_status rowcl_sample_logprobs(const struct rowcl_context *ctx,
+                                   const struct rowcl_array *logits,
+                                   const struct rowcl_array *out,
+                                   const struct rowcl_array *logprobs,
+                                   const struct rowcl_array *allowed,
+                                   const struct rowcl_array *temperature,
+                                   const struct rowcl_array *top_k,
+                                   const struct rowcl_array *top_p,
+                                   const struct rowcl_array *min_p,
+                                   const struct rowcl_array *seeds,
+                                   const struct rowcl_array *starts,
+                                   const struct rowcl_sample_options *options);
 
-void rowcl_sampler_destroy(struct rowcl_sampler *sampler);
+// Copies to `out` the logits that the filters of `rowcl_sample_logits` keep, and writes -inf for the
+// rest. `out` has floats in the shape of `logits`, and may be the same array.
+rowcl_status rowcl_filter_logits(const struct rowcl_context *ctx,
+                                 const struct rowcl_array *logits,
+                                 const struct rowcl_array *out,
+                                 const struct rowcl_array *allowed,
+                                 const struct rowcl_array *temperature,
+                                 const struct rowcl_array *top_k,
+                                 const struct rowcl_array *top_p,
+                                 const struct rowcl_array *min_p);
 
-// Gives the draws of `rowcl_choice` with these weights and replacement.
-rowcl_status rowcl_sampler_draw(const struct rowcl_sampler *sampler,
-                                const struct rowcl_array *out,
-                                const struct rowcl_sample_options *options);
+// Changes in place the `logits`, (..., n) of floats, of the tokens in `history`, (..., length), whose
+// negative entries are padding.
+//
+// For a token seen c times, a positive logit is divided by `repetition` and a negative one multiplied
+// by it; then `presence` + c x `frequency` is taken off. These three broadcast to the rows, and NULL
+// is off. They must be finite, and `repetition` positive.
+rowcl_status rowcl_penalize_logits(const struct rowcl_context *ctx,
+                                   const struct rowcl_array *logits,
+                                   const struct rowcl_array *history,
+                                   const struct rowcl_array *repetition,
+                                   const struct rowcl_array *presence,
+                                   const struct rowcl_array *frequency);
 
 rowcl_status rowcl_span_options_init(struct rowcl_span_options *options, size_t size);
 
@@ -588,8 +648,8 @@ rowcl_status rowcl_all_spans_options_init(struct rowcl_all_spans_options *option
 //
 // `x` is (..., length, features) or (length,), of a real type, and `out` has spans in place of
 // length. `starts` and `ends` are (spans,) or (..., spans).
-// A span with start >= end gives the element at `empty`, of `out`'s type; NULL gives zero, but
-// the type's lowest value for max and logsumexp, and its highest for min. Any other span must lie in
+// A span with start >= end gives the element at `empty`, of `out`'s type; NULL gives zero, but 1 for
+// prod, the type's lowest value for max and logsumexp, and its highest for min. Any other span must lie in
 // the sequence, and a negative end needs a negative start. For max and min, `index` (i32 or
 // i64, shaped like `out`, or NULL) gets the lowest winning row, and -1 for an empty span.
 rowcl_status rowcl_span_reduce(const struct rowcl_context *ctx,
@@ -604,7 +664,7 @@ rowcl_status rowcl_span_reduce(const struct rowcl_context *ctx,
 // Writes the gradient with respect to `x` to `out`, given `grad` for `rowcl_span_reduce`'s result.
 //
 // `out` has `x`'s shape. Sum and mean do not read `x`, so there it may be NULL.
-// Of the options only op and axis may differ from their defaults.
+// It takes neither `alpha` nor `accumulate`.
 rowcl_status rowcl_span_reduce_grad(const struct rowcl_context *ctx,
                                     const struct rowcl_array *grad,
                                     const struct rowcl_array *x,
@@ -650,7 +710,8 @@ rowcl_status rowcl_span_bounds(const struct rowcl_context *ctx,
 //
 // - `index` is (terms,). Term j is then row index[j] of `x`, and spans and `winners`
 //   count positions in `index`. The bits are those of a gather and then a reduction.
-// - `weights`, for a sum, multiply the terms.
+// - `weights` multiply the terms of a sum or a mean. A mean divides by their sum, and is empty where
+//   that is zero.
 // - `scores`, for a mean, weight the terms by their softmax within each span.
 //
 // Weights and scores are (..., terms), and broadcast to the batch.
@@ -725,6 +786,80 @@ rowcl_status rowcl_span_softmax_grad(const struct rowcl_context *ctx,
                                      const struct rowcl_array *ends,
                                      const struct rowcl_array *out,
                                      const struct rowcl_span_options *options);
+
+// `ids` is (terms,), of integers below `count`; a count of -1 is the largest id plus one. `negatives` is
+// `ROWCL_NEGATIVE_ERROR`, or `_SKIP` for terms of no group. Always waits.
+rowcl_status rowcl_groups_create(const struct rowcl_context *ctx,
+                                 const struct rowcl_array *ids,
+                                 int64_t count,
+                                 uint32_t negatives,
+                                 struct rowcl_groups **groups);
+
+void rowcl_groups_destroy(struct rowcl_groups *groups);
+
+rowcl_status rowcl_groups_count(const struct rowcl_groups *groups, int64_t *count);
+
+// Writes the stable argsort of the ids to `order`, (terms,), in which terms of no group come last.
+rowcl_status rowcl_groups_order(const struct rowcl_groups *groups, const struct rowcl_array *order);
+
+// Writes where each group starts in that order, and then the end, to `offsets`, (count + 1,).
+rowcl_status rowcl_groups_offsets(const struct rowcl_groups *groups,
+                                  const struct rowcl_array *offsets);
+
+// Reduces the terms with each id into that row of `out`, which is like `x` with a row for each group.
+//
+// Give either `ids`, (terms,), or `groups`. Term j is row j of `x`; or with `index` or `index_groups`, the
+// row that it names. `weights` and `scores` are NULL, (terms,), or (terms, heads) where the axis of `x`
+// after its rows has the heads. They, `empty` and `winners` are otherwise as in `rowcl_span_pool`.
+// A group has the bits of a span of its terms, in their order.
+rowcl_status rowcl_group_reduce(const struct rowcl_context *ctx,
+                                const struct rowcl_array *x,
+                                const struct rowcl_array *ids,
+                                const struct rowcl_groups *groups,
+                                const struct rowcl_array *index,
+                                const struct rowcl_groups *index_groups,
+                                const struct rowcl_array *weights,
+                                const struct rowcl_array *scores,
+                                const void *empty,
+                                const struct rowcl_array *out,
+                                const struct rowcl_array *winners,
+                                const struct rowcl_span_options *options);
+
+// The gradients of `rowcl_group_reduce`, as in `rowcl_span_pool_grad`. `factor_grad` has the shape of the
+// weights or scores. With `groups` and `index_groups` it sorts nothing.
+rowcl_status rowcl_group_reduce_grad(const struct rowcl_context *ctx,
+                                     const struct rowcl_array *grad,
+                                     const struct rowcl_array *x,
+                                     const struct rowcl_array *ids,
+                                     const struct rowcl_groups *groups,
+                                     const struct rowcl_array *index,
+                                     const struct rowcl_groups *index_groups,
+                                     const struct rowcl_array *weights,
+                                     const struct rowcl_array *scores,
+                                     const struct rowcl_array *x_grad,
+                                     const struct rowcl_array *factor_grad,
+                                     const struct rowcl_span_options *options);
+
+// Writes the softmax of each feature of `x` within each group to `out`, and 0 for terms of no group.
+//
+// `count` is as in `rowcl_groups_create`. Of the options only the axis and `negative` count.
+rowcl_status rowcl_group_softmax(const struct rowcl_context *ctx,
+                                 const struct rowcl_array *x,
+                                 const struct rowcl_array *ids,
+                                 const struct rowcl_groups *groups,
+                                 int64_t count,
+                                 const struct rowcl_array *out,
+                                 const struct rowcl_span_options *options);
+
+// The gradient of `rowcl_group_softmax`, as in `rowcl_span_softmax_grad`.
+rowcl_status rowcl_group_softmax_grad(const struct rowcl_context *ctx,
+                                      const struct rowcl_array *grad,
+                                      const struct rowcl_array *softmax,
+                                      const struct rowcl_array *ids,
+                                      const struct rowcl_groups *groups,
+                                      int64_t count,
+                                      const struct rowcl_array *out,
+                                      const struct rowcl_span_options *options);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -44,6 +44,7 @@ enum class Op : uint32_t {
   logsumexp = ROWCL_OP_LOGSUMEXP,
   var = ROWCL_OP_VAR,
   std = ROWCL_OP_STD,
+  prod = ROWCL_OP_PROD,
 };
 enum class Negative : uint32_t {
   error = ROWCL_NEGATIVE_ERROR,
@@ -296,6 +297,10 @@ class Context : public detail::Handle<rowcl_context, rowcl_context_destroy> {
              const Array &index) const {
     check(rowcl_top_k(get(), &x, k, largest, values, &index));
   }
+  void top_k_along(const Array &x, int64_t k, int64_t axis, bool largest, const Array *values,
+                   const Array &index) const {
+    check(rowcl_top_k_along(get(), &x, k, axis, largest, values, &index));
+  }
   void sample_logits(const Array &logits, const Array &out, const Array *allowed = nullptr,
                      const Array *temperature = nullptr, const Array *top_k = nullptr,
                      const Array *top_p = nullptr, const Array *min_p = nullptr,
@@ -303,6 +308,23 @@ class Context : public detail::Handle<rowcl_context, rowcl_context_destroy> {
                      const SampleOptions &options = {}) const {
     check(rowcl_sample_logits(get(), &logits, &out, allowed, temperature, top_k, top_p, min_p,
           seeds, starts, &options));
+  }
+  void sample_logprobs(const Array &logits, const Array &out, const Array &logprobs,
+                       const Array *allowed = nullptr, const Array *temperature = nullptr,
+                       const Array *top_k = nullptr, const Array *top_p = nullptr,
+                       const Array *min_p = nullptr, const Array *seeds = nullptr,
+                       const Array *starts = nullptr, const SampleOptions &options = {}) const {
+    check(rowcl_sample_logprobs(get(), &logits, &out, &logprobs, allowed, temperature, top_k, top_p,
+          min_p, seeds, starts, &options));
+  }
+  void filter_logits(const Array &logits, const Array &out, const Array *allowed = nullptr,
+                     const Array *temperature = nullptr, const Array *top_k = nullptr,
+                     const Array *top_p = nullptr, const Array *min_p = nullptr) const {
+    check(rowcl_filter_logits(get(), &logits, &out, allowed, temperature, top_k, top_p, min_p));
+  }
+  void penalize_logits(const Array &logits, const Array &history, const Array *repetition = nullptr,
+                       const Array *presence = nullptr, const Array *frequency = nullptr) const {
+    check(rowcl_penalize_logits(get(), &logits, &history, repetition, presence, frequency));
   }
   void span_reduce(const Array &x, const Array &starts, const Array &ends, Empty empty,
                    const Array &out, const Array *index = nullptr,
@@ -359,6 +381,31 @@ class Context : public detail::Handle<rowcl_context, rowcl_context_destroy> {
                          const SpanOptions &options = {}) const {
     check(rowcl_span_softmax_grad(get(), &grad, &softmax, &starts, &ends, &out, &options));
   }
+  void group_reduce(const Array &x, const Array *ids, const rowcl_groups *groups,
+                    const Array *index, const rowcl_groups *index_groups, const Array *weights,
+                    const Array *scores, Empty empty, const Array &out,
+                    const Array *winners = nullptr, const SpanOptions &options = {}) const {
+    check(rowcl_group_reduce(get(), &x, ids, groups, index, index_groups, weights, scores,
+          empty.as(out.dtype), &out, winners, &options));
+  }
+  void group_reduce_grad(const Array &grad, const Array *x, const Array *ids,
+                         const rowcl_groups *groups, const Array *index,
+                         const rowcl_groups *index_groups, const Array *weights = nullptr,
+                         const Array *scores = nullptr, const Array *x_grad = nullptr,
+                         const Array *factor_grad = nullptr,
+                         const SpanOptions &options = {}) const {
+    check(rowcl_group_reduce_grad(get(), &grad, x, ids, groups, index, index_groups, weights,
+          scores, x_grad, factor_grad, &options));
+  }
+  void group_softmax(const Array &x, const Array *ids, const rowcl_groups *groups, int64_t count,
+                     const Array &out, const SpanOptions &options = {}) const {
+    check(rowcl_group_softmax(get(), &x, ids, groups, count, &out, &options));
+  }
+  void group_softmax_grad(const Array &grad, const Array &softmax, const Array *ids,
+                          const rowcl_groups *groups, int64_t count, const Array &out,
+                          const SpanOptions &options = {}) const {
+    check(rowcl_group_softmax_grad(get(), &grad, &softmax, ids, groups, count, &out, &options));
+  }
   // clang-format on
 };
 
@@ -404,6 +451,24 @@ class RowPlan : public detail::Handle<rowcl_row_plan, rowcl_row_plan_destroy> {
     check(rowcl_row_plan_describe(get(), &text));
     return text;
   }
+};
+
+// The group operations take its `get()`.
+class Groups : public detail::Handle<rowcl_groups, rowcl_groups_destroy> {
+ public:
+  using Handle::Handle;
+  Groups(const Context &ctx, const Array &ids, int64_t count = -1,
+         Negative negative = Negative::error)
+      : Handle(created(rowcl_groups_create, ctx.get(), &ids, count,
+                       static_cast<uint32_t>(negative))) {}
+
+  int64_t count() const {
+    int64_t count = 0;
+    check(rowcl_groups_count(get(), &count));
+    return count;
+  }
+  void order(const Array &out) const { check(rowcl_groups_order(get(), &out)); }
+  void offsets(const Array &out) const { check(rowcl_groups_offsets(get(), &out)); }
 };
 
 class Sampler : public detail::Handle<rowcl_sampler, rowcl_sampler_destroy> {

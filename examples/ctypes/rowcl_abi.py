@@ -7,7 +7,7 @@ OPAQUE = 2147483648
 MAX_RANK = 8
 DTYPES = {'bool': 1, 'int8': 2, 'uint8': 3, 'int16': 4, 'uint16': 5, 'int32': 6, 'uint32': 7, 'int64': 8, 'uint64': 9, 'float16': 10, 'bfloat16': 11, 'float32': 12, 'float64': 13, 'complex64': 14, 'complex128': 15}
 ERRORS = {'value': 1, 'type': 2, 'index': 3, 'capacity': 4, 'memory': 5, 'no_device': 6, 'unsupported': 7, 'runtime': 8, 'forked': 9, 'internal': 10}
-OPS = {'copy': 0, 'add': 1, 'mul': 2, 'min': 3, 'max': 4, 'mean': 5, 'sum': 6, 'logsumexp': 7, 'var': 8, 'std': 9}
+OPS = {'copy': 0, 'add': 1, 'mul': 2, 'min': 3, 'max': 4, 'mean': 5, 'sum': 6, 'logsumexp': 7, 'var': 8, 'std': 9, 'prod': 10}
 NEGATIVES = {'error': 0, 'wrap': 1, 'skip': 2, 'zero': 3}
 LAYOUTS = {'packed': 0, 'padded': 1}
 DEVICE_KINDS = {'other': 0, 'gpu': 1, 'cpu': 2}
@@ -83,6 +83,8 @@ class SpanOptions(Structure):
         ('alpha', c_double),
         ('axis', c_int32),
         ('has_axis', c_uint32),
+        ('ddof', c_uint32),
+        ('negative', c_uint32),
     )
 
 
@@ -95,6 +97,8 @@ class AllSpansOptions(Structure):
         ('min_width', c_int64),
         ('axis', c_int32),
         ('has_axis', c_uint32),
+        ('ddof', c_uint32),
+        ('padding', c_uint32),
     )
 
 
@@ -183,16 +187,24 @@ library.rowcl_permutation.restype = c_int32
 library.rowcl_permutation.argtypes = [c_void_p, c_int64, POINTER(Array), POINTER(SampleOptions)]
 library.rowcl_span_choice.restype = c_int32
 library.rowcl_span_choice.argtypes = [c_void_p, POINTER(Array), POINTER(Array), c_uint32, POINTER(Array), POINTER(Array), POINTER(SampleOptions)]
-library.rowcl_top_k.restype = c_int32
-library.rowcl_top_k.argtypes = [c_void_p, POINTER(Array), c_int64, c_uint32, POINTER(Array), POINTER(Array)]
-library.rowcl_sample_logits.restype = c_int32
-library.rowcl_sample_logits.argtypes = [c_void_p, POINTER(Array), POINTER(Array), POINTER(Array), POINTER(Array), POINTER(Array), POINTER(Array), POINTER(Array), POINTER(Array), POINTER(Array), POINTER(SampleOptions)]
 library.rowcl_sampler_create.restype = c_int32
 library.rowcl_sampler_create.argtypes = [c_void_p, POINTER(Array), POINTER(c_void_p)]
 library.rowcl_sampler_destroy.restype = None
 library.rowcl_sampler_destroy.argtypes = [c_void_p]
 library.rowcl_sampler_draw.restype = c_int32
 library.rowcl_sampler_draw.argtypes = [c_void_p, POINTER(Array), POINTER(SampleOptions)]
+library.rowcl_top_k.restype = c_int32
+library.rowcl_top_k.argtypes = [c_void_p, POINTER(Array), c_int64, c_uint32, POINTER(Array), POINTER(Array)]
+library.rowcl_top_k_along.restype = c_int32
+library.rowcl_top_k_along.argtypes = [c_void_p, POINTER(Array), c_int64, c_int64, c_uint32, POINTER(Array), POINTER(Array)]
+library.rowcl_sample_logits.restype = c_int32
+library.rowcl_sample_logits.argtypes = [c_void_p, POINTER(Array), POINTER(Array), POINTER(Array), POINTER(Array), POINTER(Array), POINTER(Array), POINTER(Array), POINTER(Array), POINTER(Array), POINTER(SampleOptions)]
+library.rowcl_sample_logprobs.restype = c_int32
+library.rowcl_sample_logprobs.argtypes = [c_void_p, POINTER(Array), POINTER(Array), POINTER(Array), POINTER(Array), POINTER(Array), POINTER(Array), POINTER(Array), POINTER(Array), POINTER(Array), POINTER(Array), POINTER(SampleOptions)]
+library.rowcl_filter_logits.restype = c_int32
+library.rowcl_filter_logits.argtypes = [c_void_p, POINTER(Array), POINTER(Array), POINTER(Array), POINTER(Array), POINTER(Array), POINTER(Array), POINTER(Array)]
+library.rowcl_penalize_logits.restype = c_int32
+library.rowcl_penalize_logits.argtypes = [c_void_p, POINTER(Array), POINTER(Array), POINTER(Array), POINTER(Array), POINTER(Array)]
 library.rowcl_span_options_init.restype = c_int32
 library.rowcl_span_options_init.argtypes = [POINTER(SpanOptions), c_size_t]
 library.rowcl_all_spans_options_init.restype = c_int32
@@ -221,3 +233,21 @@ library.rowcl_span_softmax.restype = c_int32
 library.rowcl_span_softmax.argtypes = [c_void_p, POINTER(Array), POINTER(Array), POINTER(Array), POINTER(Array), POINTER(SpanOptions)]
 library.rowcl_span_softmax_grad.restype = c_int32
 library.rowcl_span_softmax_grad.argtypes = [c_void_p, POINTER(Array), POINTER(Array), POINTER(Array), POINTER(Array), POINTER(Array), POINTER(SpanOptions)]
+library.rowcl_groups_create.restype = c_int32
+library.rowcl_groups_create.argtypes = [c_void_p, POINTER(Array), c_int64, c_uint32, POINTER(c_void_p)]
+library.rowcl_groups_destroy.restype = None
+library.rowcl_groups_destroy.argtypes = [c_void_p]
+library.rowcl_groups_count.restype = c_int32
+library.rowcl_groups_count.argtypes = [c_void_p, POINTER(c_int64)]
+library.rowcl_groups_order.restype = c_int32
+library.rowcl_groups_order.argtypes = [c_void_p, POINTER(Array)]
+library.rowcl_groups_offsets.restype = c_int32
+library.rowcl_groups_offsets.argtypes = [c_void_p, POINTER(Array)]
+library.rowcl_group_reduce.restype = c_int32
+library.rowcl_group_reduce.argtypes = [c_void_p, POINTER(Array), POINTER(Array), c_void_p, POINTER(Array), c_void_p, POINTER(Array), POINTER(Array), c_void_p, POINTER(Array), POINTER(Array), POINTER(SpanOptions)]
+library.rowcl_group_reduce_grad.restype = c_int32
+library.rowcl_group_reduce_grad.argtypes = [c_void_p, POINTER(Array), POINTER(Array), POINTER(Array), c_void_p, POINTER(Array), c_void_p, POINTER(Array), POINTER(Array), POINTER(Array), POINTER(Array), POINTER(SpanOptions)]
+library.rowcl_group_softmax.restype = c_int32
+library.rowcl_group_softmax.argtypes = [c_void_p, POINTER(Array), POINTER(Array), c_void_p, c_int64, POINTER(Array), POINTER(SpanOptions)]
+library.rowcl_group_softmax_grad.restype = c_int32
+library.rowcl_group_softmax_grad.argtypes = [c_void_p, POINTER(Array), POINTER(Array), POINTER(Array), c_void_p, c_int64, POINTER(Array), POINTER(SpanOptions)]

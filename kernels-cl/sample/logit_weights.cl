@@ -28,15 +28,18 @@
 #define NEVER (SIGN + INFINITE)
 #define ALWAYS (SIGN - INFINITE)
 
+DEFINE_ACCESS(stored_keys, KEY)
+
 struct Source {
   Matrix logits, allowed;
-  bool has_allowed;
+  int holds;
 };
 
 INLINE Keys load_keys(const Source *source, long column, long end) {
   Address at = cell(source->logits, 0, column);
   prefetch_pages(at, sizeof(Words));
   int lanes = lanes_before(end, column);
+  if (GPU && source->holds == PICKED_KEYS) return load_stored_keys(at, sizeof(KEY), 0, lanes);
   Words words = load_words(at, source->logits.column, 0, lanes);
 #ifdef F64
   Keys bits = words;
@@ -46,8 +49,12 @@ INLINE Keys load_keys(const Source *source, long column, long end) {
   Keys size = bits & ~SIGN;
   Keys keys = size > (Keys)INFINITE ? (Keys)0 : bits == size ? SIGN - size : SIGN + size;
   uint allowed = (1u << lanes) - 1;
-  if (source->has_allowed && lanes)
+  if (RARELY(source->holds == WITH_BITS && lanes))
     allowed &= *(global uint *)cell(source->allowed, 0, column / 32) >> (column % 32);
+  if (RARELY(source->holds == WITH_BOOLS)) {
+    Bytes bools = load_bytes(cell(source->allowed, 0, column), source->allowed.column, 0, lanes);
+    return CONVERT(KEY, bools) != (Keys)0 ? keys : (Keys)NEVER;
+  }
   if (allowed == (1u << LANES) - 1) return keys;
   Keys flags = CONVERT(KEY, (Uints)allowed >> AS(uint, lane_numbers())) & (Keys)1;
   return flags != (Keys)0 ? keys : (Keys)NEVER;
@@ -79,6 +86,9 @@ typedef struct {
   float rate;
   int down;
 } Scale;
+
+// Keeps the sum of n weights below 2^63.
+INLINE int down_of(long n) { return GREATER(0, highest_bit((n - 1) | 1) - 22); }
 
 // log2(e) / temperature, by integer division, for the bits of a temperature.
 INLINE float rate_of(uint temperature) {
@@ -119,4 +129,21 @@ INLINE ulong part_of(uint fraction, ulong whole) {
   if (shift < 64) return (high << (64 - shift) | low >> shift) + (low << (64 - shift) != 0);
   ulong above = high >> LESSER(shift - 64, 63);
   return above + (low != 0 || above << LESSER(shift - 64, 63) != high);
+}
+
+#define LOG_BITS 44
+
+// log2(x) with LOG_BITS bits of fraction, each from one squaring. x is not zero.
+INLINE long whole_log(ulong x) {
+  long log = highest_bit(x);
+  x <<= 63 - log;
+  ROLLED for (int i = 0; i < LOG_BITS; i++) {
+    x = mul_hi(x, x);
+    log = 2 * log + (long)(x >> 63), x <<= 1 - (x >> 63);
+  }
+  return log;
+}
+
+INLINE float log_of_ratio(ulong part, ulong whole) {
+  return (float)(whole_log(part) - whole_log(whole)) * (0x1.62e43p-1f / (1l << LOG_BITS));
 }

@@ -9,6 +9,7 @@
 
 #include "sample/in_spans.cl"
 #include "sample/weights.cl"
+#define COSTLY_KEYS 1
 #include "shared/best.cl"
 
 // ln(1 + f) for f in [-0.293, 0.415], by a polynomial good to 2^-26.
@@ -120,14 +121,15 @@ INLINE int count_finishers(local Ranks *ranks, int count) {
 // the positive weights as far as they are wanted.
 HEAVY_KERNEL pick_racers(const PickRacers *p, long group) {
   local Ranks ranks;
-  local int listed;
+  local Contest contest;
   Share tasks = find_share(p->picking.tasks, group);
   long task = tasks.begin, found = NONE_FOUND;
   WORD bad = 0;
   do {
     Share share = find_share(p->picking.shares, task);
     Source source = find_source(&p->racers, share.list);
-    int count = find_best(&source, share.begin, share.end, (int)p->picking.wanted, &ranks, &listed);
+    int count =
+        find_best(&source, share.begin, share.end, (int)p->picking.wanted, &ranks, &contest);
     store_picks(&p->picking, task, &ranks, count);
     if (SEAT == 0 && (p->own_rows || share.list == 0))
       atomic_add(&REGION(Survey, p->surveys)[share.list].positives, count_finishers(&ranks, count));
@@ -142,7 +144,7 @@ HEAVY_KERNEL pick_racers(const PickRacers *p, long group) {
 // A group takes its share of the spans one after another, each in rounds of MOST_PICKED draws.
 HEAVY_KERNEL race_in_spans(const RaceInSpans *p, long group) {
   local Ranks ranks;
-  local int listed;
+  local Contest contest;
   const Drawing *drawing = &p->drawing;
   Share share = find_share(p->all.rows, group);
   bool stopped = is_stopped(p->gate);
@@ -154,7 +156,7 @@ HEAVY_KERNEL race_in_spans(const RaceInSpans *p, long group) {
     Source source = {weights_in(p->all.weights, span), row_key(drawing->draws, row, RACE),
                      drawn_key, drawn_position};
     int wanted = (int)GREATER(1, LESSER(skipped + size - done, MOST_PICKED));
-    int count = find_best(&source, 0, span.end - span.start, wanted, &ranks, &listed);
+    int count = find_best(&source, 0, span.end - span.start, wanted, &ranks, &contest);
     count = count_finishers(&ranks, count);
     bool is_last = count < wanted || done + count >= skipped + size;
     long end = is_last ? size : done + count - skipped;

@@ -1,10 +1,15 @@
 // Picks the few smallest keys of a list as it is read, and never stores the others.
 //
 // The file that includes this one defines KEY, an unsigned type; PIECES, the vectors that a
-// work-item of the gpu profile reads in a turn; and afterwards `load_keys`.
+// work-item of the gpu profile reads in a turn; and afterwards `load_keys`. It may set
+// COSTLY_KEYS, if a CPU should never load one twice.
 
 #include "shared/lanes.cl"
 #include "shared/ranks.cl"
+
+#ifndef COSTLY_KEYS
+#define COSTLY_KEYS 0
+#endif
 
 typedef VECTOR(KEY) Keys;
 #define LAST_KEY ((KEY)-1)
@@ -13,45 +18,82 @@ typedef VECTOR(KEY) Keys;
 typedef struct Source Source;
 INLINE Keys load_keys(const Source *source, long column, long end);
 
+// Both profiles first bound the keys that are worth a closer look. They deal a stretch of keys into
+// classes and keep the least of each: if `wanted` of those are at most some key, so is the last one
+// wanted. With twice as many classes as that, few others are.
+
 #if GPU
+
+typedef struct {
+  uint4 least[(GROUP + 3) / 4];
+  uint bound;
+  int listed;
+} Contest;
+
+#define LOW_BITS (8 * (int)sizeof(KEY) - 32)
+
+// Goes by the keys' high 32 bits.
+INLINE KEY lower_the_bound(local Contest *contest, KEY mine, int wanted, int classes) {
+  local uint *least = (local uint *)contest->least;
+  if (classes) atomic_min(least + (SEAT & (classes - 1)), (uint)(mine >> LOW_BITS));
+  BARRIER();
+  if (SEAT < classes) {
+    int4 level = (int4)0;
+    for (int i = 0; i < classes / 4; i++) level -= contest->least[i] <= (uint4)least[SEAT];
+    if (level.x + level.y + level.z + level.w >= wanted) atomic_min(&contest->bound, least[SEAT]);
+  }
+  BARRIER();
+  return ((KEY)contest->bound << LOW_BITS) + (((KEY)1 << LOW_BITS) - 1);
+}
 
 // Leaves up to `wanted` (at most MOST_PICKED) of [begin, end) in `ranks`, sorted, and gives their
 // number. Keys that beat the last so far are listed; when the list is full it is sorted and cut
 // back, and those that found no room try again.
 INLINE int find_best(const Source *source, long begin, long end, int wanted, local Ranks *ranks,
-                     local int *listed) {
+                     local Contest *contest) {
   KEY last_key = LAST_KEY;
   uint last_position = UINT_MAX, waiting = UINT_MAX;
-  int count;
+  int count, classes = wanted > GROUP || GROUP < 4 ? 0 : LESSER(4 << highest_bit(wanted), GROUP);
   BARRIER();
-  if (SEAT == 0) *listed = 0;
+  ((local uint *)contest->least)[SEAT] = UINT_MAX;
+  if (SEAT == 0) contest->listed = 0, contest->bound = UINT_MAX;
   BARRIER();
   do {
     LANES_OF(KEY) keys[PIECES];
+    KEY least = LAST_KEY;
+    uint turned_away = 0;
     UNROLLED for (int i = 0; i < PIECES; i++) {
-      bool reads = waiting >> (i * LANES) & ((1u << LANES) - 1);
-      keys[i].vector = load_keys(source, begin + (i * GROUP + SEAT) * LANES, reads ? end : 0);
+      long column = begin + (i * GROUP + SEAT) * LANES;
+      int lanes = lanes_before(end, column);
+      waiting &= ~(((1u << LANES) - (1u << lanes)) << (i * LANES));
+      keys[i].vector = (Keys)LAST_KEY;
+      if (!(waiting >> (i * LANES) & ((1u << LANES) - 1))) continue;
+      keys[i].vector = load_keys(source, column, end);
+      UNROLLED for (int lane = 0; lane < LANES; lane++)
+        least = lane < lanes ? LESSER(least, keys[i].lane[lane]) : least;
     }
-    uint left = (uint)(end - begin), turned_away = 0;
-    UNROLLED for (int i = 0; i < PIECES * LANES; i++) {
-      uint at = (i / LANES * GROUP + SEAT) * LANES + i % LANES;
-      KEY key = keys[i / LANES].lane[i % LANES];
-      if (key > last_key || !(waiting >> i & 1) || at >= left) continue;
-      if (key == last_key && (uint)begin + at > last_position) continue;
-      int place = atomic_inc(listed);
-      if (place < RANKS) set_rank(ranks, place, key, (uint)begin + at);
-      turned_away |= (uint)(place >= RANKS) << i;
+    KEY bound = lower_the_bound(contest, least, wanted, classes);
+    if (bound < last_key) last_key = bound, last_position = UINT_MAX;
+    if (least <= last_key) {
+      UNROLLED for (int i = 0; i < PIECES * LANES; i++) {
+        KEY key = keys[i / LANES].lane[i % LANES];
+        if (key > last_key) continue;
+        uint position = (uint)begin + (i / LANES * GROUP + SEAT) * LANES + i % LANES;
+        if (!(waiting >> i & 1) || (key == last_key && position > last_position)) continue;
+        int place = atomic_inc(&contest->listed);
+        if (place < RANKS) set_rank(ranks, place, key, position);
+        turned_away |= (uint)(place >= RANKS) << i;
+      }
     }
     BARRIER();
-    count = *listed;
+    count = contest->listed;
     bool is_full = count > RANKS;
     waiting = is_full ? turned_away : UINT_MAX;
     begin += is_full ? 0 : GROUP * PIECES * LANES;
-    int sorted = is_full || begin >= end ? LESSER(count, RANKS) : 0;
-    sort_ranks(ranks, sorted, sorted);
+    sort_distinct(ranks, is_full || begin >= end ? LESSER(count, RANKS) : 0);
     if (is_full) {
       last_key = (KEY)ranks->keys[wanted - 1], last_position = ranks->positions[wanted - 1];
-      if (SEAT == 0) *listed = wanted;
+      if (SEAT == 0) contest->listed = wanted;
     }
     BARRIER();
   } while (begin < end);
@@ -60,29 +102,62 @@ INLINE int find_best(const Source *source, long begin, long end, int wanted, loc
 
 #else
 
-// The same, with a heap of the best so far. Nearly every vector holds nothing that beats its last.
+typedef struct {
+  Keys least[(MOST_PICKED + 64) / LANES];
+} Contest;
+
+// For a stretch of whole vectors, which has a key for every class.
+INLINE KEY find_bound(const Source *source, long begin, long end, int wanted, int vectors,
+                      local Contest *contest) {
+  for (int v = 0; v < vectors; v++) contest->least[v] = (Keys)LAST_KEY;
+  for (int v = 0; begin < end; begin += LANES, v = v + 1 < vectors ? v + 1 : 0) {
+    Keys keys = load_keys(source, begin, begin + LANES);
+    contest->least[v] = LESSER(contest->least[v], keys);
+  }
+  LANES_OF(KEY) bounds = {(Keys)LAST_KEY};
+  for (int v = 0; v < vectors; v++) {
+    Keys mine = contest->least[v], level = (Keys)0;
+    for (int i = 0; i < vectors * LANES; i++)
+      level += (Keys)((local KEY *)contest->least)[i] <= mine ? (Keys)1 : (Keys)0;
+    bounds.vector = LESSER(bounds.vector, level >= (Keys)wanted ? mine : (Keys)LAST_KEY);
+  }
+  KEY bound = LAST_KEY;
+  UNROLLED for (int i = 0; i < LANES; i++)
+    bound = LESSER(bound, bounds.lane[i]);
+  return bound;
+}
+
+// The same, with a heap of the best so far. Nearly every vector holds nothing that beats its last,
+// so a stretch is bounded only at the start, and while the keys keep getting better.
 INLINE int find_best(const Source *source, long begin, long end, int wanted, local Ranks *ranks,
-                     local int *listed) {
-  int count = 0;
+                     local Contest *contest) {
+  int count = 0, taken = wanted, vectors = (wanted + LESSER(wanted, 64) + LANES - 1) / LANES;
   KEY last_key = LAST_KEY;
-  for (long column = begin; column < end; column += LANES) {
-    if (count == wanted)
-      while (column + LANES < end &&
-             !ANY(load_keys(source, column, column + LANES) < (Keys)last_key))
+  for (long column = begin, stop; column < end;) {
+    stop = LESSER(column + 256 * LANES * vectors, end);
+    long whole = column + (stop - column) / LANES * LANES;
+    if (taken >= wanted && whole - column >= 2 * vectors * LANES && !COSTLY_KEYS) {
+      KEY bound = find_bound(source, column, whole, wanted, vectors, contest);
+      last_key = LESSER(last_key, bound);
+    }
+    for (taken = 0; column < stop; column += LANES) {
+      while (column + LANES < stop &&
+             !ANY(load_keys(source, column, column + LANES) <= (Keys)last_key))
         column += LANES;
-    LANES_OF(KEY) keys = {load_keys(source, column, end)};
-    Keys bits = CONVERT(KEY, (Uints)1 << AS(uint, lane_numbers()));
-    ulong hits = sum_lanes(CONVERT(ulong, keys.vector <= (Keys)last_key ? bits : (Keys)0));
-    for (hits &= (1ul << lanes_before(end, column)) - 1; hits; hits &= hits - 1) {
-      int i = lowest_bit(hits);
-      if (count < wanted) {
-        set_rank(ranks, count++, keys.lane[i], (uint)(column + i));
-        if (count < wanted) continue;
-        make_heap(ranks, count);
-      } else if (keys.lane[i] < last_key) {
-        sift_down(ranks, count, 0, keys.lane[i], (uint)(column + i));
+      LANES_OF(KEY) keys = {load_keys(source, column, stop)};
+      uint hits = lane_bits(CONVERT(int, keys.vector <= (Keys)last_key));
+      for (hits &= (1u << lanes_before(stop, column)) - 1; hits; hits &= hits - 1) {
+        int i = lowest_bit(hits);
+        if (count < wanted) {
+          set_rank(ranks, count++, keys.lane[i], (uint)(column + i));
+          if (count == wanted) make_heap(ranks, count);
+        } else if (keys.lane[i] < ranks->keys[0]) {
+          sift_down(ranks, count, 0, keys.lane[i], (uint)(column + i));
+        }
+        taken++;
+        // A later key that ties with the last one loses.
+        if (count == wanted) last_key = LESSER(last_key, (KEY)GREATER(ranks->keys[0], 1) - 1);
       }
-      last_key = (KEY)ranks->keys[0];
     }
   }
   if (count < wanted) make_heap(ranks, count);

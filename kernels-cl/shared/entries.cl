@@ -37,7 +37,7 @@ INLINE long find_edge(const Entries *entries, long i, long direction) {
 
 INLINE long count_below(const Entries *entries, ulong key) {
   long below = 0;
-  for (long step = 1l << highest_bit(entries->layout.count); step > 0; step /= 2)
+  for (long step = 1l << highest_bit(entries->layout.count | 1); step > 0; step /= 2)
     if (below + step <= entries->layout.count && key_at(entries, below + step - 1) < key)
       below += step;
   return below;

@@ -191,6 +191,15 @@ INLINE ulong sum_lanes(Ulongs all) {
   return sum;
 }
 
+// A bit for each lane that is true.
+INLINE uint lane_bits(Ints flags) {
+  LANES_OF(int) each = {(flags != (Ints)0 ? (Ints)1 : (Ints)0) << lane_numbers()};
+  uint bits = 0;
+  UNROLLED for (int i = 0; i < LANES; i++)
+    bits |= each.lane[i];
+  return bits;
+}
+
 // How many lanes of a vector that starts at `column` lie before `end`.
 INLINE int lanes_before(long end, long column) {
   return (int)GREATER(0, LESSER(end - column, LANES));

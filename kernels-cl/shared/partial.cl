@@ -7,6 +7,8 @@
 // -D SCORED   the same with one top for all lanes, and the sum of the terms' weights
 // -D MOMENTS  a sum of squared deviations from the mean, which is an offset from the first term
 // -D CENTRED  a sum of lines, as its slope and its value at an origin near the data
+// -D PRODUCT  a product, that of its terms that are not zero, and the number of those that are
+// -D FACTORED a sum that is to be divided by a term, and another for a term that is zero
 #include "shared/exp.cl"
 #include "shared/grid.cl"
 
@@ -28,6 +30,12 @@
 #elif defined(CENTRED)
 #define EXTRAS 2
 #define EACH_EXTRA(OF_VECTOR, OF_SCALAR) OF_VECTOR(origin, 1) OF_VECTOR(slope, 2)
+#elif defined(PRODUCT)
+#define EXTRAS 2
+#define EACH_EXTRA(OF_VECTOR, OF_SCALAR) OF_VECTOR(nonzero, 1) OF_VECTOR(zeros, 2)
+#elif defined(FACTORED)
+#define EXTRAS 1
+#define EACH_EXTRA(OF_VECTOR, OF_SCALAR) OF_VECTOR(at_zero, 1)
 #else
 #define EXTRAS 0
 #define EACH_EXTRA(OF_VECTOR, OF_SCALAR)
@@ -93,6 +101,11 @@ INLINE void join(Partial *left, const Partial *right) {
   left->origin = left->slope == (Numbers)0 ? right->origin : left->origin;
   left->value += along_line(right, left->origin);
   left->slope += right->slope;
+#elif defined(PRODUCT)
+  left->value = times(left->value, right->value);
+  left->nonzero = times(left->nonzero, right->nonzero), left->zeros += right->zeros;
+#elif defined(FACTORED)
+  left->value += right->value, left->at_zero += right->at_zero;
 #else
   left->value = plus(left->value, right->value);
 #endif

@@ -36,6 +36,19 @@ INLINE void sort_ranks(local Ranks *ranks, int count, int each) {
   } while (size < 2 * each);
 }
 
+// For pairs that all differ. Of a few, each finds its place by counting, with no steps to wait for.
+INLINE void sort_distinct(local Ranks *ranks, int count) {
+  bool are_few = count <= LESSER(GROUP, 128), has_one = are_few && SEAT < count;
+  ulong key = has_one ? ranks->keys[SEAT] : 0;
+  uint position = has_one ? ranks->positions[SEAT] : 0;
+  int place = 0;
+  for (int i = 0; has_one && i < count; i++)
+    place += goes_before(ranks->keys[i], ranks->positions[i], key, position);
+  BARRIER();
+  if (has_one) set_rank(ranks, place, key, position);
+  sort_ranks(ranks, are_few ? 0 : count, are_few ? 0 : count);
+}
+
 #else
 
 // Puts one into a heap of `count` whose place `at` is free. The heap has its last on top.
@@ -64,8 +77,7 @@ INLINE void sort_heap(local Ranks *ranks, int count) {
   }
 }
 
-// Here `each` is always all of them.
-INLINE void sort_ranks(local Ranks *ranks, int count, int each) {
+INLINE void sort_distinct(local Ranks *ranks, int count) {
   make_heap(ranks, count);
   sort_heap(ranks, count);
 }

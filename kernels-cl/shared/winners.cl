@@ -2,6 +2,7 @@
 
 #define KEY ulong
 #define PIECES 4
+#define COSTLY_KEYS 1
 
 #include "shared/best.cl"
 #include "shared/fault.cl"
@@ -55,12 +56,12 @@ INLINE Keys load_keys(const Source *source, long column, long end) {
 // position. It looks at the quorum of every list, so that all write or none does.
 KERNEL merge_picks(const MergePicks *p, long group) {
   local Ranks ranks;
-  local int listed;
+  local Contest contest;
   local uint lowest[2];
   local ulong room[SCAN_ROOM];
   long count = p->picking.shares.per_list.value * p->picking.wanted;
   Source source = {(global const ulong2 *)p->picking.pairs + group * count};
-  int wanted = find_best(&source, 0, count, (int)p->picking.wanted, &ranks, &listed);
+  int wanted = find_best(&source, 0, count, (int)p->picking.wanted, &ranks, &contest);
   long found = find_short_row(&p->quorum, find_share(p->quorum.shares, 0));
   bool writes = group_sum(room, found != NONE_FOUND) == 0 && !is_stopped(p->gate);
   for (int rank = SEAT; rank < wanted && writes; rank += GROUP)

@@ -23,6 +23,14 @@ INLINE Span span_at(const Bounds *bounds, long i) {
   return span;
 }
 
+// For `count` spans that ascend.
+INLINE long spans_ended_by(const Bounds *bounds, long count, long row) {
+  long ended = 0;
+  for (long step = count ? 1l << highest_bit(count) : 0; step > 0; step /= 2)
+    if (ended + step <= count && span_at(bounds, ended + step - 1).end <= row) ended += step;
+  return ended;
+}
+
 // Whoever writes [0, -1) means all but the last, so that is not taken for an empty span.
 INLINE bool is_outside(Span span, long length) {
   return span.start < span.end ? span.start < 0 || span.end > length

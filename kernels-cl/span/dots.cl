@@ -1,6 +1,6 @@
-// The dot product of each row of a, a gradient, with a row of b. Columns that are equal modulo
-// DOT_SUMS share a running sum, in blocks of FAN terms. A group takes DOT_ROWS rows, and neighbours
-// share a row.
+// For each term, the dot product of a row of a, a gradient, with a row of b. Columns that are equal
+// modulo DOT_SUMS share a running sum, in blocks of FAN terms. A group takes DOT_ROWS rows, and
+// neighbours share a row.
 #include "shared/data.cl"
 #include "shared/fault.cl"
 #include "span/rows.cl"
@@ -28,9 +28,10 @@ HEAVY_KERNEL dot_rows(const DotRows *p, long group) {
   int rows = is_stopped(p->gate) ? 0 : (int)LESSER(DOT_ROWS, grid->tiles - group * DOT_ROWS);
   for (int i = SEAT; i < rows * TEAM; i += GROUP) {
     Tile tile = find_tile(grid, group * DOT_ROWS + i / TEAM);
-    sums[i] = sum_products(find_data(grid, &p->a, tile.outer), tile.row,
-                           find_data(grid, &p->b, tile.outer), row_named(p->index, tile.row),
-                           i % TEAM * LANES, grid->width);
+    long owner = row_named(p->owners, tile.row);
+    sums[i] =
+        sum_products(find_data(grid, &p->a, tile.outer), owner, find_data(grid, &p->b, tile.outer),
+                     row_named(p->index, tile.row), i % TEAM * LANES, owner < 0 ? 0 : grid->width);
   }
   BARRIER();
   for (int i = SEAT; i < rows; i += GROUP) {

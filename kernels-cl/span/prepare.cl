@@ -12,14 +12,16 @@ KERNEL check_spans(const CheckSpans *p, long group) {
   Share share = find_share(p->shares, group);
   long found = NONE_FOUND, start = 0, end = 0, fault = 0, longest = 0, blocks = 0,
        length = p->each.length;
+  bool has_disorder = false;
   if (share.list > 0) share.end = 0;
   EACH_OF_SHARE (i, share) {
     long outer = i, number = split_off(&outer, p->each.grid.row_tiles);
     Bounds bounds = find_bounds(&p->each.grid, &p->each.spans, outer);
     Span span = span_at(&bounds, number);
     bool descends =
-        p->must_ascend &&
+        p->order != ANY_ORDER &&
         (span.start > span.end || (number > 0 && span_at(&bounds, number - 1).end > span.start));
+    if (p->order == NOTED_ORDER) has_disorder |= descends, descends = false;
     if (found == NONE_FOUND && (descends || is_outside(span, length)))
       found = i, start = span.start, end = span.end, fault = descends ? OUT_OF_ORDER : length;
     if (span.start >= span.end || is_outside(span, length)) continue;
@@ -29,6 +31,7 @@ KERNEL check_spans(const CheckSpans *p, long group) {
     blocks = LESSER(blocks + terms / FAN, UINT_MAX);
     if (terms > p->slots.longest_direct) claim_slots(&p->slots, outer, number, terms);
   }
+  if (has_disorder) atomic_or(REGION(uint, p->disorder), 1u);
   if (blocks && p->most_blocks)
     count_up_to(&p->slots, census_of(&p->slots) + CENSUS_BLOCKS, blocks, p->most_blocks);
   if (GROUP == 1) p->longest[group] = longest;

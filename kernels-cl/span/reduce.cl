@@ -2,14 +2,14 @@
 // span costs fewer than FAN rows for each level, however long it is.
 #include "span/nodes.cl"
 
-INLINE Numbers result_of(const Partial *total, long op, long count) {
+INLINE Numbers result_of(const Partial *total, long op, long count, long ddof) {
 #if defined(SCALED)
   return total->top + log_of_sum(total->value);
 #elif defined(SCORED)
   // A softmax has no value where the top score is infinite.
   return total->value * (1 / (total->weight + (total->top - total->top)));
 #elif defined(MOMENTS)
-  Numbers variance = mean_of(total->value, count);
+  Numbers variance = mean_of(total->value, GREATER(count - ddof, 0));
   return op == OP_STD ? sqrt(variance) : variance;
 #else
   return finish(total->value, op, count);
@@ -26,7 +26,7 @@ INLINE void store_notes(const ReduceSpans *p, Matrix notes, long i, Strip strip,
 #if defined(WINNER)
   store_indexes(at, notes.column, p->notes.size, first, LANES,
                 count ? total->position : (Longs)(-1));
-#elif defined(SCALED) || defined(MOMENTS)
+#elif defined(SCALED) || defined(MOMENTS) || defined(PRODUCT)
   if (p->outcome.stored || !count) return;
   STORE_PLANE(value, 0)
   EACH_EXTRA(STORE_PLANE, OMITTED)
@@ -46,6 +46,11 @@ HEAVY_KERNEL reduce_spans(const ReduceSpans *p, long group) {
   EACH_ROW (i, tile) {
     Span span = span_at(&forest.bounds, i);
     long count = span.start < span.end ? span.end - span.start : 0;
+#if defined(SUM) && FLOATING
+    bool is_weighed = terms.factors.stored && terms.op == OP_MEAN;
+    NUMBER weight = RARELY(is_weighed) ? *(global NUMBER *)cell(notes, i, 0) : 1;
+    count = weight == 0 ? 0 : count;
+#endif
     EACH_STRIP (piece, tile) {
       Strip strip = find_strip(grid, tile, piece);
       Partial total[STRIP];
@@ -56,7 +61,11 @@ HEAVY_KERNEL reduce_spans(const ReduceSpans *p, long group) {
       EACH_OF_STRIP (v, strip) {
         if (out.stored && count) {
           if (LANES > 1) PREFETCH(cell(out, i + 2, column_of(strip, v)));
-          apply_vector(out, i, strip, v, action, result_of(total + v, terms.op, count));
+          Numbers result = result_of(total + v, terms.op, count, p->terms.ddof);
+#if defined(SUM) && FLOATING
+          if (RARELY(is_weighed)) result = total[v].value / weight;
+#endif
+          apply_vector(out, i, strip, v, action, result);
         } else if (out.stored && action.op == OP_COPY) {
           store_vector(out, i, strip, v, from_bits(p->outcome.empty));
         }

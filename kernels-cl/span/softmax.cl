@@ -1,17 +1,11 @@
 // The softmax within spans that ascend, and its gradient. A work-item takes strips of FAN rows, and
 // joins the spans that they lie in from the tree. So long spans and short ones share out evenly.
 //
+// An index has each row once, and the result lies as x does.
+//
 // -D SCALED for the softmax of x, or SUM for the gradient, whose factors are that softmax
 #define FACTOR_AN_ELEMENT
-#define WITH_KNOWN(terms) terms.index.size = 0
 #include "span/nodes.cl"
-
-INLINE long spans_ended_by(const Bounds *bounds, long count, long row) {
-  long ended = 0;
-  for (long step = count ? 1l << highest_bit(count) : 0; step > 0; step /= 2)
-    if (ended + step <= count && span_at(bounds, ended + step - 1).end <= row) ended += step;
-  return ended;
-}
 
 INLINE void normalise(const Terms *terms, Matrix out, long begin, long end, Strip strip,
                       Partial *total) {
@@ -20,7 +14,8 @@ INLINE void normalise(const Terms *terms, Matrix out, long begin, long end, Stri
   EACH_OF_STRIP (v, strip)
     total[v].value = (NUMBER)1 / (total[v].value + (total[v].top - total[v].top));
 #endif
-  ROLLED for (long row = begin; row < end; row++) {
+  ROLLED for (long position = begin; position < end; position++) {
+    long row = row_named(terms->index, position);
     EACH_OF_STRIP (v, strip) {
       Numbers x = load_numbers(terms->x, row, column_of(strip, v));
 #ifdef SCALED
@@ -49,7 +44,8 @@ HEAVY_KERNEL normalise_rows(const NormaliseRows *p, long group) {
       long start = i < p->count ? span_at(bounds, i).start : end;
       long stop = i < p->count ? span_at(bounds, i).end : end;
       for (; row < LESSER(start, end); row++)
-        EACH_OF_STRIP (v, strip) store_vector(out, row, strip, v, (Numbers)0);
+        EACH_OF_STRIP (v, strip)
+          store_vector(out, row_named(terms.index, row), strip, v, (Numbers)0);
       if (row >= LESSER(stop, end)) continue;
       Partial total[STRIP];
       Run run = run_of_span(&forest, i, span_at(bounds, i));

@@ -19,7 +19,8 @@ INLINE void load_term(const Terms *terms, long position, long column, Partial *t
   // A row seldom ends with a line, and a listed one is not followed by its neighbour.
   if (terms->index.size) PREFETCH(ahead + sizeof(Words) - 1);
 #endif
-  Numbers x = load_numbers(terms->x, row_named(terms->index, position), column);
+  long row = row_named(terms->index, position);
+  Numbers x = load_numbers(terms->x, row, column);
 #if defined(SCALED)
   term->value = (Numbers)1, term->top = x;
 #elif defined(SCORED)
@@ -28,8 +29,11 @@ INLINE void load_term(const Terms *terms, long position, long column, Partial *t
 #elif defined(MOMENTS)
   // An infinite term has no variance.
   term->value = x - x, term->origin = x, term->offset = (Numbers)0, term->count = 1;
+#elif defined(PRODUCT)
+  term->value = x, term->nonzero = x == (Numbers)0 ? (Numbers)1 : x;
+  term->zeros = x == (Numbers)0 ? (Numbers)1 : (Numbers)0;
 #elif defined(FACTOR_AN_ELEMENT)
-  term->value = passed_on(x, load_data(terms->factors, position, column, 0, LANES));
+  term->value = passed_on(x, load_data(terms->factors, row, column, 0, LANES));
 #elif defined(SUM)
   term->value =
       RARELY(terms->factors.stored) ? times(x, load_repeated(terms->factors, position)) : x;

@@ -14,6 +14,7 @@ from ._devices import Device as Device
 from ._errors import Error as Error
 from ._rowcl import Context as Context
 from ._rowcl import DeviceArray as DeviceArray
+from ._rowcl import Groups as Groups
 from ._rowcl import RowPlan as RowPlan
 from ._rowcl import Sampler as Sampler
 from ._rowcl import devices as devices
@@ -36,10 +37,16 @@ assign_where = _public(_rowcl.assign_where)
 choice = _public(_rowcl.choice)
 compress = _public(_rowcl.compress)
 copy_rows = _public(_rowcl.copy_rows)
+filter_logits = _public(_rowcl.filter_logits)
 flatnonzero = _public(_rowcl.flatnonzero)
 gather_rows = _public(_rowcl.gather_rows)
+group_reduce = _public(_rowcl.group_reduce)
+group_reduce_grad = _public(_rowcl.group_reduce_grad)
+group_softmax = _public(_rowcl.group_softmax)
+group_softmax_grad = _public(_rowcl.group_softmax_grad)
 masked_scatter = _public(_rowcl.masked_scatter)
 masked_select = _public(_rowcl.masked_select)
+penalize_logits = _public(_rowcl.penalize_logits)
 permutation = _public(_rowcl.permutation)
 put_along_axis = _public(_rowcl.put_along_axis)
 sample_logits = _public(_rowcl.sample_logits)

@@ -159,14 +159,24 @@ def _refuse_a_key(seed: Any) -> None:
 
 def as_seed(seed: Any) -> Any:
     _refuse_a_key(seed)
+    if isinstance(seed, getattr(torch := sys.modules.get("torch"), "Generator", ())) and torch:
+        drawn = torch.empty((), dtype=torch.int64, device=seed.device)
+        return int(drawn.random_(-(1 << 63), None, generator=seed)) % (1 << 64)
     if hasattr(seed, "bit_generator"):
         return seed.integers(1 << 64, dtype=np.uint64)
     return int(seed) % (1 << 64) if isinstance(seed, int | np.integer) and seed < 0 else seed
 
 
+def with_defaults(values: Any, off: int) -> list[Any]:
+    return [off if each is None else each for each in values]
+
+
 def as_counters(name: str, values: Any) -> Any:
     """A seed or a start for each row. NumPy would make floats of a list with both signs."""
     _refuse_a_key(values)
+    if name == "seed" and isinstance(values, list | tuple):
+        is_generator = [type(each).__name__ == "Generator" for each in values]
+        values = [int(as_seed(each)) if draws else each for each, draws in zip(values, is_generator, strict=True)]
     if not (isinstance(values, list | tuple | range) and all(type(each) is int for each in values)):
         return values
     lowest = -(1 << 63) if name == "seed" else 0

@@ -98,6 +98,23 @@ class RowPlan:
     def __deepcopy__(self, _memo: Any) -> RowPlan: ...
 
 @final
+class Groups:
+    def __new__(cls, ids: _Array, count: _Int | None = None, *, negative: str = "error", ctx: _Ctx = None) -> Groups: ...
+    @property
+    def ctx(self) -> Context: ...
+    @property
+    def count(self) -> int: ...
+    @property
+    def order(self) -> _Array: ...
+    @property
+    def offsets(self) -> _Array: ...
+    @property
+    def _tensor(self) -> _Array: ...
+    def __len__(self) -> int: ...
+    def __copy__(self) -> Groups: ...
+    def __deepcopy__(self, _memo: Any) -> Groups: ...
+
+@final
 class Sampler:
     def __new__(cls, p: _Array, *, ctx: _Ctx = None) -> Sampler: ...
     @property
@@ -212,7 +229,7 @@ def span_choice(
     ctx: _Ctx = None,
 ) -> _Array: ...
 def top_k(
-    x: _Array, k: _Int, *, largest: bool = True, out: Any = None, ctx: _Ctx = None
+    x: _Array, k: _Int, *, axis: _Int = -1, largest: bool = True, out: Any = None, ctx: _Ctx = None
 ) -> tuple[_Array, _Array]: ...
 def sample_logits(
     logits: _Array,
@@ -226,6 +243,7 @@ def sample_logits(
     stream: _Int = 0,
     start: _Array = 0,
     first_row: _Int = 0,
+    return_logprob: bool = False,
     out: _Array = None,
     ctx: _Ctx = None,
 ) -> _Array: ...
@@ -240,6 +258,8 @@ def span_reduce(
     weights: _Array = None,
     scores: _Array = None,
     empty: Any = None,
+    ddof: _Int = 0,
+    negative: str = "error",
     out: _Array = None,
     accumulate: bool = False,
     alpha: SupportsFloat = 1,
@@ -257,6 +277,8 @@ def span_reduce_grad(
     index: _Array = None,
     weights: _Array = None,
     scores: _Array = None,
+    ddof: _Int = 0,
+    negative: str = "error",
     ctx: _Ctx = None,
 ) -> _Array: ...
 def all_spans(
@@ -270,6 +292,7 @@ def all_spans(
     lengths: _Array = None,
     scores: _Array = None,
     empty: Any = None,
+    ddof: _Int = 0,
     out: _Array = None,
     ctx: _Ctx = None,
 ) -> _Array: ...
@@ -284,6 +307,7 @@ def all_spans_grad(
     layout: str = "packed",
     lengths: _Array = None,
     scores: _Array = None,
+    ddof: _Int = 0,
     ctx: _Ctx = None,
 ) -> _Array: ...
 def span_softmax(
@@ -307,3 +331,9 @@ def span_softmax_grad(
 def span_bounds(
     length: _Int, max_width: _Int, *, min_width: _Int = 1, ctx: _Ctx = None
 ) -> tuple[_Array, _Array]: ...
+def filter_logits(logits: _Array, *, temperature: _Array = 1, top_k: _Array = 0, top_p: _Array = 1, min_p: _Array = 0, allowed: _Array = None, out: _Array = None, ctx: _Ctx = None) -> _Array: ...
+def penalize_logits(logits: _Array, history: _Array, *, repetition: _Array = 1, presence: _Array = 0, frequency: _Array = 0, ctx: _Ctx = None) -> _Array: ...
+def group_reduce(x: _Array, ids: _Array, op: str = "sum", *, count: _Int | None = None, axis: _Int = 0, index: _Array = None, weights: _Array = None, scores: _Array = None, empty: Any = None, ddof: _Int = 0, negative: str = "error", return_index: bool = False, out: _Array = None, ctx: _Ctx = None) -> _Array: ...
+def group_reduce_grad(grad: _Array, x: _Array, ids: _Array, op: str = "sum", *, axis: _Int = 0, index: _Array = None, weights: _Array = None, scores: _Array = None, ddof: _Int = 0, negative: str = "error", ctx: _Ctx = None) -> _Array: ...
+def group_softmax(x: _Array, ids: _Array, *, count: _Int | None = None, axis: _Int = 0, negative: str = "error", out: _Array = None, ctx: _Ctx = None) -> _Array: ...
+def group_softmax_grad(grad: _Array, softmax: _Array, ids: _Array, *, count: _Int | None = None, axis: _Int = 0, negative: str = "error", ctx: _Ctx = None) -> _Array: ...

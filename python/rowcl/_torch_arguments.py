@@ -4,13 +4,31 @@
 `function`, which the user has called.
 """
 
+import functools
 import operator
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import torch
 
-from ._errors import BadTypeError, BadValueError
+from ._errors import BadTypeError, BadValueError, Error
+from ._rowcl import Groups
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def speaking_as_itself(function: _Function) -> _Function:
+    """For a function that calls others: errors start with its own name."""
+
+    @functools.wraps(function)
+    def renaming(*arguments: Any, **keywords: Any) -> Any:
+        try:
+            return function(*arguments, **keywords)
+        except Error as error:
+            error.args = (f"{function.__name__}: {str(error).partition(': ')[2] or error}",)
+            raise
+
+    return renaming  # type: ignore[return-value]
 
 
 def tensor(function: str, x: Any) -> torch.Tensor:
@@ -49,8 +67,19 @@ def _constant(value: Any, dtype: torch.dtype | None = None) -> torch.Tensor:
 def indexes(value: Any) -> Any:
     if value is None or isinstance(value, torch.Tensor):
         return value
-    index = _constant(value)
-    return index if index.numel() else index.long()
+    index = value._tensor if isinstance(value, Groups) else _constant(value)
+    return index if index.numel() or isinstance(value, Groups) else index.long()
+
+
+def known(index: torch.Tensor | None) -> Any:
+    """The `Groups` that it stands for, if any."""
+    return getattr(index, "_groups", index)
+
+
+def group_count(ids: Any, count: int | None) -> int:
+    if count is not None or isinstance(ids, Groups):
+        return ids.count if count is None else count
+    return max(int(indexes(ids).max()) + 1, 0) if len(ids) else 0
 
 
 def mask(value: Any) -> torch.Tensor:
@@ -121,29 +150,30 @@ def destination(function: str, dst: Any, src: Any, op: str) -> tuple[torch.Tenso
 
 
 def terms(
-    function: str, x: Any, op: str, given: int | None, index: Any, weights: Any, scores: Any
+    function: str, x: Any, op: str, given: int | None, weights: Any = None, scores: Any = None
 ) -> tuple[torch.Tensor | None, str, torch.dtype, int]:
     """The factors, the op's one name, the type of the result, and the axis."""
     dtype, op = tensor(function, x).dtype, "sum" if op == "add" else op
     own = axis(function, x, max(x.ndim - 2, 0) if given is None else given)
-    if weights is not None and op != "sum":
-        raise BadValueError(f"{function}: op is {op}, and only a sum takes weights")
-    if scores is not None and op != "mean":
-        raise BadValueError(f"{function}: op is {op}, and only a mean takes scores")
-    name, factors = ("scores", scores) if weights is None else ("weights", weights)
-    if factors is not None:
-        as_given, count = _constant(factors), x.shape[own] if index is None else index.numel()
-        if as_given.shape[-1:] != (count,):
-            raise BadValueError(
-                f"{function}: {name} has shape {tuple(as_given.shape)}; "
-                f"its last axis must have the {count} terms"
-            )
-        dtype = torch.promote_types(dtype, as_given.dtype)
-        if isinstance(factors, list | tuple) and as_given.is_floating_point():
-            as_given = _constant(
-                factors, _work_type(dtype) if x.is_floating_point() else torch.float64
-            )
-        factors = expanded(f"{function}: {name}", as_given, (*x.shape[:own], count))
+    if weights is not None and scores is not None:
+        raise BadValueError(f"{function}: a mean takes weights or scores, not both")
+    factors = as_given = scores if weights is None else weights
+    if as_given is not None:
+        factors = _constant(as_given)
+        dtype = torch.promote_types(dtype, factors.dtype)
+        if isinstance(as_given, list | tuple) and factors.is_floating_point():
+            factors = _constant(as_given, _work_type(dtype) if x.is_floating_point() else torch.float64)
     if not (dtype.is_floating_point or dtype.is_complex or op in ("max", "min")):
-        dtype = torch.int64 if op == "sum" else torch.get_default_dtype()
+        dtype = torch.int64 if op in ("sum", "prod") else torch.get_default_dtype()
     return factors, op, dtype, own
+
+
+def batch_of_factors(
+    name: str, factors: torch.Tensor | None, x: torch.Tensor, own: int, index: Any
+) -> torch.Tensor | None:
+    if factors is None:
+        return None
+    count = x.shape[own] if index is None else index.numel()
+    if factors.shape[-1:] != (count,):
+        raise BadValueError(f"{name} has shape {tuple(factors.shape)}; its last axis must have the {count} terms")
+    return expanded(name, factors, (*x.shape[:own], count))

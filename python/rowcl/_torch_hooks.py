@@ -3,6 +3,7 @@
 import ctypes
 import sys
 from pathlib import Path
+from typing import Any
 
 import torch
 import torch.utils._python_dispatch
@@ -33,6 +34,15 @@ _LIBRARY = ctypes.CDLL(str(Path(torch.__file__).with_name("lib") / _FILE))
 
 def address_of(function: str) -> int | None:
     return ctypes.cast(_LIBRARY[function], ctypes.c_void_p).value
+
+
+def standing_for(groups: Any, ids: Any) -> torch.Tensor:
+    """A real tensor, whatever is tracing."""
+    with torch.inference_mode(False), torch.utils._python_dispatch._disable_current_modes():  # type: ignore[no-untyped-call]
+        with torch._C._DisableFuncTorch():
+            tensor = torch.from_numpy(ids)
+    vars(tensor)["_groups"] = groups
+    return tensor
 
 
 def as_plain(name: str, tensor: torch.Tensor, is_written: bool, has_gradient: bool) -> torch.Tensor:

@@ -8,6 +8,7 @@ import torch
 
 from . import _rowcl
 from ._rowcl import Fresh
+from ._torch_arguments import known
 from ._torch_library import Operator, contexts
 
 
@@ -20,7 +21,7 @@ gather_rows: Operator = Operator(
     "gather_rows",
     "Tensor src, Tensor index, float alpha, str negative",
     run=lambda v: _rowcl.gather_rows(
-        v.src, v.index, axis=v.axis, alpha=v.alpha, negative=v.negative, ctx=contexts[v.ctx]
+        v.src, known(v.index), axis=v.axis, alpha=v.alpha, negative=v.negative, ctx=contexts[v.ctx]
     ),
     fake=lambda v: v.src.new_empty(gathered_shape(v.src, v.index, v.axis)),
     data=("src",),
@@ -45,8 +46,8 @@ take_along_axis: Operator = Operator(
 top_k_index = Operator(
     "top_k_index",
     "Tensor x, SymInt k, bool largest",
-    run=lambda v: _rowcl.top_k(v.x, v.k, largest=v.largest, ctx=contexts[v.ctx])[1],
-    fake=lambda v: v.x.new_empty((*v.x.shape[:-1], v.k), dtype=torch.int64),
+    run=lambda v: _rowcl.top_k(v.x, v.k, axis=v.axis, largest=v.largest, ctx=contexts[v.ctx])[1],
+    fake=lambda v: v.x.new_empty((*v.x.shape[: v.axis], v.k, *v.x.shape[v.axis + 1 :]), dtype=torch.int64),
     data=("x",),
     tangent=lambda *_: None,
 )
@@ -136,7 +137,7 @@ scatter_rows: Operator = _scatter(
     ", float alpha, str negative",
     lambda v: _rowcl.scatter_rows(
         Fresh(v.dst.dtype, v.dst),
-        v.index,
+        known(v.index),
         v.src,
         axis=v.axis,
         op=v.op,

@@ -1,6 +1,6 @@
-"""The operators for spans.
+"""The operators for spans and groups.
 
-A reduction's `factors` are the weights of a sum or the scores of a mean. Its gradient, `of` "x" or
+A reduction's `factors` are its weights, or if it is `scored`, its scores. Its gradient, `of` "x" or
 "factors", is an operator too. A sum is linear in each of x, its weights and the result's gradient,
 so the derivatives of those three operators are each other.
 """
@@ -11,7 +11,8 @@ import torch
 
 from . import _rowcl
 from ._rowcl import Fresh
-from ._torch_library import Operator, contexts, only_first_derivative
+from ._torch_arguments import known
+from ._torch_library import Operator, Rule, contexts, only_first_derivative
 
 
 def _is_linear(given: Any) -> bool:
@@ -22,8 +23,28 @@ def _reads(given: Any) -> tuple[str, ...]:
     return () if _is_linear(given) and given.factors is None else ("x", "factors", "grad")
 
 
-def _family(name: str, schema: str, run: Any, run_gradient: Any, spans: Any) -> Operator:
-    """`spans` gives the axes that take the place of the sequence's."""
+def _family(name: str, schema: str, lists: Rule, settings: Rule, spans: Rule) -> tuple[Operator, Operator]:
+    """The reduction, and the winners of its max or min.
+
+    `lists` gives the arguments between x and op, `settings` its own keywords, and `spans` the axes
+    that take the place of the sequence's.
+    """
+    reduce, differentiate = getattr(_rowcl, name), getattr(_rowcl, f"{name}_grad")
+    common = f"Tensor x, {schema}, Tensor? factors, bool scored, str op, int ddof"
+    # The factors of groups have no batch.
+    batches = name != "group_reduce"
+
+    def keywords(v: Any) -> dict[str, Any]:
+        factors = "scores" if v.scored else "weights"
+        own = settings(v) if v.factors is None else settings(v) | {factors: v.factors}
+        return own | {"axis": v.axis, "ddof": v.ddof, "ctx": contexts[v.ctx]}  # type: ignore[no-any-return]
+
+    def run(v: Any, **more: Any) -> Any:
+        count = {} if batches else {"count": v.count}
+        return reduce(v.x, *lists(v), v.op, **keywords(v), **count, **more)
+
+    def fake(v: Any, dtype: torch.dtype) -> Any:
+        return v.x.new_empty((*v.x.shape[: v.axis], *spans(v), *v.x.shape[v.axis + 1 :]), dtype=dtype)
 
     def forward_backward(given: Any, grad: torch.Tensor, needs: list[str]) -> dict[str, Any]:
         return {of: gradient.again(given, grad=grad, of=of) for of in needs}
@@ -64,73 +85,53 @@ def _family(name: str, schema: str, run: Any, run_gradient: Any, spans: Any) -> 
 
     forward: Operator = Operator(
         name,
-        f"Tensor x, {schema}, Tensor? factors, str op, Scalar? empty, ScalarType dtype",
-        run=run,
-        fake=lambda v: v.x.new_empty(
-            (*v.x.shape[: v.axis], *spans(v), *v.x.shape[v.axis + 1 :]), dtype=v.dtype
-        ),
+        f"{common}, Scalar? empty, ScalarType dtype",
+        run=lambda v: run(v, empty=v.empty, out=Fresh(v.dtype)),
+        fake=lambda v: fake(v, v.dtype),
         data=("x", "factors"),
         reads=_reads,
         backward=forward_backward,
         tangent=forward_tangent,
+        batches=batches,
     )
     gradient: Operator = Operator(
         f"{name}_grad",
-        f"Tensor grad, Tensor x, {schema}, Tensor? factors, str op, str of",
-        run=run_gradient,
+        f"Tensor grad, {common}, str of",
+        run=lambda v: differentiate(v.grad, v.x, *lists(v), v.op, **keywords(v), _only=v.of),
         fake=lambda v: getattr(v, v.of).new_empty(getattr(v, v.of).shape),
         data=("grad", "x", "factors"),
         reads=_reads,
         backward=gradient_backward,
         tangent=gradient_tangent,
+        batches=batches,
     )
-    return forward
+    return forward, Operator(
+        f"{name}_index",
+        common,
+        run=lambda v: run(v, return_index=True)[1],
+        fake=lambda v: fake(v, torch.int64),
+        data=("x", "factors"),
+        tangent=lambda *_: None,
+        batches=batches,
+    )
 
 
-def _factors(v: Any) -> dict[str, Any]:
-    return {"weights" if v.op == "sum" else "scores": v.factors}
-
-
-span_reduce = _family(
+# With `bags`, spans must ascend, and terms with that index are padding.
+span_reduce, span_winners = _family(
     "span_reduce",
-    "Tensor starts, Tensor ends, Tensor? index",
-    lambda v: _rowcl.span_reduce(
-        v.x,
-        v.starts,
-        v.ends,
-        v.op,
-        axis=v.axis,
-        index=v.index,
-        empty=v.empty,
-        out=Fresh(v.dtype),
-        ctx=contexts[v.ctx],
-        **_factors(v),
-    ),
-    lambda v: _rowcl.span_reduce_grad(
-        v.grad,
-        v.x,
-        v.starts,
-        v.ends,
-        v.op,
-        axis=v.axis,
-        index=v.index,
-        ctx=contexts[v.ctx],
-        **_factors(v),
-        **{"_only": v.of},
-    ),
+    "Tensor starts, Tensor ends, Tensor? index, str negative, int? bags",
+    lambda v: (v.starts, v.ends),
+    lambda v: {"index": v.index, "negative": v.negative, "_bags": v.bags},
     lambda v: v.starts.shape[-1:],
 )
 
-
-def _all_spans_settings(v: Any) -> dict[str, Any]:
-    return {
-        "axis": v.axis,
-        "min_width": v.min_width,
-        "layout": v.layout,
-        "lengths": v.lengths,
-        "scores": v.factors,
-        "ctx": contexts[v.ctx],
-    }
+group_reduce, group_winners = _family(
+    "group_reduce",
+    "Tensor ids, Tensor? index, str negative, SymInt count",
+    lambda v: (known(v.ids),),
+    lambda v: {"index": known(v.index), "negative": v.negative},
+    lambda v: (v.count,),
+)
 
 
 def _all_spans_axes(v: Any) -> tuple[int, ...]:
@@ -141,38 +142,43 @@ def _all_spans_axes(v: Any) -> tuple[int, ...]:
     return (widths * (length - v.min_width + 1) - widths * (widths - 1) // 2,)
 
 
-all_spans = _family(
+all_spans, _ = _family(
     "all_spans",
     "int max_width, int min_width, str layout, Tensor? lengths",
-    lambda v: _rowcl.all_spans(
-        v.x, v.max_width, v.op, empty=v.empty, out=Fresh(v.dtype), **_all_spans_settings(v)
-    ),
-    lambda v: _rowcl.all_spans_grad(
-        v.grad, v.x, v.max_width, v.op, **_all_spans_settings(v), **{"_only": v.of}
-    ),
+    lambda v: (v.max_width,),
+    lambda v: {"min_width": v.min_width, "layout": v.layout, "lengths": v.lengths},
     _all_spans_axes,
 )
 
-_span_softmax_grad = Operator(
-    "span_softmax_grad",
-    "Tensor grad, Tensor softmax, Tensor starts, Tensor ends",
-    run=lambda v: _rowcl.span_softmax_grad(
-        v.grad, v.softmax, v.starts, v.ends, axis=v.axis, ctx=contexts[v.ctx]
-    ),
-    fake=lambda v: v.grad.new_empty(v.grad.shape),
-    data=("grad", "softmax"),
-)
 
-# Its Jacobian is symmetric.
-span_softmax = Operator(
-    "span_softmax",
-    "Tensor x, Tensor starts, Tensor ends, ScalarType dtype",
-    run=lambda v: _rowcl.span_softmax(
-        v.x, v.starts, v.ends, axis=v.axis, out=Fresh(v.dtype), ctx=contexts[v.ctx]
-    ),
-    fake=lambda v: v.x.new_empty(v.x.shape, dtype=v.dtype),
-    data=("x",),
-    reads=("result",),
-    backward=lambda v, grad, _: {"x": _span_softmax_grad.again(v, softmax=v.result, grad=grad)},
-    tangent=lambda v, tangents: _span_softmax_grad.again(v, softmax=v.result, grad=tangents.x),
+def _softmax(name: str, schema: str, lists: Rule, settings: Rule) -> Operator:
+    def run(v: Any, function: str, *data: Any, **more: Any) -> Any:
+        return getattr(_rowcl, function)(*data, *lists(v), axis=v.axis, ctx=contexts[v.ctx], **settings(v), **more)
+
+    gradient = Operator(
+        f"{name}_grad",
+        f"Tensor grad, Tensor softmax, {schema}",
+        run=lambda v: run(v, f"{name}_grad", v.grad, v.softmax),
+        fake=lambda v: v.grad.new_empty(v.grad.shape),
+        data=("grad", "softmax"),
+    )
+    # Its Jacobian is symmetric.
+    return Operator(
+        name,
+        f"Tensor x, {schema}, ScalarType dtype",
+        run=lambda v: run(v, name, v.x, out=Fresh(v.dtype)),
+        fake=lambda v: v.x.new_empty(v.x.shape, dtype=v.dtype),
+        data=("x",),
+        reads=("result",),
+        backward=lambda v, grad, _: {"x": gradient.again(v, softmax=v.result, grad=grad)},
+        tangent=lambda v, tangents: gradient.again(v, softmax=v.result, grad=tangents.x),
+    )
+
+
+span_softmax = _softmax("span_softmax", "Tensor starts, Tensor ends", lambda v: (v.starts, v.ends), lambda _: {})
+group_softmax = _softmax(
+    "group_softmax",
+    "Tensor ids, str negative, SymInt? count",
+    lambda v: (known(v.ids),),
+    lambda v: {"negative": v.negative, "count": v.count},
 )

@@ -12,12 +12,17 @@ from . import _torch_arguments as _given
 from . import _torch_masks, _torch_rows, _torch_spans
 from ._errors import BadValueError
 from ._rowcl import Context
+from ._torch_bags import EmbeddingBag, embedding_bag
 from ._torch_library import number_of
 
 __all__ = [
+    "EmbeddingBag",
     "all_spans",
     "compress",
+    "embedding_bag",
     "gather_rows",
+    "group_reduce",
+    "group_softmax",
     "masked_scatter",
     "masked_select",
     "put_along_axis",
@@ -136,11 +141,11 @@ def put_along_axis(
 
 
 def top_k(
-    x: torch.Tensor, k: int, *, largest: bool = True, ctx: Context | None = None
+    x: torch.Tensor, k: int, *, axis: int = -1, largest: bool = True, ctx: Context | None = None
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """`rowcl.top_k`. The values have a gradient."""
-    axis = _given.axis("top_k", x, -1)
-    index = _torch_rows.top_k_index(x.detach(), k, largest, 0, number_of(ctx))
+    axis = _given.axis("top_k", x, axis)
+    index = _torch_rows.top_k_index(x.detach(), k, largest, axis, number_of(ctx))
     return _torch_rows.take_along_axis(x, index, axis, number_of(ctx)), index
 
 
@@ -155,13 +160,17 @@ def span_reduce(
     weights: Any = None,
     scores: Any = None,
     empty: float | None = None,
+    ddof: int = 0,
+    negative: str = "error",
     ctx: Context | None = None,
 ) -> torch.Tensor:
     """`rowcl.span_reduce`. For max and min the lowest winning row takes the gradient."""
     starts, ends, index = _given.indexes(starts), _given.indexes(ends), _given.indexes(index)
-    factors, op, dtype, axis = _given.terms("span_reduce", x, op, axis, index, weights, scores)
+    factors, op, dtype, axis = _given.terms("span_reduce", x, op, axis, weights, scores)
+    scored = scores is not None
+    factors = _given.batch_of_factors("span_reduce: scores" if scored else "span_reduce: weights", factors, x, axis, index)
     return _torch_spans.span_reduce(
-        x, starts, ends, index, factors, op, _given.number(empty), dtype, axis, number_of(ctx)
+        x, starts, ends, index, negative, None, factors, scored, op, ddof, _given.number(empty), dtype, axis, number_of(ctx)
     )
 
 
@@ -176,13 +185,15 @@ def all_spans(
     lengths: Any = None,
     scores: Any = None,
     empty: float | None = None,
+    ddof: int = 0,
     ctx: Context | None = None,
 ) -> torch.Tensor:
     """`rowcl.all_spans`. For max and min the lowest winning row takes the gradient."""
-    factors, op, dtype, axis = _given.terms("all_spans", x, op, axis, None, None, scores)
+    factors, op, dtype, axis = _given.terms("all_spans", x, op, axis, None, scores)
+    factors = _given.batch_of_factors("all_spans: scores", factors, x, axis, None)
     spans = max_width, min_width, layout, _given.indexes(lengths)
     return _torch_spans.all_spans(
-        x, *spans, factors, op, _given.number(empty), dtype, axis, number_of(ctx)
+        x, *spans, factors, True, op, ddof, _given.number(empty), dtype, axis, number_of(ctx)
     )
 
 
@@ -190,7 +201,39 @@ def span_softmax(
     x: torch.Tensor, starts: Any, ends: Any, *, axis: int | None = None, ctx: Context | None = None
 ) -> torch.Tensor:
     """`rowcl.span_softmax`."""
-    _, _, dtype, axis = _given.terms("span_softmax", x, "mean", axis, None, None, None)
+    _, _, dtype, axis = _given.terms("span_softmax", x, "mean", axis)
     return _torch_spans.span_softmax(
         x, _given.indexes(starts), _given.indexes(ends), dtype, axis, number_of(ctx)
     )
+
+
+def group_reduce(
+    x: torch.Tensor,
+    ids: Any,
+    op: str = "sum",
+    *,
+    count: int | None = None,
+    axis: int = 0,
+    index: Any = None,
+    weights: Any = None,
+    scores: Any = None,
+    empty: float | None = None,
+    ddof: int = 0,
+    negative: str = "error",
+    return_index: bool = False,
+    ctx: Context | None = None,
+) -> Any:
+    """`rowcl.group_reduce`. With `Groups` for `ids` and `index`, neither pass sorts."""
+    factors, op, dtype, axis = _given.terms("group_reduce", x, op, axis, weights, scores)
+    groups = _given.indexes(ids), _given.indexes(index), negative, _given.group_count(ids, count)
+    terms, place = (*groups, factors, scores is not None, op, ddof), (axis, number_of(ctx))
+    result = _torch_spans.group_reduce(x, *terms, _given.number(empty), dtype, *place)
+    return (result, _torch_spans.group_winners(x.detach(), *terms, *place)) if return_index else result
+
+
+def group_softmax(
+    x: torch.Tensor, ids: Any, *, count: int | None = None, axis: int = 0, negative: str = "error", ctx: Context | None = None
+) -> torch.Tensor:
+    """`rowcl.group_softmax`."""
+    _, _, dtype, axis = _given.terms("group_softmax", x, "mean", axis)
+    return _torch_spans.group_softmax(x, _given.indexes(ids), negative, count, dtype, axis, number_of(ctx))

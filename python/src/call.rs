@@ -9,6 +9,7 @@ use rowcl::array::view::{Storage, checked_count};
 use rowcl::error::{ensure, error};
 use rowcl::kernel::dtype::{DType, Family};
 use rowcl::ops::rows::gather::copy_rows;
+use rowcl::ops::rows::groups::Part;
 use rowcl::ops::scaled::Scaled;
 use rowcl::runtime::context::Context as Core;
 use rowcl::runtime::guard::guarded;
@@ -16,6 +17,7 @@ use rowcl::runtime::guard::guarded;
 use crate::context::Context;
 use crate::device_array::DeviceArray;
 use crate::error::Result;
+use crate::groups::Groups;
 use crate::ndarray::{self, foreign};
 use crate::operand::{Card, Operand, Type, expect_rank};
 use crate::parameters::{Given, Object};
@@ -126,6 +128,8 @@ impl<'py> Call<'py> {
             if let Ok(array) = array.cast_exact::<DeviceArray>() {
                 kind = kind.max(Kind::Device);
                 context.get_or_insert_with(|| array.get().ctx.bind(py).clone());
+            } else if let Ok(groups) = array.cast_exact::<Groups>() {
+                context.get_or_insert_with(|| groups.get().ctx.bind(py).clone());
             } else if array.is_exact_instance_of::<Fresh>() {
                 (kind, torch) = (kind.max(Kind::Tensor), Some(Torch::loaded(py)?));
             } else if let Some(found) = Torch::of(array)? {
@@ -247,7 +251,11 @@ impl<'py> Call<'py> {
 
     #[inline]
     pub fn indexes(&mut self, name: &'static str, value: &Object<'py>) -> Result<Operand<'py>> {
-        let mut operand = self.constant(name, value)?;
+        let mut operand = match value.cast_exact::<Groups>() {
+            Ok(groups) => groups.get().list(self, Part::Ids)?.operand,
+            Err(_) => self.constant(name, value)?,
+        };
+        operand.view.name = name;
         // NumPy makes floats of an empty list.
         if matches!(operand.storage, Storage::Nothing) {
             operand.view.dtype = DType::I64;

@@ -6,6 +6,7 @@ mod cuda;
 mod device_array;
 mod dlpack;
 mod error;
+mod groups;
 mod logits;
 mod masks;
 mod ndarray;
@@ -16,6 +17,7 @@ mod plan;
 mod rows;
 mod sampling;
 mod spans;
+mod terms;
 mod torch;
 
 use pyo3::prelude::*;
@@ -27,7 +29,9 @@ mod _rowcl {
     #[pymodule_export]
     use super::device_array::{DeviceArray, to_device};
     #[pymodule_export]
-    use super::logits::{sample_logits, top_k};
+    use super::groups::{Groups, group_reduce, group_reduce_grad, group_softmax, group_softmax_grad};
+    #[pymodule_export]
+    use super::logits::{filter_logits, penalize_logits, sample_logits, top_k};
     #[pymodule_export]
     use super::masks::{assign_where, compress, flatnonzero, masked_scatter, masked_select, select_where};
     #[pymodule_export]

@@ -89,6 +89,7 @@ pub const SPAN_OPS: &[(&str, Op)] = &[
     ("logsumexp", Op::LogSumExp),
     ("var", Op::Var),
     ("std", Op::Std),
+    ("prod", Op::Prod),
     ("add", Op::Sum),
 ];
 pub const NEGATIVES: &[(&str, Negative)] =

@@ -1,5 +1,7 @@
 //! Row plans.
 
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use rowcl::array::view::View;
@@ -11,6 +13,7 @@ use crate::call::{Call, Kind, call, is_sequence};
 use crate::context::{Context, pickled};
 use crate::error::Result;
 use crate::masks::common_type;
+use crate::operand::Card;
 use crate::parameters::{GATHER_OPS, Given, NEGATIVES, Object, SCATTER_OPS, extent, one_of};
 use crate::rows::{scaled, terms};
 
@@ -43,6 +46,35 @@ pub fn call_on<'py, T>(
         ensure!(ctx.is_none_or(|ctx| ctx.is(own)), Value, "ctx is not the context that this object was made on");
         body(call)
     })
+}
+
+/// As pickles name them.
+const KINDS: &[(&str, Kind)] = &[("numpy", Kind::NumPy), ("tensor", Kind::Tensor), ("device", Kind::Device)];
+
+/// The kind of array that an object was made of, and so gives back.
+#[derive(Default)]
+pub struct Origin {
+    /// Its place in `KINDS`.
+    kind: AtomicU8,
+    card: Option<Card>,
+}
+
+impl Origin {
+    pub fn of(call: &Call) -> Self {
+        Self { kind: (call.kind.min(Kind::Device) as u8).into(), card: call.card }
+    }
+
+    pub fn lead(&self, call: &mut Call) {
+        (call.kind, call.card) = (call.kind.max(KINDS[usize::from(self.kind.load(Relaxed))].1), self.card);
+    }
+
+    pub fn kind_name(&self) -> &'static str {
+        KINDS[usize::from(self.kind.load(Relaxed))].0
+    }
+
+    pub fn set_kind(&self, kind: &Object) -> Result<()> {
+        one_of("the kind", Some(kind), KINDS).map(|kind| self.kind.store(kind as u8, Relaxed))
+    }
 }
 
 #[pymethods]

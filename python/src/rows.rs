@@ -9,6 +9,7 @@ use rowcl::ops::scaled::Scaled;
 
 use crate::call::{Call, call};
 use crate::error::Result;
+use crate::groups::Groups;
 use crate::operand::Operand;
 use crate::parameters::{self, GATHER_OPS, Given, NEGATIVES, Object, SCATTER_OPS, one_of, signed};
 
@@ -71,9 +72,12 @@ pub fn scatter_rows<'py>(
 ) -> PyResult<Object<'py>> {
     call(dst.py(), "scatter_rows", ctx, &[Some(dst), Some(index), Some(src)], |call| {
         let (scaled, negative) = (scaled(op, SCATTER_OPS, alpha)?, one_of("negative", negative, NEGATIVES)?);
-        let (dst, index, axis) =
-            (call.target("dst", dst)?, call.indexes("index", index)?, parameters::axis(axis)?.unwrap_or(0));
+        let (dst, axis) = (call.target("dst", dst)?, parameters::axis(axis)?.unwrap_or(0));
         let src = terms(call, src, scaled.op, &dst)?;
+        if let Some(groups) = index.cast_exact::<Groups>().ok().map(|groups| &*groups.get().groups).filter(|groups| !groups.has_padding) {
+            return call.run(|core| scatter::scatter_groups(core, &dst, groups, &src, axis, scaled)).map(|()| dst.object);
+        }
+        let index = call.indexes("index", index)?;
         call.run(|core| scatter::scatter_rows(core, [&dst, &index, &src], axis, scaled, negative)).map(|()| dst.object)
     })
 }

@@ -1,7 +1,5 @@
 //! Sampling. A draw is a pure function of seed, stream, row and position.
 
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
-
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyInt, PyRange};
 use rowcl::array::view::{Dims, View, checked_count, dims};
@@ -19,9 +17,9 @@ use crate::call::{Call, Kind, call, is_sequence};
 use crate::context::{Context, pickled};
 use crate::error::Result;
 use crate::ndarray::{self, foreign};
-use crate::operand::{Card, Operand};
-use crate::parameters::{Given, Object, extent, flag, one_of, several, unsigned};
-use crate::plan::call_on;
+use crate::operand::Operand;
+use crate::parameters::{Given, Object, extent, flag, several, unsigned};
+use crate::plan::{Origin, call_on};
 
 /// Seed, stream, start and first row. This takes a draw from a `Generator`, so it comes last.
 pub fn window([seed, stream, start, first_row]: [Given; 4]) -> Result<Draws> {
@@ -210,18 +208,13 @@ pub fn span_choice<'py>(
     })
 }
 
-/// As pickles name them.
-const KINDS: &[(&str, Kind)] = &[("numpy", Kind::NumPy), ("tensor", Kind::Tensor), ("device", Kind::Device)];
-
 /// Weights that are checked, copied and summed once, for many draws with replacement.
 #[pyclass(frozen, weakref, module = "rowcl")]
 pub struct Sampler {
     #[pyo3(get)]
     ctx: Py<Context>,
     sampler: weighted::Sampler,
-    /// The place in `KINDS` of its results.
-    kind: AtomicU8,
-    card: Option<Card>,
+    origin: Origin,
 }
 
 #[pymethods]
@@ -231,9 +224,8 @@ impl Sampler {
     fn new<'py>(p: &Object<'py>, ctx: Given<'_, 'py>) -> PyResult<Self> {
         call(p.py(), "Sampler", ctx, &[Some(p)], |call| {
             let p = call.constant("p", p)?;
-            let (sampler, kind) =
-                (call.run(|core| weighted::Sampler::new(core, &p))?, call.kind.min(Kind::Device) as u8);
-            Ok(Self { ctx: call.context.clone().unbind(), sampler, kind: kind.into(), card: call.card })
+            let sampler = call.run(|core| weighted::Sampler::new(core, &p))?;
+            Ok(Self { ctx: call.context.clone().unbind(), sampler, origin: Origin::of(call) })
         })
     }
 
@@ -253,8 +245,7 @@ impl Sampler {
     ) -> PyResult<Object<'py>> {
         call_on(self.ctx.bind(py), "Sampler.draw", ctx, &[out], |call| {
             let weighted::Sampler { shape, batched, .. } = self.sampler;
-            call.kind = call.kind.max(KINDS[usize::from(self.kind.load(Relaxed))].1);
-            call.card = self.card;
+            self.origin.lead(call);
             let population = Population { count: shape[1], rows: None };
             population.deliver(call, (batched.then_some(shape[0]), shape_of(size)?), out, |call, out| {
                 let draws = window([seed, stream, start, first_row])?;
@@ -265,14 +256,14 @@ impl Sampler {
 
     #[setter(_kind)]
     fn set_kind(&self, kind: &Object) -> Result<()> {
-        one_of("the kind", Some(kind), KINDS).map(|kind| self.kind.store(kind as u8, Relaxed))
+        self.origin.set_kind(kind)
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
         let weighted::Sampler { shape, batched, dtype, .. } = self.sampler;
         let p = ndarray::allocate(py, &shape[usize::from(!batched)..], &dtype.into())?;
         crate::call::detached(py, || self.sampler.copy_weights(&p.broadcast_to(&shape)?))?;
-        pickled("Sampler", KINDS[usize::from(self.kind.load(Relaxed))].0, &[("p", p.owner)].into_py_dict(py)?)
+        pickled("Sampler", self.origin.kind_name(), &[("p", p.owner)].into_py_dict(py)?)
     }
 
     fn __copy__(this: Py<Self>) -> Py<Self> {

@@ -174,7 +174,7 @@ impl<'a> View<'a> {
     }
 
     /// The start of the storage. Host memory reaches a kernel only on the built-in device.
-    pub fn pointer(&self) -> Pointer<'_> {
+    pub fn pointer<T>(&self) -> Pointer<'_, T> {
         match &self.storage {
             Storage::Host(span) => Pointer::new(span.addresses().start),
             Storage::Device(memory) => memory.pointer(),
@@ -268,6 +268,14 @@ impl<'a> View<'a> {
         let mut view = self.clone();
         view.shape.insert(axis, extent);
         view.strides.insert(axis, 0);
+        view
+    }
+
+    /// What lies at one place along `axis`.
+    pub fn slice(&self, axis: usize, place: i64) -> Self {
+        let mut view = self.clone();
+        view.shape.remove(axis);
+        view.offset += place * view.strides.remove(axis);
         view
     }
 

@@ -24,3 +24,6 @@ impl Source {
         self.kernels.iter().position(|kernel| same_name(kernel.0, name)).expect("a block of the program")
     }
 }
+
+/// Compressed, by program and variant; or the reason that there is none.
+pub static PTX: Result<&[&[&[u8]]], &str> = include!(concat!(env!("OUT_DIR"), "/ptx.rs"));

@@ -17,9 +17,10 @@ pub const ROWCL_OP_MEAN: u32 = 5;
 /// The same op as `ROWCL_OP_ADD`.
 pub const ROWCL_OP_SUM: u32 = 6;
 pub const ROWCL_OP_LOGSUMEXP: u32 = 7;
-/// The variance, divided by the count.
+/// The variance, divided by the count less `ddof`.
 pub const ROWCL_OP_VAR: u32 = 8;
 pub const ROWCL_OP_STD: u32 = 9;
+pub const ROWCL_OP_PROD: u32 = 10;
 
 /// No struct will ever be this large, so such a size is an uninitialised one.
 const IMPOSSIBLE_SIZE: usize = 4096;
@@ -36,6 +37,7 @@ pub fn op(code: u32, adding: Op) -> Result<Op> {
         ROWCL_OP_LOGSUMEXP => Op::LogSumExp,
         ROWCL_OP_VAR => Op::Var,
         ROWCL_OP_STD => Op::Std,
+        ROWCL_OP_PROD => Op::Prod,
         _ => return Err(error!(Value, "op is {code}, which is not an op")),
     })
 }

@@ -10,17 +10,17 @@ use super::span::{rowcl_all_spans_options, rowcl_span_options};
 use super::status::rowcl_status;
 use crate::ops::span::all::all_spans;
 use crate::ops::span::all_grad::all_spans_grad;
-use crate::ops::span::pool_grad::Gradients;
+use crate::ops::span::gradients::Gradients;
 use crate::ops::span::reduce::span_reduce;
 use crate::ops::span::reduce_grad::span_reduce_grad;
 use crate::ops::span::softmax::span_softmax;
-use crate::ops::span::terms::Pooling;
 
 /// `rowcl_span_reduce` on terms that are picked or weighted. Each of these three may be NULL:
 ///
 /// - `index` is (terms,). Term j is then row index[j] of `x`, and spans and `winners`
 ///   count positions in `index`. The bits are those of a gather and then a reduction.
-/// - `weights`, for a sum, multiply the terms.
+/// - `weights` multiply the terms of a sum or a mean. A mean divides by their sum, and is empty where
+///   that is zero.
 /// - `scores`, for a mean, weight the terms by their softmax within each span.
 ///
 /// Weights and scores are (..., terms), and broadcast to the batch.
@@ -41,8 +41,9 @@ pub unsafe extern "C" fn rowcl_span_pool(
     with("span_pool", ctx, |_, context| {
         decode!(context; x, starts, ends, out; optional index, weights, scores, winners);
         // SAFETY: the caller passes NULL or an options struct, and NULL or one element.
-        let reduction = unsafe { options::read(options)?.reduction(element_bits(empty, out.dtype.size())) }?;
-        span_reduce(context, x, [starts, ends], Pooling { index, weights, scores }, out, winners, reduction)
+        let (options, empty) = unsafe { (options::read(options)?, element_bits(empty, out.dtype.size())) };
+        let pooling = options.pooling([index, weights, scores])?;
+        span_reduce(context, x, [starts, ends], pooling, out, winners, options.reduction(empty)?)
     })
 }
 
@@ -68,9 +69,10 @@ pub unsafe extern "C" fn rowcl_span_pool_grad(
     with("span_pool_grad", ctx, |_, context| {
         decode!(context; grad, starts, ends; optional x, index, weights, scores, x_grad, factor_grad);
         // SAFETY: the caller passes NULL or an options struct.
-        let (op, axis) = unsafe { options::read(options) }?.op_and_axis()?;
+        let options = unsafe { options::read(options) }?;
+        let ((op, axis), pooling) = (options.op_and_axis()?, options.pooling([index, weights, scores])?);
         let wanted = Gradients { x: x_grad, factors: factor_grad };
-        span_reduce_grad(context, (grad, x), [starts, ends], Pooling { index, weights, scores }, wanted, op, axis)
+        span_reduce_grad(context, (grad, x), [starts, ends], pooling, wanted, op, axis)
     })
 }
 

@@ -54,7 +54,7 @@ impl Options for rowcl_row_options {
     }
 }
 
-fn negative(code: u32) -> Result<Negative> {
+pub(super) fn negative(code: u32) -> Result<Negative> {
     Ok(match code {
         ROWCL_NEGATIVE_ERROR => Negative::Error,
         ROWCL_NEGATIVE_WRAP => Negative::Wrap,

@@ -14,8 +14,6 @@ use crate::error::{Result, ensure};
 use crate::kernel::sample::Draws;
 use crate::ops::sample::choice::choice;
 use crate::ops::sample::in_spans::span_choice;
-use crate::ops::sample::logits::{Settings, sample_logits};
-use crate::ops::sample::top_k::top_k;
 use crate::ops::sample::weighted::Sampler;
 use crate::runtime::context::Context;
 
@@ -41,14 +39,14 @@ impl Options for rowcl_sample_options {
     }
 }
 
-fn switch(name: &str, value: u32) -> Result<bool> {
+pub(super) fn switch(name: &str, value: u32) -> Result<bool> {
     ensure!(value <= 1, Value, "{name} is {value}; it must be 0 or 1");
     Ok(value == 1)
 }
 
 /// # Safety
 /// As for `options::read`.
-unsafe fn read_options(options: *const rowcl_sample_options) -> Result<Draws> {
+pub(super) unsafe fn read_options(options: *const rowcl_sample_options) -> Result<Draws> {
     // SAFETY: passed on to the caller.
     let rowcl_sample_options { reserved, seed, stream, start, first_row, .. } = unsafe { options::read(options) }?;
     expect_reserved(reserved)?;
@@ -117,62 +115,6 @@ pub unsafe extern "C" fn rowcl_span_choice(
         decode!(context; starts, ends, out; optional p);
         // SAFETY: the caller passes NULL or an options struct.
         span_choice(context, [starts, ends], p, out, switch("replace", replace)?, unsafe { read_options(options) }?)
-    })
-}
-
-/// Finds the k largest elements along the last axis of `x`, or with `largest` = 0 the smallest.
-///
-/// `x` is (..., n), of any type but the complex ones. `index` is (..., k), of i32 or i64, and
-/// `values` is NULL or (..., k) of `x`'s type. The best comes first, and ties go to the lowest index.
-/// Any NaN is larger than all else, and -0 equals +0.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn rowcl_top_k(
-    ctx: Option<&rowcl_context>,
-    x: Option<&rowcl_array>,
-    k: i64,
-    largest: u32,
-    values: Option<&rowcl_array>,
-    index: Option<&rowcl_array>,
-) -> rowcl_status {
-    with("top_k", ctx, |_, context| {
-        decode!(context; x, index; optional values);
-        top_k(context, x, k, switch("largest", largest)?, values, index)
-    })
-}
-
-/// Draws one token from each row of `logits`, (..., n) of any float type, into `out`, (...) of i32 or
-/// i64.
-///
-/// All that follows `out` may be NULL, and broadcasts to the rows. Each filter applies to what the
-/// last has left:
-/// - `allowed`, (..., ceil(n / 32)) of i32 or u32, has a bit for each token, lowest first.
-/// - `temperature`: 0 gives the arg-max. Default 1.
-/// - `top_k`: 0, the default, keeps all.
-/// - `top_p` keeps the fewest likeliest tokens whose share reaches it. Default 1.
-/// - `min_p` keeps those at least this fraction as likely as the likeliest. Default 0.
-///
-/// `seeds` and `starts` (u64, i64 or i32) replace the options' seed and start. With `seeds` a row's
-/// number does not enter its draw, which is then the same in any batch. A bad setting, an allowed NaN
-/// or +inf, and a row with nothing to draw are `ROWCL_ERROR_VALUE`.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn rowcl_sample_logits(
-    ctx: Option<&rowcl_context>,
-    logits: Option<&rowcl_array>,
-    out: Option<&rowcl_array>,
-    allowed: Option<&rowcl_array>,
-    temperature: Option<&rowcl_array>,
-    top_k: Option<&rowcl_array>,
-    top_p: Option<&rowcl_array>,
-    min_p: Option<&rowcl_array>,
-    seeds: Option<&rowcl_array>,
-    starts: Option<&rowcl_array>,
-    options: *const rowcl_sample_options,
-) -> rowcl_status {
-    with("sample_logits", ctx, |_, context| {
-        decode!(context; logits, out; optional allowed, temperature, top_k, top_p, min_p, seeds, starts);
-        let settings = Settings { temperature, top_k, top_p, min_p, seeds, starts };
-        // SAFETY: the caller passes NULL or an options struct.
-        sample_logits(context, logits, allowed, settings, out, unsafe { read_options(options) }?)
     })
 }
 

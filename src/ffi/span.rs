@@ -9,15 +9,17 @@ use super::array::{decode, rowcl_array};
 use super::context::rowcl_context;
 use super::handle::{required, with};
 use super::options::{self, Options, ROWCL_OP_SUM, element_bits, expect_reserved, flag};
+use super::rows::negative;
 use super::status::{guard, rowcl_status};
 use crate::array::view::View;
 use crate::error::{Result, ensure};
 use crate::kernel::shared::Op;
+use crate::ops::rows::groups::skips;
 use crate::ops::scaled::Scaled;
 use crate::ops::span::all::all_spans;
 use crate::ops::span::all_grad::all_spans_grad;
 use crate::ops::span::all_pooled::AllOf;
-use crate::ops::span::pool_grad::Gradients;
+use crate::ops::span::gradients::Gradients;
 use crate::ops::span::reduce::{Reduction, span_reduce};
 use crate::ops::span::reduce_grad::span_reduce_grad;
 use crate::ops::span::terms::Pooling;
@@ -32,7 +34,7 @@ pub const ROWCL_LAYOUT_PADDED: u32 = 1;
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub struct rowcl_span_options {
     pub struct_size: u32,
-    /// `ROWCL_OP_SUM` (the default), `_MEAN`, `_MAX`, `_MIN`, `_LOGSUMEXP`, `_VAR` or `_STD`.
+    /// `ROWCL_OP_SUM` (the default), `_MEAN`, `_MAX`, `_MIN`, `_LOGSUMEXP`, `_VAR`, `_STD` or `_PROD`.
     pub op: u32,
     /// 1 adds to `out`, and leaves the row of an empty span alone. Default 0.
     pub accumulate: u32,
@@ -40,9 +42,13 @@ pub struct rowcl_span_options {
     /// Scales each result; whole for integers. Default 1.
     pub alpha: f64,
     /// With `has_axis` = 1, the axis of the sequence, which may count from the end. The axes before
-    /// it are the batch. By default it is the second last, or the only one.
+    /// it are the batch. By default it is the second last, or the only one; for groups, the first.
     pub axis: i32,
     pub has_axis: u32,
+    /// What var and std take off the count. Default 0.
+    pub ddof: u32,
+    /// `ROWCL_NEGATIVE_ERROR` (the default), or `_SKIP` to leave out terms whose index or id is negative.
+    pub negative: u32,
 }
 
 impl Options for rowcl_span_options {
@@ -57,16 +63,18 @@ impl Options for rowcl_span_options {
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub struct rowcl_all_spans_options {
     pub struct_size: u32,
-    /// `ROWCL_OP_SUM` (the default), `_MEAN`, `_MAX`, `_MIN`, `_LOGSUMEXP`, `_VAR` or `_STD`.
+    /// `ROWCL_OP_SUM` (the default), `_MEAN`, `_MAX`, `_MIN`, `_LOGSUMEXP`, `_VAR`, `_STD` or `_PROD`.
     pub op: u32,
     /// A `ROWCL_LAYOUT_*`. Default packed.
     pub layout: u32,
     pub reserved: u32,
     /// Default 1.
     pub min_width: i64,
-    /// As in `rowcl_span_options`.
+    /// These three are as in `rowcl_span_options`.
     pub axis: i32,
     pub has_axis: u32,
+    pub ddof: u32,
+    pub padding: u32,
 }
 
 impl Options for rowcl_all_spans_options {
@@ -85,6 +93,10 @@ impl rowcl_span_options {
         Ok(Reduction { scaled, accumulate: flag("accumulate", self.accumulate)?, axis, empty })
     }
 
+    pub(super) fn pooling<'a>(self, [index, weights, scores]: [Option<&'a View<'a>>; 3]) -> Result<Pooling<'a>> {
+        Ok(Pooling { index, weights, scores, ddof: self.ddof, skips: skips(negative(self.negative)?)?, ..Pooling::default() })
+    }
+
     pub(super) fn op_and_axis(self) -> Result<(Op, Option<i64>)> {
         let Reduction { scaled: Scaled { op, alpha }, accumulate, axis, .. } = self.reduction(None)?;
         ensure!(alpha == 1.0 && !accumulate, Value, "this function takes neither options.alpha nor options.accumulate");
@@ -99,7 +111,7 @@ impl rowcl_all_spans_options {
         lengths: Option<&'a View<'a>>,
         scores: Option<&'a View<'a>>,
     ) -> Result<AllOf<'a>> {
-        expect_reserved(self.reserved)?;
+        expect_reserved(self.reserved | self.padding)?;
         let (layout, op) = (self.layout, options::op(self.op, Op::Sum)?);
         ensure!(
             matches!(layout, ROWCL_LAYOUT_PACKED | ROWCL_LAYOUT_PADDED),
@@ -107,7 +119,7 @@ impl rowcl_all_spans_options {
             "options.layout is {layout}, which is not a layout"
         );
         let widths = Widths { min: self.min_width, max: max_width, padded: layout == ROWCL_LAYOUT_PADDED };
-        Ok(AllOf { widths, lengths, scores, op, axis: flag("has_axis", self.has_axis)?.then_some(self.axis.into()) })
+        Ok(AllOf { widths, lengths, scores, op, ddof: self.ddof, axis: flag("has_axis", self.has_axis)?.then_some(self.axis.into()) })
     }
 }
 
@@ -130,8 +142,8 @@ pub unsafe extern "C" fn rowcl_all_spans_options_init(
 ///
 /// `x` is (..., length, features) or (length,), of a real type, and `out` has spans in place of
 /// length. `starts` and `ends` are (spans,) or (..., spans).
-/// A span with start >= end gives the element at `empty`, of `out`'s type; NULL gives zero, but
-/// the type's lowest value for max and logsumexp, and its highest for min. Any other span must lie in
+/// A span with start >= end gives the element at `empty`, of `out`'s type; NULL gives zero, but 1 for
+/// prod, the type's lowest value for max and logsumexp, and its highest for min. Any other span must lie in
 /// the sequence, and a negative end needs a negative start. For max and min, `index` (i32 or
 /// i64, shaped like `out`, or NULL) gets the lowest winning row, and -1 for an empty span.
 #[unsafe(no_mangle)]
@@ -148,15 +160,15 @@ pub unsafe extern "C" fn rowcl_span_reduce(
     with("span_reduce", ctx, |_, context| {
         decode!(context; x, starts, ends, out; optional index);
         // SAFETY: the caller passes NULL or an options struct, and NULL or one element.
-        let reduction = unsafe { options::read(options)?.reduction(element_bits(empty, out.dtype.size())) }?;
-        span_reduce(context, x, [starts, ends], Pooling::default(), out, index, reduction)
+        let (options, empty) = unsafe { (options::read(options)?, element_bits(empty, out.dtype.size())) };
+        span_reduce(context, x, [starts, ends], options.pooling([None; 3])?, out, index, options.reduction(empty)?)
     })
 }
 
 /// Writes the gradient with respect to `x` to `out`, given `grad` for `rowcl_span_reduce`'s result.
 ///
 /// `out` has `x`'s shape. Sum and mean do not read `x`, so there it may be NULL.
-/// Of the options only op and axis may differ from their defaults.
+/// It takes neither `alpha` nor `accumulate`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rowcl_span_reduce_grad(
     ctx: Option<&rowcl_context>,
@@ -170,8 +182,9 @@ pub unsafe extern "C" fn rowcl_span_reduce_grad(
     with("span_reduce_grad", ctx, |_, context| {
         decode!(context; grad, starts, ends, out; optional x);
         // SAFETY: the caller passes NULL or an options struct.
-        let (op, axis) = unsafe { options::read(options) }?.op_and_axis()?;
-        span_reduce_grad(context, (grad, x), [starts, ends], Pooling::default(), Gradients::of_x(out), op, axis)
+        let options = unsafe { options::read(options) }?;
+        let (op, axis) = options.op_and_axis()?;
+        span_reduce_grad(context, (grad, x), [starts, ends], options.pooling([None; 3])?, Gradients::of_x(out), op, axis)
     })
 }
 

@@ -29,6 +29,8 @@ pub const SCALED: Mode = Mode { extras: 1, ..Mode::named("SCALED") };
 pub const SCORED: Mode = Mode { extras: 2, ..Mode::named("SCORED") };
 pub const MOMENTS: Mode = Mode { extras: 3, ..Mode::named("MOMENTS") };
 pub const CENTRED: Mode = Mode { extras: 2, ..Mode::named("CENTRED") };
+pub const PRODUCT: Mode = Mode { extras: 2, ..Mode::named("PRODUCT") };
+pub const FACTORED: Mode = Mode { extras: 1, ..Mode::named("FACTORED") };
 
 pub const WORDS: Mode = Mode::named("WORDS");
 pub const PAIRS: Mode = Mode::named("PAIRS");

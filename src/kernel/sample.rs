@@ -2,9 +2,9 @@
 
 use super::declare::{Pointer, declare};
 use super::dtype::DType;
-use super::primitive::{KeyHalves, Picking};
+use super::primitive::{KeyHalves, Picking, RANKS};
 use super::program::{PLAIN, Program, Vectors};
-use super::shared::{Check, Divisor, Gate, Grid, Indexes, List, Operand, Region, Shares};
+use super::shared::{Check, Data, Divisor, Gate, Grid, Indexes, List, Operand, Region, Shares};
 use super::span::SpanLists;
 
 pub static UNIFORM: Program = Program {
@@ -28,7 +28,9 @@ pub static TOP_K: Program = Program {
     avx512: &[DType::U16, DType::U32],
     ..ON_FLOATS
 };
-pub const PROGRAMS: &[&Program] = &[&UNIFORM, &WEIGHTED, &RACE, &LOGITS, &TOP_K];
+pub static PENALTIES: Program =
+    Program { name: "penalties", file: "sample/penalties.cl", types: &[DType::F32, DType::F64], ..PLAIN };
+pub const PROGRAMS: &[&Program] = &[&UNIFORM, &WEIGHTED, &RACE, &LOGITS, &TOP_K, &PENALTIES];
 
 declare! {
     constants {
@@ -43,6 +45,22 @@ declare! {
         BAD_MIN_P: i64 = 4;
         BAD_LOGIT: i64 = 5;
         NO_LOGIT: i64 = 6;
+        BAD_REPETITION: i64 = 7;
+        BAD_PRESENCE: i64 = 8;
+        BAD_FREQUENCY: i64 = 9;
+        BAD_TOKEN: i64 = 10;
+        /// What a source of logits holds: those alone, with `allowed` in either form, or their keys.
+        ONLY_LOGITS: i64 = 0;
+        WITH_BITS: i64 = 1;
+        WITH_BOOLS: i64 = 2;
+        PICKED_KEYS: i64 = 3;
+        /// The buckets of a window of logits, and the most chunks of a row.
+        BUCKET_BITS: i64 = 10;
+        BUCKETS: i64 = 1 << BUCKET_BITS;
+        CHUNKS: i64 = 256;
+        /// A pass's room in a ledger.
+        PAGE_WORDS: i64 = BUCKETS + 1;
+        FINDINGS_WORDS: i64 = CHUNKS + 2 * RANKS;
     }
 
     /// Which draws a call makes.
@@ -107,22 +125,53 @@ declare! {
     struct Setting<'a> { list: List<'a>, bits: u64 }
 
     /// Each row is a matrix of the grid.
+    struct Logits<'a> { grid: Grid, logits: Operand<'a>, allowed: Operand<'a>, holds: i64 }
+
+    struct Filters<'a> { temperature: Setting<'a>, top_k: Setting<'a>, top_p: Setting<'a>, min_p: Setting<'a> }
+
+    /// The groups that share each row, if any do, and what they leave for later launches.
+    struct Help<'a> {
+        helpers: i64,
+        /// Of this launch, for each row.
+        abreast: Divisor,
+        /// Each row has room for `most_picks` of both.
+        keys: Pointer<'a>,
+        positions: Pointer<'a, u32>,
+        most_picks: i64,
+        /// Each row has room for `most_passes` in both, of which `passes` are done.
+        pages: Region<'a>,
+        findings: Pointer<'a, u64>,
+        most_passes: i64,
+        passes: i64,
+    }
+
+    struct Tokens<'a> { seed: Setting<'a>, start: Setting<'a>, own_seeds: i64, stream: u64, first_row: u64, drawn: List<'a>, logprobs: List<'a> }
+
+    /// The last token that a row keeps, and the scale on which min-p keeps `least`.
+    struct LogitCut { key: u64, position: u32, rate: u32, top: u64, least: u64 }
+
+    struct PickLogits<'a> { all: Logits<'a>, filters: Filters<'a>, help: Help<'a> }
+
+    /// It fills either `tokens` or `cuts`.
     struct SampleLogits<'a> {
         check: Check<'a>,
+        gate: Gate<'a>,
         rows: Shares,
-        grid: Grid,
-        logits: Operand<'a>,
-        allowed: Operand<'a>,
-        has_allowed: i64,
-        temperature: Setting<'a>,
-        top_k: Setting<'a>,
-        top_p: Setting<'a>,
-        min_p: Setting<'a>,
-        seed: Setting<'a>,
-        start: Setting<'a>,
-        own_seeds: i64,
-        stream: u64,
-        first_row: u64,
-        tokens: Pointer<'a>,
+        all: Logits<'a>,
+        filters: Filters<'a>,
+        help: Help<'a>,
+        tokens: Tokens<'a>,
+        notes_cuts: i64,
+        cuts: Pointer<'a, LogitCut>,
     }
+
+    /// `never` is the bits of -inf.
+    struct MaskLogits<'a> { gate: Gate<'a>, all: Logits<'a>, cuts: Pointer<'a, LogitCut>, out: Operand<'a>, never: u64 }
+
+    struct Penalties<'a> { repetition: Setting<'a>, presence: Setting<'a>, frequency: Setting<'a>, tables: Region<'a>, slot_bits: i64 }
+
+    /// The grid is that of the logits, and `each` is one more than the length of a history.
+    struct CountTokens<'a> { check: Check<'a>, shares: Shares, each: Divisor, grid: Grid, history: Indexes<'a>, penalties: Penalties<'a> }
+
+    struct ApplyPenalties<'a> { grid: Grid, gate: Gate<'a>, logits: Data<'a>, penalties: Penalties<'a> }
 }

@@ -18,6 +18,7 @@ pub enum Op {
     LogSumExp,
     Var,
     Std,
+    Prod,
     /// Not in the ABI: a product with a gradient, whose zeros stay zeros.
     PassOn,
     /// Nor are these, which take an i64 for the bits of a u64.

@@ -2,7 +2,7 @@
 
 use super::declare::{Pointer, declare};
 use super::dtype::DType;
-use super::primitive::{CENTRED, EXTREME, FAN, MOMENTS, REDUCING, ROUTED, SCALED, SCORED, SUM, WINNER};
+use super::primitive::{CENTRED, EXTREME, FACTORED, FAN, MOMENTS, PRODUCT, REDUCING, ROUTED, SCALED, SCORED, SUM, WINNER};
 use super::program::{Mode, PLAIN, Profile, Program, Vectors};
 use super::rows::RowIndex;
 use super::shared::{Check, Data, Divisor, Entries, Gate, Grid, Indexes, List, Op, Operand, Partials, Region, Shares};
@@ -16,18 +16,26 @@ const EVERY_WIDTH: Program = Program {
 };
 
 pub static PREPARE: Program = Program { name: "span_prepare", file: "span/prepare.cl", ..PLAIN };
+pub static ARRANGE: Program = Program { name: "arrange", file: "span/arrange.cl", ..PLAIN };
 pub static REDUCE: Program =
     Program { name: "span_reduce", file: "span/reduce.cl", modes: &[SUM, EXTREME, WINNER], ..REDUCING };
 pub const ROWS: Mode = Mode::named("ROWS");
 pub const BAGS: Mode = Mode::named("BAGS");
+pub const WEIGHTED_BAGS: Mode = Mode::named("WEIGHTED_BAGS");
 pub static USUAL_SUMS: Program = Program {
     name: "usual_sums",
     file: "span/usual_sums.cl",
     types: &[DType::F32],
-    modes: &[ROWS, BAGS],
+    modes: &[ROWS, BAGS, WEIGHTED_BAGS],
     profiles: &[Profile::Cpu],
     ..REDUCING
 };
+pub static USUAL_GRAD: Program = Program { name: "usual_grad", file: "span/usual_grad.cl", modes: &[SUM], ..USUAL_SUMS };
+/// Too rare for builds of its own for halves and AVX-512.
+pub static PRODUCTS: Program =
+    Program { name: "span_products", file: REDUCE.file, modes: &[PRODUCT], gpu_vector_types: &[], avx512: &[], ..REDUCING };
+pub static PRODUCTS_GRAD: Program =
+    Program { name: "span_products_grad", file: REDUCE_GRAD.file, types: POOLING.types, modes: &[FACTORED], ..PRODUCTS };
 pub static REDUCE_GRAD: Program =
     Program { name: "span_reduce_grad", file: "span/reduce_grad.cl", modes: &[SUM, ROUTED], ..REDUCING };
 pub static ALL_SPANS: Program =
@@ -54,7 +62,11 @@ pub const PROGRAMS: &[&Program] = &[
     &DOTS,
     &PREPARE,
     &REDUCE,
+    &ARRANGE,
     &USUAL_SUMS,
+    &USUAL_GRAD,
+    &PRODUCTS,
+    &PRODUCTS_GRAD,
     &REDUCE_GRAD,
     &ALL_SPANS,
     &ALL_SPANS_GRAD,
@@ -72,6 +84,10 @@ declare! {
         /// What check_spans reports in place of a length, for a fault that is not a span outside it.
         OUT_OF_ORDER: i64 = -1;
         BAD_INDEX: i64 = -2;
+        /// What check_spans makes of spans that descend or overlap: nothing, a note or a fault.
+        ANY_ORDER: i64 = 0;
+        NOTED_ORDER: i64 = 1;
+        DEMANDED_ORDER: i64 = 2;
         /// The places that a long span claims at a time: those of one node of level 2.
         SLOT_TERMS: i64 = FAN * FAN;
         /// A shorter span gains nothing from nodes.
@@ -99,7 +115,8 @@ declare! {
         check: Check<'a>,
         shares: Shares,
         each: EachSpan<'a>,
-        must_ascend: i64,
+        order: i64,
+        disorder: Region<'a>,
         longest: Pointer<'a, i64>,
         slots: Slots<'a>,
         /// With more than these, nodes slide; with 0, they never do.
@@ -113,8 +130,17 @@ declare! {
     /// The grid has a row for each width and a piece for each start.
     struct ListBounds<'a> { grid: Grid, spans: SpanLists<'a>, widths: SpanWidths, lengths: Indexes<'a> }
 
+    /// There are `keys` offsets.
+    struct UnpackGroups<'a> { grid: Grid, entries: Entries<'a>, keys: i64, order: Pointer<'a, i64>, offsets: Pointer<'a, i64> }
+    struct DisownPadding<'a> { grid: Grid, ids: List<'a>, index: List<'a>, owners: Pointer<'a, i64> }
+    struct FindOwners<'a> { grid: Grid, gate: Gate<'a>, spans: SpanLists<'a>, count: i64, owners: Pointer<'a, i64> }
+    struct MarkKept<'a> { grid: Grid, index: List<'a>, padding: i64, kept: Pointer<'a, i64> }
+    struct PlaceKept<'a> { marks: MarkKept<'a>, places: Pointer<'a, i64>, order: Pointer<'a, i64>, rows: Pointer<'a, i64> }
+    struct RenumberSpans<'a> { gate: Gate<'a>, each: EachSpan<'a>, kept: Pointer<'a, i64>, bounds: Pointer<'a, i64> }
+    struct NameWinners<'a> { grid: Grid, gate: Gate<'a>, winners: Indexes<'a>, order: List<'a> }
+
     /// Term i is row `index[i]` of x, or with no index, row i. Its weight or score is in `factors`.
-    struct SpanTerms<'a> { x: Data<'a>, index: List<'a>, factors: Data<'a>, length: i64, op: Op, tier: i64 }
+    struct SpanTerms<'a> { x: Data<'a>, index: List<'a>, factors: Data<'a>, length: i64, op: Op, ddof: u32, tier: u32 }
 
     /// `nodes` has room for `slot_count` slots, or for `levels` that slide. With no levels there are no nodes.
     struct SpanTrees<'a> { spans: SpanLists<'a>, slots: Slots<'a>, nodes: Partials<'a>, slot_count: u32, levels: u32 }
@@ -132,25 +158,31 @@ declare! {
         trees: SpanTrees<'a>,
         outcome: Outcome,
         out: Operand<'a>,
-        /// The winning positions; or the fields of each span's partial, `notes_plane` bytes apart.
+        /// The winning positions; or the fields of each span's partial, `notes_plane` bytes apart. A
+        /// weighted mean reads the sum of each span's weights here.
         notes: Indexes<'a>,
         notes_plane: i64,
     }
     /// The grid has a row for every `FAN` rows, and there are `count` spans.
     struct NormaliseRows<'a> { grid: Grid, gate: Gate<'a>, terms: SpanTerms<'a>, trees: SpanTrees<'a>, count: i64, out: Data<'a> }
-    /// The grid has a tile for each row of `a`. `index` says which row of `b` goes with it.
-    struct DotRows<'a> { grid: Grid, gate: Gate<'a>, a: Data<'a>, b: Data<'a>, index: List<'a>, out: Data<'a> }
+    /// The grid has a tile for each term. `owners` and `index` name its rows of `a` and `b`.
+    struct DotRows<'a> { grid: Grid, gate: Gate<'a>, a: Data<'a>, b: Data<'a>, owners: List<'a>, index: List<'a>, out: Data<'a> }
 
-    /// The gradients of spans, clustered by the blocks that the spans were cut into.
+    /// The gradients of spans, clustered by the blocks that the spans were cut into. Or with
+    /// `owners`, which has the span of each term, those of terms, clustered by row.
     struct GradTerms<'a> {
         gate: Gate<'a>,
         grad: Data<'a>,
-        notes: Operand<'a>,
+        /// From `ReduceSpans`. A sum may have the weight of each term here.
+        notes: Data<'a>,
         notes_plane: i64,
         entries: Entries<'a>,
+        owners: List<'a>,
         spans: SpanLists<'a>,
         nodes: Partials<'a>,
         op: Op,
+        ddof: u32,
+        tier: u32,
     }
 
     /// A block's sum is in the row of its number, and it has a byte of `marks` that says so. Or with
@@ -159,6 +191,7 @@ declare! {
     struct BlockSums<'a> { sums: Partials<'a>, by_entry: i64, marks: Pointer<'a>, stride: i64 }
 
     struct BuildGradLevel<'a> { grid: Grid, terms: GradTerms<'a>, level: i64 }
+    struct PassToRows<'a> { grid: Grid, terms: GradTerms<'a>, offsets: Region<'a>, out: Data<'a>, heights: Data<'a> }
     struct SumBlocks<'a> { grid: Grid, terms: GradTerms<'a>, blocks: BlockSums<'a> }
     struct SpreadBlocks<'a> { grid: Grid, gate: Gate<'a>, out: Data<'a>, blocks: BlockSums<'a>, heights: Data<'a>, index: List<'a> }
 

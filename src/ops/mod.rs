@@ -1,5 +1,6 @@
 //! The operations. Each checks its arguments, chooses its launches and enqueues them.
 
+pub mod group;
 pub mod mask;
 mod primitive;
 pub mod results;

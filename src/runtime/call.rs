@@ -52,6 +52,11 @@ impl<'a> Call<'a> {
         self.ending == Ending::Waits || self.device.runs_at_once
     }
 
+    /// Whether it waits for its checks anyway, and so may ask what they have seen.
+    pub fn sees_checks(&self) -> bool {
+        self.waits() || self.ending == Ending::Checks
+    }
+
     /// Waits if the call must, and gives the bad data that it has then found.
     pub(super) fn end(&mut self, outcome: Result<()>) -> Result<Option<Found>> {
         let (Device { backend, allocator, .. }, has_checks) = (self.device, self.gate.call != 0);
@@ -66,7 +71,7 @@ impl<'a> Call<'a> {
                 .and(backend.flush())
                 .and_then(|()| if peeks { self.state.faults.take_at_mark(allocator) } else { Ok(None) })
         };
-        if fault.is_err() && (self.waits() || self.ending == Ending::Checks) {
+        if fault.is_err() && self.sees_checks() {
             // Kernels that were launched before the failure may still be using the caller's memory.
             let _ = backend.finish().and_then(|()| backend.verify());
             self.state.faults.forget_waiting();
@@ -137,7 +142,7 @@ impl<'a> Call<'a> {
 
     /// For a kernel that looks for bad data. See `Position` for `row_length`.
     pub fn check(&mut self, explain: Explain, row_length: i64) -> Result<Check<'a>> {
-        let raises = self.waits() || self.ending == Ending::Checks;
+        let raises = self.sees_checks();
         let faults = &mut self.state.faults;
         if self.gate.call == 0 {
             let board = Pointer::new(faults.board(&self.device.allocator, raises)?.allocation.handle);

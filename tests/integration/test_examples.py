@@ -1,8 +1,10 @@
 """The examples and samples that use PyTorch."""
 
+import runpy
+
 import pytest
 
-from helpers import python, samples
+from helpers import ROOT, python, samples
 
 
 def test_pytorch_is_imported_only_on_request():
@@ -18,6 +20,26 @@ def test_the_span_classifier_trains_alike_both_ways():
 def test_a_request_gets_its_tokens_alone_and_in_a_batch():
     run = python("examples/generate.py", "--tokens", 5)
     assert (run.returncode, "the same 5 tokens" in run.stdout) == (0, True), run.stderr
+
+
+def test_the_processor_keeps_and_penalises_as_those_of_transformers():
+    example = runpy.run_path(str(ROOT / "examples/generate.py"))
+    torch, transformers = example["torch"], example["transformers"]
+    model = transformers.AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2")
+    prompts = torch.tensor([[464, 1468, 46371, 28297], [32, 8364, 329, 8509]])
+
+    def scores(**settings):
+        torch.manual_seed(0)
+        settings |= {"do_sample": True, "max_new_tokens": 8, "output_scores": True, "return_dict_in_generate": True}
+        return torch.stack(model.generate(prompts, attention_mask=prompts > 0, temperature=0.8, **settings).scores)
+
+    for filters in {"top_k": 50, "top_p": 0.9}, {"top_k": 0, "top_p": 0.6}, {"top_k": 0, "min_p": 0.1}:
+        processor = example["Processor"]({"repetition": 1.3}, filters | {"temperature": 0.8})
+        ours, theirs = scores(top_k=0, logits_processor=[processor]), scores(repetition_penalty=1.3, **filters)
+        is_kept = ours.isfinite() & theirs.isfinite()
+        assert torch.equal(ours[is_kept], theirs[is_kept])
+        # Rounding may move the edge by a token.
+        assert (ours.isfinite() != theirs.isfinite()).sum(-1).max() <= 1 <= is_kept.sum(-1).min()
 
 
 def test_two_ranks_share_one_shuffle():

@@ -35,6 +35,9 @@ def test_the_calls_of_a_row_give_the_same_result(row):
         assert_allclose(result(ours), theirs, rtol=1e-12, strict=True)
 
 
-def test_the_stubs_are_those_of_the_extension():
-    run = python("-m", "mypy.stubtest", "rowcl._rowcl", "--mypy-config-file", "pyproject.toml")
+def test_the_stubs_are_those_of_the_extension(tmp_path):
+    # PyO3 lists every name there, and each is compared anyway.
+    (allowed := tmp_path / "allowed").write_text("rowcl._rowcl.__all__")
+    options = "--mypy-config-file", "pyproject.toml", "--allowlist", allowed
+    run = python("-m", "mypy.stubtest", "rowcl._rowcl", *options)
     assert run.returncode == 0, run.stdout + run.stderr

@@ -34,6 +34,14 @@ def reduce(op, index=None):
     return lambda x, y, ctx: rt.span_reduce(x * y, STARTS, ENDS, op, index=index, empty=1, ctx=ctx)
 
 
+def group(op, **settings):
+    return lambda x, y, ctx: rt.group_reduce(x * y, [2, 0, 0, 2, 2], op, count=4, axis=1, empty=1, **settings, ctx=ctx)
+
+
+def heads(op, factors):
+    return lambda x, y, ctx: rt.group_reduce(x, BAG, op, count=5, axis=1, index=INDEX, negative="skip", **{factors: y[0].exp()}, ctx=ctx)
+
+
 # Each takes two tensors of (2, 5, 3).
 EVERY_ORDER = {
     "where": lambda x, y, ctx: rt.where(INDEX[:, None] > 0, x, y[0], ctx=ctx),
@@ -52,10 +60,18 @@ EVERY_ORDER = {
     "weighted bag": lambda x, y, ctx: rt.span_reduce(
         x, STARTS, ENDS, index=BAG, weights=y[0, :, 0], ctx=ctx
     ),
+    "padded bag": lambda x, y, ctx: rt.span_reduce(x, STARTS, ENDS, index=INDEX, weights=y[0, :, 0], negative="skip", ctx=ctx),
+    "group mean": group("mean"),
+    "messages": heads("sum", "weights"),
     "all sums": lambda x, y, ctx: rt.all_spans(x * y, 3, axis=0, layout="padded", empty=1, ctx=ctx),
 }
 FIRST_ORDER = {
-    **{op: reduce(op) for op in ("max", "logsumexp", "var", "std")},
+    **{op: reduce(op) for op in ("max", "logsumexp", "var", "std", "prod")},
+    **{f"group {op}": group(op, index=BAG) for op in ("min", "logsumexp", "prod")},
+    "group std": group("std", ddof=1),
+    "weighted mean": heads("mean", "weights"),
+    "scored heads": heads("mean", "scores"),
+    "group softmax": lambda x, y, ctx: rt.group_softmax(x * y, BAG, count=5, axis=1, ctx=ctx),
     "max bag": reduce("max", BAG),
     "scored bag": lambda x, y, ctx: rt.span_reduce(
         x, STARTS, ENDS, "mean", index=BAG, scores=y[..., 0], ctx=ctx

@@ -4,7 +4,7 @@ use std::ffi::CStr;
 use std::sync::Arc;
 
 use super::api::{self, *};
-use super::modules::PTX;
+use crate::backend::sources::PTX;
 use crate::backend::interface::{Allocation, Description, DeviceKind, card_name};
 use crate::error::{Result, ensure, error};
 use crate::kernel::program::CUDA;

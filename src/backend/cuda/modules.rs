@@ -9,11 +9,8 @@ use super::api::*;
 use super::card::{Made, Owned, Primary};
 use crate::backend::interface::Launch;
 use crate::backend::process::lock;
-use crate::backend::sources::{self, SOURCES};
+use crate::backend::sources::{self, PTX, SOURCES};
 use crate::error::Result;
-
-/// Compressed, by program and variant; or the reason that there is none.
-pub static PTX: Result<&[&[&[u8]]], &str> = include!(concat!(env!("OUT_DIR"), "/ptx.rs"));
 
 struct Module {
     /// In the order of the source's kernels.

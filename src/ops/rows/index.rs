@@ -7,7 +7,7 @@ use crate::kernel::shared::{FAULT_GROUPS, Region, Shares};
 use crate::ops::primitive::clusters::{Clusters, entry_layout, key_bits};
 use crate::ops::primitive::sort::{self, Lists, Radix};
 use crate::runtime::call::Call;
-use crate::runtime::fault::Position;
+use crate::runtime::fault::{Explain, Position};
 
 pub fn out_of_range(position: Position, [value, height, _]: [i64; 3]) -> Error {
     error!(Index, "index{position} is {value}, which is out of range for {height} rows")
@@ -30,10 +30,10 @@ pub fn check_indexes(call: &mut Call, Indexing { index, count, row_length }: Ind
 }
 
 /// Checks the indexes, and clusters their positions by row.
-pub fn cluster_indexes(call: &mut Call, Indexing { index, count, row_length }: Indexing) -> Result<Clusters> {
+pub fn cluster_indexes(call: &mut Call, Indexing { index, count, row_length }: Indexing, explain: Explain) -> Result<Clusters> {
     let (layout, variant) = (entry_layout(count, index.height, count)?, call.tuning.only(&CHECK_INDEXES));
     let (memory, bits) = (call.scratch(&[count], 8)?, key_bits(layout));
-    let (check, shares) = (call.check(out_of_range, row_length)?, Shares::for_check(call.tuning, count));
+    let (check, shares) = (call.check(explain, row_length)?, Shares::for_check(call.tuning, count));
     let no_pass = Pass {
         shares,
         digit: Digit { shift: 0, values: 0 },

@@ -3,6 +3,7 @@
 pub mod along;
 mod bank;
 pub mod gather;
+pub mod groups;
 pub mod index;
 pub mod plan;
 pub mod scatter;

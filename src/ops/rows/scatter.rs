@@ -1,7 +1,8 @@
 //! `scatter_rows`. Indexes are sorted, so duplicates meet in one work-item and need no atomics.
 
 use super::bank::bank;
-use super::index::{Indexing, check_indexes, cluster_indexes};
+use super::groups::Groups;
+use super::index::{Indexing, check_indexes, cluster_indexes, out_of_range};
 use super::shapes::{SCATTER_OPS, indexed_shape, shape_of_rows};
 use crate::array::view::View;
 use crate::error::Result;
@@ -17,7 +18,7 @@ use crate::ops::primitive::clusters::Clusters;
 use crate::ops::primitive::reshape::run_reshaped;
 use crate::ops::primitive::tree::Strips;
 use crate::ops::scaled::Scaled;
-use crate::runtime::Access::{Read, UpdateRows};
+use crate::runtime::Access::{Read, Update, UpdateRows};
 use crate::runtime::call::Call;
 use crate::runtime::context::Context;
 use crate::runtime::fault::Position;
@@ -55,19 +56,35 @@ pub fn scatter_rows(
     })
 }
 
+/// The same with an index that has been checked and sorted.
+pub fn scatter_groups(context: &Context, dst: &View, groups: &Groups, src: &View, axis: i64, scaled: Scaled) -> Result<()> {
+    let (src, axis) = (scaled.source(SCATTER_OPS, dst, src)?, dst.axis(axis)?);
+    groups.expect_fit(context, "index", dst.shape[axis])?;
+    let src = src.broadcast_to(&indexed_shape(dst, &View::absent(&[groups.terms]), axis)?)?.moved(axis, 1, 0);
+    context.run("scatter_rows", [(&dst.moved(axis, 1, 0), Update), (&src, Read)], |call, [dst, src]| {
+        let grouping = groups.on(call)?;
+        let destinations = Destinations { clusters: grouping.clusters, row_bits: 63, largest: grouping.largest, keys: groups.count };
+        scatter_clusters(call, dst, src, &destinations, scaled)
+    })
+}
+
 /// Checks the indexes too.
 pub fn scatter(call: &mut Call, dst: &View, indexing: Indexing, src: &View, scaled: Scaled) -> Result<()> {
-    let (effect, count, height) = (scaled.effect(call, dst, src)?, indexing.count, indexing.index.height);
+    let (count, height) = (indexing.count, indexing.index.height);
     if dst.shape[0] == height && suits_slots(call, dst, count, scaled.op) {
         check_indexes(call, indexing)?;
         return add_in_slots(call, dst, indexing.index, src, scaled.arithmetic(call, dst, src)?);
     }
-    let clusters = cluster_indexes(call, indexing)?;
+    let clusters = cluster_indexes(call, indexing, out_of_range)?;
+    scatter_clusters(call, dst, src, &Destinations { clusters, row_bits: 63, largest: count, keys: height }, scaled)
+}
+
+fn scatter_clusters(call: &mut Call, dst: &View, src: &View, destinations: &Destinations, scaled: Scaled) -> Result<()> {
     if scaled.op != Op::Copy {
-        let destinations = Destinations { clusters, row_bits: 63, largest: count, keys: height };
-        return reduce_clusters(call, &[dst], 0, src, &destinations, scaled);
+        return reduce_clusters(call, &[dst], 0, src, destinations, scaled);
     }
-    let (space, entries) = (Space::by_rows(&[dst, src], effect.dtype, count), clusters.entries());
+    let (effect, entries) = (scaled.effect(call, dst, src)?, destinations.clusters.entries());
+    let space = Space::by_rows(&[dst, src], effect.dtype, entries.layout.count);
     walk::walk(call, &SCATTER_COPY, &space, effect, |walk| ScatterCopy {
         walk,
         dst: space.operand(0),

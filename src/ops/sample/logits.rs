@@ -1,59 +1,26 @@
-//! `sample_logits`.
+//! `sample_logits` and `filter_logits`.
 
 use std::borrow::Cow;
 
-use super::top_k::list_length;
-use crate::array::view::{Dims, Storage, View};
-use crate::error::{Error, Result, ensure, error};
+use super::filters::{Filtering, Goal, Settings};
+use super::setting::{self, PerRow};
+use crate::array::view::View;
+use crate::error::{Result, ensure};
 use crate::kernel::dtype::DType;
-use crate::kernel::program::Mode;
-use crate::kernel::sample::{
-    BAD_LOGIT, BAD_MIN_P, BAD_TEMPERATURE, BAD_TOP_K, BAD_TOP_P, Draws, LOGITS, SampleLogits, Setting,
-};
-use crate::kernel::shared::{Grid, Shares};
-use crate::layout::grid::div_up;
+use crate::kernel::sample::{Draws, LogitCut, MaskLogits, Tokens};
+use crate::kernel::shared::Grid;
 use crate::layout::space::Space;
-use crate::ops::primitive::reshape::reshaped;
 use crate::ops::primitive::select::as_lists;
-use crate::runtime::Access::{Read, Write};
+use crate::runtime::Access::{Read, ReadInStep, Write};
 use crate::runtime::context::Context;
-use crate::runtime::fault::Position;
 use crate::runtime::walk;
 
-/// Each broadcasts to the batch.
-#[derive(Clone, Copy, Default)]
-pub struct Settings<'a> {
-    pub temperature: Option<&'a View<'a>>,
-    pub top_k: Option<&'a View<'a>>,
-    pub top_p: Option<&'a View<'a>>,
-    pub min_p: Option<&'a View<'a>>,
+/// `seeds` and `starts` have a value for each row, in place of that in `draws`.
+#[derive(Clone, Copy)]
+pub struct Seeding<'a> {
+    pub draws: Draws,
     pub seeds: Option<&'a View<'a>>,
     pub starts: Option<&'a View<'a>>,
-}
-
-fn bad_row(Position { flat: row, .. }: Position, [flaw, value, column]: [i64; 3]) -> Error {
-    let float = f32::from_bits(value as u32);
-    match flaw {
-        BAD_TEMPERATURE => error!(Value, "temperature is {float:?} in row {row}; it must be finite and not negative"),
-        BAD_TOP_K => error!(Value, "top_k is {value} in row {row}; it cannot be negative"),
-        BAD_TOP_P => error!(Value, "top_p is {float:?} in row {row}; it must be from 0 to 1"),
-        BAD_MIN_P => error!(Value, "min_p is {float:?} in row {row}; it must be from 0 to 1"),
-        BAD_LOGIT => error!(Value, "logit {column} in row {row} is {}", if value == 0 { "NaN" } else { "inf" }),
-        _ => error!(Value, "row {row} has nothing to draw: each of its logits is -inf or not allowed"),
-    }
-}
-
-/// A setting as an array of the batch's shape; or if the host knows its one value, as those bits.
-fn setting<'a>(given: Option<Cow<View<'a>>>, batch: &[i64], default: u64) -> Result<(View<'a>, u64)> {
-    let Some(view) = given else { return Ok((View::absent(batch), default)) };
-    match (&view.storage, view.rank(), view.conversion) {
-        (Storage::Host(span), 0, None) => Ok((View::absent(batch), span.integer() as u64)),
-        _ => Ok((view.broadcast_to(batch)?, 0)),
-    }
-}
-
-fn as_fractions<'v, 'a>(view: &'v View<'a>) -> Result<Cow<'v, View<'a>>> {
-    view.expect_real().map(|()| view.as_type(DType::F32))
 }
 
 fn as_counters<'v, 'a>(view: &'v View<'a>) -> Result<Cow<'v, View<'a>>> {
@@ -63,83 +30,64 @@ fn as_counters<'v, 'a>(view: &'v View<'a>) -> Result<Cow<'v, View<'a>>> {
 pub fn sample_logits(
     context: &Context,
     logits: &View,
-    allowed: Option<&View>,
     settings: Settings,
+    Seeding { draws, seeds, starts }: Seeding,
     out: &View,
-    draws: Draws,
+    logprobs: Option<&View>,
 ) -> Result<()> {
-    let logits = &*logits.as_floats()?;
-    let (n, batch) = (list_length(logits)?, &logits.shape[..logits.rank() - 1]);
-    let out = &*out.as_room_for(n - 1)?;
-    out.expect_shape(batch)?;
-    let (rows, first_row) = (out.count(), draws.first_row);
-    ensure!(n > 0 || rows == 0, Value, "logits has no elements in a row, so there is nothing to draw");
-    ensure!(
-        first_row.checked_add((rows.max(1) - 1) as u64).is_some(),
-        Value,
-        "{rows} rows from first_row {first_row} pass the limit of 2^64"
-    );
-    let bits_shape: Dims = batch.iter().copied().chain([div_up(n, 32)]).collect();
-    let mask = match allowed {
-        Some(allowed) => {
-            allowed.expect_type(&[DType::I32, DType::U32])?;
-            let words = allowed.shape.last().copied().unwrap_or(0);
-            ensure!(
-                words == div_up(n, 32),
-                Value,
-                "allowed has {words} words in a row; {n} logits need {}",
-                div_up(n, 32)
-            );
-            allowed.as_type(allowed.dtype).broadcast_to(&bits_shape)?
-        }
-        None => View::absent(&bits_shape),
-    };
-    let one = 1f32.to_bits().into();
-    let given = [
-        setting(settings.temperature.map(as_fractions).transpose()?, batch, one)?,
-        setting(settings.top_k.map(View::as_indexes).transpose()?, batch, 0)?,
-        setting(settings.top_p.map(as_fractions).transpose()?, batch, one)?,
-        setting(settings.min_p.map(as_fractions).transpose()?, batch, 0)?,
-        setting(settings.seeds.map(as_counters).transpose()?, batch, draws.seed)?,
-        setting(settings.starts.map(as_counters).transpose()?, batch, draws.start)?,
-    ];
+    let filtering = Filtering::new(logits, settings)?;
+    let (batch, rows, Draws { stream, first_row, .. }) = (&*filtering.batch, filtering.rows(), draws);
+    let out = &*out.as_room_for(filtering.n - 1)?;
+    [out].into_iter().chain(logprobs).try_for_each(|view| view.expect_shape(batch))?;
+    logprobs.map_or(Ok(()), |logprobs| logprobs.expect_type(DType::FLOATS))?;
+    let fits = first_row.checked_add((rows.max(1) - 1) as u64).is_some();
+    ensure!(fits, Value, "{rows} rows from first_row {first_row} pass the limit of 2^64");
+    let seed = PerRow::new(seeds.map(as_counters).transpose()?, batch, draws.seed)?;
+    let start = PerRow::new(starts.map(as_counters).transpose()?, batch, draws.start)?;
     if rows == 0 {
         return Ok(());
     }
-    let arrays = std::array::from_fn::<_, 9, _>(|i| match i {
+    let (inputs, floats) = (filtering.inputs(), logprobs.map_or(Cow::Owned(View::absent(batch)), |view| view.as_type(DType::F32)));
+    let arrays = std::array::from_fn::<_, 10, _>(|i| match i {
         0 => (out, Write),
-        1 => (logits, Read),
-        2 => (&mask, Read),
-        _ => (&given[i - 3].0, Read),
+        1 => (&*floats, Write),
+        2 => (&seed.view, Read),
+        3 => (&start.view, Read),
+        _ => (inputs[i - 4], Read),
     });
-    context.run("sample_logits", arrays, |call, [out, logits, mask, placed @ ..]| {
-        let lists: Vec<_> = placed.iter().map(|view| reshaped(call, view, &[rows])).collect::<Result<_>>()?;
-        let [temperature, top_k, top_p, min_p, seed, start] =
-            std::array::from_fn(|i| Setting { list: lists[i].as_list(), bits: given[i].1 });
+    context.run("sample_logits", arrays, |call, [out, floats, of_seeds, of_starts, inputs @ ..]| {
+        let lists = setting::as_lists(call, [of_seeds, of_starts])?;
         // No row may be written before all have been checked.
-        let tokens = call.scratch_array(DType::I64, batch)?;
-        let views = [logits, mask].map(as_lists);
-        let (space, shares) = (Space::batched(&views.each_ref()), Shares::of_tasks(call.tuning, rows, n));
-        let block = SampleLogits {
-            check: call.check(bad_row, 0)?,
-            rows: shares,
-            grid: Grid::of_elements(&space),
-            logits: space.operand(0),
-            allowed: space.operand(1),
-            has_allowed: allowed.is_some().into(),
-            temperature,
-            top_k,
-            top_p,
-            min_p,
-            seed,
-            start,
-            own_seeds: settings.seeds.is_some().into(),
-            stream: draws.stream,
-            first_row,
-            tokens: tokens.pointer(),
-        };
-        call.launch_groups(&call.tuning.variant(&LOGITS, logits.dtype, Mode::PLAIN, true), shares.per_list(), &block)?;
-        // An i32 is the first half of an i64.
-        walk::copy(call, out, &View { dtype: out.dtype, ..tokens.clone() })
+        let mut room = |view: &View| (rows > 1).then(|| call.scratch_array(view.dtype, &[rows])).transpose();
+        let rooms = [room(out)?, logprobs.map_or(Ok(None), |_| room(floats))?];
+        let [drawn, noted] = [(&rooms[0], out), (&rooms[1], floats)].map(|(room, view)| room.as_ref().unwrap_or(view).as_list());
+        let (seed, start, own_seeds) = (seed.in_kernel(&lists[0]), start.in_kernel(&lists[1]), seeds.is_some().into());
+        filtering.search(call, inputs, Goal::Tokens(Tokens { seed, start, own_seeds, stream, first_row, drawn, logprobs: noted }))?;
+        let mut copies = [out, floats].into_iter().zip(rooms.iter().flatten());
+        copies.try_for_each(|(view, room)| walk::copy(call, view, &room.reshaped(batch).expect("a dense array")))
+    })
+}
+
+pub fn filter_logits(context: &Context, logits: &View, settings: Settings, out: &View) -> Result<()> {
+    let filtering = Filtering::new(logits, settings)?;
+    out.expect_type(DType::FLOATS).and_then(|()| out.expect_shape(&logits.shape))?;
+    if out.is_empty() {
+        return Ok(());
+    }
+    let (inputs, dtype) = (filtering.inputs(), filtering.logits.kernel_type());
+    let out = &*out.as_type(dtype);
+    let arrays = std::array::from_fn::<_, 7, _>(|i| match i {
+        0 => (out, Write),
+        1 => (inputs[0], ReadInStep),
+        _ => (inputs[i - 1], Read),
+    });
+    context.run("filter_logits", arrays, |call, [out, inputs @ ..]| {
+        let cuts = call.scratch(&[filtering.rows()], size_of::<LogitCut>() as i64)?;
+        filtering.search(call, inputs, Goal::Cuts(cuts.pointer()))?;
+        let (views, variant) = ([inputs[0], inputs[1], out].map(as_lists), filtering.variant(call));
+        let (space, never) = (Space::batched(&views.each_ref()), dtype.infinity().expect("a float") | 1 << (8 * dtype.size() - 1));
+        let all = filtering.in_kernel(&space, Grid::of_pieces(call.tuning, &space, variant.lanes, 1));
+        let masking = MaskLogits { gate: call.gate(), all, cuts: cuts.pointer(), out: space.operand(2), never };
+        call.launch(&variant, all.grid.tiles, &masking)
     })
 }

@@ -2,7 +2,10 @@
 
 pub mod choice;
 pub mod in_spans;
+pub mod filters;
 pub mod logits;
+pub mod penalties;
+mod setting;
 mod race;
 pub mod top_k;
 mod uniform;

@@ -25,15 +25,20 @@ pub fn list_length(x: &View) -> Result<i64> {
     Ok(n)
 }
 
-pub fn top_shape(x: &View, k: i64) -> Result<Dims> {
-    let (n, mut shape) = (list_length(x)?, x.shape);
+fn along<'a>(view: &View<'a>, axis: i64) -> Result<View<'a>> {
+    view.expect_rank(1.., "(..., n)").and_then(|()| view.axis(axis)).map(|axis| view.moved(axis, 1, view.rank() - 1))
+}
+
+pub fn top_shape(x: &View, (k, axis): (i64, i64)) -> Result<Dims> {
+    let (n, mut shape) = (list_length(&along(x, axis)?)?, x.shape);
     ensure!((0..=n).contains(&k), Value, "k is {k}; it must be from 0 to the {n} elements in each row of x");
-    shape[x.rank() - 1] = k;
+    shape[x.axis(axis)?] = k;
     Ok(shape)
 }
 
-pub fn top_k(context: &Context, x: &View, k: i64, largest: bool, values: Option<&View>, index: &View) -> Result<()> {
-    let (n, order, shape) = (list_length(x)?, order_of(x, largest)?, top_shape(x, k)?);
+pub fn top_k(context: &Context, x: &View, (k, axis): (i64, i64), largest: bool, values: Option<&View>, index: &View) -> Result<()> {
+    let (shape, order) = (top_shape(x, (k, axis))?, order_of(x, largest)?);
+    let n = x.shape[x.axis(axis)?];
     let (x, index) = (&*x.as_type(x.dtype), &*index.as_room_for(n - 1)?);
     index.expect_shape(&shape)?;
     if let Some(values) = values {
@@ -44,8 +49,8 @@ pub fn top_k(context: &Context, x: &View, k: i64, largest: bool, values: Option<
         return Ok(());
     }
     let (size, absent) = (x.dtype.size(), View::absent(&shape));
-    let plain_values = values.map(|values| values.as_type(x.dtype));
-    let arrays = [(index, Write), (x, Read), (plain_values.as_deref().unwrap_or(&absent), Write)];
+    let plain_values = along(values.map(|values| values.as_type(x.dtype)).as_deref().unwrap_or(&absent), axis)?;
+    let arrays = [(&along(index, axis)?, Write), (&along(x, axis)?, Read), (&plain_values, Write)];
     context.run("top_k", arrays, |call, views| {
         let views = views.map(as_lists);
         let space = Space::batched(&views.each_ref());

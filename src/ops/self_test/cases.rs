@@ -6,19 +6,25 @@ use crate::error::{Error, Result};
 use crate::kernel::rows::Negative;
 use crate::kernel::sample::Draws;
 use crate::kernel::shared::Op;
+use crate::ops::group::reduce::{group_reduce, group_reduce_grad};
+use crate::ops::group::softmax::group_softmax;
+use crate::ops::group::terms::Grouped;
+use crate::ops::rows::groups::Ids;
 use crate::ops::mask::{choose, compact};
 use crate::ops::rows::plan::RowPlan;
 use crate::ops::rows::{along, gather, scatter};
 use crate::ops::sample::choice::choice;
 use crate::ops::sample::in_spans::span_choice;
-use crate::ops::sample::logits::{Settings, sample_logits};
+use crate::ops::sample::filters::Settings;
+use crate::ops::sample::logits::{Seeding, filter_logits, sample_logits};
+use crate::ops::sample::penalties::penalize_logits;
 use crate::ops::sample::top_k::top_k;
 use crate::ops::sample::weighted::Sampler;
 use crate::ops::scaled::Scaled;
 use crate::ops::span::all::all_spans;
 use crate::ops::span::all_grad::all_spans_grad;
 use crate::ops::span::all_pooled::AllOf;
-use crate::ops::span::pool_grad::Gradients;
+use crate::ops::span::gradients::Gradients;
 use crate::ops::span::reduce::{Reduction, span_reduce};
 use crate::ops::span::reduce_grad::span_reduce_grad;
 use crate::ops::span::softmax::span_softmax;
@@ -32,7 +38,7 @@ const ROWS: i64 = 1100;
 pub type Record<'a> = dyn FnMut(&str, &View) -> Result<()> + 'a;
 
 pub fn all(bench: &Bench, width: i64, record: &mut Record) -> Result<()> {
-    [masks, rows, elements, draws, choosing, spans, pooling].iter().try_for_each(|family| family(bench, width, record))
+    [masks, rows, elements, draws, choosing, spans, pooling, groups, logits].iter().try_for_each(|family| family(bench, width, record))
 }
 
 fn masks(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
@@ -106,13 +112,13 @@ fn elements(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
 fn choosing(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
     let draws = Draws { seed: 1, stream: 2, first_row: 3, start: 0 };
     let index = b.indexes(&[3, 20 * width], 0..1)?;
-    top_k(b.context, &b.numbers(&[3, ROWS])?, 20 * width, true, None, &index)?;
+    top_k(b.context, &b.numbers(&[3, ROWS])?, (20 * width, -1), true, None, &index)?;
     record("top_k", &index)?;
     for (name, highest_k) in [("sample_logits with top_p", 1), ("sample_logits with top_k", ROWS as u64)] {
         let (out, top_k, top_p) =
             (b.indexes(&[width], 0..1)?, b.indexes(&[width], 0..highest_k)?, b.fractions(&[width])?);
         let settings = Settings { top_k: Some(&top_k), top_p: Some(&top_p), ..Settings::default() };
-        sample_logits(b.context, &b.weights(&[width, ROWS])?, None, settings, &out, draws)?;
+        sample_logits(b.context, &b.weights(&[width, ROWS])?, settings, Seeding { draws, seeds: None, starts: None }, &out, None)?;
         record(name, &out)?;
     }
     for (weighted, replace) in [(false, false), (true, false), (true, true)] {
@@ -155,7 +161,7 @@ fn spans(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
     let bounds = || Ok::<_, Error>([b.indexes(&[70], 0..200)?, b.indexes(&[70], 100..ROWS as u64)?]);
     for op in [Op::Sum, Op::Max, Op::Min, Op::Mean].into_iter().filter(|&op| b.computes(op)) {
         let (out, plain) = (b.numbers(listed)?, Pooling::default());
-        let all = AllOf { widths, lengths: None, scores: None, op, axis: None };
+        let all = AllOf { widths, lengths: None, scores: None, op, ddof: 0, axis: None };
         span_reduce(b.context, &b.numbers(long)?, bounds()?.each_ref(), plain, &out, None, Reduction::plain(op))?;
         record(&format!("span_reduce {op}"), &out)?;
         let out = b.numbers(long)?;
@@ -182,7 +188,7 @@ fn spans(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
     record("span_reduce of sliding sums", &out)?;
     let (wide, longer) = (Widths { min: 128, max: 135, padded: false }, &[160, width]);
     let (all, spans) =
-        (AllOf { widths: wide, lengths: None, scores: None, op: Op::Sum, axis: None }, &[wide.span_count(160)?, width]);
+        (AllOf { widths: wide, lengths: None, scores: None, op: Op::Sum, ddof: 0, axis: None }, &[wide.span_count(160)?, width]);
     let out = b.numbers(spans)?;
     all_spans(b.context, &b.numbers(longer)?, all, None, &out)?;
     record("all_spans of wide sums", &out)?;
@@ -215,6 +221,7 @@ fn pooling(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
                 index: Some(&index),
                 weights: (op == Op::Sum).then_some(&factors),
                 scores: (op == Op::Mean).then_some(&factors),
+                ..Pooling::default()
             };
             let (out, wanted) = match gradient {
                 "" => (&results, None),
@@ -242,4 +249,43 @@ fn pooling(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
         record(name, &out)?;
     }
     Ok(())
+}
+
+fn groups(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
+    for op in [Op::Sum, Op::Max, Op::Prod] {
+        for name in ["group_reduce", "group_reduce_grad"].into_iter().take(if b.dtype.is_float() { 2 } else { 1 }) {
+            let (x, results, weights) = (b.numbers(&[90, width])?, b.numbers(&[300, width])?, b.numbers(&[ROWS])?);
+            let (ids, index) = (b.indexes(&[ROWS], 0..300)?, b.indexes(&[ROWS], 0..90)?);
+            let (plain, weights) = (Grouped::plain(Ids::Listed(&ids), Negative::Skip), (op == Op::Sum).then_some(&weights));
+            let grouped = Grouped { index: Some(Ids::Listed(&index)), weights, ..plain };
+            let out = match name {
+                "group_reduce" => group_reduce(b.context, &x, grouped, &results, None, Reduction::plain(op)).map(|()| &results),
+                _ => group_reduce_grad(b.context, (&results, Some(&x)), grouped, Gradients::of_x(&x), op, None).map(|()| &x),
+            };
+            record(&format!("{name} {op}"), out?)?;
+        }
+    }
+    if !b.dtype.is_float() {
+        return Ok(());
+    }
+    let (out, ids) = (b.numbers(&[ROWS, width])?, b.indexes(&[ROWS], 0..9)?);
+    let grouped = Grouped::plain(Ids::Listed(&ids), Negative::Error);
+    group_softmax(b.context, &b.numbers(&[ROWS, width])?, None, (grouped, None), &out, None)?;
+    record("group_softmax", &out)
+}
+
+fn logits(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
+    if !b.dtype.is_float() {
+        return Ok(());
+    }
+    let (out, top_p) = (b.numbers(&[width, ROWS])?, b.fractions(&[width])?);
+    filter_logits(b.context, &b.weights(&[width, ROWS])?, Settings { top_p: Some(&top_p), ..Settings::default() }, &out)?;
+    record("filter_logits", &out)?;
+    let (logprobs, tokens) = (b.numbers(&[width])?, b.indexes(&[width], 0..1)?);
+    let seeding = Seeding { draws: Draws { seed: 1, stream: 2, first_row: 3, start: 0 }, seeds: None, starts: None };
+    sample_logits(b.context, &b.weights(&[width, ROWS])?, Settings::default(), seeding, &tokens, Some(&logprobs))?;
+    record("sample_logprobs", &logprobs)?;
+    let (logits, penalty) = (b.numbers(&[width, ROWS])?, b.fractions(&[width])?);
+    penalize_logits(b.context, &logits, &b.indexes(&[width, 99], 0..200)?, [None, Some(&penalty), Some(&penalty)])?;
+    record("penalize_logits", &logits)
 }

@@ -1,7 +1,7 @@
 //! `all_spans_grad`.
 
 use super::all_pooled::{AllOf, all_pooled_grad};
-use super::pool_grad::Gradients;
+use super::gradients::Gradients;
 use super::sequences::Sequences;
 use super::terms::gradient_input;
 use crate::array::view::View;

@@ -2,7 +2,8 @@
 //! as given ones are.
 
 use super::bounds::{Bounds, Demands};
-use super::pool_grad::{Gradients, pool_grad};
+use super::gradients::Gradients;
+use super::pool_grad::pool_grad;
 use super::reduce::{Reduction, reduce};
 use super::sequences::Sequences;
 use super::terms::{Pooling, gradient_input};
@@ -25,17 +26,18 @@ pub struct AllOf<'a> {
     pub lengths: Option<&'a View<'a>>,
     pub scores: Option<&'a View<'a>>,
     pub op: Op,
+    pub ddof: u32,
     pub axis: Option<i64>,
 }
 
 impl<'a> AllOf<'a> {
     pub(super) fn is_pooled(&self, length: i64) -> bool {
         let fills_the_levels = self.widths.max.min(length) >> ((SPAN_LEVELS + 1) * FAN_BITS) > 0;
-        self.scores.is_some() || matches!(self.op, Op::LogSumExp | Op::Var | Op::Std) || fills_the_levels
+        self.scores.is_some() || self.ddof > 0 || matches!(self.op, Op::LogSumExp | Op::Var | Op::Std | Op::Prod) || fills_the_levels
     }
 
     pub(super) fn pooling(&self) -> Pooling<'a> {
-        Pooling { scores: self.scores, ..Pooling::default() }
+        Pooling { scores: self.scores, ddof: self.ddof, ..Pooling::default() }
     }
 
     fn count(&self, sequences: &Sequences) -> Result<i64> {

@@ -8,10 +8,11 @@ use crate::array::view::{Dims, View};
 use crate::error::{Error, Result, ensure, error};
 use crate::kernel::declare::{ParameterBlock, Pointer};
 use crate::kernel::primitive::FAN;
+use crate::kernel::program::Program;
 use crate::kernel::rows::{Negative, RowIndex};
 use crate::kernel::shared::{Grid, Region, Shares};
 use crate::kernel::span::{
-    BAD_INDEX, CENSUS_LISTS, CheckSpans, EachSpan, OUT_OF_ORDER, PREPARE, SHORTEST_SLID, SLOT_TERMS, Slots, SpanLists,
+    ANY_ORDER, BAD_INDEX, CENSUS_LISTS, CheckSpans, DEMANDED_ORDER, NOTED_ORDER, EachSpan, OUT_OF_ORDER, PREPARE, SHORTEST_SLID, SLOT_TERMS, Slots, SpanLists,
 };
 use crate::layout::grid::{Cut, div_up};
 use crate::layout::space::Space;
@@ -28,7 +29,7 @@ fn bad_span(position: Position, [start, end, length]: [i64; 3]) -> Error {
     match length {
         BAD_INDEX => out_of_range(Position { row_length: 0, ..position }, [start, end, 0]),
         OUT_OF_ORDER => {
-            error!(Value, "span {position} is [{start}, {end}); a softmax needs spans that ascend and do not overlap")
+            error!(Value, "span {position} is [{start}, {end}); here spans must ascend and not overlap")
         }
         _ if start >= 0 && end < 0 => {
             error!(Index, "span {position} is [{start}, {end}); ends do not count from the back")
@@ -60,6 +61,8 @@ pub struct Bounds<'a> {
     pub length: i64,
     /// No span is longer.
     pub longest: i64,
+    /// They are known to ascend, and not to overlap.
+    pub ascend: bool,
     /// For spans that are to be reduced, and may be long.
     pub claims: Option<Claims>,
 }
@@ -85,8 +88,10 @@ pub struct Demands<'a> {
     /// They are to be reduced, so long ones claim slots for their nodes.
     pub reduced: bool,
     pub must_ascend: bool,
-    /// An index to check in the same launch, and the rows that it may name.
-    pub index: Option<(&'a View<'a>, i64)>,
+    /// It would help to know that they do.
+    pub might_ascend: bool,
+    /// An index to check in the same launch.
+    pub index: Option<(RowIndex<'a>, i64)>,
     /// They are known to be good, and no longer than this.
     pub trusted: Option<i64>,
 }
@@ -108,12 +113,13 @@ impl<'a> Bounds<'a> {
         let views = stretch(&sequences.batch_with(&[spans, 1]))?;
         let distinct = if shared { stretch(&[spans, 1])? } else { views.clone() };
         let longest = demands.trusted.unwrap_or(length);
-        let mut bounds = Self { views, distinct, shared, spans, length, longest, claims: None };
-        if demands.reduced && spans > 0 && longest >= SHORTEST_SLID {
+        let mut bounds = Self { views, distinct, shared, spans, length, longest, ascend: demands.must_ascend, claims: None };
+        let shortest = if demands.must_ascend { call.tuning.figures.longest_direct + 1 } else { SHORTEST_SLID };
+        if demands.reduced && spans > 0 && longest >= shortest {
             bounds.claims = Some(bounds.room_for_claims(call, demands.must_ascend)?);
         }
         if demands.trusted.is_none() || bounds.claims.is_some() {
-            bounds.longest = bounds.check(call, demands)?;
+            (bounds.longest, bounds.ascend) = bounds.check(call, demands)?;
         }
         Ok(bounds)
     }
@@ -137,14 +143,18 @@ impl<'a> Bounds<'a> {
         (self.length.saturating_mul(self.lists()) / FAN).saturating_mul(MOST_COVER).clamp(1, i32::MAX.into())
     }
 
-    /// Gives a bound on their lengths, which is exact where asking costs no wait.
-    fn check(&self, call: &mut Call, demands: Demands) -> Result<i64> {
+    /// Gives a bound on their lengths, which is exact where asking costs no wait, and `ascend`.
+    fn check(&self, call: &mut Call, demands: Demands) -> Result<(i64, bool)> {
         let space = self.distinct_space();
         let (grid, shares) = (Grid::of_elements(&space), Shares::for_check(call.tuning, space.count()));
-        let check = call.check(bad_span, if self.shared { 0 } else { self.spans })?;
+        let row_length = if self.shared { 0 } else { self.spans };
+        let check = if demands.trusted.is_some() { call.no_check() } else { call.check(bad_span, row_length)? };
+        let asks = demands.might_ascend && !demands.must_ascend && call.sees_checks();
+        let disorder = asks.then(|| Zeros::new(call, 1)).transpose()?;
         let each = EachSpan { grid, spans: span_lists(&space, 0), length: self.length };
-        let (index, height) = demands.index.unzip();
-        let index_shares = Shares::for_check(call.tuning, index.map_or(0, View::count));
+        let no_index = RowIndex { list: View::list_of(None), height: 0, negative: Negative::Error };
+        let (index, terms) = demands.index.unwrap_or((no_index, 0));
+        let (index_shares, is_demanded) = (Shares::for_check(call.tuning, terms), demands.must_ascend && demands.trusted.is_none());
         let groups = shares.per_list().max(index_shares.per_list());
         let by_group = call.scratch(&[groups], 8)?;
         let may_slide = self.claims.as_ref().is_some_and(|claims| claims.may_slide);
@@ -152,29 +162,33 @@ impl<'a> Bounds<'a> {
             check,
             shares,
             each,
-            must_ascend: demands.must_ascend.into(),
+            order: if is_demanded { DEMANDED_ORDER } else if asks { NOTED_ORDER } else { ANY_ORDER },
+            disorder: disorder.as_ref().map_or(Region::UNUSED, Zeros::region),
             longest: by_group.pointer(),
             slots: self.slots(call),
             most_blocks: if may_slide { self.blocks_worth_sliding() } else { 0 },
             index_shares,
-            index: RowIndex { list: View::list_of(index), height: height.unwrap_or(0), negative: Negative::Error },
+            index,
         };
         call.launch_groups(&call.tuning.only(&PREPARE), groups, &checking)?;
+        let read = |zeros: &Zeros| call.device.allocator.read_value::<u64>(&zeros.memory, 8 * zeros.first as usize);
+        let ascend = self.ascend || disorder.as_ref().map(read).transpose()? == Some(0);
         if !call.device.runs_at_once {
-            return Ok(self.longest);
+            return Ok((self.longest, ascend));
         }
         let longest = |group| call.device.allocator.read_value::<i64>(&by_group, 8 * group as usize);
-        (0..groups).try_fold(0, |most, group| Ok(longest(group)?.clamp(most, self.length)))
+        (0..groups).try_fold(0, |most, group| Ok(longest(group)?.clamp(most, self.length))).map(|most| (most, ascend))
     }
 
     pub fn slots(&self, call: &Call) -> Slots<'_> {
         let Some(Claims { census, tables, capacity, .. }) = &self.claims else {
+            let direct = call.tuning.figures.longest_direct;
             return Slots {
                 census: Region::UNUSED,
                 tables: Pointer::UNUSED,
                 stride: 0,
                 capacity: 0,
-                longest_direct: 0,
+                longest_direct: if self.longest <= direct { direct as u32 } else { 0 },
             };
         };
         Slots {
@@ -199,15 +213,16 @@ impl<'a> Bounds<'a> {
         if self.shared { 0 } else { each }
     }
 
-    /// Launches a kernel of prepare.cl over the distinct spans.
+    /// Launches a kernel over the distinct spans.
     pub fn for_each_span<'s, Block: ParameterBlock>(
         &'s self,
         call: &Call,
+        program: &'static Program,
         block: impl FnOnce(EachSpan<'s>) -> Block,
     ) -> Result<()> {
         let space = self.distinct_space();
         let grid = Grid::new(&space, Cut::new(call.tuning, &space, 1, 8, None));
         let each = EachSpan { grid, spans: span_lists(&space, 0), length: self.length };
-        call.launch(&call.tuning.only(&PREPARE), grid.tiles, &block(each))
+        call.launch(&call.tuning.only(program), grid.tiles, &block(each))
     }
 }

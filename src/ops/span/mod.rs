@@ -3,9 +3,13 @@
 pub mod all;
 pub mod all_grad;
 pub mod all_pooled;
+pub mod arrange;
 pub mod bounds;
+mod dots;
 mod forest;
-pub mod pool_grad;
+pub mod gradients;
+pub mod pass;
+mod pool_grad;
 pub mod reduce;
 pub mod reduce_grad;
 pub mod sequences;

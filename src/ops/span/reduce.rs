@@ -1,5 +1,8 @@
 //! `span_reduce`, with or without an index, weights or scores.
 
+use std::borrow::Cow;
+
+use super::arrange::Spanned;
 use super::bounds::{Bounds, Demands, span_count};
 use super::forest::Forest;
 use super::sequences::Sequences;
@@ -8,14 +11,14 @@ use crate::array::types::Work;
 use crate::array::view::View;
 use crate::error::{Result, ensure};
 use crate::kernel::dtype::{DType, Family};
-use crate::kernel::primitive::{EXTREME, MOMENTS, SCALED, SCORED, SUM, WINNER};
+use crate::kernel::primitive::{EXTREME, MOMENTS, PRODUCT, SCALED, SCORED, SUM, WINNER};
 use crate::kernel::program::{Mode, Program};
 use crate::kernel::shared::Op;
-use crate::kernel::span::{BAGS, Outcome, POOL, REDUCE, ROWS, ReduceSpans, USUAL_SUMS};
+use crate::kernel::span::{BAGS, Outcome, POOL, PRODUCTS, REDUCE, ROWS, ReduceSpans, USUAL_SUMS, WEIGHTED_BAGS};
 use crate::layout::space::Space;
 use crate::ops::primitive::tree::Strips;
 use crate::ops::scaled::{Scaled, expect_alpha, expect_result};
-use crate::runtime::Access::{Read, ReadRows, Update, Write};
+use crate::runtime::Access::{self, Read, ReadRows, Update, Write};
 use crate::runtime::call::Call;
 use crate::runtime::context::Context;
 
@@ -33,8 +36,34 @@ impl Reduction {
         Self { scaled: Scaled { op, alpha: 1.0 }, accumulate: false, axis: None, empty: None }
     }
 
-    pub(super) fn outcome(self, work: Work, out: &View) -> Outcome {
-        let empty = work.widened(out.dtype, self.empty.unwrap_or_else(|| identity(self.scaled.op, out.dtype)));
+    /// Checks the results for terms of these `sequences`, and gives the work and the room for winners.
+    pub fn check<'v, 'a>(
+        self,
+        (x, sequences): (&View, &Sequences),
+        pooling: Pooling,
+        out: &View,
+        winners: Option<&'v View<'a>>,
+    ) -> Result<(Work, Option<Cow<'v, View<'a>>>)> {
+        let Scaled { op, alpha } = self.scaled;
+        [x].into_iter().chain(pooling.weights).try_for_each(|data| expect_result(op, data, out))?;
+        expect_alpha(alpha, out.dtype)?;
+        if let Some(winners) = winners {
+            ensure!(op.is_extreme(), Value, "op is {op}, and only max and min have an index");
+            winners.expect_shape(&out.shape)?;
+        }
+        let positions = winners.map(|winners| winners.as_room_for(sequences.length - 1)).transpose()?;
+        Ok((pooling.work(op, x, &[Some(out)])?, positions))
+    }
+
+    pub fn access(self) -> Access {
+        if self.accumulate { Update } else { Write }
+    }
+
+    pub fn outcome(self, work: Work, out: &View) -> Outcome {
+        let empty = match (self.empty, self.scaled.op) {
+            (None, Op::Prod) => work.bits(1.0),
+            (empty, op) => work.widened(out.dtype, empty.unwrap_or_else(|| identity(op, out.dtype))),
+        };
         Outcome { alpha: work.bits(self.scaled.alpha), empty, adds: self.accumulate.into(), stored: out.stored() }
     }
 }
@@ -63,23 +92,17 @@ pub fn span_reduce(
     winners: Option<&View>,
     reduction: Reduction,
 ) -> Result<()> {
-    let (op, access) = (reduction.scaled.op, if reduction.accumulate { Update } else { Write });
+    let op = reduction.scaled.op;
     let of_x = Sequences::of(x, reduction.axis, op)?;
     let (sequences, factors) = pooling.check(&of_x, op)?;
-    let (spans, work) = (span_count(&sequences, starts, ends)?, pooling.work(op, x, &[Some(out)])?);
-    [x].into_iter().chain(pooling.weights).try_for_each(|data| expect_result(op, data, out))?;
-    expect_alpha(reduction.scaled.alpha, out.dtype)?;
-    out.expect_shape(&sequences.shape_with(&[spans]))?;
+    let (work, positions) = reduction.check((x, &sequences), pooling, out, winners)?;
+    out.expect_shape(&sequences.shape_with(&[span_count(&sequences, starts, ends)?]))?;
     let absent = sequences.absent();
-    let positions = winners.map(|winners| winners.as_room_for(sequences.length - 1)).transpose()?;
-    if let Some(winners) = winners {
-        ensure!(op.is_extreme(), Value, "op is {op}, and only max and min have an index");
-        winners.expect_shape(&out.shape)?;
-    }
     // On the device, x may have only the rows that are named.
-    let named = if pooling.index.is_some() && of_x.batch.is_empty() { ReadRows { wraps: false } } else { Read };
+    let is_named = pooling.index.is_some() && pooling.padding.is_none() && of_x.batch.is_empty();
+    let named = if is_named { ReadRows { wraps: false } } else { Read };
     let arrays = [
-        (out, access),
+        (out, reduction.access()),
         (positions.as_deref().unwrap_or(&absent), Write),
         (x, named),
         (&factors, Read),
@@ -92,15 +115,27 @@ pub fn span_reduce(
         let (sequences, [out, positions, x]) = sequences.as_matrices([out, winners.map_or(out, |_| positions), x]);
         let factors = &factors.broadcast_to(&sequences.batch_with(&factors.shape[factors.rank() - 2..]))?;
         let terms = pooling.placed([&x, index, factors], op, work);
-        let demands = Demands { reduced: true, index: terms.index.zip(Some(of_x.length)), ..Demands::default() };
-        let bounds = Bounds::checked(call, &sequences, [starts, ends], demands)?;
-        reduce(call, terms, &bounds, (&out, reduction.outcome(work, &out)), winners.and(Some((&positions, 0))))
+        let demands = Demands { reduced: true, ..Demands::default() };
+        let spanned = Spanned::new(call, (&sequences, of_x.length), [starts, ends], (pooling, terms), demands)?;
+        let (result, notes) = ((&out, reduction.outcome(work, &out)), winners.and(Some((&positions, 0))));
+        reduce(call, spanned.terms(terms), &spanned.bounds, result, notes)?;
+        winners.and(spanned.unpadded).map_or(Ok(()), |(arranged, _)| arranged.name_winners(call, &positions))
     })
 }
 
 /// What a gradient needs to know of each span, in planes that lie the given number of bytes apart.
 pub fn take_notes(call: &mut Call, terms: Terms, bounds: &Bounds) -> Result<(View<'static>, i64)> {
     let mut shape = terms.x.shape;
+    match terms.weights() {
+        _ if !terms.have_notes() => return Ok((View::absent(&shape), 0)),
+        Some(weights) => {
+            let totals = terms.matrices(call, [bounds.spans, 1])?;
+            let outcome = Reduction::plain(Op::Sum).outcome(terms.work, &totals);
+            reduce(call, Terms::plain(weights, Op::Sum, terms.work), bounds, (&totals, outcome), None)?;
+            return Ok((totals, 0));
+        }
+        None => {}
+    }
     shape[terms.x.rank() - 2] = bounds.spans;
     let (dtype, planes) = match terms.op {
         Op::Max | Op::Min => (DType::I64, 1),
@@ -114,18 +149,23 @@ pub fn take_notes(call: &mut Call, terms: Terms, bounds: &Bounds) -> Result<(Vie
     reduce(call, terms, bounds, (&notes, outcome), Some((&notes, plane))).map(|()| (notes, plane))
 }
 
+/// Whether a CPU has tighter loops for these.
+pub fn suits_usual_sums(call: &Call, work: Work, data: [Option<&View>; 2]) -> bool {
+    !call.tuning.is_gpu() && work.dtype == DType::F32 && data.iter().flatten().all(|view| view.stored() == DType::F32.stored())
+}
+
 fn choose_program(call: &Call, terms: Terms, takes_notes: bool) -> (&'static Program, Mode) {
     let (x, features) = (terms.x, terms.x.rank() - 1);
-    let is_usual = !call.tuning.is_gpu() && terms.factors.is_none() && x.stored() == DType::F32.stored();
-    let is_usual = is_usual && terms.work.dtype == DType::F32;
+    let is_usual = suits_usual_sums(call, terms.work, [Some(x), terms.factors]);
     let has_vectors = x.shape[features] >= USUAL_SUMS.cpu_lanes && x.strides[features] == 4;
     match (terms.op, terms.index) {
         (Op::LogSumExp, _) => (&POOL, SCALED),
         (Op::Var | Op::Std, _) => (&POOL, MOMENTS),
         (Op::Max | Op::Min, _) => (&REDUCE, if takes_notes { WINNER } else { EXTREME }),
+        (Op::Prod, _) => (&PRODUCTS, PRODUCT),
         _ if terms.scores().is_some() => (&POOL, SCORED),
-        (_, None) if is_usual && (has_vectors || x.strides[features - 1] == 4) => (&USUAL_SUMS, ROWS),
-        (_, Some(index)) if is_usual && index.dtype == DType::I64 => (&USUAL_SUMS, BAGS),
+        (_, None) if is_usual && terms.factors.is_none() && (has_vectors || x.strides[features - 1] == 4) => (&USUAL_SUMS, ROWS),
+        (_, Some(index)) if is_usual && index.dtype == DType::I64 => (&USUAL_SUMS, terms.factors.map_or(BAGS, |_| WEIGHTED_BAGS)),
         _ => (&REDUCE, SUM),
     }
 }
@@ -141,6 +181,9 @@ pub fn reduce(
         return Ok(());
     }
     let ((program, mode), absent) = (choose_program(call, terms, notes.is_some()), View::absent(&out.shape));
+    let is_weighed = terms.op == Op::Mean && terms.weights().is_some();
+    let totals = is_weighed.then(|| take_notes(call, terms, bounds)).transpose()?;
+    let notes = notes.or(totals.as_ref().map(|(totals, _)| (totals, 0)));
     let ((notes, notes_plane), [starts, ends]) = (notes.unwrap_or((out, 0)), &bounds.views);
     let space = Space::batched(&[out, terms.x, terms.factors.unwrap_or(&absent), starts, ends, notes]);
     let data = &[0, 1, 2][usize::from(outcome.stored == 0)..];

@@ -1,7 +1,9 @@
 //! `span_reduce_grad`, with or without an index, weights or scores.
 
-use super::bounds::{Bounds, Demands, span_count};
-use super::pool_grad::{Gradients, pool_grad};
+use super::arrange::{Spanned, pick_terms};
+use super::bounds::{Demands, span_count};
+use super::gradients::Gradients;
+use super::pool_grad::{may_pass_to_rows, pool_grad};
 use super::sequences::Sequences;
 use super::terms::{Pooling, gradient_input};
 use crate::array::view::View;
@@ -46,10 +48,15 @@ pub fn span_reduce_grad(
         |call, [of_rows, of_factors, grad, x, index, factors, starts, ends]| {
             call.expect_work(work, &[grad, x, factors, of_rows])?;
             let terms = pooling.placed([x, index, factors], op, work);
-            let reduced = !matches!(op, Op::Sum | Op::Mean) || pooling.scores.is_some();
-            let demands = Demands { reduced, index: terms.index.zip(Some(of_x.length)), ..Demands::default() };
-            let bounds = Bounds::checked(call, &sequences, [starts, ends], demands)?;
-            pool_grad(call, grad, terms, &bounds, wanted.placed([of_rows, of_factors]))
+            let demands = Demands { reduced: terms.have_notes(), might_ascend: may_pass_to_rows(terms), ..Demands::default() };
+            let spanned = Spanned::new(call, (&sequences, of_x.length), [starts, ends], (pooling, terms), demands)?;
+            let (terms, bounds) = (spanned.terms(terms), &spanned.bounds);
+            let Some((_, places)) = wanted.factors.and(spanned.unpadded.as_ref()) else {
+                return pool_grad(call, grad, terms, bounds, wanted.placed([of_rows, of_factors]));
+            };
+            let by_place = call.scratch_array(of_factors.dtype, &of_factors.shape)?;
+            pool_grad(call, grad, terms, bounds, wanted.placed([of_rows, &by_place]))?;
+            pick_terms(call, of_factors, &by_place, places)
         },
     )
 }

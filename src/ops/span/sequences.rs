@@ -5,7 +5,7 @@ use crate::error::Result;
 use crate::kernel::shared::Op;
 use crate::ops::scaled::expect_op;
 
-const SPAN_OPS: &[Op] = &[Op::Sum, Op::Mean, Op::Max, Op::Min, Op::LogSumExp, Op::Var, Op::Std];
+const SPAN_OPS: &[Op] = &[Op::Sum, Op::Mean, Op::Max, Op::Min, Op::LogSumExp, Op::Var, Op::Std, Op::Prod];
 
 /// The shape of x: (batch..., length, features...).
 #[derive(Clone, Copy)]

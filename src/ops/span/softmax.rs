@@ -7,6 +7,7 @@ use super::terms::{Pooling, Terms};
 use crate::array::view::View;
 use crate::error::Result;
 use crate::kernel::primitive::{FAN, SCALED, SUM};
+use crate::kernel::program::Mode;
 use crate::kernel::shared::Op;
 use crate::kernel::span::{NormaliseRows, SOFTMAX};
 use crate::layout::grid::div_up;
@@ -15,6 +16,7 @@ use crate::ops::primitive::reshape::run_reshaped;
 use crate::ops::primitive::tree::Strips;
 use crate::ops::scaled::expect_result;
 use crate::runtime::Access::{Read, Write};
+use crate::runtime::call::Call;
 use crate::runtime::context::Context;
 
 /// Gives the softmax of `x`; or given that `softmax`, the gradient for its input, where `x` is that
@@ -27,41 +29,64 @@ pub fn span_softmax(
     out: &View,
     axis: Option<i64>,
 ) -> Result<()> {
-    let work = Pooling::default().work(Op::Mean, x, &[Some(out), softmax])?;
-    expect_result(Op::Mean, x, out)?;
     let sequences = Sequences::of(x, axis, Op::Sum)?;
-    let count = span_count(&sequences, starts, ends)?;
-    for view in [out].into_iter().chain(softmax) {
-        view.expect_shape(&x.shape)?;
-    }
-    let (rows, absent) = (sequences.matrices(&[sequences.length]), View::absent(&x.shape));
-    let (operation, mode) = if softmax.is_some() { ("span_softmax_grad", SUM) } else { ("span_softmax", SCALED) };
-    let arrays = [
-        (out, Write, &*rows),
-        (x, Read, &rows),
-        (softmax.unwrap_or(&absent), Read, &rows),
-        (&*starts.as_indexes()?, Read, &starts.shape),
-        (&*ends.as_indexes()?, Read, &ends.shape),
-    ];
-    run_reshaped(context, operation, arrays, |call, [out, x, factors, starts, ends]| {
-        call.expect_work(work, &[x, factors, out])?;
+    span_count(&sequences, starts, ends)?;
+    let operation = if softmax.is_some() { "span_softmax_grad" } else { "span_softmax" };
+    let lists = [&*starts.as_indexes()?, &*ends.as_indexes()?];
+    Normalising { x, softmax, out, sequences }.run(context, operation, lists, |call, [starts, ends], normalise| {
         let demands = Demands { reduced: true, must_ascend: true, ..Demands::default() };
-        let bounds = Bounds::checked(call, &sequences, [starts, ends], demands)?;
-        if out.is_empty() {
-            return Ok(());
-        }
-        let space = Space::batched(&[out, x, factors, &bounds.views[0], &bounds.views[1]]);
-        let strips = Strips::new(call.tuning, &SOFTMAX, (work.dtype, mode), &space, &[0, 1, 2]);
-        let forest = Forest::new(call, &strips, &bounds)?;
-        let (gate, terms) = (call.gate(), Terms::plain(x, Op::Sum, work).in_kernel(call, &space, bounds.length));
-        let (trees, out) = (forest.build(call, &strips, &bounds, terms)?, space.data(0));
-        strips.launch(call, div_up(bounds.length, FAN), 4 * FAN, |grid| NormaliseRows {
-            grid,
-            gate,
-            terms,
-            trees,
-            count,
-            out,
-        })
+        Bounds::checked(call, &sequences, [starts, ends], demands).and_then(|bounds| normalise(call, &bounds, None))
     })
+}
+
+/// Takes spans, and the row at each of their places if that is another.
+type Normalise<'a> = &'a dyn Fn(&mut Call, &Bounds, Option<&View>) -> Result<()>;
+
+/// The arrays of a softmax, or of its gradient.
+pub struct Normalising<'a> {
+    pub x: &'a View<'a>,
+    pub softmax: Option<&'a View<'a>>,
+    pub out: &'a View<'a>,
+    pub sequences: Sequences,
+}
+
+impl Normalising<'_> {
+    /// `body` makes spans of the `lists`.
+    pub fn run(
+        self,
+        context: &Context,
+        operation: &'static str,
+        [first, second]: [&View; 2],
+        body: impl FnOnce(&mut Call, [&View; 2], Normalise) -> Result<()>,
+    ) -> Result<()> {
+        let Self { x, softmax, out, sequences } = self;
+        let work = Pooling::default().work(Op::Mean, x, &[Some(out), softmax])?;
+        expect_result(Op::Mean, x, out)?;
+        [out].into_iter().chain(softmax).try_for_each(|view| view.expect_shape(&x.shape))?;
+        let (rows, absent) = (sequences.matrices(&[sequences.length]), View::absent(&x.shape));
+        let arrays = [
+            (out, Write, &*rows),
+            (x, Read, &rows),
+            (softmax.unwrap_or(&absent), Read, &rows),
+            (first, Read, &first.shape),
+            (second, Read, &second.shape),
+        ];
+        run_reshaped(context, operation, arrays, |call, [out, x, factors, first, second]| {
+            call.expect_work(work, &[x, factors, out])?;
+            let (terms, mode) = (Terms::plain(x, Op::Sum, work), softmax.map_or(SCALED, |_| SUM));
+            body(call, [first, second], &|call, bounds, index| normalise(call, Terms { index, ..terms }, mode, [out, factors], bounds))
+        })
+    }
+}
+
+fn normalise(call: &mut Call, terms: Terms, mode: Mode, [out, factors]: [&View; 2], bounds: &Bounds) -> Result<()> {
+    if out.is_empty() {
+        return Ok(());
+    }
+    let space = Space::batched(&[out, terms.x, factors, &bounds.views[0], &bounds.views[1]]);
+    let strips = Strips::new(call.tuning, &SOFTMAX, (terms.work.dtype, mode), &space, &[0, 1, 2]);
+    let forest = Forest::new(call, &strips, bounds)?;
+    let (gate, terms, count) = (call.gate(), terms.in_kernel(call, &space, bounds.length), bounds.spans);
+    let (trees, out) = (forest.build(call, &strips, bounds, terms)?, space.data(0));
+    strips.launch(call, div_up(bounds.length, FAN), 4 * FAN, |grid| NormaliseRows { grid, gate, terms, trees, count, out })
 }

@@ -18,6 +18,13 @@ pub struct Pooling<'a> {
     pub index: Option<&'a View<'a>>,
     pub weights: Option<&'a View<'a>>,
     pub scores: Option<&'a View<'a>>,
+    pub ddof: u32,
+    /// Terms whose index is negative are left out.
+    pub skips: bool,
+    /// So are those with this index.
+    pub padding: Option<i64>,
+    /// The spans come from offsets.
+    pub must_ascend: bool,
 }
 
 impl<'a> Pooling<'a> {
@@ -41,8 +48,11 @@ impl<'a> Pooling<'a> {
 
     /// Gives the sequences of terms, and their factors as (..., length, 1).
     pub fn check(&self, of_x: &Sequences, op: Op) -> Result<(Sequences, View<'a>)> {
-        ensure!(self.weights.is_none() || op == Op::Sum, Value, "op is {op}, and only a sum takes weights");
+        let is_linear = matches!(op, Op::Sum | Op::Mean);
+        ensure!(self.weights.is_none() || is_linear, Value, "op is {op}, and only a sum or a mean takes weights");
         ensure!(self.scores.is_none() || op == Op::Mean, Value, "op is {op}, and only a mean takes scores");
+        ensure!(self.weights.is_none() || self.scores.is_none(), Value, "a mean takes weights or scores, not both");
+        ensure!(self.ddof == 0 || matches!(op, Op::Var | Op::Std), Value, "op is {op}, and only var and std take ddof");
         if let Some(index) = self.index {
             index.expect_rank(1..=1, "(terms,)")?;
         }
@@ -59,27 +69,52 @@ impl<'a> Pooling<'a> {
 
     /// From the arrays as the device sees them.
     pub fn placed<'b>(&self, [x, index, factors]: [&'b View<'b>; 3], op: Op, work: Work) -> Terms<'b> {
-        Terms { x, index: self.index.and(Some(index)), factors: self.factors().and(Some(factors)), op, work }
+        let (index, factors) = (self.index.and(Some(index)), self.factors().and(Some(factors)));
+        Terms { x, index, factors, is_scored: self.scores.is_some(), op, ddof: self.ddof, work }
     }
 }
 
-/// On the device, as stacks of matrices. A mean's factors are scores, and a sum's are weights.
+/// On the device, as stacks of matrices.
 #[derive(Clone, Copy)]
 pub struct Terms<'a> {
     pub x: &'a View<'a>,
     pub index: Option<&'a View<'a>>,
     pub factors: Option<&'a View<'a>>,
+    /// The factors are scores, and not weights.
+    pub is_scored: bool,
     pub op: Op,
+    pub ddof: u32,
     pub work: Work,
 }
 
 impl<'a> Terms<'a> {
     pub fn plain(x: &'a View<'a>, op: Op, work: Work) -> Self {
-        Self { x, index: None, factors: None, op, work }
+        Self { x, index: None, factors: None, is_scored: false, op, ddof: 0, work }
     }
 
     pub fn scores(&self) -> Option<&'a View<'a>> {
-        self.factors.filter(|_| self.op == Op::Mean)
+        self.factors.filter(|_| self.is_scored)
+    }
+
+    pub fn weights(&self) -> Option<&'a View<'a>> {
+        self.factors.filter(|_| !self.is_scored)
+    }
+
+    /// Those that decide how a span's gradient is shared out. Scores do as their own logsumexp would.
+    pub fn deciding(self) -> Self {
+        self.scores().map_or(self, |scores| Terms::plain(scores, Op::LogSumExp, self.work))
+    }
+
+    /// Whether a gradient must reduce them.
+    pub fn have_notes(&self) -> bool {
+        self.op != Op::Sum && (self.op != Op::Mean || self.factors.is_some())
+    }
+
+    /// Scratch memory for a stack of matrices like x, but with these rows and columns.
+    pub fn matrices(&self, call: &mut Call, sides: [i64; 2]) -> Result<View<'static>> {
+        let mut shape = self.x.shape;
+        shape[self.x.rank() - 2..].copy_from_slice(&sides);
+        call.scratch_array(self.work.dtype, &shape)
     }
 
     /// The space's second and third views are x and the factors.
@@ -89,7 +124,7 @@ impl<'a> Terms<'a> {
     {
         let tier = call.tuning.tier(self.x.count() * self.x.dtype.size(), false);
         let (x, factors, index) = (space.data(1), space.data(2), View::list_of(self.index));
-        SpanTerms { x, index, factors, length, op: self.work.op(self.op), tier }
+        SpanTerms { x, index, factors, length, op: self.work.op(self.op), ddof: self.ddof, tier: tier as u32 }
     }
 }
 

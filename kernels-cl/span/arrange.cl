@@ -1,0 +1,82 @@
+// Lists that put terms in order, or lead from a term to its span. A work-item takes the items of
+// its tile.
+
+#include "shared/entries.cl"
+#include "shared/fault.cl"
+#include "span/bounds.cl"
+#include "span/rows.cl"
+
+KERNEL unpack_groups(const UnpackGroups *p, long group) {
+  Tile tile = find_tile(&p->grid, work_item(group));
+  Entries entries = find_entries(p->entries, 0);
+  long below = tile.piece < LESSER(tile.piece_end, p->keys) ? count_below(&entries, tile.piece) : 0;
+  EACH_PIECE (i, tile) {
+    if (i < entries.layout.count) p->order[i] = position_at(&entries, i);
+    if (i < p->keys) p->offsets[i] = below;
+    if (!GPU && i < p->keys && has_key(&entries, below, i))
+      below = find_edge(&entries, below, 1) + 1;
+  }
+}
+
+// A term whose index is negative belongs to no group.
+KERNEL disown_padding(const DisownPadding *p, long group) {
+  Tile tile = find_tile(&p->grid, work_item(group));
+  EACH_PIECE (i, tile) p->owners[i] = row_named(p->index, i) < 0 ? -1 : row_named(p->ids, i);
+}
+
+// For spans that ascend.
+KERNEL find_owners(const FindOwners *p, long group) {
+  if (is_stopped(p->gate)) return;
+  Tile tile = find_tile(&p->grid, work_item(group));
+  Bounds bounds = find_bounds(&p->grid, &p->spans, 0);
+  long number = spans_ended_by(&bounds, p->count, tile.piece);
+  EACH_PIECE (i, tile) {
+    while (!GPU && number < p->count && span_at(&bounds, number).end <= i) number++;
+    p->owners[i] = number < p->count && span_at(&bounds, number).start <= i ? number : -1;
+  }
+}
+
+KERNEL mark_kept(const MarkKept *p, long group) {
+  Tile tile = find_tile(&p->grid, work_item(group));
+  EACH_PIECE (i, tile) {
+    long row = row_named(p->index, i);
+    p->kept[i] = row >= 0 && row != p->padding;
+  }
+}
+
+// The marks have been scanned. Padding goes last, and names a row, since sliding nodes read it.
+KERNEL place_kept(const PlaceKept *p, long group) {
+  const MarkKept *marks = &p->marks;
+  Tile tile = find_tile(&marks->grid, work_item(group));
+  EACH_PIECE (i, tile) {
+    long row = row_named(marks->index, i), before = marks->kept[i];
+    long place = marks->kept[i + 1] > before ? before : marks->kept[marks->grid.width] + i - before;
+    p->places[i] = place, p->order[place] = i, p->rows[place] = GREATER(row, 0);
+  }
+}
+
+// The check that follows reads every span, even in a call that has failed.
+KERNEL renumber_spans(const RenumberSpans *p, long group) {
+  Tile tile = find_tile(&p->each.grid, work_item(group));
+  Bounds bounds = find_bounds(&p->each.grid, &p->each.spans, tile.outer);
+  EACH_ROW (i, tile) {
+    Span span = span_at(&bounds, i);
+    if (is_stopped(p->gate) || span.start > span.end || span.start < 0 || span.end > p->each.length)
+      span.start = span.end = 0;
+    global long *renumbered = p->bounds + 2 * (tile.outer * p->each.grid.rows + i);
+    renumbered[0] = p->kept[span.start], renumbered[1] = p->kept[span.end];
+  }
+}
+
+// Turns places into the terms that stand there.
+KERNEL name_winners(const NameWinners *p, long group) {
+  if (is_stopped(p->gate)) return;
+  Tile tile = find_tile(&p->grid, work_item(group));
+  Matrix winners = find_matrix(&p->grid, &p->winners.at, tile.outer);
+  EACH_ROW (row, tile)
+    EACH_PIECE (column, tile) {
+      Address at = cell(winners, row, column);
+      long place = load_index(at, p->winners.size);
+      if (place >= 0) store_index(at, p->winners.size, row_named(p->order, place));
+    }
+}

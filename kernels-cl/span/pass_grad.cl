@@ -1,0 +1,32 @@
+// The gradient where each term has one owner, a group or a span, at most. Entries cluster the terms
+// by their row of x, and a work-item takes strips of one such row.
+
+#include "span/grad_terms.cl"
+
+HEAVY_KERNEL pass_to_rows(const PassToRows *p, long group) {
+  if (is_stopped(p->terms.gate)) return;
+  const Grid *grid = &p->grid;
+  Tile tile = find_tile(grid, work_item(group));
+  Terms terms = find_terms(grid, &p->terms, tile.outer);
+  Tree tree = {&terms, find_partials(grid, p->terms.nodes, tile.outer), terms.entries.layout.count};
+  Matrix out = find_data(grid, &p->out, tile.outer);
+  Matrix heights = find_data(grid, &p->heights, tile.outer);
+  global const long *offsets = REGION(long, p->offsets);
+  EACH_ROW (row, tile) {
+    Run run = {row, row, 1, p->terms.nodes.rows ? ALL_LEVELS : 0};
+    if (terms.entries.layout.count) {
+      run.position = run.place = offsets[LESSER(row, (long)terms.entries.layout.no_key)];
+      run.count = offsets[LESSER(row + 1, (long)terms.entries.layout.no_key)] - run.position;
+    }
+    EACH_STRIP (piece, tile) {
+      Strip strip = find_strip(grid, tile, piece);
+      Partial total[STRIP];
+      if (run.count) join_run(&tree, &run, strip, total);
+      EACH_OF_STRIP (v, strip) {
+        Numbers part =
+            run.count ? taken_at(total + v, heights, row, column_of(strip, v)) : NO_TERMS;
+        store_vector(out, row, strip, v, plus((Numbers)0, part));
+      }
+    }
+  }
+}

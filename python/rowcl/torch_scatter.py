@@ -1,0 +1,215 @@
+"""The public functions of the torch_scatter package, with its signatures and conventions.
+
+An empty max or min is 0, and its index is the length of the source.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from . import _torch_arguments as _given
+from . import _torch_spans
+from . import torch as _rt
+from ._errors import BadValueError
+
+_OPS = {"sum": "sum", "add": "sum", "mul": "prod", "mean": "mean", "min": "min", "max": "max"}
+
+
+def broadcast(src: Tensor, other: Tensor, dim: int) -> Tensor:
+    """`src` in the shape of `other`. One axis lies along `dim`, and more are the leading ones."""
+    before = dim % other.ndim if src.ndim == 1 else 0
+    shape = (*[1] * before, *src.shape, *[1] * (other.ndim - before - src.ndim))
+    return _given.expanded("broadcast: index", src.reshape(shape), other.shape)
+
+
+class _Groups:
+    """The terms of `src` as `group_reduce` takes them."""
+
+    def __init__(self, src: Tensor, index: Tensor, dim: int, out: Tensor | None, count: int | None) -> None:
+        self.dim = dim = _given.axis("scatter", src, dim)
+        count = _given.group_count(index.reshape(-1), count if out is None else out.shape[dim])
+        index, self.source = broadcast(index, src, dim), src.shape
+        self.shape = (*src.shape[:dim], count, *src.shape[dim + 1 :])
+        # Only the axes along which the index changes need ids of their own.
+        varying = [i for i in range(src.ndim) if i == dim or (index.stride(i) and index.shape[i] != 1) or not index.shape[i]]
+        first, last = varying[0], varying[-1] + 1
+        self.ids = index[(*[0] * first, ..., *[0] * (src.ndim - last))]
+        self.axis, self.count, self.inner = first, math.prod(self.shape[first:last]), math.prod(src.shape[dim + 1 : last])
+        if last - first > 1:
+            # The gather refuses an id that would reach into the next list.
+            outer = math.prod(src.shape[first:dim])
+            lists = torch.arange(outer, device=src.device)[:, None, None] * count
+            ids = _rt.gather_rows(torch.arange(count, device=src.device), self.ids)
+            ids = (lists + ids.reshape(outer, src.shape[dim], self.inner)) * self.inner
+            self.ids = ids + torch.arange(self.inner, device=src.device)
+        self.x, self.ids = src.flatten(first, last - 1), self.ids.reshape(-1)
+
+    def reduce(self, op: str, **settings: Any) -> Any:
+        return _rt.group_reduce(self.x, self.ids, op, count=self.count, axis=self.axis, **settings).reshape(self.shape)
+
+    def sizes(self) -> Any:
+        ones = torch.ones_like(self.ids)
+        sizes = _rt.group_reduce(ones, self.ids, count=self.count)
+        shape = (*self.x.shape[: self.axis], self.count, *self.x.shape[self.axis + 1 :])
+        return sizes.reshape(-1, *[1] * (len(shape) - self.axis - 1)).expand(shape).reshape(self.shape)
+
+    def winners(self, op: str) -> Any:
+        terms = self.x.detach(), self.ids, None, "error", self.count, None, False, op, 0, self.axis, 0
+        found, length = _torch_spans.group_winners(*terms).reshape(self.shape), self.source[self.dim]
+        return torch.where(found < 0, length, found // max(self.inner, 1) % max(length, 1))
+
+    def gather(self, table: Tensor) -> Tensor:
+        shape = (*self.x.shape[: self.axis], self.count, *self.x.shape[self.axis + 1 :])
+        return _rt.gather_rows(table.reshape(shape), self.ids, axis=self.axis).reshape(self.source)
+
+
+def _mean(sums: Tensor, sizes: Tensor) -> Tensor:
+    return torch.div(sums, sizes.clamp(min=1), rounding_mode=None if sums.is_floating_point() else "floor")
+
+
+def _into(out: Tensor | None, result: Tensor, dtype: torch.dtype) -> Tensor:
+    return result.to(dtype) if out is None else out.copy_(result)
+
+
+def _scatter(op: str, src: Tensor, index: Tensor, dim: int, out: Any, dim_size: int | None, with_index: bool) -> Any:
+    groups = _Groups(src, index, dim, out, dim_size)
+    if op == "mean" and not (out is None and src.is_floating_point()):
+        sums = groups.reduce("sum")
+        return _into(out, _mean(sums if out is None else out + sums, groups.sizes()), src.dtype)
+    if op not in ("min", "max"):
+        result = groups.reduce(op)
+        return result.to(src.dtype) if out is None else out.mul_(result) if op == "prod" else out.add_(result)
+    result = groups.reduce(op, empty=0 if out is None else None)
+    winners = groups.winners(op) if with_index else None
+    if out is not None:
+        wins = (result > out if op == "max" else result < out) | result.isnan()
+        result = out.copy_(torch.where(wins, result, out))
+        winners = None if winners is None else torch.where(wins, winners, src.shape[dim])
+    return (result, winners) if with_index else result
+
+
+def _segment_csr(op: str, src: Tensor, indptr: Tensor, out: Tensor | None, with_index: bool) -> Any:
+    dim, bounds = _given.axis("segment_csr", src, indptr.ndim - 1), (indptr[..., :-1], indptr[..., 1:])
+    floors = op == "mean" and not src.is_floating_point()
+    terms, dtype = (*bounds, None, "error", -1, None, False, "sum" if floors else op, 0), torch.int64 if floors else src.dtype
+    result = _torch_spans.span_reduce(src, *terms, None if op == "prod" else 0, dtype, dim, 0)
+    if floors:
+        result = _mean(result, indptr.diff().reshape(*bounds[0].shape, *[1] * (src.ndim - indptr.ndim)))
+    if not with_index:
+        return _into(out, result, src.dtype)
+    winners = _torch_spans.span_winners(src.detach(), *terms, dim, 0)
+    return _into(out, result, src.dtype), torch.where(winners < 0, src.shape[dim], winners)
+
+
+def _op(reduce: str) -> str:
+    if reduce not in _OPS:
+        raise BadValueError(f"reduce is {reduce!r}; it must be one of {', '.join(_OPS)}")
+    return _OPS[reduce]
+
+
+@_given.speaking_as_itself
+def scatter(
+    src: Tensor, index: Tensor, dim: int = -1, out: Tensor | None = None, dim_size: int | None = None, reduce: str = "sum"
+) -> Any:
+    return _scatter(_op(reduce), src, index, dim, out, dim_size, False)
+
+
+@_given.speaking_as_itself
+def segment_coo(src: Tensor, index: Tensor, out: Tensor | None = None, dim_size: int | None = None, reduce: str = "sum") -> Any:
+    return _scatter(_op(reduce), src, index, index.ndim - 1, out, dim_size, False)
+
+
+@_given.speaking_as_itself
+def segment_csr(src: Tensor, indptr: Tensor, out: Tensor | None = None, reduce: str = "sum") -> Any:
+    return _segment_csr(_op(reduce), src, indptr, out, False)
+
+
+def _named(reduce: str) -> list[Callable[..., Any]]:
+    """The forms of those three with this in their names. A max or a min gives its index too."""
+    op, with_index = _OPS[reduce], reduce in ("min", "max")
+
+    def scatter(src: Tensor, index: Tensor, dim: int = -1, out: Tensor | None = None, dim_size: int | None = None) -> Any:
+        return _scatter(op, src, index, dim, out, dim_size, with_index)
+
+    def coo(src: Tensor, index: Tensor, out: Tensor | None = None, dim_size: int | None = None) -> Any:
+        return _scatter(op, src, index, index.ndim - 1, out, dim_size, with_index)
+
+    def csr(src: Tensor, indptr: Tensor, out: Tensor | None = None) -> Any:
+        return _segment_csr(op, src, indptr, out, with_index)
+
+    forms: dict[str, Callable[..., Any]] = {f"scatter_{reduce}": scatter, f"segment_{reduce}_coo": coo, f"segment_{reduce}_csr": csr}
+    for name, form in forms.items():
+        form.__name__ = form.__qualname__ = name
+    return [_given.speaking_as_itself(form) for form in forms.values()]
+
+
+scatter_sum, segment_sum_coo, segment_sum_csr = _named("sum")
+scatter_add, segment_add_coo, segment_add_csr = _named("add")
+scatter_mean, segment_mean_coo, segment_mean_csr = _named("mean")
+scatter_min, segment_min_coo, segment_min_csr = _named("min")
+scatter_max, segment_max_coo, segment_max_csr = _named("max")
+scatter_mul = _named("mul")[0]
+
+
+@_given.speaking_as_itself
+def scatter_std(
+    src: Tensor, index: Tensor, dim: int = -1, out: Tensor | None = None, dim_size: int | None = None, unbiased: bool = True
+) -> Tensor:
+    """A group of one term gives 0."""
+    groups = _Groups(src, index, dim, out, dim_size)
+    sizes = groups.sizes().to(torch.promote_types(src.dtype, torch.float32))
+    result = groups.reduce("std") * (sizes / (sizes - int(unbiased)).clamp(min=1)).sqrt()
+    return _into(out, result, src.dtype if src.is_floating_point() else result.dtype)
+
+
+@_given.speaking_as_itself
+def scatter_logsumexp(
+    src: Tensor, index: Tensor, dim: int = -1, out: Tensor | None = None, dim_size: int | None = None, eps: float = 1e-12
+) -> Tensor:
+    """`eps` is not needed, and not used."""
+    result: Tensor = _Groups(src, index, dim, out, dim_size).reduce("logsumexp", empty=0 if out is None else None)
+    return result if out is None else out.copy_(torch.logaddexp(out.clone(), result))
+
+
+@_given.speaking_as_itself
+def scatter_softmax(src: Tensor, index: Tensor, dim: int = -1, dim_size: int | None = None) -> Tensor:
+    groups = _Groups(src, index, dim, None, dim_size)
+    return _rt.group_softmax(groups.x, groups.ids, count=groups.count, axis=groups.axis).reshape(src.shape)
+
+
+@_given.speaking_as_itself
+def scatter_log_softmax(src: Tensor, index: Tensor, dim: int = -1, eps: float = 1e-12, dim_size: int | None = None) -> Tensor:
+    """`eps` is not needed, and not used."""
+    groups = _Groups(src, index, dim, None, dim_size)
+    # Far from zero, a logsumexp would round away the differences.
+    centred = src - groups.gather(groups.reduce("max").detach())
+    groups.x = centred.reshape(groups.x.shape)
+    return centred - groups.gather(groups.reduce("logsumexp"))
+
+
+@_given.speaking_as_itself
+def gather_coo(src: Tensor, index: Tensor, out: Tensor | None = None) -> Tensor:
+    dim = _given.axis("gather_coo", src, index.ndim - 1)
+    terms = src.new_empty(()).expand(*src.shape[:dim], index.shape[-1], *src.shape[dim + 1 :])
+    return _into(out, _Groups(terms, index, dim, src, None).gather(src), src.dtype)
+
+
+@_given.speaking_as_itself
+def gather_csr(src: Tensor, indptr: Tensor, out: Tensor | None = None) -> Tensor:
+    """Rows that no segment has are 0, or stay as they are in `out`."""
+    dim = _given.axis("gather_csr", src, indptr.ndim - 1)
+    length = out.shape[dim] if out is not None else int(indptr.max()) if indptr.numel() else 0
+    # This only checks the offsets.
+    _segment_csr("sum", src.new_empty(*indptr.shape[:-1], length, 0), indptr, None, False)
+    places = torch.arange(length, device=src.device).expand(*indptr.shape[:-1], -1)
+    index = torch.searchsorted(indptr.contiguous(), places.contiguous(), right=True)
+    border = src.new_zeros(*src.shape[:dim], 1, *src.shape[dim + 1 :])
+    result = gather_coo(torch.cat([border, src, border], dim), index)
+    is_inside = broadcast((index > 0) & (index < indptr.shape[-1]), result, dim)
+    return result if out is None else out.copy_(torch.where(is_inside, result, out))
+
+
+__all__ = [name for name in dir() if name.startswith(("scatter", "segment", "gather"))]

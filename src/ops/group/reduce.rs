@@ -1,0 +1,107 @@
+//! `group_reduce` and its gradient.
+
+use super::count::group_count;
+use super::terms::{Axes, Grouped, as_spans};
+use crate::array::view::View;
+use crate::error::Result;
+use crate::kernel::shared::Op;
+use crate::ops::primitive::reshape::run_reshaped;
+use crate::ops::rows::groups::{Grouping, Ids};
+use crate::ops::span::arrange::Arranged;
+use crate::ops::span::gradients::Gradients;
+use crate::ops::span::pass::Owned;
+use crate::ops::span::reduce::{Reduction, reduce};
+use crate::ops::span::terms::gradient_input;
+use crate::runtime::Access::{Read, ReadRows, Write};
+use crate::runtime::context::Context;
+
+/// `results` is like `x`, with a row for each group.
+fn count_in(context: &Context, results: &View, x: &View, ids: Ids, axis: usize) -> Result<i64> {
+    let mut shape = x.shape;
+    shape[axis] = results.shape.get(axis).copied().unwrap_or(0);
+    results.expect_shape(&shape).and_then(|()| group_count(context, ids, Some(shape[axis])))
+}
+
+pub fn group_reduce(
+    context: &Context,
+    x: &View,
+    grouped: Grouped,
+    out: &View,
+    winners: Option<&View>,
+    reduction: Reduction,
+) -> Result<()> {
+    let (op, axes) = (reduction.scaled.op, grouped.axes(context, x, reduction.axis)?);
+    let (of_x, count) = (axes.sequences(x, op)?, count_in(context, out, x, grouped.ids, axes.axis)?);
+    let (index, factors) = (grouped.index.map(Ids::view).transpose()?, grouped.factors().map(|view| axes.factors(view)));
+    let pooling = grouped.pooling(index.as_deref(), factors.as_ref());
+    let (sequences, factors) = pooling.check(&of_x, op)?;
+    let ((work, positions), absent) = (reduction.check((x, &sequences), pooling, out, winners)?, sequences.absent());
+    // On the device, x may have only the rows that are named.
+    let is_named = matches!(grouped.index, Some(Ids::Listed(_))) && of_x.batch.is_empty();
+    let arrays = [
+        (&axes.data(out), reduction.access()),
+        (positions.as_deref().unwrap_or(&absent), Write),
+        (&axes.data(x), if is_named { ReadRows { wraps: false } } else { Read }),
+        (&factors, Read),
+        (&*grouped.ids.view()?, Read),
+        (index.as_deref().unwrap_or(&absent), Read),
+    ];
+    context.run("group_reduce", arrays, |call, [out, positions, x, factors, ids, index]| {
+        call.expect_work(work, &[x, factors, out])?;
+        let (grouping, index) = grouped.sort(call, [ids, index], count, of_x.length)?;
+        let (sequences, [out, positions, x]) = sequences.as_matrices([out, winners.map_or(out, |_| positions), x]);
+        let factors = &factors.broadcast_to(&sequences.batch_with(&factors.shape[factors.rank() - 2..]))?;
+        let (terms, bounds) = (pooling.placed([&x, &index, factors], op, work), as_spans(call, &sequences, &grouping, true)?);
+        let (arranged, outcome) = (Arranged::in_order(call, terms, &grouping.order)?, reduction.outcome(work, &out));
+        reduce(call, arranged.terms(terms), &bounds, (&out, outcome), winners.and(Some((&positions, 0))))?;
+        winners.map_or(Ok(()), |_| arranged.name_winners(call, &positions))
+    })
+}
+
+/// The gradient of the factors has their own shape.
+pub fn group_reduce_grad(
+    context: &Context,
+    (grad, x): (&View, Option<&View>),
+    grouped: Grouped,
+    wanted: Gradients,
+    op: Op,
+    axis: Option<i64>,
+) -> Result<()> {
+    let like = wanted.model(x)?;
+    let axes = Axes { folds: grouped.factors().is_some(), ..grouped.axes(context, x.unwrap_or(like), axis)? };
+    let (of_x, count) = (axes.sequences(x.unwrap_or(like), op)?, count_in(context, grad, like, grouped.ids, axes.axis)?);
+    let x = gradient_input(x, like, op, wanted.factors.is_some())?;
+    wanted.factors.zip(grouped.factors()).map_or(Ok(()), |(of_factors, own)| of_factors.expect_shape(&own.shape))?;
+    let [factors, of_factors] = [grouped.factors(), wanted.factors].map(|view| view.map(|view| axes.factors(view)));
+    let (index, wanted) = (grouped.index.map(Ids::view).transpose()?, Gradients { factors: of_factors.as_ref(), ..wanted });
+    let pooling = grouped.pooling(index.as_deref(), factors.as_ref());
+    let (sequences, factors) = pooling.check(&of_x, op)?;
+    let ([of_rows, of_factors], work) = (wanted.check(&sequences, like, pooling)?, wanted.work(op, [grad, &x], pooling)?);
+    let (absent, results, rows) = (sequences.absent(), sequences.matrices(&[count]), of_x.matrices(&[of_x.length]));
+    let (ids, index) = (&*grouped.ids.view()?, index.as_deref().unwrap_or(&absent));
+    let arrays = [
+        (&axes.data(&of_rows), Write, &*rows),
+        (&of_factors, Write, &of_factors.shape),
+        (&axes.data(grad), Read, &results),
+        (&axes.data(&x), Read, &rows),
+        (&factors, Read, &factors.shape),
+        (ids, Read, &ids.shape),
+        (index, Read, &index.shape),
+    ];
+    run_reshaped(context, "group_reduce_grad", arrays, |call, [of_rows, of_factors, grad, x, factors, ids, index]| {
+        call.expect_work(work, &[grad, x, factors, of_rows])?;
+        let (grouping, index) = grouped.sort(call, [ids, index], count, of_x.length)?;
+        let (terms, wanted) = (pooling.placed([x, &index, factors], op, work), wanted.placed([of_rows, of_factors]));
+        if grad.is_empty() || ids.is_empty() || x.is_empty() {
+            return wanted.clear(call);
+        }
+        let by_row = match wanted.x.and(grouped.index) {
+            Some(Ids::Listed(_)) => Some(Grouping::of_index(call, &index, of_x.length, grouped.negative)?),
+            Some(Ids::Grouped(groups)) => Some(groups.on(call)?),
+            None => None,
+        };
+        let arranged = terms.have_notes().then(|| Arranged::in_order(call, terms, &grouping.order)).transpose()?;
+        let bounds = &as_spans(call, &sequences, &grouping, terms.have_notes())?;
+        Owned { terms, owners: &grouping.ids, arranged: arranged.as_ref(), bounds }.pass(call, grad, by_row.as_ref(), wanted)
+    })
+}

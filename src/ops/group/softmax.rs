@@ -1,0 +1,27 @@
+//! `group_softmax` and its gradient.
+
+use super::count::group_count;
+use super::terms::{Grouped, as_spans};
+use crate::array::view::View;
+use crate::error::Result;
+use crate::kernel::shared::Op;
+use crate::ops::span::softmax::Normalising;
+use crate::runtime::context::Context;
+
+/// As `span_softmax`. Terms that are left out give 0.
+pub fn group_softmax(
+    context: &Context,
+    x: &View,
+    softmax: Option<&View>,
+    (grouped, count): (Grouped, Option<i64>),
+    out: &View,
+    axis: Option<i64>,
+) -> Result<()> {
+    let sequences = grouped.axes(context, x, axis)?.sequences(x, Op::Sum)?;
+    let (count, lists) = (group_count(context, grouped.ids, count)?, [&*grouped.ids.view()?, &sequences.absent()]);
+    let operation = if softmax.is_some() { "group_softmax_grad" } else { "group_softmax" };
+    Normalising { x, softmax, out, sequences }.run(context, operation, lists, |call, lists, normalise| {
+        let (grouping, _) = grouped.sort(call, lists, count, sequences.length)?;
+        as_spans(call, &sequences, &grouping, true).and_then(|bounds| normalise(call, &bounds, Some(&grouping.order)))
+    })
+}

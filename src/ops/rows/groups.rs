@@ -1,0 +1,177 @@
+//! Terms sorted by id: for one call, or once for many.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use super::index::{Indexing, cluster_indexes, out_of_range};
+use crate::array::view::{MAX_ELEMENTS, Storage, View};
+use crate::backend::span::HostSpan;
+use crate::error::{Error, Result, collect, ensure, error};
+use crate::kernel::dtype::DType;
+use crate::kernel::rows::{Negative, RowIndex};
+use crate::kernel::shared::{EntryLayout, Grid};
+use crate::kernel::span::{ARRANGE, UnpackGroups};
+use crate::ops::primitive::clusters::Clusters;
+use crate::runtime::Access::{Read, Write};
+use crate::runtime::call::Call;
+use crate::runtime::context::Context;
+use crate::runtime::conversion::convert;
+use crate::runtime::fault::{Explain, Position};
+use crate::runtime::resident::Resident;
+
+fn no_such_group(position: Position, [value, count, _]: [i64; 3]) -> Error {
+    error!(Index, "ids{position} is {value}, which is out of range for {count} groups")
+}
+
+/// Whether it leaves out terms.
+pub fn skips(negative: Negative) -> Result<bool> {
+    let is_known = matches!(negative, Negative::Error | Negative::Skip);
+    ensure!(is_known, Value, "negative is {}; it must be error or skip", format!("{negative:?}").to_lowercase());
+    Ok(negative == Negative::Skip)
+}
+
+pub fn expect_count(count: i64) -> Result<()> {
+    ensure!((0..MAX_ELEMENTS).contains(&count), Value, "count is {count}; it must be from 0 to 2^56 - 1");
+    Ok(())
+}
+
+/// On a call's device. Terms that are left out come last.
+pub struct Grouping<'a> {
+    pub ids: View<'a>,
+    pub clusters: Clusters,
+    /// The term at each place.
+    pub order: View<'static>,
+    /// The first place of each group, and then the end.
+    pub offsets: View<'static>,
+    /// No group has more terms.
+    pub largest: i64,
+}
+
+impl<'a> Grouping<'a> {
+    pub fn of_ids(call: &mut Call, ids: &View<'a>, count: i64, negative: Negative) -> Result<Self> {
+        Self::sorted(call, ids, count, negative, no_such_group)
+    }
+
+    pub fn of_index(call: &mut Call, index: &View<'a>, height: i64, negative: Negative) -> Result<Self> {
+        Self::sorted(call, index, height, negative, out_of_range)
+    }
+
+    fn sorted(call: &mut Call, ids: &View<'a>, height: i64, negative: Negative, explain: Explain) -> Result<Self> {
+        let (index, terms, keys) = (RowIndex { list: ids.as_list(), height, negative }, ids.count(), height + 1);
+        let clusters = cluster_indexes(call, Indexing { index, count: terms, row_length: 0 }, explain)?;
+        let (order, offsets) = (call.scratch_array(DType::I64, &[terms])?, call.scratch_array(DType::I64, &[keys])?);
+        let (grid, entries) = (Grid::of_matrix(call.tuning, 1, terms.max(keys), 4), clusters.entries());
+        let unpacking = UnpackGroups { grid, entries, keys, order: order.pointer(), offsets: offsets.pointer() };
+        call.launch(&call.tuning.only(&ARRANGE), grid.tiles, &unpacking)?;
+        Ok(Self { ids: ids.clone(), clusters, order, offsets, largest: terms })
+    }
+}
+
+pub struct Groups {
+    pub context: Arc<Context>,
+    pub terms: i64,
+    pub count: i64,
+    pub negative: Negative,
+    /// Some id is negative.
+    pub has_padding: bool,
+    largest: i64,
+    layout: EntryLayout,
+    /// Its entries, ids, order and offsets, end to end.
+    words: Resident,
+}
+
+/// The lists of `Groups`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    Entries,
+    Ids,
+    Order,
+    Offsets,
+}
+
+impl Groups {
+    pub fn new(context: &Arc<Context>, ids: &View, count: i64, negative: Negative) -> Result<Self> {
+        let (ids, _) = (&*Ids::Listed(ids).view()?, skips(negative)?);
+        expect_count(count)?;
+        let (terms, home) = (ids.count(), context.device_for(ids.memory())?);
+        let words = Resident::new(home, "the groups", 8 * (3 * terms + count + 1))?;
+        let layout = EntryLayout { first: 0, count: terms, list_stride: 0, position_bits: 0, no_key: 0 };
+        let mut groups =
+            Self { context: context.clone(), terms, count, negative, has_padding: false, largest: 0, layout, words };
+        let mut offsets = collect(std::iter::repeat_n(0i64, count as usize + 1))?;
+        let on_host = View::dense("offsets", Storage::Host(HostSpan::of_mut(&mut offsets)), DType::I64, &[count + 1]);
+        context.run("groups_create", [(&on_host, Write), (ids, Read)], |call, [on_host, ids]| {
+            let Grouping { clusters, order, offsets, .. } = Grouping::of_ids(call, ids, count, negative)?;
+            let entries = View::dense("entries", Storage::Device(clusters.memory), DType::I64, &[terms]);
+            groups.layout = clusters.layout;
+            for (part, list) in [(Part::Entries, &entries), (Part::Ids, ids), (Part::Order, &order), (Part::Offsets, &offsets)] {
+                convert(call, &groups.part(call, part)?, list)?;
+            }
+            convert(call, on_host, &offsets)
+        })?;
+        drop(on_host);
+        groups.largest = offsets.windows(2).map(|pair| pair[1] - pair[0]).max().unwrap_or(0);
+        groups.has_padding = offsets[count as usize] < terms;
+        Ok(groups)
+    }
+
+    pub fn length_of(&self, part: Part) -> i64 {
+        if part == Part::Offsets { self.count + 1 } else { self.terms }
+    }
+
+    fn part(&self, call: &Call, part: Part) -> Result<View<'static>> {
+        let storage = Storage::Device(self.words.on(call.device)?.clone());
+        Ok(View { offset: 8 * self.terms * part as i64, ..View::dense("ids", storage, DType::I64, &[self.length_of(part)]) })
+    }
+
+    pub fn read(&self, part: Part, out: &View) -> Result<()> {
+        out.expect_shape(&[self.length_of(part)])?;
+        let out = &*out.as_room_for(if part == Part::Ids { self.count } else { self.terms })?;
+        self.context.run("groups_read", [(out, Write)], |call, [out]| convert(call, out, &self.part(call, part)?))
+    }
+
+    pub fn on(&self, call: &Call) -> Result<Grouping<'static>> {
+        let clusters = Clusters { memory: self.words.on(call.device)?.clone(), layout: self.layout };
+        let (ids, order, offsets) = (self.part(call, Part::Ids)?, self.part(call, Part::Order)?, self.part(call, Part::Offsets)?);
+        Ok(Grouping { ids, clusters, order, offsets, largest: self.largest })
+    }
+
+    /// Fails unless it can be the argument `name` of a call on `context`, whose `rows` it must not pass.
+    pub fn expect_fit(&self, context: &Context, name: &str, rows: i64) -> Result<()> {
+        ensure!(std::ptr::eq(context, &*self.context), Value, "{name} was made on another context");
+        ensure!(self.count <= rows, Value, "{name} has {} groups, which is more than the {rows} rows", self.count);
+        Ok(())
+    }
+}
+
+/// A number for each term: its group, or its row.
+#[derive(Clone, Copy)]
+pub enum Ids<'a> {
+    Listed(&'a View<'a>),
+    Grouped(&'a Groups),
+}
+
+impl<'a> Ids<'a> {
+    /// As an argument of a call. `Groups` have only a stand-in.
+    pub fn view(self) -> Result<Cow<'a, View<'a>>> {
+        match self {
+            Self::Listed(list) => list.expect_rank(1..=1, "(terms,)").and_then(|()| list.as_indexes()),
+            Self::Grouped(groups) => Ok(Cow::Owned(View::absent(&[groups.terms]))),
+        }
+    }
+
+    /// From its `view` as the device sees it.
+    pub fn list<'b>(self, call: &Call, placed: &View<'b>) -> Result<View<'b>> {
+        match self {
+            Self::Listed(_) => Ok(placed.clone()),
+            Self::Grouped(groups) => groups.part(call, Part::Ids),
+        }
+    }
+
+    pub fn may_have_padding(self, negative: Negative) -> bool {
+        match self {
+            Self::Listed(_) => negative == Negative::Skip,
+            Self::Grouped(groups) => groups.has_padding,
+        }
+    }
+}

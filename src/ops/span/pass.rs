@@ -1,0 +1,86 @@
+//! The gradients where each term has one owner at most, a group or a span (pass_grad.cl). Nothing
+//! here has a row for each term.
+
+use super::arrange::Arranged;
+use super::bounds::Bounds;
+use super::dots::{PASS_ON, SUBTRACT, dot_rows, round_into, update, wide_room, worth_of_means};
+use super::gradients::Gradients;
+use super::reduce::{suits_usual_sums, take_notes};
+use super::spread::{Sharing, program_for};
+use super::terms::Terms;
+use crate::array::view::View;
+use crate::error::Result;
+use crate::kernel::declare::Pointer;
+use crate::kernel::primitive::{FAN, SUM};
+use crate::kernel::shared::{Entries, EntryLayout, Op, Region};
+use crate::kernel::span::{BuildGradLevel, GradTerms, PassToRows, USUAL_GRAD};
+use crate::ops::rows::groups::Grouping;
+use crate::runtime::call::Call;
+
+pub struct Owned<'a> {
+    pub terms: Terms<'a>,
+    /// Of each term, or a negative number.
+    pub owners: &'a View<'a>,
+    /// The terms as `bounds` count them, if that is another order.
+    pub arranged: Option<&'a Arranged<'a>>,
+    pub bounds: &'a Bounds<'a>,
+}
+
+impl Owned<'_> {
+    /// `by_row` groups the terms by their index, if they have one and x's gradient is wanted.
+    pub fn pass(&self, call: &mut Call, grad: &View, by_row: Option<&Grouping>, wanted: Gradients) -> Result<()> {
+        let Self { terms, owners, arranged, bounds } = *self;
+        let (work, counted) = (terms.work, arranged.map_or(terms, |arranged| arranged.terms(terms)));
+        let sharing = Sharing { notes: take_notes(call, counted.deciding(), bounds)?, terms: terms.deciding(), bounds };
+        if let Some(arranged) = arranged.filter(|_| terms.op.is_extreme()) {
+            arranged.name_winners(call, &sharing.notes.0)?;
+        }
+        let Some(factors) = terms.factors else {
+            return wanted.x.map_or(Ok(()), |of_x| self.launch(call, &sharing, grad, by_row, of_x));
+        };
+        let summing = |notes| Sharing { notes: (notes, 0), terms: Terms { op: Op::Sum, ..terms }, bounds };
+        let shares = (terms.op == Op::Mean).then(|| self.shares(call, &sharing)).transpose()?;
+        if let Some(of_factors) = wanted.factors {
+            let wide = wide_room(call, work, of_factors)?;
+            dot_rows(call, work, [grad, terms.x, &wide], [Some(owners), terms.index])?;
+            if let Some(shares) = &shares {
+                let (by_owner, by_term) = (worth_of_means(call, grad, counted, bounds)?, terms.matrices(call, [bounds.length, 1])?);
+                self.launch(call, &summing(View::absent(&grad.shape)), &by_owner, None, &by_term)?;
+                update(call, &wide, &by_term, SUBTRACT)?;
+                update(call, &wide, shares, PASS_ON)?;
+            }
+            round_into(call, of_factors, &wide)?;
+        }
+        let Some(of_x) = wanted.x else { return Ok(()) };
+        shares.iter().zip(terms.weights()).try_for_each(|(shares, weights)| update(call, shares, weights, PASS_ON))?;
+        self.launch(call, &summing(shares.unwrap_or_else(|| factors.clone())), grad, by_row, of_x)
+    }
+
+    /// What each term of a mean gets of a gradient of 1, but for its own weight.
+    fn shares(&self, call: &mut Call, sharing: &Sharing) -> Result<View<'static>> {
+        let (work, shares) = (self.terms.work, self.terms.matrices(call, [self.bounds.length, 1])?);
+        let word = call.scratch_array(work.dtype, &[2])?;
+        call.fill(word.memory().expect("scratch memory"), 1, work.bits(1.0))?;
+        self.launch(call, sharing, &word.slice(0, 0).broadcast_to(&shares.shape)?, None, &shares).map(|()| shares)
+    }
+
+    fn launch(&self, call: &mut Call, sharing: &Sharing, grad: &View, by_row: Option<&Grouping>, out: &View) -> Result<()> {
+        let (work, notes) = (self.terms.work, Some(&sharing.notes.0).filter(|notes| !notes.name.is_empty()));
+        let is_usual = sharing.terms.op == Op::Sum && suits_usual_sums(call, work, [Some(grad), notes]);
+        let kind = if is_usual { (&USUAL_GRAD, SUM) } else { program_for(sharing.terms.op) };
+        let none = EntryLayout { first: 0, count: 0, list_stride: 0, position_bits: 0, no_key: 0 };
+        let entries = by_row.map_or(Entries { words: Pointer::UNUSED, layout: none }, |by_row| by_row.clusters.entries());
+        let offsets = by_row.map_or(Region::UNUSED, |by_row| Region { words: by_row.offsets.pointer(), first: by_row.offsets.offset / 8 });
+        // Below two levels, a row's terms are soon added up without the launch that would build their nodes.
+        let largest = by_row.map(|by_row| by_row.largest).filter(|&largest| largest >= FAN * FAN).unwrap_or(0);
+        let (count, rows) = (entries.layout.count, out.shape[out.rank() - 2]);
+        let tier = call.tuning.tier(by_row.map_or(0, |_| grad.count() * grad.dtype.size()), false) as u32;
+        sharing.with_strips(call, kind, [out, grad], |call, strips| {
+            let nodes = strips.nodes(call, count, largest)?;
+            let terms = GradTerms { owners: self.owners.as_list(), tier, ..sharing.in_kernel(call, strips, entries, &nodes) };
+            strips.build_tree(call, count, largest, |grid, level| BuildGradLevel { grid, terms, level })?;
+            let (out, heights) = (strips.space.data(0), strips.space.data(5));
+            strips.launch(call, rows, (count / rows.max(1)).clamp(2, FAN), |grid| PassToRows { grid, terms, offsets, out, heights })
+        })
+    }
+}
