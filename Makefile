@@ -129,8 +129,9 @@ kaldi: library $(KALDI)/ready $(TOOLS)/venv/ready
 	build/kaldi/compare examples/kaldi/nets/*.config
 	$(PYTHON) examples/kaldi/preload.py $(KALDI)/bin build/kaldi examples/kaldi/nets/*.config
 
-torch-scatter: package $(TOOLS)/scatter/ready
-	$(TOOLS)/scatter/bin/python conformance/against_torch_scatter.py
+torch-scatter: package $(TOOLS)/scatter/ready $(TOOLS)/torch/ready
+	$(TOOLS)/scatter/bin/python conformance/against_torch_scatter.py record build/torch_scatter.pt
+	$(WITH_TORCH) conformance/against_torch_scatter.py compare build/torch_scatter.pt
 
 # With no card, this shows only that the adapter compiles and links.
 kaldi-cuda: KALDI := $(TOOLS)/kaldi_cuda

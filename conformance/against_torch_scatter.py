@@ -1,5 +1,10 @@
-"""Holds `rowcl.torch_scatter` to the package whose names it has. Run it by `make torch-scatter`."""
+"""Holds `rowcl.torch_scatter` to the package whose names it has. Run it by `make torch-scatter`.
 
+That package needs an older PyTorch than rowcl does, so one Python records its results, and another
+compares them.
+"""
+
+import importlib
 import inspect
 import itertools
 import sys
@@ -7,16 +12,12 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
-import torch_scatter
-
-import rowcl.torch_scatter
 
 RANDOM = torch.Generator().manual_seed(0)
 
 
-def cases(name: str) -> Iterator[tuple[torch.Tensor, torch.Tensor, dict[str, Any]]]:
+def cases(name: str, takes: Any) -> Iterator[tuple[torch.Tensor, torch.Tensor, dict[str, Any]]]:
     """A source, an index and the other arguments."""
-    takes = inspect.signature(getattr(torch_scatter, name)).parameters
     is_float = name.split("_")[-1] in ("std", "logsumexp", "softmax")
     reductions = ["sum", "mean", "min", "max"] if "reduce" in takes else [None]
     for dtype, dim, rank, reduce, room in itertools.product(
@@ -53,21 +54,35 @@ def run(function: Any, src: torch.Tensor, index: torch.Tensor, rest: dict[str, A
     return [*results, *(each.nan_to_num() for each in gradients), rest.get("out")]
 
 
-def main() -> int:
-    names, failures, count = set(torch_scatter.__all__) - {"torch_scatter", "__version__"}, [], 0
-    for name in sorted(names):
-        ours, theirs = getattr(rowcl.torch_scatter, name), getattr(torch_scatter, name)
-        defaults = [[(each.name, each.default) for each in inspect.signature(function).parameters.values()] for function in (ours, theirs)]
-        failures += [f"{name}: its signature"] * (defaults[0] != defaults[1])
-        for case in cases(name):
+def defaults(function: Any) -> dict[str, Any]:
+    parameters = inspect.signature(function).parameters
+    return {name: repr(each.default) for name, each in parameters.items()}
+
+
+def record(path: str) -> None:
+    package, answers = importlib.import_module("torch_scatter"), {}
+    for name in sorted(set(package.__all__) - {"torch_scatter", "__version__"}):
+        function = getattr(package, name)
+        takes = defaults(function)
+        answers[name] = takes, [(case, run(function, *case)) for case in cases(name, takes)]
+    torch.save(answers, path)
+
+
+def compare(path: str) -> bool:
+    module, failures, count = importlib.import_module("rowcl.torch_scatter"), [], 0
+    for name, (takes, answers) in torch.load(path).items():
+        function = getattr(module, name)
+        failures += [f"{name}: its signature"] * ([*defaults(function).items()] != [*takes.items()])
+        for case, wanted in answers:
             count += 1
             try:
-                torch.testing.assert_close(run(ours, *case), run(theirs, *case), rtol=1e-5, atol=1e-5)
+                torch.testing.assert_close(run(function, *case), wanted, rtol=1e-5, atol=1e-5)
             except AssertionError as difference:
-                failures.append(f"{name}, {case[0].dtype}, {tuple(case[1].shape)}, {[*case[2]]}: {difference}")
+                settings = {key: "..." if key == "out" else each for key, each in case[2].items()}
+                failures.append(f"{name}, {case[0].dtype}, {case[1].shape}, {settings}: {difference}")
     print(*failures, f"{len(failures)} of {count} cases differ", sep="\n")
-    return bool(failures)
+    return bool(failures) or not count
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit({"record": record, "compare": compare}[sys.argv[1]](sys.argv[2]))

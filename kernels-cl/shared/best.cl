@@ -114,11 +114,11 @@ INLINE KEY find_bound(const Source *source, long begin, long end, int wanted, in
     Keys keys = load_keys(source, begin, begin + LANES);
     contest->least[v] = LESSER(contest->least[v], keys);
   }
+  local KEY *each = (local KEY *)contest->least;
   LANES_OF(KEY) bounds = {(Keys)LAST_KEY};
   for (int v = 0; v < vectors; v++) {
     Keys mine = contest->least[v], level = (Keys)0;
-    for (int i = 0; i < vectors * LANES; i++)
-      level += (Keys)((local KEY *)contest->least)[i] <= mine ? (Keys)1 : (Keys)0;
+    for (int i = 0; i < vectors * LANES; i++) level += (Keys)each[i] <= mine ? (Keys)1 : (Keys)0;
     bounds.vector = LESSER(bounds.vector, level >= (Keys)wanted ? mine : (Keys)LAST_KEY);
   }
   KEY bound = LAST_KEY;
@@ -136,7 +136,7 @@ INLINE int find_best(const Source *source, long begin, long end, int wanted, loc
   for (long column = begin, stop; column < end;) {
     stop = LESSER(column + 256 * LANES * vectors, end);
     long whole = column + (stop - column) / LANES * LANES;
-    if (taken >= wanted && whole - column >= 2 * vectors * LANES && !COSTLY_KEYS) {
+    if (!COSTLY_KEYS && taken >= wanted && whole - column >= 2 * vectors * LANES) {
       KEY bound = find_bound(source, column, whole, wanted, vectors, contest);
       last_key = LESSER(last_key, bound);
     }

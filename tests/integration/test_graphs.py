@@ -56,7 +56,7 @@ def test_bags_are_those_of_pytorch(mode, padding_idx, form):
     weights = torch.rand(inputs[0].shape, dtype=torch.float64, requires_grad=True) if mode == "sum" else None
 
     def passes(bags, forward=None):
-        result = (forward or bags)(*inputs, weights)
+        result = (bags if forward is None else forward)(*inputs, weights)
         leaves = [bags.weight] + [weights] * (mode == "sum")
         return [result, *(each.to_dense() for each in torch.autograd.grad(result.square().sum(), leaves))]
 

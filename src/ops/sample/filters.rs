@@ -66,11 +66,11 @@ impl<'a> Filtering<'a> {
         let logits = logits.as_floats()?.into_owned();
         let (n, batch) = (list_length(&logits)?, dims(&logits.shape[..logits.rank() - 1]));
         ensure!(n > 0 || batch.contains(&0), Value, "logits has no elements in a row, so there is nothing to draw");
-        let holds = allowed.map_or(ONLY_LOGITS, |allowed| if allowed.dtype == DType::Bool { WITH_BOOLS } else { WITH_BITS });
+        let holds = allowed.map_or(ONLY_LOGITS, |allowed| if allowed.dtype.size() == 1 { WITH_BOOLS } else { WITH_BITS });
         let (each, kind) = if holds == WITH_BOOLS { (n, "booleans") } else { (div_up(n, 32), "words") };
         let shape: Dims = batch.iter().copied().chain([each]).collect();
         let allowed = allowed.map_or(Ok(View::absent(&shape)), |allowed| {
-            allowed.expect_type(&[DType::Bool, DType::I32, DType::U32])?;
+            allowed.expect_type(&[DType::Bool, DType::U8, DType::I8, DType::I32, DType::U32])?;
             let own = allowed.shape.last().copied().unwrap_or(0);
             ensure!(own == each, Value, "allowed has {own} {kind} in a row; {n} logits need {each}");
             allowed.as_type(allowed.dtype).broadcast_to(&shape)
