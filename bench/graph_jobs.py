@@ -26,16 +26,16 @@ def _messages(bench: Bench, edges: torch.Tensor) -> Job:
 
 
 def _attention(bench: Bench, edges: torch.Tensor) -> Job:
-    x, near, far = parameter(bench, NODES, 4, 16), parameter(bench, 4, 16), parameter(bench, 4, 16)
+    x, near, far = parameter(bench, NODES, 4, 16), parameter(bench, 64, 4), parameter(bench, 64, 4)
     groups, (targets, sources) = [rowcl.Groups(each, NODES) for each in edges], edges
 
     def ours() -> Any:
-        scores = rt.gather_rows((x * near).sum(-1), groups[0]) + rt.gather_rows((x * far).sum(-1), groups[1])
+        scores = rt.gather_rows((x.flatten(1) @ near), groups[0]) + rt.gather_rows((x.flatten(1) @ far), groups[1])
         shares = rt.group_softmax(torch.nn.functional.leaky_relu(scores), groups[0])
         return rt.group_reduce(x, groups[0], index=groups[1], weights=shares)
 
     def theirs() -> Any:
-        scores = (x * near).sum(-1).index_select(0, targets) + (x * far).sum(-1).index_select(0, sources)
+        scores = (x.flatten(1) @ near).index_select(0, targets) + (x.flatten(1) @ far).index_select(0, sources)
         scores, zeros = torch.nn.functional.leaky_relu(scores), x.new_zeros(NODES, 4)
         tops = zeros.scatter_reduce(0, targets[:, None].expand(-1, 4), scores.detach(), "amax", include_self=False)
         shares = (scores - tops.index_select(0, targets)).exp()

@@ -26,6 +26,8 @@ def cases(name: str, takes: Any) -> Iterator[tuple[torch.Tensor, torch.Tensor, d
         if (room and room not in takes) or (1 < rank <= dim if "dim" in takes else rank != dim + 1):
             continue
         src = (torch.randperm(60, generator=RANDOM) - 30).reshape(3, 5, 4).to(dtype)
+        # Its product has no gradient for a term that is zero.
+        src += src == 0 if name == "scatter_mul" else 0
         src, length = (src / 7 if dtype.is_floating_point else src), src.shape[dim]
         shape = [length] if rank == 1 else list(src.shape[:rank])
         count = 9 if name.startswith("gather") else 6
@@ -46,10 +48,17 @@ def cases(name: str, takes: Any) -> Iterator[tuple[torch.Tensor, torch.Tensor, d
 
 def run(function: Any, src: torch.Tensor, index: torch.Tensor, rest: dict[str, Any]) -> list[Any]:
     src = src.clone().requires_grad_(src.is_floating_point() and "out" not in rest)
+    before = rest.get("out")
     rest = {key: value.clone() if key == "out" else value for key, value in rest.items()}
     result = function(src, index, **rest)
     results = [*result] if isinstance(result, tuple) else [result]
     gradients = torch.autograd.grad(results[0].sin().sum(), src) if src.requires_grad else ()
+    if function.__name__.endswith(("min_coo", "max_coo")) and "out" in rest:
+        # Where `out` wins, its index is left over from another segment.
+        results[1] = results[1].masked_fill(results[0] == before, -1)
+    if function.__name__.endswith(("std", "logsumexp")):
+        # It leaves a step on the way in `out`.
+        rest.pop("out", None)
     # Its std has no gradient for a group of one term, which is 0 here.
     return [*results, *(each.nan_to_num() for each in gradients), rest.get("out")]
 

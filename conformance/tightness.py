@@ -2,7 +2,7 @@
 
 import re
 
-DENSE = {"dense_copy", "dense_gather", "dense_where"}
+DENSE = {"dense_copy", "dense_gather", "dense_where", "dense_where_rows"}
 IN_FLIGHT = 4
 MOST_INSTRUCTIONS, MOST_REGISTERS = 120, 48
 MOST_FOR_A_SPAN = 40

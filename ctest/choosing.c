@@ -239,6 +239,21 @@ TEST(each_row_of_span_choice_is_a_choice_from_its_span) {
   }
 }
 
+TEST(so_is_one_of_many_draws_from_a_long_span) {
+  EACH_CASE (dtype, FLOAT_TYPES, brief ? 1 : 2) {
+    int64_t length = brief ? 2100 : 12000;
+    Array p = new_numbers(dtype, SHAPE(length), 0, 2), starts = VALUES(ROWCL_I32, 9),
+          ends = new_numbers(ROWCL_I64, SHAPE(1), length, length),
+          out = new_array(ROWCL_I32, SHAPE(1, 1030));
+    if (!brief) {
+      check_span_choice(&p, length, 3000, false);
+      continue;
+    }
+    OK(rowcl_span_choice(ctx, arg(&starts), arg(&ends), 0, arg(&p), arg(&out), NULL));
+    EACH (i, count_of(out)) CHECK(get(p, result(out, i)) > 0), expect(out, i, result(out, i));
+  }
+}
+
 TEST(a_bad_span_or_weight_stops_span_choice) {
   Array starts = VALUES(ROWCL_I32, 0, 1), ends = VALUES(ROWCL_I32, 1, 3),
         out = new_array(ROWCL_I32, SHAPE(2, 2));

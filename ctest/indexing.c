@@ -65,6 +65,26 @@ TEST(duplicates_along_an_axis_add_up) {
   EXPECT(dst, 31, 42, 3, 74);
 }
 
+TEST(many_duplicates_along_any_axis_are_reduced_as_scattered_rows_are) {
+  EACH_CASE (dtype, NUMBER_TYPES, brief ? 0 : 6) {
+    int64_t lines = 1 + any_extent(40), count = 1 + any_extent(200), height = 1 + random_below(5);
+    uint32_t op = (uint32_t[]){ROWCL_OP_ADD, ROWCL_OP_MAX, ROWCL_OP_MEAN}[round_ % 3];
+    if (!tries(dtype, op)) continue;
+    Array src = new_numbers(dtype, SHAPE(count, lines), 0, 9),
+          index = new_numbers(any_index_type(), SHAPE(count), -height, height - 1),
+          along = new_array(ROWCL_I64, SHAPE(count, lines)),
+          put = new_numbers(dtype, SHAPE(height, lines), 1, 1),
+          rows = new_numbers(dtype, SHAPE(height, lines), 1, 1);
+    EACH (i, count * lines)
+      set(along, i, get(index, i / lines)), set(src, i, get(src, i) / (is_float(dtype) ? 7 : 1));
+    rowcl_row_options options = row_options(op, 1, ROWCL_NEGATIVE_WRAP);
+    OK(rowcl_put_along_axis(ctx, arg(&put), arg(&along), arg(&src), 0, op));
+    OK(rowcl_scatter_rows(ctx, arg(&rows), arg(&index), arg(&src), &options));
+    EACH (i, count_of(put))
+      expect_bits(rows, i, result_bits(rows, i)), expect_bits(put, i, result_bits(rows, i));
+  }
+}
+
 TEST(a_bad_index_along_an_axis_is_named_and_nothing_is_written) {
   Array x = new_numbers(ROWCL_F32, SHAPE(2, 3), 0, 9), out = new_array(ROWCL_F32, SHAPE(2, 1));
   Array index = new_values(ROWCL_I64, SHAPE(2, 1), (double[]){0, 4}), flat = VALUES(ROWCL_I64, 0);

@@ -38,7 +38,8 @@ int64_t advance(const Kernel &kernel, Warp &warp, std::vector<Strand> &waiting) 
     warp.active = lanes;
     const Instruction *next = &kernel.code[at];
     const Instruction *meeting = ready.empty() ? nullptr : &kernel.code[ready.back().at];
-    for (; !next->flow && next != meeting; next++, at++, issued++) next->step(warp, *next);
+    for (; !next->flow && next != meeting; next++, at++)
+      next->step(warp, *next), issued += next->space != PARAMETERS;
     if (next == meeting) {
       ready.back().lanes |= lanes;
       continue;

@@ -16,7 +16,8 @@ struct StandIn {
   // Commands that have not run.
   int64_t pending;
   int64_t allocations, launches;
-  // An instruction counts for each warp that issues it. The serial path adds up those of each
+  // An instruction counts for each warp that issues it, but for reading a parameter, which
+  // on a card is an operand. The serial path adds up those of each
   // launch's busiest group. Sectors are the 32-byte pieces that each warp's accesses touch. While
   // they are counted, STAND_IN_TRACE in the environment prints each launch.
   int64_t instructions, serial_path, sectors, counts_sectors;

@@ -263,6 +263,7 @@ TEST(the_stand_in_runs_a_stream_only_if_it_must_and_counts_as_by_hand) {
     cuMemcpyDtoHAsync(&got, address, 4, reader), cuStreamSynchronize(reader);
     CHECK(got == (waits ? 7 : 1));
   }
-  // Three groups of two warps issue three instructions, and each warp touches one sector.
-  CHECK(stand_in.instructions == 18 && stand_in.serial_path == 6 && stand_in.sectors == 6);
+  // Three groups of two warps issue two instructions besides their parameter, and each warp touches
+  // one sector.
+  CHECK(stand_in.instructions == 12 && stand_in.serial_path == 4 && stand_in.sectors == 6);
 }

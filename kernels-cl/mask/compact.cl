@@ -20,6 +20,25 @@ INLINE Address listed_at(const Compact *p, long i) {
 
 #define TURN (GROUP * MASK_PER_ITEM)
 
+// A work-item has `more` entries after its first, and takes the last again in place of any further.
+INLINE void move_in_line(const Compact *p, Address array, Address list, local ushort *selected,
+                         int first, int more) {
+  WORD words[IN_FLIGHT];
+  Address to[IN_FLIGHT];
+  UNROLLED for (int i = 0; i < IN_FLIGHT; i++) {
+    uint entry = first + LESSER(i, more) * GROUP;
+    Address in_array = array + selected[entry] * p->array.layout.column,
+            listed = list + entry * p->list.step;
+#ifdef SELECT
+    words[i] = *(global WORD *)in_array, to[i] = listed;
+#else
+    words[i] = *(global WORD *)listed, to[i] = in_array;
+#endif
+  }
+  UNROLLED for (int i = 0; i < IN_FLIGHT; i++)
+    *(global WORD *)to[i] = words[i];
+}
+
 // In each turn the group first lists its selected places in local memory. Neighbouring work-items
 // then take neighbouring entries, which coalesces the list and skips unselected stretches.
 KERNEL compact(const Compact *p, long group) {
@@ -37,7 +56,17 @@ KERNEL compact(const Compact *p, long group) {
       if (bits >> i & 1) selected[next++] = (ushort)(SEAT * MASK_PER_ITEM + i);
     BARRIER();
 
-    for (int first = SEAT; first < count; first += GROUP * IN_FLIGHT) {
+#ifndef POSITIONS
+    // Most arrays are one line, with no place to find for each element.
+    bool is_line = grid->width == p->mask.shares.count && !p->source_grid.tiles;
+    Address array = cell(only_matrix(&p->array), 0, base), list = list_item(p->list, listed_before);
+    for (int first = SEAT; first < count && is_line; first += GROUP * IN_FLIGHT)
+      move_in_line(p, array, list, selected, first, (count - 1 - first) / GROUP);
+    int left = is_line ? 0 : count;
+#else
+    int left = count;
+#endif
+    for (int first = SEAT; first < left; first += GROUP * IN_FLIGHT) {
       WORD words[IN_FLIGHT];
       Address to[IN_FLIGHT];
       UNROLLED for (int i = 0; i < IN_FLIGHT; i++) {
@@ -106,6 +135,8 @@ INLINE void prefetch_selected(Address array, ulong bits, Address cached) {
     PREFETCH(bits >> i << (64 - CACHE_LINE / SIZE) ? array + i * SIZE : cached);
 }
 
+INLINE int trailing_zeros(ulong bits) { return (int)popcount(~bits & (bits - 1)); }
+
 #define ELEMENTS_AHEAD 1024
 
 KERNEL compact(const Compact *p, long group) {
@@ -141,8 +172,20 @@ KERNEL compact(const Compact *p, long group) {
         next += 64;
         continue;
       }
+      if (contiguous) {
+        // Four to a turn, and the last again in place of those that are not there.
+        int count = (int)popcount(bits), j = 0;
+        for (int done = 0; done < count; done += 4) UNROLLED
+          for (int k = 0; k < 4; k++, bits &= bits - 1) {
+            j = bits ? trailing_zeros(bits) : j;
+            move_element(array + (i + j) * SIZE, list + LESSER(done + k, count - 1) * SIZE,
+                         position + i + j);
+          }
+        next += count;
+        continue;
+      }
       for (; bits; bits &= bits - 1, next++) {
-        long j = i + (long)popcount(~bits & (bits - 1));
+        long j = i + trailing_zeros(bits);
         move_element(array + j * step, listed_at(p, next), position + j);
       }
     }

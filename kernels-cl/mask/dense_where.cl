@@ -1,22 +1,8 @@
-// `where` on dense, aligned arrays.
+// `where` on dense, aligned arrays, by elements.
 //
 // -D one of U8, U16, U32, U64
 
 #include "shared/dense.cl"
-
-KERNEL where_dense_rows(const WhereDenseRows *p, long group) {
-  uint first = first_piece(group), piece[IN_FLIGHT], row[IN_FLIGHT];
-  if (first >= p->pieces.count) return;
-  uchar cond[IN_FLIGHT];
-  EACH_IN_FLIGHT (i) {
-    piece[i] = piece_in_flight(p->pieces, first, i), row[i] = row_of(p->pieces, piece[i]);
-    cond[i] = p->cond[row[i] + (ulong)p->cond_offset];
-  }
-  uint4 loaded[IN_FLIGHT];
-  global uint4 *a = piece_at(p->a, p->a.first), *b = piece_at(p->b, p->b.first);
-  EACH_IN_FLIGHT (i) loaded[i] = (cond[i] ? a : b)[piece[i] + row[i] * p->a.gap];
-  EACH_IN_FLIGHT (i) *piece_at(p->out, place_of(p->out, piece[i], row[i])) = loaded[i];
-}
 
 // The conditions of one piece, and its elements of a or b by them.
 #if defined(U8)
@@ -46,13 +32,13 @@ INLINE uint4 chosen(Conditions cond, uint4 a, uint4 b) {
 
 // All four arrays are one row.
 KERNEL where_dense_elements(const WhereDenseElements *p, long group) {
-  uint first = first_piece(group), piece[IN_FLIGHT];
+  uint first = first_piece(group), piece[IN_FLIGHT], row;
   if (first >= p->pieces.count) return;
   Conditions cond[IN_FLIGHT];
   uint4 a[IN_FLIGHT], b[IN_FLIGHT];
   global Conditions *conds = (global Conditions *)p->cond.data + p->cond.first;
   EACH_IN_FLIGHT (i) {
-    piece[i] = piece_in_flight(p->pieces, first, i);
+    piece[i] = piece_in_flight(p->pieces, first, i, &row);
     cond[i] = conds[piece[i]];
     a[i] = piece_at(p->a, p->a.first)[piece[i]], b[i] = piece_at(p->b, p->b.first)[piece[i]];
   }

@@ -33,6 +33,24 @@ KERNEL list_entries(const ListEntries *p, long group) {
   report_index(p->checking.check, group, &p->checking.index, found, lowest);
 }
 
+// gpu: a copy needs no order, only the last position that names each row. Its mark is one more.
+KERNEL mark_last(const MarkLast *p, long group) {
+#if GPU
+  local uint lowest[2];
+  const RowIndex *index = &p->checking.index;
+  Share share = find_share(p->checking.shares, group);
+  long found = NONE_FOUND;
+  EACH_OF_SHARE (i, share) {
+    long row = index_at(index, i);
+    if (is_bad_index(index, row))
+      found = LESSER(found, i);
+    else if (wrapped(index, row) >= 0)
+      atomic_max(REGION(uint, p->marks) + wrapped(index, row), (uint)i + 1);
+  }
+  report_index(p->checking.check, group, index, found, lowest);
+#endif
+}
+
 // gpu: one group sorts them as well.
 KERNEL sort_entries(const SortEntries *p, long group) {
 #if GPU

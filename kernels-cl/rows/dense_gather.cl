@@ -1,4 +1,4 @@
-// Gathers dense, aligned rows. The indexes have passed check_indexes, and each names a row, so
+// Gathers the rows of one matrix. The indexes have passed check_indexes, and each names a row, so
 // their low halves are enough.
 
 #include "shared/dense.cl"
@@ -9,18 +9,18 @@ KERNEL gather_dense(const GatherDense *p, long group) {
   global const int *index = (global const int *)p->index.data;
   int named[IN_FLIGHT];
   EACH_IN_FLIGHT (i) {
-    uint piece = piece_in_flight(p->pieces, first, i), row = row_of(p->pieces, piece);
+    uint row, piece = piece_in_flight(p->pieces, first, i, &row);
     named[i] = index[p->index.first + row * p->index.step];
-    from[i] = p->src.first + piece - row * p->pieces.per_row;
+    from[i] = p->src.first + (piece - row * p->pieces.per_row) * STEP(p->src);
     to[i] = place_of(p->out, piece, row);
   }
   // Only now, so that the gate and the indexes are loaded together.
   if (is_stopped(p->gate)) return;
-  uint4 loaded[IN_FLIGHT];
+  Piece loaded[IN_FLIGHT];
   EACH_IN_FLIGHT (i) {
     // Of an index and its sum with the height, the one that is a row is the lesser.
     uint row = min((uint)named[i], (uint)named[i] + p->index.height);
-    loaded[i] = *piece_at(p->src, from[i] + row * (p->pieces.per_row + p->src.gap));
+    loaded[i] = *piece_at(p->src, from[i] + row * (p->pieces.per_row * STEP(p->src) + p->src.gap));
   }
   EACH_IN_FLIGHT (i) *piece_at(p->out, to[i]) = loaded[i];
 }

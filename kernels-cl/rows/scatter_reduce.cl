@@ -65,8 +65,36 @@ INLINE void finish_vector(const Terms *terms, Target target, Strip strip, int v,
                finish(joined.value, terms->op, target.count));
 }
 
+#if GPU && LANES > 1 && defined(SUM)
+// One matrix of aligned vectors is added with little else to do. Gives whether that was all.
+INLINE bool add_tightly(const ScatterReduce *p, long first) {
+  const EntryLayout *layout = &p->terms.entries.layout;
+  long offset = split_off(&first, p->grid.panel_width) * (long)sizeof(Packed);
+  if (first >= layout->count) return true;
+  global const ulong *words = p->terms.entries.words + layout->first + first;
+  ulong word = words[0], positions = (1ul << layout->position_bits) - 1,
+        key = word >> layout->position_bits;
+  if (key >= layout->no_key || (first > 0 && (words[-1] ^ word) <= positions)) return true;
+  Address src = p->terms.src.at.data + p->terms.src.at.layout.offset + offset;
+  global Packed *dst = (global Packed *)(p->dsts.data[0] + p->dsts.layout.offset[0] +
+                                         key * p->dsts.layout.row[0] + offset);
+  Numbers old = decode(unpack(*dst)), sum = NO_TERMS;
+  int left = (int)LESSER(layout->count - first, FAN + 1), taken = 0;
+  ulong next = word;
+  do {
+    sum +=
+        decode(unpack(*(global Packed *)(src + (next & positions) * p->terms.src.at.layout.row)));
+  } while (++taken < left && ((next = words[taken]) ^ word) <= positions);
+  if (taken <= FAN) *dst = pack(encode(add_scaled(from_bits(p->alpha), sum, old)));
+  return taken <= FAN;
+}
+#endif
+
 HEAVY_KERNEL scatter_reduce(const ScatterReduce *p, long group) {
   if (is_stopped(p->gate)) return;
+#if GPU && LANES > 1 && defined(SUM)
+  if (p->way == TIGHTLY && add_tightly(p, work_item(group))) return;
+#endif
   const Grid *grid = &p->grid;
   Tile tile = find_tile(grid, work_item(group));
   Terms terms = find_terms(grid, &p->terms, tile.outer);
@@ -74,7 +102,7 @@ HEAVY_KERNEL scatter_reduce(const ScatterReduce *p, long group) {
   long within_bank = matrix_offset(grid, &p->dsts.layout.within_row, tile.outer);
   ulong row_mask = (1ul << p->row_bits) - 1;
   EACH_ROW (row, tile) {
-    bool by_key = GPU && p->by_key;
+    bool by_key = GPU && p->way == BY_KEY;
     long first = by_key ? count_below(&terms.entries, row) : row;
     if (by_key ? !has_key(&terms.entries, first, row) : !is_edge(&terms.entries, first, -1))
       continue;
@@ -88,8 +116,7 @@ HEAVY_KERNEL scatter_reduce(const ScatterReduce *p, long group) {
                      count,
                      p->alpha};
     target.dst.stored = (uint)p->stored;
-    Run run = {first, first, count - (count < FAN),
-               count > p->terms.longest_direct ? ALL_LEVELS : 0};
+    Run run = {first, first, count - (count < FAN), (int)p->terms.levels};
     EACH_STRIP (piece, tile) {
       Strip strip = find_strip(grid, tile, piece);
       Partial total[STRIP];

@@ -1,69 +1,167 @@
-// Sums scalars into their places with no sort, for the cpu profile. One work-item goes through them
-// in order, and every place keeps the unfinished nodes of its own tree (tree_order.cl).
+// Reduces scalars into their places with no sort, for the cpu profile. A work-item goes through
+// each line of its tile in order, and every place keeps the unfinished nodes of its own tree
+// (tree_order.cl). Several may share one line, each with a part of the places.
+//
+// -D SUM or EXTREME
 
 #include "shared/codec.cl"
-#include "shared/fault.cl"
+#include "shared/grid.cl"
+#include "shared/index.cl"
 
 typedef struct {
-  uint count;
-  Numbers recent;  // the terms since the last full node
+  UNSIGNED count;
+  Numbers recent;  // the terms since the last full node; for EXTREME, all of them
 } Slot;
+
+// One line, and the places from `first` on that this work-item keeps.
+typedef struct {
+  Address dst, index, src;
+  long first, places;
+  global Slot *slots;
+  global Numbers *waiting;
+} Line;
 
 // Hands a full node up, and so on while that fills the next. A place's `waiting` has one for each
 // level, which holds nothing until it is needed.
 INLINE void carry(global Slot *slot, global Numbers *waiting) {
   Numbers full = slot->recent;
   slot->recent = NO_TERMS;
-  for (uint nodes = slot->count / FAN;; nodes /= FAN, waiting++) {
+  for (UNSIGNED nodes = slot->count / FAN;; nodes /= FAN, waiting++) {
     *waiting = full = nodes % FAN == 1 ? full : plus(*waiting, full);
     if (nodes % FAN != 0) return;
   }
 }
 
-INLINE void add_terms(const ScatterScalars *p, long size, uint stored) {
-  global Slot *slots = (global Slot *)p->slots;
-  Address index = list_item(p->index.list, 0), src = list_item(p->src, 0);
-  long index_step = p->index.list.step, src_step = p->src.step;
-  for (long left = p->count; left > 0; left--, index += index_step, src += src_step) {
-    PREFETCH(index + BYTES_AHEAD);
+INLINE void take_term(const ScatterScalars *p, const Line *line, long place, Numbers term) {
+  global Slot *slot = line->slots + place;
+#ifdef SUM
+  slot->recent = plus(slot->recent, term);
+  if (RARELY(++slot->count % FAN == 0)) carry(slot, line->waiting + place * p->levels);
+#else
+  term = oriented(term, p->action.op);
+  if (RARELY(!(term <= slot->recent) | !slot->count))
+    slot->recent = slot->count ? maximum(slot->recent, term) : term, slot->count = 1;
+#endif
+}
+
+// Both ways give the first bad position.
+INLINE long take_all(const ScatterScalars *p, const Line *line, long size, uint stored) {
+  RowIndex rules = p->rules;
+  Address index = line->index, src = line->src;
+  long index_step = rules.list.step, src_step = p->src_step, count = p->count;
+  for (long i = 0; i < count; i++, index += index_step, src += src_step) {
     long row = load_index(index, size);
-    if (RARELY(row < 0)) {
-      if (p->index.negative != NEGATIVE_WRAP) continue;
-      row += p->index.height;
+    if (RARELY((ulong)row >= (ulong)rules.height)) {
+      if (is_bad_index(&rules, row)) return i;
+      if ((row = wrapped(&rules, row)) < 0) continue;
     }
-    global Slot *slot = slots + row;
-    slot->recent = plus(slot->recent, decode(load_as(stored, src, SIZE, 0, 1)));
-    if (RARELY(++slot->count % FAN == 0))
-      carry(slot, (global Numbers *)p->waiting + row * p->levels);
+    take_term(p, line, row, decode(load_as(stored, src, SIZE, 0, 1)));
+  }
+  return NONE_FOUND;
+}
+
+#define BATCH 256
+
+// For places beyond the cache. A batch of its own terms is picked with no branch, and fetched
+// early.
+INLINE long take_own(const ScatterScalars *p, const Line *line, long size, uint stored) {
+  RowIndex rules = p->rules;
+  long index_step = rules.list.step, src_step = p->src_step, count = p->count;
+  for (long begin = 0; begin < count; begin += BATCH) {
+    uint places[BATCH + 1], terms[BATCH + 1], taken = 0;
+    for (long i = begin; i < LESSER(begin + BATCH, count); i++) {
+      long row = load_index(line->index + i * index_step, size);
+      if (RARELY((ulong)row >= (ulong)rules.height)) {
+        if (is_bad_index(&rules, row)) return i;
+        row = wrapped(&rules, row);
+      }
+      ulong place = (ulong)row - line->first;
+      places[taken] = (uint)place, terms[taken] = (uint)(i - begin),
+      taken += place < (ulong)line->places;
+    }
+    for (uint i = 0; i < taken; i++) PREFETCH(line->slots + places[i]);
+    for (uint i = 0; i < taken; i++)
+      take_term(p, line, places[i],
+                decode(load_as(stored, line->src + (begin + terms[i]) * src_step, SIZE, 0, 1)));
+  }
+  return NONE_FOUND;
+}
+
+// The loops are a few instructions long, so what they ask of each term is made constant.
+INLINE long take_terms(const ScatterScalars *p, const Line *line) {
+  long size = p->rules.list.size;
+  if (p->action.from != OWN_TYPE) return take_own(p, line, size, p->action.from);
+  if (p->is_far) return size == 8 ? take_own(p, line, 8, OWN_TYPE) : take_own(p, line, 4, OWN_TYPE);
+  return size == 8 ? take_all(p, line, 8, OWN_TYPE) : take_all(p, line, 4, OWN_TYPE);
+}
+
+// For places that have no full node, which the compiler takes a vector at a time.
+INLINE bool add_plainly(global Numbers *restrict dst, global const Slot *restrict slots, long count,
+                        Numbers alpha) {
+  UNSIGNED counts = 0, untouched = 0;
+  for (long i = 0; i < count; i++) counts |= slots[i].count, untouched |= slots[i].count - 1;
+  if (counts >= FAN) return false;
+  if (untouched < FAN)
+    for (long i = 0; i < count; i++) dst[i] = add_scaled(alpha, slots[i].recent, dst[i]);
+  else
+    for (long i = 0; i < count; i++)
+      if (slots[i].count) dst[i] = add_scaled(alpha, slots[i].recent, dst[i]);
+  return true;
+}
+
+INLINE void store_places(const ScatterScalars *p, const Line *line) {
+  Numbers alpha = from_bits(p->action.alpha);
+  bool is_plain = p->action.op == OP_ADD && p->action.to == OWN_TYPE && p->dst_step == SIZE;
+  for (long begin = 0; begin < line->places; begin += BATCH) {
+    long end = LESSER(begin + BATCH, line->places);
+    if (is_plain && add_plainly((global Numbers *)line->dst + line->first + begin,
+                                line->slots + begin, end - begin, alpha))
+      continue;
+    for (long place = begin; place < end; place++) {
+      UNSIGNED count = line->slots[place].count;
+      if (count == 0) continue;
+      Numbers sum = line->slots[place].recent;
+#ifdef SUM
+      Numbers nodes = NO_TERMS;
+      for (int level = highest_bit(count) / FAN_BITS; level > 0; level--)
+        if ((count >> (level * FAN_BITS)) % FAN != 0)
+          nodes = plus(nodes, line->waiting[place * p->levels + level - 1]);
+      sum = plus(nodes, sum);
+#endif
+      Address dst = line->dst + (line->first + place) * p->dst_step;
+      Numbers old = decode(load_as(p->action.to, dst, SIZE, 0, 1));
+      store_as(p->action.to, dst, SIZE, 0, 1,
+               encode(apply(p->action.op, alpha, finish(sum, p->action.op, count), old)));
+    }
   }
 }
 
+// A single line is checked on the way, since every work-item sees all of it before it writes.
 KERNEL scatter_scalars(const ScatterScalars *p, long group) {
-  if (is_stopped(p->gate) || work_item(group) != 0) return;
-  global Slot *slots = (global Slot *)p->slots;
-  global Numbers *waiting = (global Numbers *)p->waiting;
-  long height = p->index.height;
-  for (long row = 0; row < height; row++) slots[row].count = 0, slots[row].recent = NO_TERMS;
-
-  // The loop is a few instructions long, so what it asks of each term is made constant.
-  if (p->action.from != OWN_TYPE)
-    add_terms(p, p->index.list.size, p->action.from);
-  else if (p->index.list.size == 8)
-    add_terms(p, 8, OWN_TYPE);
-  else
-    add_terms(p, 4, OWN_TYPE);
-
-  for (long row = 0; row < height; row++) {
-    uint count = slots[row].count;
-    if (count == 0) continue;
-    Numbers sum = NO_TERMS;
-    for (int level = highest_bit(count) / FAN_BITS; level > 0; level--)
-      if ((count >> (level * FAN_BITS)) % FAN != 0)
-        sum = plus(sum, waiting[row * p->levels + level - 1]);
-    Address dst = list_item(p->dst, row);
-    Numbers old = decode(load_as(p->action.to, dst, SIZE, 0, 1));
-    sum = finish(plus(sum, slots[row].recent), p->action.op, count);
-    sum = apply(p->action.op, from_bits(p->action.alpha), sum, old);
-    store_as(p->action.to, dst, SIZE, 0, 1, encode(sum));
-  }
+  if (is_stopped(p->gate)) return;
+  const Grid *grid = &p->grid;
+  long number = group, part = split_off(&number, p->parts);
+  Tile tile = find_tile(grid, number);
+  Matrix dst = find_matrix(grid, &p->dst, tile.outer),
+         index = find_matrix(grid, &p->index, tile.outer),
+         src = find_matrix(grid, &p->src, tile.outer);
+  EACH_ROW (row, tile)
+    EACH_PIECE (column, tile) {
+      Line line = {cell(dst, row, column),
+                   cell(index, row, column),
+                   cell(src, row, column),
+                   part * p->room,
+                   LESSER(p->room, p->rules.height - part * p->room),
+                   (global Slot *)p->slots + group * p->room,
+                   (global Numbers *)p->waiting + group * p->room * p->levels};
+      for (long i = 0; i < line.places; i++)
+        line.slots[i].count = 0, line.slots[i].recent = NO_TERMS;
+      long found = take_terms(p, &line);
+      if (found == NONE_FOUND)
+        store_places(p, &line);
+      else if (group == 0)
+        report(p->check, 0, found,
+               load_index(line.index + found * p->rules.list.step, p->rules.list.size),
+               p->rules.height, 0);
+    }
 }

@@ -12,7 +12,9 @@
 #include "sample/logit_weights.cl"
 #include "shared/tally.cl"
 
-#define TURN (GROUP * PIECES * LANES)
+// A pass has more to work out than to read, so a short turn costs nothing and shares out finely.
+#define IN_TURN (GPU ? PIECES / 2 : PIECES)
+#define TURN (GROUP * IN_TURN * LANES)
 #define ONE 0x3f800000u
 
 typedef struct {
@@ -85,10 +87,10 @@ INLINE void pass(const Row *row, const Window *window, long begin, long end, boo
     Ulongs sums = (Ulongs)0;
     ulong tied = 0;
     for (long turn = begin; turn < LESSER(begin + row->chunk, end); turn += TURN) {
-      Keys loaded[PIECES];
-      UNROLLED for (int i = 0; i < PIECES; i++)
+      Keys loaded[IN_TURN];
+      UNROLLED for (int i = 0; i < IN_TURN; i++)
         loaded[i] = load_keys(&row->source, turn + (i * GROUP + SEAT) * LANES, end);
-      UNROLLED for (int i = 0; i < PIECES; i++) {
+      UNROLLED for (int i = 0; i < IN_TURN; i++) {
         Floats depth = depth_of(loaded[i], row->scale);
         Ulongs all = weight_at(depth, row->scale);
         Longs is_before = CONVERT(long, loaded[i] < (Keys)window->low);

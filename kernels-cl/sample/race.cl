@@ -142,6 +142,7 @@ HEAVY_KERNEL pick_racers(const PickRacers *p, long group) {
 }
 
 // A group takes its share of the spans one after another, each in rounds of MOST_PICKED draws.
+// Those that are too long for that are left as if empty.
 HEAVY_KERNEL race_in_spans(const RaceInSpans *p, long group) {
   local Ranks ranks;
   local Contest contest;
@@ -153,6 +154,7 @@ HEAVY_KERNEL race_in_spans(const RaceInSpans *p, long group) {
   ulong drawn_key = 0;
   do {
     Span span = span_of_row(&p->all.spans, row, stopped);
+    if (span.end - span.start > p->longest) span.end = span.start;
     Source source = {weights_in(p->all.weights, span), row_key(drawing->draws, row, RACE),
                      drawn_key, drawn_position};
     int wanted = (int)GREATER(1, LESSER(skipped + size - done, MOST_PICKED));
@@ -168,4 +170,16 @@ HEAVY_KERNEL race_in_spans(const RaceInSpans *p, long group) {
     drawn_position = is_last ? 0 : ranks.positions[count - 1];
     done = is_last ? 0 : done + count, row += is_last;
   } while (row < share.end);
+}
+
+// Turns the winners of one span's race into positions, or -1 for those that never finished.
+KERNEL place_winners(const PlaceWinners *p, long group) {
+  if (is_stopped(p->gate)) return;
+  Tile tile = find_tile(&p->grid, work_item(group));
+  EACH_PIECE (i, tile) {
+    Address at = list_item(p->winners, i);
+    long position = p->start + load_index(at, p->winners.size);
+    store_index(at, p->winners.size,
+                *(global WORD *)list_item(p->weights, position) & ~SIGN ? position : -1);
+  }
 }

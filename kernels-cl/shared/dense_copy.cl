@@ -1,13 +1,13 @@
-// Copies dense, aligned rows.
+// Copies one matrix.
 
 #include "shared/dense.cl"
 
 KERNEL copy_dense(const CopyDense *p, long group) {
   uint first = first_piece(group), to[IN_FLIGHT];
   if (first >= p->pieces.count || is_stopped(p->gate)) return;
-  uint4 loaded[IN_FLIGHT];
+  Piece loaded[IN_FLIGHT];
   EACH_IN_FLIGHT (i) {
-    uint piece = piece_in_flight(p->pieces, first, i), row = row_of(p->pieces, piece);
+    uint row, piece = piece_in_flight(p->pieces, first, i, &row);
     loaded[i] = *piece_at(p->src, place_of(p->src, piece, row));
     to[i] = place_of(p->out, piece, row);
   }

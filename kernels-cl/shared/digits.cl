@@ -8,12 +8,10 @@ INLINE int digit_of_key(Digit digit, ulong key) {
   return (int)(key >> digit.shift) & ((int)digit.values - 1);
 }
 
-// Scanned counts lie digit by digit, each with its total last. The others lie share by share.
+// They lie share by share, and are followed by their totals if they are scanned.
 INLINE global ulong *count_of(const Pass *pass, long list, long share, int digit) {
-  long shares = pass->shares.per_list.value, digits = pass->digit.values;
-  return REGION(ulong, pass->counts) + (pass->is_scanned
-                                            ? (list * digits + digit) * (shares + 1) + share
-                                            : (list * shares + share) * digits + digit);
+  long shares = pass->shares.per_list.value + pass->is_scanned;
+  return REGION(ulong, pass->counts) + (list * shares + share) * pass->digit.values + digit;
 }
 
 INLINE void clear_tally(local uint *tally, Digit digit) {

@@ -13,7 +13,8 @@
 
 // One spare word after each row of RAKE values keeps the rows on different memory banks.
 #define RAKE (GROUP < 16 ? GROUP : 16)
-#define SCAN_ROOM (GROUP + GROUP / RAKE)
+#define RAKES (GROUP / RAKE)
+#define SCAN_ROOM (GROUP + 2 * RAKES + 1)
 
 // The sum of `value` over the earlier work-items; *total gets the sum over all.
 INLINE ulong group_scan(local ulong *room, ulong value, ulong *total) {
@@ -24,7 +25,7 @@ INLINE ulong group_scan(local ulong *room, ulong value, ulong *total) {
   int row = SEAT / RAKE;
   room[SEAT + row] = value;
   BARRIER();
-  if (SEAT < GROUP / RAKE) {
+  if (SEAT < RAKES) {
     local ulong *values = room + SEAT * (RAKE + 1);
     ulong sum = 0;
     for (int i = 0; i < RAKE; i++) {
@@ -35,13 +36,15 @@ INLINE ulong group_scan(local ulong *room, ulong value, ulong *total) {
     values[RAKE] = sum;
   }
   BARRIER();
-  ulong before = room[SEAT + row], sum = 0;
-  for (int i = 0; i < GROUP / RAKE; i++) {
-    ulong next = room[i * (RAKE + 1) + RAKE];
-    before += i < row ? next : 0;
-    sum += next;
+  local ulong *earlier_rows = room + GROUP + RAKES;
+  if (SEAT == 0) {
+    ulong sum = 0;
+    for (int i = 0; i < RAKES; i++) earlier_rows[i] = sum, sum += room[i * (RAKE + 1) + RAKE];
+    earlier_rows[RAKES] = sum;
   }
-  *total = sum;
+  BARRIER();
+  ulong before = room[SEAT + row] + earlier_rows[row];
+  *total = earlier_rows[RAKES];
   BARRIER();
   return before;
 #endif

@@ -14,11 +14,11 @@ KERNEL sum_shares(const SumShares *p, long group) {
   if (SEAT == 0) p->scan.totals[share.number] = sum;
 }
 
-// Also writes each list's total, after its last value. Several lists must be one share each.
+// Also writes the total, after the last value.
 KERNEL scan_shares(const Scan *p, long group) {
   local ulong room[SCAN_ROOM];
   Share share = find_share(p->shares, group);
-  global ulong *values = p->values + share.list * (p->shares.count + 1);
+  global ulong *values = p->values;
   ulong carry = 0;
   for (long i = SEAT; i < share.number; i += GROUP) carry += p->totals[i];
   carry = group_sum(room, carry);

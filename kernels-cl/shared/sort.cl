@@ -1,6 +1,6 @@
 // One pass of a stable radix sort of equally long lists: count the digits of each share, then move
 // its entries. A group takes one share. It adds up the other shares' counts itself, unless there
-// are so many that they have been scanned (scan.cl).
+// are so many that they have been scanned.
 //
 // -D PAIRS  an entry is a key and a position below 2^32; otherwise it is one word
 
@@ -35,6 +35,27 @@ KERNEL count_digits(const Pass *p, long group) {
   store_tally(tally, p, share);
 }
 
+// Replaces each count by the sum of those of earlier shares. Work-items that share a digit each
+// take a stretch of the shares.
+KERNEL scan_counts(const ScanCounts *p, long group) {
+  local ulong sums[GROUP];
+  long list = group, shares = p->pass.shares.per_list.value, step = p->pass.digit.values;
+  int abreast = (int)p->abreast, own = SEAT & (abreast - 1), stretches = GROUP / abreast;
+  int digit = (int)split_off(&list, p->per_list) * abreast + own;
+  long each = (shares + stretches - 1) >> highest_bit(stretches), begin = SEAT / abreast * each;
+  global ulong *counts = count_of(&p->pass, list, 0, digit);
+  ulong sum = 0;
+  for (long i = begin; i < LESSER(begin + each, shares); i++) sum += counts[i * step];
+  sums[SEAT] = sum, sum = 0;
+  BARRIER();
+  for (int i = own; i < SEAT; i += abreast) sum += sums[i];
+  for (long i = begin; i < LESSER(begin + each, shares); i++) {
+    ulong count = counts[i * step];
+    counts[i * step] = sum, sum += count;
+  }
+  if (SEAT >= GROUP - abreast) counts[shares * step] = sum;
+}
+
 #if GPU
 
 #define SHARE (GROUP * SORT_PER_ITEM)
@@ -51,11 +72,13 @@ INLINE void find_bases(const Pass *pass, Share share, local uint *sums, local ul
   // With few digits, several work-items share each, and all reads are coalesced.
   int abreast = GREATER(GROUP / digits, 1);
   for (int i = SEAT; i < digits * abreast && !pass->is_scanned; i += GROUP) {
-    uint all = 0, earlier = 0;
-    for (int other = i / digits; other < shares; other += abreast) {
-      uint count = (uint)*count_of(pass, share.list, other, i & (digits - 1));
-      all += count, earlier += other < share.number ? count : 0;
-    }
+    global const uint *counts = (global const uint *)count_of(pass, share.list, 0, 0);
+    int at = 2 * i, step = 2 * digits * abreast;
+    uint earlier = 0;
+    _Pragma("unroll 4") for (; at < 2 * digits * (int)share.number; at += step) earlier +=
+        counts[at];
+    uint all = earlier;
+    _Pragma("unroll 4") for (; at < 2 * digits * (int)shares; at += step) all += counts[at];
     atomic_add(sums + 2 * (i & (digits - 1)), all);
     atomic_add(sums + 2 * (i & (digits - 1)) + 1, earlier);
   }

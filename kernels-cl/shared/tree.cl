@@ -56,6 +56,79 @@ INLINE void join_terms(const Terms *terms, long position, int count, Strip strip
     join_term(total, terms, position + i, column_of(strip, 0));
 }
 
+#elif defined(ROWS_IN_HAND)
+
+// For plain sums of floats in the work type. The terms' rows are all found first, so that those
+// loads overlap, and the loop over them asks nothing.
+typedef struct {
+  Address rows[FAN], later_rows[FAN];
+  NUMBER weights[FAN];
+} Hand;
+
+// Gives how many of the terms are not left out, or -1 if one needs `load_term`.
+INLINE int take_in_hand(const Terms *terms, long position, int count, Hand *hand);
+INLINE bool has_weights(const Terms *terms);
+INLINE bool looks_ahead(const Terms *terms);
+
+INLINE void sum_held(const Hand *hand, int begin, int end, bool weighs, bool prefetches,
+                     Strip strip, int v, int held, Partial *total) {
+  Numbers sums[6];
+  long offsets[6], first = column_of(strip, v) * SIZE;
+  UNROLLED for (int j = 0; j < held; j++) {
+    offsets[j] = j < held - 1 ? first + j * (long)sizeof(Words) : column_of(strip, v + j) * SIZE;
+    sums[j] = begin ? total[v + j].value : NO_TERMS;
+  }
+  ROLLED for (int i = begin; i < end; i++) {
+    UNROLLED for (int j = 0; j < held; j++) {
+      Numbers x = LOAD_WHOLE(hand->rows[i] + offsets[j], NUMBER);
+      sums[j] += weighs ? x * hand->weights[i] : x;
+      if (prefetches) PREFETCH(hand->later_rows[i] + offsets[j]);
+    }
+    // A row seldom ends with a line.
+    if (prefetches) PREFETCH(hand->later_rows[i] + offsets[held - 1] + sizeof(Words) - 1);
+  }
+  UNROLLED for (int j = 0; j < held; j++)
+    total[v + j].value = sums[j];
+}
+
+INLINE void sum_hand(const Hand *hand, int count, bool weighs, bool prefetches, Strip strip,
+                     Partial *total) {
+  // A CPU can follow only so many long rows side by side.
+  int begin = 0, rows = strip.count > 8 ? 8 : FAN;
+  do {
+    int end = LESSER(begin + rows, count);
+    ROLLED for (int v = 0, left; (left = strip.count - v) > 0;) {
+      if (left == 6)
+        sum_held(hand, begin, end, weighs, prefetches, strip, v, 6, total), v += 6;
+      else if (left >= 4)
+        sum_held(hand, begin, end, weighs, prefetches, strip, v, 4, total), v += 4;
+      else if (left >= 2)
+        sum_held(hand, begin, end, weighs, prefetches, strip, v, 2, total), v += 2;
+      else
+        sum_held(hand, begin, end, weighs, prefetches, strip, v, 1, total), v += 1;
+    }
+  } while ((begin += rows) < count);
+}
+
+OUTLINED void join_terms(const Terms *terms, long position, int count, Strip strip,
+                         Partial *total) {
+  Hand hand;
+  int taken = take_in_hand(terms, position, count, &hand);
+  if (RARELY(taken < 0)) {
+    EACH_OF_STRIP (v, strip) {
+      total[v].value = NO_TERMS;
+      ROLLED for (int i = 0; i < count; i++)
+        join_term(total + v, terms, position + i, column_of(strip, v));
+    }
+  } else if (has_weights(terms)) {
+    sum_hand(&hand, taken, true, true, strip, total);
+  } else if (looks_ahead(terms)) {
+    sum_hand(&hand, taken, false, true, strip, total);
+  } else {
+    sum_hand(&hand, taken, false, false, strip, total);
+  }
+}
+
 #elif defined(SCORED)
 
 // A term's weight takes longer than a vector's join, so the whole strip shares it.
@@ -174,6 +247,12 @@ INLINE void join_level(const Tree *tree, const Run *run, long done, int level, i
 
 // The run has at least one term.
 INLINE void join_run(const Tree *tree, const Run *run, Strip strip, Partial *total) {
+#ifdef ROWS_IN_HAND
+  if (run->count <= FAN) {
+    join_terms(tree->terms, run->position, (int)run->count, strip, total);
+    return;
+  }
+#endif
   ROLLED for (long done = 0; done < run->count;) {
     Siblings siblings = next_siblings(run->count - done);
     bool are_stored = siblings.level <= run->levels;

@@ -20,7 +20,7 @@ INLINE Forest find_forest(const Grid *grid, const SpanTrees *trees, const Terms 
   return forest;
 }
 
-// For span number i, which is not empty.
+// For span number i, which does not end before it starts.
 INLINE Run run_of_span(const Forest *forest, long i, Span span) {
   const SpanTrees *trees = forest->trees;
   Run run = {span.start, span.start, span.end - span.start, 0};

@@ -78,6 +78,22 @@ KERNEL build_levels(const BuildSpanLevels *p, long group) {
   Forest forest = find_forest(grid, &p->trees, &terms, tile.outer);
   int level = (int)p->level;
   long rows = rows_of_level(&forest, level);
+#if LANES == 1 && EXTRAS
+  // Each join waits long for the last, so neighbouring nodes of a column take turns.
+  enum { ABREAST = 4 };
+  bool is_column = forest.tree.slides && level == 1 && grid->pieces == 1 && rows <= grid->rows;
+  for (; is_column && tile.row + ABREAST <= LESSER(tile.row_end, rows); tile.row += ABREAST) {
+    Partial nodes[ABREAST];
+    UNROLLED for (int j = 0; j < ABREAST; j++)
+      load_term(&terms, tile.row + j, 0, nodes + j);
+    ROLLED for (int i = 1; i < FAN; i++) UNROLLED
+      for (int j = 0; j < ABREAST; j++) {
+        join_term(nodes + j, &terms, tile.row + j + i, 0);
+      }
+    UNROLLED for (int j = 0; j < ABREAST; j++)
+      store_partial(forest.tree.nodes, tile.row + j, 0, nodes + j);
+  }
+#endif
   for (long round = 0; round < rows; round += grid->rows)
     for (long row = round + tile.row; row < LESSER(round + tile.row_end, rows); row++) {
       Run node = run_of_node(&forest, level, row);

@@ -13,7 +13,7 @@ HEAVY_KERNEL pass_to_rows(const PassToRows *p, long group) {
   Matrix heights = find_data(grid, &p->heights, tile.outer);
   global const long *offsets = REGION(long, p->offsets);
   EACH_ROW (row, tile) {
-    Run run = {row, row, 1, p->terms.nodes.rows ? ALL_LEVELS : 0};
+    Run run = {row, row, 1, (int)p->levels};
     if (terms.entries.layout.count) {
       run.position = run.place = offsets[LESSER(row, (long)terms.entries.layout.no_key)];
       run.count = offsets[LESSER(row + 1, (long)terms.entries.layout.no_key)] - run.position;

@@ -5,6 +5,31 @@
 #include "span/slots.cl"
 #include "span/widths.cl"
 
+// cpu: nearly all spans are one dense list, with no end before its start, which vectors can see
+// from signs alone. Gives whether these are so, and need no slots.
+INLINE bool are_plain(const CheckSpans *p, Share share, long *longest, long *blocks,
+                      bool *has_disorder) {
+  const SpanLists *lists = &p->each.spans;
+  Matrix from = only_matrix(&lists->starts.at), to = only_matrix(&lists->ends.at);
+  if (GROUP > 1 || p->each.grid.rows != p->shares.count ||
+      lists->starts.size + lists->ends.size != 16 || from.row != 8 || to.row != 8)
+    return false;
+  global const long *starts = (global const long *)from.base, *ends = (global const long *)to.base;
+  ulong signs = 0, overlaps = 0, length = p->each.length, full = 0;
+  long most = 0;
+  EACH_OF_SHARE (i, share) {
+    ulong terms = (ulong)ends[i] - starts[i];
+    signs |= starts[i] | ends[i] | terms | (length - ends[i]);
+    most = GREATER(most, (long)terms), full += terms >= SHORTEST_SLID ? terms / FAN : 0;
+  }
+  for (long i = GREATER(share.begin, 1); i < share.end && p->order != ANY_ORDER; i++)
+    overlaps |= (ulong)starts[i] - ends[i - 1];
+  if ((signs | (p->order == DEMANDED_ORDER ? overlaps : 0)) >> 63) return false;
+  if (p->slots.capacity && most > p->slots.longest_direct) return false;
+  *longest = most, *blocks = (long)LESSER(full, UINT_MAX), *has_disorder = overlaps >> 63;
+  return true;
+}
+
 // The grid has one row for each span, so its divisor splits off the span's number. Good spans that
 // are too long to be read directly claim slots. The group then takes its share of the index.
 KERNEL check_spans(const CheckSpans *p, long group) {
@@ -13,7 +38,7 @@ KERNEL check_spans(const CheckSpans *p, long group) {
   long found = NONE_FOUND, start = 0, end = 0, fault = 0, longest = 0, blocks = 0,
        length = p->each.length;
   bool has_disorder = false;
-  if (share.list > 0) share.end = 0;
+  if (share.list > 0 || are_plain(p, share, &longest, &blocks, &has_disorder)) share.end = 0;
   EACH_OF_SHARE (i, share) {
     long outer = i, number = split_off(&outer, p->each.grid.row_tiles);
     Bounds bounds = find_bounds(&p->each.grid, &p->each.spans, outer);
@@ -27,14 +52,18 @@ KERNEL check_spans(const CheckSpans *p, long group) {
     if (span.start >= span.end || is_outside(span, length)) continue;
     long terms = span.end - span.start;
     longest = GREATER(longest, terms);
-    if (terms < SHORTEST_SLID || !p->slots.longest_direct) continue;
+    if (terms < SHORTEST_SLID) continue;
     blocks = LESSER(blocks + terms / FAN, UINT_MAX);
-    if (terms > p->slots.longest_direct) claim_slots(&p->slots, outer, number, terms);
+    if (p->slots.capacity && terms > p->slots.longest_direct)
+      claim_slots(&p->slots, outer, number, terms);
   }
-  if (has_disorder) atomic_or(REGION(uint, p->disorder), 1u);
+  if (has_disorder && !p->has_findings) atomic_or(REGION(uint, p->disorder), 1u);
   if (blocks && p->most_blocks)
     count_up_to(&p->slots, census_of(&p->slots) + CENSUS_BLOCKS, blocks, p->most_blocks);
-  if (GROUP == 1) p->longest[group] = longest;
+  if (p->has_findings) {
+    global SpanFindings *own = p->findings + group;
+    own->longest = longest, own->blocks = blocks, own->has_disorder = has_disorder;
+  }
   // The index's positions follow the spans', so that the group has one lowest fault.
   Share indexes = find_share(p->index_shares, group);
   if (indexes.list > 0 || found != NONE_FOUND) indexes.end = 0;
@@ -42,7 +71,7 @@ KERNEL check_spans(const CheckSpans *p, long group) {
   if (position != NONE_FOUND)
     found = p->shares.count + position, start = index_at(&p->index, position),
     end = p->index.height, fault = BAD_INDEX;
-  if (found_first(lowest, found))
+  if (found_first(lowest, found) && p->check.call)
     report(p->check, group, fault == BAD_INDEX ? position : found, start, end, fault);
 }
 

@@ -1,5 +1,6 @@
-// The softmax within spans that ascend, and its gradient. A work-item takes strips of FAN rows, and
-// joins the spans that they lie in from the tree. So long spans and short ones share out evenly.
+// The softmax within spans that ascend, and its gradient. A work-item takes strips of some rows,
+// and joins the spans that they lie in from the tree. So long spans and short ones share out
+// evenly.
 //
 // An index has each row once, and the result lies as x does.
 //
@@ -37,10 +38,11 @@ HEAVY_KERNEL normalise_rows(const NormaliseRows *p, long group) {
   Forest forest = find_forest(grid, &p->trees, &terms, tile.outer);
   const Bounds *bounds = &forest.bounds;
   Matrix out = find_data(grid, &p->out, tile.outer);
-  long end = LESSER(tile.row_end * FAN, p->terms.length);
+  long end = LESSER(tile.row_end * p->stretch, p->terms.length);
   EACH_STRIP (piece, tile) {
     Strip strip = find_strip(grid, tile, piece);
-    for (long row = tile.row * FAN, i = spans_ended_by(bounds, p->count, row); row < end; i++) {
+    for (long row = tile.row * p->stretch, i = spans_ended_by(bounds, p->count, row); row < end;
+         i++) {
       long start = i < p->count ? span_at(bounds, i).start : end;
       long stop = i < p->count ? span_at(bounds, i).end : end;
       for (; row < LESSER(start, end); row++)

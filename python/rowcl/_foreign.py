@@ -14,6 +14,8 @@ DType: TypeAlias = np.dtype[Any]
 # Stands in for the type that NumPy lacks. Stored pickles hold it.
 BFLOAT16: DType = np.dtype([("bfloat16", np.uint16)], align=True)
 
+NUMPY_FUNCTIONS = sys.modules[np.empty.__self__.__name__]._ARRAY_API  # type: ignore[attr-defined]
+
 _DEVICES = (1, 3, 11, 2, 13)  # kDLCPU; pinned by CUDA or ROCm; kDLCUDA, and managed by it
 
 

@@ -66,19 +66,20 @@ class _Groups:
         return _rt.gather_rows(table.reshape(shape), self.ids, axis=self.axis).reshape(self.source)
 
 
-def _mean(sums: Tensor, sizes: Tensor) -> Tensor:
-    return torch.div(sums, sizes.clamp(min=1), rounding_mode=None if sums.is_floating_point() else "floor")
+def _mean(sums: Tensor, sizes: Tensor, rounding: str) -> Tensor:
+    """Of integers, a scatter's is rounded down, and a segment's toward zero."""
+    return torch.div(sums, sizes.clamp(min=1), rounding_mode=None if sums.is_floating_point() else rounding)
 
 
 def _into(out: Tensor | None, result: Tensor, dtype: torch.dtype) -> Tensor:
     return result.to(dtype) if out is None else out.copy_(result)
 
 
-def _scatter(op: str, src: Tensor, index: Tensor, dim: int, out: Any, dim_size: int | None, with_index: bool) -> Any:
+def _scatter(op: str, src: Tensor, index: Tensor, dim: int, out: Any, dim_size: int | None, with_index: bool, rounding: str = "floor") -> Any:
     groups = _Groups(src, index, dim, out, dim_size)
     if op == "mean" and not (out is None and src.is_floating_point()):
         sums = groups.reduce("sum")
-        return _into(out, _mean(sums if out is None else out + sums, groups.sizes()), src.dtype)
+        return _into(out, _mean(sums if out is None else out + sums, groups.sizes(), rounding), src.dtype)
     if op not in ("min", "max"):
         result = groups.reduce(op)
         return result.to(src.dtype) if out is None else out.mul_(result) if op == "prod" else out.add_(result)
@@ -93,11 +94,11 @@ def _scatter(op: str, src: Tensor, index: Tensor, dim: int, out: Any, dim_size: 
 
 def _segment_csr(op: str, src: Tensor, indptr: Tensor, out: Tensor | None, with_index: bool) -> Any:
     dim, bounds = _given.axis("segment_csr", src, indptr.ndim - 1), (indptr[..., :-1], indptr[..., 1:])
-    floors = op == "mean" and not src.is_floating_point()
-    terms, dtype = (*bounds, None, "error", -1, None, False, "sum" if floors else op, 0), torch.int64 if floors else src.dtype
+    is_whole = op == "mean" and not src.is_floating_point()
+    terms, dtype = (*bounds, None, "error", -1, None, False, "sum" if is_whole else op, 0), torch.int64 if is_whole else src.dtype
     result = _torch_spans.span_reduce(src, *terms, None if op == "prod" else 0, dtype, dim, 0)
-    if floors:
-        result = _mean(result, indptr.diff().reshape(*bounds[0].shape, *[1] * (src.ndim - indptr.ndim)))
+    if is_whole:
+        result = _mean(result, indptr.diff().reshape(*bounds[0].shape, *[1] * (src.ndim - indptr.ndim)), "trunc")
     if not with_index:
         return _into(out, result, src.dtype)
     winners = _torch_spans.span_winners(src.detach(), *terms, dim, 0)
@@ -119,7 +120,7 @@ def scatter(
 
 @_given.speaking_as_itself
 def segment_coo(src: Tensor, index: Tensor, out: Tensor | None = None, dim_size: int | None = None, reduce: str = "sum") -> Any:
-    return _scatter(_op(reduce), src, index, index.ndim - 1, out, dim_size, False)
+    return _scatter(_op(reduce), src, index, index.ndim - 1, out, dim_size, False, "trunc")
 
 
 @_given.speaking_as_itself
@@ -135,7 +136,7 @@ def _named(reduce: str) -> list[Callable[..., Any]]:
         return _scatter(op, src, index, dim, out, dim_size, with_index)
 
     def coo(src: Tensor, index: Tensor, out: Tensor | None = None, dim_size: int | None = None) -> Any:
-        return _scatter(op, src, index, index.ndim - 1, out, dim_size, with_index)
+        return _scatter(op, src, index, index.ndim - 1, out, dim_size, with_index, "trunc")
 
     def csr(src: Tensor, indptr: Tensor, out: Tensor | None = None) -> Any:
         return _segment_csr(op, src, indptr, out, with_index)

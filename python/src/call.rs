@@ -22,7 +22,7 @@ use crate::ndarray::{self, foreign};
 use crate::operand::{Card, Operand, Type, expect_rank};
 use crate::parameters::{Given, Object};
 use crate::torch::{Fresh, Torch, Use, is_instance};
-use crate::{cuda, dlpack};
+use crate::{cuda, dlpack, recycled};
 
 /// A call on fewer elements takes less time than letting go of the interpreter can.
 const FEWEST_DETACHED: i64 = 4096;
@@ -331,9 +331,10 @@ impl<'py> Call<'py> {
     /// Uninitialised, and of the call's kind.
     pub fn new_array(&mut self, shape: &[i64], of: &Type<'py>) -> Result<Target<'py>> {
         expect_rank("the result", shape.len())?;
-        checked_count("the result", shape).map_err(|_| ndarray::no_memory(shape, of.dtype))?;
+        let count = checked_count("the result", shape).map_err(|_| ndarray::no_memory(shape, of.dtype))?;
+        let lent = || recycled::lend(self.core(), count.saturating_mul(of.dtype.size()));
         let operand = match self.kind {
-            Kind::Tensor if !of.is_opaque() => Torch::loaded(self.py)?.allocate(self.py, shape, of.dtype)?,
+            Kind::Tensor if !of.is_opaque() => Torch::loaded(self.py)?.allocate(self.py, shape, of.dtype, lent())?,
             Kind::Device | Kind::OpenCl => match self.card {
                 Some(Card { number, maker: Some(maker) }) if !of.is_opaque() => {
                     maker.allocate(self.py, number, shape, of.dtype)?
@@ -344,7 +345,10 @@ impl<'py> Call<'py> {
                 let descr = foreign(self.py, "numpy_bfloat16")?.call0()?.cast_into().map_err(PyErr::from)?;
                 ndarray::allocate(self.py, shape, &Type { dtype: of.dtype, descr: Some(descr) })?
             }
-            _ => ndarray::allocate(self.py, shape, of)?,
+            _ => match (!of.is_opaque()).then(lent).flatten() {
+                Some(lent) => recycled::as_next_array(self.py, lent, || ndarray::allocate(self.py, shape, of))??,
+                None => ndarray::allocate(self.py, shape, of)?,
+            },
         };
         let object = self.handed_out(operand.owner.clone())?;
         Ok(Target { operand: self.counted(operand), object })

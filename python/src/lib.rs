@@ -14,6 +14,7 @@ mod operand;
 mod operation;
 mod parameters;
 mod plan;
+mod recycled;
 mod rows;
 mod sampling;
 mod spans;

@@ -12,6 +12,8 @@ use rowcl::backend::process::generation;
 use rowcl::error::error;
 use rowcl::kernel::dtype::{DType, Family};
 
+use rowcl::runtime::buffer::Buffer;
+
 use crate::dlpack::{self, Exchange};
 use crate::error::Result;
 use crate::ndarray::no_memory;
@@ -163,14 +165,16 @@ impl Torch {
     }
 
     /// Uninitialised.
-    pub fn allocate<'py>(&self, py: Python<'py>, shape: &[i64], dtype: DType) -> Result<Operand<'py>> {
-        let block = Block::new((checked_count("the result", shape)? * dtype.size()) as usize);
-        let block = block.ok_or_else(|| no_memory(shape, dtype))?;
-        let first = std::ptr::with_exposed_provenance_mut::<u8>(block.span().addresses().start);
+    pub fn allocate<'py>(&self, py: Python<'py>, shape: &[i64], dtype: DType, lent: Option<(Buffer, usize)>) -> Result<Operand<'py>> {
+        let bytes = (checked_count("the result", shape)? * dtype.size()) as usize;
+        let (buffer, address) = lent.unzip();
+        let block = address.map_or_else(|| Block::new(bytes), |_| None);
+        let address = address.or(block.as_ref().map(|block| block.span().addresses().start));
+        let first = std::ptr::with_exposed_provenance_mut::<u8>(address.ok_or_else(|| no_memory(shape, dtype))?);
         // As PyTorch has them, the strides of an empty array are those of one element an axis.
         let steps = dense_strides(&shape.iter().map(|&extent| extent.max(1)).collect::<Dims>(), 1);
         let managed = dlpack::manage(
-            block,
+            (block, buffer),
             dlpack::Tensor::new(first.cast(), [dlpack::CPU, 0], dtype, shape.len()),
             shape,
             steps,

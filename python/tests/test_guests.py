@@ -101,3 +101,15 @@ def test_an_empty_extreme_is_the_identity_of_its_op(ctx, dtype):
     limits = limits or (np.iinfo(dtype).min, np.iinfo(dtype).max)
     for op, limit in zip(("max", "min"), limits, strict=True):
         assert rowcl.span_reduce(x, [0, 1], [2, 1], op, ctx=ctx).tolist() == [1, limit]
+
+
+def test_a_large_result_owns_memory_that_later_ones_reuse():
+    ctx, x, mask = rowcl.Context("host"), np.arange(2**23, dtype=np.int32), np.array([True])
+    first, second = (rowcl.where(mask, x, x, ctx=ctx) for _ in "ab")
+    address = first.ctypes.data
+    del first
+    third = rowcl.where(~mask, x, -x, ctx=ctx)
+    assert (third.ctypes.data, third.flags.owndata, third[9], second[9]) == (address, True, -9, 9)
+    for size in 2**23 + 5, 3:
+        second.resize(size, refcheck=False)
+        assert second[:3].tolist() == [0, 1, 2]

@@ -191,7 +191,7 @@ impl<'a> View<'a> {
 
     /// With no view, a list of size 0.
     pub fn list_of(view: Option<&Self>) -> List<'_> {
-        view.map_or(List { data: Pointer::UNUSED, offset: 0, step: 0, size: 0 }, Self::as_list)
+        view.map_or(List::NONE, Self::as_list)
     }
 
     /// The size of an element, or 0 if there are none.

@@ -2,7 +2,7 @@
 
 use super::declare::{Pointer, declare};
 use super::dtype::DType;
-use super::primitive::{DENSE, WALKING};
+use super::primitive::{BY_WORDS, DENSE, WALKING};
 use super::program::{Mode, PLAIN, Program, Vectors};
 use super::shared::{Check, DenseRows, Grid, List, Operand, Pieces, Shares, Walk};
 
@@ -14,6 +14,8 @@ pub const INTO_ARRAY: Mode = Mode::named("SCATTER");
 
 pub static WHERE_ROWS: Program = Program { name: "where_rows", file: "mask/where_rows.cl", ..MOVING };
 pub static WHERE_ELEMENTS: Program = Program { name: "where_elements", file: "mask/where_elements.cl", ..MOVING };
+pub static DENSE_WHERE_ROWS: Program = Program { name: "dense_where_rows", file: "mask/dense_where_rows.cl", ..DENSE };
+pub static WORD_WHERE_ROWS: Program = Program { name: "word_where_rows", file: DENSE_WHERE_ROWS.file, ..BY_WORDS };
 pub static DENSE_WHERE: Program =
     Program { name: "dense_where", file: "mask/dense_where.cl", types: DType::WORDS, ..DENSE };
 pub static COUNT: Program = Program { name: "count_mask", file: "mask/count.cl", ..PLAIN };
@@ -24,7 +26,7 @@ pub static POSITIONS: Program =
 pub static COMPACT_ROWS: Program = Program { name: "compact_rows", file: "mask/compact_rows.cl", ..MOVING };
 
 pub const PROGRAMS: &[&Program] =
-    &[&WHERE_ROWS, &WHERE_ELEMENTS, &DENSE_WHERE, &COUNT, &COMPACT, &POSITIONS, &COMPACT_ROWS];
+    &[&WHERE_ROWS, &WHERE_ELEMENTS, &DENSE_WHERE, &DENSE_WHERE_ROWS, &WORD_WHERE_ROWS, &COUNT, &COMPACT, &POSITIONS, &COMPACT_ROWS];
 
 declare! {
     constants {

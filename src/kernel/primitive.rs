@@ -11,6 +11,9 @@ pub const WALKING: Program =
 
 /// What programs built on dense.cl start from.
 pub const DENSE: Program = Program { types: &[DType::U32], profiles: &[Profile::Gpu], ..PLAIN };
+pub const FLAT: Mode = Mode::named("FLAT");
+pub const IN_ROW: Mode = Mode::named("IN_ROW");
+pub const BY_WORDS: Program = Program { types: &[DType::U16, DType::U32, DType::U64], modes: &[FLAT, IN_ROW], ..DENSE };
 
 /// What programs built on tree.cl start from, and their modes.
 pub const REDUCING: Program = Program {
@@ -38,22 +41,25 @@ pub const PAIRS: Mode = Mode::named("PAIRS");
 pub static PUT: Program = Program { name: "put", file: "shared/put.cl", ..PLAIN };
 pub static COPY: Program = Program { name: "copy", file: "shared/copy.cl", ..WALKING };
 pub static DENSE_COPY: Program = Program { name: "dense_copy", file: "shared/dense_copy.cl", ..DENSE };
+pub static WORD_COPY: Program = Program { name: "word_copy", file: DENSE_COPY.file, ..BY_WORDS };
 pub static SCAN: Program = Program { name: "scan", file: "shared/scan.cl", ..PLAIN };
 pub static SORT: Program = Program { name: "sort", file: "shared/sort.cl", modes: &[WORDS, PAIRS], ..PLAIN };
 pub static SELECT: Program = Program { name: "select", file: "shared/select.cl", ..PLAIN };
 
 pub static WINNERS: Program = Program { name: "winners", file: "shared/winners.cl", ..PLAIN };
-pub const PROGRAMS: &[&Program] = &[&PUT, &COPY, &DENSE_COPY, &SCAN, &SORT, &SELECT, &WINNERS];
+pub const PROGRAMS: &[&Program] = &[&PUT, &COPY, &DENSE_COPY, &WORD_COPY, &SCAN, &SORT, &SELECT, &WINNERS];
 
 declare! {
     constants {
         /// A node of the reduction tree joins this many of the level below.
         FAN_BITS: i64 = 5;
         FAN: i64 = 1 << FAN_BITS;
+        /// The blocks of `FAN` terms that a group of the gpu profile holds in local memory.
+        STAGED_BLOCKS: i64 = 128;
         /// The entries that a work-item of the gpu profile moves in a pass of the sort.
         SORT_PER_ITEM: i64 = 8;
         /// The widest digits of a sort on a GPU, and of anything else.
-        GPU_DIGIT_BITS: i64 = 8;
+        GPU_DIGIT_BITS: i64 = 10;
         DIGIT_BITS: i64 = 11;
         /// The keys that a group sorts in local memory, and the most that it picks from a longer list.
         RANKS: i64 = 1024;
@@ -74,6 +80,9 @@ declare! {
     struct Digit { shift: i64, values: i64 }
 
     struct Pass<'a> { shares: Shares, digit: Digit, entries: Pointer<'a>, counts: Region<'a>, is_scanned: i64 }
+
+    /// A group takes `abreast` digits of one list.
+    struct ScanCounts<'a> { pass: Pass<'a>, abreast: i64, per_list: Divisor }
 
     /// With `counts_next`, it adds to the counts of the `next` pass, which start at zero.
     struct MoveEntries<'a> { pass: Pass<'a>, sorted: Pointer<'a>, counts_next: i64, next: Pass<'a> }

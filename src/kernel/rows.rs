@@ -4,16 +4,17 @@ use bytemuck::{Pod, Zeroable};
 
 use super::declare::{Pointer, Shared, Type, declare};
 use super::dtype::DType;
-use super::primitive::{DENSE, EXTREME, Pass, REDUCING, SUM, WALKING};
+use super::primitive::{BY_WORDS, DENSE, EXTREME, Pass, REDUCING, SUM, WALKING};
 use super::program::{PLAIN, Profile, Program};
 use super::shared::{
-    Action, Check, Data, DenseRows, Entries, Gate, Grid, Indexes, Layout, List, Op, Operand, Partials, Pieces, Shares,
+    Action, Check, Data, DenseRows, Divisor, Entries, Gate, Grid, Indexes, Layout, List, Op, Operand, Partials, Pieces, Region, Shares,
     Walk,
 };
 
 pub static CHECK_INDEXES: Program = Program { name: "check_indexes", file: "rows/check.cl", ..PLAIN };
 pub static GATHER: Program = Program { name: "gather", file: "rows/gather.cl", ..WALKING };
 pub static DENSE_GATHER: Program = Program { name: "dense_gather", file: "rows/dense_gather.cl", ..DENSE };
+pub static WORD_GATHER: Program = Program { name: "word_gather", file: DENSE_GATHER.file, ..BY_WORDS };
 pub static SCATTER_COPY: Program = Program { name: "scatter_copy", file: "rows/scatter_copy.cl", ..WALKING };
 pub static SCATTER_REDUCE: Program =
     Program { name: "scatter_reduce", file: "rows/scatter_reduce.cl", modes: &[SUM, EXTREME], ..REDUCING };
@@ -21,16 +22,18 @@ pub static SCATTER_SCALARS: Program = Program {
     name: "scatter_scalars",
     file: "rows/scatter_scalars.cl",
     types: DType::WORK,
-    modes: &[SUM],
+    modes: &[SUM, EXTREME],
     profiles: &[Profile::Cpu],
     ..PLAIN
 };
+pub static SCATTER_COLUMN: Program =
+    Program { name: "scatter_column", file: "rows/scatter_column.cl", types: &[DType::F32], modes: &[SUM], profiles: &[Profile::Gpu], ..PLAIN };
 pub static PLAN: Program = Program { name: "plan", file: "rows/plan.cl", ..WALKING };
 
 pub static ALONG: Program = Program { name: "along", file: "rows/along.cl", types: DType::WORDS, ..PLAIN };
 
 pub const PROGRAMS: &[&Program] =
-    &[&ALONG, &CHECK_INDEXES, &GATHER, &DENSE_GATHER, &SCATTER_COPY, &SCATTER_REDUCE, &SCATTER_SCALARS, &PLAN];
+    &[&ALONG, &CHECK_INDEXES, &GATHER, &DENSE_GATHER, &WORD_GATHER, &SCATTER_COLUMN, &SCATTER_COPY, &SCATTER_REDUCE, &SCATTER_SCALARS, &PLAN];
 
 /// What a negative index means. Numbered as in the C ABI.
 #[repr(i64)]
@@ -46,6 +49,10 @@ impl Shared for Negative {
     const TYPE: Type = Type::Scalar("long");
 }
 
+impl RowIndex<'_> {
+    pub const NONE: Self = Self { list: List::NONE, height: 0, negative: Negative::Error };
+}
+
 declare! {
     constants {
         NEGATIVE_ERROR: Negative = Negative::Error;
@@ -56,6 +63,11 @@ declare! {
         /// The matrix of a plan's moves that write zeros.
         ZEROS: i64 = -1;
         MOVES_PER_BOOKMARK: usize = 16;
+        /// The grid of a scatter has a row for each entry, or for each key. The third is the first, for
+        /// adding aligned vectors to one matrix.
+        BY_ENTRY: i64 = 0;
+        BY_KEY: i64 = 1;
+        TIGHTLY: i64 = 2;
     }
 
     /// Indexes into an array of `height` rows.
@@ -67,6 +79,8 @@ declare! {
 
     struct SortEntries<'a> { listing: ListEntries<'a> }
 
+    struct MarkLast<'a> { checking: CheckIndexes<'a>, marks: Region<'a> }
+
     /// The low halves of indexes, in 32-bit words and modulo 2^32.
     struct DenseIndex<'a> { data: Pointer<'a>, first: u32, step: u32, height: u32, unused: u32 }
 
@@ -74,7 +88,7 @@ declare! {
 
     struct Gather<'a> { walk: Walk<'a>, out: Operand<'a>, src: Operand<'a>, index: RowIndex<'a> }
 
-    struct ScatterCopy<'a> { walk: Walk<'a>, dst: Operand<'a>, src: Operand<'a>, entries: Entries<'a> }
+    struct ScatterCopy<'a> { walk: Walk<'a>, dst: Operand<'a>, src: Operand<'a>, entries: Entries<'a>, index: RowIndex<'a>, marks: Region<'a> }
 
     /// `array` is where each element of the list finds the start of an axis of `height` elements,
     /// `step` bytes apart.
@@ -96,7 +110,7 @@ declare! {
     struct Bank<'a> { data: [Pointer<'a>; BANK], layout: BankLayout }
 
     /// The source rows of a scatter, clustered by destination.
-    struct ScatterTerms<'a> { src: Data<'a>, entries: Entries<'a>, nodes: Partials<'a>, op: Op, tier: i64, longest_direct: i64 }
+    struct ScatterTerms<'a> { src: Data<'a>, entries: Entries<'a>, nodes: Partials<'a>, op: Op, tier: i64, levels: i64 }
 
     struct BuildScatterLevel<'a> { grid: Grid, terms: ScatterTerms<'a>, level: i64 }
 
@@ -109,19 +123,32 @@ declare! {
         stored: u64,
         /// A key is a matrix's number above this many bits of row.
         row_bits: i64,
-        /// The grid has a row for each key, and not for each entry.
-        by_key: i64,
+        way: i64,
         dsts: Bank<'a>,
     }
 
-    /// Each row has a slot of two numbers' size, and `levels` waiting numbers.
+    struct BuildColumn<'a> { grid: Grid, src: List<'a>, entries: Entries<'a>, nodes: Partials<'a> }
+    struct ScatterColumn<'a> { column: BuildColumn<'a>, gate: Gate<'a>, dst: List<'a>, action: Action, levels: i64 }
+
+    /// Each element of the grid starts a line of `count` terms. Each of a tile's `parts` has `room`
+    /// slots of two numbers' size, and `levels` waiting numbers for each.
     struct ScatterScalars<'a> {
+        grid: Grid,
         gate: Gate<'a>,
-        dst: List<'a>,
-        index: RowIndex<'a>,
-        src: List<'a>,
+        check: Check<'a>,
+        dst: Operand<'a>,
+        index: Operand<'a>,
+        src: Operand<'a>,
+        /// Of its list, only the step and the size count.
+        rules: RowIndex<'a>,
+        dst_step: i64,
+        src_step: i64,
         count: i64,
         action: Action,
+        parts: Divisor,
+        /// The slots are beyond the cache.
+        is_far: i64,
+        room: i64,
         slots: Pointer<'a>,
         waiting: Pointer<'a>,
         levels: i64,

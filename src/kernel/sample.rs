@@ -103,7 +103,9 @@ declare! {
 
     struct DrawWeightedInSpans<'a> { drawing: Drawing<'a>, gate: Gate<'a>, all: WeightedSpans<'a> }
 
-    struct RaceInSpans<'a> { drawing: Drawing<'a>, gate: Gate<'a>, all: WeightedSpans<'a> }
+    struct RaceInSpans<'a> { drawing: Drawing<'a>, gate: Gate<'a>, all: WeightedSpans<'a>, longest: i64 }
+
+    struct PlaceWinners<'a> { grid: Grid, gate: Gate<'a>, winners: List<'a>, weights: List<'a>, start: i64 }
 
     /// How a type's words become keys.
     struct Order {

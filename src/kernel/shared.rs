@@ -51,6 +51,17 @@ impl Region<'_> {
     pub const UNUSED: Self = Self { words: Pointer::UNUSED, first: 0 };
 }
 
+impl Entries<'_> {
+    pub const NONE: Self = Self {
+        words: Pointer::UNUSED,
+        layout: EntryLayout { first: 0, count: 0, list_stride: 0, position_bits: 0, no_key: 0 },
+    };
+}
+
+impl List<'_> {
+    pub const NONE: Self = Self { data: Pointer::UNUSED, offset: 0, step: 0, size: 0 };
+}
+
 declare! {
     constants {
         OP_COPY: Op = Op::Copy;
@@ -173,12 +184,12 @@ declare! {
     /// What every kernel built on walk.cl takes.
     struct Walk<'a> { grid: Grid, pace: Pace, action: Action, gate: Gate<'a> }
 
-    /// Rows that are whole 16-byte pieces, numbered end to end in 32 bits. The last two divide by
-    /// `per_row`.
-    struct Pieces { count: u32, per_row: u32, multiplier: u32, shift: u32 }
+    /// Rows of pieces, numbered end to end in 32 bits. The first pieces of work-items are `count` in all,
+    /// and `apart` in a row, which is what `multiplier` and `shift` divide by.
+    struct Pieces { count: u32, per_row: u32, apart: u32, multiplier: u32, shift: u32, unused: u32 }
 
     /// Where such rows lie, in pieces and modulo 2^32. `gap` is from the end of one to the next.
-    struct DenseRows<'a> { data: Pointer<'a>, first: u32, gap: u32 }
+    struct DenseRows<'a> { data: Pointer<'a>, first: u32, gap: u32, step: u32, unused: u32 }
 
     struct EntryLayout {
         /// The part of the memory in use.

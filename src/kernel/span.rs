@@ -1,9 +1,11 @@
 //! The programs of `kernels-cl/span`.
 
+use bytemuck::{Pod, Zeroable};
+
 use super::declare::{Pointer, declare};
 use super::dtype::DType;
 use super::primitive::{CENTRED, EXTREME, FACTORED, FAN, MOMENTS, PRODUCT, REDUCING, ROUTED, SCALED, SCORED, SUM, WINNER};
-use super::program::{Mode, PLAIN, Profile, Program, Vectors};
+use super::program::{PLAIN, Profile, Program, Vectors};
 use super::rows::RowIndex;
 use super::shared::{Check, Data, Divisor, Entries, Gate, Grid, Indexes, List, Op, Operand, Partials, Region, Shares};
 
@@ -19,18 +21,17 @@ pub static PREPARE: Program = Program { name: "span_prepare", file: "span/prepar
 pub static ARRANGE: Program = Program { name: "arrange", file: "span/arrange.cl", ..PLAIN };
 pub static REDUCE: Program =
     Program { name: "span_reduce", file: "span/reduce.cl", modes: &[SUM, EXTREME, WINNER], ..REDUCING };
-pub const ROWS: Mode = Mode::named("ROWS");
-pub const BAGS: Mode = Mode::named("BAGS");
-pub const WEIGHTED_BAGS: Mode = Mode::named("WEIGHTED_BAGS");
 pub static USUAL_SUMS: Program = Program {
     name: "usual_sums",
     file: "span/usual_sums.cl",
     types: &[DType::F32],
-    modes: &[ROWS, BAGS, WEIGHTED_BAGS],
+    modes: &[SUM],
+    vectors: Vectors::Fixed,
     profiles: &[Profile::Cpu],
     ..REDUCING
 };
-pub static USUAL_GRAD: Program = Program { name: "usual_grad", file: "span/usual_grad.cl", modes: &[SUM], ..USUAL_SUMS };
+pub static COLUMNS: Program = Program { name: "span_columns", file: "span/columns.cl", types: &[DType::F32], modes: &[SUM], ..PLAIN };
+pub static USUAL_GRAD: Program = Program { name: "usual_grad", file: "span/usual_grad.cl", ..USUAL_SUMS };
 /// Too rare for builds of its own for halves and AVX-512.
 pub static PRODUCTS: Program =
     Program { name: "span_products", file: REDUCE.file, modes: &[PRODUCT], gpu_vector_types: &[], avx512: &[], ..REDUCING };
@@ -52,6 +53,8 @@ pub static POOL_GRAD: Program =
 /// Its rows are mostly a few heads of attention.
 pub static SOFTMAX: Program =
     Program { name: "span_softmax", file: "span/softmax.cl", modes: &[SCALED, SUM], cpu_lanes: 8, ..POOLING };
+pub static NARROW_SOFTMAX: Program = Program { name: "narrow_softmax", file: SOFTMAX.file, modes: SOFTMAX.modes, cpu_lanes: 4, cpu_strip: 2, avx512: &[], ..USUAL_SUMS };
+pub static REPEAT: Program = Program { name: "span_repeat", file: "span/repeat.cl", modes: &[SUM], ..EVERY_WIDTH };
 pub static DOTS: Program =
     Program { name: "dots", file: "span/dots.cl", types: POOLING.types, vectors: Vectors::Walking, ..PLAIN };
 
@@ -65,6 +68,9 @@ pub const PROGRAMS: &[&Program] = &[
     &ARRANGE,
     &USUAL_SUMS,
     &USUAL_GRAD,
+    &COLUMNS,
+    &REPEAT,
+    &NARROW_SOFTMAX,
     &PRODUCTS,
     &PRODUCTS_GRAD,
     &REDUCE_GRAD,
@@ -107,17 +113,22 @@ declare! {
     struct EachSpan<'a> { grid: Grid, spans: SpanLists<'a>, length: i64 }
 
     /// Each list of spans has tables for `capacity` slots. `stride` words lead to the next sequence's; 0
-    /// if all share them. Spans of up to `longest_direct` terms claim none; with 0, no span does.
+    /// if all share them. Spans of up to `longest_direct` terms claim none.
     struct Slots<'a> { census: Region<'a>, tables: Pointer<'a, i64>, stride: i64, capacity: u32, longest_direct: u32 }
 
-    /// A group of one also notes the length of its longest span.
+    /// What one group has seen: the longest span, and the blocks of `FAN` terms that nodes could stand for.
+    #[derive(Pod, Zeroable)]
+    struct SpanFindings { longest: i64, blocks: i64, has_disorder: i64 }
+
+    /// Where the host can read them at once, a group of one leaves its findings.
     struct CheckSpans<'a> {
         check: Check<'a>,
         shares: Shares,
         each: EachSpan<'a>,
         order: i64,
         disorder: Region<'a>,
-        longest: Pointer<'a, i64>,
+        has_findings: i64,
+        findings: Pointer<'a, SpanFindings>,
         slots: Slots<'a>,
         /// With more than these, nodes slide; with 0, they never do.
         most_blocks: i64,
@@ -163,8 +174,8 @@ declare! {
         notes: Indexes<'a>,
         notes_plane: i64,
     }
-    /// The grid has a row for every `FAN` rows, and there are `count` spans.
-    struct NormaliseRows<'a> { grid: Grid, gate: Gate<'a>, terms: SpanTerms<'a>, trees: SpanTrees<'a>, count: i64, out: Data<'a> }
+    /// The grid has a row for every `stretch` rows, and there are `count` spans.
+    struct NormaliseRows<'a> { grid: Grid, gate: Gate<'a>, terms: SpanTerms<'a>, trees: SpanTrees<'a>, count: i64, stretch: i64, out: Data<'a> }
     /// The grid has a tile for each term. `owners` and `index` name its rows of `a` and `b`.
     struct DotRows<'a> { grid: Grid, gate: Gate<'a>, a: Data<'a>, b: Data<'a>, owners: List<'a>, index: List<'a>, out: Data<'a> }
 
@@ -191,9 +202,12 @@ declare! {
     struct BlockSums<'a> { sums: Partials<'a>, by_entry: i64, marks: Pointer<'a>, stride: i64 }
 
     struct BuildGradLevel<'a> { grid: Grid, terms: GradTerms<'a>, level: i64 }
-    struct PassToRows<'a> { grid: Grid, terms: GradTerms<'a>, offsets: Region<'a>, out: Data<'a>, heights: Data<'a> }
+    struct PassToRows<'a> { grid: Grid, terms: GradTerms<'a>, offsets: Region<'a>, levels: i64, out: Data<'a>, heights: Data<'a> }
     struct SumBlocks<'a> { grid: Grid, terms: GradTerms<'a>, blocks: BlockSums<'a> }
     struct SpreadBlocks<'a> { grid: Grid, gate: Gate<'a>, out: Data<'a>, blocks: BlockSums<'a>, heights: Data<'a>, index: List<'a> }
+
+    /// There are `count` spans, which ascend.
+    struct RepeatSums<'a> { grid: Grid, gate: Gate<'a>, spans: SpanLists<'a>, count: i64, grad: Data<'a>, out: Data<'a>, op: Op }
 
     /// The spans of all_spans, and where each lies in either layout.
     struct SpanWidths { length: i64, min_width: i64, max_width: i64, padded: i64, width_stride: i64 }

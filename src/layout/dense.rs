@@ -3,37 +3,79 @@
 use super::grid::{bits_for, div_up};
 use super::space::Space;
 use super::tuning::Tuning;
+use crate::kernel::dtype::DType;
+use crate::kernel::primitive::{BY_WORDS, FLAT, IN_ROW};
+use crate::kernel::program::{Mode, Program, Variant};
 use crate::kernel::shared::{DenseRows, IN_FLIGHT, Pieces};
 
-const PIECE: i64 = 16;
+const VECTOR: i64 = 16;
+/// In a narrower row, neighbouring work-items would not share their sectors.
+const NARROWEST_IN_ROW: i64 = 32;
+/// Words that lie further apart than this many are left to the walk's bands.
+const WIDEST_STEP: i64 = 8;
 
-/// For one matrix of words of `size` bytes.
-pub fn pieces(tuning: &Tuning, space: &Space, size: i64) -> Option<Pieces> {
-    if !tuning.is_gpu() || !space.outer.is_empty() || space.column.extent * size % PIECE != 0 {
-        return None;
+#[derive(Clone, Copy)]
+pub struct Tight {
+    pub pieces: Pieces,
+    word: DType,
+    /// `None` for vectors.
+    mode: Option<Mode>,
+}
+
+impl Tight {
+    /// For moving words between these views of one matrix.
+    #[inline(always)] // A CPU gets no further than the first test.
+    pub fn of<'a, const N: usize>(tuning: &Tuning, space: &Space<'a>, word: DType, views: [usize; N]) -> Option<(Self, [DenseRows<'a>; N])> {
+        if !tuning.is_gpu() || !DType::WORDS.contains(&word) || !space.outer.is_empty() {
+            return None;
+        }
+        // One dense row is ragged only at its ends, and keeps its vectors in the walk.
+        let is_line = space.row.extent == 1 && views.iter().all(|&view| space.column.strides[view] == word.size());
+        let by_words = if space.column.extent < NARROWEST_IN_ROW { FLAT } else { IN_ROW };
+        let modes = [None, Some(by_words)].into_iter().take(if BY_WORDS.types.contains(&word) && !is_line { 2 } else { 1 });
+        modes.filter_map(|mode| Self::new(space, word, mode)).find_map(|tight| {
+            let rows = views.map(|view| tight.rows(space, view, word.size()));
+            rows.iter().all(Option::is_some).then(|| (tight, rows.map(|rows| rows.expect("dense rows"))))
+        })
     }
-    let per_row = space.column.extent * size / PIECE;
-    let count = Some(per_row * space.row.extent).filter(|count| (1..1 << 31).contains(count))? as u32;
-    let shift = bits_for(per_row) as u32;
-    Some(Pieces {
-        count,
-        per_row: per_row as u32,
-        multiplier: (1u64 << (31 + shift)).div_ceil(per_row as u64) as u32,
-        shift,
-    })
-}
 
-/// A view whose elements take `size` bytes, where the pieces hold elements of `word_size`.
-pub fn rows<'a>(space: &Space<'a>, view: usize, size: i64, word_size: i64) -> Option<DenseRows<'a>> {
-    let (operand, piece) = (space.operand(view), PIECE / word_size * size);
-    let layout = operand.layout;
-    let fits = layout.column == size && space.starts_rows_on(view, piece) && space.reach(view) / piece < 1 << 32;
-    let gap = (layout.row - space.column.extent * size) / piece;
-    fits.then_some(DenseRows { data: operand.data, first: (layout.offset / piece) as u32, gap: gap as u32 })
-}
+    fn new(space: &Space, word: DType, mode: Option<Mode>) -> Option<Self> {
+        let (words, width) = (mode.map_or(VECTOR / word.size(), |_| 1), space.column.extent);
+        let (per_row, in_row) = (width / words, mode.is_some_and(|mode| mode.name == IN_ROW.name));
+        let apart = if in_row { div_up(per_row, IN_FLIGHT) } else { per_row };
+        (width % words == 0 && (1..1 << 31).contains(&(per_row * space.row.extent))).then(|| {
+            let (count, shift) = ((apart * space.row.extent) as u32, bits_for(apart) as u32);
+            let multiplier = (1u64 << (31 + shift)).div_ceil(apart as u64) as u32;
+            let pieces = Pieces { count, per_row: per_row as u32, apart: apart as u32, multiplier, shift, unused: 0 };
+            Self { pieces, word, mode }
+        })
+    }
 
-impl Pieces {
+    pub fn has_vectors(&self) -> bool {
+        self.mode.is_none()
+    }
+
+    /// For a view whose elements take `size` bytes.
+    pub fn rows<'a>(&self, space: &Space<'a>, view: usize, size: i64) -> Option<DenseRows<'a>> {
+        let (operand, piece) = (space.operand(view), self.mode.map_or(VECTOR / self.word.size(), |_| 1) * size);
+        let (layout, step) = (operand.layout, operand.layout.column / size);
+        let is_near = if self.has_vectors() { layout.column == size } else { step.abs() <= WIDEST_STEP };
+        let fits = is_near && space.starts_rows_on(view, piece) && space.reach(view) / piece < 1 << 32;
+        let (first, gap) = (layout.offset / piece, (layout.row - space.column.extent * layout.column) / piece);
+        fits.then_some(DenseRows { data: operand.data, first: first as u32, gap: gap as u32, step: step as u32, unused: 0 })
+    }
+
+    /// Of a program for vectors, or of its twin for words.
+    pub fn variant(&self, tuning: &Tuning, [vectors, words]: [&'static Program; 2]) -> Variant {
+        match self.mode {
+            Some(mode) => tuning.variant(words, self.word, mode, true),
+            None if vectors.types.contains(&self.word) => tuning.variant(vectors, self.word, Mode::PLAIN, true),
+            None => tuning.only(vectors),
+        }
+    }
+
     pub fn groups(&self, group_size: i64) -> i64 {
-        div_up(self.count.into(), IN_FLIGHT * group_size)
+        let each = if self.pieces.apart < self.pieces.per_row { 1 } else { IN_FLIGHT };
+        div_up(self.pieces.count.into(), each * group_size)
     }
 }

@@ -97,7 +97,7 @@ const CPU: Figures = Figures {
     mask_words: 1024,
     short_list: [128, 8192],
     sort_digit_bits: DIGIT_BITS,
-    most_slots: 1 << 18,
+    most_slots: 1 << 24,
     picked_list: [4, 0],
     lone_weights: 0,
     largest_bin: 512,

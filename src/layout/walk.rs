@@ -1,13 +1,12 @@
 //! How the kernels built on walk.cl go through a space.
 
-use super::dense;
 use super::grid::{Cut, div_up};
 use super::space::{Space, word_for};
 use super::tuning::{Figures, Tuning};
 use crate::array::view::View;
 use crate::kernel::dtype::DType;
 use crate::kernel::program::{Program, Variant};
-use crate::kernel::shared::{Action, DenseRows, Grid, IN_FLIGHT, Op, Pace, Pieces, STORED_SIZE};
+use crate::kernel::shared::{Action, Grid, IN_FLIGHT, Op, Pace, STORED_SIZE};
 
 /// What a walk does to its elements: an action in a work type, or a move of words.
 #[derive(Clone, Copy)]
@@ -20,23 +19,6 @@ impl Effect {
     /// A bit-exact move between `data`, views of one type.
     pub fn moving<'v>(data: impl IntoIterator<Item = &'v View<'v>>) -> Self {
         Self { dtype: word_for(data), action: Action { op: Op::Copy, alpha: 0, from: 0, to: 0 } }
-    }
-
-    /// These views of the space as a tight kernel takes them, if one can do this.
-    #[inline(always)] // A CPU gets no further than the first test.
-    pub fn dense<'a, const N: usize>(
-        self,
-        tuning: &Tuning,
-        space: &Space<'a>,
-        views: [usize; N],
-    ) -> Option<(Pieces, [DenseRows<'a>; N])> {
-        if !tuning.is_gpu() || !DType::WORDS.contains(&self.dtype) {
-            return None;
-        }
-        let size = self.dtype.size();
-        let (pieces, rows) =
-            (dense::pieces(tuning, space, size)?, views.map(|view| dense::rows(space, view, size, size)));
-        rows.iter().all(Option::is_some).then(|| (pieces, rows.map(|rows| rows.expect("dense rows"))))
     }
 }
 

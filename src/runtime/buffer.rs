@@ -17,6 +17,8 @@ pub struct Buffer {
     /// Its memory may be larger.
     pub size: i64,
     pub context: Arc<Context>,
+    /// The device that has lent its memory, and takes it back.
+    lender: Option<Arc<Device>>,
     /// Work from the memory's last use may still be in the queue.
     is_reused: bool,
     /// Someone else may hold its memory, so it can never be used for anything else.
@@ -28,10 +30,10 @@ impl Buffer {
         Self::on(context, context.device()?, bytes)
     }
 
-    pub fn on(context: &Arc<Context>, device: &Device, bytes: i64) -> Result<Self> {
+    pub fn on(context: &Arc<Context>, device: &Arc<Device>, bytes: i64) -> Result<Self> {
         ensure!(bytes >= 0, Value, "size_bytes is {bytes}; it cannot be negative");
         let (memory, is_reused) = device.allocator.lend("the buffer", bytes)?;
-        Ok(Self { memory, size: bytes, context: context.clone(), is_reused, is_shared: false.into() })
+        Ok(Self { memory, size: bytes, context: context.clone(), lender: Some(device.clone()), is_reused, is_shared: false.into() })
     }
 
     pub fn adopt(context: &Arc<Context>, Adopted { allocation, size, parent, offset, writable }: Adopted) -> Self {
@@ -45,7 +47,7 @@ impl Buffer {
 
     pub fn around(context: &Arc<Context>, memory: Memory) -> Self {
         let (size, context) = (memory.size, context.clone());
-        Self { memory: Arc::new(memory), size, context, is_reused: false, is_shared: true.into() }
+        Self { memory: Arc::new(memory), size, context, lender: None, is_reused: false, is_shared: true.into() }
     }
 
     pub fn device(&self) -> Result<&Arc<Device>> {
@@ -104,7 +106,7 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        if let (false, Ok(device)) = (*self.is_shared.get_mut(), self.device()) {
+        if let (false, Some(device)) = (*self.is_shared.get_mut(), self.lender.as_ref().filter(|device| device.check_process().is_ok())) {
             device.allocator.take_back(self.memory.clone());
         }
     }

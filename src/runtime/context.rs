@@ -111,6 +111,11 @@ impl Context {
         }
     }
 
+    /// If that is where it works on host arrays.
+    pub fn built_in(&self) -> Option<&Arc<Device>> {
+        self.for_host_arrays.as_ref().or(self.own.get()).filter(|device| device.runs_at_once)
+    }
+
     /// Those that buffers can be on. One may come twice.
     fn opened(&self) -> impl Iterator<Item = &Arc<Device>> {
         self.cards.get().into_iter().flatten().chain([&self.own]).filter_map(OnceCell::get)
@@ -118,8 +123,7 @@ impl Context {
 
     /// Whether a call on host arrays waits for no queue and no compiler.
     pub fn answers_at_once(&self) -> bool {
-        let device = self.for_host_arrays.as_ref().or(self.own.get());
-        device.is_some_and(|device| device.runs_at_once) && !self.queue_is_shared.load(Relaxed)
+        self.built_in().is_some() && !self.queue_is_shared.load(Relaxed)
     }
 
     pub fn share_queue(&self) -> Result<*mut std::ffi::c_void> {

@@ -4,11 +4,10 @@ use super::call::Call;
 use crate::array::view::View;
 use crate::error::Result;
 use crate::kernel::declare::ParameterBlock;
-use crate::kernel::dtype::DType;
-use crate::kernel::primitive::{COPY, CopyDense, CopyRows, DENSE_COPY};
-use crate::kernel::program::{Mode, Program};
-
-use crate::kernel::shared::{Pieces, Walk};
+use crate::kernel::primitive::{COPY, CopyDense, CopyRows, DENSE_COPY, WORD_COPY};
+use crate::kernel::program::Program;
+use crate::kernel::shared::Walk;
+use crate::layout::dense::Tight;
 use crate::layout::space::Space;
 use crate::layout::walk::{Effect, choose};
 
@@ -30,22 +29,16 @@ pub fn walk<'a, Block: ParameterBlock>(
 }
 
 /// Launches a kernel built on dense.cl.
-pub fn dense(
-    call: &Call,
-    program: &'static Program,
-    word: DType,
-    pieces: Pieces,
-    block: &dyn ParameterBlock,
-) -> Result<()> {
-    let variant = call.tuning.variant(program, word, Mode::PLAIN, true);
-    call.launch_groups(&variant, pieces.groups(call.group_size(&variant)?), block)
+pub fn dense(call: &Call, programs: [&'static Program; 2], tight: Tight, block: &dyn ParameterBlock) -> Result<()> {
+    let variant = tight.variant(call.tuning, programs);
+    call.launch_groups(&variant, tight.groups(call.group_size(&variant)?), block)
 }
 
 /// `dst op= alpha * src`, for views of one shape on the device.
 pub fn transfer(call: &Call, dst: &View, src: &View, effect: Effect) -> Result<()> {
     let space = Space::elementwise(&[dst, src], effect.dtype);
-    if let Some((pieces, [out, src])) = effect.dense(call.tuning, &space, [0, 1]) {
-        return dense(call, &DENSE_COPY, DType::U32, pieces, &CopyDense { pieces, gate: call.gate(), out, src });
+    if let Some((tight, [out, src])) = Tight::of(call.tuning, &space, effect.dtype, [0, 1]) {
+        return dense(call, [&DENSE_COPY, &WORD_COPY], tight, &CopyDense { pieces: tight.pieces, gate: call.gate(), out, src });
     }
     walk(call, &COPY, &space, effect, |walk| CopyRows { walk, out: space.operand(0), src: space.operand(1) })
 }

@@ -3,9 +3,8 @@
 use crate::array::overlap::coincide;
 use crate::array::view::View;
 use crate::error::Result;
-use crate::kernel::dtype::DType;
-use crate::kernel::mask::{DENSE_WHERE, WHERE_ELEMENTS, WHERE_ROWS, Where, WhereDenseElements, WhereDenseRows};
-use crate::layout::dense;
+use crate::kernel::mask::{DENSE_WHERE, DENSE_WHERE_ROWS, WORD_WHERE_ROWS, WHERE_ELEMENTS, WHERE_ROWS, Where, WhereDenseElements, WhereDenseRows};
+use crate::layout::dense::Tight;
 use crate::layout::space::Space;
 use crate::layout::walk::Effect;
 use crate::runtime::Access::{ReadInStep, Write};
@@ -33,18 +32,19 @@ pub fn select_where(context: &Context, cond: &View, a: &View, b: &View, out: &Vi
     context.run("where", arrays, |call, [out, cond, a, b]| {
         let effect = Effect::moving([out, a, b]);
         let space = Space::elementwise(&[out, cond, a, b], effect.dtype);
-        if let Some((pieces, [to, first, second])) = effect.dense(call.tuning, &space, [0, 2, 3]) {
-            let flags = space.operand(1);
+        if let Some((tight, [to, first, second])) = Tight::of(call.tuning, &space, effect.dtype, [0, 2, 3]) {
+            let (flags, pieces) = (space.operand(1), tight.pieces);
             // In place, the rows that stay must not be touched.
             let by_rows = (flags.layout.column, flags.layout.row) == (0, 1) && !coincide(out, a) && !coincide(out, b);
-            if by_rows && first.gap == second.gap && space.row.strides[2] >= 0 {
+            let ascend = space.row.strides[2] >= 0 && space.column.strides[2] >= 0;
+            if by_rows && ascend && (first.gap, first.step) == (second.gap, second.step) {
                 let (cond, cond_offset) = (flags.data, flags.layout.offset);
                 let block = WhereDenseRows { pieces, out: to, cond, cond_offset, a: first, b: second };
-                return walk::dense(call, &DENSE_WHERE, DType::U32, pieces, &block);
+                return walk::dense(call, [&DENSE_WHERE_ROWS, &WORD_WHERE_ROWS], tight, &block);
             }
-            if let (1, Some(cond)) = (space.row.extent, dense::rows(&space, 1, 1, effect.dtype.size())) {
+            if let (1, true, Some(cond)) = (space.row.extent, tight.has_vectors(), tight.rows(&space, 1, 1)) {
                 let block = WhereDenseElements { pieces, out: to, cond, a: first, b: second };
-                return walk::dense(call, &DENSE_WHERE, effect.dtype, pieces, &block);
+                return walk::dense(call, [&DENSE_WHERE; 2], tight, &block);
             }
         }
         let program = if space.column.strides[1] == 0 { &WHERE_ROWS } else { &WHERE_ELEMENTS };

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use crate::array::memory::Memory;
 use crate::error::Result;
-use crate::kernel::declare::Pointer;
 use crate::kernel::primitive::{SCAN, Scan, SumShares};
 use crate::kernel::shared::Shares;
 use crate::runtime::call::Call;
@@ -28,10 +27,4 @@ pub fn scan(call: &mut Call, values: &Memory, count: i64) -> Result<()> {
 pub fn scan_summed(call: &Call, values: &Memory, shares: Shares, totals: &Memory) -> Result<()> {
     let scan = Scan { shares, values: values.pointer(), totals: totals.pointer() };
     call.launch_groups(&call.tuning.only(&SCAN), shares.per_list(), &scan)
-}
-
-/// The same for each of many lists, which lie `count + 1` apart.
-pub fn scan_lists(call: &Call, values: &Memory, lists: i64, count: i64) -> Result<()> {
-    let scan = Scan { shares: Shares::of_size(count, count), values: values.pointer(), totals: Pointer::UNUSED };
-    call.launch_groups(&call.tuning.only(&SCAN), lists, &scan)
 }

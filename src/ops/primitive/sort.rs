@@ -3,19 +3,18 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::scan;
 use crate::array::memory::Memory;
 use crate::error::Result;
 use crate::kernel::dtype::DType;
-use crate::kernel::primitive::{Digit, MoveEntries, PAIRS, Pass, RANKS, SORT, SORT_PER_ITEM, SortShortLists, WORDS};
+use crate::kernel::primitive::{Digit, MoveEntries, PAIRS, Pass, RANKS, SORT, SORT_PER_ITEM, ScanCounts, SortShortLists, WORDS};
 use crate::kernel::program::Variant;
-use crate::kernel::shared::{Grid, Region, Shares};
+use crate::kernel::shared::{Divisor, Grid, Region, Shares};
 use crate::layout::grid::{bits_for, div_up};
 use crate::runtime::call::Call;
 use crate::runtime::zeros::Zeros;
 
 /// A group adds up the counts of all shares itself, while those are at most this many times its entries.
-const MOST_COUNTS_READ: i64 = 8;
+const MOST_COUNTS_READ: i64 = 16;
 
 #[derive(Clone)]
 pub struct Lists {
@@ -104,7 +103,10 @@ impl Radix {
                 call.launch_groups(&variant, groups, &pass)?;
             }
             if self.is_scanned {
-                scan::scan_lists(call, &self.counts, lists << self.digit_bits, self.shares.per_list())?;
+                // Eight counts fill a cache line.
+                let abreast = call.group_size(&variant)?.min(8).min(pass.digit.values);
+                let per_list = Divisor::new(pass.digit.values / abreast);
+                call.launch_groups(&variant, lists * per_list.value, &ScanCounts { pass, abreast, per_list })?;
             }
             // In a small sort, an atomic for each entry costs less than the launch that it saves.
             let (shift, words) = (shift + self.digit_bits, groups << self.digit_bits);

@@ -8,7 +8,7 @@ use crate::array::memory::Memory;
 use crate::error::Result;
 use crate::kernel::declare::{ParameterBlock, Pointer};
 use crate::kernel::dtype::DType;
-use crate::kernel::primitive::FAN;
+use crate::kernel::primitive::{FAN, STAGED_BLOCKS};
 use crate::kernel::program::{Mode, Program, Variant};
 use crate::kernel::shared::{Grid, Partials};
 use crate::layout::grid::{Cut, div_up};
@@ -24,6 +24,12 @@ fn level_sizes(terms: i64) -> impl Iterator<Item = i64> {
 /// The levels that a run of `longest` terms has nodes of.
 pub fn level_count(longest: i64) -> i64 {
     level_sizes(longest).count() as i64
+}
+
+/// A run of up to this many terms needs no stored node above those of a run of the length given back.
+/// Working out a level as it is needed costs less than the launch that would store it.
+pub fn stored_part(longest: i64) -> i64 {
+    longest / FAN
 }
 
 /// The number of nodes in each of those levels, over `places` places.
@@ -120,8 +126,22 @@ impl<'a> Strips<'a> {
         call.launch_groups(&self.variant, grid.tiles, &block(grid))
     }
 
+    /// For `launch_siblings` on a GPU, whose groups each have `FAN` nodes in hand.
+    pub fn rows_to_keep_busy(&self, call: &Call) -> i64 {
+        let (tuning, groups_abreast) = (call.tuning, div_up(self.breadth() * FAN, call.tuning.dialect.group));
+        if tuning.is_gpu() { FAN * div_up(tuning.busy_groups / 2, groups_abreast).max(1) } else { 64 * FAN * tuning.busy_groups }
+    }
+
+    /// Launches a group for as many runs of about `terms` terms as staged.cl holds at once.
+    pub fn launch_staged<Block: ParameterBlock>(&self, call: &Call, rows: i64, terms: i64, block: impl FnOnce(Grid) -> Block) -> Result<()> {
+        let blocks = STAGED_BLOCKS.min(call.group_size(&self.variant)?);
+        let tile_rows = (blocks * FAN / (terms + terms / 8 + FAN / 2)).clamp(1, blocks);
+        let grid = Grid::new(&self.space.with_rows(rows), Cut { tile_rows, ..Cut::finest(1) });
+        call.launch_groups(&self.variant, grid.tiles, &block(grid))
+    }
+
     /// The vectors in one row of all the matrices.
-    pub fn breadth(&self) -> i64 {
+    fn breadth(&self) -> i64 {
         self.space.matrices() * self.pieces
     }
 

@@ -1,6 +1,7 @@
 //! `take_along_axis` and `put_along_axis`.
 
 use super::index::{Indexing, check_indexes};
+use super::scalars::{Lines, reduce_in_slots, suits_slots};
 use super::scatter::scatter;
 use super::shapes::SCATTER_OPS;
 use crate::array::view::{Dims, Shape, View, checked_count, dims};
@@ -9,7 +10,7 @@ use crate::kernel::dtype::DType;
 use crate::kernel::primitive::FAN;
 use crate::kernel::program::{Mode, Variant};
 use crate::kernel::rows::{ALONG, Along, ListPlaces, Negative, PutInOrder, RowIndex, TakeAlong};
-use crate::kernel::shared::{Grid, IN_FLIGHT, Indexes, Op};
+use crate::kernel::shared::{Grid, IN_FLIGHT, Indexes, List, Op};
 use crate::layout::space::{Space, word_for};
 use crate::ops::primitive::reshape::reshaped;
 use crate::ops::scaled::Scaled;
@@ -108,6 +109,8 @@ pub fn put_along_axis(context: &Context, [dst, index, src]: [&View; 3], axis: i6
         let has_own_lines = src.count() / count == dst.count() / named.height;
         if op == Op::Copy && src.has_type_of(dst) && has_own_lines && (count <= FAN || !call.tuning.is_gpu()) {
             put_in_order(call, &named, axis, word_for([src, dst]))
+        } else if has_own_lines && suits_slots(call, dst, [named.height, count], op) {
+            put_in_slots(call, &named, axis, dst, scaled)
         } else {
             scatter_places(call, named, dst, scaled)
         }
@@ -126,6 +129,15 @@ fn put_in_order(call: &Call, named: &Named, axis: usize, word: DType) -> Result<
         along.grid.tiles,
         &PutInOrder { along, count, list_step, index_step, goes_along: goes_along.into() },
     )
+}
+
+fn put_in_slots(call: &mut Call, named: &Named, axis: usize, dst: &View, scaled: Scaled) -> Result<()> {
+    let (lines, [src, index, _]) = (named.views.each_ref().map(|view| first_along(view, axis)), &named.views);
+    let (space, count) = (Space::elementwise(&lines.each_ref(), DType::F32), src.shape[axis]);
+    let (grid, starts) = (Grid::of_pieces(call.tuning, &space, 1, 2 * count + named.height), [0, 1, 2].map(|i| space.operand(i)));
+    let list = List { step: index.strides[axis], size: named.index_size, ..List::NONE };
+    let (rules, steps) = (RowIndex { list, height: named.height, negative: Negative::Wrap }, [src.strides[axis], named.step]);
+    reduce_in_slots(call, Lines { grid, starts, src, dst, steps, rules, count }, scaled, None)
 }
 
 /// Scatters into `dst` as one list of all the places where an element could start.

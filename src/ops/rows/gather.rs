@@ -4,9 +4,9 @@ use super::index::{Indexing, check_indexes};
 use super::shapes::{GATHER_OPS, expect_rows, indexed_shape, shape_of_rows};
 use crate::array::view::View;
 use crate::error::{Result, ensure};
-use crate::kernel::dtype::DType;
-use crate::kernel::rows::{DENSE_GATHER, DenseIndex, GATHER, Gather, GatherDense, Negative, RowIndex};
+use crate::kernel::rows::{DENSE_GATHER, DenseIndex, GATHER, Gather, GatherDense, Negative, RowIndex, WORD_GATHER};
 use crate::kernel::shared::Op;
+use crate::layout::dense::Tight;
 use crate::layout::space::Space;
 use crate::ops::primitive::reshape::run_reshaped;
 use crate::ops::scaled::Scaled;
@@ -78,11 +78,11 @@ pub fn gather_rows(
 pub fn gather(call: &Call, [out, src, listed]: [&View; 3], index: RowIndex, scaled: Scaled) -> Result<()> {
     let effect = scaled.effect(call, out, src)?;
     let space = Space::by_rows(&[out, src], effect.dtype, out.shape[0]);
-    if let Some((pieces, [out, src])) = effect.dense(call.tuning, &space, [0, 1])
+    if let Some((tight, [out, src])) = Tight::of(call.tuning, &space, effect.dtype, [0, 1])
         && let Some(index) = dense_index(index, listed)
     {
-        let block = GatherDense { pieces, gate: call.gate(), out, src, index };
-        return walk::dense(call, &DENSE_GATHER, DType::U32, pieces, &block);
+        let block = GatherDense { pieces: tight.pieces, gate: call.gate(), out, src, index };
+        return walk::dense(call, [&DENSE_GATHER, &WORD_GATHER], tight, &block);
     }
     walk::walk(call, &GATHER, &space, effect, |walk| Gather {
         walk,

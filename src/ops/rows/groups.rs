@@ -9,7 +9,7 @@ use crate::backend::span::HostSpan;
 use crate::error::{Error, Result, collect, ensure, error};
 use crate::kernel::dtype::DType;
 use crate::kernel::rows::{Negative, RowIndex};
-use crate::kernel::shared::{EntryLayout, Grid};
+use crate::kernel::shared::{Entries, EntryLayout, Grid};
 use crate::kernel::span::{ARRANGE, UnpackGroups};
 use crate::ops::primitive::clusters::Clusters;
 use crate::runtime::Access::{Read, Write};
@@ -95,7 +95,7 @@ impl Groups {
         expect_count(count)?;
         let (terms, home) = (ids.count(), context.device_for(ids.memory())?);
         let words = Resident::new(home, "the groups", 8 * (3 * terms + count + 1))?;
-        let layout = EntryLayout { first: 0, count: terms, list_stride: 0, position_bits: 0, no_key: 0 };
+        let layout = Entries::NONE.layout;
         let mut groups =
             Self { context: context.clone(), terms, count, negative, has_padding: false, largest: 0, layout, words };
         let mut offsets = collect(std::iter::repeat_n(0i64, count as usize + 1))?;

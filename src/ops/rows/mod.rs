@@ -6,5 +6,6 @@ pub mod gather;
 pub mod groups;
 pub mod index;
 pub mod plan;
+mod scalars;
 pub mod scatter;
 pub(super) mod shapes;

@@ -2,27 +2,34 @@
 
 use super::bank::bank;
 use super::groups::Groups;
-use super::index::{Indexing, check_indexes, cluster_indexes, out_of_range};
+use super::index::{Indexing, cluster_indexes, out_of_range};
+use super::scalars::{Lines, reduce_in_slots, suits_slots};
 use super::shapes::{SCATTER_OPS, indexed_shape, shape_of_rows};
 use crate::array::view::View;
 use crate::error::Result;
-use crate::kernel::primitive::{EXTREME, FAN, FAN_BITS, SUM};
+use crate::kernel::dtype::DType;
+use crate::kernel::primitive::{EXTREME, FAN, SUM};
 use crate::kernel::rows::{
-    BuildScatterLevel, Negative, RowIndex, SCATTER_COPY, SCATTER_REDUCE, SCATTER_SCALARS, ScatterCopy, ScatterReduce,
-    ScatterScalars, ScatterTerms,
+    BY_ENTRY, BY_KEY, BuildColumn, BuildScatterLevel, CHECK_INDEXES, CheckIndexes, MarkLast, Negative, RowIndex, SCATTER_COLUMN, SCATTER_COPY,
+    SCATTER_REDUCE, ScatterColumn, ScatterCopy, ScatterReduce, ScatterTerms, TIGHTLY,
 };
-use crate::kernel::shared::Op;
+use crate::kernel::shared::{Entries, Grid, Layout, List, Op, Operand, Region, Shares};
+use crate::layout::grid::div_up;
 use crate::layout::space::Space;
 use crate::layout::walk::Effect;
 use crate::ops::primitive::clusters::Clusters;
 use crate::ops::primitive::reshape::run_reshaped;
-use crate::ops::primitive::tree::Strips;
+use crate::ops::primitive::tree::{Strips, level_count, stored_part, used_levels};
 use crate::ops::scaled::Scaled;
 use crate::runtime::Access::{Read, Update, UpdateRows};
 use crate::runtime::call::Call;
 use crate::runtime::context::Context;
 use crate::runtime::fault::Position;
 use crate::runtime::walk;
+use crate::runtime::zeros::Zeros;
+
+/// Clearing the marks of this many rows costs a GPU less than sorting a term.
+const ROWS_FOR_A_MARK: i64 = 16;
 
 /// Positions of source rows, clustered by destination.
 pub struct Destinations {
@@ -70,48 +77,37 @@ pub fn scatter_groups(context: &Context, dst: &View, groups: &Groups, src: &View
 
 /// Checks the indexes too.
 pub fn scatter(call: &mut Call, dst: &View, indexing: Indexing, src: &View, scaled: Scaled) -> Result<()> {
-    let (count, height) = (indexing.count, indexing.index.height);
-    if dst.shape[0] == height && suits_slots(call, dst, count, scaled.op) {
-        check_indexes(call, indexing)?;
-        return add_in_slots(call, dst, indexing.index, src, scaled.arithmetic(call, dst, src)?);
+    let Indexing { index, count, row_length } = indexing;
+    let (height, has_all_rows) = (index.height, dst.shape[0] == index.height);
+    if has_all_rows && dst.count() == height && suits_slots(call, dst, [height, count], scaled.op) {
+        let lists = [src.as_list(), index.list, dst.as_list()];
+        let starts = lists.map(|List { data, offset, .. }| Operand { data, layout: Layout { offset, row: 0, column: 0, outer: [0; _] } });
+        let (grid, steps) = (Grid::of_matrix(call.tuning, 1, 1, 1), [lists[0].step, lists[2].step]);
+        return reduce_in_slots(call, Lines { grid, starts, src, dst, steps, rules: index, count }, scaled, Some(row_length));
+    }
+    if scaled.op == Op::Copy && call.tuning.is_gpu() && height <= ROWS_FOR_A_MARK * count && (1..1 << 32).contains(&count) {
+        let (marks, shares) = (Zeros::new(call, div_up(height, 2))?, Shares::for_check(call.tuning, count));
+        let checking = CheckIndexes { check: call.check(out_of_range, row_length)?, shares, index };
+        call.launch_groups(&call.tuning.only(&CHECK_INDEXES), shares.per_list(), &MarkLast { checking, marks: marks.region() })?;
+        return copy_last(call, ([dst, src], scaled), Entries::NONE, index, marks.region());
     }
     let clusters = cluster_indexes(call, indexing, out_of_range)?;
     scatter_clusters(call, dst, src, &Destinations { clusters, row_bits: 63, largest: count, keys: height }, scaled)
 }
 
 fn scatter_clusters(call: &mut Call, dst: &View, src: &View, destinations: &Destinations, scaled: Scaled) -> Result<()> {
-    if scaled.op != Op::Copy {
-        return reduce_clusters(call, &[dst], 0, src, destinations, scaled);
+    match scaled.op {
+        Op::Copy => copy_last(call, ([dst, src], scaled), destinations.clusters.entries(), RowIndex::NONE, Region::UNUSED),
+        _ => reduce_clusters(call, &[dst], 0, src, destinations, scaled),
     }
-    let (effect, entries) = (scaled.effect(call, dst, src)?, destinations.clusters.entries());
-    let space = Space::by_rows(&[dst, src], effect.dtype, entries.layout.count);
-    walk::walk(call, &SCATTER_COPY, &space, effect, |walk| ScatterCopy {
-        walk,
-        dst: space.operand(0),
-        src: space.operand(1),
-        entries,
-    })
 }
 
-/// Whether a CPU sums these scalars sooner in a slot for each row than by sorting them. It takes one
-/// thread, and memory that follows the height.
-fn suits_slots(call: &Call, dst: &View, count: i64, op: Op) -> bool {
-    let (height, most) = (dst.shape[0], call.tuning.figures.most_slots);
-    matches!(op, Op::Add | Op::Mean)
-        && dst.count() == height
-        && dst.dtype == dst.dtype.part()
-        && (1..=most.min(count / 2)).contains(&height)
-        && count < 1 << 32
-}
-
-fn add_in_slots(call: &mut Call, dst: &View, index: RowIndex, src: &View, effect: Effect) -> Result<()> {
-    let (count, size, action) = (src.shape[0], effect.dtype.size(), effect.action);
-    let levels = i64::from(count.ilog2()) / FAN_BITS;
-    let (slots, waiting) = (call.scratch(&[index.height, 2], size)?, call.scratch(&[index.height, levels], size)?);
-    let (variant, slots, waiting) =
-        (call.tuning.variant(&SCATTER_SCALARS, effect.dtype, SUM, false), slots.pointer(), waiting.pointer());
-    let (gate, dst, src) = (call.gate(), dst.as_list(), src.as_list());
-    call.launch(&variant, 1, &ScatterScalars { gate, dst, index, src, count, action, slots, waiting, levels })
+/// Goes by `entries`, or else by the `marks` of the index.
+fn copy_last(call: &Call, ([dst, src], scaled): ([&View; 2], Scaled), entries: Entries, index: RowIndex, marks: Region) -> Result<()> {
+    let effect = scaled.effect(call, dst, src)?;
+    let space = Space::by_rows(&[dst, src], effect.dtype, src.shape[0]);
+    let (dst, src) = (space.operand(0), space.operand(1));
+    walk::walk(call, &SCATTER_COPY, &space, effect, |walk| ScatterCopy { walk, dst, src, entries, index, marks })
 }
 
 /// Reduces each cluster into its row of `dsts`, one bank of matrices numbered from `first`.
@@ -128,24 +124,32 @@ pub fn reduce_clusters(
     if space.count() == 0 {
         return Ok(());
     }
-    let mode = if scaled.op.is_extreme() { EXTREME } else { SUM };
+    let (mode, is_gpu) = (if scaled.op.is_extreme() { EXTREME } else { SUM }, call.tuning.is_gpu());
     let strips = Strips::new(call.tuning, &SCATTER_REDUCE, (work, mode), &space, &[0, 1]);
-    // Below two levels, a cluster is soon added up without the launch that would build its nodes.
-    let (longest_direct, largest) = if largest < FAN * FAN { (largest, 0) } else { (0, largest) };
-    let (nodes, tier) =
-        (strips.nodes(call, count, largest)?, call.tuning.tier(2 * space.count() * src.dtype.size(), false));
-    let terms = ScatterTerms {
-        src: space.data(1),
-        entries: clusters.entries(),
-        nodes: nodes.partials(),
-        op: action.op,
-        tier,
-        longest_direct,
-    };
-    strips.build_tree(call, count, largest, |grid, level| BuildScatterLevel { grid, terms, level })?;
+    let is_column = is_gpu && space.count() == count && keys <= count / FAN && !scaled.op.is_extreme();
+    let is_column = is_column && work == DType::F32 && src.stored() == work.stored();
+    let largest = stored_part(largest).max(if is_column { largest.min(FAN * FAN) } else { 0 });
+    let (nodes, tier) = (strips.nodes(call, count, largest)?, call.tuning.tier(2 * space.count() * src.dtype.size(), false));
+    let (entries, levels, gate) = (clusters.entries(), level_count(largest), call.gate());
+    let terms = ScatterTerms { src: space.data(1), entries, nodes: nodes.partials(), op: action.op, tier, levels };
+    let building = |grid, level| BuildScatterLevel { grid, terms, level };
+    if is_column {
+        let staged = Strips::new(call.tuning, &SCATTER_COLUMN, (work, SUM), &space, &[]);
+        let (column, dst) = (|grid| BuildColumn { grid, src: src.as_list(), entries, nodes: terms.nodes }, dsts[0].as_list());
+        staged.launch_staged(call, if levels > 1 { count / (FAN * FAN) } else { 0 }, FAN * FAN * 3 / 4, column)?;
+        let mut higher = (1..).zip(used_levels(count, largest)).skip(2);
+        higher.try_for_each(|(level, rows)| strips.launch(call, rows, FAN, |grid| building(grid, level)))?;
+        let terms = (count / keys.max(1)).min(FAN * FAN / 2);
+        return staged.launch_staged(call, keys, terms, |grid| ScatterColumn { column: column(grid), gate, dst, action, levels });
+    }
+    strips.build_tree(call, count, largest, building)?;
     let (alpha, stored, dsts) = (action.alpha, action.to.into(), bank(dsts, first, space.operand(0).layout));
-    // Where duplicates abound, most entries would leave a GPU's work-items with nothing to do.
-    let (gate, by_key) = (call.gate(), call.tuning.is_gpu() && keys <= count / 2);
-    let block = |grid| ScatterReduce { grid, gate, terms, alpha, stored, row_bits, by_key: by_key.into(), dsts };
-    strips.launch(call, if by_key { keys } else { count }, 2, block)
+    let is_aligned = |view| space.has_dense_rows(view) && space.starts_rows_on(view, 16) && space.operand(view).layout.column * space.column.extent % 16 == 0;
+    let way = match () {
+        // Where duplicates abound, most entries would leave a GPU's work-items with nothing to do.
+        () if is_gpu && keys <= count / 2 => BY_KEY,
+        () if is_gpu && scaled.op == Op::Add && row_bits == 63 && space.outer.is_empty() && is_aligned(0) && is_aligned(1) && !space.is_transposed(1) => TIGHTLY,
+        () => BY_ENTRY,
+    };
+    strips.launch(call, if way == BY_KEY { keys } else { count }, 2, |grid| ScatterReduce { grid, gate, terms, alpha, stored, row_bits, way, dsts })
 }

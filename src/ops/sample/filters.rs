@@ -12,7 +12,7 @@ use crate::kernel::sample::{
     BAD_LOGIT, BAD_MIN_P, BAD_TEMPERATURE, BAD_TOP_K, BAD_TOP_P, FINDINGS_WORDS, Filters, Help, LOGITS, LogitCut, Logits,
     ONLY_LOGITS, PAGE_WORDS, PickLogits, SampleLogits, Setting, Tokens, WITH_BITS, WITH_BOOLS,
 };
-use crate::kernel::shared::{Divisor, Grid, Region, Shares};
+use crate::kernel::shared::{Divisor, FAULT_GROUPS, Grid, Region, Shares};
 use crate::layout::grid::div_up;
 use crate::layout::space::Space;
 use crate::ops::primitive::select::as_lists;
@@ -22,6 +22,7 @@ use crate::runtime::zeros::Zeros;
 
 /// Fewer groups for a row would not make up for the further launches.
 const FEWEST_HELPERS: i64 = 8;
+const SHORTEST_STRETCH: i64 = 2048;
 const ONE: u64 = 1f32.to_bits() as u64;
 
 /// Each broadcasts to the batch.
@@ -128,7 +129,7 @@ impl<'a> Filtering<'a> {
         };
         let (gate, check, shares) = (call.gate(), call.check(bad_row, 0)?, Shares::of_tasks(call.tuning, rows, self.n));
         let block = |help| SampleLogits { check, gate, rows: shares, all, filters, help, tokens, notes_cuts, cuts };
-        let helpers = Shares::even(call.tuning, rows, self.n).per_list();
+        let helpers = div_up(self.n, SHORTEST_STRETCH).min(call.tuning.busy_groups.min(FAULT_GROUPS as i64) / rows);
         if !call.tuning.is_gpu() || helpers < FEWEST_HELPERS {
             return call.launch_groups(&variant, shares.per_list(), &block(alone));
         }

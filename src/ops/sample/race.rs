@@ -16,16 +16,21 @@ const MOST_NEARLY_DISTINCT: i64 = 1 << 22;
 
 /// `p` is (rows, n), with one row unless it is `batched`.
 pub fn race(call: &mut Call, p: &View, batched: bool, out: &View, draws: Draws) -> Result<()> {
-    let (rows, n, wanted) = (out.shape[0], p.shape[1], draws.start as i64 + out.shape[1]);
     if out.is_empty() {
-        return check_weights(call, p, batched, wanted.max(1));
+        return check_weights(call, p, batched, (draws.start as i64 + out.shape[1]).max(1));
     }
+    race_rows(call, p, batched, out, draws, true)
+}
+
+/// Without `checks`, the weights are known to be good, and any number may be positive.
+pub fn race_rows(call: &mut Call, p: &View, batched: bool, out: &View, draws: Draws, checks: bool) -> Result<()> {
+    let (rows, n, wanted) = (out.shape[0], p.shape[1], draws.start as i64 + out.shape[1]);
     let (variant, each_row) = (call.tuning.variant(&RACE, p.dtype, Mode::PLAIN, true), p.broadcast_to(&[rows, n])?);
     let racers = Racers { draws, weights: Space::batched(&[&each_row]).operand(0) };
     let lists = [out, &each_row].map(as_lists);
     let podium = podium(&Space::batched(&lists.each_ref()), draws.start as i64, 0);
 
-    if select::can_pick(call.tuning, n, wanted) {
+    if checks && select::can_pick(call.tuning, n, wanted) {
         let (picks, surveys) = (Picks::new(call, rows, n, wanted)?, Zeros::new(call, p.shape[0])?);
         let (check, surveys) = (call.check(bad_weight, if batched { n } else { 0 })?, surveys.region());
         picks.pick(call, &variant, |picking| PickRacers {
@@ -38,7 +43,9 @@ pub fn race(call: &mut Call, p: &View, batched: bool, out: &View, draws: Draws) 
         let quorum = quorum(call, p.shape[0], batched, surveys, wanted)?;
         return picks.finish(call, podium, Some(quorum));
     }
-    check_weights(call, p, batched, wanted)?;
+    if checks {
+        check_weights(call, p, batched, wanted)?;
+    }
     let bits = if wanted <= MOST_NEARLY_DISTINCT { KeyBits::NearlyHigh } else { KeyBits::All };
     select::smallest(call, [rows, n], bits, podium, |call, batch, keys| {
         let grid = Grid::of_pieces(

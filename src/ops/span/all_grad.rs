@@ -22,9 +22,12 @@ use crate::runtime::context::Context;
 /// A term passes through two sums of up to `max_width` terms. Past this width their rounding could
 /// exceed the promised bound, so they are compensated.
 const WIDEST_PLAIN: i64 = 128;
+/// The kernel here costs every row the widest width. Listing a span and sorting its blocks costs about this.
+const WIDTHS_FOR_A_LIST: i64 = 512;
 
 pub fn all_spans_grad(context: &Context, grad: &View, x: Option<&View>, all: AllOf, wanted: Gradients) -> Result<()> {
-    let (Some(out), None, false) = (wanted.x, wanted.factors, all.is_pooled(0)) else {
+    let are_few = all.widths.max / WIDTHS_FOR_A_LIST > all.widths.max.saturating_sub(all.widths.min);
+    let (Some(out), None, false) = (wanted.x, wanted.factors, all.is_pooled(0) || are_few) else {
         return all_pooled_grad(context, grad, x, all, wanted);
     };
     let AllOf { widths, op, axis, .. } = all;

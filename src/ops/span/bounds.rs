@@ -9,10 +9,10 @@ use crate::error::{Error, Result, ensure, error};
 use crate::kernel::declare::{ParameterBlock, Pointer};
 use crate::kernel::primitive::FAN;
 use crate::kernel::program::Program;
-use crate::kernel::rows::{Negative, RowIndex};
+use crate::kernel::rows::RowIndex;
 use crate::kernel::shared::{Grid, Region, Shares};
 use crate::kernel::span::{
-    ANY_ORDER, BAD_INDEX, CENSUS_LISTS, CheckSpans, DEMANDED_ORDER, NOTED_ORDER, EachSpan, OUT_OF_ORDER, PREPARE, SHORTEST_SLID, SLOT_TERMS, Slots, SpanLists,
+    ANY_ORDER, BAD_INDEX, CENSUS_LISTS, CheckSpans, DEMANDED_ORDER, NOTED_ORDER, EachSpan, OUT_OF_ORDER, PREPARE, SHORTEST_SLID, SLOT_TERMS, Slots, SpanFindings, SpanLists,
 };
 use crate::layout::grid::{Cut, div_up};
 use crate::layout::space::Space;
@@ -61,6 +61,8 @@ pub struct Bounds<'a> {
     pub length: i64,
     /// No span is longer.
     pub longest: i64,
+    /// Spans up to this long claim no slots.
+    direct: i64,
     /// They are known to ascend, and not to overlap.
     pub ascend: bool,
     /// For spans that are to be reduced, and may be long.
@@ -87,6 +89,8 @@ pub fn span_lists<'a>(space: &Space<'a>, first: usize) -> SpanLists<'a> {
 pub struct Demands<'a> {
     /// They are to be reduced, so long ones claim slots for their nodes.
     pub reduced: bool,
+    /// That will be by columns.cl, which reads longer ones well with no nodes.
+    pub are_staged: bool,
     pub must_ascend: bool,
     /// It would help to know that they do.
     pub might_ascend: bool,
@@ -112,20 +116,27 @@ impl<'a> Bounds<'a> {
         };
         let views = stretch(&sequences.batch_with(&[spans, 1]))?;
         let distinct = if shared { stretch(&[spans, 1])? } else { views.clone() };
-        let longest = demands.trusted.unwrap_or(length);
-        let mut bounds = Self { views, distinct, shared, spans, length, longest, ascend: demands.must_ascend, claims: None };
-        let shortest = if demands.must_ascend { call.tuning.figures.longest_direct + 1 } else { SHORTEST_SLID };
-        if demands.reduced && spans > 0 && longest >= shortest {
-            bounds.claims = Some(bounds.room_for_claims(call, demands.must_ascend)?);
+        let (longest, ascend) = (demands.trusted.unwrap_or(length), demands.must_ascend);
+        let direct = if demands.are_staged { SLOT_TERMS - 1 } else { call.tuning.figures.longest_direct };
+        let mut bounds = Self { views, distinct, shared, spans, length, longest, direct, ascend, claims: None };
+        let mut demands = demands;
+        // Where a look costs nothing, it mostly shows that no span needs a node.
+        if call.device.runs_at_once && (demands.trusted.is_none() || demands.reduced && !ascend) {
+            let blocks = bounds.check(call, demands)?;
+            let reduced = demands.reduced && (bounds.longest > direct || blocks > bounds.blocks_worth_sliding());
+            demands = Demands { reduced, trusted: Some(bounds.longest), ..Demands::default() };
+        }
+        if demands.reduced && spans > 0 && bounds.longest >= if bounds.ascend { direct + 1 } else { SHORTEST_SLID } {
+            bounds.claims = Some(bounds.room_for_claims(call)?);
         }
         if demands.trusted.is_none() || bounds.claims.is_some() {
-            (bounds.longest, bounds.ascend) = bounds.check(call, demands)?;
+            bounds.check(call, demands)?;
         }
         Ok(bounds)
     }
 
-    fn room_for_claims(&self, call: &mut Call, ascend: bool) -> Result<Claims> {
-        let (lists, direct) = (self.lists(), call.tuning.figures.longest_direct);
+    fn room_for_claims(&self, call: &mut Call) -> Result<Claims> {
+        let (lists, direct, ascend) = (self.lists(), self.direct, self.ascend);
         let may_slide = !ascend && self.spans > FAN;
         let enough = match ascend {
             true => self.length / direct + self.length / SLOT_TERMS + 1,
@@ -143,61 +154,56 @@ impl<'a> Bounds<'a> {
         (self.length.saturating_mul(self.lists()) / FAN).saturating_mul(MOST_COVER).clamp(1, i32::MAX.into())
     }
 
-    /// Gives a bound on their lengths, which is exact where asking costs no wait, and `ascend`.
-    fn check(&self, call: &mut Call, demands: Demands) -> Result<(i64, bool)> {
-        let space = self.distinct_space();
+    /// Learns what it can without a wait of its own, and gives the blocks of spans if that is among it.
+    fn check(&mut self, call: &mut Call, demands: Demands) -> Result<i64> {
+        let (space, is_at_once) = (self.distinct_space(), call.device.runs_at_once);
         let (grid, shares) = (Grid::of_elements(&space), Shares::for_check(call.tuning, space.count()));
         let row_length = if self.shared { 0 } else { self.spans };
         let check = if demands.trusted.is_some() { call.no_check() } else { call.check(bad_span, row_length)? };
-        let asks = demands.might_ascend && !demands.must_ascend && call.sees_checks();
-        let disorder = asks.then(|| Zeros::new(call, 1)).transpose()?;
-        let each = EachSpan { grid, spans: span_lists(&space, 0), length: self.length };
-        let no_index = RowIndex { list: View::list_of(None), height: 0, negative: Negative::Error };
-        let (index, terms) = demands.index.unwrap_or((no_index, 0));
-        let (index_shares, is_demanded) = (Shares::for_check(call.tuning, terms), demands.must_ascend && demands.trusted.is_none());
-        let groups = shares.per_list().max(index_shares.per_list());
-        let by_group = call.scratch(&[groups], 8)?;
+        let asks = demands.might_ascend && !self.ascend && call.sees_checks();
+        let disorder = (asks && !is_at_once).then(|| Zeros::new(call, 1)).transpose()?;
+        let (index, terms) = demands.index.unwrap_or((RowIndex::NONE, 0));
+        let (index_shares, is_demanded) = (Shares::for_check(call.tuning, terms), self.ascend && demands.trusted.is_none());
+        let (groups, size) = (shares.per_list().max(index_shares.per_list()), size_of::<SpanFindings>());
+        let findings = is_at_once.then(|| call.scratch(&[groups], size as i64)).transpose()?;
         let may_slide = self.claims.as_ref().is_some_and(|claims| claims.may_slide);
         let checking = CheckSpans {
             check,
             shares,
-            each,
+            each: EachSpan { grid, spans: span_lists(&space, 0), length: self.length },
             order: if is_demanded { DEMANDED_ORDER } else if asks { NOTED_ORDER } else { ANY_ORDER },
             disorder: disorder.as_ref().map_or(Region::UNUSED, Zeros::region),
-            longest: by_group.pointer(),
-            slots: self.slots(call),
+            has_findings: is_at_once.into(),
+            findings: findings.as_ref().map_or(Pointer::UNUSED, |findings| findings.pointer()),
+            slots: self.slots(),
             most_blocks: if may_slide { self.blocks_worth_sliding() } else { 0 },
             index_shares,
             index,
         };
         call.launch_groups(&call.tuning.only(&PREPARE), groups, &checking)?;
-        let read = |zeros: &Zeros| call.device.allocator.read_value::<u64>(&zeros.memory, 8 * zeros.first as usize);
-        let ascend = self.ascend || disorder.as_ref().map(read).transpose()? == Some(0);
-        if !call.device.runs_at_once {
-            return Ok((self.longest, ascend));
+        drop(space);
+        if let Some(Zeros { memory, first }) = disorder {
+            self.ascend = call.device.allocator.read_value::<u64>(&memory, 8 * first as usize)? == 0;
         }
-        let longest = |group| call.device.allocator.read_value::<i64>(&by_group, 8 * group as usize);
-        (0..groups).try_fold(0, |most, group| Ok(longest(group)?.clamp(most, self.length))).map(|most| (most, ascend))
+        let Some(findings) = findings else { return Ok(0) };
+        let (mut longest, mut blocks, mut ascend) = (0, 0, asks);
+        for group in 0..groups as usize {
+            let own: SpanFindings = call.device.allocator.read_value(&findings, size * group)?;
+            (longest, blocks, ascend) = (longest.max(own.longest), blocks + own.blocks, ascend && own.has_disorder == 0);
+        }
+        (self.longest, self.ascend) = (longest, self.ascend || ascend);
+        Ok(blocks)
     }
 
-    pub fn slots(&self, call: &Call) -> Slots<'_> {
-        let Some(Claims { census, tables, capacity, .. }) = &self.claims else {
-            let direct = call.tuning.figures.longest_direct;
-            return Slots {
-                census: Region::UNUSED,
-                tables: Pointer::UNUSED,
-                stride: 0,
-                capacity: 0,
-                longest_direct: if self.longest <= direct { direct as u32 } else { 0 },
-            };
-        };
-        Slots {
+    pub fn slots(&self) -> Slots<'_> {
+        let none = Slots { census: Region::UNUSED, tables: Pointer::UNUSED, stride: 0, capacity: 0, longest_direct: self.direct as u32 };
+        self.claims.as_ref().map_or(none, |Claims { census, tables, capacity, .. }| Slots {
             census: census.region(),
             tables: tables.pointer(),
             stride: self.list_stride(capacity + self.spans),
             capacity: *capacity as u32,
-            longest_direct: call.tuning.figures.longest_direct as u32,
-        }
+            ..none
+        })
     }
 
     fn distinct_space(&self) -> Space<'_> {
@@ -205,7 +211,7 @@ impl<'a> Bounds<'a> {
     }
 
     pub fn lists(&self) -> i64 {
-        self.distinct_space().matrices()
+        if self.shared { 1 } else { self.distinct_space().matrices() }
     }
 
     /// How far apart the sequences' data lie, where each distinct list has `each` items of it.

@@ -6,7 +6,6 @@ use crate::kernel::primitive::{FAN, FAN_BITS};
 use crate::kernel::span::{
     BuildSpanLevels, CENSUS_LISTS, CENSUS_MOST_SLOTS, CENSUS_SLIDES, SHORTEST_SLID, SLOT_TERMS, SpanTerms, SpanTrees,
 };
-use crate::layout::grid::div_up;
 use crate::ops::primitive::tree::{PartialRows, Strips, level_count, used_levels};
 use crate::runtime::call::Call;
 
@@ -68,7 +67,7 @@ impl Forest {
     ) -> Result<SpanTrees<'s>> {
         let trees = SpanTrees {
             spans: span_lists(strips.space, 3),
-            slots: bounds.slots(call),
+            slots: bounds.slots(),
             nodes: self.nodes.partials(),
             slot_count: self.needs.slots as u32,
             levels: self.levels as u32,
@@ -85,11 +84,10 @@ impl Forest {
         Ok(trees)
     }
 
-    /// Not knowing, enough for spans that do not overlap, and to keep the device busy on any others.
+    /// Not knowing, just enough to keep the device busy, since there may be none.
     fn rows_in_a_round(&self, call: &Call, strips: &Strips, length: i64, level: i64) -> i64 {
         let shift = level * FAN_BITS;
         let most = if self.needs.slides { length } else { (self.needs.slots * SLOT_TERMS) >> shift };
-        let busy = div_up(call.tuning.busy_groups * call.tuning.dialect.group, strips.breadth());
-        if self.needs.is_exact { most } else { most.min(busy.max(length >> shift)) }
+        if self.needs.is_exact { most } else { most.min(strips.rows_to_keep_busy(call)) }
     }
 }

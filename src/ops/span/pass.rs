@@ -10,10 +10,10 @@ use super::spread::{Sharing, program_for};
 use super::terms::Terms;
 use crate::array::view::View;
 use crate::error::Result;
-use crate::kernel::declare::Pointer;
 use crate::kernel::primitive::{FAN, SUM};
-use crate::kernel::shared::{Entries, EntryLayout, Op, Region};
+use crate::kernel::shared::{Entries, Op, Region};
 use crate::kernel::span::{BuildGradLevel, GradTerms, PassToRows, USUAL_GRAD};
+use crate::ops::primitive::tree::{level_count, stored_part};
 use crate::ops::rows::groups::Grouping;
 use crate::runtime::call::Call;
 
@@ -66,13 +66,12 @@ impl Owned<'_> {
 
     fn launch(&self, call: &mut Call, sharing: &Sharing, grad: &View, by_row: Option<&Grouping>, out: &View) -> Result<()> {
         let (work, notes) = (self.terms.work, Some(&sharing.notes.0).filter(|notes| !notes.name.is_empty()));
-        let is_usual = sharing.terms.op == Op::Sum && suits_usual_sums(call, work, [Some(grad), notes]);
+        let is_usual = sharing.terms.op == Op::Sum && suits_usual_sums(call, work, grad, notes);
         let kind = if is_usual { (&USUAL_GRAD, SUM) } else { program_for(sharing.terms.op) };
-        let none = EntryLayout { first: 0, count: 0, list_stride: 0, position_bits: 0, no_key: 0 };
-        let entries = by_row.map_or(Entries { words: Pointer::UNUSED, layout: none }, |by_row| by_row.clusters.entries());
+        let entries = by_row.map_or(Entries::NONE, |by_row| by_row.clusters.entries());
         let offsets = by_row.map_or(Region::UNUSED, |by_row| Region { words: by_row.offsets.pointer(), first: by_row.offsets.offset / 8 });
-        // Below two levels, a row's terms are soon added up without the launch that would build their nodes.
-        let largest = by_row.map(|by_row| by_row.largest).filter(|&largest| largest >= FAN * FAN).unwrap_or(0);
+        let largest = stored_part(by_row.map_or(0, |by_row| by_row.largest));
+        let levels = level_count(largest);
         let (count, rows) = (entries.layout.count, out.shape[out.rank() - 2]);
         let tier = call.tuning.tier(by_row.map_or(0, |_| grad.count() * grad.dtype.size()), false) as u32;
         sharing.with_strips(call, kind, [out, grad], |call, strips| {
@@ -80,7 +79,7 @@ impl Owned<'_> {
             let terms = GradTerms { owners: self.owners.as_list(), tier, ..sharing.in_kernel(call, strips, entries, &nodes) };
             strips.build_tree(call, count, largest, |grid, level| BuildGradLevel { grid, terms, level })?;
             let (out, heights) = (strips.space.data(0), strips.space.data(5));
-            strips.launch(call, rows, (count / rows.max(1)).clamp(2, FAN), |grid| PassToRows { grid, terms, offsets, out, heights })
+            strips.launch(call, rows, (count / rows.max(1)).clamp(2, FAN), |grid| PassToRows { grid, terms, offsets, levels, out, heights })
         })
     }
 }

@@ -10,9 +10,12 @@ use super::terms::Terms;
 use crate::array::view::View;
 use crate::error::Result;
 use crate::kernel::dtype::DType;
+use crate::kernel::primitive::SUM;
+use crate::kernel::program::Variant;
 use crate::kernel::rows::{Negative, RowIndex};
-use crate::kernel::shared::{Grid, Op};
-use crate::kernel::span::{ARRANGE, FindOwners};
+use crate::kernel::shared::{Grid, IN_FLIGHT, Op};
+use crate::kernel::span::{ARRANGE, FindOwners, REPEAT, RepeatSums};
+use crate::layout::grid::{Cut, div_up};
 use crate::layout::space::Space;
 use crate::ops::rows::groups::Grouping;
 use crate::ops::rows::index::Indexing;
@@ -31,6 +34,9 @@ pub fn pool_grad(call: &mut Call, grad: &View, terms: Terms, bounds: &Bounds, wa
     let (axis, features, work) = (grad.rank() - 2, grad.shape[grad.rank() - 1], terms.work);
     if grad.is_empty() || bounds.length == 0 || terms.x.is_empty() {
         return wanted.clear(call);
+    }
+    if bounds.ascend && !terms.have_notes() && terms.index.or(terms.factors).is_none() {
+        return wanted.x.map_or(Ok(()), |of_x| repeat(call, grad, terms, bounds, of_x));
     }
     if bounds.ascend && bounds.shared && may_pass_to_rows(terms) {
         return pass_to_rows(call, grad, terms, bounds, wanted);
@@ -61,6 +67,19 @@ pub fn pool_grad(call: &mut Call, grad: &View, terms: Terms, bounds: &Bounds, wa
     let index = RowIndex { list: index.as_list(), height: of_x.shape[axis], negative: Negative::Error };
     let indexing = Indexing { index, count: bounds.length, row_length: 0 };
     scatter(call, &of_x.moved(axis, 1, 0), indexing, &of_terms.moved(axis, 1, 0), Scaled::ADD)
+}
+
+fn repeat(call: &Call, grad: &View, terms: Terms, bounds: &Bounds, out: &View) -> Result<()> {
+    let space = Space::batched(&[out, grad, &bounds.views[0], &bounds.views[1]]);
+    let ([out, grad], spans) = ([0, 1].map(|view| space.data(view)), span_lists(&space, 2));
+    let is_wide = |wide: &Variant| space.has_dense_rows(0) && space.column.extent >= wide.lanes;
+    let variant = call.tuning.computing(&REPEAT, (terms.work.dtype, SUM), &[out.stored, grad.stored], is_wide);
+    let (pieces, cost) = (div_up(space.column.extent, variant.lanes), space.column.extent.min(variant.lanes));
+    let mut cut = Cut::new(call.tuning, &space, pieces, cost, None);
+    // A GPU's work-item spreads the search for its span over a few rows, if its neighbours fill their sectors.
+    cut.tile_rows = cut.tile_rows.max(if pieces > 1 { IN_FLIGHT } else { 1 });
+    let grid = Grid::new(&space, cut);
+    call.launch(&variant, grid.tiles, &RepeatSums { grid, gate: call.gate(), spans, count: bounds.spans, grad, out, op: terms.op })
 }
 
 fn pass_to_rows(call: &mut Call, grad: &View, terms: Terms, bounds: &Bounds, wanted: Gradients) -> Result<()> {

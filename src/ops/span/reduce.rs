@@ -14,7 +14,7 @@ use crate::kernel::dtype::{DType, Family};
 use crate::kernel::primitive::{EXTREME, MOMENTS, PRODUCT, SCALED, SCORED, SUM, WINNER};
 use crate::kernel::program::{Mode, Program};
 use crate::kernel::shared::Op;
-use crate::kernel::span::{BAGS, Outcome, POOL, PRODUCTS, REDUCE, ROWS, ReduceSpans, USUAL_SUMS, WEIGHTED_BAGS};
+use crate::kernel::span::{COLUMNS, Outcome, POOL, PRODUCTS, REDUCE, ReduceSpans, SLOT_TERMS, USUAL_SUMS};
 use crate::layout::space::Space;
 use crate::ops::primitive::tree::Strips;
 use crate::ops::scaled::{Scaled, expect_alpha, expect_result};
@@ -115,7 +115,7 @@ pub fn span_reduce(
         let (sequences, [out, positions, x]) = sequences.as_matrices([out, winners.map_or(out, |_| positions), x]);
         let factors = &factors.broadcast_to(&sequences.batch_with(&factors.shape[factors.rank() - 2..]))?;
         let terms = pooling.placed([&x, index, factors], op, work);
-        let demands = Demands { reduced: true, ..Demands::default() };
+        let demands = Demands { reduced: true, are_staged: suits_columns(terms), ..Demands::default() };
         let spanned = Spanned::new(call, (&sequences, of_x.length), [starts, ends], (pooling, terms), demands)?;
         let (result, notes) = ((&out, reduction.outcome(work, &out)), winners.and(Some((&positions, 0))));
         reduce(call, spanned.terms(terms), &spanned.bounds, result, notes)?;
@@ -149,23 +149,30 @@ pub fn take_notes(call: &mut Call, terms: Terms, bounds: &Bounds) -> Result<(Vie
     reduce(call, terms, bounds, (&notes, outcome), Some((&notes, plane))).map(|()| (notes, plane))
 }
 
-/// Whether a CPU has tighter loops for these.
-pub fn suits_usual_sums(call: &Call, work: Work, data: [Option<&View>; 2]) -> bool {
-    !call.tuning.is_gpu() && work.dtype == DType::F32 && data.iter().flatten().all(|view| view.stored() == DType::F32.stored())
+fn is_f32(view: &View) -> bool {
+    view.stored() == DType::F32.stored()
+}
+
+/// Whether a CPU has tighter loops for sums of these rows.
+pub fn suits_usual_sums(call: &Call, work: Work, x: &View, weights: Option<&View>) -> bool {
+    let has_vectors = x.shape[x.rank() - 1] >= USUAL_SUMS.cpu_lanes && x.strides[x.rank() - 1] == 4;
+    !call.tuning.is_gpu() && work.dtype == DType::F32 && has_vectors && is_f32(x) && weights.is_none_or(is_f32)
+}
+
+pub fn suits_columns(Terms { x, index, factors, op, work, .. }: Terms) -> bool {
+    let is_column = x.shape[x.rank() - 1] == 1 && x.strides[x.rank() - 2] == 4;
+    is_column && matches!(op, Op::Sum | Op::Mean) && work.dtype == DType::F32 && is_f32(x) && index.or(factors).is_none()
 }
 
 fn choose_program(call: &Call, terms: Terms, takes_notes: bool) -> (&'static Program, Mode) {
-    let (x, features) = (terms.x, terms.x.rank() - 1);
-    let is_usual = suits_usual_sums(call, terms.work, [Some(x), terms.factors]);
-    let has_vectors = x.shape[features] >= USUAL_SUMS.cpu_lanes && x.strides[features] == 4;
-    match (terms.op, terms.index) {
-        (Op::LogSumExp, _) => (&POOL, SCALED),
-        (Op::Var | Op::Std, _) => (&POOL, MOMENTS),
-        (Op::Max | Op::Min, _) => (&REDUCE, if takes_notes { WINNER } else { EXTREME }),
-        (Op::Prod, _) => (&PRODUCTS, PRODUCT),
+    match terms.op {
+        Op::LogSumExp => (&POOL, SCALED),
+        Op::Var | Op::Std => (&POOL, MOMENTS),
+        Op::Max | Op::Min => (&REDUCE, if takes_notes { WINNER } else { EXTREME }),
+        Op::Prod => (&PRODUCTS, PRODUCT),
         _ if terms.scores().is_some() => (&POOL, SCORED),
-        (_, None) if is_usual && terms.factors.is_none() && (has_vectors || x.strides[features - 1] == 4) => (&USUAL_SUMS, ROWS),
-        (_, Some(index)) if is_usual && index.dtype == DType::I64 => (&USUAL_SUMS, terms.factors.map_or(BAGS, |_| WEIGHTED_BAGS)),
+        _ if suits_columns(terms) => (&COLUMNS, SUM),
+        _ if suits_usual_sums(call, terms.work, terms.x, terms.factors) => (&USUAL_SUMS, SUM),
         _ => (&REDUCE, SUM),
     }
 }
@@ -190,15 +197,11 @@ pub fn reduce(
     let strips = Strips::new(call.tuning, program, (terms.work.dtype, mode), &space, data);
     let (forest, terms) = (Forest::new(call, &strips, bounds)?, terms.in_kernel(call, &space, bounds.length));
     let (gate, trees) = (call.gate(), forest.build(call, &strips, bounds, terms)?);
-    let cost = (bounds.length / bounds.spans).clamp(8, call.tuning.figures.longest_direct);
-    strips.launch(call, bounds.spans, cost, |grid| ReduceSpans {
-        grid,
-        gate,
-        terms,
-        trees,
-        outcome,
-        out: space.operand(0),
-        notes: space.indexes(5),
-        notes_plane,
-    })
+    let (out, notes, mean_length) = (space.operand(0), space.indexes(5), bounds.length / bounds.spans);
+    let block = |grid| ReduceSpans { grid, gate, terms, trees, outcome, out, notes, notes_plane };
+    match std::ptr::eq(program, &COLUMNS) {
+        true if call.tuning.is_gpu() => strips.launch_staged(call, bounds.spans, mean_length.min(SLOT_TERMS / 2), block),
+        true => strips.launch(call, bounds.spans, (mean_length / 4).clamp(4, SLOT_TERMS), block),
+        false => strips.launch(call, bounds.spans, mean_length.clamp(8, call.tuning.figures.longest_direct), block),
+    }
 }

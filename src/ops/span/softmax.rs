@@ -6,10 +6,11 @@ use super::sequences::Sequences;
 use super::terms::{Pooling, Terms};
 use crate::array::view::View;
 use crate::error::Result;
+use crate::kernel::dtype::DType;
 use crate::kernel::primitive::{FAN, SCALED, SUM};
 use crate::kernel::program::Mode;
 use crate::kernel::shared::Op;
-use crate::kernel::span::{NormaliseRows, SOFTMAX};
+use crate::kernel::span::{NARROW_SOFTMAX, NormaliseRows, SOFTMAX};
 use crate::layout::grid::div_up;
 use crate::layout::space::Space;
 use crate::ops::primitive::reshape::run_reshaped;
@@ -84,9 +85,13 @@ fn normalise(call: &mut Call, terms: Terms, mode: Mode, [out, factors]: [&View; 
         return Ok(());
     }
     let space = Space::batched(&[out, terms.x, factors, &bounds.views[0], &bounds.views[1]]);
-    let strips = Strips::new(call.tuning, &SOFTMAX, (terms.work.dtype, mode), &space, &[0, 1, 2]);
+    let is_narrow = (NARROW_SOFTMAX.cpu_lanes..SOFTMAX.cpu_lanes).contains(&space.column.extent) && space.has_dense_rows(1);
+    let program = if is_narrow && !call.tuning.is_gpu() && terms.work.dtype == DType::F32 { &NARROW_SOFTMAX } else { &SOFTMAX };
+    let strips = Strips::new(call.tuning, program, (terms.work.dtype, mode), &space, &[0, 1, 2]);
     let forest = Forest::new(call, &strips, bounds)?;
     let (gate, terms, count) = (call.gate(), terms.in_kernel(call, &space, bounds.length), bounds.spans);
     let (trees, out) = (forest.build(call, &strips, bounds, terms)?, space.data(0));
-    strips.launch(call, div_up(bounds.length, FAN), 4 * FAN, |grid| NormaliseRows { grid, gate, terms, trees, count, out })
+    // A GPU needs many work-items, though each must join its whole span.
+    let stretch = if call.tuning.is_gpu() { (bounds.length / count.max(1) / 2).clamp(2, FAN) } else { FAN };
+    strips.launch(call, div_up(bounds.length, stretch), 4 * FAN, |grid| NormaliseRows { grid, gate, terms, trees, count, stretch, out })
 }

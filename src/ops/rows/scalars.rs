@@ -1,0 +1,66 @@
+//! Scatters of scalars that a CPU reduces in a slot for each place, with no sort.
+
+use super::index::out_of_range;
+use crate::array::view::View;
+use crate::error::Result;
+use crate::kernel::primitive::{EXTREME, FAN_BITS, SUM};
+use crate::kernel::rows::{RowIndex, SCATTER_SCALARS, ScatterScalars};
+use crate::kernel::shared::{Divisor, Grid, Op, Operand, TIER_CACHE};
+use crate::layout::grid::div_up;
+use crate::ops::scaled::Scaled;
+use crate::runtime::call::Call;
+
+/// Clearing and storing this many slots costs as much as sorting a term.
+const SLOTS_FOR_A_TERM: i64 = 8;
+/// Each reads the whole index, so more would gain little.
+const MOST_PARTS: i64 = 8;
+
+/// Lines of `count` terms, each with `rules.height` places of its own.
+pub struct Lines<'a> {
+    pub grid: Grid,
+    /// The first term, index and place of each.
+    pub starts: [Operand<'a>; 3],
+    pub src: &'a View<'a>,
+    pub dst: &'a View<'a>,
+    /// From one term to the next, and from one place to the next.
+    pub steps: [i64; 2],
+    pub rules: RowIndex<'a>,
+    pub count: i64,
+}
+
+pub fn suits_slots(call: &Call, dst: &View, [height, count]: [i64; 2], op: Op) -> bool {
+    let most = call.tuning.figures.most_slots.min(SLOTS_FOR_A_TERM * count);
+    op != Op::Copy && dst.dtype == dst.dtype.part() && (1..=most).contains(&height) && count < 1 << 32
+}
+
+/// The index of a single line is checked here, if it comes with the `row_length` of its positions.
+pub fn reduce_in_slots(call: &mut Call, lines: Lines, scaled: Scaled, row_length: Option<i64>) -> Result<()> {
+    let Lines { grid, starts, src, dst, steps: [src_step, dst_step], rules, count } = lines;
+    let effect = scaled.arithmetic(call, dst, src)?;
+    let (mode, levels) = if scaled.op.is_extreme() { (EXTREME, 0) } else { (SUM, i64::from(count.ilog2()) / FAN_BITS) };
+    let (size, threads) = (effect.dtype.size(), call.tuning.busy_groups / call.tuning.figures.groups_per_unit);
+    let is_far = call.tuning.tier(2 * size * rules.height, false) != TIER_CACHE;
+    let parts = if is_far && grid.tiles == 1 { threads.min(MOST_PARTS) } else { 1 };
+    let (room, groups) = (div_up(rules.height, parts), grid.tiles * parts);
+    let (slots, waiting) = (call.scratch(&[groups, room, 2], size)?, call.scratch(&[groups, room, levels], size)?);
+    let block = ScatterScalars {
+        grid,
+        gate: call.gate(),
+        check: row_length.map_or(Ok(call.no_check()), |row_length| call.check(out_of_range, row_length))?,
+        dst: starts[2],
+        index: starts[1],
+        src: starts[0],
+        rules,
+        dst_step,
+        src_step,
+        count,
+        action: effect.action,
+        parts: Divisor::new(parts),
+        is_far: is_far.into(),
+        room,
+        slots: slots.pointer(),
+        waiting: waiting.pointer(),
+        levels,
+    };
+    call.launch_groups(&call.tuning.variant(&SCATTER_SCALARS, effect.dtype, mode, false), groups, &block)
+}
