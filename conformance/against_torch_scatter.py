@@ -56,6 +56,9 @@ def run(function: Any, src: torch.Tensor, index: torch.Tensor, rest: dict[str, A
     if function.__name__.endswith(("min_coo", "max_coo")) and "out" in rest:
         # Where `out` wins, its index is left over from another segment.
         results[1] = results[1].masked_fill(results[0] == before, -1)
+    if function.__name__.endswith("logsumexp") and "out" in rest:
+        # It gives 0 for an empty group, and loses what `out` held.
+        results[0] = results[0].masked_fill(results[0] == before, 0)
     if function.__name__.endswith(("std", "logsumexp")):
         # It leaves a step on the way in `out`.
         rest.pop("out", None)

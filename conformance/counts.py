@@ -50,9 +50,10 @@ def moves() -> Iterator[Job]:
     yield job("scatter-add, 100,000 x 128", (6, 14, 40, ANY), rowcl.scatter_rows, floats(many, 128), rows(many, many), x, **add)
     column = floats(10**6)
     yield job("scatter-add, 1e6 scalars into 1,000", (5, 12, ANY, 130), rowcl.scatter_rows, floats(1000), rows(1000, 10**6), column, **add)
-    yield job("1e6 scalars in 10,000 segments", (3, 2, ANY, 8), rowcl.span_reduce, column, *segments(10**6, 10**4))
+    # One launch only looks for long spans that overlap. Without it they would be quadratic.
+    yield job("1e6 scalars in 10,000 segments", (4, 2, ANY, 8), rowcl.span_reduce, column, *segments(10**6, 10**4))
     bags, index = segments(many, 4096), rows(many, many)
-    yield job("100,000 rows of 128 in 4,096 bags", (3, 4, ANY, ANY), rowcl.span_reduce, x, *bags, index=index)
+    yield job("100,000 rows of 128 in 4,096 bags", (4, 4, ANY, ANY), rowcl.span_reduce, x, *bags, index=index)
     yield job("their gradient", (ANY, ANY, ANY, ANY), rowcl.span_reduce_grad, floats(4096, 128), x, *bags, index=index)
     table, ids, index = x[:10_000], rowcl.Groups(rows(10**4, many), 10**4), rowcl.Groups(rows(10**4, many), 10**4)
     edges = {"index": index, "weights": floats(many)}

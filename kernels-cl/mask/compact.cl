@@ -3,6 +3,7 @@
 //
 // -D SELECT (array to list), SCATTER (list to array) or POSITIONS (flat positions to list)
 
+#include "mask/avx2.cl"
 #include "mask/order.cl"
 #include "mask/settle.cl"
 #include "shared/lanes.cl"
@@ -123,6 +124,9 @@ INLINE void move_vector(Address in_array, Address listed, long position) {
 
 // One bit for each of 64 contiguous mask bytes.
 INLINE ulong line_bits(Address mask) {
+#ifdef PACKS_LANES
+  return upsample(nonzero_bytes(load_cache_line(mask).hi), nonzero_bytes(load_cache_line(mask).lo));
+#endif
   ulong8 bytes = REINTERPRET(ulong8, load_cache_line(mask));
   ulong8 high_bits =
       (((bytes & 0x7f7f7f7f7f7f7f7ful) + 0x7f7f7f7f7f7f7f7ful) | bytes) & 0x8080808080808080ul;
@@ -140,7 +144,8 @@ INLINE int trailing_zeros(ulong bits) { return (int)popcount(~bits & (bits - 1))
 #define ELEMENTS_AHEAD 1024
 
 KERNEL compact(const Compact *p, long group) {
-  long next = settle(&p->settling, 0, group);
+  const long first = settle(&p->settling, 0, group);
+  long next = first;
   if (next < 0) return;
   const Grid *grid = &p->mask.grid;
   Share share = find_share(p->mask.shares, group);
@@ -172,18 +177,22 @@ KERNEL compact(const Compact *p, long group) {
         next += 64;
         continue;
       }
-      if (contiguous) {
-        // Four to a turn, and the last again in place of those that are not there.
-        int count = (int)popcount(bits), j = 0;
-        for (int done = 0; done < count; done += 4) UNROLLED
-          for (int k = 0; k < 4; k++, bits &= bits - 1) {
-            j = bits ? trailing_zeros(bits) : j;
-            move_element(array + (i + j) * SIZE, list + LESSER(done + k, count - 1) * SIZE,
-                         position + i + j);
-          }
-        next += count;
+#if defined(PACKS_LANES) && defined(SELECT) && defined(U32)
+      long own_end = first + (long)p->settling.counts[group];
+      // Each store passes what it selects, as far as later ones of this share overwrite.
+      if (contiguous && popcount(bits) > 8 && i + 64 <= length && next + 72 <= own_end) {
+        typedef global struct __attribute__((packed)) {
+          uint8 all;
+        } *Eight;
+        UNROLLED for (int j = 0; j < 64; j += 8) {
+          ((Eight)list)->all =
+              packed_lanes(((Eight)(array + (i + j) * SIZE))->all, (uchar)(bits >> j));
+          list += popcount(bits >> j & 0xff) * SIZE;
+        }
+        next += popcount(bits);
         continue;
       }
+#endif
       for (; bits; bits &= bits - 1, next++) {
         long j = i + trailing_zeros(bits);
         move_element(array + j * step, listed_at(p, next), position + j);

@@ -2,7 +2,7 @@
 
 #include "shared/fault.cl"
 
-// Every group adds them up for itself, which saves the launches of a scan. Gives the count before
+// Every group adds up a few for itself, which saves the launch of a scan. Gives the count before
 // the group's own, or -1 if the total is above the capacity. Group 0 tells the host.
 INLINE long settle(const SettleCount *p, local ulong *room, long group) {
   ulong before = 0, all = 0;
@@ -10,6 +10,7 @@ INLINE long settle(const SettleCount *p, local ulong *room, long group) {
     ulong count = p->counts[p->first + i];
     all += count, before += i < group ? count : 0;
   }
+  if (p->is_scanned && SEAT == 0) before = p->counts[group];
   before = group_sum(room, before);
   long total = (long)group_sum(room, all) * p->elements_each;
   if (work_item(group) == 0) {

@@ -11,7 +11,7 @@ KERNEL gather_dense(const GatherDense *p, long group) {
   EACH_IN_FLIGHT (i) {
     uint row, piece = piece_in_flight(p->pieces, first, i, &row);
     named[i] = index[p->index.first + row * p->index.step];
-    from[i] = p->src.first + (piece - row * p->pieces.per_row) * STEP(p->src);
+    from[i] = p->src.first + (piece - BEFORE_ROW(p->pieces, row)) * STEP(p->src);
     to[i] = place_of(p->out, piece, row);
   }
   // Only now, so that the gate and the indexes are loaded together.
@@ -20,7 +20,8 @@ KERNEL gather_dense(const GatherDense *p, long group) {
   EACH_IN_FLIGHT (i) {
     // Of an index and its sum with the height, the one that is a row is the lesser.
     uint row = min((uint)named[i], (uint)named[i] + p->index.height);
-    loaded[i] = *piece_at(p->src, from[i] + row * (p->pieces.per_row * STEP(p->src) + p->src.gap));
+    loaded[i] =
+        *piece_at(p->src, from[i] + row * (BEFORE_ROW(p->pieces, 1) * STEP(p->src) + p->src.gap));
   }
   EACH_IN_FLIGHT (i) *piece_at(p->out, to[i]) = loaded[i];
 }

@@ -65,6 +65,29 @@ INLINE void finish_vector(const Terms *terms, Target target, Strip strip, int v,
                finish(joined.value, terms->op, target.count));
 }
 
+#if !GPU && LANES == 1 && defined(SUM)
+// Adds the short clusters of scalars that start from entry `first` to `end`. Gives where it has
+// stopped.
+INLINE long add_column(const ScatterReduce *p, const Terms *terms, long within_bank, long first,
+                       long end) {
+  Entries entries = terms->entries;
+  if (!is_edge(&entries, first, -1)) return first;
+  for (long last; first < end && first + 2 * FAN < entries.layout.count; first = last) {
+    ulong key = key_at(&entries, first);
+    if (key >= entries.layout.no_key || key_at(&entries, first + FAN) == key) break;
+    Numbers sum = NO_TERMS;
+    for (last = first; key_at(&entries, last) == key; last++) {
+      PREFETCH(cell(terms->src, position_at(&entries, last + FAN), 0));
+      sum = plus(sum, *(global NUMBER *)cell(terms->src, position_at(&entries, last), 0));
+    }
+    Matrix dst = bank_matrix(&p->dsts, within_bank, (long)(key >> p->row_bits));
+    global NUMBER *at = (global NUMBER *)cell(dst, (long)(key & ((1ul << p->row_bits) - 1)), 0);
+    *at = add_scaled(from_bits(p->alpha), sum, *at);
+  }
+  return first;
+}
+#endif
+
 #if GPU && LANES > 1 && defined(SUM)
 // One matrix of aligned vectors is added with little else to do. Gives whether that was all.
 INLINE bool add_tightly(const ScatterReduce *p, long first) {
@@ -101,7 +124,13 @@ HEAVY_KERNEL scatter_reduce(const ScatterReduce *p, long group) {
   Tree tree = {&terms, find_partials(grid, p->terms.nodes, tile.outer), terms.entries.layout.count};
   long within_bank = matrix_offset(grid, &p->dsts.layout.within_row, tile.outer);
   ulong row_mask = (1ul << p->row_bits) - 1;
+  bool is_plain_column = grid->width == 1 && terms.op == OP_ADD && !IS_FOREIGN(terms.src.stored) &&
+                         !IS_FOREIGN((uint)p->stored);
   EACH_ROW (row, tile) {
+#if !GPU && LANES == 1 && defined(SUM)
+    if (is_plain_column) row = add_column(p, &terms, within_bank, row, tile.row_end);
+    if (row >= tile.row_end) break;
+#endif
     bool by_key = GPU && p->way == BY_KEY;
     long first = by_key ? count_below(&terms.entries, row) : row;
     if (by_key ? !has_key(&terms.entries, first, row) : !is_edge(&terms.entries, first, -1))

@@ -60,7 +60,9 @@ INLINE long take_all(const ScatterScalars *p, const Line *line, long size, uint 
   return NONE_FOUND;
 }
 
-#define BATCH 256
+#define BATCH 1024
+
+#define LEAD 48
 
 // For places beyond the cache. A batch of its own terms is picked with no branch, and fetched
 // early.
@@ -79,10 +81,12 @@ INLINE long take_own(const ScatterScalars *p, const Line *line, long size, uint 
       places[taken] = (uint)place, terms[taken] = (uint)(i - begin),
       taken += place < (ulong)line->places;
     }
-    for (uint i = 0; i < taken; i++) PREFETCH(line->slots + places[i]);
-    for (uint i = 0; i < taken; i++)
+    for (uint i = 0; i < LESSER(taken, LEAD); i++) PREFETCH(line->slots + places[i]);
+    for (uint i = 0; i < taken; i++) {
+      PREFETCH(line->slots + places[LESSER(i + LEAD, taken - 1)]);
       take_term(p, line, places[i],
                 decode(load_as(stored, line->src + (begin + terms[i]) * src_step, SIZE, 0, 1)));
+    }
   }
   return NONE_FOUND;
 }
@@ -96,7 +100,7 @@ INLINE long take_terms(const ScatterScalars *p, const Line *line) {
 }
 
 // For places that have no full node, which the compiler takes a vector at a time.
-INLINE bool add_plainly(global Numbers *restrict dst, global const Slot *restrict slots, long count,
+INLINE bool add_plainly(global Numbers *restrict dst, global Slot *restrict slots, long count,
                         Numbers alpha) {
   UNSIGNED counts = 0, untouched = 0;
   for (long i = 0; i < count; i++) counts |= slots[i].count, untouched |= slots[i].count - 1;
@@ -104,8 +108,8 @@ INLINE bool add_plainly(global Numbers *restrict dst, global const Slot *restric
   if (untouched < FAN)
     for (long i = 0; i < count; i++) dst[i] = add_scaled(alpha, slots[i].recent, dst[i]);
   else
-    for (long i = 0; i < count; i++)
-      if (slots[i].count) dst[i] = add_scaled(alpha, slots[i].recent, dst[i]);
+    _Pragma("unroll 4") for (long i = 0; i < count; i++) *
+        (slots[i].count ? dst + i : &slots[i].recent) = add_scaled(alpha, slots[i].recent, dst[i]);
   return true;
 }
 

@@ -167,11 +167,13 @@ INLINE int find_best(const Source *source, long begin, long end, int wanted, loc
 
 #endif
 
-// Leaves a task's pairs. A share that is too short is padded with ones that sort last.
+// Leaves a task's pairs, with each key at the top of its word. A share that is too short is padded
+// with ones that sort last.
 INLINE void store_picks(const Picking *picking, long task, local Ranks *ranks, int count) {
   for (int i = SEAT; i < picking->wanted; i += GROUP)
     ((global ulong2 *)picking->pairs)[task * picking->wanted + i] =
-        i < count ? (ulong2)(ranks->keys[i], (ulong)ranks->positions[i]) : (ulong2)ULONG_MAX;
+        i < count ? (ulong2)(ranks->keys[i] << (64 - 8 * sizeof(KEY)), (ulong)ranks->positions[i])
+                  : (ulong2)ULONG_MAX;
 }
 
 INLINE void store_halves(const KeyHalves *keys, long at, int lanes, Uints high, Uints low) {

@@ -25,12 +25,15 @@ INLINE uint row_of(Pieces pieces, uint piece) {
 #ifdef IN_ROW
 INLINE uint first_piece(long group) { return (uint)group * GROUP + SEAT; }
 
+// Pieces are numbered within their row.
+#define BEFORE_ROW(pieces, row) 0
 INLINE uint piece_in_flight(Pieces pieces, uint first, int i, uint *row) {
   *row = row_of(pieces, first);
   uint own = first - *row * pieces.apart, column = own + i * pieces.apart;
-  return *row * pieces.per_row + (i < IN_FLIGHT - 1 || column < pieces.per_row ? column : own);
+  return i < IN_FLIGHT - 1 || column < pieces.per_row ? column : own;
 }
 #else
+#define BEFORE_ROW(pieces, row) ((row) * (pieces).per_row)
 INLINE uint first_piece(long group) { return (uint)group * (GROUP * IN_FLIGHT) + SEAT; }
 
 INLINE uint piece_in_flight(Pieces pieces, uint first, int i, uint *row) {

@@ -69,30 +69,35 @@ INLINE void find_bases(const Pass *pass, Share share, local uint *sums, local ul
   long shares = pass->shares.per_list.value;
   for (int i = SEAT; i < 2 * digits; i += GROUP) sums[i] = 0;
   BARRIER();
-  // With few digits, several work-items share each, and all reads are coalesced.
-  int abreast = GREATER(GROUP / digits, 1);
-  for (int i = SEAT; i < digits * abreast && !pass->is_scanned; i += GROUP) {
-    global const uint *counts = (global const uint *)count_of(pass, share.list, 0, 0);
-    int at = 2 * i, step = 2 * digits * abreast;
-    uint earlier = 0;
-    _Pragma("unroll 4") for (; at < 2 * digits * (int)share.number; at += step) earlier +=
-        counts[at];
-    uint all = earlier;
-    _Pragma("unroll 4") for (; at < 2 * digits * (int)shares; at += step) all += counts[at];
-    atomic_add(sums + 2 * (i & (digits - 1)), all);
-    atomic_add(sums + 2 * (i & (digits - 1)) + 1, earlier);
+  // A work-item takes two digits. With few, several share them, and all reads are coalesced.
+  int pairs = digits / 2, abreast = GREATER(GROUP / pairs, 1);
+  for (int i = SEAT; i < pairs * abreast && !pass->is_scanned; i += GROUP) {
+    global const uint4 *counts = (global const uint4 *)count_of(pass, share.list, 0, 0);
+    int at = i, step = pairs * abreast;
+    uint2 earlier = (uint2)0;
+    _Pragma("unroll 4") for (; at < pairs * (int)share.number; at += step) earlier += counts[at].xz;
+    uint2 all = earlier;
+    _Pragma("unroll 4") for (; at < pairs * (int)shares; at += step) all += counts[at].xz;
+    local uint *own = sums + 4 * (i & (pairs - 1));
+    atomic_add(own, all.x), atomic_add(own + 1, earlier.x);
+    atomic_add(own + 2, all.y), atomic_add(own + 3, earlier.y);
   }
+  BARRIER();
+  for (int digit = SEAT; digit < digits; digit += GROUP)
+    bases[digit] = pass->is_scanned ? *count_of(pass, share.list, shares, digit) : sums[2 * digit];
   BARRIER();
   int begin = SEAT * each, end = LESSER(begin + each, digits);
   ulong sum = 0, total;
-  for (int digit = begin; digit < end; digit++) {
-    bool is_scanned = pass->is_scanned;
-    bases[digit] =
-        sum + (is_scanned ? *count_of(pass, share.list, share.number, digit) : sums[2 * digit + 1]);
-    sum += is_scanned ? *count_of(pass, share.list, shares, digit) : sums[2 * digit];
-  }
+  for (int digit = begin; digit < end; digit++) sum += bases[digit];
   sum = group_scan(room, sum, &total);
-  for (int digit = begin; digit < end; digit++) bases[digit] += sum;
+  for (int digit = begin; digit < end; digit++) {
+    long count = bases[digit];
+    bases[digit] = sum, sum += count;
+  }
+  BARRIER();
+  for (int digit = SEAT; digit < digits; digit += GROUP)
+    bases[digit] +=
+        pass->is_scanned ? *count_of(pass, share.list, share.number, digit) : sums[2 * digit + 1];
   BARRIER();
 }
 

@@ -30,11 +30,12 @@ INLINE NUMBER join_staged(const Terms *terms, long position, int count, NUMBER t
       stage->starts[first + i - round] = position + i * FAN,
                                 stage->counts[first + i - round] = count - i * FAN;
     BARRIER();
-    _Pragma("unroll 4") for (uint i = SEAT; i < blocks * FAN; i += GROUP) {
+    _Pragma("unroll 4") for (int block = SEAT / FAN; block < blocks;
+                             block += GREATER(GROUP / FAN, 1)) for (int i = SEAT % FAN; i < FAN;
+                                                                    i += GROUP) {
       Partial term = {NO_TERMS};
-      if ((int)(i % FAN) < stage->counts[i / FAN])
-        load_term(terms, stage->starts[i / FAN] + i % FAN, 0, &term);
-      stage->terms[i + i / FAN] = term.value;
+      if (i < stage->counts[block]) load_term(terms, stage->starts[block] + i, 0, &term);
+      stage->terms[block * (FAN + 1) + i] = term.value;
     }
     BARRIER();
     if (SEAT < blocks) {

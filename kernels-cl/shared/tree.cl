@@ -38,9 +38,17 @@ typedef struct {
 
 #if GPU
 
+// A family may have a tighter loop for its usual terms. It gives how many are joined then.
+#ifdef JOINS_ALIGNED
+INLINE int join_aligned(const Terms *terms, long position, int count, long column, Partial *total);
+#endif
+
 INLINE void join_terms(const Terms *terms, long position, int count, Strip strip, Partial *total) {
   load_term(terms, position, column_of(strip, 0), total);
   int i = 1;
+#ifdef JOINS_ALIGNED
+  i = join_aligned(terms, position, count, column_of(strip, 0), total);
+#endif
 #if !defined(POSITIONS) && !(EXTRAS && defined(F64))
   // Where registers allow, loads go out four at a time; the order of the joins is the same. Intel's
   // compiler would put an array of them in memory.
@@ -94,7 +102,7 @@ INLINE void sum_held(const Hand *hand, int begin, int end, bool weighs, bool pre
 INLINE void sum_hand(const Hand *hand, int count, bool weighs, bool prefetches, Strip strip,
                      Partial *total) {
   // A CPU can follow only so many long rows side by side.
-  int begin = 0, rows = strip.count > 8 ? 8 : FAN;
+  int begin = 0, rows = strip.count > 8 ? 4 : FAN;
   do {
     int end = LESSER(begin + rows, count);
     ROLLED for (int v = 0, left; (left = strip.count - v) > 0;) {

@@ -56,47 +56,49 @@ KERNEL reduce_columns(const ReduceSpans *p, long group) {
 
 #define SIDE 16
 #define BATCH 256
-
-typedef struct {
-  // With room for one more span's, and for a store that passes those.
-  long starts[BATCH + 3 * FAN];
-  int counts[BATCH + 3 * FAN], follows[BATCH + 3 * FAN];
-  float sums[BATCH + 3 * FAN];
-} Blocks;
+// With room for one more span's blocks, and for an access that passes those.
+#define ROOM (BATCH + 3 * FAN)
 
 #define PUT_8(type, at, x) (((struct __attribute__((packed)) { type##8 all; } *)(at))->all = (x))
-#define QUARTER(j) ((global struct __attribute__((packed)) { float4 all; } *)(x + starts[j]))->all
-#define QUARTERS(j) (float16)(QUARTER(j), QUARTER(j + 4), QUARTER(j + 8), QUARTER(j + 12))
-#define ZIP(u, v, i, j) u.s##i, v.s##i, u.s##j, v.s##j
-#define LOW_ZIP(u, v) (float16)(ZIP(u, v, 0, 1), ZIP(u, v, 4, 5), ZIP(u, v, 8, 9), ZIP(u, v, c, d))
-#define HIGH_ZIP(u, v) (float16)(ZIP(u, v, 2, 3), ZIP(u, v, 6, 7), ZIP(u, v, a, b), ZIP(u, v, e, f))
 
-// Sums SIDE blocks, a lane each. It reads whole quarters of a vector, past a short block's end.
-INLINE void sum_side_by_side(global const float *x, const long *starts, const int *counts,
-                             float *sums) {
-  union {
-    int16 vector;
-    int lane[SIDE];
-  } left;
-  union {
-    float16 vector;
-    float lane[SIDE];
-  } sum = {(float16)NO_TERMS};
-  int most = 0;
-  UNROLLED for (int i = 0; i < SIDE; i++)
-    left.lane[i] = counts[i], most = GREATER(most, counts[i]);
-  ROLLED for (int done = 0; done < LESSER(most, FAN); done += 4, x += 4, left.vector -= 4) {
-    float16 p = QUARTERS(0), q = QUARTERS(1), r = QUARTERS(2), s = QUARTERS(3);
-    float16 low = LOW_ZIP(p, r), lower = LOW_ZIP(q, s), high = HIGH_ZIP(p, r),
-            higher = HIGH_ZIP(q, s);
-    float16 terms[4] = {LOW_ZIP(low, lower), HIGH_ZIP(low, lower), LOW_ZIP(high, higher),
-                        HIGH_ZIP(high, higher)};
-    UNROLLED for (int i = 0; i < 4; i++)
-      sum.vector += left.vector > i ? terms[i] : (float16)NO_TERMS;
-  }
-  UNROLLED for (int i = 0; i < SIDE; i++)
-    sums[i] = sum.lane[i];
+INLINE float8 low_pairs(float8 u, float8 v) { return ((float8)(u.s0145, v.s0145)).s04152637; }
+INLINE float8 high_pairs(float8 u, float8 v) { return ((float8)(u.s2367, v.s2367)).s04152637; }
+
+// `quarters` has four terms of each of eight blocks, two blocks to a vector.
+INLINE float8 add_four(float8 sum, const float8 *quarters, int8 left) {
+  float8 a = low_pairs(quarters[0], quarters[2]), b = low_pairs(quarters[1], quarters[3]);
+  float8 c = high_pairs(quarters[0], quarters[2]), d = high_pairs(quarters[1], quarters[3]);
+  float8 terms[4] = {low_pairs(a, b), high_pairs(a, b), low_pairs(c, d), high_pairs(c, d)};
+  UNROLLED for (int i = 0; i < 4; i++)
+    sum += left > i ? terms[i] : (float8)NO_TERMS;
+  return sum;
 }
+
+// Sums SIDE blocks of x, a lane each. It reads past the end of a short one, up to FAN terms.
+#define DEFINE_SUMS(name, space)                                                               \
+  INLINE void name(space const float *x, const long *starts, const int *counts, float *sums) { \
+    typedef space const struct __attribute__((packed)) {                                       \
+      float4 all;                                                                              \
+    } *Quarter;                                                                                \
+    union {                                                                                    \
+      int8 vector[2];                                                                          \
+      int lane[SIDE];                                                                          \
+    } left;                                                                                    \
+    float8 sum[2] = {(float8)NO_TERMS, (float8)NO_TERMS}, quarters[4];                         \
+    int most = 0;                                                                              \
+    UNROLLED for (int i = 0; i < SIDE; i++)                                                    \
+      left.lane[i] = counts[i], most = GREATER(most, counts[i]);                               \
+    ROLLED for (int done = 0; done < LESSER(most, FAN); done += 4, x += 4) UNROLLED            \
+      for (int h = 0; h < 2; h++) {                                                            \
+        UNROLLED for (int i = 0; i < 4; i++)                                                   \
+          quarters[i] = (float8)(((Quarter)(x + starts[8 * h + i]))->all,                      \
+                                 ((Quarter)(x + starts[8 * h + i + 4]))->all);                 \
+        sum[h] = add_four(sum[h], quarters, left.vector[h] - done);                            \
+      }                                                                                        \
+    PUT_8(float, sums, sum[0]), PUT_8(float, sums + 8, sum[1]);                                \
+  }
+DEFINE_SUMS(sum_terms, global)
+DEFINE_SUMS(sum_blocks, private)
 
 // A work-item takes a tile of spans, in batches. Few branches depend on their lengths.
 KERNEL reduce_columns(const ReduceSpans *p, long group) {
@@ -110,10 +112,12 @@ KERNEL reduce_columns(const ReduceSpans *p, long group) {
   long longest = forest.tree.slides ? SHORTEST_SLID - 1 : FAN * FAN - 1,
        readable = p->terms.length - FAN;
   int8 steps = (int8)(0, 1, 2, 3, 4, 5, 6, 7) * FAN;
-  Blocks blocks;
+  bool is_plain = out.stored == OWN_TYPE && !p->outcome.adds && from_bits(p->outcome.alpha) == 1 &&
+                  p->terms.op == OP_SUM;
   for (long next = tile.row; next < tile.row_end;) {
-    long numbers[BATCH];
-    int lasts[BATCH], lengths[BATCH], spans = 0, listed = 0;
+    long starts[ROOM], firsts[ROOM], numbers[BATCH];
+    int counts[ROOM], blocks[ROOM], lengths[BATCH], spans = 0, listed = 0;
+    float block_sums[ROOM], sums[ROOM];
     for (; next < tile.row_end && listed < BATCH; next++) {
       Span span = span_at(&forest.bounds, next);
       long count = span.start < span.end ? span.end - span.start : 0;
@@ -124,33 +128,24 @@ KERNEL reduce_columns(const ReduceSpans *p, long group) {
         continue;
       }
       ROLLED for (int done = 0, at = listed; done < count; done += 8 * FAN, at += 8) {
-        PUT_8(long, blocks.starts + at, span.start + done + CAST(long8, steps));
-        PUT_8(int, blocks.counts + at, (int)count - done - steps);
-        PUT_8(int, blocks.follows + at, done + steps);
+        PUT_8(long, starts + at, span.start + done + CAST(long8, steps));
+        PUT_8(int, counts + at, (int)count - done - steps);
       }
-      listed += ((int)count + FAN - 1) / FAN;
-      numbers[spans] = next, lengths[spans] = (int)count, lasts[spans++] = listed - 1;
+      numbers[spans] = next, lengths[spans] = (int)count, firsts[spans] = listed;
+      listed += blocks[spans++] = ((uint)count + FAN - 1) / FAN;
     }
     UNROLLED for (int i = 0; i < SIDE; i++)
-      blocks.starts[listed + i] = blocks.counts[listed + i] = 0;
+      starts[listed + i] = counts[listed + i] = firsts[spans + i] = blocks[spans + i] = 0;
     for (int i = 0; i < listed; i += SIDE) {
-      if (terms.lead) UNROLLED
-        for (int j = 0; j < SIDE; j++) {
-          PREFETCH(terms.x.base + blocks.starts[i + j] * SIZE + BYTES_AHEAD);
-          PREFETCH(terms.x.base + blocks.starts[i + j] * SIZE + BYTES_AHEAD + CACHE_LINE);
-        }
-      sum_side_by_side((global const float *)terms.x.base, blocks.starts + i, blocks.counts + i,
-                       blocks.sums + i);
+      UNROLLED for (int j = 0; j < 2 * SIDE; j++)
+        if (terms.lead)
+          PREFETCH(terms.x.base + starts[i + j / 2] * SIZE + BYTES_AHEAD + j % 2 * CACHE_LINE);
+      sum_terms((global const float *)terms.x.base, starts + i, counts + i, block_sums + i);
     }
     // Only a span's last block is short, so its sum is that of its blocks from left to right.
-    float2 sum = (float2)0;
-    for (int i = 0; i < listed; i++) {
-      int2 follows = (int2)(-blocks.follows[i]);
-      sum = (follows < 0 ? sum : (float2)NO_TERMS) + blocks.sums[i];
-      blocks.sums[i] = sum.x;
-    }
-    for (int i = 0; i < spans; i++)
-      store_sum(p, out, numbers[i], lengths[i], blocks.sums[lasts[i]]);
+    for (int i = 0; i < spans; i += SIDE) sum_blocks(block_sums, firsts + i, blocks + i, sums + i);
+    for (int i = 0; i < spans && is_plain; i++) *(global float *)cell(out, numbers[i], 0) = sums[i];
+    for (int i = 0; i < spans && !is_plain; i++) store_sum(p, out, numbers[i], lengths[i], sums[i]);
   }
 }
 

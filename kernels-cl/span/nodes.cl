@@ -14,7 +14,12 @@
 // builds their parent too, and later launches are a level ahead.
 HEAVY_KERNEL build_levels(const BuildSpanLevels *p, long group) {
   const Grid *grid = &p->grid;
+  // Mostly there is little to build, or nothing.
+  global const uint *census = census_of(&p->trees.slots);
+  long most_rows = (long)census[CENSUS_MOST_SLOTS] >> (p->level > 1 ? p->level * FAN_BITS : 0);
+  if (!census[CENSUS_SLIDES] && census[CENSUS_MOST_SLOTS] <= (p->level > 1 ? FAN - 1 : 0)) return;
   Tile block = find_tile(grid, group);
+  if (!census[CENSUS_SLIDES] && block.row > most_rows) return;
   Terms terms = find_terms(grid, &p->terms, block.outer);
   Forest forest = find_forest(grid, &p->trees, &terms, block.outer);
   bool in_slots = !forest.tree.slides && p->level == 1;

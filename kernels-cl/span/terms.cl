@@ -1,6 +1,9 @@
 // The terms of a span: rows of x, perhaps picked by an index, and perhaps with a weight or a score.
 // A file that defines FACTOR_AN_ELEMENT has weights in the shape of x. One that defines
 // WITH_KNOWN sets those fields of the terms that the host has vouched for.
+#if GPU && LANES > 1 && defined(SUM) && !defined(FACTOR_AN_ELEMENT)
+#define JOINS_ALIGNED
+#endif
 #include "shared/tree.cl"
 #include "span/rows.cl"
 
@@ -44,6 +47,29 @@ INLINE void load_term(const Terms *terms, long position, long column, Partial *t
   term->position = (Longs)position;
 #endif
 }
+
+#ifdef JOINS_ALIGNED
+INLINE Numbers load_aligned(Address at, long row, long step) {
+  return decode(unpack(*(global Packed *)(at + row * step)));
+}
+
+INLINE int join_aligned(const Terms *terms, long position, int count, long column, Partial *total) {
+  Address at = terms->x.base + column * SIZE;
+  long step = terms->x.row;
+  if (terms->factors.stored || !IS_ALIGNED((size_t)at | step, Packed)) return 1;
+  if (terms->index.size && (terms->index.size != 8 || terms->index.step != 8)) return 1;
+  global const long *rows = (global const long *)list_item(terms->index, position);
+  int i = 1;
+  ROLLED for (; i + 4 <= count; i += 4) {
+    long4 own = position + i + (long4)(0, 1, 2, 3);
+    if (terms->index.size) own = (long4)(rows[i], rows[i + 1], rows[i + 2], rows[i + 3]);
+    Numbers a = load_aligned(at, own.x, step), b = load_aligned(at, own.y, step),
+            c = load_aligned(at, own.z, step), d = load_aligned(at, own.w, step);
+    total->value = plus(plus(plus(plus(total->value, a), b), c), d);
+  }
+  return i;
+}
+#endif
 
 INLINE Terms find_terms(const Grid *grid, const SpanTerms *all, long outer) {
   long lead = rows_ahead(grid, all->tier);

@@ -17,6 +17,7 @@ use crate::device_array::DeviceArray;
 use crate::error::Result;
 use crate::ndarray::foreign;
 use crate::operand::{Operand, Type};
+use crate::recycled;
 use crate::parameters::{Given, Object, signed};
 
 /// The type that holds the values of both.
@@ -136,8 +137,9 @@ fn counted(call: &Call, select: Select, out: Option<&View>) -> Result<i64> {
 
 /// With a mask of `room` elements that is not broadcast. Room for everything spares counting twice.
 fn selection<'py>(call: &mut Call<'py>, of: &Type<'py>, room: Option<i64>, select: Select) -> Result<Object<'py>> {
-    // A device that is sent copies may lack that room.
-    let can_shrink = call.kind == Kind::NumPy && call.core().answers_at_once() || call.makes_its_own();
+    // A device that is sent copies may lack that room, and memory that is reused cannot shrink.
+    let is_small = room.is_some_and(|room| room.saturating_mul(of.dtype.size()) < recycled::FEWEST_BYTES);
+    let can_shrink = call.kind == Kind::NumPy && call.core().answers_at_once() && is_small || call.makes_its_own();
     let Some(ample) = room.filter(|_| can_shrink).and_then(|room| call.new_array(&[room], of).ok()) else {
         let exact = call.new_array(&[counted(call, select, None)?], of)?;
         return call.run(|core| select(core, Some(&exact), None)).map(|()| exact.object);

@@ -11,7 +11,7 @@ use rowcl::runtime::buffer::Buffer;
 use rowcl::runtime::context::Context;
 
 /// glibc reuses smaller blocks itself.
-const FEWEST_BYTES: i64 = 32 << 20;
+pub const FEWEST_BYTES: i64 = 32 << 20;
 
 /// With its address.
 #[inline]

@@ -19,10 +19,18 @@ pub const MAX_ELEMENTS: i64 = 1 << 56;
 /// One number an axis. Operations add an axis or two of their own.
 pub type Dims = tinyvec::ArrayVec<[i64; MAX_RANK + 2]>;
 
+#[inline(always)] // A copy of a length that is known is no call.
 pub fn dims(values: &[i64]) -> Dims {
-    let mut dims = Dims::new();
-    dims.extend_from_slice(values);
-    dims
+    match *values {
+        [only] => Dims::from_array_len([only, 0, 0, 0, 0, 0, 0, 0, 0, 0], 1),
+        [rows, columns] => Dims::from_array_len([rows, columns, 0, 0, 0, 0, 0, 0, 0, 0], 2),
+        _ => values.iter().copied().collect(),
+    }
+}
+
+#[inline(always)]
+fn zeros(count: usize) -> Dims {
+    Dims::from_array_len([0; _], count)
 }
 
 /// The number of elements in `shape`, the argument `name`'s, if that is within the limit.
@@ -120,8 +128,9 @@ impl<'a> View<'a> {
     }
 
     /// Stands in for an argument that a kernel does not read.
+    #[inline(always)]
     pub fn absent(shape: &[i64]) -> Self {
-        Self { strides: dense_strides(shape, 0), ..Self::dense("", Storage::Nothing, DType::U8, shape) }
+        Self { shape: dims(shape), strides: zeros(shape.len()), is_scalar: shape.is_empty(), ..Self::named("") }
     }
 
     /// Whether any kernel can take it.
@@ -246,24 +255,26 @@ impl<'a> View<'a> {
     }
 
     /// Stretches the view to `shape` by NumPy's rules.
+    #[inline]
     pub fn broadcast_to(&self, shape: &[i64]) -> Result<Self> {
         let mismatch = || {
             let (name, own, wanted) = (self.name, Shape(&self.shape), Shape(shape));
             error!(Value, "{name} has shape {own}, which does not broadcast to {wanted}")
         };
         let added = shape.len().checked_sub(self.rank()).ok_or_else(mismatch)?;
-        let mut strides = dense_strides(shape, 0);
+        let mut view = Self { storage: self.storage.clone(), shape: dims(shape), strides: zeros(shape.len()), ..*self };
         for (axis, &extent) in self.shape.iter().enumerate() {
             match extent {
                 1 => {}
-                _ if extent == shape[added + axis] => strides[added + axis] = self.strides[axis],
+                _ if extent == shape[added + axis] => view.strides[added + axis] = self.strides[axis],
                 _ => return Err(mismatch()),
             }
         }
-        Ok(Self { shape: dims(shape), strides, ..self.clone() })
+        Ok(view)
     }
 
     /// Inserts an axis along which nothing changes.
+    #[inline]
     pub fn with_axis(&self, axis: usize, extent: i64) -> Self {
         let mut view = self.clone();
         view.shape.insert(axis, extent);
@@ -292,7 +303,7 @@ impl<'a> View<'a> {
     pub fn reshaped(&self, shape: &[i64]) -> Option<Self> {
         let mut own = self.shape.iter().zip(&self.strides).rev().filter(|&(&extent, _)| extent > 1);
         // Each axis, from the last, is taken off a run of `left` elements that lie `step` apart.
-        let (mut strides, mut left, mut step) = (dense_strides(shape, 0), 1, 0);
+        let (mut strides, mut left, mut step) = (zeros(shape.len()), 1, 0);
         for (stride, &extent) in
             strides.iter_mut().zip(shape).rev().filter(|(_, extent)| **extent > 1 && !self.is_empty())
         {

@@ -57,6 +57,8 @@ declare! {
         counts: Pointer<'a, u64>,
         first: i64,
         parts: i64,
+        /// The counts are those before each part.
+        is_scanned: i64,
         elements_each: i64,
         capacity: i64,
         count: List<'a>,

@@ -188,7 +188,7 @@ declare! {
     /// and `apart` in a row, which is what `multiplier` and `shift` divide by.
     struct Pieces { count: u32, per_row: u32, apart: u32, multiplier: u32, shift: u32, unused: u32 }
 
-    /// Where such rows lie, in pieces and modulo 2^32. `gap` is from the end of one to the next.
+    /// Where such rows lie, in pieces and modulo 2^32. `gap` is what a row adds to the numbers of its pieces.
     struct DenseRows<'a> { data: Pointer<'a>, first: u32, gap: u32, step: u32, unused: u32 }
 
     struct EntryLayout {

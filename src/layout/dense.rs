@@ -51,6 +51,10 @@ impl Tight {
         })
     }
 
+    fn stays_in_row(&self) -> bool {
+        self.pieces.apart < self.pieces.per_row
+    }
+
     pub fn has_vectors(&self) -> bool {
         self.mode.is_none()
     }
@@ -61,7 +65,8 @@ impl Tight {
         let (layout, step) = (operand.layout, operand.layout.column / size);
         let is_near = if self.has_vectors() { layout.column == size } else { step.abs() <= WIDEST_STEP };
         let fits = is_near && space.starts_rows_on(view, piece) && space.reach(view) / piece < 1 << 32;
-        let (first, gap) = (layout.offset / piece, (layout.row - space.column.extent * layout.column) / piece);
+        let numbered = if self.stays_in_row() { 0 } else { space.column.extent };
+        let (first, gap) = (layout.offset / piece, (layout.row - numbered * layout.column) / piece);
         fits.then_some(DenseRows { data: operand.data, first: first as u32, gap: gap as u32, step: step as u32, unused: 0 })
     }
 
@@ -75,7 +80,7 @@ impl Tight {
     }
 
     pub fn groups(&self, group_size: i64) -> i64 {
-        let each = if self.pieces.apart < self.pieces.per_row { 1 } else { IN_FLIGHT };
+        let each = if self.stays_in_row() { 1 } else { IN_FLIGHT };
         div_up(self.pieces.count.into(), each * group_size)
     }
 }

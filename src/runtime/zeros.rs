@@ -28,7 +28,8 @@ impl Zeros {
         let left = call.state.stock.take().map(|(memory, first)| Self { memory, first });
         let left = left.filter(|stock| stock.first + words <= stock_words);
         let zeros = left.map_or_else(|| Self::filled(call, stock_words), Ok)?;
-        call.state.stock = Some((zeros.memory.clone(), zeros.first + words));
+        // Each request starts on 16 bytes.
+        call.state.stock = Some((zeros.memory.clone(), zeros.first + words + words % 2));
         Ok(zeros)
     }
 

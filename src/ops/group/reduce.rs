@@ -49,12 +49,13 @@ pub fn group_reduce(
     context.run("group_reduce", arrays, |call, [out, positions, x, factors, ids, index]| {
         call.expect_work(work, &[x, factors, out])?;
         let (grouping, index) = grouped.sort(call, [ids, index], count, of_x.length)?;
-        let (sequences, [out, positions, x]) = sequences.as_matrices([out, winners.map_or(out, |_| positions), x]);
-        let factors = &factors.broadcast_to(&sequences.batch_with(&factors.shape[factors.rank() - 2..]))?;
-        let (terms, bounds) = (pooling.placed([&x, &index, factors], op, work), as_spans(call, &sequences, &grouping, true)?);
-        let (arranged, outcome) = (Arranged::in_order(call, terms, &grouping.order)?, reduction.outcome(work, &out));
-        reduce(call, arranged.terms(terms), &bounds, (&out, outcome), winners.and(Some((&positions, 0))))?;
-        winners.map_or(Ok(()), |_| arranged.name_winners(call, &positions))
+        let room = &mut Vec::new();
+        let (sequences, [out, positions, x]) = sequences.as_matrices([out, winners.map_or(out, |_| positions), x], room);
+        let factors = &*sequences.over_batch(factors)?;
+        let (terms, bounds) = (pooling.placed([x, &index, factors], op, work), as_spans(call, &sequences, &grouping, true)?);
+        let (arranged, outcome) = (Arranged::in_order(call, terms, &grouping.order)?, reduction.outcome(work, out));
+        reduce(call, arranged.terms(terms), &bounds, (out, outcome), winners.and(Some((positions, 0))))?;
+        winners.map_or(Ok(()), |_| arranged.name_winners(call, positions))
     })
 }
 

@@ -39,9 +39,14 @@ pub fn is_by_rows(space: &Space, number: usize, elements: i64) -> bool {
 impl Tally {
     pub fn of_elements(call: &mut Call, mask: Mask) -> Result<Self> {
         let parts = mask.shares.per_list();
-        let counts = call.scratch(&[parts], 8)?;
+        let counts = scan::allocate(call, parts)?;
         call.launch_groups(&call.tuning.only(&COUNT), parts, &CountShares { mask, counts: counts.pointer() })?;
-        Ok(Self { counts, row_bits: None, summed: 0..parts, elements_each: 1, total: call.scratch(&[], 8)? })
+        let is_scanned = call.tuning.is_gpu() && parts > call.tuning.dialect.group;
+        if is_scanned {
+            scan::scan(call, &counts, parts)?;
+        }
+        let summed = if is_scanned { parts..parts + 1 } else { 0..parts };
+        Ok(Self { counts, row_bits: None, summed, elements_each: 1, total: call.scratch(&[], 8)? })
     }
 
     pub fn of_rows(call: &mut Call, space: &Space, number: usize, elements: i64) -> Result<Self> {
@@ -73,6 +78,7 @@ impl Tally {
             counts: self.counts.pointer(),
             first: self.summed.start,
             parts: self.summed.end - self.summed.start,
+            is_scanned: (self.summed.start > 0).into(),
             elements_each: self.elements_each,
             capacity,
             count: count.as_list(),

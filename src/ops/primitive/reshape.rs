@@ -26,7 +26,10 @@ pub fn run_reshaped<const N: usize>(
     arrays: [(&View, Access, &[i64]); N],
     body: impl FnOnce(&mut Call, [&View; N]) -> Result<()>,
 ) -> Result<()> {
-    let strided = arrays.map(|(view, _, shape)| if *view.shape == *shape { None } else { view.reshaped(shape) });
+    let mut strided = [const { None }; N];
+    for (strided, (view, _, shape)) in strided.iter_mut().zip(arrays).filter(|(_, (view, _, shape))| *view.shape != **shape) {
+        *strided = view.reshaped(shape);
+    }
     let given = std::array::from_fn::<_, N, _>(|i| (strided[i].as_ref().unwrap_or(arrays[i].0), arrays[i].1));
     context.run(operation, given, |call, placed| {
         let mut copies = Vec::new();

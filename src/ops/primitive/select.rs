@@ -58,7 +58,8 @@ pub struct Picks {
 
 impl Picks {
     pub fn new(call: &mut Call, lists: i64, count: i64, wanted: i64) -> Result<Self> {
-        let shares = Shares::even(call.tuning, lists, count);
+        // Each share ends with a sort, so a GPU takes only half as many as would fill it.
+        let shares = Shares::even(call.tuning, lists << u8::from(call.tuning.is_gpu()), count);
         let tasks = Shares::of_tasks(call.tuning, lists * shares.per_list(), count.min(shares.each));
         Ok(Self { lists, tasks, shares, wanted, pairs: call.scratch(&[tasks.count, wanted], 16)? })
     }

@@ -79,10 +79,14 @@ impl Radix {
         Ok(Self { unsorted, bits, digit_bits, shares, is_scanned, counts })
     }
 
+    fn digit(&self, shift: i64) -> Digit {
+        Digit { shift, values: 1 << (self.bits.end - shift).clamp(1, self.digit_bits) }
+    }
+
     pub fn first_pass(&self) -> Pass<'_> {
         Pass {
             shares: self.shares,
-            digit: Digit { shift: self.bits.start, values: 1 << self.digit_bits },
+            digit: self.digit(self.bits.start),
             entries: self.unsorted.memory.pointer(),
             counts: Region { words: self.counts.pointer(), first: 0 },
             is_scanned: self.is_scanned.into(),
@@ -98,7 +102,7 @@ impl Radix {
         let mut counted: Option<Zeros> = None;
         for shift in self.bits.clone().step_by(self.digit_bits as usize) {
             let counts = counted.as_ref().map_or(first.counts, Zeros::region);
-            let pass = Pass { digit: Digit { shift, ..first.digit }, entries: from.pointer(), counts, ..first };
+            let pass = Pass { digit: self.digit(shift), entries: from.pointer(), counts, ..first };
             if counted.is_none() && !(is_counted && shift == self.bits.start) {
                 call.launch_groups(&variant, groups, &pass)?;
             }
@@ -113,7 +117,7 @@ impl Radix {
             let counts_next = !self.is_scanned && shift < self.bits.end && Zeros::are_in_stock(call, words);
             let zeros = counts_next.then(|| Zeros::new(call, words)).transpose()?;
             let next = Pass {
-                digit: Digit { shift, ..first.digit },
+                digit: self.digit(shift),
                 counts: zeros.as_ref().map_or(counts, Zeros::region),
                 ..pass
             };

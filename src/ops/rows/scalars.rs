@@ -5,13 +5,15 @@ use crate::array::view::View;
 use crate::error::Result;
 use crate::kernel::primitive::{EXTREME, FAN_BITS, SUM};
 use crate::kernel::rows::{RowIndex, SCATTER_SCALARS, ScatterScalars};
-use crate::kernel::shared::{Divisor, Grid, Op, Operand, TIER_CACHE};
+use crate::kernel::shared::{Divisor, Grid, Op, Operand};
 use crate::layout::grid::div_up;
 use crate::ops::scaled::Scaled;
 use crate::runtime::call::Call;
 
 /// Clearing and storing this many slots costs as much as sorting a term.
 const SLOTS_FOR_A_TERM: i64 = 8;
+/// Up to here a plain loop hides the wait for the slots.
+const MOST_NEAR_BYTES: i64 = 8 << 20;
 /// Each reads the whole index, so more would gain little.
 const MOST_PARTS: i64 = 8;
 
@@ -39,7 +41,7 @@ pub fn reduce_in_slots(call: &mut Call, lines: Lines, scaled: Scaled, row_length
     let effect = scaled.arithmetic(call, dst, src)?;
     let (mode, levels) = if scaled.op.is_extreme() { (EXTREME, 0) } else { (SUM, i64::from(count.ilog2()) / FAN_BITS) };
     let (size, threads) = (effect.dtype.size(), call.tuning.busy_groups / call.tuning.figures.groups_per_unit);
-    let is_far = call.tuning.tier(2 * size * rules.height, false) != TIER_CACHE;
+    let is_far = 2 * size * rules.height > MOST_NEAR_BYTES;
     let parts = if is_far && grid.tiles == 1 { threads.min(MOST_PARTS) } else { 1 };
     let (room, groups) = (div_up(rules.height, parts), grid.tiles * parts);
     let (slots, waiting) = (call.scratch(&[groups, room, 2], size)?, call.scratch(&[groups, room, levels], size)?);

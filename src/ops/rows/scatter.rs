@@ -51,16 +51,19 @@ pub fn scatter_rows(
 ) -> Result<()> {
     let (index, src) = (&*index.as_indexes()?, scaled.source(SCATTER_OPS, dst, src)?);
     let (axis, count, row_length) = (dst.axis(axis)?, index.count(), Position::rows_of(&index.shape));
-    let src = src.broadcast_to(&indexed_shape(dst, index, axis)?)?.moved(axis, index.rank(), 0);
-    let dst = dst.moved(axis, 1, 0);
     // On the device, dst may have only the rows that are named.
-    let (height, named, rows) =
-        (dst.shape[0], UpdateRows { wraps: negative == Negative::Wrap }, shape_of_rows(&dst, count)?);
-    let arrays = [(&dst, named, &*dst.shape), (&src, Read, &rows), (index, Read, &[count])];
-    run_reshaped(context, "scatter_rows", arrays, |call, [dst, src, index]| {
+    let (height, named) = (dst.shape[axis], UpdateRows { wraps: negative == Negative::Wrap });
+    let body = |call: &mut Call, [dst, src, index]: [&View; 3]| {
         let index = RowIndex { list: index.as_list(), height, negative };
         scatter(call, dst, Indexing { index, count, row_length }, src, scaled)
-    })
+    };
+    if axis == 0 && index.rank() == 1 && src.shape.split_first() == Some((&count, &dst.shape[1..])) {
+        return context.run("scatter_rows", [(dst, named), (&src, Read), (index, Read)], body);
+    }
+    let src = src.broadcast_to(&indexed_shape(dst, index, axis)?)?.moved(axis, index.rank(), 0);
+    let dst = dst.moved(axis, 1, 0);
+    let arrays = [(&dst, named, &*dst.shape), (&src, Read, &shape_of_rows(&dst, count)?), (index, Read, &[count])];
+    run_reshaped(context, "scatter_rows", arrays, body)
 }
 
 /// The same with an index that has been checked and sorted.

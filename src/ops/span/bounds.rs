@@ -42,7 +42,7 @@ fn bad_span(position: Position, [start, end, length]: [i64; 3]) -> Error {
 pub fn span_count(sequences: &Sequences, starts: &View, ends: &View) -> Result<i64> {
     starts.expect_rank(1.., "(spans,) or (..., spans)")?;
     let spans = starts.shape[starts.rank() - 1];
-    for view in [starts, ends] {
+    for view in [starts, ends].into_iter().filter(|view| *view.shape != [spans]) {
         view.expect_rank(1.., "(spans,) or (..., spans)")?;
         view.expect_shape(&view.shape[..view.rank() - 1].iter().copied().chain([spans]).collect::<Dims>())?;
         view.broadcast_to(&sequences.batch_with(&[spans]))?;
@@ -54,8 +54,8 @@ pub fn span_count(sequences: &Sequences, starts: &View, ends: &View) -> Result<i
 pub struct Bounds<'a> {
     /// As (..., spans, 1), with the batch's axes.
     pub views: [View<'a>; 2],
-    /// The same, but a single list if the whole batch shares one.
-    distinct: [View<'a>; 2],
+    /// Their one list, if several sequences share it.
+    only: Option<Box<[View<'a>; 2]>>,
     pub shared: bool,
     pub spans: i64,
     pub length: i64,
@@ -110,15 +110,16 @@ impl<'a> Bounds<'a> {
     ) -> Result<Self> {
         let (spans, length) = (starts.shape[starts.rank() - 1], sequences.length);
         let shared = starts.rank() == 1 && ends.rank() == 1;
-        let stretch = |shape: &[i64]| -> Result<[View<'a>; 2]> {
-            let one = |view: &View<'a>| view.with_axis(view.rank(), 1).broadcast_to(shape);
-            Ok([one(starts)?, one(ends)?])
-        };
-        let views = stretch(&sequences.batch_with(&[spans, 1]))?;
-        let distinct = if shared { stretch(&[spans, 1])? } else { views.clone() };
+        let (mut views, mut only) = ([starts.with_axis(starts.rank(), 1), ends.with_axis(ends.rank(), 1)], None);
+        if !sequences.batch.is_empty() {
+            only = shared.then(|| Box::new(views.clone()));
+            for view in &mut views {
+                *view = view.broadcast_to(&sequences.batch_with(&[spans, 1]))?;
+            }
+        }
         let (longest, ascend) = (demands.trusted.unwrap_or(length), demands.must_ascend);
         let direct = if demands.are_staged { SLOT_TERMS - 1 } else { call.tuning.figures.longest_direct };
-        let mut bounds = Self { views, distinct, shared, spans, length, longest, direct, ascend, claims: None };
+        let mut bounds = Self { views, only, shared, spans, length, longest, direct, ascend, claims: None };
         let mut demands = demands;
         // Where a look costs nothing, it mostly shows that no span needs a node.
         if call.device.runs_at_once && (demands.trusted.is_none() || demands.reduced && !ascend) {
@@ -207,7 +208,7 @@ impl<'a> Bounds<'a> {
     }
 
     fn distinct_space(&self) -> Space<'_> {
-        Space::batched(&self.distinct.each_ref())
+        Space::batched(&self.only.as_deref().unwrap_or(&self.views).each_ref())
     }
 
     pub fn lists(&self) -> i64 {

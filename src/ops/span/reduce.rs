@@ -112,14 +112,15 @@ pub fn span_reduce(
     ];
     context.run("span_reduce", arrays, |call, [out, positions, x, factors, starts, ends, index]| {
         call.expect_work(work, &[x, factors, out])?;
-        let (sequences, [out, positions, x]) = sequences.as_matrices([out, winners.map_or(out, |_| positions), x]);
-        let factors = &factors.broadcast_to(&sequences.batch_with(&factors.shape[factors.rank() - 2..]))?;
-        let terms = pooling.placed([&x, index, factors], op, work);
+        let room = &mut Vec::new();
+        let (sequences, [out, positions, x]) = sequences.as_matrices([out, winners.map_or(out, |_| positions), x], room);
+        let factors = &*sequences.over_batch(factors)?;
+        let terms = pooling.placed([x, index, factors], op, work);
         let demands = Demands { reduced: true, are_staged: suits_columns(terms), ..Demands::default() };
         let spanned = Spanned::new(call, (&sequences, of_x.length), [starts, ends], (pooling, terms), demands)?;
-        let (result, notes) = ((&out, reduction.outcome(work, &out)), winners.and(Some((&positions, 0))));
+        let (result, notes) = ((out, reduction.outcome(work, out)), winners.and(Some((positions, 0))));
         reduce(call, spanned.terms(terms), &spanned.bounds, result, notes)?;
-        winners.and(spanned.unpadded).map_or(Ok(()), |(arranged, _)| arranged.name_winners(call, &positions))
+        winners.and(spanned.unpadded).map_or(Ok(()), |(arranged, _)| arranged.name_winners(call, positions))
     })
 }
 

@@ -1,5 +1,7 @@
 //! The shapes that the operations on spans take.
 
+use std::borrow::Cow;
+
 use crate::array::view::{Dims, View, dims};
 use crate::error::Result;
 use crate::kernel::shared::Op;
@@ -55,21 +57,32 @@ impl Sequences {
 
     /// Gives `views`, which have one axis in place of the length, as stacks of matrices, with no copy.
     /// Where their features do not make one axis, all but the last go before the batch.
-    pub fn as_matrices<'a, const N: usize>(&self, views: [&View<'a>; N]) -> (Self, [View<'a>; N]) {
-        let axis = self.batch.len();
-        let joined = views.map(|view| match self.features.len() {
-            1 => Some(view.clone()),
-            _ => view.reshaped(&self.matrices(&[view.shape[axis]])),
-        });
-        if joined.iter().all(Option::is_some) {
-            return (*self, joined.map(|view| view.expect("a joined view")));
+    #[inline(always)] // Views are large, and most stay as they are.
+    pub fn as_matrices<'v, 'a, const N: usize>(&self, views: [&'v View<'a>; N], room: &'v mut Vec<View<'a>>) -> (Self, [&'v View<'a>; N]) {
+        if self.features.len() == 1 {
+            return (*self, views);
         }
-        let (leading, last) = self.features.split_at(self.features.len() - 1);
-        let batch = leading.iter().chain(&self.batch).copied().collect();
-        (Self { batch, features: dims(last), ..*self }, views.map(|view| view.moved(axis + 1, leading.len(), 0)))
+        let axis = self.batch.len();
+        room.extend(views.iter().map_while(|view| view.reshaped(&self.matrices(&[view.shape[axis]]))));
+        let mut sequences = *self;
+        if room.len() < N {
+            let (leading, last) = self.features.split_at(self.features.len() - 1);
+            (sequences.batch, sequences.features) = (leading.iter().chain(&self.batch).copied().collect(), dims(last));
+            *room = views.iter().map(|view| view.moved(axis + 1, leading.len(), 0)).collect();
+        }
+        (sequences, std::array::from_fn(|i| &room[i]))
+    }
+
+    /// For a stack of matrices that may lack the batch's first axes.
+    pub fn over_batch<'v, 'a>(&self, view: &'v View<'a>) -> Result<Cow<'v, View<'a>>> {
+        if view.rank() == self.batch.len() + 2 {
+            return Ok(Cow::Borrowed(view));
+        }
+        view.broadcast_to(&self.batch_with(&view.shape[view.rank() - 2..])).map(Cow::Owned)
     }
 
     /// Stands in for an array that a kernel does not read.
+    #[inline]
     pub fn absent(&self) -> View<'static> {
         View::absent(&self.batch_with(&[1, 1]))
     }
