@@ -91,7 +91,7 @@ def all_spans(out: Any, x: Any) -> None:
             last = wider
 
 
-@numba.njit(inline="always")  # type: ignore[untyped-decorator]
+@numba.njit(inline="always")
 def _splitmix(i: Any) -> Any:
     z = np.uint64(i + 1) * np.uint64(0x9E3779B97F4A7C15)
     z = (z ^ z >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
@@ -132,6 +132,11 @@ _made: dict[Any, dict[str, Any]] = {}
 
 def versions(loop: Callable[..., Any]) -> dict[str, Any]:
     """On one thread, and on all if it has a `prange`. Sums may go in any order."""
-    kinds = {"Numba": False} | ({"Numba prange": True} if "prange" in loop.__code__.co_names else {})
-    jit = {name: numba.njit(loop, parallel=each, fastmath={"reassoc", "contract"}) for name, each in kinds.items()}
+    kinds = {"Numba": False} | (
+        {"Numba prange": True} if "prange" in loop.__code__.co_names else {}
+    )
+    jit = {
+        name: numba.njit(loop, parallel=each, fastmath={"reassoc", "contract"})
+        for name, each in kinds.items()
+    }
     return _made.setdefault(loop, jit)

@@ -21,7 +21,11 @@ def cases(name: str, takes: Any) -> Iterator[tuple[torch.Tensor, torch.Tensor, d
     is_float = name.split("_")[-1] in ("std", "logsumexp", "softmax")
     reductions = ["sum", "mean", "min", "max"] if "reduce" in takes else [None]
     for dtype, dim, rank, reduce, room in itertools.product(
-        [torch.float64, torch.int64][: 2 - is_float], range(3), range(1, 4), reductions, ("", "dim_size", "out")
+        [torch.float64, torch.int64][: 2 - is_float],
+        range(3),
+        range(1, 4),
+        reductions,
+        ("", "dim_size", "out"),
     ):
         if (room and room not in takes) or (1 < rank <= dim if "dim" in takes else rank != dim + 1):
             continue
@@ -32,14 +36,20 @@ def cases(name: str, takes: Any) -> Iterator[tuple[torch.Tensor, torch.Tensor, d
         shape = [length] if rank == 1 else list(src.shape[:rank])
         count = 9 if name.startswith("gather") else 6
         if name.endswith("csr"):
-            shape[-1], highest = (length + 1, count) if name.startswith("gather") else (count + 1, length)
+            shape[-1], highest = (
+                (length + 1, count) if name.startswith("gather") else (count + 1, length)
+            )
             index = torch.randint(highest + 1, shape, generator=RANDOM).sort().values
             index[..., 0], index[..., -1] = 0, highest
         else:
             shape[-1], highest = (count, length) if name.startswith("gather") else (shape[-1], 4)
             index = torch.randint(highest, shape, generator=RANDOM)
             index = index.sort().values if name.endswith("coo") else index
-        rest: dict[str, Any] = {"dim": dim, "reduce": reduce, "dim_size": count if room == "dim_size" else None}
+        rest: dict[str, Any] = {
+            "dim": dim,
+            "reduce": reduce,
+            "dim_size": count if room == "dim_size" else None,
+        }
         if room == "out":
             start = 0 if name == "scatter_std" else 2.5 if dtype.is_floating_point else 31
             rest["out"] = src.new_full((*src.shape[:dim], count, *src.shape[dim + 1 :]), start)
@@ -91,7 +101,9 @@ def compare(path: str) -> bool:
                 torch.testing.assert_close(run(function, *case), wanted, rtol=1e-5, atol=1e-5)
             except AssertionError as difference:
                 settings = {key: "..." if key == "out" else each for key, each in case[2].items()}
-                failures.append(f"{name}, {case[0].dtype}, {case[1].shape}, {settings}: {difference}")
+                failures.append(
+                    f"{name}, {case[0].dtype}, {case[1].shape}, {settings}: {difference}"
+                )
     print(*failures, f"{len(failures)} of {count} cases differ", sep="\n")
     return bool(failures) or not count
 

@@ -13,10 +13,18 @@ import numpy as np
 
 import rowcl
 
-FIELDS = "calls failing_call failing_code live pending allocations launches instructions serial_path sectors counts_sectors"
+FIELDS = (
+    "calls failing_call failing_code live pending allocations "
+    "launches instructions serial_path sectors counts_sectors"
+)
 COUNTERS = (ctypes.c_int64 * len(FIELDS.split())).in_dll(ctypes.CDLL("libcuda.so.1"), "stand_in")
 # What each is printed in, and how many counts make that.
-UNITS = {"launches": ("", 1), "instructions": (" M", 1e6), "serial_path": (" k", 1e3), "sectors": (" MB", 1e6 / 32)}
+UNITS = {
+    "launches": ("", 1),
+    "instructions": (" M", 1e6),
+    "serial_path": (" k", 1e3),
+    "sectors": (" MB", 1e6 / 32),
+}
 RANDOM = np.random.default_rng(0)
 ANY = math.inf
 
@@ -37,29 +45,99 @@ def segments(length: int, count: int) -> list[Any]:
     return [rowcl.to_device(edges[:-1]), rowcl.to_device(edges[1:])]
 
 
-def job(name: str, budgets: tuple[float, ...], operation: Any, *arguments: Any, **named: Any) -> Job:
+def job(
+    name: str, budgets: tuple[float, ...], operation: Any, *arguments: Any, **named: Any
+) -> Job:
     return name, budgets, lambda: operation(*arguments, **named)
 
 
 def moves() -> Iterator[Job]:
     many, add = 10**5, {"op": "add"}
-    yield job("gather, 100,000 x 127", (2, 8, ANY, 160), rowcl.gather_rows, floats(many, 127), rows(many, many))
+    yield job(
+        "gather, 100,000 x 127",
+        (2, 8, ANY, 160),
+        rowcl.gather_rows,
+        floats(many, 127),
+        rows(many, many),
+    )
     mask = rowcl.to_device(RANDOM.random((4096, 2048)) < 0.5)
-    yield job("masked_select, 4,096 x 2,048", (3, 9, ANY, 75), rowcl.masked_select, floats(4096, 2048), mask)
+    yield job(
+        "masked_select, 4,096 x 2,048",
+        (3, 9, ANY, 75),
+        rowcl.masked_select,
+        floats(4096, 2048),
+        mask,
+    )
     x = floats(many, 128)
-    yield job("scatter-add, 100,000 x 128", (6, 14, 40, ANY), rowcl.scatter_rows, floats(many, 128), rows(many, many), x, **add)
+    yield job(
+        "scatter-add, 100,000 x 128",
+        (6, 14, 40, ANY),
+        rowcl.scatter_rows,
+        floats(many, 128),
+        rows(many, many),
+        x,
+        **add,
+    )
     column = floats(10**6)
-    yield job("scatter-add, 1e6 scalars into 1,000", (5, 12, ANY, 130), rowcl.scatter_rows, floats(1000), rows(1000, 10**6), column, **add)
+    yield job(
+        "scatter-add, 1e6 scalars into 1,000",
+        (5, 12, ANY, 130),
+        rowcl.scatter_rows,
+        floats(1000),
+        rows(1000, 10**6),
+        column,
+        **add,
+    )
     # One launch only looks for long spans that overlap. Without it they would be quadratic.
-    yield job("1e6 scalars in 10,000 segments", (4, 2, ANY, 8), rowcl.span_reduce, column, *segments(10**6, 10**4))
+    yield job(
+        "1e6 scalars in 10,000 segments",
+        (4, 2, ANY, 8),
+        rowcl.span_reduce,
+        column,
+        *segments(10**6, 10**4),
+    )
     bags, index = segments(many, 4096), rows(many, many)
-    yield job("100,000 rows of 128 in 4,096 bags", (4, 4, ANY, ANY), rowcl.span_reduce, x, *bags, index=index)
-    yield job("their gradient", (ANY, ANY, ANY, ANY), rowcl.span_reduce_grad, floats(4096, 128), x, *bags, index=index)
-    table, ids, index = x[:10_000], rowcl.Groups(rows(10**4, many), 10**4), rowcl.Groups(rows(10**4, many), 10**4)
+    yield job(
+        "100,000 rows of 128 in 4,096 bags",
+        (4, 4, ANY, ANY),
+        rowcl.span_reduce,
+        x,
+        *bags,
+        index=index,
+    )
+    yield job(
+        "their gradient",
+        (9, 30, 48, 170),
+        rowcl.span_reduce_grad,
+        floats(4096, 128),
+        x,
+        *bags,
+        index=index,
+    )
+    table, ids, index = (
+        x[:10_000],
+        rowcl.Groups(rows(10**4, many), 10**4),
+        rowcl.Groups(rows(10**4, many), 10**4),
+    )
     edges = {"index": index, "weights": floats(many)}
-    yield job("100,000 weighted messages of 128", (ANY, ANY, ANY, ANY), rowcl.group_reduce, table, ids, **edges)
-    yield job("their gradients", (ANY, ANY, ANY, ANY), rowcl.group_reduce_grad, table, table, ids, **edges)
-    yield job("a softmax of their 4 heads", (ANY, ANY, ANY, ANY), rowcl.group_softmax, floats(many, 4), ids)
+    yield job(
+        "100,000 weighted messages of 128",
+        (3, 7, 9, 80),
+        rowcl.group_reduce,
+        table,
+        ids,
+        **edges,
+    )
+    yield job(
+        "their gradients", (2, 18, 16, 190), rowcl.group_reduce_grad, table, table, ids, **edges
+    )
+    yield job(
+        "a softmax of their 4 heads",
+        (1, 8, 100, 26),
+        rowcl.group_softmax,
+        floats(many, 4),
+        ids,
+    )
 
 
 def logits() -> Iterator[Job]:
@@ -71,12 +149,41 @@ def logits() -> Iterator[Job]:
         ("top-k 50 and top-p 0.9", 3, 60, {"top_k": 50, "top_p": 0.9}),
         ("top-p 0.9", 6, 120, {"top_p": 0.9}),
     ):
-        yield job(f"one row of logits, {name}", (launches, ANY, path, ANY), rowcl.sample_logits, batch[0], seed=1, **settings)
-    yield job("filter_logits of that row, top-p 0.9", (6, ANY, 120, ANY), rowcl.filter_logits, batch[0], top_p=0.9)
-    yield job("its penalties, 2,000 tokens", (2, ANY, ANY, ANY), rowcl.penalize_logits, batch[0], rows(9999, 2000), presence=1)
+        yield job(
+            f"one row of logits, {name}",
+            (launches, ANY, path, ANY),
+            rowcl.sample_logits,
+            batch[0],
+            seed=1,
+            **settings,
+        )
+    yield job(
+        "filter_logits of that row, top-p 0.9",
+        (6, ANY, 120, ANY),
+        rowcl.filter_logits,
+        batch[0],
+        top_p=0.9,
+    )
+    yield job(
+        "its penalties, 2,000 tokens",
+        (2, 0.03, 3, 0.4),
+        rowcl.penalize_logits,
+        batch[0],
+        rows(9999, 2000),
+        presence=1,
+    )
     weights = rowcl.to_device(RANDOM.random(128_256, np.float32))
     for replace in True, False:
-        yield job(f"a weighted draw from such a row, {replace=}", (ANY, ANY, ANY, ANY), rowcl.choice, 128_256, 1, replace, weights, seed=1)
+        yield job(
+            f"a weighted draw from such a row, {replace=}",
+            (4, 1, 33, 2),
+            rowcl.choice,
+            128_256,
+            1,
+            replace,
+            weights,
+            seed=1,
+        )
 
 
 def counted(call: Callable[[], Any]) -> list[float]:
@@ -84,7 +191,10 @@ def counted(call: Callable[[], Any]) -> list[float]:
     for counts in False, True:
         COUNTERS[-1], before = counts, [COUNTERS[place] for place in places]
         call()
-    return [(COUNTERS[place] - old) / unit for place, old, (_, unit) in zip(places, before, UNITS.values(), strict=True)]
+    return [
+        (COUNTERS[place] - old) / unit
+        for place, old, (_, unit) in zip(places, before, UNITS.values(), strict=True)
+    ]
 
 
 def main(only: str = "") -> bool:
@@ -92,8 +202,12 @@ def main(only: str = "") -> bool:
     for family in moves, logits:
         for name, budgets, call in (each for each in family() if only in each[0]):
             cells = [
-                f"{count:.3g}{unit}" + f" of {budget:g}" * (budget < ANY) + " OVER" * (not 0 < count <= budget)
-                for count, budget, (unit, _) in zip(counted(call), budgets, UNITS.values(), strict=True)
+                f"{count:.3g}{unit}"
+                + f" of {budget:g}" * (budget < ANY)
+                + " OVER" * (not 0 < count <= budget)
+                for count, budget, (unit, _) in zip(
+                    counted(call), budgets, UNITS.values(), strict=True
+                )
             ]
             is_over |= any(cell.endswith("OVER") for cell in cells)
             print(f"| {name} | {' | '.join(cells)} |", flush=True)

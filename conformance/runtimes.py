@@ -142,7 +142,12 @@ def within_gpu_budgets() -> str:
 
 def within_counted_budgets() -> str:
     settings = {"LD_LIBRARY_PATH": ROOT / "build/stand-in", "ROWCL_DEVICE": "cuda"}
-    return "\n" + run(sys.executable, ROOT / "conformance/counts.py", STAND_IN_UNITS=132, **settings).stdout.strip()
+    return (
+        "\n"
+        + run(
+            sys.executable, ROOT / "conformance/counts.py", STAND_IN_UNITS=132, **settings
+        ).stdout.strip()
+    )
 
 
 def keeps_what_transformers_keeps() -> str:

@@ -12,7 +12,11 @@ import rowcl
 PROMPTS = ["The old lighthouse keeper", "A recipe for bread", "In the year 2200"]
 # One value for each request.
 PENALTIES: dict[str, Any] = {"repetition": [1.3, 1.1, None], "frequency": [None, 0.2, 0.5]}
-FILTERS: dict[str, Any] = {"temperature": [0.8, 1.0, 0.6], "top_k": [50, None, 20], "top_p": [0.95, 0.8, None]}
+FILTERS: dict[str, Any] = {
+    "temperature": [0.8, 1.0, 0.6],
+    "top_k": [50, None, 20],
+    "top_p": [0.95, 0.8, None],
+}
 SEEDS = [11, 22, 33]
 WATCHED = 1
 
@@ -20,11 +24,24 @@ WATCHED = 1
 class Processor(transformers.LogitsProcessor):
     """Penalises and filters, and leaves the draw and the temperature to `generate`.
 
-    With `seeds` it draws too, and leaves only that token. `padding` is true where the prompts have none.
+    With `seeds` it draws too, and leaves only that token. `padding` is true where the
+    prompts have none.
     """
 
-    def __init__(self, penalties: dict[str, Any], filters: dict[str, Any], seeds: Any = None, padding: Any = None) -> None:
-        self.penalties, self.filters, self.seeds, self.padding, self.step = penalties, filters, seeds, padding, 0
+    def __init__(
+        self,
+        penalties: dict[str, Any],
+        filters: dict[str, Any],
+        seeds: Any = None,
+        padding: Any = None,
+    ) -> None:
+        self.penalties, self.filters, self.seeds, self.padding, self.step = (
+            penalties,
+            filters,
+            seeds,
+            padding,
+            0,
+        )
 
     def __call__(self, input_ids: Any, scores: Any) -> Any:
         history = input_ids.clone()
@@ -40,9 +57,17 @@ class Processor(transformers.LogitsProcessor):
 
 def generate(model: Any, tokenizer: Any, requests: slice, tokens: int) -> Any:
     prompts = tokenizer(PROMPTS[requests], return_tensors="pt", padding=True)
-    penalties, filters = ({name: each[requests] for name, each in settings.items()} for settings in (PENALTIES, FILTERS))
+    penalties, filters = (
+        {name: each[requests] for name, each in settings.items()}
+        for settings in (PENALTIES, FILTERS)
+    )
     processor = Processor(penalties, filters, SEEDS[requests], prompts.attention_mask == 0)
-    texts = model.generate(**prompts, logits_processor=[processor], max_new_tokens=tokens, pad_token_id=tokenizer.pad_token_id)
+    texts = model.generate(
+        **prompts,
+        logits_processor=[processor],
+        max_new_tokens=tokens,
+        pad_token_id=tokenizer.pad_token_id,
+    )
     return tokenizer.batch_decode(texts, skip_special_tokens=True)
 
 

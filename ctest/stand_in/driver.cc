@@ -285,9 +285,10 @@ ENTRY(PLAIN, cuLaunchKernel,
             const StandIn before = stand_in;
             run(*kernel, card, groups, threads, parameters);
             if (stand_in.counts_sectors && getenv("STAND_IN_TRACE"))
-              printf("  %s: %u groups, %ld instructions, a path of %ld, %ld sectors\n", kernel->name.c_str(), groups,
-                     stand_in.instructions - before.instructions, stand_in.serial_path - before.serial_path,
-                     stand_in.sectors - before.sectors), fflush(stdout);
+              printf("  %s: %u groups, %ld instructions, a path of %ld, %ld sectors\n",
+                     kernel->name.c_str(), groups, stand_in.instructions - before.instructions,
+                     stand_in.serial_path - before.serial_path, stand_in.sectors - before.sectors),
+                  fflush(stdout);
           } catch (const Fault &fault) {
             throw Fault(kernel->name + ": " + fault.what());
           }

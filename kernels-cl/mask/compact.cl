@@ -61,7 +61,9 @@ KERNEL compact(const Compact *p, long group) {
     // Most arrays are one line, with no place to find for each element.
     bool is_line = grid->width == p->mask.shares.count && !p->source_grid.tiles;
     Address array = cell(only_matrix(&p->array), 0, base), list = list_item(p->list, listed_before);
-    for (int first = SEAT; first < count && is_line; first += GROUP * IN_FLIGHT)
+    // Turned so that each warp's part of the list starts on a cache line.
+    int turned = (SEAT - (int)listed_before) & (GROUP - 1);
+    for (int first = turned; first < count && is_line; first += GROUP * IN_FLIGHT)
       move_in_line(p, array, list, selected, first, (count - 1 - first) / GROUP);
     int left = is_line ? 0 : count;
 #else

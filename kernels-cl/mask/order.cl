@@ -31,10 +31,21 @@ INLINE uint16 load_cache_line(Address at) {
   return ((global struct __attribute__((packed)) { uint16 all; } *)at)->all;
 }
 
+INLINE uint vector_bits(Address at) {
+  uint4 words = *(global uint4 *)at;
+  return byte_bits(words.x) | byte_bits(words.y) << 4 | byte_bits(words.z) << 8 |
+         byte_bits(words.w) << 12;
+}
+
 // The mask at [position, position + MASK_PER_ITEM), lowest bit first; clear from `end` on.
 INLINE uint mask_bits(const Mask *mask, long position, long end) {
   const Grid *grid = &mask->grid;
   long step = mask->flags.layout.column;
+  // Most masks are one line, with no place to find.
+  Address in_line = cell(only_matrix(&mask->flags), 0, 0) + position;
+  if (step == 1 && position + MASK_PER_ITEM <= LESSER(end, grid->width) &&
+      (size_t)in_line % MASK_PER_ITEM == 0)
+    return vector_bits(in_line);
   if (position >= end) return 0;
   Place place = find_place(grid, position);
   Address at = element(grid, &mask->flags, place);
@@ -44,9 +55,7 @@ INLINE uint mask_bits(const Mask *mask, long position, long end) {
     ROLLED for (int i = 0; i < count; i++)
       bits |= (uint)(*element(grid, &mask->flags, find_place(grid, position + i)) != 0) << i;
   } else if (count == MASK_PER_ITEM && step == 1 && (size_t)at % MASK_PER_ITEM == 0) {
-    uint4 words = *(global uint4 *)at;
-    bits = byte_bits(words.x) | byte_bits(words.y) << 4 | byte_bits(words.z) << 8 |
-           byte_bits(words.w) << 12;
+    bits = vector_bits(at);
   } else {
     for (int i = 0; i < count; i++) bits |= (uint)(at[i * step] != 0) << i;
   }

@@ -69,8 +69,10 @@ INLINE int find_best(const Source *source, long begin, long end, int wanted, loc
       keys[i].vector = (Keys)LAST_KEY;
       if (!(waiting >> (i * LANES) & ((1u << LANES) - 1))) continue;
       keys[i].vector = load_keys(source, column, end);
+      if (RARELY(lanes < LANES))
+        keys[i].vector |= CONVERT(KEY, lane_numbers()) >= (Keys)lanes ? (Keys)LAST_KEY : (Keys)0;
       UNROLLED for (int lane = 0; lane < LANES; lane++)
-        least = lane < lanes ? LESSER(least, keys[i].lane[lane]) : least;
+        least = LESSER(least, keys[i].lane[lane]);
     }
     KEY bound = lower_the_bound(contest, least, wanted, classes);
     if (bound < last_key) last_key = bound, last_position = UINT_MAX;

@@ -60,9 +60,10 @@ KERNEL scan_counts(const ScanCounts *p, long group) {
 
 #define SHARE (GROUP * SORT_PER_ITEM)
 // A spare word after every 32 spreads the work-items' tags over the memory banks.
-INLINE int spread(int place) { return place + place / 32; }
+INLINE uint spread(uint place) { return place + place / 32; }
 
-// Sets where in its list the share's first entry with each digit goes. `sums` has 2 DIGITS words.
+// Sets, for each digit, how far an entry moves from its place in the sorted share to that in the
+// sorted list: past the other shares' entries that go before it. `sums` has 2 DIGITS words.
 INLINE void find_bases(const Pass *pass, Share share, local uint *sums, local ulong *room,
                        local long *bases) {
   int digits = (int)pass->digit.values, each = (digits + GROUP - 1) / GROUP;
@@ -78,13 +79,16 @@ INLINE void find_bases(const Pass *pass, Share share, local uint *sums, local ul
     _Pragma("unroll 4") for (; at < pairs * (int)share.number; at += step) earlier += counts[at].xz;
     uint2 all = earlier;
     _Pragma("unroll 4") for (; at < pairs * (int)shares; at += step) all += counts[at].xz;
-    local uint *own = sums + 4 * (i & (pairs - 1));
-    atomic_add(own, all.x), atomic_add(own + 1, earlier.x);
-    atomic_add(own + 2, all.y), atomic_add(own + 3, earlier.y);
+    local uint *four = sums + 4 * (i & (pairs - 1));
+    atomic_add(four, all.x), atomic_add(four + 1, earlier.x);
+    atomic_add(four + 2, all.y), atomic_add(four + 3, earlier.y);
   }
   BARRIER();
+  global const ulong *own = count_of(pass, share.list, share.number, 0);
+  global const ulong *totals = count_of(pass, share.list, shares, 0);
   for (int digit = SEAT; digit < digits; digit += GROUP)
-    bases[digit] = pass->is_scanned ? *count_of(pass, share.list, shares, digit) : sums[2 * digit];
+    bases[digit] = pass->is_scanned ? totals[digit] - own[digits + digit] + own[digit]
+                                    : sums[2 * digit] - own[digit];
   BARRIER();
   int begin = SEAT * each, end = LESSER(begin + each, digits);
   ulong sum = 0, total;
@@ -96,8 +100,7 @@ INLINE void find_bases(const Pass *pass, Share share, local uint *sums, local ul
   }
   BARRIER();
   for (int digit = SEAT; digit < digits; digit += GROUP)
-    bases[digit] +=
-        pass->is_scanned ? *count_of(pass, share.list, share.number, digit) : sums[2 * digit + 1];
+    bases[digit] += pass->is_scanned ? own[digit] : sums[2 * digit + 1];
   BARRIER();
 }
 
@@ -128,7 +131,7 @@ KERNEL move_entries(const MoveEntries *p, long group) {
   uint lows[SORT_PER_ITEM], highs[SORT_PER_ITEM], positions[SORT_PER_ITEM];
   EACH_HELD (j) {
     int i = held_at(j);
-    Entry entry = i < count ? entries[i] : (Entry)0;
+    Entry entry = entries[LESSER(i, count - 1)];
     lows[j] = (uint)KEY(entry), highs[j] = (uint)(KEY(entry) >> 32), positions[j] = POSITION(entry);
     tags[spread(i)] = (uint)(i < count ? digit_of(p->pass.digit, entry) : DIGITS - 1) << 16 | i;
   }
@@ -140,22 +143,18 @@ KERNEL move_entries(const MoveEntries *p, long group) {
     ulong tally = 0, total;
     UNROLLED for (int i = 0; i < SORT_PER_ITEM; i++) {
       mine[i] = tags[spread(SEAT * SORT_PER_ITEM + i)];
-      tally += 1ul << 16 * (mine[i] >> (16 + bit) & 3);
+      tally += 1ul << (mine[i] >> (12 + bit) & 48);
     }
     ulong places = group_scan(room, tally, &total);
     places += (total << 16) + (total << 32) + (total << 48);
     UNROLLED for (int i = 0; i < SORT_PER_ITEM; i++) {
-      int counter = 16 * (mine[i] >> (16 + bit) & 3);
+      int counter = mine[i] >> (12 + bit) & 48;
       tags[spread((int)(places >> counter & 0xffff))] = mine[i];
       places += 1ul << counter;
     }
     BARRIER();
   }
 
-  for (int i = SEAT; i < count; i += GROUP) {
-    uint digit = tags[spread(i)] >> 16;
-    if (i == 0 || tags[spread(i - 1)] >> 16 != digit) bases[digit] -= i;
-  }
   uint own_tags[SORT_PER_ITEM];
   EACH_HELD (j) own_tags[j] = tags[spread(held_at(j))];
   exchange(lows, own_tags, tags), exchange(highs, own_tags, tags);
@@ -164,7 +163,7 @@ KERNEL move_entries(const MoveEntries *p, long group) {
 #endif
   EACH_HELD (j) {
     if (held_at(j) >= count) continue;
-    long place = bases[own_tags[j] >> 16] + held_at(j);
+    ulong place = bases[own_tags[j] >> 16] + held_at(j);
     Entry entry = ENTRY(upsample(highs[j], lows[j]), positions[j]);
     sorted[place] = entry;
     if (p->counts_next) {

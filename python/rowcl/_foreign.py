@@ -161,7 +161,7 @@ def _refuse_a_key(seed: Any) -> None:
 
 def as_seed(seed: Any) -> Any:
     _refuse_a_key(seed)
-    if isinstance(seed, getattr(torch := sys.modules.get("torch"), "Generator", ())) and torch:
+    if (torch := sys.modules.get("torch")) and isinstance(seed, torch.Generator):
         drawn = torch.empty((), dtype=torch.int64, device=seed.device)
         return int(drawn.random_(-(1 << 63), None, generator=seed)) % (1 << 64)
     if hasattr(seed, "bit_generator"):
@@ -178,7 +178,10 @@ def as_counters(name: str, values: Any) -> Any:
     _refuse_a_key(values)
     if name == "seed" and isinstance(values, list | tuple):
         is_generator = [type(each).__name__ == "Generator" for each in values]
-        values = [int(as_seed(each)) if draws else each for each, draws in zip(values, is_generator, strict=True)]
+        values = [
+            int(as_seed(each)) if draws else each
+            for each, draws in zip(values, is_generator, strict=True)
+        ]
     if not (isinstance(values, list | tuple | range) and all(type(each) is int for each in values)):
         return values
     lowest = -(1 << 63) if name == "seed" else 0

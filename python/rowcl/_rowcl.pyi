@@ -99,7 +99,9 @@ class RowPlan:
 
 @final
 class Groups:
-    def __new__(cls, ids: _Array, count: _Int | None = None, *, negative: str = "error", ctx: _Ctx = None) -> Groups: ...
+    def __new__(
+        cls, ids: _Array, count: _Int | None = None, *, negative: str = "error", ctx: _Ctx = None
+    ) -> Groups: ...
     @property
     def ctx(self) -> Context: ...
     @property
@@ -331,9 +333,74 @@ def span_softmax_grad(
 def span_bounds(
     length: _Int, max_width: _Int, *, min_width: _Int = 1, ctx: _Ctx = None
 ) -> tuple[_Array, _Array]: ...
-def filter_logits(logits: _Array, *, temperature: _Array = 1, top_k: _Array = 0, top_p: _Array = 1, min_p: _Array = 0, allowed: _Array = None, out: _Array = None, ctx: _Ctx = None) -> _Array: ...
-def penalize_logits(logits: _Array, history: _Array, *, repetition: _Array = 1, presence: _Array = 0, frequency: _Array = 0, ctx: _Ctx = None) -> _Array: ...
-def group_reduce(x: _Array, ids: _Array, op: str = "sum", *, count: _Int | None = None, axis: _Int = 0, index: _Array = None, weights: _Array = None, scores: _Array = None, empty: Any = None, ddof: _Int = 0, negative: str = "error", return_index: bool = False, out: _Array = None, ctx: _Ctx = None) -> _Array: ...
-def group_reduce_grad(grad: _Array, x: _Array, ids: _Array, op: str = "sum", *, axis: _Int = 0, index: _Array = None, weights: _Array = None, scores: _Array = None, ddof: _Int = 0, negative: str = "error", ctx: _Ctx = None) -> _Array: ...
-def group_softmax(x: _Array, ids: _Array, *, count: _Int | None = None, axis: _Int = 0, negative: str = "error", out: _Array = None, ctx: _Ctx = None) -> _Array: ...
-def group_softmax_grad(grad: _Array, softmax: _Array, ids: _Array, *, count: _Int | None = None, axis: _Int = 0, negative: str = "error", ctx: _Ctx = None) -> _Array: ...
+def filter_logits(
+    logits: _Array,
+    *,
+    temperature: _Array = 1,
+    top_k: _Array = 0,
+    top_p: _Array = 1,
+    min_p: _Array = 0,
+    allowed: _Array = None,
+    out: _Array = None,
+    ctx: _Ctx = None,
+) -> _Array: ...
+def penalize_logits(
+    logits: _Array,
+    history: _Array,
+    *,
+    repetition: _Array = 1,
+    presence: _Array = 0,
+    frequency: _Array = 0,
+    ctx: _Ctx = None,
+) -> _Array: ...
+def group_reduce(
+    x: _Array,
+    ids: _Array,
+    op: str = "sum",
+    *,
+    count: _Int | None = None,
+    axis: _Int = 0,
+    index: _Array = None,
+    weights: _Array = None,
+    scores: _Array = None,
+    empty: Any = None,
+    ddof: _Int = 0,
+    negative: str = "error",
+    return_index: bool = False,
+    out: _Array = None,
+    ctx: _Ctx = None,
+) -> _Array: ...
+def group_reduce_grad(
+    grad: _Array,
+    x: _Array,
+    ids: _Array,
+    op: str = "sum",
+    *,
+    axis: _Int = 0,
+    index: _Array = None,
+    weights: _Array = None,
+    scores: _Array = None,
+    ddof: _Int = 0,
+    negative: str = "error",
+    ctx: _Ctx = None,
+) -> _Array: ...
+def group_softmax(
+    x: _Array,
+    ids: _Array,
+    *,
+    count: _Int | None = None,
+    axis: _Int = 0,
+    negative: str = "error",
+    out: _Array = None,
+    ctx: _Ctx = None,
+) -> _Array: ...
+def group_softmax_grad(
+    grad: _Array,
+    softmax: _Array,
+    ids: _Array,
+    *,
+    count: _Int | None = None,
+    axis: _Int = 0,
+    negative: str = "error",
+    ctx: _Ctx = None,
+) -> _Array: ...

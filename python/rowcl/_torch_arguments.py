@@ -162,7 +162,9 @@ def terms(
         factors = _constant(as_given)
         dtype = torch.promote_types(dtype, factors.dtype)
         if isinstance(as_given, list | tuple) and factors.is_floating_point():
-            factors = _constant(as_given, _work_type(dtype) if x.is_floating_point() else torch.float64)
+            factors = _constant(
+                as_given, _work_type(dtype) if x.is_floating_point() else torch.float64
+            )
     if not (dtype.is_floating_point or dtype.is_complex or op in ("max", "min")):
         dtype = torch.int64 if op in ("sum", "prod") else torch.get_default_dtype()
     return factors, op, dtype, own
@@ -175,5 +177,7 @@ def batch_of_factors(
         return None
     count = x.shape[own] if index is None else index.numel()
     if factors.shape[-1:] != (count,):
-        raise BadValueError(f"{name} has shape {tuple(factors.shape)}; its last axis must have the {count} terms")
+        raise BadValueError(
+            f"{name} has shape {tuple(factors.shape)}; its last axis must have the {count} terms"
+        )
     return expanded(name, factors, (*x.shape[:own], count))

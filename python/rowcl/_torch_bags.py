@@ -10,7 +10,9 @@ from ._torch_arguments import speaking_as_itself
 from ._torch_library import zeros
 
 
-def _bags(table: Any, weights: Any, index: Any, starts: Any, ends: Any, padding: int, op: str) -> Any:
+def _bags(
+    table: Any, weights: Any, index: Any, starts: Any, ends: Any, padding: int, op: str
+) -> Any:
     return _torch_spans.span_reduce(
         table, starts, ends, index, "error", padding, weights, False, op, 0, 0, table.dtype, 0, 0
     )
@@ -20,8 +22,19 @@ class _SparseBags(torch.autograd.Function):
     """The table's gradient has a row for each distinct index."""
 
     @staticmethod
-    def forward(ctx: Any, table: Any, weights: Any, index: Any, starts: Any, ends: Any, padding: int, op: str) -> Any:
-        ctx.save_for_backward(table if ctx.needs_input_grad[1] else None, weights, index, starts, ends)
+    def forward(
+        ctx: Any,
+        table: Any,
+        weights: Any,
+        index: Any,
+        starts: Any,
+        ends: Any,
+        padding: int,
+        op: str,
+    ) -> Any:
+        ctx.save_for_backward(
+            table if ctx.needs_input_grad[1] else None, weights, index, starts, ends
+        )
         ctx.rest = table.shape, padding, op
         return _bags(table, weights, index, starts, ends, padding, op)
 
@@ -31,16 +44,26 @@ class _SparseBags(torch.autograd.Function):
         (table, weights, index, starts, ends), (shape, padding, op) = ctx.saved_tensors, ctx.rest
 
         def gradient(x: Any, index: Any, **own: Any) -> Any:
-            return _rowcl.span_reduce_grad(grad, x, starts, ends, op, index=index, weights=weights, **own)
+            return _rowcl.span_reduce_grad(
+                grad, x, starts, ends, op, index=index, weights=weights, **own
+            )
 
-        of_weights = None if table is None else gradient(table, index, _bags=padding, _only="factors")
-        rows, places = torch.unique(index if padding < 0 else index.masked_fill(index == padding, -1), return_inverse=True)
+        of_weights = (
+            None if table is None else gradient(table, index, _bags=padding, _only="factors")
+        )
+        rows, places = torch.unique(
+            index if padding < 0 else index.masked_fill(index == padding, -1), return_inverse=True
+        )
         is_padded = padding >= 0 and len(rows) > 0 and bool(rows[0] < 0)
         if is_padded:
             rows, places = rows[1:], places - 1
         outline = zeros((len(rows), shape[1]), grad.dtype, grad.device)
-        values = gradient(outline, places, negative="skip" if is_padded else "error", _bags=-1, _only="x")
-        of_table = torch.sparse_coo_tensor(rows.long()[None], values, shape, is_coalesced=True, check_invariants=False)
+        values = gradient(
+            outline, places, negative="skip" if is_padded else "error", _bags=-1, _only="x"
+        )
+        of_table = torch.sparse_coo_tensor(
+            rows.long()[None], values, shape, is_coalesced=True, check_invariants=False
+        )
         return of_table, of_weights, None, None, None, None, None
 
 
@@ -51,7 +74,9 @@ def _bounds(ids: torch.Tensor, offsets: torch.Tensor | None, has_last: bool) -> 
     if ids.ndim == 2 and offsets is None and not ids.is_nested:
         offsets, has_last = torch.arange(len(ids) + 1, device=ids.device) * ids.shape[1], True
     elif ids.ndim != 1 or offsets is None or offsets.ndim != 1:
-        raise BadValueError("input must be (bags, terms) with no offsets, or (terms,) with offsets of one axis")
+        raise BadValueError(
+            "input must be (bags, terms) with no offsets, or (terms,) with offsets of one axis"
+        )
     if has_last:
         return offsets[:-1], offsets[1:]
     return offsets, torch.cat([offsets, offsets.new_full((1,), len(ids))])[1:]
@@ -82,10 +107,15 @@ def embedding_bag(
     if weight.ndim != 2:
         raise BadValueError(f"weight has shape {tuple(weight.shape)}; it must be (rows, features)")
     if padding_idx is not None and not -len(weight) <= padding_idx < len(weight):
-        raise BadValueError(f"padding_idx is {padding_idx}, which is out of range for {len(weight)} rows")
+        raise BadValueError(
+            f"padding_idx is {padding_idx}, which is out of range for {len(weight)} rows"
+        )
     weights = per_sample_weights
     if weights is not None and weights.shape != input.shape:
-        raise BadValueError(f"per_sample_weights has shape {tuple(weights.shape)}, and input has {tuple(input.shape)}")
+        raise BadValueError(
+            f"per_sample_weights has shape {tuple(weights.shape)}, "
+            f"and input has {tuple(input.shape)}"
+        )
     bags = _sparse_bags if sparse and weight.requires_grad and torch.is_grad_enabled() else _bags
     result: torch.Tensor = bags(
         weight,
@@ -102,7 +132,10 @@ class EmbeddingBag(torch.nn.EmbeddingBag):
     """`torch.nn.EmbeddingBag`, with its arguments and its state, on `embedding_bag`."""
 
     def forward(
-        self, input: torch.Tensor, offsets: torch.Tensor | None = None, per_sample_weights: torch.Tensor | None = None
+        self,
+        input: torch.Tensor,
+        offsets: torch.Tensor | None = None,
+        per_sample_weights: torch.Tensor | None = None,
     ) -> torch.Tensor:
         return embedding_bag(
             input,

@@ -38,9 +38,9 @@ def address_of(function: str) -> int | None:
 
 def standing_for(groups: Any, ids: Any) -> torch.Tensor:
     """A real tensor, whatever is tracing."""
-    with torch.inference_mode(False), torch.utils._python_dispatch._disable_current_modes():  # type: ignore[no-untyped-call]
-        with torch._C._DisableFuncTorch():
-            tensor = torch.from_numpy(ids)
+    without_modes = torch.utils._python_dispatch._disable_current_modes()
+    with torch.inference_mode(False), without_modes, torch._C._DisableFuncTorch():
+        tensor = torch.from_numpy(ids)
     vars(tensor)["_groups"] = groups
     return tensor
 

@@ -84,7 +84,7 @@ class Operator:
         self.names = [each.split()[1] for each in self.schema.split(", ")] + ["axis", "ctx"]
         record: Any = collections.namedtuple("Given", [*self.names, "result"])  # type: ignore[misc]
         self.given: Any = functools.partial(tuple.__new__, record)
-        self.places: dict[str, int] = {name: place for place, name in enumerate(record._fields)}
+        self.places: dict[str, int] = {n: i for i, n in enumerate([*self.names, "result"])}
         self.split = functools.cache(self._split)
         self.operator = self._register()
         # With `setup_context`, each `apply` would inspect a signature.

@@ -47,7 +47,9 @@ top_k_index = Operator(
     "top_k_index",
     "Tensor x, SymInt k, bool largest",
     run=lambda v: _rowcl.top_k(v.x, v.k, axis=v.axis, largest=v.largest, ctx=contexts[v.ctx])[1],
-    fake=lambda v: v.x.new_empty((*v.x.shape[: v.axis], v.k, *v.x.shape[v.axis + 1 :]), dtype=torch.int64),
+    fake=lambda v: v.x.new_empty(
+        (*v.x.shape[: v.axis], v.k, *v.x.shape[v.axis + 1 :]), dtype=torch.int64
+    ),
     data=("x",),
     tangent=lambda *_: None,
 )

@@ -23,7 +23,9 @@ def _reads(given: Any) -> tuple[str, ...]:
     return () if _is_linear(given) and given.factors is None else ("x", "factors", "grad")
 
 
-def _family(name: str, schema: str, lists: Rule, settings: Rule, spans: Rule) -> tuple[Operator, Operator]:
+def _family(
+    name: str, schema: str, lists: Rule, settings: Rule, spans: Rule
+) -> tuple[Operator, Operator]:
     """The reduction, and the winners of its max or min.
 
     `lists` gives the arguments between x and op, `settings` its own keywords, and `spans` the axes
@@ -44,7 +46,9 @@ def _family(name: str, schema: str, lists: Rule, settings: Rule, spans: Rule) ->
         return reduce(v.x, *lists(v), v.op, **keywords(v), **count, **more)
 
     def fake(v: Any, dtype: torch.dtype) -> Any:
-        return v.x.new_empty((*v.x.shape[: v.axis], *spans(v), *v.x.shape[v.axis + 1 :]), dtype=dtype)
+        return v.x.new_empty(
+            (*v.x.shape[: v.axis], *spans(v), *v.x.shape[v.axis + 1 :]), dtype=dtype
+        )
 
     def forward_backward(given: Any, grad: torch.Tensor, needs: list[str]) -> dict[str, Any]:
         return {of: gradient.again(given, grad=grad, of=of) for of in needs}
@@ -153,7 +157,9 @@ all_spans, _ = _family(
 
 def _softmax(name: str, schema: str, lists: Rule, settings: Rule) -> Operator:
     def run(v: Any, function: str, *data: Any, **more: Any) -> Any:
-        return getattr(_rowcl, function)(*data, *lists(v), axis=v.axis, ctx=contexts[v.ctx], **settings(v), **more)
+        return getattr(_rowcl, function)(
+            *data, *lists(v), axis=v.axis, ctx=contexts[v.ctx], **settings(v), **more
+        )
 
     gradient = Operator(
         f"{name}_grad",
@@ -175,7 +181,9 @@ def _softmax(name: str, schema: str, lists: Rule, settings: Rule) -> Operator:
     )
 
 
-span_softmax = _softmax("span_softmax", "Tensor starts, Tensor ends", lambda v: (v.starts, v.ends), lambda _: {})
+span_softmax = _softmax(
+    "span_softmax", "Tensor starts, Tensor ends", lambda v: (v.starts, v.ends), lambda _: {}
+)
 group_softmax = _softmax(
     "group_softmax",
     "Tensor ids, str negative, SymInt? count",

@@ -168,9 +168,24 @@ def span_reduce(
     starts, ends, index = _given.indexes(starts), _given.indexes(ends), _given.indexes(index)
     factors, op, dtype, axis = _given.terms("span_reduce", x, op, axis, weights, scores)
     scored = scores is not None
-    factors = _given.batch_of_factors("span_reduce: scores" if scored else "span_reduce: weights", factors, x, axis, index)
+    factors = _given.batch_of_factors(
+        "span_reduce: scores" if scored else "span_reduce: weights", factors, x, axis, index
+    )
     return _torch_spans.span_reduce(
-        x, starts, ends, index, negative, None, factors, scored, op, ddof, _given.number(empty), dtype, axis, number_of(ctx)
+        x,
+        starts,
+        ends,
+        index,
+        negative,
+        None,
+        factors,
+        scored,
+        op,
+        ddof,
+        _given.number(empty),
+        dtype,
+        axis,
+        number_of(ctx),
     )
 
 
@@ -228,12 +243,22 @@ def group_reduce(
     groups = _given.indexes(ids), _given.indexes(index), negative, _given.group_count(ids, count)
     terms, place = (*groups, factors, scores is not None, op, ddof), (axis, number_of(ctx))
     result = _torch_spans.group_reduce(x, *terms, _given.number(empty), dtype, *place)
-    return (result, _torch_spans.group_winners(x.detach(), *terms, *place)) if return_index else result
+    return (
+        (result, _torch_spans.group_winners(x.detach(), *terms, *place)) if return_index else result
+    )
 
 
 def group_softmax(
-    x: torch.Tensor, ids: Any, *, count: int | None = None, axis: int = 0, negative: str = "error", ctx: Context | None = None
+    x: torch.Tensor,
+    ids: Any,
+    *,
+    count: int | None = None,
+    axis: int = 0,
+    negative: str = "error",
+    ctx: Context | None = None,
 ) -> torch.Tensor:
     """`rowcl.group_softmax`."""
     _, _, dtype, axis = _given.terms("group_softmax", x, "mean", axis)
-    return _torch_spans.group_softmax(x, _given.indexes(ids), negative, count, dtype, axis, number_of(ctx))
+    return _torch_spans.group_softmax(
+        x, _given.indexes(ids), negative, count, dtype, axis, number_of(ctx)
+    )

@@ -28,16 +28,26 @@ def broadcast(src: Tensor, other: Tensor, dim: int) -> Tensor:
 class _Groups:
     """The terms of `src` as `group_reduce` takes them."""
 
-    def __init__(self, src: Tensor, index: Tensor, dim: int, out: Tensor | None, count: int | None) -> None:
+    def __init__(
+        self, src: Tensor, index: Tensor, dim: int, out: Tensor | None, count: int | None
+    ) -> None:
         self.dim = dim = _given.axis("scatter", src, dim)
         count = _given.group_count(index.reshape(-1), count if out is None else out.shape[dim])
         index, self.source = broadcast(index, src, dim), src.shape
         self.shape = (*src.shape[:dim], count, *src.shape[dim + 1 :])
         # Only the axes along which the index changes need ids of their own.
-        varying = [i for i in range(src.ndim) if i == dim or (index.stride(i) and index.shape[i] != 1) or not index.shape[i]]
+        varying = [
+            i
+            for i in range(src.ndim)
+            if i == dim or (index.stride(i) and index.shape[i] != 1) or not index.shape[i]
+        ]
         first, last = varying[0], varying[-1] + 1
-        self.ids = index[(*[0] * first, ..., *[0] * (src.ndim - last))]
-        self.axis, self.count, self.inner = first, math.prod(self.shape[first:last]), math.prod(src.shape[dim + 1 : last])
+        self.ids = index[(0,) * first + (slice(None),) * (last - first) + (0,) * (src.ndim - last)]
+        self.axis, self.count, self.inner = (
+            first,
+            math.prod(self.shape[first:last]),
+            math.prod(src.shape[dim + 1 : last]),
+        )
         if last - first > 1:
             # The gather refuses an id that would reach into the next list.
             outer = math.prod(src.shape[first:dim])
@@ -48,17 +58,36 @@ class _Groups:
         self.x, self.ids = src.flatten(first, last - 1), self.ids.reshape(-1)
 
     def reduce(self, op: str, **settings: Any) -> Any:
-        return _rt.group_reduce(self.x, self.ids, op, count=self.count, axis=self.axis, **settings).reshape(self.shape)
+        return _rt.group_reduce(
+            self.x, self.ids, op, count=self.count, axis=self.axis, **settings
+        ).reshape(self.shape)
 
     def sizes(self) -> Any:
         ones = torch.ones_like(self.ids)
         sizes = _rt.group_reduce(ones, self.ids, count=self.count)
         shape = (*self.x.shape[: self.axis], self.count, *self.x.shape[self.axis + 1 :])
-        return sizes.reshape(-1, *[1] * (len(shape) - self.axis - 1)).expand(shape).reshape(self.shape)
+        return (
+            sizes.reshape(-1, *[1] * (len(shape) - self.axis - 1)).expand(shape).reshape(self.shape)
+        )
 
     def winners(self, op: str) -> Any:
-        terms = self.x.detach(), self.ids, None, "error", self.count, None, False, op, 0, self.axis, 0
-        found, length = _torch_spans.group_winners(*terms).reshape(self.shape), self.source[self.dim]
+        terms = (
+            self.x.detach(),
+            self.ids,
+            None,
+            "error",
+            self.count,
+            None,
+            False,
+            op,
+            0,
+            self.axis,
+            0,
+        )
+        found, length = (
+            _torch_spans.group_winners(*terms).reshape(self.shape),
+            self.source[self.dim],
+        )
         return torch.where(found < 0, length, found // max(self.inner, 1) % max(length, 1))
 
     def gather(self, table: Tensor) -> Tensor:
@@ -68,21 +97,40 @@ class _Groups:
 
 def _mean(sums: Tensor, sizes: Tensor, rounding: str) -> Tensor:
     """Of integers, a scatter's is rounded down, and a segment's toward zero."""
-    return torch.div(sums, sizes.clamp(min=1), rounding_mode=None if sums.is_floating_point() else rounding)
+    return torch.div(
+        sums, sizes.clamp(min=1), rounding_mode=None if sums.is_floating_point() else rounding
+    )
 
 
 def _into(out: Tensor | None, result: Tensor, dtype: torch.dtype) -> Tensor:
     return result.to(dtype) if out is None else out.copy_(result)
 
 
-def _scatter(op: str, src: Tensor, index: Tensor, dim: int, out: Any, dim_size: int | None, with_index: bool, rounding: str = "floor") -> Any:
+def _scatter(
+    op: str,
+    src: Tensor,
+    index: Tensor,
+    dim: int,
+    out: Any,
+    dim_size: int | None,
+    with_index: bool,
+    rounding: str = "floor",
+) -> Any:
     groups = _Groups(src, index, dim, out, dim_size)
     if op == "mean" and not (out is None and src.is_floating_point()):
         sums = groups.reduce("sum")
-        return _into(out, _mean(sums if out is None else out + sums, groups.sizes(), rounding), src.dtype)
+        return _into(
+            out, _mean(sums if out is None else out + sums, groups.sizes(), rounding), src.dtype
+        )
     if op not in ("min", "max"):
         result = groups.reduce(op)
-        return result.to(src.dtype) if out is None else out.mul_(result) if op == "prod" else out.add_(result)
+        return (
+            result.to(src.dtype)
+            if out is None
+            else out.mul_(result)
+            if op == "prod"
+            else out.add_(result)
+        )
     result = groups.reduce(op, empty=0 if out is None else None)
     winners = groups.winners(op) if with_index else None
     if out is not None:
@@ -93,12 +141,22 @@ def _scatter(op: str, src: Tensor, index: Tensor, dim: int, out: Any, dim_size: 
 
 
 def _segment_csr(op: str, src: Tensor, indptr: Tensor, out: Tensor | None, with_index: bool) -> Any:
-    dim, bounds = _given.axis("segment_csr", src, indptr.ndim - 1), (indptr[..., :-1], indptr[..., 1:])
+    dim, bounds = (
+        _given.axis("segment_csr", src, indptr.ndim - 1),
+        (indptr[..., :-1], indptr[..., 1:]),
+    )
     is_whole = op == "mean" and not src.is_floating_point()
-    terms, dtype = (*bounds, None, "error", -1, None, False, "sum" if is_whole else op, 0), torch.int64 if is_whole else src.dtype
+    terms, dtype = (
+        (*bounds, None, "error", -1, None, False, "sum" if is_whole else op, 0),
+        torch.int64 if is_whole else src.dtype,
+    )
     result = _torch_spans.span_reduce(src, *terms, None if op == "prod" else 0, dtype, dim, 0)
     if is_whole:
-        result = _mean(result, indptr.diff().reshape(*bounds[0].shape, *[1] * (src.ndim - indptr.ndim)), "trunc")
+        result = _mean(
+            result,
+            indptr.diff().reshape(*bounds[0].shape, *[1] * (src.ndim - indptr.ndim)),
+            "trunc",
+        )
     if not with_index:
         return _into(out, result, src.dtype)
     winners = _torch_spans.span_winners(src.detach(), *terms, dim, 0)
@@ -113,13 +171,24 @@ def _op(reduce: str) -> str:
 
 @_given.speaking_as_itself
 def scatter(
-    src: Tensor, index: Tensor, dim: int = -1, out: Tensor | None = None, dim_size: int | None = None, reduce: str = "sum"
+    src: Tensor,
+    index: Tensor,
+    dim: int = -1,
+    out: Tensor | None = None,
+    dim_size: int | None = None,
+    reduce: str = "sum",
 ) -> Any:
     return _scatter(_op(reduce), src, index, dim, out, dim_size, False)
 
 
 @_given.speaking_as_itself
-def segment_coo(src: Tensor, index: Tensor, out: Tensor | None = None, dim_size: int | None = None, reduce: str = "sum") -> Any:
+def segment_coo(
+    src: Tensor,
+    index: Tensor,
+    out: Tensor | None = None,
+    dim_size: int | None = None,
+    reduce: str = "sum",
+) -> Any:
     return _scatter(_op(reduce), src, index, index.ndim - 1, out, dim_size, False, "trunc")
 
 
@@ -132,16 +201,28 @@ def _named(reduce: str) -> list[Callable[..., Any]]:
     """The forms of those three with this in their names. A max or a min gives its index too."""
     op, with_index = _OPS[reduce], reduce in ("min", "max")
 
-    def scatter(src: Tensor, index: Tensor, dim: int = -1, out: Tensor | None = None, dim_size: int | None = None) -> Any:
+    def scatter(
+        src: Tensor,
+        index: Tensor,
+        dim: int = -1,
+        out: Tensor | None = None,
+        dim_size: int | None = None,
+    ) -> Any:
         return _scatter(op, src, index, dim, out, dim_size, with_index)
 
-    def coo(src: Tensor, index: Tensor, out: Tensor | None = None, dim_size: int | None = None) -> Any:
+    def coo(
+        src: Tensor, index: Tensor, out: Tensor | None = None, dim_size: int | None = None
+    ) -> Any:
         return _scatter(op, src, index, index.ndim - 1, out, dim_size, with_index, "trunc")
 
     def csr(src: Tensor, indptr: Tensor, out: Tensor | None = None) -> Any:
         return _segment_csr(op, src, indptr, out, with_index)
 
-    forms: dict[str, Callable[..., Any]] = {f"scatter_{reduce}": scatter, f"segment_{reduce}_coo": coo, f"segment_{reduce}_csr": csr}
+    forms: dict[str, Callable[..., Any]] = {
+        f"scatter_{reduce}": scatter,
+        f"segment_{reduce}_coo": coo,
+        f"segment_{reduce}_csr": csr,
+    }
     for name, form in forms.items():
         form.__name__ = form.__qualname__ = name
     return [_given.speaking_as_itself(form) for form in forms.values()]
@@ -157,7 +238,12 @@ scatter_mul = _named("mul")[0]
 
 @_given.speaking_as_itself
 def scatter_std(
-    src: Tensor, index: Tensor, dim: int = -1, out: Tensor | None = None, dim_size: int | None = None, unbiased: bool = True
+    src: Tensor,
+    index: Tensor,
+    dim: int = -1,
+    out: Tensor | None = None,
+    dim_size: int | None = None,
+    unbiased: bool = True,
 ) -> Tensor:
     """A group of one term gives 0."""
     groups = _Groups(src, index, dim, out, dim_size)
@@ -168,21 +254,34 @@ def scatter_std(
 
 @_given.speaking_as_itself
 def scatter_logsumexp(
-    src: Tensor, index: Tensor, dim: int = -1, out: Tensor | None = None, dim_size: int | None = None, eps: float = 1e-12
+    src: Tensor,
+    index: Tensor,
+    dim: int = -1,
+    out: Tensor | None = None,
+    dim_size: int | None = None,
+    eps: float = 1e-12,
 ) -> Tensor:
     """`eps` is not needed, and not used."""
-    result: Tensor = _Groups(src, index, dim, out, dim_size).reduce("logsumexp", empty=0 if out is None else None)
+    result: Tensor = _Groups(src, index, dim, out, dim_size).reduce(
+        "logsumexp", empty=0 if out is None else None
+    )
     return result if out is None else out.copy_(torch.logaddexp(out.clone(), result))
 
 
 @_given.speaking_as_itself
-def scatter_softmax(src: Tensor, index: Tensor, dim: int = -1, dim_size: int | None = None) -> Tensor:
+def scatter_softmax(
+    src: Tensor, index: Tensor, dim: int = -1, dim_size: int | None = None
+) -> Tensor:
     groups = _Groups(src, index, dim, None, dim_size)
-    return _rt.group_softmax(groups.x, groups.ids, count=groups.count, axis=groups.axis).reshape(src.shape)
+    return _rt.group_softmax(groups.x, groups.ids, count=groups.count, axis=groups.axis).reshape(
+        src.shape
+    )
 
 
 @_given.speaking_as_itself
-def scatter_log_softmax(src: Tensor, index: Tensor, dim: int = -1, eps: float = 1e-12, dim_size: int | None = None) -> Tensor:
+def scatter_log_softmax(
+    src: Tensor, index: Tensor, dim: int = -1, eps: float = 1e-12, dim_size: int | None = None
+) -> Tensor:
     """`eps` is not needed, and not used."""
     groups = _Groups(src, index, dim, None, dim_size)
     # Far from zero, a logsumexp would round away the differences.

@@ -55,7 +55,12 @@ impl Groups {
     #[new]
     #[pyo3(signature = (ids, count=None, *, negative=None, ctx=None))]
     #[pyo3(text_signature = "(ids, count=None, *, negative='error', ctx=None)")]
-    fn new<'py>(ids: &Object<'py>, count: Given<'_, 'py>, negative: Given<'_, 'py>, ctx: Given<'_, 'py>) -> PyResult<Self> {
+    fn new<'py>(
+        ids: &Object<'py>,
+        count: Given<'_, 'py>,
+        negative: Given<'_, 'py>,
+        ctx: Given<'_, 'py>,
+    ) -> PyResult<Self> {
         call(ids.py(), "Groups", ctx, &[Some(ids)], |call| {
             let (ids, negative) = (call.indexes("ids", ids)?, one_of("negative", negative, NEGATIVES)?);
             let count = count_of(call, Ids::Listed(&ids), count)?;
@@ -88,7 +93,10 @@ impl Groups {
         self.tensor.get_or_try_init(py, || {
             let (ctx, groups) = (self.ctx.clone_ref(py), self.groups.clone());
             let twin = Self { ctx, groups, origin: Origin::default(), tensor: PyOnceLock::new() };
-            Ok(py.import("rowcl._torch_hooks")?.call_method1("standing_for", (twin, self.read(py, Part::Ids, None)?))?.unbind())
+            Ok(py
+                .import("rowcl._torch_hooks")?
+                .call_method1("standing_for", (twin, self.read(py, Part::Ids, None)?))?
+                .unbind())
         })
     }
 
@@ -126,7 +134,9 @@ enum Numbers<'py> {
 
 impl<'py> Numbers<'py> {
     fn of(call: &mut Call<'py>, name: &'static str, value: &Object<'py>) -> Result<Self> {
-        let Ok(groups) = value.cast_exact::<Groups>() else { return Ok(Self::Listed(call.indexes(name, value)?.into())) };
+        let Ok(groups) = value.cast_exact::<Groups>() else {
+            return Ok(Self::Listed(call.indexes(name, value)?.into()));
+        };
         call.is_long();
         Ok(Self::Grouped(groups.clone()))
     }
@@ -153,7 +163,12 @@ struct Terms<'py> {
 }
 
 impl<'py> Terms<'py> {
-    fn new(call: &mut Call<'py>, x: &Operand<'py>, ids: &Object<'py>, [index, weights, scores]: [Given<'_, 'py>; 3]) -> Result<Self> {
+    fn new(
+        call: &mut Call<'py>,
+        x: &Operand<'py>,
+        ids: &Object<'py>,
+        [index, weights, scores]: [Given<'_, 'py>; 3],
+    ) -> Result<Self> {
         Ok(Self {
             ids: Numbers::of(call, "ids", ids)?,
             index: index.map(|index| Numbers::of(call, "index", index)).transpose()?,
@@ -201,7 +216,8 @@ pub fn group_reduce<'py>(
         let terms = Terms::new(call, &x, ids, [index, weights, scores])?;
         let grouped = terms.grouped(ddof, negative)?;
         let is_counted = count.is_some() || out.is_none();
-        let shape = is_counted.then(|| Result::Ok(results::with_extent(&x, axis.unwrap_or(0), count_of(call, grouped.ids, count)?)?));
+        let shape = is_counted
+            .then(|| Result::Ok(results::with_extent(&x, axis.unwrap_or(0), count_of(call, grouped.ids, count)?)?));
         let (shape, dtype) = (shape.transpose()?, reduced(op, x.dtype, grouped.weights.map(|weights| weights.dtype)));
         let out = call.result(out, || Ok((shape.unwrap_or_default(), x.type_like(dtype))))?;
         shape.map_or(Ok(()), |shape| out.expect_shape(&shape))?;
@@ -238,7 +254,9 @@ pub fn group_reduce_grad<'py>(
         let (grad, terms) = (beside_x(call, "grad", grad, &x)?, Terms::new(call, &x, ids, [index, weights, scores])?);
         let factors = terms.weights.as_ref().or(terms.scores.as_ref()).map(|factors| (factors, factors.shape));
         let (wanted, grouped) = (Wanted::new(call, &x, factors, _only)?, terms.grouped(ddof, negative)?);
-        call.run(|context| reduce::group_reduce_grad(context, (&grad, Some(&x)), grouped, wanted.gradients(), op, axis))?;
+        call.run(|context| {
+            reduce::group_reduce_grad(context, (&grad, Some(&x)), grouped, wanted.gradients(), op, axis)
+        })?;
         wanted.into_result()
     })
 }
@@ -291,6 +309,8 @@ fn normalise<'py>(
     out: Target<'py>,
 ) -> Result<Object<'py>> {
     let (ids, axis) = (Numbers::of(call, "ids", ids)?, parameters::axis(axis)?);
-    let grouped = (Grouped::plain(ids.ids(), one_of("negative", negative, NEGATIVES)?), Some(count_of(call, ids.ids(), count)?));
-    call.run(|context| softmax::group_softmax(context, x, shares.map(|shares| &shares.view), grouped, &out, axis)).map(|()| out.object)
+    let grouped =
+        (Grouped::plain(ids.ids(), one_of("negative", negative, NEGATIVES)?), Some(count_of(call, ids.ids(), count)?));
+    call.run(|context| softmax::group_softmax(context, x, shares.map(|shares| &shares.view), grouped, &out, axis))
+        .map(|()| out.object)
 }

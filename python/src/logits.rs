@@ -40,7 +40,8 @@ pub fn top_k<'py>(
 ) -> PyResult<(Object<'py>, Object<'py>)> {
     let [values, index] = pair(out).map_err(|failure: Failure| failure.in_function(x.py(), "top_k"))?;
     call(x.py(), "top_k", ctx, &[Some(x), values.as_ref(), index.as_ref()], |call| {
-        let (x, k, largest) = (call.data("x", x)?, (signed("k", k)?, parameters::axis(axis)?.unwrap_or(-1)), flag(largest, true)?);
+        let (x, k, largest) =
+            (call.data("x", x)?, (signed("k", k)?, parameters::axis(axis)?.unwrap_or(-1)), flag(largest, true)?);
         let shape = results::of_top_k(&x, k)?;
         let values = call.result(values.as_ref(), || Ok((shape, x.own_type())))?;
         let index = call.result(index.as_ref(), || Ok((shape, DType::I64.into())))?;
@@ -79,7 +80,13 @@ fn filled<'py>(value: &Object<'py>, off: i32) -> PyResult<Object<'py>> {
     if is_sequence(value) { foreign(value.py(), "with_defaults")?.call1((value, off)) } else { Ok(value.clone()) }
 }
 
-fn setting<'py>(call: &mut Call<'py>, name: &'static str, value: Given<'_, 'py>, dtype: DType, off: i32) -> Result<Option<Operand<'py>>> {
+fn setting<'py>(
+    call: &mut Call<'py>,
+    name: &'static str,
+    value: Given<'_, 'py>,
+    dtype: DType,
+    off: i32,
+) -> Result<Option<Operand<'py>>> {
     value.map(|value| call.source(name, &filled(value, off)?, &dtype.into())).transpose()
 }
 
@@ -112,7 +119,8 @@ pub fn sample_logits<'py>(
 ) -> PyResult<Object<'py>> {
     let (py, arrays) = (logits.py(), [Some(logits), temperature, top_k, top_p, min_p, allowed, seed, start, out]);
     call(py, "sample_logits", ctx, &arrays, |call| {
-        let (logits, filters) = (call.constant("logits", logits)?, Filters::new(call, [allowed, temperature, top_k, top_p, min_p])?);
+        let (logits, filters) =
+            (call.constant("logits", logits)?, Filters::new(call, [allowed, temperature, top_k, top_p, min_p])?);
         let (seeds, starts) = (
             counters(call, "seed", seed.filter(|seed| has_axes(seed)))?,
             counters(call, "start", start.filter(|start| has_axes(start)))?,
@@ -121,7 +129,10 @@ pub fn sample_logits<'py>(
         let out = call.result(out, || Ok((shape, DType::I64.into())))?;
         let logprobs = flag(return_logprob, false)?.then(|| call.new_array(&shape, &DType::F32.into())).transpose()?;
         let draws = window([seed.filter(|_| seeds.is_none()), stream, start.filter(|_| starts.is_none()), first_row])?;
-        let (seeding, noted) = (Seeding { draws, seeds: seeds.as_deref(), starts: starts.as_deref() }, logprobs.as_ref().map(|each| &each.view));
+        let (seeding, noted) = (
+            Seeding { draws, seeds: seeds.as_deref(), starts: starts.as_deref() },
+            logprobs.as_ref().map(|each| &each.view),
+        );
         call.run(|core| logits::sample_logits(core, &logits, filters.settings(), seeding, &out, noted))?;
         terms::pair(out.object, logprobs)
     })
@@ -144,7 +155,8 @@ pub fn filter_logits<'py>(
     ctx: Given<'_, 'py>,
 ) -> PyResult<Object<'py>> {
     call(logits.py(), "filter_logits", ctx, &[Some(logits), temperature, top_k, top_p, min_p, allowed, out], |call| {
-        let (logits, filters) = (call.data("logits", logits)?, Filters::new(call, [allowed, temperature, top_k, top_p, min_p])?);
+        let (logits, filters) =
+            (call.data("logits", logits)?, Filters::new(call, [allowed, temperature, top_k, top_p, min_p])?);
         let out = call.result(out, || Ok((logits.shape, logits.type_like(reduced(Op::Mean, logits.dtype, None)))))?;
         call.run(|core| logits::filter_logits(core, &logits, filters.settings(), &out)).map(|()| out.object)
     })
@@ -174,6 +186,7 @@ pub fn penalize_logits<'py>(
             setting(call, "presence", presence, dtype, 0)?,
             setting(call, "frequency", frequency, dtype, 0)?,
         ];
-        call.run(|core| penalties::penalize_logits(core, &logits, &history, views(settings.each_ref()))).map(|()| logits.object)
+        call.run(|core| penalties::penalize_logits(core, &logits, &history, views(settings.each_ref())))
+            .map(|()| logits.object)
     })
 }

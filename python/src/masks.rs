@@ -17,8 +17,8 @@ use crate::device_array::DeviceArray;
 use crate::error::Result;
 use crate::ndarray::foreign;
 use crate::operand::{Operand, Type};
-use crate::recycled;
 use crate::parameters::{Given, Object, signed};
+use crate::recycled;
 
 /// The type that holds the values of both.
 pub fn common_type<'py>(py: Python<'py>, a: Type<'py>, b: Type<'py>) -> Result<Type<'py>> {

@@ -88,7 +88,16 @@ pub fn as_next_array<T>(py: Python, (buffer, address): (Buffer, usize), allocate
     const SET_HANDLER: usize = 304;
     let (lent, mut name) = (Box::new(Lent { address, buffer: Some(buffer).into(), is_taken: false.into() }), [0; 127]);
     name[..5].copy_from_slice(b"rowcl");
-    let handler = Handler { name, version: 1, state: (&raw const *lent).expose_provenance(), malloc, calloc, realloc, free, lent };
+    let handler = Handler {
+        name,
+        version: 1,
+        state: (&raw const *lent).expose_provenance(),
+        malloc,
+        calloc,
+        realloc,
+        free,
+        lent,
+    };
     let handler = PyCapsule::new_with_value(py, handler, c"mem_handler")?;
     let table = crate::ndarray::foreign(py, "NUMPY_FUNCTIONS")?.cast_into::<PyCapsule>()?.pointer_checked(None)?;
     // SAFETY: that entry of NumPy's table takes a handler, and gives a new reference to the last one.

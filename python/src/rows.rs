@@ -74,8 +74,12 @@ pub fn scatter_rows<'py>(
         let (scaled, negative) = (scaled(op, SCATTER_OPS, alpha)?, one_of("negative", negative, NEGATIVES)?);
         let (dst, axis) = (call.target("dst", dst)?, parameters::axis(axis)?.unwrap_or(0));
         let src = terms(call, src, scaled.op, &dst)?;
-        if let Some(groups) = index.cast_exact::<Groups>().ok().map(|groups| &*groups.get().groups).filter(|groups| !groups.has_padding) {
-            return call.run(|core| scatter::scatter_groups(core, &dst, groups, &src, axis, scaled)).map(|()| dst.object);
+        if let Some(groups) =
+            index.cast_exact::<Groups>().ok().map(|groups| &*groups.get().groups).filter(|groups| !groups.has_padding)
+        {
+            return call
+                .run(|core| scatter::scatter_groups(core, &dst, groups, &src, axis, scaled))
+                .map(|()| dst.object);
         }
         let index = call.indexes("index", index)?;
         call.run(|core| scatter::scatter_rows(core, [&dst, &index, &src], axis, scaled, negative)).map(|()| dst.object)

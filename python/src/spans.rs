@@ -22,7 +22,10 @@ use crate::rows::scaled;
 use crate::terms::{Wanted, beside_x, element, factors, freedom, pair};
 
 /// `bags` is the index that pads spans which come from offsets, or -1.
-fn pooling<'a>([index, weights, scores]: [Option<&'a View<'a>>; 3], [ddof, negative, bags]: [Given; 3]) -> Result<Pooling<'a>> {
+fn pooling<'a>(
+    [index, weights, scores]: [Option<&'a View<'a>>; 3],
+    [ddof, negative, bags]: [Given; 3],
+) -> Result<Pooling<'a>> {
     let (ddof, skips) = (freedom(ddof)?, skips(one_of("negative", negative, NEGATIVES)?)?);
     let padding = bags.map(|bags| signed("_bags", bags)).transpose()?.filter(|&padding| padding >= 0);
     Ok(Pooling { index, weights, scores, ddof, skips, padding, must_ascend: bags.is_some() })
@@ -126,8 +129,7 @@ pub fn all_spans<'py>(
             .result(out, || Ok((results::of_all_spans(&x, widths, axis)?, x.type_like(reduced(op, x.dtype, None)))))?;
         let (empty, [lengths, scores]) = (element(call, empty, &out)?, views([&lengths, &scores]));
         let all = AllOf { widths, lengths, scores, op, ddof: freedom(ddof)?, axis };
-        call.run(|core| all::all_spans(core, &x, all, empty, &out))
-            .map(|()| out.object)
+        call.run(|core| all::all_spans(core, &x, all, empty, &out)).map(|()| out.object)
     })
 }
 

@@ -165,7 +165,13 @@ impl Torch {
     }
 
     /// Uninitialised.
-    pub fn allocate<'py>(&self, py: Python<'py>, shape: &[i64], dtype: DType, lent: Option<(Buffer, usize)>) -> Result<Operand<'py>> {
+    pub fn allocate<'py>(
+        &self,
+        py: Python<'py>,
+        shape: &[i64],
+        dtype: DType,
+        lent: Option<(Buffer, usize)>,
+    ) -> Result<Operand<'py>> {
         let bytes = (checked_count("the result", shape)? * dtype.size()) as usize;
         let (buffer, address) = lent.unzip();
         let block = address.map_or_else(|| Block::new(bytes), |_| None);

@@ -134,25 +134,37 @@ def test_a_filter_keeps_the_first_of_equal_logits(ctx):
 def test_filtered_logits_give_the_same_tokens_under_every_mix_of_settings(ctx, n):
     random = np.random.default_rng(n)
     mixes = list(itertools.product([0, 0.6, None], [None, 3, 600], [None, 0.8], [None, 0.02]))
-    settings = dict(zip(("temperature", "top_k", "top_p", "min_p"), zip(*mixes, strict=True), strict=True))
+    settings = dict(
+        zip(("temperature", "top_k", "top_p", "min_p"), zip(*mixes, strict=True), strict=True)
+    )
     logits, seeds = np.float32(random.normal(0, 2, (len(mixes), n)).round(2)), range(len(mixes))
     for allowed in None, np.arange(n) % 3 > 0:
-        drawn, logprobs = rowcl.sample_logits(logits, **settings, allowed=allowed, seed=seeds, return_logprob=True, ctx=ctx)
+        drawn, logprobs = rowcl.sample_logits(
+            logits, **settings, allowed=allowed, seed=seeds, return_logprob=True, ctx=ctx
+        )
         kept = rowcl.filter_logits(logits, **settings, allowed=allowed, ctx=ctx)
         assert_array_equal(kept[kept > -np.inf], logits[kept > -np.inf])
-        assert_array_equal(rowcl.sample_logits(kept, temperature=settings["temperature"], seed=seeds, ctx=ctx), drawn)
+        assert_array_equal(
+            rowcl.sample_logits(kept, temperature=settings["temperature"], seed=seeds, ctx=ctx),
+            drawn,
+        )
         scaled = kept.astype(float) / [[each or 1] for each in settings["temperature"]]
         assert_allclose(logprobs, scaled[seeds, drawn] - np.logaddexp.reduce(scaled, 1), atol=1e-5)
         for row, mix in enumerate(mixes):
             own = dict(zip(settings, mix, strict=True), allowed=allowed, seed=row)
-            assert rowcl.sample_logits(logits[row], **own, return_logprob=True, ctx=ctx) == (drawn[row], logprobs[row])
+            assert rowcl.sample_logits(logits[row], **own, return_logprob=True, ctx=ctx) == (
+                drawn[row],
+                logprobs[row],
+            )
 
 
 @pytest.mark.parametrize("order", [np.sort, lambda x: -np.sort(x), np.zeros_like, lambda x: x % 9])
 def test_top_k_takes_ordered_data_along_any_axis(ctx, order):
     x = np.float32(order(np.random.default_rng(0).integers(10**6, size=(2, 40_000)))).T
     for k in 1, 20, 300:
-        assert_array_equal(rowcl.top_k(x, k, axis=0, ctx=ctx)[1], np.argsort(-x, 0, kind="stable")[:k])
+        assert_array_equal(
+            rowcl.top_k(x, k, axis=0, ctx=ctx)[1], np.argsort(-x, 0, kind="stable")[:k]
+        )
 
 
 def test_span_choice_draws_each_pair_alike_and_pads(ctx):

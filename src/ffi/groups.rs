@@ -77,13 +77,19 @@ pub unsafe extern "C" fn rowcl_groups_destroy(groups: *mut rowcl_groups) {
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn rowcl_groups_count(groups: Option<&rowcl_groups>, count: Option<&mut MaybeUninit<i64>>) -> rowcl_status {
+pub extern "C" fn rowcl_groups_count(
+    groups: Option<&rowcl_groups>,
+    count: Option<&mut MaybeUninit<i64>>,
+) -> rowcl_status {
     with("groups_count", groups, |groups, _| required("count", count).map(|count| _ = count.write(groups.0.count)))
 }
 
 /// Writes the stable argsort of the ids to `order`, (terms,), in which terms of no group come last.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn rowcl_groups_order(groups: Option<&rowcl_groups>, order: Option<&rowcl_array>) -> rowcl_status {
+pub unsafe extern "C" fn rowcl_groups_order(
+    groups: Option<&rowcl_groups>,
+    order: Option<&rowcl_array>,
+) -> rowcl_status {
     with("groups_order", groups, |groups, context| {
         decode!(context; order);
         groups.0.read(Part::Order, order)
@@ -92,7 +98,10 @@ pub unsafe extern "C" fn rowcl_groups_order(groups: Option<&rowcl_groups>, order
 
 /// Writes where each group starts in that order, and then the end, to `offsets`, (count + 1,).
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn rowcl_groups_offsets(groups: Option<&rowcl_groups>, offsets: Option<&rowcl_array>) -> rowcl_status {
+pub unsafe extern "C" fn rowcl_groups_offsets(
+    groups: Option<&rowcl_groups>,
+    offsets: Option<&rowcl_array>,
+) -> rowcl_status {
     with("groups_offsets", groups, |groups, context| {
         decode!(context; offsets);
         groups.0.read(Part::Offsets, offsets)

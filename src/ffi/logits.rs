@@ -105,7 +105,14 @@ pub unsafe extern "C" fn rowcl_sample_logprobs(
         decode!(context; logits, out, logprobs; optional allowed, temperature, top_k, top_p, min_p, seeds, starts);
         // SAFETY: the caller passes NULL or an options struct.
         let seeding = Seeding { draws: unsafe { read_options(options) }?, seeds, starts };
-        sample_logits(context, logits, Settings { allowed, temperature, top_k, top_p, min_p }, seeding, out, Some(logprobs))
+        sample_logits(
+            context,
+            logits,
+            Settings { allowed, temperature, top_k, top_p, min_p },
+            seeding,
+            out,
+            Some(logprobs),
+        )
     })
 }
 

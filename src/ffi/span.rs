@@ -94,7 +94,14 @@ impl rowcl_span_options {
     }
 
     pub(super) fn pooling<'a>(self, [index, weights, scores]: [Option<&'a View<'a>>; 3]) -> Result<Pooling<'a>> {
-        Ok(Pooling { index, weights, scores, ddof: self.ddof, skips: skips(negative(self.negative)?)?, ..Pooling::default() })
+        Ok(Pooling {
+            index,
+            weights,
+            scores,
+            ddof: self.ddof,
+            skips: skips(negative(self.negative)?)?,
+            ..Pooling::default()
+        })
     }
 
     pub(super) fn op_and_axis(self) -> Result<(Op, Option<i64>)> {
@@ -119,7 +126,14 @@ impl rowcl_all_spans_options {
             "options.layout is {layout}, which is not a layout"
         );
         let widths = Widths { min: self.min_width, max: max_width, padded: layout == ROWCL_LAYOUT_PADDED };
-        Ok(AllOf { widths, lengths, scores, op, ddof: self.ddof, axis: flag("has_axis", self.has_axis)?.then_some(self.axis.into()) })
+        Ok(AllOf {
+            widths,
+            lengths,
+            scores,
+            op,
+            ddof: self.ddof,
+            axis: flag("has_axis", self.has_axis)?.then_some(self.axis.into()),
+        })
     }
 }
 
@@ -184,7 +198,15 @@ pub unsafe extern "C" fn rowcl_span_reduce_grad(
         // SAFETY: the caller passes NULL or an options struct.
         let options = unsafe { options::read(options) }?;
         let (op, axis) = options.op_and_axis()?;
-        span_reduce_grad(context, (grad, x), [starts, ends], options.pooling([None; 3])?, Gradients::of_x(out), op, axis)
+        span_reduce_grad(
+            context,
+            (grad, x),
+            [starts, ends],
+            options.pooling([None; 3])?,
+            Gradients::of_x(out),
+            op,
+            axis,
+        )
     })
 }
 

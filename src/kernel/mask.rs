@@ -25,8 +25,17 @@ pub static POSITIONS: Program =
     Program { name: "positions", types: &[DType::U32, DType::U64], modes: &[Mode::named("POSITIONS")], ..COMPACTING };
 pub static COMPACT_ROWS: Program = Program { name: "compact_rows", file: "mask/compact_rows.cl", ..MOVING };
 
-pub const PROGRAMS: &[&Program] =
-    &[&WHERE_ROWS, &WHERE_ELEMENTS, &DENSE_WHERE, &DENSE_WHERE_ROWS, &WORD_WHERE_ROWS, &COUNT, &COMPACT, &POSITIONS, &COMPACT_ROWS];
+pub const PROGRAMS: &[&Program] = &[
+    &WHERE_ROWS,
+    &WHERE_ELEMENTS,
+    &DENSE_WHERE,
+    &DENSE_WHERE_ROWS,
+    &WORD_WHERE_ROWS,
+    &COUNT,
+    &COMPACT,
+    &POSITIONS,
+    &COMPACT_ROWS,
+];
 
 declare! {
     constants {

@@ -7,8 +7,8 @@ use super::dtype::DType;
 use super::primitive::{BY_WORDS, DENSE, EXTREME, Pass, REDUCING, SUM, WALKING};
 use super::program::{PLAIN, Profile, Program};
 use super::shared::{
-    Action, Check, Data, DenseRows, Divisor, Entries, Gate, Grid, Indexes, Layout, List, Op, Operand, Partials, Pieces, Region, Shares,
-    Walk,
+    Action, Check, Data, DenseRows, Divisor, Entries, Gate, Grid, Indexes, Layout, List, Op, Operand, Partials, Pieces,
+    Region, Shares, Walk,
 };
 
 pub static CHECK_INDEXES: Program = Program { name: "check_indexes", file: "rows/check.cl", ..PLAIN };
@@ -26,14 +26,30 @@ pub static SCATTER_SCALARS: Program = Program {
     profiles: &[Profile::Cpu],
     ..PLAIN
 };
-pub static SCATTER_COLUMN: Program =
-    Program { name: "scatter_column", file: "rows/scatter_column.cl", types: &[DType::F32], modes: &[SUM], profiles: &[Profile::Gpu], ..PLAIN };
+pub static SCATTER_COLUMN: Program = Program {
+    name: "scatter_column",
+    file: "rows/scatter_column.cl",
+    types: &[DType::F32],
+    modes: &[SUM],
+    profiles: &[Profile::Gpu],
+    ..PLAIN
+};
 pub static PLAN: Program = Program { name: "plan", file: "rows/plan.cl", ..WALKING };
 
 pub static ALONG: Program = Program { name: "along", file: "rows/along.cl", types: DType::WORDS, ..PLAIN };
 
-pub const PROGRAMS: &[&Program] =
-    &[&ALONG, &CHECK_INDEXES, &GATHER, &DENSE_GATHER, &WORD_GATHER, &SCATTER_COLUMN, &SCATTER_COPY, &SCATTER_REDUCE, &SCATTER_SCALARS, &PLAN];
+pub const PROGRAMS: &[&Program] = &[
+    &ALONG,
+    &CHECK_INDEXES,
+    &GATHER,
+    &DENSE_GATHER,
+    &WORD_GATHER,
+    &SCATTER_COLUMN,
+    &SCATTER_COPY,
+    &SCATTER_REDUCE,
+    &SCATTER_SCALARS,
+    &PLAN,
+];
 
 /// What a negative index means. Numbered as in the C ABI.
 #[repr(i64)]

@@ -4,7 +4,9 @@ use bytemuck::{Pod, Zeroable};
 
 use super::declare::{Pointer, declare};
 use super::dtype::DType;
-use super::primitive::{CENTRED, EXTREME, FACTORED, FAN, MOMENTS, PRODUCT, REDUCING, ROUTED, SCALED, SCORED, SUM, WINNER};
+use super::primitive::{
+    CENTRED, EXTREME, FACTORED, FAN, MOMENTS, PRODUCT, REDUCING, ROUTED, SCALED, SCORED, SUM, WINNER,
+};
 use super::program::{PLAIN, Profile, Program, Vectors};
 use super::rows::RowIndex;
 use super::shared::{Check, Data, Divisor, Entries, Gate, Grid, Indexes, List, Op, Operand, Partials, Region, Shares};
@@ -30,13 +32,25 @@ pub static USUAL_SUMS: Program = Program {
     profiles: &[Profile::Cpu],
     ..REDUCING
 };
-pub static COLUMNS: Program = Program { name: "span_columns", file: "span/columns.cl", types: &[DType::F32], modes: &[SUM], ..PLAIN };
+pub static COLUMNS: Program =
+    Program { name: "span_columns", file: "span/columns.cl", types: &[DType::F32], modes: &[SUM], ..PLAIN };
 pub static USUAL_GRAD: Program = Program { name: "usual_grad", file: "span/usual_grad.cl", ..USUAL_SUMS };
 /// Too rare for builds of its own for halves and AVX-512.
-pub static PRODUCTS: Program =
-    Program { name: "span_products", file: REDUCE.file, modes: &[PRODUCT], gpu_vector_types: &[], avx512: &[], ..REDUCING };
-pub static PRODUCTS_GRAD: Program =
-    Program { name: "span_products_grad", file: REDUCE_GRAD.file, types: POOLING.types, modes: &[FACTORED], ..PRODUCTS };
+pub static PRODUCTS: Program = Program {
+    name: "span_products",
+    file: REDUCE.file,
+    modes: &[PRODUCT],
+    gpu_vector_types: &[],
+    avx512: &[],
+    ..REDUCING
+};
+pub static PRODUCTS_GRAD: Program = Program {
+    name: "span_products_grad",
+    file: REDUCE_GRAD.file,
+    types: POOLING.types,
+    modes: &[FACTORED],
+    ..PRODUCTS
+};
 pub static REDUCE_GRAD: Program =
     Program { name: "span_reduce_grad", file: "span/reduce_grad.cl", modes: &[SUM, ROUTED], ..REDUCING };
 pub static ALL_SPANS: Program =
@@ -53,7 +67,15 @@ pub static POOL_GRAD: Program =
 /// Its rows are mostly a few heads of attention.
 pub static SOFTMAX: Program =
     Program { name: "span_softmax", file: "span/softmax.cl", modes: &[SCALED, SUM], cpu_lanes: 8, ..POOLING };
-pub static NARROW_SOFTMAX: Program = Program { name: "narrow_softmax", file: SOFTMAX.file, modes: SOFTMAX.modes, cpu_lanes: 4, cpu_strip: 2, avx512: &[], ..USUAL_SUMS };
+pub static NARROW_SOFTMAX: Program = Program {
+    name: "narrow_softmax",
+    file: SOFTMAX.file,
+    modes: SOFTMAX.modes,
+    cpu_lanes: 4,
+    cpu_strip: 2,
+    avx512: &[],
+    ..USUAL_SUMS
+};
 pub static REPEAT: Program = Program { name: "span_repeat", file: "span/repeat.cl", modes: &[SUM], ..EVERY_WIDTH };
 pub static DOTS: Program =
     Program { name: "dots", file: "span/dots.cl", types: POOLING.types, vectors: Vectors::Walking, ..PLAIN };

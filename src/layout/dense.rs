@@ -25,14 +25,20 @@ pub struct Tight {
 impl Tight {
     /// For moving words between these views of one matrix.
     #[inline(always)] // A CPU gets no further than the first test.
-    pub fn of<'a, const N: usize>(tuning: &Tuning, space: &Space<'a>, word: DType, views: [usize; N]) -> Option<(Self, [DenseRows<'a>; N])> {
+    pub fn of<'a, const N: usize>(
+        tuning: &Tuning,
+        space: &Space<'a>,
+        word: DType,
+        views: [usize; N],
+    ) -> Option<(Self, [DenseRows<'a>; N])> {
         if !tuning.is_gpu() || !DType::WORDS.contains(&word) || !space.outer.is_empty() {
             return None;
         }
         // One dense row is ragged only at its ends, and keeps its vectors in the walk.
         let is_line = space.row.extent == 1 && views.iter().all(|&view| space.column.strides[view] == word.size());
         let by_words = if space.column.extent < NARROWEST_IN_ROW { FLAT } else { IN_ROW };
-        let modes = [None, Some(by_words)].into_iter().take(if BY_WORDS.types.contains(&word) && !is_line { 2 } else { 1 });
+        let modes =
+            [None, Some(by_words)].into_iter().take(if BY_WORDS.types.contains(&word) && !is_line { 2 } else { 1 });
         modes.filter_map(|mode| Self::new(space, word, mode)).find_map(|tight| {
             let rows = views.map(|view| tight.rows(space, view, word.size()));
             rows.iter().all(Option::is_some).then(|| (tight, rows.map(|rows| rows.expect("dense rows"))))
@@ -67,7 +73,13 @@ impl Tight {
         let fits = is_near && space.starts_rows_on(view, piece) && space.reach(view) / piece < 1 << 32;
         let numbered = if self.stays_in_row() { 0 } else { space.column.extent };
         let (first, gap) = (layout.offset / piece, (layout.row - numbered * layout.column) / piece);
-        fits.then_some(DenseRows { data: operand.data, first: first as u32, gap: gap as u32, step: step as u32, unused: 0 })
+        fits.then_some(DenseRows {
+            data: operand.data,
+            first: first as u32,
+            gap: gap as u32,
+            step: step as u32,
+            unused: 0,
+        })
     }
 
     /// Of a program for vectors, or of its twin for words.

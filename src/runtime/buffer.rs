@@ -33,7 +33,14 @@ impl Buffer {
     pub fn on(context: &Arc<Context>, device: &Arc<Device>, bytes: i64) -> Result<Self> {
         ensure!(bytes >= 0, Value, "size_bytes is {bytes}; it cannot be negative");
         let (memory, is_reused) = device.allocator.lend("the buffer", bytes)?;
-        Ok(Self { memory, size: bytes, context: context.clone(), lender: Some(device.clone()), is_reused, is_shared: false.into() })
+        Ok(Self {
+            memory,
+            size: bytes,
+            context: context.clone(),
+            lender: Some(device.clone()),
+            is_reused,
+            is_shared: false.into(),
+        })
     }
 
     pub fn adopt(context: &Arc<Context>, Adopted { allocation, size, parent, offset, writable }: Adopted) -> Self {
@@ -106,7 +113,9 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        if let (false, Some(device)) = (*self.is_shared.get_mut(), self.lender.as_ref().filter(|device| device.check_process().is_ok())) {
+        if let (false, Some(device)) =
+            (*self.is_shared.get_mut(), self.lender.as_ref().filter(|device| device.check_process().is_ok()))
+        {
             device.allocator.take_back(self.memory.clone());
         }
     }

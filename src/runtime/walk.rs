@@ -38,7 +38,12 @@ pub fn dense(call: &Call, programs: [&'static Program; 2], tight: Tight, block: 
 pub fn transfer(call: &Call, dst: &View, src: &View, effect: Effect) -> Result<()> {
     let space = Space::elementwise(&[dst, src], effect.dtype);
     if let Some((tight, [out, src])) = Tight::of(call.tuning, &space, effect.dtype, [0, 1]) {
-        return dense(call, [&DENSE_COPY, &WORD_COPY], tight, &CopyDense { pieces: tight.pieces, gate: call.gate(), out, src });
+        return dense(
+            call,
+            [&DENSE_COPY, &WORD_COPY],
+            tight,
+            &CopyDense { pieces: tight.pieces, gate: call.gate(), out, src },
+        );
     }
     walk(call, &COPY, &space, effect, |walk| CopyRows { walk, out: space.operand(0), src: space.operand(1) })
 }

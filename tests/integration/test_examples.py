@@ -30,12 +30,26 @@ def test_the_processor_keeps_and_penalises_as_those_of_transformers():
 
     def scores(**settings):
         torch.manual_seed(0)
-        settings |= {"do_sample": True, "max_new_tokens": 8, "output_scores": True, "return_dict_in_generate": True}
-        return torch.stack(model.generate(prompts, attention_mask=prompts > 0, temperature=0.8, **settings).scores)
+        settings |= {
+            "do_sample": True,
+            "max_new_tokens": 8,
+            "output_scores": True,
+            "return_dict_in_generate": True,
+        }
+        return torch.stack(
+            model.generate(prompts, attention_mask=prompts > 0, temperature=0.8, **settings).scores
+        )
 
-    for filters in {"top_k": 50, "top_p": 0.9}, {"top_k": 0, "top_p": 0.6}, {"top_k": 0, "min_p": 0.1}:
+    for filters in (
+        {"top_k": 50, "top_p": 0.9},
+        {"top_k": 0, "top_p": 0.6},
+        {"top_k": 0, "min_p": 0.1},
+    ):
         processor = example["Processor"]({"repetition": 1.3}, filters | {"temperature": 0.8})
-        ours, theirs = scores(top_k=0, logits_processor=[processor]), scores(repetition_penalty=1.3, **filters)
+        ours, theirs = (
+            scores(top_k=0, logits_processor=[processor]),
+            scores(repetition_penalty=1.3, **filters),
+        )
         is_kept = ours.isfinite() & theirs.isfinite()
         assert torch.equal(ours[is_kept], theirs[is_kept])
         # Rounding may move the edge by a token.

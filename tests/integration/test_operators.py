@@ -35,11 +35,15 @@ def reduce(op, index=None):
 
 
 def group(op, **settings):
-    return lambda x, y, ctx: rt.group_reduce(x * y, [2, 0, 0, 2, 2], op, count=4, axis=1, empty=1, **settings, ctx=ctx)
+    return lambda x, y, ctx: rt.group_reduce(
+        x * y, [2, 0, 0, 2, 2], op, count=4, axis=1, empty=1, **settings, ctx=ctx
+    )
 
 
 def heads(op, factors):
-    return lambda x, y, ctx: rt.group_reduce(x, BAG, op, count=5, axis=1, index=INDEX, negative="skip", **{factors: y[0].exp()}, ctx=ctx)
+    return lambda x, y, ctx: rt.group_reduce(
+        x, BAG, op, count=5, axis=1, index=INDEX, negative="skip", **{factors: y[0].exp()}, ctx=ctx
+    )
 
 
 # Each takes two tensors of (2, 5, 3).
@@ -60,7 +64,9 @@ EVERY_ORDER = {
     "weighted bag": lambda x, y, ctx: rt.span_reduce(
         x, STARTS, ENDS, index=BAG, weights=y[0, :, 0], ctx=ctx
     ),
-    "padded bag": lambda x, y, ctx: rt.span_reduce(x, STARTS, ENDS, index=INDEX, weights=y[0, :, 0], negative="skip", ctx=ctx),
+    "padded bag": lambda x, y, ctx: rt.span_reduce(
+        x, STARTS, ENDS, index=INDEX, weights=y[0, :, 0], negative="skip", ctx=ctx
+    ),
     "group mean": group("mean"),
     "messages": heads("sum", "weights"),
     "all sums": lambda x, y, ctx: rt.all_spans(x * y, 3, axis=0, layout="padded", empty=1, ctx=ctx),

@@ -4,8 +4,8 @@ use std::ffi::CStr;
 use std::sync::Arc;
 
 use super::api::{self, *};
-use crate::backend::sources::PTX;
 use crate::backend::interface::{Allocation, Description, DeviceKind, card_name};
+use crate::backend::sources::PTX;
 use crate::error::{Result, ensure, error};
 use crate::kernel::program::CUDA;
 

@@ -32,7 +32,8 @@ pub fn group_reduce(
 ) -> Result<()> {
     let (op, axes) = (reduction.scaled.op, grouped.axes(context, x, reduction.axis)?);
     let (of_x, count) = (axes.sequences(x, op)?, count_in(context, out, x, grouped.ids, axes.axis)?);
-    let (index, factors) = (grouped.index.map(Ids::view).transpose()?, grouped.factors().map(|view| axes.factors(view)));
+    let (index, factors) =
+        (grouped.index.map(Ids::view).transpose()?, grouped.factors().map(|view| axes.factors(view)));
     let pooling = grouped.pooling(index.as_deref(), factors.as_ref());
     let (sequences, factors) = pooling.check(&of_x, op)?;
     let ((work, positions), absent) = (reduction.check((x, &sequences), pooling, out, winners)?, sequences.absent());
@@ -50,9 +51,11 @@ pub fn group_reduce(
         call.expect_work(work, &[x, factors, out])?;
         let (grouping, index) = grouped.sort(call, [ids, index], count, of_x.length)?;
         let room = &mut Vec::new();
-        let (sequences, [out, positions, x]) = sequences.as_matrices([out, winners.map_or(out, |_| positions), x], room);
+        let (sequences, [out, positions, x]) =
+            sequences.as_matrices([out, winners.map_or(out, |_| positions), x], room);
         let factors = &*sequences.over_batch(factors)?;
-        let (terms, bounds) = (pooling.placed([x, &index, factors], op, work), as_spans(call, &sequences, &grouping, true)?);
+        let (terms, bounds) =
+            (pooling.placed([x, &index, factors], op, work), as_spans(call, &sequences, &grouping, true)?);
         let (arranged, outcome) = (Arranged::in_order(call, terms, &grouping.order)?, reduction.outcome(work, out));
         reduce(call, arranged.terms(terms), &bounds, (out, outcome), winners.and(Some((positions, 0))))?;
         winners.map_or(Ok(()), |_| arranged.name_winners(call, positions))
@@ -70,14 +73,17 @@ pub fn group_reduce_grad(
 ) -> Result<()> {
     let like = wanted.model(x)?;
     let axes = Axes { folds: grouped.factors().is_some(), ..grouped.axes(context, x.unwrap_or(like), axis)? };
-    let (of_x, count) = (axes.sequences(x.unwrap_or(like), op)?, count_in(context, grad, like, grouped.ids, axes.axis)?);
+    let (of_x, count) =
+        (axes.sequences(x.unwrap_or(like), op)?, count_in(context, grad, like, grouped.ids, axes.axis)?);
     let x = gradient_input(x, like, op, wanted.factors.is_some())?;
     wanted.factors.zip(grouped.factors()).map_or(Ok(()), |(of_factors, own)| of_factors.expect_shape(&own.shape))?;
     let [factors, of_factors] = [grouped.factors(), wanted.factors].map(|view| view.map(|view| axes.factors(view)));
-    let (index, wanted) = (grouped.index.map(Ids::view).transpose()?, Gradients { factors: of_factors.as_ref(), ..wanted });
+    let (index, wanted) =
+        (grouped.index.map(Ids::view).transpose()?, Gradients { factors: of_factors.as_ref(), ..wanted });
     let pooling = grouped.pooling(index.as_deref(), factors.as_ref());
     let (sequences, factors) = pooling.check(&of_x, op)?;
-    let ([of_rows, of_factors], work) = (wanted.check(&sequences, like, pooling)?, wanted.work(op, [grad, &x], pooling)?);
+    let ([of_rows, of_factors], work) =
+        (wanted.check(&sequences, like, pooling)?, wanted.work(op, [grad, &x], pooling)?);
     let (absent, results, rows) = (sequences.absent(), sequences.matrices(&[count]), of_x.matrices(&[of_x.length]));
     let (ids, index) = (&*grouped.ids.view()?, index.as_deref().unwrap_or(&absent));
     let arrays = [
@@ -103,6 +109,11 @@ pub fn group_reduce_grad(
         };
         let arranged = terms.have_notes().then(|| Arranged::in_order(call, terms, &grouping.order)).transpose()?;
         let bounds = &as_spans(call, &sequences, &grouping, terms.have_notes())?;
-        Owned { terms, owners: &grouping.ids, arranged: arranged.as_ref(), bounds }.pass(call, grad, by_row.as_ref(), wanted)
+        Owned { terms, owners: &grouping.ids, arranged: arranged.as_ref(), bounds }.pass(
+            call,
+            grad,
+            by_row.as_ref(),
+            wanted,
+        )
     })
 }

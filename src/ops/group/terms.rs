@@ -45,7 +45,11 @@ impl Axes {
     }
 
     pub fn sequences(self, x: &View, op: Op) -> Result<Sequences> {
-        Sequences::of(&self.data(x), Some(i64::from(self.has_heads) + if self.folds { 0 } else { self.axis as i64 }), op)
+        Sequences::of(
+            &self.data(x),
+            Some(i64::from(self.has_heads) + if self.folds { 0 } else { self.axis as i64 }),
+            op,
+        )
     }
 }
 
@@ -61,7 +65,8 @@ impl<'a> Grouped<'a> {
     /// Checks all but the count of the ids.
     pub fn axes(&self, context: &Context, x: &View, axis: Option<i64>) -> Result<Axes> {
         let (axis, terms, _) = (x.axis(axis.unwrap_or(0))?, self.ids.view()?.count(), skips(self.negative)?);
-        let (name, own) = self.index.map_or(Ok((x.name, x.shape[axis])), |index| index.view().map(|view| ("index", view.count())))?;
+        let (name, own) =
+            self.index.map_or(Ok((x.name, x.shape[axis])), |index| index.view().map(|view| ("index", view.count())))?;
         ensure!(terms == own, Value, "ids has {terms} terms, and {name} has {own}");
         if let Some(Ids::Grouped(index)) = self.index {
             index.expect_fit(context, "index", x.shape[axis])?;
@@ -77,11 +82,23 @@ impl<'a> Grouped<'a> {
 
     /// With its index and factors as spans take them.
     pub fn pooling<'b>(&self, index: Option<&'b View<'b>>, factors: Option<&'b View<'b>>) -> Pooling<'b> {
-        Pooling { index, weights: self.weights.and(factors), scores: self.scores.and(factors), ddof: self.ddof, ..Pooling::default() }
+        Pooling {
+            index,
+            weights: self.weights.and(factors),
+            scores: self.scores.and(factors),
+            ddof: self.ddof,
+            ..Pooling::default()
+        }
     }
 
     /// Checks the ids and the index, as the device sees them, and gives the latter. x has `height` rows.
-    pub fn sort<'b>(&self, call: &mut Call, [ids, index]: [&View<'b>; 2], count: i64, height: i64) -> Result<(Grouping<'b>, View<'b>)> {
+    pub fn sort<'b>(
+        &self,
+        call: &mut Call,
+        [ids, index]: [&View<'b>; 2],
+        count: i64,
+        height: i64,
+    ) -> Result<(Grouping<'b>, View<'b>)> {
         let (negative, terms) = (self.negative, ids.count());
         if let Some(Ids::Listed(_)) = self.index {
             let index = RowIndex { list: index.as_list(), height, negative };
@@ -95,7 +112,8 @@ impl<'a> Grouped<'a> {
                     Grouping::of_ids(call, &ids, count, negative)?;
                 }
                 let grid = Grid::of_matrix(call.tuning, 1, terms, 1);
-                let disowning = DisownPadding { grid, ids: ids.as_list(), index: index.as_list(), owners: owners.pointer() };
+                let disowning =
+                    DisownPadding { grid, ids: ids.as_list(), index: index.as_list(), owners: owners.pointer() };
                 call.launch(&call.tuning.only(&ARRANGE), grid.tiles, &disowning)?;
                 Grouping::of_ids(call, &owners, count, Negative::Skip)
             }

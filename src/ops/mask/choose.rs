@@ -3,7 +3,10 @@
 use crate::array::overlap::coincide;
 use crate::array::view::View;
 use crate::error::Result;
-use crate::kernel::mask::{DENSE_WHERE, DENSE_WHERE_ROWS, WORD_WHERE_ROWS, WHERE_ELEMENTS, WHERE_ROWS, Where, WhereDenseElements, WhereDenseRows};
+use crate::kernel::mask::{
+    DENSE_WHERE, DENSE_WHERE_ROWS, WHERE_ELEMENTS, WHERE_ROWS, WORD_WHERE_ROWS, Where, WhereDenseElements,
+    WhereDenseRows,
+};
 use crate::layout::dense::Tight;
 use crate::layout::space::Space;
 use crate::layout::walk::Effect;

@@ -27,7 +27,9 @@ pub fn run_reshaped<const N: usize>(
     body: impl FnOnce(&mut Call, [&View; N]) -> Result<()>,
 ) -> Result<()> {
     let mut strided = [const { None }; N];
-    for (strided, (view, _, shape)) in strided.iter_mut().zip(arrays).filter(|(_, (view, _, shape))| *view.shape != **shape) {
+    for (strided, (view, _, shape)) in
+        strided.iter_mut().zip(arrays).filter(|(_, (view, _, shape))| *view.shape != **shape)
+    {
         *strided = view.reshaped(shape);
     }
     let given = std::array::from_fn::<_, N, _>(|i| (strided[i].as_ref().unwrap_or(arrays[i].0), arrays[i].1));

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use crate::array::memory::Memory;
 use crate::error::Result;
 use crate::kernel::dtype::DType;
-use crate::kernel::primitive::{Digit, MoveEntries, PAIRS, Pass, RANKS, SORT, SORT_PER_ITEM, ScanCounts, SortShortLists, WORDS};
+use crate::kernel::primitive::{
+    Digit, MoveEntries, PAIRS, Pass, RANKS, SORT, SORT_PER_ITEM, ScanCounts, SortShortLists, WORDS,
+};
 use crate::kernel::program::Variant;
 use crate::kernel::shared::{Divisor, Grid, Region, Shares};
 use crate::layout::grid::{bits_for, div_up};
@@ -116,11 +118,7 @@ impl Radix {
             let (shift, words) = (shift + self.digit_bits, groups << self.digit_bits);
             let counts_next = !self.is_scanned && shift < self.bits.end && Zeros::are_in_stock(call, words);
             let zeros = counts_next.then(|| Zeros::new(call, words)).transpose()?;
-            let next = Pass {
-                digit: self.digit(shift),
-                counts: zeros.as_ref().map_or(counts, Zeros::region),
-                ..pass
-            };
+            let next = Pass { digit: self.digit(shift), counts: zeros.as_ref().map_or(counts, Zeros::region), ..pass };
             call.launch_groups(
                 &variant,
                 groups,

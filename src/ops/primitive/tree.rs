@@ -129,11 +129,21 @@ impl<'a> Strips<'a> {
     /// For `launch_siblings` on a GPU, whose groups each have `FAN` nodes in hand.
     pub fn rows_to_keep_busy(&self, call: &Call) -> i64 {
         let (tuning, groups_abreast) = (call.tuning, div_up(self.breadth() * FAN, call.tuning.dialect.group));
-        if tuning.is_gpu() { FAN * div_up(tuning.busy_groups / 2, groups_abreast).max(1) } else { 64 * FAN * tuning.busy_groups }
+        if tuning.is_gpu() {
+            FAN * div_up(tuning.busy_groups / 2, groups_abreast).max(1)
+        } else {
+            64 * FAN * tuning.busy_groups
+        }
     }
 
     /// Launches a group for as many runs of about `terms` terms as staged.cl holds at once.
-    pub fn launch_staged<Block: ParameterBlock>(&self, call: &Call, rows: i64, terms: i64, block: impl FnOnce(Grid) -> Block) -> Result<()> {
+    pub fn launch_staged<Block: ParameterBlock>(
+        &self,
+        call: &Call,
+        rows: i64,
+        terms: i64,
+        block: impl FnOnce(Grid) -> Block,
+    ) -> Result<()> {
         let blocks = STAGED_BLOCKS.min(call.group_size(&self.variant)?);
         let tile_rows = (blocks * FAN / (terms + terms / 8 + FAN / 2)).clamp(1, blocks);
         let grid = Grid::new(&self.space.with_rows(rows), Cut { tile_rows, ..Cut::finest(1) });

@@ -134,9 +134,11 @@ fn put_in_order(call: &Call, named: &Named, axis: usize, word: DType) -> Result<
 fn put_in_slots(call: &mut Call, named: &Named, axis: usize, dst: &View, scaled: Scaled) -> Result<()> {
     let (lines, [src, index, _]) = (named.views.each_ref().map(|view| first_along(view, axis)), &named.views);
     let (space, count) = (Space::elementwise(&lines.each_ref(), DType::F32), src.shape[axis]);
-    let (grid, starts) = (Grid::of_pieces(call.tuning, &space, 1, 2 * count + named.height), [0, 1, 2].map(|i| space.operand(i)));
+    let (grid, starts) =
+        (Grid::of_pieces(call.tuning, &space, 1, 2 * count + named.height), [0, 1, 2].map(|i| space.operand(i)));
     let list = List { step: index.strides[axis], size: named.index_size, ..List::NONE };
-    let (rules, steps) = (RowIndex { list, height: named.height, negative: Negative::Wrap }, [src.strides[axis], named.step]);
+    let (rules, steps) =
+        (RowIndex { list, height: named.height, negative: Negative::Wrap }, [src.strides[axis], named.step]);
     reduce_in_slots(call, Lines { grid, starts, src, dst, steps, rules, count }, scaled, None)
 }
 

@@ -104,7 +104,9 @@ impl Groups {
             let Grouping { clusters, order, offsets, .. } = Grouping::of_ids(call, ids, count, negative)?;
             let entries = View::dense("entries", Storage::Device(clusters.memory), DType::I64, &[terms]);
             groups.layout = clusters.layout;
-            for (part, list) in [(Part::Entries, &entries), (Part::Ids, ids), (Part::Order, &order), (Part::Offsets, &offsets)] {
+            for (part, list) in
+                [(Part::Entries, &entries), (Part::Ids, ids), (Part::Order, &order), (Part::Offsets, &offsets)]
+            {
                 convert(call, &groups.part(call, part)?, list)?;
             }
             convert(call, on_host, &offsets)
@@ -121,7 +123,10 @@ impl Groups {
 
     fn part(&self, call: &Call, part: Part) -> Result<View<'static>> {
         let storage = Storage::Device(self.words.on(call.device)?.clone());
-        Ok(View { offset: 8 * self.terms * part as i64, ..View::dense("ids", storage, DType::I64, &[self.length_of(part)]) })
+        Ok(View {
+            offset: 8 * self.terms * part as i64,
+            ..View::dense("ids", storage, DType::I64, &[self.length_of(part)])
+        })
     }
 
     pub fn read(&self, part: Part, out: &View) -> Result<()> {
@@ -132,7 +137,8 @@ impl Groups {
 
     pub fn on(&self, call: &Call) -> Result<Grouping<'static>> {
         let clusters = Clusters { memory: self.words.on(call.device)?.clone(), layout: self.layout };
-        let (ids, order, offsets) = (self.part(call, Part::Ids)?, self.part(call, Part::Order)?, self.part(call, Part::Offsets)?);
+        let (ids, order, offsets) =
+            (self.part(call, Part::Ids)?, self.part(call, Part::Order)?, self.part(call, Part::Offsets)?);
         Ok(Grouping { ids, clusters, order, offsets, largest: self.largest })
     }
 

@@ -30,7 +30,11 @@ pub fn check_indexes(call: &mut Call, Indexing { index, count, row_length }: Ind
 }
 
 /// Checks the indexes, and clusters their positions by row.
-pub fn cluster_indexes(call: &mut Call, Indexing { index, count, row_length }: Indexing, explain: Explain) -> Result<Clusters> {
+pub fn cluster_indexes(
+    call: &mut Call,
+    Indexing { index, count, row_length }: Indexing,
+    explain: Explain,
+) -> Result<Clusters> {
     let (layout, variant) = (entry_layout(count, index.height, count)?, call.tuning.only(&CHECK_INDEXES));
     let (memory, bits) = (call.scratch(&[count], 8)?, key_bits(layout));
     let (check, shares) = (call.check(explain, row_length)?, Shares::for_check(call.tuning, count));

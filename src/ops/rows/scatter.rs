@@ -10,8 +10,8 @@ use crate::error::Result;
 use crate::kernel::dtype::DType;
 use crate::kernel::primitive::{EXTREME, FAN, SUM};
 use crate::kernel::rows::{
-    BY_ENTRY, BY_KEY, BuildColumn, BuildScatterLevel, CHECK_INDEXES, CheckIndexes, MarkLast, Negative, RowIndex, SCATTER_COLUMN, SCATTER_COPY,
-    SCATTER_REDUCE, ScatterColumn, ScatterCopy, ScatterReduce, ScatterTerms, TIGHTLY,
+    BY_ENTRY, BY_KEY, BuildColumn, BuildScatterLevel, CHECK_INDEXES, CheckIndexes, MarkLast, Negative, RowIndex,
+    SCATTER_COLUMN, SCATTER_COPY, SCATTER_REDUCE, ScatterColumn, ScatterCopy, ScatterReduce, ScatterTerms, TIGHTLY,
 };
 use crate::kernel::shared::{Entries, Grid, Layout, List, Op, Operand, Region, Shares};
 use crate::layout::grid::div_up;
@@ -67,13 +67,21 @@ pub fn scatter_rows(
 }
 
 /// The same with an index that has been checked and sorted.
-pub fn scatter_groups(context: &Context, dst: &View, groups: &Groups, src: &View, axis: i64, scaled: Scaled) -> Result<()> {
+pub fn scatter_groups(
+    context: &Context,
+    dst: &View,
+    groups: &Groups,
+    src: &View,
+    axis: i64,
+    scaled: Scaled,
+) -> Result<()> {
     let (src, axis) = (scaled.source(SCATTER_OPS, dst, src)?, dst.axis(axis)?);
     groups.expect_fit(context, "index", dst.shape[axis])?;
     let src = src.broadcast_to(&indexed_shape(dst, &View::absent(&[groups.terms]), axis)?)?.moved(axis, 1, 0);
     context.run("scatter_rows", [(&dst.moved(axis, 1, 0), Update), (&src, Read)], |call, [dst, src]| {
         let grouping = groups.on(call)?;
-        let destinations = Destinations { clusters: grouping.clusters, row_bits: 63, largest: grouping.largest, keys: groups.count };
+        let destinations =
+            Destinations { clusters: grouping.clusters, row_bits: 63, largest: grouping.largest, keys: groups.count };
         scatter_clusters(call, dst, src, &destinations, scaled)
     })
 }
@@ -84,29 +92,59 @@ pub fn scatter(call: &mut Call, dst: &View, indexing: Indexing, src: &View, scal
     let (height, has_all_rows) = (index.height, dst.shape[0] == index.height);
     if has_all_rows && dst.count() == height && suits_slots(call, dst, [height, count], scaled.op) {
         let lists = [src.as_list(), index.list, dst.as_list()];
-        let starts = lists.map(|List { data, offset, .. }| Operand { data, layout: Layout { offset, row: 0, column: 0, outer: [0; _] } });
+        let starts = lists.map(|List { data, offset, .. }| Operand {
+            data,
+            layout: Layout { offset, row: 0, column: 0, outer: [0; _] },
+        });
         let (grid, steps) = (Grid::of_matrix(call.tuning, 1, 1, 1), [lists[0].step, lists[2].step]);
-        return reduce_in_slots(call, Lines { grid, starts, src, dst, steps, rules: index, count }, scaled, Some(row_length));
+        return reduce_in_slots(
+            call,
+            Lines { grid, starts, src, dst, steps, rules: index, count },
+            scaled,
+            Some(row_length),
+        );
     }
-    if scaled.op == Op::Copy && call.tuning.is_gpu() && height <= ROWS_FOR_A_MARK * count && (1..1 << 32).contains(&count) {
+    if scaled.op == Op::Copy
+        && call.tuning.is_gpu()
+        && height <= ROWS_FOR_A_MARK * count
+        && (1..1 << 32).contains(&count)
+    {
         let (marks, shares) = (Zeros::new(call, div_up(height, 2))?, Shares::for_check(call.tuning, count));
         let checking = CheckIndexes { check: call.check(out_of_range, row_length)?, shares, index };
-        call.launch_groups(&call.tuning.only(&CHECK_INDEXES), shares.per_list(), &MarkLast { checking, marks: marks.region() })?;
+        call.launch_groups(
+            &call.tuning.only(&CHECK_INDEXES),
+            shares.per_list(),
+            &MarkLast { checking, marks: marks.region() },
+        )?;
         return copy_last(call, ([dst, src], scaled), Entries::NONE, index, marks.region());
     }
     let clusters = cluster_indexes(call, indexing, out_of_range)?;
     scatter_clusters(call, dst, src, &Destinations { clusters, row_bits: 63, largest: count, keys: height }, scaled)
 }
 
-fn scatter_clusters(call: &mut Call, dst: &View, src: &View, destinations: &Destinations, scaled: Scaled) -> Result<()> {
+fn scatter_clusters(
+    call: &mut Call,
+    dst: &View,
+    src: &View,
+    destinations: &Destinations,
+    scaled: Scaled,
+) -> Result<()> {
     match scaled.op {
-        Op::Copy => copy_last(call, ([dst, src], scaled), destinations.clusters.entries(), RowIndex::NONE, Region::UNUSED),
+        Op::Copy => {
+            copy_last(call, ([dst, src], scaled), destinations.clusters.entries(), RowIndex::NONE, Region::UNUSED)
+        }
         _ => reduce_clusters(call, &[dst], 0, src, destinations, scaled),
     }
 }
 
 /// Goes by `entries`, or else by the `marks` of the index.
-fn copy_last(call: &Call, ([dst, src], scaled): ([&View; 2], Scaled), entries: Entries, index: RowIndex, marks: Region) -> Result<()> {
+fn copy_last(
+    call: &Call,
+    ([dst, src], scaled): ([&View; 2], Scaled),
+    entries: Entries,
+    index: RowIndex,
+    marks: Region,
+) -> Result<()> {
     let effect = scaled.effect(call, dst, src)?;
     let space = Space::by_rows(&[dst, src], effect.dtype, src.shape[0]);
     let (dst, src) = (space.operand(0), space.operand(1));
@@ -132,27 +170,57 @@ pub fn reduce_clusters(
     let is_column = is_gpu && space.count() == count && keys <= count / FAN && !scaled.op.is_extreme();
     let is_column = is_column && work == DType::F32 && src.stored() == work.stored();
     let largest = stored_part(largest).max(if is_column { largest.min(FAN * FAN) } else { 0 });
-    let (nodes, tier) = (strips.nodes(call, count, largest)?, call.tuning.tier(2 * space.count() * src.dtype.size(), false));
+    let (nodes, tier) =
+        (strips.nodes(call, count, largest)?, call.tuning.tier(2 * space.count() * src.dtype.size(), false));
     let (entries, levels, gate) = (clusters.entries(), level_count(largest), call.gate());
     let terms = ScatterTerms { src: space.data(1), entries, nodes: nodes.partials(), op: action.op, tier, levels };
     let building = |grid, level| BuildScatterLevel { grid, terms, level };
     if is_column {
         let staged = Strips::new(call.tuning, &SCATTER_COLUMN, (work, SUM), &space, &[]);
-        let (column, dst) = (|grid| BuildColumn { grid, src: src.as_list(), entries, nodes: terms.nodes }, dsts[0].as_list());
+        let (column, dst) =
+            (|grid| BuildColumn { grid, src: src.as_list(), entries, nodes: terms.nodes }, dsts[0].as_list());
         staged.launch_staged(call, if levels > 1 { count / (FAN * FAN) } else { 0 }, FAN * FAN * 3 / 4, column)?;
         let mut higher = (1..).zip(used_levels(count, largest)).skip(2);
         higher.try_for_each(|(level, rows)| strips.launch(call, rows, FAN, |grid| building(grid, level)))?;
         let terms = (count / keys.max(1)).min(FAN * FAN / 2);
-        return staged.launch_staged(call, keys, terms, |grid| ScatterColumn { column: column(grid), gate, dst, action, levels });
+        return staged.launch_staged(call, keys, terms, |grid| ScatterColumn {
+            column: column(grid),
+            gate,
+            dst,
+            action,
+            levels,
+        });
     }
     strips.build_tree(call, count, largest, building)?;
     let (alpha, stored, dsts) = (action.alpha, action.to.into(), bank(dsts, first, space.operand(0).layout));
-    let is_aligned = |view| space.has_dense_rows(view) && space.starts_rows_on(view, 16) && space.operand(view).layout.column * space.column.extent % 16 == 0;
+    let is_aligned = |view| {
+        space.has_dense_rows(view)
+            && space.starts_rows_on(view, 16)
+            && space.operand(view).layout.column * space.column.extent % 16 == 0
+    };
     let way = match () {
         // Where duplicates abound, most entries would leave a GPU's work-items with nothing to do.
         () if is_gpu && keys <= count / 2 => BY_KEY,
-        () if is_gpu && scaled.op == Op::Add && row_bits == 63 && space.outer.is_empty() && is_aligned(0) && is_aligned(1) && !space.is_transposed(1) => TIGHTLY,
+        () if is_gpu
+            && scaled.op == Op::Add
+            && row_bits == 63
+            && space.outer.is_empty()
+            && is_aligned(0)
+            && is_aligned(1)
+            && !space.is_transposed(1) =>
+        {
+            TIGHTLY
+        }
         () => BY_ENTRY,
     };
-    strips.launch(call, if way == BY_KEY { keys } else { count }, 2, |grid| ScatterReduce { grid, gate, terms, alpha, stored, row_bits, way, dsts })
+    strips.launch(call, if way == BY_KEY { keys } else { count }, 2, |grid| ScatterReduce {
+        grid,
+        gate,
+        terms,
+        alpha,
+        stored,
+        row_bits,
+        way,
+        dsts,
+    })
 }

@@ -9,8 +9,8 @@ use crate::kernel::dtype::DType;
 use crate::kernel::primitive::MOST_PICKED;
 use crate::kernel::program::{Mode, Variant};
 use crate::kernel::sample::{
-    BAD_LOGIT, BAD_MIN_P, BAD_TEMPERATURE, BAD_TOP_K, BAD_TOP_P, FINDINGS_WORDS, Filters, Help, LOGITS, LogitCut, Logits,
-    ONLY_LOGITS, PAGE_WORDS, PickLogits, SampleLogits, Setting, Tokens, WITH_BITS, WITH_BOOLS,
+    BAD_LOGIT, BAD_MIN_P, BAD_TEMPERATURE, BAD_TOP_K, BAD_TOP_P, FINDINGS_WORDS, Filters, Help, LOGITS, LogitCut,
+    Logits, ONLY_LOGITS, PAGE_WORDS, PickLogits, SampleLogits, Setting, Tokens, WITH_BITS, WITH_BOOLS,
 };
 use crate::kernel::shared::{Divisor, FAULT_GROUPS, Grid, Region, Shares};
 use crate::layout::grid::div_up;
@@ -63,11 +63,15 @@ pub enum Goal<'a> {
 }
 
 impl<'a> Filtering<'a> {
-    pub fn new(logits: &View<'a>, Settings { allowed, temperature, top_k, top_p, min_p }: Settings<'a>) -> Result<Self> {
+    pub fn new(
+        logits: &View<'a>,
+        Settings { allowed, temperature, top_k, top_p, min_p }: Settings<'a>,
+    ) -> Result<Self> {
         let logits = logits.as_floats()?.into_owned();
         let (n, batch) = (list_length(&logits)?, dims(&logits.shape[..logits.rank() - 1]));
         ensure!(n > 0 || batch.contains(&0), Value, "logits has no elements in a row, so there is nothing to draw");
-        let holds = allowed.map_or(ONLY_LOGITS, |allowed| if allowed.dtype.size() == 1 { WITH_BOOLS } else { WITH_BITS });
+        let holds =
+            allowed.map_or(ONLY_LOGITS, |allowed| if allowed.dtype.size() == 1 { WITH_BOOLS } else { WITH_BITS });
         let (each, kind) = if holds == WITH_BOOLS { (n, "booleans") } else { (div_up(n, 32), "words") };
         let shape: Dims = batch.iter().copied().chain([each]).collect();
         let allowed = allowed.map_or(Ok(View::absent(&shape)), |allowed| {
@@ -111,7 +115,8 @@ impl<'a> Filtering<'a> {
         let (filters, space) = (Filters { temperature, top_k, top_p, min_p }, Space::batched(&views.each_ref()));
         let (all, variant, rows) = (self.in_kernel(&space, Grid::of_elements(&space)), self.variant(call), self.rows());
         let (none, unset) = (View::list_of(None), Setting { list: View::list_of(None), bits: 0 });
-        let no_tokens = Tokens { seed: unset, start: unset, own_seeds: 0, stream: 0, first_row: 0, drawn: none, logprobs: none };
+        let no_tokens =
+            Tokens { seed: unset, start: unset, own_seeds: 0, stream: 0, first_row: 0, drawn: none, logprobs: none };
         let (tokens, notes_cuts, cuts) = match goal {
             Goal::Tokens(tokens) => (tokens, 0, Pointer::UNUSED),
             Goal::Cuts(cuts) => (no_tokens, 1, cuts),
@@ -150,14 +155,16 @@ impl<'a> Filtering<'a> {
             passes: most_passes,
         };
         call.launch_groups(&variant, rows * helpers, &PickLogits { all, filters, help })?;
-        (0..most_passes).try_for_each(|passes| call.launch_groups(&variant, rows * helpers, &block(Help { passes, ..help })))?;
+        (0..most_passes)
+            .try_for_each(|passes| call.launch_groups(&variant, rows * helpers, &block(Help { passes, ..help })))?;
         call.launch_groups(&variant, rows, &block(Help { abreast: alone.abreast, ..help }))
     }
 
     /// The picks that a helper leaves, and the passes that nearly any row is done with.
     fn most_needed(&self, filters: Filters) -> (i64, i64) {
         let known = |setting: Setting| (setting.list.size == 0).then_some(setting.bits);
-        let top_k = if known(filters.temperature) == Some(0) { Some(1) } else { known(filters.top_k).map(|k| k as i64) };
+        let top_k =
+            if known(filters.temperature) == Some(0) { Some(1) } else { known(filters.top_k).map(|k| k as i64) };
         match top_k {
             Some(k @ 1..=MOST_PICKED) if k < self.n => (k, 0),
             Some(0) if known(filters.top_p) == Some(ONE) => (1, 1),

@@ -10,7 +10,8 @@ use crate::kernel::dtype::DType;
 use crate::kernel::primitive::MOST_PICKED;
 use crate::kernel::program::Mode;
 use crate::kernel::sample::{
-    CheckSpanWeights, DrawInSpans, DrawWeightedInSpans, Draws, PlaceWinners, RACE, RaceInSpans, UNIFORM, WEIGHTED, WeightedSpans,
+    CheckSpanWeights, DrawInSpans, DrawWeightedInSpans, Draws, PlaceWinners, RACE, RaceInSpans, UNIFORM, WEIGHTED,
+    WeightedSpans,
 };
 use crate::kernel::shared::{Grid, Shares};
 use crate::layout::space::Space;
@@ -67,31 +68,63 @@ pub fn span_choice(
         call.launch_groups(&variant(&WEIGHTED), rows.per_list(), &checking)?;
         let gate = call.gate();
         if replace {
-            return call.launch_groups(&variant(&WEIGHTED), rows.per_list(), &DrawWeightedInSpans { drawing, gate, all });
+            return call.launch_groups(
+                &variant(&WEIGHTED),
+                rows.per_list(),
+                &DrawWeightedInSpans { drawing, gate, all },
+            );
         }
-        let longest = if draws.start.saturating_add(size as u64) > MOST_IN_ROUNDS as u64 { 2 * MOST_IN_ROUNDS } else { length };
+        let longest =
+            if draws.start.saturating_add(size as u64) > MOST_IN_ROUNDS as u64 { 2 * MOST_IN_ROUNDS } else { length };
         call.launch_groups(&variant(&RACE), rows.per_list(), &RaceInSpans { drawing, gate, all, longest })?;
-        if bounds.longest > longest { race_long_spans(call, [starts, ends], weights, out, draws, longest) } else { Ok(()) }
+        if bounds.longest > longest {
+            race_long_spans(call, [starts, ends], weights, out, draws, longest)
+        } else {
+            Ok(())
+        }
     })
 }
 
 /// Gives each span of more than `shorter` weights a race of its own. This waits for their bounds.
-fn race_long_spans(call: &mut Call, bounds: [&View; 2], p: &View, out: &View, draws: Draws, shorter: i64) -> Result<()> {
+fn race_long_spans(
+    call: &mut Call,
+    bounds: [&View; 2],
+    p: &View,
+    out: &View,
+    draws: Draws,
+    shorter: i64,
+) -> Result<()> {
     let count = out.shape[0];
-    let (listed, mut edges) = (call.scratch_array(DType::I64, &[2, count])?, collect(std::iter::repeat_n(0i64, 2 * count as usize))?);
+    let (listed, mut edges) =
+        (call.scratch_array(DType::I64, &[2, count])?, collect(std::iter::repeat_n(0i64, 2 * count as usize))?);
     (0..).zip(bounds).try_for_each(|(side, view)| convert(call, &listed.slice(0, side), view))?;
     call.device.allocator.read(listed.memory().expect("scratch memory"), 0, HostSpan::of_mut(&mut edges))?;
     let (starts, ends) = edges.split_at(count as usize);
     // After a failed check they may be anything.
-    let is_long = |&(_, (&start, &end)): &(i64, (&i64, &i64))| start >= 0 && end <= p.count() && end.saturating_sub(start) > shorter;
+    let is_long = |&(_, (&start, &end)): &(i64, (&i64, &i64))| {
+        start >= 0 && end <= p.count() && end.saturating_sub(start) > shorter
+    };
     for (row, (&start, &end)) in (0..).zip(starts.iter().zip(ends)).filter(is_long) {
         let size = ((end - start) as u64).saturating_sub(draws.start).min(out.shape[1] as u64) as i64;
-        let (winners, own) = (out.slice(0, row).rows(0, 1, size), Draws { first_row: draws.first_row + row as u64, ..draws });
+        let (winners, own) =
+            (out.slice(0, row).rows(0, 1, size), Draws { first_row: draws.first_row + row as u64, ..draws });
         if size > 0 {
-            race_rows(call, &p.rows(start, 1, end - start).with_axis(0, 1), false, &winners.with_axis(0, 1), own, false)?;
+            race_rows(
+                call,
+                &p.rows(start, 1, end - start).with_axis(0, 1),
+                false,
+                &winners.with_axis(0, 1),
+                own,
+                false,
+            )?;
         }
-        let (grid, variant) = (Grid::of_matrix(call.tuning, 1, size, 4), call.tuning.variant(&RACE, p.dtype, Mode::PLAIN, true));
-        call.launch(&variant, grid.tiles, &PlaceWinners { grid, gate: call.gate(), winners: winners.as_list(), weights: p.as_list(), start })?;
+        let (grid, variant) =
+            (Grid::of_matrix(call.tuning, 1, size, 4), call.tuning.variant(&RACE, p.dtype, Mode::PLAIN, true));
+        call.launch(
+            &variant,
+            grid.tiles,
+            &PlaceWinners { grid, gate: call.gate(), winners: winners.as_list(), weights: p.as_list(), start },
+        )?;
     }
     Ok(())
 }

@@ -47,7 +47,8 @@ pub fn sample_logits(
     if rows == 0 {
         return Ok(());
     }
-    let (inputs, floats) = (filtering.inputs(), logprobs.map_or(Cow::Owned(View::absent(batch)), |view| view.as_type(DType::F32)));
+    let (inputs, floats) =
+        (filtering.inputs(), logprobs.map_or(Cow::Owned(View::absent(batch)), |view| view.as_type(DType::F32)));
     let arrays = std::array::from_fn::<_, 10, _>(|i| match i {
         0 => (out, Write),
         1 => (&*floats, Write),
@@ -60,9 +61,14 @@ pub fn sample_logits(
         // No row may be written before all have been checked.
         let mut room = |view: &View| (rows > 1).then(|| call.scratch_array(view.dtype, &[rows])).transpose();
         let rooms = [room(out)?, logprobs.map_or(Ok(None), |_| room(floats))?];
-        let [drawn, noted] = [(&rooms[0], out), (&rooms[1], floats)].map(|(room, view)| room.as_ref().unwrap_or(view).as_list());
+        let [drawn, noted] =
+            [(&rooms[0], out), (&rooms[1], floats)].map(|(room, view)| room.as_ref().unwrap_or(view).as_list());
         let (seed, start, own_seeds) = (seed.in_kernel(&lists[0]), start.in_kernel(&lists[1]), seeds.is_some().into());
-        filtering.search(call, inputs, Goal::Tokens(Tokens { seed, start, own_seeds, stream, first_row, drawn, logprobs: noted }))?;
+        filtering.search(
+            call,
+            inputs,
+            Goal::Tokens(Tokens { seed, start, own_seeds, stream, first_row, drawn, logprobs: noted }),
+        )?;
         let mut copies = [out, floats].into_iter().zip(rooms.iter().flatten());
         copies.try_for_each(|(view, room)| walk::copy(call, view, &room.reshaped(batch).expect("a dense array")))
     })
@@ -85,7 +91,8 @@ pub fn filter_logits(context: &Context, logits: &View, settings: Settings, out: 
         let cuts = call.scratch(&[filtering.rows()], size_of::<LogitCut>() as i64)?;
         filtering.search(call, inputs, Goal::Cuts(cuts.pointer()))?;
         let (views, variant) = ([inputs[0], inputs[1], out].map(as_lists), filtering.variant(call));
-        let (space, never) = (Space::batched(&views.each_ref()), dtype.infinity().expect("a float") | 1 << (8 * dtype.size() - 1));
+        let (space, never) =
+            (Space::batched(&views.each_ref()), dtype.infinity().expect("a float") | 1 << (8 * dtype.size() - 1));
         let all = filtering.in_kernel(&space, Grid::of_pieces(call.tuning, &space, variant.lanes, 1));
         let masking = MaskLogits { gate: call.gate(), all, cuts: cuts.pointer(), out: space.operand(2), never };
         call.launch(&variant, all.grid.tiles, &masking)

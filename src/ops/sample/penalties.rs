@@ -7,7 +7,9 @@ use crate::array::view::{Dims, View};
 use crate::error::{Error, Result, error};
 use crate::kernel::dtype::DType;
 use crate::kernel::program::Mode;
-use crate::kernel::sample::{ApplyPenalties, BAD_PRESENCE, BAD_REPETITION, BAD_TOKEN, CountTokens, PENALTIES, Penalties};
+use crate::kernel::sample::{
+    ApplyPenalties, BAD_PRESENCE, BAD_REPETITION, BAD_TOKEN, CountTokens, PENALTIES, Penalties,
+};
 use crate::kernel::shared::{Divisor, Grid, Op, Shares};
 use crate::layout::grid::{Cut, bits_for};
 use crate::layout::space::Space;
@@ -20,7 +22,11 @@ use crate::runtime::zeros::Zeros;
 /// `extent` is the vocabulary's for a token, and a number's size for a setting.
 fn bad_row(Position { flat, row_length }: Position, [flaw, value, extent]: [i64; 3]) -> Error {
     let (row, place) = (flat / row_length, flat % row_length - 1);
-    let number = if extent == 4 { format!("{:?}", f32::from_bits(value as u32)) } else { format!("{:?}", f64::from_bits(value as u64)) };
+    let number = if extent == 4 {
+        format!("{:?}", f32::from_bits(value as u32))
+    } else {
+        format!("{:?}", f64::from_bits(value as u64))
+    };
     match flaw {
         BAD_TOKEN => error!(Index, "token {place} of the history is {value} in row {row}, which has {extent} logits"),
         BAD_REPETITION => error!(Value, "repetition is {number} in row {row}; it must be finite and positive"),
@@ -41,7 +47,8 @@ pub fn penalize_logits(context: &Context, logits: &View, history: &View, setting
     if rows == 0 {
         return Ok(());
     }
-    let arrays = [(logits, Update), (&history, Read), (&given[0].view, Read), (&given[1].view, Read), (&given[2].view, Read)];
+    let arrays =
+        [(logits, Update), (&history, Read), (&given[0].view, Read), (&given[1].view, Read), (&given[2].view, Read)];
     context.run("penalize_logits", arrays, |call, [logits, history, settings @ ..]| {
         call.expect_work(work, &[logits])?;
         let (lists, views) = (setting::as_lists(call, settings)?, [logits, history].map(as_lists));
@@ -51,8 +58,16 @@ pub fn penalize_logits(context: &Context, logits: &View, history: &View, setting
         let tables = Zeros::new(call, rows << slot_bits)?;
         let penalties = Penalties { repetition, presence, frequency, tables: tables.region(), slot_bits };
         let (check, shares) = (call.check(bad_row, length + 1)?, Shares::for_check(call.tuning, rows * (length + 1)));
-        let (each, grid, variant) = (Divisor::new(length + 1), Grid::of_elements(&space), call.tuning.variant(&PENALTIES, work.dtype, Mode::PLAIN, false));
-        call.launch_groups(&variant, shares.per_list(), &CountTokens { check, shares, each, grid, history: space.indexes(1), penalties })?;
+        let (each, grid, variant) = (
+            Divisor::new(length + 1),
+            Grid::of_elements(&space),
+            call.tuning.variant(&PENALTIES, work.dtype, Mode::PLAIN, false),
+        );
+        call.launch_groups(
+            &variant,
+            shares.per_list(),
+            &CountTokens { check, shares, each, grid, history: space.indexes(1), penalties },
+        )?;
         let grid = Grid::new(&space, Cut::new(call.tuning, &space, 1 << slot_bits, 4, None));
         call.launch(&variant, grid.tiles, &ApplyPenalties { grid, gate: call.gate(), logits: space.data(0), penalties })
     })

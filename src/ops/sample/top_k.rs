@@ -36,7 +36,14 @@ pub fn top_shape(x: &View, (k, axis): (i64, i64)) -> Result<Dims> {
     Ok(shape)
 }
 
-pub fn top_k(context: &Context, x: &View, (k, axis): (i64, i64), largest: bool, values: Option<&View>, index: &View) -> Result<()> {
+pub fn top_k(
+    context: &Context,
+    x: &View,
+    (k, axis): (i64, i64),
+    largest: bool,
+    values: Option<&View>,
+    index: &View,
+) -> Result<()> {
     let (shape, order) = (top_shape(x, (k, axis))?, order_of(x, largest)?);
     let n = x.shape[x.axis(axis)?];
     let (x, index) = (&*x.as_type(x.dtype), &*index.as_room_for(n - 1)?);

@@ -9,13 +9,13 @@ use crate::kernel::shared::Op;
 use crate::ops::group::reduce::{group_reduce, group_reduce_grad};
 use crate::ops::group::softmax::group_softmax;
 use crate::ops::group::terms::Grouped;
-use crate::ops::rows::groups::Ids;
 use crate::ops::mask::{choose, compact};
+use crate::ops::rows::groups::Ids;
 use crate::ops::rows::plan::RowPlan;
 use crate::ops::rows::{along, gather, scatter};
 use crate::ops::sample::choice::choice;
-use crate::ops::sample::in_spans::span_choice;
 use crate::ops::sample::filters::Settings;
+use crate::ops::sample::in_spans::span_choice;
 use crate::ops::sample::logits::{Seeding, filter_logits, sample_logits};
 use crate::ops::sample::penalties::penalize_logits;
 use crate::ops::sample::top_k::top_k;
@@ -38,7 +38,9 @@ const ROWS: i64 = 1100;
 pub type Record<'a> = dyn FnMut(&str, &View) -> Result<()> + 'a;
 
 pub fn all(bench: &Bench, width: i64, record: &mut Record) -> Result<()> {
-    [masks, rows, elements, draws, choosing, spans, pooling, groups, logits].iter().try_for_each(|family| family(bench, width, record))
+    [masks, rows, elements, draws, choosing, spans, pooling, groups, logits]
+        .iter()
+        .try_for_each(|family| family(bench, width, record))
 }
 
 fn masks(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
@@ -118,7 +120,14 @@ fn choosing(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
         let (out, top_k, top_p) =
             (b.indexes(&[width], 0..1)?, b.indexes(&[width], 0..highest_k)?, b.fractions(&[width])?);
         let settings = Settings { top_k: Some(&top_k), top_p: Some(&top_p), ..Settings::default() };
-        sample_logits(b.context, &b.weights(&[width, ROWS])?, settings, Seeding { draws, seeds: None, starts: None }, &out, None)?;
+        sample_logits(
+            b.context,
+            &b.weights(&[width, ROWS])?,
+            settings,
+            Seeding { draws, seeds: None, starts: None },
+            &out,
+            None,
+        )?;
         record(name, &out)?;
     }
     for (weighted, replace) in [(false, false), (true, false), (true, true)] {
@@ -187,8 +196,10 @@ fn spans(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
     span_reduce(b.context, &b.numbers(long)?, overlapping, Pooling::default(), &out, None, Reduction::plain(Op::Sum))?;
     record("span_reduce of sliding sums", &out)?;
     let (wide, longer) = (Widths { min: 128, max: 135, padded: false }, &[160, width]);
-    let (all, spans) =
-        (AllOf { widths: wide, lengths: None, scores: None, op: Op::Sum, ddof: 0, axis: None }, &[wide.span_count(160)?, width]);
+    let (all, spans) = (
+        AllOf { widths: wide, lengths: None, scores: None, op: Op::Sum, ddof: 0, axis: None },
+        &[wide.span_count(160)?, width],
+    );
     let out = b.numbers(spans)?;
     all_spans(b.context, &b.numbers(longer)?, all, None, &out)?;
     record("all_spans of wide sums", &out)?;
@@ -256,11 +267,15 @@ fn groups(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
         for name in ["group_reduce", "group_reduce_grad"].into_iter().take(if b.dtype.is_float() { 2 } else { 1 }) {
             let (x, results, weights) = (b.numbers(&[90, width])?, b.numbers(&[300, width])?, b.numbers(&[ROWS])?);
             let (ids, index) = (b.indexes(&[ROWS], 0..300)?, b.indexes(&[ROWS], 0..90)?);
-            let (plain, weights) = (Grouped::plain(Ids::Listed(&ids), Negative::Skip), (op == Op::Sum).then_some(&weights));
+            let (plain, weights) =
+                (Grouped::plain(Ids::Listed(&ids), Negative::Skip), (op == Op::Sum).then_some(&weights));
             let grouped = Grouped { index: Some(Ids::Listed(&index)), weights, ..plain };
             let out = match name {
-                "group_reduce" => group_reduce(b.context, &x, grouped, &results, None, Reduction::plain(op)).map(|()| &results),
-                _ => group_reduce_grad(b.context, (&results, Some(&x)), grouped, Gradients::of_x(&x), op, None).map(|()| &x),
+                "group_reduce" => {
+                    group_reduce(b.context, &x, grouped, &results, None, Reduction::plain(op)).map(|()| &results)
+                }
+                _ => group_reduce_grad(b.context, (&results, Some(&x)), grouped, Gradients::of_x(&x), op, None)
+                    .map(|()| &x),
             };
             record(&format!("{name} {op}"), out?)?;
         }
@@ -279,7 +294,12 @@ fn logits(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
         return Ok(());
     }
     let (out, top_p) = (b.numbers(&[width, ROWS])?, b.fractions(&[width])?);
-    filter_logits(b.context, &b.weights(&[width, ROWS])?, Settings { top_p: Some(&top_p), ..Settings::default() }, &out)?;
+    filter_logits(
+        b.context,
+        &b.weights(&[width, ROWS])?,
+        Settings { top_p: Some(&top_p), ..Settings::default() },
+        &out,
+    )?;
     record("filter_logits", &out)?;
     let (logprobs, tokens) = (b.numbers(&[width])?, b.indexes(&[width], 0..1)?);
     let seeding = Seeding { draws: Draws { seed: 1, stream: 2, first_row: 3, start: 0 }, seeds: None, starts: None };

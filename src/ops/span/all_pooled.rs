@@ -33,7 +33,10 @@ pub struct AllOf<'a> {
 impl<'a> AllOf<'a> {
     pub(super) fn is_pooled(&self, length: i64) -> bool {
         let fills_the_levels = self.widths.max.min(length) >> ((SPAN_LEVELS + 1) * FAN_BITS) > 0;
-        self.scores.is_some() || self.ddof > 0 || matches!(self.op, Op::LogSumExp | Op::Var | Op::Std | Op::Prod) || fills_the_levels
+        self.scores.is_some()
+            || self.ddof > 0
+            || matches!(self.op, Op::LogSumExp | Op::Var | Op::Std | Op::Prod)
+            || fills_the_levels
     }
 
     pub(super) fn pooling(&self) -> Pooling<'a> {

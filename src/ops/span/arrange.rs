@@ -90,7 +90,12 @@ impl<'a> Spanned<'a> {
         };
         let given = Bounds::checked(call, sequences, spans, Demands { reduced: false, ..demands })?;
         let (kept, variant) = (scan::allocate(call, length)?, call.tuning.only(&ARRANGE));
-        let marks = MarkKept { grid: Grid::of_matrix(call.tuning, 1, length, 1), index: index.as_list(), padding: pooling.padding.unwrap_or(-1), kept: kept.pointer() };
+        let marks = MarkKept {
+            grid: Grid::of_matrix(call.tuning, 1, length, 1),
+            index: index.as_list(),
+            padding: pooling.padding.unwrap_or(-1),
+            kept: kept.pointer(),
+        };
         call.launch(&variant, marks.grid.tiles, &marks)?;
         scan::scan(call, &kept, length)?;
         let mut list = || call.scratch_array(DType::I64, &[length]);
@@ -101,9 +106,19 @@ impl<'a> Spanned<'a> {
         let shape = sequences.batch_with(&[given.spans, 2]);
         let pairs = call.scratch_array(DType::I64, &shape[if given.shared { sequences.batch.len() } else { 0 }..])?;
         let gate = call.gate();
-        given.for_each_span(call, &ARRANGE, |each| RenumberSpans { gate, each, kept: kept.pointer(), bounds: pairs.pointer() })?;
+        given.for_each_span(call, &ARRANGE, |each| RenumberSpans {
+            gate,
+            each,
+            kept: kept.pointer(),
+            bounds: pairs.pointer(),
+        })?;
         let renumbered = [0, 1].map(|side| pairs.slice(pairs.rank() - 1, side));
-        let demands = Demands { reduced: demands.reduced, must_ascend: given.ascend, trusted: Some(given.longest), ..Demands::default() };
+        let demands = Demands {
+            reduced: demands.reduced,
+            must_ascend: given.ascend,
+            trusted: Some(given.longest),
+            ..Demands::default()
+        };
         let bounds = Bounds::checked(call, sequences, renumbered.each_ref(), demands)?;
         Ok(Self { bounds, unpadded: Some((Arranged::new(call, terms, order, rows)?, places)) })
     }

@@ -12,7 +12,8 @@ use crate::kernel::program::Program;
 use crate::kernel::rows::RowIndex;
 use crate::kernel::shared::{Grid, Region, Shares};
 use crate::kernel::span::{
-    ANY_ORDER, BAD_INDEX, CENSUS_LISTS, CheckSpans, DEMANDED_ORDER, NOTED_ORDER, EachSpan, OUT_OF_ORDER, PREPARE, SHORTEST_SLID, SLOT_TERMS, Slots, SpanFindings, SpanLists,
+    ANY_ORDER, BAD_INDEX, CENSUS_LISTS, CheckSpans, DEMANDED_ORDER, EachSpan, NOTED_ORDER, OUT_OF_ORDER, PREPARE,
+    SHORTEST_SLID, SLOT_TERMS, Slots, SpanFindings, SpanLists,
 };
 use crate::layout::grid::{Cut, div_up};
 use crate::layout::space::Space;
@@ -164,7 +165,8 @@ impl<'a> Bounds<'a> {
         let asks = demands.might_ascend && !self.ascend && call.sees_checks();
         let disorder = (asks && !is_at_once).then(|| Zeros::new(call, 1)).transpose()?;
         let (index, terms) = demands.index.unwrap_or((RowIndex::NONE, 0));
-        let (index_shares, is_demanded) = (Shares::for_check(call.tuning, terms), self.ascend && demands.trusted.is_none());
+        let (index_shares, is_demanded) =
+            (Shares::for_check(call.tuning, terms), self.ascend && demands.trusted.is_none());
         let (groups, size) = (shares.per_list().max(index_shares.per_list()), size_of::<SpanFindings>());
         let findings = is_at_once.then(|| call.scratch(&[groups], size as i64)).transpose()?;
         let may_slide = self.claims.as_ref().is_some_and(|claims| claims.may_slide);
@@ -172,7 +174,13 @@ impl<'a> Bounds<'a> {
             check,
             shares,
             each: EachSpan { grid, spans: span_lists(&space, 0), length: self.length },
-            order: if is_demanded { DEMANDED_ORDER } else if asks { NOTED_ORDER } else { ANY_ORDER },
+            order: if is_demanded {
+                DEMANDED_ORDER
+            } else if asks {
+                NOTED_ORDER
+            } else {
+                ANY_ORDER
+            },
             disorder: disorder.as_ref().map_or(Region::UNUSED, Zeros::region),
             has_findings: is_at_once.into(),
             findings: findings.as_ref().map_or(Pointer::UNUSED, |findings| findings.pointer()),
@@ -190,14 +198,21 @@ impl<'a> Bounds<'a> {
         let (mut longest, mut blocks, mut ascend) = (0, 0, asks);
         for group in 0..groups as usize {
             let own: SpanFindings = call.device.allocator.read_value(&findings, size * group)?;
-            (longest, blocks, ascend) = (longest.max(own.longest), blocks + own.blocks, ascend && own.has_disorder == 0);
+            (longest, blocks, ascend) =
+                (longest.max(own.longest), blocks + own.blocks, ascend && own.has_disorder == 0);
         }
         (self.longest, self.ascend) = (longest, self.ascend || ascend);
         Ok(blocks)
     }
 
     pub fn slots(&self) -> Slots<'_> {
-        let none = Slots { census: Region::UNUSED, tables: Pointer::UNUSED, stride: 0, capacity: 0, longest_direct: self.direct as u32 };
+        let none = Slots {
+            census: Region::UNUSED,
+            tables: Pointer::UNUSED,
+            stride: 0,
+            capacity: 0,
+            longest_direct: self.direct as u32,
+        };
         self.claims.as_ref().map_or(none, |Claims { census, tables, capacity, .. }| Slots {
             census: census.region(),
             tables: tables.pointer(),

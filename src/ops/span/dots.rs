@@ -43,7 +43,8 @@ pub fn dot_rows(call: &Call, work: Work, [a, b, out]: [&View; 3], lists: [Option
 
 /// A factor of a mean gains only by as much as its term beats that mean, which is worth this.
 pub fn worth_of_means(call: &mut Call, grad: &View, terms: Terms, bounds: &Bounds) -> Result<View<'static>> {
-    let (means, by_span) = (call.scratch_array(terms.work.dtype, &grad.shape)?, terms.matrices(call, [bounds.spans, 1])?);
+    let (means, by_span) =
+        (call.scratch_array(terms.work.dtype, &grad.shape)?, terms.matrices(call, [bounds.spans, 1])?);
     reduce(call, terms, bounds, (&means, Reduction::plain(Op::Mean).outcome(terms.work, &means)), None)?;
     dot_rows(call, terms.work, [grad, &means, &by_span], [None, None]).map(|()| by_span)
 }

@@ -88,6 +88,10 @@ impl Forest {
     fn rows_in_a_round(&self, call: &Call, strips: &Strips, length: i64, level: i64) -> i64 {
         let shift = level * FAN_BITS;
         let most = if self.needs.slides { length } else { (self.needs.slots * SLOT_TERMS) >> shift };
-        if self.needs.is_exact { most } else { most.min(strips.rows_to_keep_busy(call) >> (2 * (level - 1)).min(4)).max(1) }
+        if self.needs.is_exact {
+            most
+        } else {
+            most.min(strips.rows_to_keep_busy(call) >> (2 * (level - 1)).min(4)).max(1)
+        }
     }
 }

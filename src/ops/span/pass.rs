@@ -44,7 +44,8 @@ impl Owned<'_> {
             let wide = wide_room(call, work, of_factors)?;
             dot_rows(call, work, [grad, terms.x, &wide], [Some(owners), terms.index])?;
             if let Some(shares) = &shares {
-                let (by_owner, by_term) = (worth_of_means(call, grad, counted, bounds)?, terms.matrices(call, [bounds.length, 1])?);
+                let (by_owner, by_term) =
+                    (worth_of_means(call, grad, counted, bounds)?, terms.matrices(call, [bounds.length, 1])?);
                 self.launch(call, &summing(View::absent(&grad.shape)), &by_owner, None, &by_term)?;
                 update(call, &wide, &by_term, SUBTRACT)?;
                 update(call, &wide, shares, PASS_ON)?;
@@ -64,22 +65,40 @@ impl Owned<'_> {
         self.launch(call, sharing, &word.slice(0, 0).broadcast_to(&shares.shape)?, None, &shares).map(|()| shares)
     }
 
-    fn launch(&self, call: &mut Call, sharing: &Sharing, grad: &View, by_row: Option<&Grouping>, out: &View) -> Result<()> {
+    fn launch(
+        &self,
+        call: &mut Call,
+        sharing: &Sharing,
+        grad: &View,
+        by_row: Option<&Grouping>,
+        out: &View,
+    ) -> Result<()> {
         let (work, notes) = (self.terms.work, Some(&sharing.notes.0).filter(|notes| !notes.name.is_empty()));
         let is_usual = sharing.terms.op == Op::Sum && suits_usual_sums(call, work, grad, notes);
         let kind = if is_usual { (&USUAL_GRAD, SUM) } else { program_for(sharing.terms.op) };
         let entries = by_row.map_or(Entries::NONE, |by_row| by_row.clusters.entries());
-        let offsets = by_row.map_or(Region::UNUSED, |by_row| Region { words: by_row.offsets.pointer(), first: by_row.offsets.offset / 8 });
+        let offsets = by_row.map_or(Region::UNUSED, |by_row| Region {
+            words: by_row.offsets.pointer(),
+            first: by_row.offsets.offset / 8,
+        });
         let largest = stored_part(by_row.map_or(0, |by_row| by_row.largest));
         let levels = level_count(largest);
         let (count, rows) = (entries.layout.count, out.shape[out.rank() - 2]);
         let tier = call.tuning.tier(by_row.map_or(0, |_| grad.count() * grad.dtype.size()), false) as u32;
         sharing.with_strips(call, kind, [out, grad], |call, strips| {
             let nodes = strips.nodes(call, count, largest)?;
-            let terms = GradTerms { owners: self.owners.as_list(), tier, ..sharing.in_kernel(call, strips, entries, &nodes) };
+            let terms =
+                GradTerms { owners: self.owners.as_list(), tier, ..sharing.in_kernel(call, strips, entries, &nodes) };
             strips.build_tree(call, count, largest, |grid, level| BuildGradLevel { grid, terms, level })?;
             let (out, heights) = (strips.space.data(0), strips.space.data(5));
-            strips.launch(call, rows, (count / rows.max(1)).clamp(2, FAN), |grid| PassToRows { grid, terms, offsets, levels, out, heights })
+            strips.launch(call, rows, (count / rows.max(1)).clamp(2, FAN), |grid| PassToRows {
+                grid,
+                terms,
+                offsets,
+                levels,
+                out,
+                heights,
+            })
         })
     }
 }

@@ -45,7 +45,9 @@ pub fn pool_grad(call: &mut Call, grad: &View, terms: Terms, bounds: &Bounds, wa
     let sharing = Sharing { notes: take_notes(call, deciding, bounds)?, terms: deciding, bounds };
     let (clusters, weights) = (cluster_by_block(call, bounds)?, terms.weights());
     let of_terms = match wanted.x.filter(|_| terms.index.is_none()) {
-        Some(of_x) if weights.is_none() && wanted.factors.is_none() => return sharing.spread(call, &clusters, grad, of_x),
+        Some(of_x) if weights.is_none() && wanted.factors.is_none() => {
+            return sharing.spread(call, &clusters, grad, of_x);
+        }
         Some(of_x) => wide_room(call, work, of_x)?,
         None => terms.matrices(call, [bounds.length, features])?,
     };
@@ -54,7 +56,8 @@ pub fn pool_grad(call: &mut Call, grad: &View, terms: Terms, bounds: &Bounds, wa
         let wide = wide_room(call, work, of_factors)?;
         dot_rows(call, work, [&of_terms, terms.x, &wide], [None, terms.index])?;
         if terms.op == Op::Mean {
-            let (by_span, by_term) = (worth_of_means(call, grad, terms, bounds)?, terms.matrices(call, [bounds.length, 1])?);
+            let (by_span, by_term) =
+                (worth_of_means(call, grad, terms, bounds)?, terms.matrices(call, [bounds.length, 1])?);
             sharing.spread(call, &clusters, &by_span, &by_term)?;
             update(call, &wide, &by_term, SUBTRACT)?;
         }
@@ -79,7 +82,11 @@ fn repeat(call: &Call, grad: &View, terms: Terms, bounds: &Bounds, out: &View) -
     // A GPU's work-item spreads the search for its span over a few rows, if its neighbours fill their sectors.
     cut.tile_rows = cut.tile_rows.max(if pieces > 1 { IN_FLIGHT } else { 1 });
     let grid = Grid::new(&space, cut);
-    call.launch(&variant, grid.tiles, &RepeatSums { grid, gate: call.gate(), spans, count: bounds.spans, grad, out, op: terms.op })
+    call.launch(
+        &variant,
+        grid.tiles,
+        &RepeatSums { grid, gate: call.gate(), spans, count: bounds.spans, grad, out, op: terms.op },
+    )
 }
 
 fn pass_to_rows(call: &mut Call, grad: &View, terms: Terms, bounds: &Bounds, wanted: Gradients) -> Result<()> {
@@ -88,6 +95,7 @@ fn pass_to_rows(call: &mut Call, grad: &View, terms: Terms, bounds: &Bounds, wan
     let finding = FindOwners { grid, gate, spans, count: bounds.spans, owners: owners.pointer() };
     call.launch(&call.tuning.only(&ARRANGE), grid.tiles, &finding)?;
     let height = terms.x.shape[terms.x.rank() - 2];
-    let by_row = wanted.x.and(terms.index).map(|index| Grouping::of_index(call, index, height, Negative::Error)).transpose()?;
+    let by_row =
+        wanted.x.and(terms.index).map(|index| Grouping::of_index(call, index, height, Negative::Error)).transpose()?;
     Owned { terms, owners: &owners, arranged: None, bounds }.pass(call, grad, by_row.as_ref(), wanted)
 }

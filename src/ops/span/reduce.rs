@@ -113,7 +113,8 @@ pub fn span_reduce(
     context.run("span_reduce", arrays, |call, [out, positions, x, factors, starts, ends, index]| {
         call.expect_work(work, &[x, factors, out])?;
         let room = &mut Vec::new();
-        let (sequences, [out, positions, x]) = sequences.as_matrices([out, winners.map_or(out, |_| positions), x], room);
+        let (sequences, [out, positions, x]) =
+            sequences.as_matrices([out, winners.map_or(out, |_| positions), x], room);
         let factors = &*sequences.over_batch(factors)?;
         let terms = pooling.placed([x, index, factors], op, work);
         let demands = Demands { reduced: true, are_staged: suits_columns(terms), ..Demands::default() };
@@ -162,7 +163,11 @@ pub fn suits_usual_sums(call: &Call, work: Work, x: &View, weights: Option<&View
 
 pub fn suits_columns(Terms { x, index, factors, op, work, .. }: Terms) -> bool {
     let is_column = x.shape[x.rank() - 1] == 1 && x.strides[x.rank() - 2] == 4;
-    is_column && matches!(op, Op::Sum | Op::Mean) && work.dtype == DType::F32 && is_f32(x) && index.or(factors).is_none()
+    is_column
+        && matches!(op, Op::Sum | Op::Mean)
+        && work.dtype == DType::F32
+        && is_f32(x)
+        && index.or(factors).is_none()
 }
 
 fn choose_program(call: &Call, terms: Terms, takes_notes: bool) -> (&'static Program, Mode) {
@@ -201,7 +206,9 @@ pub fn reduce(
     let (out, notes, mean_length) = (space.operand(0), space.indexes(5), bounds.length / bounds.spans);
     let block = |grid| ReduceSpans { grid, gate, terms, trees, outcome, out, notes, notes_plane };
     match std::ptr::eq(program, &COLUMNS) {
-        true if call.tuning.is_gpu() => strips.launch_staged(call, bounds.spans, mean_length.min(SLOT_TERMS / 2), block),
+        true if call.tuning.is_gpu() => {
+            strips.launch_staged(call, bounds.spans, mean_length.min(SLOT_TERMS / 2), block)
+        }
         true => strips.launch(call, bounds.spans, (mean_length / 4).clamp(4, SLOT_TERMS), block),
         false => strips.launch(call, bounds.spans, mean_length.clamp(8, call.tuning.figures.longest_direct), block),
     }

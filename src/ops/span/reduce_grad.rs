@@ -48,7 +48,8 @@ pub fn span_reduce_grad(
         |call, [of_rows, of_factors, grad, x, index, factors, starts, ends]| {
             call.expect_work(work, &[grad, x, factors, of_rows])?;
             let terms = pooling.placed([x, index, factors], op, work);
-            let demands = Demands { reduced: terms.have_notes(), might_ascend: may_pass_to_rows(terms), ..Demands::default() };
+            let demands =
+                Demands { reduced: terms.have_notes(), might_ascend: may_pass_to_rows(terms), ..Demands::default() };
             let spanned = Spanned::new(call, (&sequences, of_x.length), [starts, ends], (pooling, terms), demands)?;
             let (terms, bounds) = (spanned.terms(terms), &spanned.bounds);
             let Some((_, places)) = wanted.factors.and(spanned.unpadded.as_ref()) else {

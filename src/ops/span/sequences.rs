@@ -58,7 +58,11 @@ impl Sequences {
     /// Gives `views`, which have one axis in place of the length, as stacks of matrices, with no copy.
     /// Where their features do not make one axis, all but the last go before the batch.
     #[inline(always)] // Views are large, and most stay as they are.
-    pub fn as_matrices<'v, 'a, const N: usize>(&self, views: [&'v View<'a>; N], room: &'v mut Vec<View<'a>>) -> (Self, [&'v View<'a>; N]) {
+    pub fn as_matrices<'v, 'a, const N: usize>(
+        &self,
+        views: [&'v View<'a>; N],
+        room: &'v mut Vec<View<'a>>,
+    ) -> (Self, [&'v View<'a>; N]) {
         if self.features.len() == 1 {
             return (*self, views);
         }

@@ -75,7 +75,9 @@ impl Normalising<'_> {
         run_reshaped(context, operation, arrays, |call, [out, x, factors, first, second]| {
             call.expect_work(work, &[x, factors, out])?;
             let (terms, mode) = (Terms::plain(x, Op::Sum, work), softmax.map_or(SCALED, |_| SUM));
-            body(call, [first, second], &|call, bounds, index| normalise(call, Terms { index, ..terms }, mode, [out, factors], bounds))
+            body(call, [first, second], &|call, bounds, index| {
+                normalise(call, Terms { index, ..terms }, mode, [out, factors], bounds)
+            })
         })
     }
 }
@@ -85,13 +87,23 @@ fn normalise(call: &mut Call, terms: Terms, mode: Mode, [out, factors]: [&View; 
         return Ok(());
     }
     let space = Space::batched(&[out, terms.x, factors, &bounds.views[0], &bounds.views[1]]);
-    let is_narrow = (NARROW_SOFTMAX.cpu_lanes..SOFTMAX.cpu_lanes).contains(&space.column.extent) && space.has_dense_rows(1);
-    let program = if is_narrow && !call.tuning.is_gpu() && terms.work.dtype == DType::F32 { &NARROW_SOFTMAX } else { &SOFTMAX };
+    let is_narrow =
+        (NARROW_SOFTMAX.cpu_lanes..SOFTMAX.cpu_lanes).contains(&space.column.extent) && space.has_dense_rows(1);
+    let program =
+        if is_narrow && !call.tuning.is_gpu() && terms.work.dtype == DType::F32 { &NARROW_SOFTMAX } else { &SOFTMAX };
     let strips = Strips::new(call.tuning, program, (terms.work.dtype, mode), &space, &[0, 1, 2]);
     let forest = Forest::new(call, &strips, bounds)?;
     let (gate, terms, count) = (call.gate(), terms.in_kernel(call, &space, bounds.length), bounds.spans);
     let (trees, out) = (forest.build(call, &strips, bounds, terms)?, space.data(0));
     // A GPU needs many work-items, though each must join its whole span.
     let stretch = if call.tuning.is_gpu() { (bounds.length / count.max(1) / 2).clamp(2, FAN) } else { FAN };
-    strips.launch(call, div_up(bounds.length, stretch), 4 * FAN, |grid| NormaliseRows { grid, gate, terms, trees, count, stretch, out })
+    strips.launch(call, div_up(bounds.length, stretch), 4 * FAN, |grid| NormaliseRows {
+        grid,
+        gate,
+        terms,
+        trees,
+        count,
+        stretch,
+        out,
+    })
 }

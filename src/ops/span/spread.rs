@@ -8,7 +8,8 @@ use crate::kernel::primitive::{CENTRED, FACTORED, ROUTED, SCALED, SUM};
 use crate::kernel::program::{Mode, Program};
 use crate::kernel::shared::{Entries, Op, TIER_CACHE};
 use crate::kernel::span::{
-    BlockSums, BuildGradLevel, GradTerms, ListBlocks, POOL_GRAD, PREPARE, PRODUCTS_GRAD, REDUCE_GRAD, SpreadBlocks, SumBlocks,
+    BlockSums, BuildGradLevel, GradTerms, ListBlocks, POOL_GRAD, PREPARE, PRODUCTS_GRAD, REDUCE_GRAD, SpreadBlocks,
+    SumBlocks,
 };
 use crate::layout::grid::div_up;
 use crate::layout::space::Space;
@@ -42,7 +43,13 @@ pub fn cluster_by_block(call: &mut Call, bounds: &Bounds) -> Result<Clusters> {
     let layout = entry_layout(count, 2 * bounds.length, bounds.spans)?;
     let entries = call.scratch(&[bounds.lists(), count], 8)?;
     let (gate, position_bits) = (call.gate(), layout.position_bits);
-    bounds.for_each_span(call, &PREPARE, |each| ListBlocks { gate, each, room, position_bits, entries: entries.pointer() })?;
+    bounds.for_each_span(call, &PREPARE, |each| ListBlocks {
+        gate,
+        each,
+        room,
+        position_bits,
+        entries: entries.pointer(),
+    })?;
     Clusters::sorted(call, entries, bounds.lists(), layout)
 }
 
@@ -64,11 +71,23 @@ impl Sharing<'_> {
     ) -> Result<()> {
         let (notes, heights, [starts, ends]) = (widened(&self.notes.0), widened(self.terms.x), &self.bounds.views);
         let space = Space::batched(&[out, grad, &notes, starts, ends, &heights]);
-        let data: &[usize] = if mode.extras > 0 { &[0, 1, 5] } else if self.terms.op == Op::Sum { &[0, 1, 2] } else { &[0, 1] };
+        let data: &[usize] = if mode.extras > 0 {
+            &[0, 1, 5]
+        } else if self.terms.op == Op::Sum {
+            &[0, 1, 2]
+        } else {
+            &[0, 1]
+        };
         body(call, &Strips::new(call.tuning, program, (self.terms.work.dtype, mode), &space, data))
     }
 
-    pub fn in_kernel<'s>(&self, call: &Call<'s>, strips: &Strips<'s>, entries: Entries<'s>, nodes: &'s PartialRows) -> GradTerms<'s> {
+    pub fn in_kernel<'s>(
+        &self,
+        call: &Call<'s>,
+        strips: &Strips<'s>,
+        entries: Entries<'s>,
+        nodes: &'s PartialRows,
+    ) -> GradTerms<'s> {
         GradTerms {
             gate: call.gate(),
             grad: strips.space.data(1),
@@ -86,7 +105,9 @@ impl Sharing<'_> {
 
     /// `out` has a row for each term.
     pub fn spread(&self, call: &mut Call, clusters: &Clusters, grad: &View, out: &View) -> Result<()> {
-        self.with_strips(call, program_for(self.terms.op), [out, grad], |call, strips| self.by_blocks(call, strips, clusters))
+        self.with_strips(call, program_for(self.terms.op), [out, grad], |call, strips| {
+            self.by_blocks(call, strips, clusters)
+        })
     }
 
     fn by_blocks(&self, call: &mut Call, strips: &Strips, clusters: &Clusters) -> Result<()> {
