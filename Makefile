@@ -1,4 +1,4 @@
-# make demo, test, integration, lint, conformance, bench, overhead, install, bundle, kaldi, arm, header, format.
+# make demo, test, integration, lint, conformance, bench, overhead, install, dist, bundle, kaldi, arm, header, format.
 # Targets install the system packages that they need, and put all other tools in TOOLS.
 
 PREFIX ?= /usr/local
@@ -31,7 +31,7 @@ export TOOLS
 # The extension takes Python's symbols from the interpreter that loads it.
 export PYO3_BUILD_EXTENSION_MODULE := 1
 
-.PHONY: clang library package tools device demo test integration lint-rust lint format header conformance bench overhead kaldi kaldi-cuda torch-scatter arm install bundle
+.PHONY: clang library package tools device demo test integration lint-rust lint format header conformance bench overhead kaldi kaldi-cuda torch-scatter arm install dist bundle
 
 clang:
 	@clang -dumpversion 2>/dev/null | grep -qE '^(1[5-9]|[2-9][0-9])' || $(NEED) clang-15
@@ -78,6 +78,7 @@ integration: device package $(TOOLS)/torch/ready $(TOOLS)/go/ready $(TOOLS)/venv
 
 lint-rust: clang
 	cargo fmt --all --check
+	rustfmt --edition 2024 --check examples/rust/src/main.rs
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	cargo test --locked --test header
 
@@ -85,7 +86,7 @@ lint: lint-rust $(TOOLS)/venv/ready $(TOOLS)/torch/ready $(TOOLS)/go/ready
 	@$(NEED) clang-format-15 shellcheck
 	clang-format-15 --dry-run -Werror $(C_SOURCES)
 	test -z "$$($(TOOLS)/go/bin/gofmt -l examples/go)"
-	shellcheck .ci/run $(NEED) packaging/check packaging/install
+	shellcheck .ci/run $(NEED) packaging/check packaging/dist packaging/install
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m ruff check
 	$(WITH_TORCH) -m mypy
@@ -149,6 +150,12 @@ target/release/built: Cargo.toml Cargo.lock $(shell find src build-script kernel
 install: target/release/built
 	VERSION=$(VERSION) PREFIX="$(PREFIX)" LIBDIR="$(LIBDIR)" DESTDIR="$(DESTDIR)" packaging/install target/release
 
+dist: clang $(patsubst %,$(TOOLS)/%/ready,venv cross licences arm_python)
+	@$(NEED) pkg-config cmake g++
+	PATH="$(TOOLS)/venv/bin:$(TOOLS)/cross/bin:$(TOOLS)/licences/bin:$$PATH" VERSION=$(VERSION) packaging/dist
+	$(MAKE) $(STAND_IN)
+	$(PYTHON) -m pytest tests/dist
+
 bundle: package
 	@$(NEED) ocl-icd-opencl-dev
 	cargo test --locked --test c_suite -- --ignored
@@ -180,6 +187,8 @@ $(TOOLS)/mesa/ready:
 conda_torch := python=3.12 pytorch-cpu numpy matplotlib-base mypy pytest pytest-xdist \
   distributed pyopencl ocl-icd-system pytorch_geometric transformers numba jax 'jaxlib=*=cpu*' pandas
 conda_scatter := python=3.12 pytorch-cpu numpy 'pytorch_scatter=*=cpu*'
+conda_arm_python := --platform linux-aarch64 python=3.10 numpy sysroot_linux-aarch64=2.28
+conda_licences := cargo-bundle-licenses
 conda_go := go-nocgo
 conda_pocl7 := 'pocl-cpu=7'
 conda_intel := intel-opencl-rt
@@ -187,6 +196,7 @@ conda_cross := rust=1.94 \
   $(patsubst %,rust-std-%=1.94,aarch64-unknown-linux-gnu aarch64-apple-darwin x86_64-pc-windows-msvc)
 conda_kaldi := 'kaldi=*=cpu*'
 conda_kaldi_cuda := 'kaldi=*=cuda12*' cuda-nvcc-impl $(patsubst %,%-dev,cuda-cudart libcublas libcurand libcusolver libcusparse)
+$(TOOLS)/arm_python/ready: export CONDA_OVERRIDE_GLIBC := 2.28
 $(TOOLS)/%/ready:
 	@command -v $(CONDA) >/dev/null || \
 	  { echo "Install micromamba, or set CONDA=conda: $* comes from conda-forge."; false; }

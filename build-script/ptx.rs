@@ -9,8 +9,9 @@ use crate::clang::{Clang, unit};
 use crate::kernel::program::{CUDA, Profile};
 use crate::source::Source;
 
-/// The driver compiles this for an sm_75 and for any later card.
-const FLAGS: &str = "-S -march=sm_75 -Xclang -target-feature -Xclang +ptx63 -O3";
+/// The driver compiles this for an sm_75 and for any later card. It reduces strength itself, where
+/// Clang would keep an address in registers for every access of a loop.
+const FLAGS: &str = "-S -march=sm_75 -Xclang -target-feature -Xclang +ptx63 -O3 -mllvm -disable-lsr";
 
 /// Gives the Rust expression of the table, or of the reason that there is none.
 pub fn compile(sources: &[Source], clang: Option<&Clang>, out: &Path) -> Result<String, Box<dyn Error>> {

@@ -93,8 +93,9 @@ def sample_jobs() -> Iterator[Job]:
             yield Job(f"{size} of {shape} weights, {replace=}", most, rowcl.choice, arrays)
     logits = floats(64, 128_256)
     yield Job("top_k", 2, rowcl.top_k, [logits, 50])
-    for settings in {"temperature": 0.8}, {"top_k": 50, "top_p": 0.9}, {"top_p": 0.9}:
-        yield Job(f"sample_logits {settings}", 4, rowcl.sample_logits, [logits], settings)
+    filters = (4, {"temperature": 0.8}), (4, {"top_k": 50, "top_p": 0.9}), (6, {"top_p": 0.9})
+    for most, settings in filters:
+        yield Job(f"sample_logits {settings}", most, rowcl.sample_logits, [logits], settings)
     spans = [*segments(3 * MILLION, 10**5), 10]
     yield Job("span_choice", 2, rowcl.span_choice, [*spans, False])
     for replace in True, False:

@@ -116,8 +116,10 @@ def bundle_works_without_an_icd_file() -> str:
             "OCL_ICD_VENDORS": driver,
             "PYTHON": TOOLS / "torch/bin/python",
             "BENCH": "where-rows-small --no-floors",
+            "SLOWNESS": 10,
         }
-        run(bundle / "check", "cpu", "--f32", "known_answers", cwd=Path(folder), **settings)
+        as_a_card = settings | {"ROWCL_PROFILE": "gpu"}
+        run(bundle / "check", "cpu", "--f32", "known_answers", cwd=Path(folder), **as_a_card)
         report = Path(folder, "report/report.txt").read_text()
         require("| where-rows-small" in report and report.endswith("All passed.\n"), report)
         run("sh", "-c", f"! {bundle}/check --tests-only", cwd=Path(folder), **settings)

@@ -34,8 +34,10 @@ def moving() -> None:
     # Each 16-byte piece reads its row's index. A GPU merges a warp's reads; Oclgrind counts each.
     rowcl.gather_rows(a, index, out=out)
     done("dense-gather", 2 * size + size // 4)
-    rowcl.scatter_rows(out, index, a)
-    done("scatter", 2 * size)
+    # The first also fills a stock of zeros, which serves many calls.
+    for name, passes in ("first-scatter", 1.1), ("scatter", 1):
+        rowcl.scatter_rows(out, index, a)
+        done(name, 2 * size, passes)
     rowcl.RowPlan(np.arange(ROWS) % 8, [ROWS]).gather([a], out=out)
     done("plan", 2 * size)
     # The mask is read twice, since a call that fails must know so before it writes.

@@ -1,4 +1,4 @@
-// rowcl: masks, rows, sampling and spans on the CPU or any OpenCL device. Apache-2.0.
+// rowcl: masks, rows, sampling and spans on the CPU or any GPU. Apache-2.0.
 // Generated from src/ffi by `make header`; do not edit.
 //
 // What holds for every function:
@@ -20,9 +20,9 @@
 #include <stdint.h>
 
 // The version of this header. rowcl_version() gives the library's.
-#define ROWCL_VERSION "0.2.0"
+#define ROWCL_VERSION "0.3.0"
 #define ROWCL_VERSION_MAJOR 0
-#define ROWCL_VERSION_MINOR 2
+#define ROWCL_VERSION_MINOR 3
 #define ROWCL_VERSION_PATCH 0
 
 // One byte; any value but zero is true.

@@ -124,8 +124,8 @@ HEAVY_KERNEL scatter_reduce(const ScatterReduce *p, long group) {
   Tree tree = {&terms, find_partials(grid, p->terms.nodes, tile.outer), terms.entries.layout.count};
   long within_bank = matrix_offset(grid, &p->dsts.layout.within_row, tile.outer);
   ulong row_mask = (1ul << p->row_bits) - 1;
-  bool is_plain_column = grid->width == 1 && terms.op == OP_ADD && !IS_FOREIGN(terms.src.stored) &&
-                         !IS_FOREIGN((uint)p->stored);
+  bool is_plain_column = !(IS_FOREIGN(terms.src.stored) || IS_FOREIGN((uint)p->stored)) &&
+                         grid->width == 1 && terms.op == OP_ADD;
   EACH_ROW (row, tile) {
 #if !GPU && LANES == 1 && defined(SUM)
     if (is_plain_column) row = add_column(p, &terms, within_bank, row, tile.row_end);

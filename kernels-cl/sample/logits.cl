@@ -29,6 +29,7 @@ INLINE long stretch_of(long n, const Help *help) {
 }
 
 // gpu: a group leaves the best of its stretch of a row, and pads them with keys that sort last.
+// It also clears its part of the row's ledger.
 HEAVY_KERNEL pick_logits(const PickLogits *p, long group) {
 #if GPU
   local Ranks ranks;
@@ -46,6 +47,9 @@ HEAVY_KERNEL pick_logits(const PickLogits *p, long group) {
     ((global KEY *)p->help.keys)[first + i] = i < count ? (KEY)ranks.keys[i] : LAST_KEY;
     p->help.positions[first + i] = i < count ? ranks.positions[i] : 0;
   }
+  long words = p->help.most_passes * PAGE_WORDS;
+  for (long i = helper * GROUP + SEAT; i < words; i += p->help.helpers * GROUP)
+    p->help.pages[number * words + i] = 0;
 #endif
 }
 
@@ -157,7 +161,7 @@ HEAVY_KERNEL sample_logits(const SampleLogits *p, long group) {
     row.scale.top = bits_of_keys((Keys)top_key).s0, row.scale.rate = rate_of(temperature);
     row.scale.down = down_of(n), row.least = part_of(min_p, 1ul << (40 - row.scale.down));
     int chunks = row.n ? (int)((uint)(n - 1) / (uint)row.chunk) + 1 : 0;
-    Ledger ledger = {REGION(ulong, p->help.pages) + number * p->help.most_passes * PAGE_WORDS,
+    Ledger ledger = {p->help.pages + number * p->help.most_passes * PAGE_WORDS,
                      p->help.findings + number * p->help.most_passes * FINDINGS_WORDS,
                      (int)p->help.passes,
                      helps,

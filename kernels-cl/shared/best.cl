@@ -53,7 +53,7 @@ INLINE int find_best(const Source *source, long begin, long end, int wanted, loc
                      local Contest *contest) {
   KEY last_key = LAST_KEY;
   uint last_position = UINT_MAX, waiting = UINT_MAX;
-  int count, classes = wanted > GROUP || GROUP < 4 ? 0 : LESSER(4 << highest_bit(wanted), GROUP);
+  int count, classes = GROUP < 4 || wanted > GROUP ? 0 : LESSER(4 << highest_bit(wanted), GROUP);
   BARRIER();
   ((local uint *)contest->least)[SEAT] = UINT_MAX;
   if (SEAT == 0) contest->listed = 0, contest->bound = UINT_MAX;

@@ -82,7 +82,7 @@ INLINE void load_term(const Terms *terms, long i, long column, Partial *term) {
   } else {
 #if FLOATING
     NUMBER weight = *(global NUMBER *)cell(terms->notes, number, 0);
-    term->value = (term->value == (Numbers)0) | ((Numbers)weight == (Numbers)0)
+    term->value = ((term->value == (Numbers)0) | ((Numbers)weight == (Numbers)0))
                       ? (Numbers)0
                       : term->value / weight;
 #endif

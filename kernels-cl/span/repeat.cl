@@ -21,7 +21,7 @@ KERNEL repeat_sums(const RepeatSums *p, long group) {
   Tile tile = find_tile(grid, work_item(group));
   Bounds bounds = find_bounds(grid, &p->spans, tile.outer);
   Matrix grad = find_data(grid, &p->grad, tile.outer), out = find_data(grid, &p->out, tile.outer);
-  bool is_column = !GPU && grid->width == 1 && out.row == SIZE && !IS_FOREIGN(out.stored);
+  bool is_column = !(GPU || IS_FOREIGN(out.stored)) && grid->width == 1 && out.row == SIZE;
   for (long row = tile.row, i = spans_ended_by(&bounds, p->count, row), end; row < tile.row_end;
        row = end) {
     Span span = {i < p->count ? span_at(&bounds, i).start : tile.row_end,

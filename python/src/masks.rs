@@ -7,6 +7,7 @@ use pyo3::types::IntoPyDict;
 use rowcl::array::types::{promoted, promoted_with_literal};
 use rowcl::array::view::{Storage, View};
 use rowcl::backend::span::HostSpan;
+use rowcl::error::Kind as Cause;
 use rowcl::kernel::dtype::DType;
 use rowcl::ops::mask::{choose, compact};
 use rowcl::ops::results;
@@ -14,7 +15,7 @@ use rowcl::runtime::context::Context;
 
 use crate::call::{Call, Kind, Target, call, literal_family};
 use crate::device_array::DeviceArray;
-use crate::error::Result;
+use crate::error::{Failure, Result};
 use crate::ndarray::foreign;
 use crate::operand::{Operand, Type};
 use crate::parameters::{Given, Object, signed};
@@ -137,14 +138,17 @@ fn counted(call: &Call, select: Select, out: Option<&View>) -> Result<i64> {
 
 /// With a mask of `room` elements that is not broadcast. Room for everything spares counting twice.
 fn selection<'py>(call: &mut Call<'py>, of: &Type<'py>, room: Option<i64>, select: Select) -> Result<Object<'py>> {
-    // A device that is sent copies may lack that room, and memory that is reused cannot shrink.
+    // Memory that is reused cannot shrink.
     let is_small = room.is_some_and(|room| room.saturating_mul(of.dtype.size()) < recycled::FEWEST_BYTES);
-    let can_shrink = call.kind == Kind::NumPy && call.core().answers_at_once() && is_small || call.makes_its_own();
-    let Some(ample) = room.filter(|_| can_shrink).and_then(|room| call.new_array(&[room], of).ok()) else {
+    let can_shrink = call.kind == Kind::NumPy && (is_small || call.core().built_in().is_none()) || call.makes_its_own();
+    let ample = room.filter(|_| can_shrink).and_then(|room| call.new_array(&[room], of).ok());
+    // A device that is sent copies may lack that room.
+    let lacks_room = |tried: &Result<i64>| matches!(tried, Err(Failure::Core(error)) if error.kind == Cause::Memory);
+    let tried = ample.as_ref().map(|ample| counted(call, select, Some(ample))).filter(|tried| !lacks_room(tried));
+    let (Some(ample), Some(count), py) = (ample, tried.transpose()?, call.py) else {
         let exact = call.new_array(&[counted(call, select, None)?], of)?;
         return call.run(|core| select(core, Some(&exact), None)).map(|()| exact.object);
     };
-    let (count, py) = (counted(call, select, Some(&ample))?, call.py);
     let Ok(array) = ample.object.cast::<DeviceArray>() else {
         ample.object.call_method("resize", (count,), Some(&[("refcheck", false)].into_py_dict(py)?))?;
         return Ok(ample.object);

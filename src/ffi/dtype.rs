@@ -26,7 +26,7 @@ pub const ROWCL_C128: u32 = 15;
 pub const ROWCL_OPAQUE: u32 = 2147483648;
 
 /// `array` is the name of the descriptor that holds the code, if any.
-pub fn dtype(array: &str, code: u32) -> Result<DType> {
+pub(super) fn dtype(array: &str, code: u32) -> Result<DType> {
     Ok(match code {
         ROWCL_BOOL => DType::Bool,
         ROWCL_I8 => DType::I8,

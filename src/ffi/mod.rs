@@ -22,3 +22,8 @@ mod rows;
 mod sample;
 mod span;
 mod status;
+
+pub use self::{
+    array::*, buffer::*, context::*, cuda::*, device::*, dtype::*, groups::*, interop::*, logits::*, mask::*,
+    options::*, pool::*, rows::*, sample::*, span::*, status::*,
+};

@@ -26,7 +26,7 @@ pub const ROWCL_OP_PROD: u32 = 10;
 const IMPOSSIBLE_SIZE: usize = 4096;
 
 /// `adding` is the name that the family has for add and sum.
-pub fn op(code: u32, adding: Op) -> Result<Op> {
+pub(super) fn op(code: u32, adding: Op) -> Result<Op> {
     Ok(match code {
         ROWCL_OP_COPY => Op::Copy,
         ROWCL_OP_ADD | ROWCL_OP_SUM => adding,
@@ -42,18 +42,18 @@ pub fn op(code: u32, adding: Op) -> Result<Op> {
     })
 }
 
-pub fn flag(name: &str, value: u32) -> Result<bool> {
+pub(super) fn flag(name: &str, value: u32) -> Result<bool> {
     ensure!(value <= 1, Value, "options.{name} is {value}; it must be 0 or 1");
     Ok(value == 1)
 }
 
-pub fn expect_reserved(value: u32) -> Result<()> {
+pub(super) fn expect_reserved(value: u32) -> Result<()> {
     ensure!(value == 0, Value, "options.reserved is {value}; it must be zero");
     Ok(())
 }
 
 /// A struct that starts with a `u32` size. `Pod` rules out implicit padding.
-pub trait Options: Pod {
+pub(super) trait Options: Pod {
     /// Its size in the first release. Every field since then defaults to zero.
     const FIRST_SIZE: usize = size_of::<Self>();
 
@@ -75,7 +75,7 @@ fn expect_size<T>(name: &str, size: usize, first: usize) -> Result<()> {
 ///
 /// # Safety
 /// `into` must be NULL or have room for `size` bytes.
-pub unsafe fn write_sized<T: Pod>(name: &str, into: *mut T, [first, size]: [usize; 2], value: T) -> Result<()> {
+pub(super) unsafe fn write_sized<T: Pod>(name: &str, into: *mut T, [first, size]: [usize; 2], value: T) -> Result<()> {
     ensure!(!into.is_null(), Value, "{name} is NULL");
     expect_size::<T>("size", size, first)?;
     // SAFETY: the caller has `size` bytes there.
@@ -88,7 +88,7 @@ pub unsafe fn write_sized<T: Pod>(name: &str, into: *mut T, [first, size]: [usiz
 
 /// # Safety
 /// As for `write_sized`.
-pub unsafe fn init<T: Options>(options: *mut T, size: usize) -> rowcl_status {
+pub(super) unsafe fn init<T: Options>(options: *mut T, size: usize) -> rowcl_status {
     guard("options_init", None, || {
         let mut value = T::defaults();
         bytemuck::bytes_of_mut(&mut value)[..4].copy_from_slice(&(size as u32).to_ne_bytes());
@@ -99,7 +99,7 @@ pub unsafe fn init<T: Options>(options: *mut T, size: usize) -> rowcl_status {
 
 /// # Safety
 /// `options` must be NULL or have as many bytes as its first field says.
-pub unsafe fn read<T: Options>(options: *const T) -> Result<T> {
+pub(super) unsafe fn read<T: Options>(options: *const T) -> Result<T> {
     if options.is_null() {
         return Ok(T::defaults());
     }
@@ -124,7 +124,7 @@ pub unsafe fn read<T: Options>(options: *const T) -> Result<T> {
 ///
 /// # Safety
 /// `element` must be NULL or point to that many bytes.
-pub unsafe fn element_bits(element: *const c_void, size: i64) -> Option<u64> {
+pub(super) unsafe fn element_bits(element: *const c_void, size: i64) -> Option<u64> {
     // SAFETY: passed on to the caller.
     unsafe {
         match size {

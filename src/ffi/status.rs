@@ -45,7 +45,7 @@ pub extern "C" fn rowcl_last_error() -> *const c_char {
 }
 
 /// Runs the body of the entry point `operation`. A failure is also noted in `context`.
-pub fn guard(operation: &str, context: Option<&Context>, body: impl FnOnce() -> Result<()>) -> rowcl_status {
+pub(super) fn guard(operation: &str, context: Option<&Context>, body: impl FnOnce() -> Result<()>) -> rowcl_status {
     let Err(error) = guarded(body) else { return ROWCL_OK };
 
     let message = format!("{operation}: {error}").replace('\0', " ");

@@ -141,7 +141,7 @@ declare! {
         positions: Pointer<'a, u32>,
         most_picks: i64,
         /// Each row has room for `most_passes` in both, of which `passes` are done.
-        pages: Region<'a>,
+        pages: Pointer<'a, u64>,
         findings: Pointer<'a, u64>,
         most_passes: i64,
         passes: i64,

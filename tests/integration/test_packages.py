@@ -25,6 +25,17 @@ def test_go_vendors_the_static_library_and_needs_no_opencl(shell, prefix, tmp_pa
     assert "index[1]" in error
 
 
+def test_rust_depends_on_the_crate_by_path_or_by_git_url(shell, tmp_path):
+    shutil.copytree(ROOT / "examples/rust", tmp_path, dirs_exist_ok=True)
+    manifest = (tmp_path / "Cargo.toml").read_text()
+    cargo = f"{QUICKLY} CARGO_TARGET_DIR={ROOT}/target/dependents cargo"
+    for source in f'path = "{ROOT}"', f'git = "file://{ROOT}"':
+        (tmp_path / "Cargo.toml").write_text(manifest.replace('path = "../.."', source))
+        rows, error = shell(f"{cargo} run --quiet").splitlines()
+        assert rows == "Ok([3.0, 1.0])"
+        assert "index[1] is 7" in error
+
+
 def test_cmake_builds_it_inside_another_project(shell, tmp_path):
     for way in (f"-DFETCH_FROM={ROOT}", f"-DFETCH_FROM= -DVENDORED_IN={ROOT}"):
         shell(f"cmake -S {ROOT}/tests/consumers -B . {way} && {QUICKLY} cmake --build .")

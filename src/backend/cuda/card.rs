@@ -37,7 +37,7 @@ pub fn describe(card: i32) -> Result<Description> {
             name: card_name(card),
             vendor: "NVIDIA".into(),
             platform: "CUDA".into(),
-            driver: format!("CUDA {}.{} for {model}", version / 1000, version % 1000 / 10),
+            driver: format!("{}.{} for {model}", version / 1000, version % 1000 / 10),
             flaw: ([major, minor] < OLDEST_CARD).then(|| format!("{model} is an sm_{major}{minor}, older than sm_75")),
             processor: model,
             kind: DeviceKind::Gpu,

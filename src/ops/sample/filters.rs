@@ -12,13 +12,12 @@ use crate::kernel::sample::{
     BAD_LOGIT, BAD_MIN_P, BAD_TEMPERATURE, BAD_TOP_K, BAD_TOP_P, FINDINGS_WORDS, Filters, Help, LOGITS, LogitCut,
     Logits, ONLY_LOGITS, PAGE_WORDS, PickLogits, SampleLogits, Setting, Tokens, WITH_BITS, WITH_BOOLS,
 };
-use crate::kernel::shared::{Divisor, FAULT_GROUPS, Grid, Region, Shares};
+use crate::kernel::shared::{Divisor, FAULT_GROUPS, Grid, Shares};
 use crate::layout::grid::div_up;
 use crate::layout::space::Space;
 use crate::ops::primitive::select::as_lists;
 use crate::runtime::call::Call;
 use crate::runtime::fault::Position;
-use crate::runtime::zeros::Zeros;
 
 /// Fewer groups for a row would not make up for the further launches.
 const FEWEST_HELPERS: i64 = 8;
@@ -127,7 +126,7 @@ impl<'a> Filtering<'a> {
             keys: Pointer::UNUSED,
             positions: Pointer::UNUSED,
             most_picks: 0,
-            pages: Region::UNUSED,
+            pages: Pointer::UNUSED,
             findings: Pointer::UNUSED,
             most_passes: 0,
             passes: 0,
@@ -141,7 +140,7 @@ impl<'a> Filtering<'a> {
 
         let (picks, most_passes) = self.most_needed(filters);
         let (keys, positions) = (call.scratch(&[rows, helpers, picks], 8)?, call.scratch(&[rows, helpers, picks], 4)?);
-        let pages = (most_passes > 0).then(|| Zeros::new(call, rows * most_passes * PAGE_WORDS)).transpose()?;
+        let pages = call.scratch(&[rows, most_passes, PAGE_WORDS], 8)?;
         let findings = call.scratch(&[rows, most_passes, FINDINGS_WORDS], 8)?;
         let help = Help {
             helpers,
@@ -149,7 +148,7 @@ impl<'a> Filtering<'a> {
             keys: keys.pointer(),
             positions: positions.pointer(),
             most_picks: helpers * picks,
-            pages: pages.as_ref().map_or(Region::UNUSED, Zeros::region),
+            pages: pages.pointer(),
             findings: findings.pointer(),
             most_passes,
             passes: most_passes,
