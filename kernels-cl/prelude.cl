@@ -54,7 +54,12 @@ INLINE long work_item(long group) { return group * GROUP + SEAT; }
 #endif
 
 // Private arrays stay in registers only if every index into them is a constant.
+#if defined(__clang__) && !GPU
+// Asked only to unroll, it would do so in part before inlining has made the count known.
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#else
 #define UNROLLED _Pragma("unroll")
+#endif
 #define ROLLED _Pragma("unroll 1")
 
 #define JOIN_TOKENS(a, b) a##b

@@ -9,8 +9,8 @@
 #include "shared/index.cl"
 
 typedef struct {
-  UNSIGNED count;
   Numbers recent;  // the terms since the last full node; for EXTREME, all of them
+  UNSIGNED count;
 } Slot;
 
 // One line, and the places from `first` on that this work-item keeps.
@@ -34,7 +34,14 @@ INLINE void carry(global Slot *slot, global Numbers *waiting) {
 
 INLINE void take_term(const ScatterScalars *p, const Line *line, long place, Numbers term) {
   global Slot *slot = line->slots + place;
-#ifdef SUM
+#if defined(SUM) && defined(F32)
+  // The same as below, with one load and one store.
+  float2 both = *(global float2 *)slot;
+  both.x += term;
+  uint2 next = REINTERPRET(uint2, both) + (uint2)(0, 1);
+  *(global uint2 *)slot = next;
+  if (RARELY(next.y % FAN == 0)) carry(slot, line->waiting + place * p->levels);
+#elif defined(SUM)
   slot->recent = plus(slot->recent, term);
   if (RARELY(++slot->count % FAN == 0)) carry(slot, line->waiting + place * p->levels);
 #else
