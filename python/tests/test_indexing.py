@@ -158,21 +158,24 @@ def made_objects(ctx):
         rowcl.Sampler(p, ctx=ctx),
         rowcl.RowPlan([2, -1], 3, negative="zero", ctx=ctx),
         rowcl.to_device(p, ctx=ctx)[::-1],
+        rowcl.Groups([1, -1, 0, 1], 3, negative="skip", ctx=ctx),
     )
     p[:] = 7
     return made
 
 
 @pytest.mark.parametrize("clone", [copy.deepcopy, lambda each: pickle.loads(pickle.dumps(each))])
-def test_samplers_plans_and_arrays_can_be_copied_and_pickled(ctx, clone):
+def test_samplers_plans_arrays_and_groups_can_be_copied_and_pickled(ctx, clone):
     stored = [
         pickle.loads(path.read_bytes()) for path in ROOT.glob("tests/consumers/frozen/*/*.pickle")
     ]
-    assert stored
-    for sampler, plan, array in (clone(made_objects(ctx)), *stored):
+    assert {len(each) for each in stored} == {3, 4}
+    for sampler, plan, array, *groups in (clone(made_objects(ctx)), *stored):
         assert_array_equal(sampler.draw(50, seed=1), rowcl.choice(3, 50, p=[1, 0, 3], seed=1))
         assert plan.gather([np.arange(3)]).tolist() == [2, 0]
         assert array.numpy().tolist() == [3, 0, 1]
+        for each in groups:
+            assert rowcl.group_reduce([1, 2, 4, 8], each).tolist() == [4, 9, 0]
 
 
 def test_a_pickle_from_a_later_release_is_refused():

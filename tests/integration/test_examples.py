@@ -17,6 +17,13 @@ def test_the_span_classifier_trains_alike_both_ways():
     assert (run.returncode, "The losses agree" in run.stdout) == (0, True), run.stderr
 
 
+@pytest.mark.filterwarnings("ignore:Sparse invariant checks")
+@pytest.mark.parametrize("name", ["graph_attention", "recommender"])
+def test_the_loss_falls(name):
+    losses = runpy.run_path(str(ROOT / f"examples/{name}.py"))["train"]()
+    assert losses[-1] < 0.75 * losses[0]
+
+
 def test_a_request_gets_its_tokens_alone_and_in_a_batch():
     run = python("examples/generate.py", "--tokens", 5)
     assert (run.returncode, "the same 5 tokens" in run.stdout) == (0, True), run.stderr
