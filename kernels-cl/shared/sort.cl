@@ -176,25 +176,27 @@ KERNEL move_entries(const MoveEntries *p, long group) {
 
 #else
 
+// Of the shares before `end`.
+INLINE void add_counts(const Pass *pass, long list, long end, local ulong *sums) {
+  for (long share = pass->is_scanned ? end : 0; share < end + pass->is_scanned; share++) {
+    global const ulong *counts = count_of(pass, list, share, 0);
+    for (int digit = 0; digit < pass->digit.values; digit++) sums[digit] += counts[digit];
+  }
+}
+
 KERNEL move_entries(const MoveEntries *p, long group) {
   local ulong places[DIGITS];
   Share share = find_share(p->pass.shares, group);
   global const Entry *entries = list_of(&p->pass, share);
-  local ulong all[DIGITS];
   global Entry *sorted = (global Entry *)p->sorted + share.list * p->pass.shares.count;
   long shares = p->pass.shares.per_list.value, digits = p->pass.digit.values;
-  for (int digit = 0; digit < digits; digit++) {
-    places[digit] = p->pass.is_scanned ? *count_of(&p->pass, share.list, share.number, digit) : 0;
-    all[digit] = p->pass.is_scanned ? *count_of(&p->pass, share.list, shares, digit) : 0;
+  for (int digit = 0; digit < digits; digit++) places[digit] = 0;
+  add_counts(&p->pass, share.list, shares, places);
+  for (ulong digit = 0, lower = 0; digit < digits; digit++) {
+    ulong count = places[digit];
+    places[digit] = lower, lower += count;
   }
-  for (long other = 0; other < shares && !p->pass.is_scanned; other++) {
-    global const ulong *counts = count_of(&p->pass, share.list, other, 0);
-    for (int digit = 0; digit < digits; digit++) {
-      places[digit] += other < share.number ? counts[digit] : 0;
-      all[digit] += counts[digit];
-    }
-  }
-  for (ulong digit = 0, lower = 0; digit < digits; lower += all[digit++]) places[digit] += lower;
+  add_counts(&p->pass, share.list, share.number, places);
   EACH_OF_SHARE (i, share) {
     Entry entry = entries[i];
     ulong place = places[digit_of(p->pass.digit, entry)]++;

@@ -151,9 +151,9 @@ impl Program {
             _ if profile == Profile::Gpu => 1,
             // Enough for a row that is narrower than a vector.
             _ if chooses && !wide => 16,
-            // These lie on the stack.
+            // These lie on the stack, where positions are aligned to their own size.
             Vectors::Walking | Vectors::Strips => {
-                let lane_bytes = dtype.number_size() * (1 + mode.extras) + 8 * i64::from(mode.keeps_positions);
+                let lane_bytes = if mode.keeps_positions { 16 } else { dtype.number_size() * (1 + mode.extras) };
                 (4 * self.cpu_strip / lane_bytes).max(1)
             }
             _ => self.cpu_strip,
