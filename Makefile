@@ -41,10 +41,10 @@ library: clang
 	mkdir -p build/lib
 	install target/release/$(SHARED) build/lib/$(SONAME)
 
-# Makes python/ importable where it is.
+# Makes python/ importable where it is. In one folder, each build would outdate the other's core.
 package: library
-	cargo build --release --locked --package rowcl-python
-	install target/release/$(SHARED:librowcl%=lib_rowcl%) python/rowcl/_rowcl.abi3.so
+	cargo build --release --locked --package rowcl-python --target-dir target/python
+	install target/python/release/$(SHARED:librowcl%=lib_rowcl%) python/rowcl/_rowcl.abi3.so
 
 tools: $(patsubst %,$(TOOLS)/%/ready,venv torch go pocl7 nvidia $(if $(filter --quick,$(ARGS)),,intel mesa cross))
 

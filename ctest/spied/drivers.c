@@ -38,7 +38,11 @@ static void scatter_zeros(int64_t count) {
   int32_t zero = 0, sum = 0;
   rowcl_array dst = rowcl_vector(&sum, ROWCL_I32, 1), zeros = rowcl_vector(&zero, ROWCL_I32, count);
   zeros.strides[0] = 0;
-  OK(rowcl_scatter_rows(ctx, &dst, &zeros, &zeros, NULL));
+  // A sum is sorted, which takes scratch.
+  rowcl_row_options adding;
+  rowcl_row_options_init(&adding, sizeof adding);
+  adding.op = ROWCL_OP_ADD;
+  OK(rowcl_scatter_rows(ctx, &dst, &zeros, &zeros, &adding));
 }
 
 TEST(no_kernel_is_passed_a_null_buffer) {
@@ -239,7 +243,7 @@ TEST(a_kernel_that_does_not_compile_is_shown_with_its_line) {
 TEST(the_self_test_names_what_a_driver_gets_wrong) {
   setenv("SPY_OLD", "from += from < 0 ? job->wrap : 0;", 1), setenv("SPY_NEW", "from /= 2;", 1);
   ctx = new_context();
-  REFUSED(RUNTIME, "wrong f32 results for gather_rows copy on narrow rows; gather_rows add",
+  REFUSED(RUNTIME, "wrong f32 results for gather_rows add on narrow rows; gather_rows from u8",
           rowcl_context_self_test(ctx, ROWCL_F32));
   CHECK(strstr(rowcl_last_error(), "wide rows") && !strstr(rowcl_last_error(), "span"));
   finish();
