@@ -46,7 +46,7 @@ package: library
 	cargo build --release --locked --package rowcl-python --target-dir target/python
 	install target/python/release/$(SHARED:librowcl%=lib_rowcl%) python/rowcl/_rowcl.abi3.so
 
-tools: $(patsubst %,$(TOOLS)/%/ready,venv torch go pocl7 nvidia $(if $(filter --quick,$(ARGS)),,intel mesa cross))
+tools: $(patsubst %,$(TOOLS)/%/ready,venv torch go pocl7 nvidia $(if $(filter --quick,$(ARGS)),,intel mesa cross oldest))
 
 # Runs PTX in place of NVIDIA's driver, for the tests.
 STAND_IN := build/stand-in/libcuda.so.1
@@ -185,7 +185,8 @@ $(TOOLS)/mesa/ready:
 	touch $@
 
 conda_torch := python=3.12 pytorch-cpu numpy matplotlib-base mypy pytest pytest-xdist \
-  distributed pyopencl ocl-icd-system pytorch_geometric transformers numba jax 'jaxlib=*=cpu*' pandas
+  distributed pyopencl ocl-icd-system pytorch_geometric transformers numba pandas
+conda_oldest := python=3.10 pytorch-cpu=2.10 numpy pytest
 conda_scatter := python=3.12 pytorch-cpu numpy 'pytorch_scatter=*=cpu*'
 conda_arm_python := --platform linux-aarch64 python=3.10 numpy sysroot_linux-aarch64=2.28
 conda_licences := cargo-bundle-licenses
@@ -203,4 +204,6 @@ $(TOOLS)/%/ready:
 	$(if $(filter kaldi%,$*),@$(NEED) g++ libopenblas-dev liblapacke-dev)
 	$(if $(filter cross,$*),@$(NEED) gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user llvm-15)
 	CONDA_OVERRIDE_CUDA=12.9 $(CONDA) create --quiet --yes --prefix $(@D) --channel conda-forge $(conda_$*)
+	@# conda-forge's JAX would hold PyTorch back.
+	$(if $(filter torch,$*),$(WITH_TORCH) -m pip install --quiet --no-compile jax)
 	touch $@

@@ -49,7 +49,13 @@ def compiles(target: str, archiver: str, kind: str) -> str:
     return f"cargo check passes, with {objects} kernel objects"
 
 
+def oldest_pytorch_passes() -> str:
+    tests = [f"tests/integration/test_{name}.py" for name in ("operators", "graphs", "torch")]
+    return run(TOOLS / "oldest/bin/python", "-m", "pytest", "-q", *tests).stdout.splitlines()[-1]
+
+
 SLOW_CHECKS: dict[str, Check] = {
+    "PyTorch 2.10 on Python 3.10": oldest_pytorch_passes,
     "Arm": suite_passes_on_arm,
     "macOS": functools.partial(compiles, "aarch64-apple-darwin", "llvm-ar-15", "mach-o arm64"),
     "Windows": functools.partial(compiles, "x86_64-pc-windows-msvc", "llvm-lib-15", "coff-x86-64"),

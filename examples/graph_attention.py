@@ -15,7 +15,9 @@ class Attention(torch.nn.Module):
         self.project = torch.nn.Linear(features, HEADS * WIDTH)
         self.offer, self.seek = torch.nn.Linear(features, HEADS), torch.nn.Linear(features, HEADS)
 
-    def forward(self, x: torch.Tensor, sources: rowcl.Groups, targets: rowcl.Groups) -> torch.Tensor:
+    def forward(
+        self, x: torch.Tensor, sources: rowcl.Groups, targets: rowcl.Groups
+    ) -> torch.Tensor:
         offers = rowcl.torch.gather_rows(self.offer(x), sources)
         scores = functional.leaky_relu(offers + rowcl.torch.gather_rows(self.seek(x), targets))
         weights = rowcl.torch.group_softmax(scores, targets)

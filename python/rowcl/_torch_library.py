@@ -36,13 +36,15 @@ contexts = _Contexts({0: None})
 
 
 def number_of(ctx: Context | None) -> int:
-    return 0 if ctx is None else _remember(ctx)
-
-
-@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
-def _remember(ctx: Context) -> int:
+    if ctx is None:
+        return 0
     if not isinstance(ctx, Context):
         raise BadValueError(f"ctx is {ctx!r}; it must be a rowcl.Context")
+    return ctx._number
+
+
+def remember(ctx: Context) -> int:
+    """`Context._number` calls this, which keeps it from the compiler."""
     _alive[id(ctx)] = ctx
     return id(ctx)
 

@@ -152,6 +152,12 @@ impl Context {
         detached(py, || self.core.trim())
     }
 
+    /// What stands for it in PyTorch's operators.
+    #[getter]
+    fn _number<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+        this.py().import("rowcl._torch_library")?.call_method1("remember", (this,))
+    }
+
     /// The address of its `cl_command_queue`.
     fn _queue(&self, py: Python) -> Result<usize> {
         detached(py, || self.core.share_queue().map(|queue| queue.expose_provenance()))

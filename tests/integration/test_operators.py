@@ -208,7 +208,7 @@ def test_every_route_gives_the_same_bits(ctx, name):
 
 def test_eager_calls_pass_the_dispatcher_by():
     x, y = leaves()
-    with torch.profiler.profile() as profile:
+    with torch.profiler.profile(acc_events=True) as profile:
         ALL["gather"](x, y, None).sum().backward()
     names = {event.name for event in profile.events()}
     assert "gather_rowsBackward" in names

@@ -33,7 +33,9 @@ fn digests(context: &Arc<Context>, dtype: DType, in_buffer: bool) -> Result<Vec<
 }
 
 fn divides(case: &str) -> bool {
-    ["mean", "std", "var", "softmax", "logsumexp, gradient", "grad prod", "penalize"].iter().any(|part| case.contains(part))
+    ["mean", "std", "var", "softmax", "logsumexp, gradient", "grad prod", "penalize"]
+        .iter()
+        .any(|part| case.contains(part))
 }
 
 pub fn self_test(context: &Arc<Context>, dtype: DType) -> Result<()> {
