@@ -150,9 +150,9 @@ target/release/built: Cargo.toml Cargo.lock $(shell find src build-script kernel
 install: target/release/built
 	VERSION=$(VERSION) PREFIX="$(PREFIX)" LIBDIR="$(LIBDIR)" DESTDIR="$(DESTDIR)" packaging/install target/release
 
-dist: clang $(patsubst %,$(TOOLS)/%/ready,venv cross licences arm_python)
+dist: clang $(patsubst %,$(TOOLS)/%/ready,venv cross arm_python)
 	@$(NEED) pkg-config cmake g++
-	PATH="$(TOOLS)/venv/bin:$(TOOLS)/cross/bin:$(TOOLS)/licences/bin:$$PATH" VERSION=$(VERSION) packaging/dist
+	PATH="$(TOOLS)/venv/bin:$(TOOLS)/cross/bin:$$PATH" VERSION=$(VERSION) packaging/dist
 	$(MAKE) $(STAND_IN)
 	$(PYTHON) -m pytest tests/dist
 
@@ -188,8 +188,7 @@ conda_torch := python=3.12 pytorch-cpu numpy matplotlib-base mypy pytest pytest-
   distributed pyopencl ocl-icd-system pytorch_geometric transformers numba pandas
 conda_oldest := python=3.10 pytorch-cpu=2.10 numpy pytest
 conda_scatter := python=3.12 pytorch-cpu numpy 'pytorch_scatter=*=cpu*'
-conda_arm_python := --platform linux-aarch64 python=3.10 numpy sysroot_linux-aarch64=2.28
-conda_licences := cargo-bundle-licenses
+conda_arm_python := --platform linux-aarch64 python numpy sysroot_linux-aarch64=2.28
 conda_go := go-nocgo
 conda_pocl7 := 'pocl-cpu=7'
 conda_intel := intel-opencl-rt

@@ -63,7 +63,7 @@ def test_the_x86_wheel_has_the_built_in_device_and_the_ptx(bare):
         assert "answers: ok" in bare(f"{device} fresh/bin/python -m rowcl")
 
 
-def test_the_arm_wheel_runs_on_the_oldest_python_and_glibc(bare, tmp_path):
+def test_the_arm_wheel_runs_on_the_oldest_glibc(bare, tmp_path):
     zipfile.ZipFile(only(DIST, "*manylinux_2_28_aarch64.whl")).extractall(tmp_path)
     python = f"{EMULATOR} {TOOLS}/arm_python/bin/python"
     assert bare(f"{python} four.py") == RESULTS
@@ -77,7 +77,7 @@ def test_packages_need_no_newer_glibc_and_hold_their_licences(processor, tmp_pat
     for folder, library in (tree, "lib/librowcl.so.1"), (tmp_path / "wheel", "rowcl/*.so"):
         assert newest_glibc(only(folder, library)) <= 28
         assert "Apache License" in only(folder, "**/LICENSE").read_text()
-        assert "libloading" in only(folder, "**/THIRD-PARTY.yml").read_text()
+        assert "libloading" in only(folder, "**/THIRD-PARTY.txt").read_text()
 
 
 @pytest.mark.parametrize(
