@@ -152,6 +152,7 @@ install: target/release/built
 
 dist: clang $(patsubst %,$(TOOLS)/%/ready,venv cross arm_python)
 	@$(NEED) pkg-config cmake g++
+	$(PYTHON) -m pip install --quiet maturin ziglang
 	PATH="$(TOOLS)/venv/bin:$(TOOLS)/cross/bin:$$PATH" VERSION=$(VERSION) packaging/dist
 	$(MAKE) $(STAND_IN)
 	$(PYTHON) -m pytest tests/dist

@@ -44,6 +44,11 @@ def default_pocl_passes() -> str:
     return f"{suite(**POCL)[-1]} on an automatic context; also alone, streaming and spied on"
 
 
+def every_type_passes_on_pocl() -> str:
+    done = run(BUILT / "suite", "known_answers.c", "types.c", ROWCL_PROFILE="gpu", **POCL)
+    return done.stdout.splitlines()[-1]
+
+
 def small_groups_pass() -> str:
     settings = POCL | SPY | {"ROWCL_PROFILE": "gpu", "SPY_KERNEL_GROUP": "32"}
     return run(
@@ -157,7 +162,6 @@ def keeps_what_transformers_keeps() -> str:
 
 
 CHECKS: dict[str, Check] = {
-    "kernels that need small groups": small_groups_pass,
     "GPU budgets": within_gpu_budgets,
     "GPU counts": within_counted_budgets,
     "distilgpt2": keeps_what_transformers_keeps,
@@ -173,6 +177,8 @@ SLOW_CHECKS: dict[str, Check] = {
     ),
     "AddressSanitizer": sanitized_suite_passes,
     "PoCL 3, cpu profile": default_pocl_passes,
+    "PoCL 3, answers of every type": every_type_passes_on_pocl,
+    "kernels that need small groups": small_groups_pass,
     # `make test` has PoCL 3's gpu profile.
     **on_other_runtimes("gpu"),
     **on_other_runtimes("cpu"),

@@ -37,9 +37,9 @@ LEFT_OUT = (
 
 
 def _kernels_in(lines: Iterable[str]) -> set[tuple[str, ...]]:
-    """Each with its program and its type."""
+    """Each with its program."""
     return {
-        (*variant_of(line)[:2], kernel) for line in lines for kernel in line.split(" -")[0].split()
+        (variant_of(line)[0], kernel) for line in lines for kernel in line.split(" -")[0].split()
     }
 
 

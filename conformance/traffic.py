@@ -52,8 +52,11 @@ def sampling() -> None:
     done("top-k", logits.nbytes, passes=2)
     rowcl.sample_logits(logits, temperature=0.8, seed=1)
     done("temperature", logits.nbytes, passes=2)
-    rowcl.sample_logits(logits, top_p=0.9, seed=1)
+    rowcl.sample_logits(logits.reshape(2, -1), top_p=0.9, seed=1)
     done("top-p", logits.nbytes, passes=3)
+    # Eight groups share one row, and each also reads what the others have found.
+    rowcl.sample_logits(logits, top_p=0.9, seed=1)
+    done("spread-top-p", logits.nbytes, passes=3.7)
     weights = random.random(2**17, dtype=np.float32)
     draws = rowcl.choice(weights.size, weights.size // 10, False, weights, seed=1)
     done("weighted", weights.nbytes + draws.nbytes, passes=10.3)

@@ -27,7 +27,8 @@ static Case new_case(uint32_t dtype, uint32_t op, int64_t most_terms) {
             .width = any_extent(brief && style == STRIDED ? 1 : 17),
             .has_index = one_in(2),
             .options = span_options(op)};
-  c.has_weights = (op == ROWCL_OP_SUM || op == ROWCL_OP_MEAN) && one_in(2);
+  c.has_weights =
+      (op == ROWCL_OP_SUM || op == ROWCL_OP_MEAN) && (one_in(2) || (brief && op == ROWCL_OP_SUM));
   c.has_scores = op == ROWCL_OP_MEAN && !c.has_weights && one_in(2);
   c.options.ddof = (op == ROWCL_OP_VAR || op == ROWCL_OP_STD) && one_in(2);
   int64_t lowest = -one_in(2);
@@ -232,7 +233,7 @@ TEST(gradients_of_groups_and_of_padded_bags_match_their_formulas) {
   EACH_CASE (dtype, FLOAT_TYPES, 12)
     EACH (i, COUNT(OPS))
       if (is_computable(dtype) &&
-          (!brief || OPS[i] == ROWCL_OP_PROD || (dtype == ROWCL_F32 && i < 6)))
+          (!brief || (i < 6 && (i >= 3 || dtype == ROWCL_F32 || (i < 2 && dtype == ROWCL_F64)))))
         check_gradients(dtype, OPS[i], round_ % 4 > 1);
 }
 

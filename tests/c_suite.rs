@@ -79,11 +79,7 @@ fn the_gpu_profile_passes_on_f32() {
     run(spied.env("OPENCL_DYLIB_PATH", FOLDER.join("libspy.so")));
 }
 
-#[test]
-fn the_gpu_profile_passes_on_every_work_type() {
-    run(Command::new(FOLDER.join("suite")).args(["known_answers.c", "types.c"]).env("ROWCL_PROFILE", "gpu"));
-}
-
+/// This is the gpu profile too, and needs no compiler.
 #[test]
 #[cfg(target_arch = "x86_64")]
 fn every_type_passes_on_cuda() {

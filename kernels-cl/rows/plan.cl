@@ -1,5 +1,9 @@
 // Walks the moves of a plan, between the rows of one flat array and those of a bank.
 
+#if defined(F64) && LANES == 1
+#define AIRBORNE 2
+#endif
+
 #include "rows/bank.cl"
 #include "shared/transfer.cl"
 

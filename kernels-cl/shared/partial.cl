@@ -7,7 +7,8 @@
 // -D SCORED   the same with one top for all lanes, and the sum of the terms' weights
 // -D MOMENTS  a sum of squared deviations from the mean, which is an offset from the first term
 // -D CENTRED  a sum of lines, as its slope and its value at an origin near the data
-// -D PRODUCT  a product, that of its terms that are not zero, and the number of those that are
+// -D PRODUCT  a product; for the gradient of floats, also that of its terms that are not zero,
+//             and the number of those that are
 // -D FACTORED a sum that is to be divided by a term, and another for a term that is zero
 #include "shared/exp.cl"
 #include "shared/grid.cl"
@@ -30,7 +31,7 @@
 #elif defined(CENTRED)
 #define EXTRAS 2
 #define EACH_EXTRA(OF_VECTOR, OF_SCALAR) OF_VECTOR(origin, 1) OF_VECTOR(slope, 2)
-#elif defined(PRODUCT)
+#elif defined(PRODUCT) && FLOATING
 #define EXTRAS 2
 #define EACH_EXTRA(OF_VECTOR, OF_SCALAR) OF_VECTOR(nonzero, 1) OF_VECTOR(zeros, 2)
 #elif defined(FACTORED)
@@ -103,7 +104,9 @@ INLINE void join(Partial *left, const Partial *right) {
   left->slope += right->slope;
 #elif defined(PRODUCT)
   left->value = times(left->value, right->value);
+#if EXTRAS
   left->nonzero = times(left->nonzero, right->nonzero), left->zeros += right->zeros;
+#endif
 #elif defined(FACTORED)
   left->value += right->value, left->at_zero += right->at_zero;
 #else

@@ -38,6 +38,13 @@ typedef struct {
 
 #if GPU
 
+#if defined(POSITIONS) || defined(CENTRED) || defined(PRODUCT) || (EXTRAS && !defined(F32)) || \
+    (defined(FACTOR_AN_ELEMENT) && LANES > 4)
+#define SMALL_PARTIALS 0
+#else
+#define SMALL_PARTIALS 1
+#endif
+
 // A family may have a tighter loop for its usual terms. It gives how many are joined then.
 #ifdef JOINS_ALIGNED
 INLINE int join_aligned(const Terms *terms, long position, int count, long column, Partial *total);
@@ -49,7 +56,7 @@ INLINE void join_terms(const Terms *terms, long position, int count, Strip strip
 #ifdef JOINS_ALIGNED
   i = join_aligned(terms, position, count, column_of(strip, 0), total);
 #endif
-#if !defined(POSITIONS) && !(EXTRAS && defined(F64))
+#if SMALL_PARTIALS
   // Where registers allow, loads go out four at a time; the order of the joins is the same. Intel's
   // compiler would put an array of them in memory.
   ROLLED for (; i + 4 <= count; i += 4) {

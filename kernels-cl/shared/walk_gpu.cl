@@ -2,6 +2,11 @@
 // at the output's 16-byte boundaries, so a ragged row is slow only at its two ends.
 #if GPU
 
+// A file that is short of registers takes them fewer at a time.
+#ifndef AIRBORNE
+#define AIRBORNE IN_FLIGHT
+#endif
+
 // A piece between its load and its store.
 typedef struct {
   Loaded loaded;
@@ -33,17 +38,20 @@ INLINE void walk_tile(const Walk *walk, Tile tile, const Job *job) {
   // A compiler that sees a plain stride from turn to turn keeps an address for every lane, which
   // doubles the registers. The LESSER and the `turn ?` hide it, and change no result.
   ROLLED for (int turn = 0; turn < walk->pace.turns; turn++) {
-    Flight flights[IN_FLIGHT];
-    UNROLLED for (int i = 0; i < IN_FLIGHT; i++) {
-      long row = tile.row + i * (turn ? 0 : walk->pace.row_jump);
-      Route route =
-          locate_unless_known(job, LESSER(row, grid->rows - 1), row == tile.row, first_route);
-      take_off(walk, &route, row < grid->rows, tile.piece + i * walk->pace.piece_jump, flights + i);
-    }
-    UNROLLED for (int i = 0; i < IN_FLIGHT; i++) {
-      const Flight *flight = flights + i;
-      store_outcome(&flight->loaded, walk->action, flight->out, flight->out_step, flight->first,
-                    flight->last);
+    UNROLLED for (int first = 0; first < IN_FLIGHT; first += AIRBORNE) {
+      Flight flights[AIRBORNE];
+      UNROLLED for (int i = 0; i < AIRBORNE; i++) {
+        long row = tile.row + (first + i) * (turn ? 0 : walk->pace.row_jump);
+        Route route =
+            locate_unless_known(job, LESSER(row, grid->rows - 1), row == tile.row, first_route);
+        take_off(walk, &route, row < grid->rows, tile.piece + (first + i) * walk->pace.piece_jump,
+                 flights + i);
+      }
+      UNROLLED for (int i = 0; i < AIRBORNE; i++) {
+        const Flight *flight = flights + i;
+        store_outcome(&flight->loaded, walk->action, flight->out, flight->out_step, flight->first,
+                      flight->last);
+      }
     }
     tile.piece = LESSER(tile.piece + IN_FLIGHT * walk->pace.piece_jump, grid->pieces);
   }

@@ -61,8 +61,14 @@ KERNEL reduce_columns(const ReduceSpans *p, long group) {
 
 #define PUT_8(type, at, x) (((struct __attribute__((packed)) { type##8 all; } *)(at))->all = (x))
 
-INLINE float8 low_pairs(float8 u, float8 v) { return ((float8)(u.s0145, v.s0145)).s04152637; }
-INLINE float8 high_pairs(float8 u, float8 v) { return ((float8)(u.s2367, v.s2367)).s04152637; }
+#if BUILTINS
+#define MIX __builtin_shufflevector
+#else
+#define MIX(u, v, a, b, c, d, e, f, g, h) shuffle2(u, v, (uint8)(a, b, c, d, e, f, g, h))
+#endif
+INLINE float8 low_pairs(float8 u, float8 v) { return MIX(u, v, 0, 8, 1, 9, 4, 12, 5, 13); }
+INLINE float8 high_pairs(float8 u, float8 v) { return MIX(u, v, 2, 10, 3, 11, 6, 14, 7, 15); }
+INLINE float8 side_by_side(float4 u, float4 v) { return MIX(u, v, 0, 1, 2, 3, 4, 5, 6, 7); }
 
 // `quarters` has four terms of each of eight blocks, two blocks to a vector.
 INLINE float8 add_four(float8 sum, const float8 *quarters, int8 left) {
@@ -91,8 +97,8 @@ INLINE float8 add_four(float8 sum, const float8 *quarters, int8 left) {
     ROLLED for (int done = 0; done < LESSER(most, FAN); done += 4, x += 4) UNROLLED            \
       for (int h = 0; h < 2; h++) {                                                            \
         UNROLLED for (int i = 0; i < 4; i++)                                                   \
-          quarters[i] = (float8)(((Quarter)(x + starts[8 * h + i]))->all,                      \
-                                 ((Quarter)(x + starts[8 * h + i + 4]))->all);                 \
+          quarters[i] = side_by_side(((Quarter)(x + starts[8 * h + i]))->all,                  \
+                                     ((Quarter)(x + starts[8 * h + i + 4]))->all);             \
         sum[h] = add_four(sum[h], quarters, left.vector[h] - done);                            \
       }                                                                                        \
     PUT_8(float, sums, sum[0]), PUT_8(float, sums + 8, sum[1]);                                \

@@ -26,7 +26,7 @@ INLINE void store_notes(const ReduceSpans *p, Matrix notes, long i, Strip strip,
 #if defined(WINNER)
   store_indexes(at, notes.column, p->notes.size, first, LANES,
                 count ? total->position : (Longs)(-1));
-#elif defined(SCALED) || defined(MOMENTS) || defined(PRODUCT)
+#elif defined(SCALED) || defined(MOMENTS) || (defined(PRODUCT) && EXTRAS)
   if (p->outcome.stored || !count) return;
   STORE_PLANE(value, 0)
   EACH_EXTRA(STORE_PLANE, OMITTED)

@@ -32,7 +32,7 @@ INLINE void load_term(const Terms *terms, long position, long column, Partial *t
 #elif defined(MOMENTS)
   // An infinite term has no variance.
   term->value = x - x, term->origin = x, term->offset = (Numbers)0, term->count = 1;
-#elif defined(PRODUCT)
+#elif defined(PRODUCT) && EXTRAS
   term->value = x, term->nonzero = x == (Numbers)0 ? (Numbers)1 : x;
   term->zeros = x == (Numbers)0 ? (Numbers)1 : (Numbers)0;
 #elif defined(FACTOR_AN_ELEMENT)

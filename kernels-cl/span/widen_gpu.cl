@@ -3,8 +3,11 @@
 #include "span/running.cl"
 
 #if GPU
+// Halves take twice the registers as sums.
+#define BURST (LANES > 4 ? IN_FLIGHT / 2 : IN_FLIGHT)
+
 // Takes one whole vector of a start through the widths from `width` to `last`, for which
-// extend_node will do. The loads go out IN_FLIGHT at a time and then singly, and the addresses only
+// extend_node will do. The loads go out BURST at a time and then singly, and the addresses only
 // step.
 INLINE void extend_steadily(Running *running, const AllSpans *p, Address from, Address to,
                             long width, long last) {
@@ -15,12 +18,12 @@ INLINE void extend_steadily(Running *running, const AllSpans *p, Address from, A
   Numbers earlier = width > FAN ? sum_waiting(running) : NO_TERMS;
 #endif
   int left = (int)(last - width + 1);
-  UNROLLED for (int burst = IN_FLIGHT; burst > 0; burst /= IN_FLIGHT) {
+  UNROLLED for (int burst = BURST; burst > 0; burst /= BURST) {
     ROLLED for (; left >= burst; left -= burst) {
-      Packed terms[IN_FLIGHT];
-      UNROLLED for (int i = 0; i < IN_FLIGHT; i++)
+      Packed terms[BURST];
+      UNROLLED for (int i = 0; i < BURST; i++)
         if (i < burst) terms[i] = *(global Packed *)from, from += p->x.layout.row;
-      UNROLLED for (int i = 0; i < IN_FLIGHT; i++) {
+      UNROLLED for (int i = 0; i < BURST; i++) {
         if (i >= burst) continue;
         extend_node(running, term_of(unpack(terms[i]), p->op));
 #ifdef SUM

@@ -101,9 +101,15 @@ def test_cmake_finds_an_archive_whose_library_has_the_ptx(bare, tmp_path):
     bare(f"./shared && ./static && LD_LIBRARY_PATH={STAND_IN} ROWCL_DEVICE=cuda ./shared")
 
 
-def test_the_source_distribution_builds_with_rust_alone(tmp_path):
+def test_pip_builds_from_the_source_distribution_a_folder_or_a_git_url(tmp_path):
     run = functools.partial(subprocess.check_output, shell=True, cwd=tmp_path, text=True)
-    quickly = f"CARGO_PROFILE_RELEASE_OPT_LEVEL=0 ROWCL_OBJECT_CACHE={ROOT}/target/objects"
+    quickly = "CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_LTO=off"
+    quickly += f" ROWCL_OBJECT_CACHE={ROOT}/target/objects CARGO_TARGET_DIR={ROOT}/target/wheels"
+    pip = "env -u PYTHONPATH fresh/bin/pip"
     run(f"{sys.executable} -m venv fresh")
-    run(f"{quickly} fresh/bin/pip install {only(DIST, 'rowcl-*.[0-9].tar.gz')}")
-    assert run("fresh/bin/python -I", input=FOUR_FAMILIES) == RESULTS
+    for source in only(DIST, "rowcl-*.[0-9].tar.gz"), ROOT, f"git+file://{ROOT}":
+        run(f"{quickly} {pip} install {source}")
+        assert run("fresh/bin/python -I", input=FOUR_FAMILIES) == RESULTS
+        assert list(tmp_path.glob("fresh/lib/*/site-packages/rowcl/py.typed"))
+        assert re.findall(r"^\w+", run(f"{pip} freeze"), re.MULTILINE) == ["numpy", "rowcl"]
+        run(f"{pip} uninstall --yes rowcl")

@@ -1,9 +1,7 @@
 """The ways to adopt rowcl that need Go, or build it anew."""
 
 import os
-import re
 import shutil
-import zipfile
 
 from helpers import ROOT, without_opencl
 
@@ -41,22 +39,3 @@ def test_cmake_builds_it_inside_another_project(shell, tmp_path):
         shell(f"cmake -S {ROOT}/tests/consumers -B . {way} && {QUICKLY} cmake --build .")
         shell(f"export {hidden(tmp_path)} && ./shared && ./static")
         assert f"{tmp_path}/_deps/rowcl-build" in shell("ldd shared && rm shared static")
-
-
-def test_every_python_route_gives_a_working_package(shell, tmp_path):
-    python = f"{os.environ['TOOLS']}/venv/bin/python"
-    cargo = f"CARGO_TARGET_DIR={ROOT}/target/wheels {QUICKLY}"
-    shell(f"{cargo} {python} -m build --outdir . {ROOT}")
-    shell(f"{python} -m venv fresh")
-    shell(f"PATH={os.environ['TOOLS']}/venv/bin:$PATH auditwheel repair *.whl")
-    (repaired,) = tmp_path.glob("wheelhouse/*manylinux*.whl")
-    assert not [name for name in zipfile.ZipFile(repaired).namelist() if ".libs/" in name]
-    for source in [repaired, "*.tar.gz", ROOT, f"git+file://{ROOT}"]:
-        shell(f"{cargo} fresh/bin/pip install {source}")
-        assert "answers: ok" in shell(f"{hidden(tmp_path)} fresh/bin/python -m rowcl")
-        assert list(tmp_path.glob("fresh/lib/*/site-packages/rowcl/py.typed"))
-        assert re.findall(r"^\w+", shell("fresh/bin/pip freeze"), re.MULTILINE) == [
-            "numpy",
-            "rowcl",
-        ]
-        shell("fresh/bin/pip uninstall --yes rowcl")
