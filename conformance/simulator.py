@@ -34,6 +34,8 @@ LEFT_OUT = (
     "sizes_past_the_device",
     "halves_accumulate",
 )
+# A CPU launches the last only with dozens of threads, and the others never.
+ONLY_ON_GPUS = {"mark_last", "sort_entries", "pick_logits", "draw_alone", "scan_counts"}
 
 
 def _kernels_in(lines: Iterable[str]) -> set[tuple[str, ...]]:
@@ -57,6 +59,7 @@ def every_kernel_is_clean(profile: str) -> str:
         launches = set(log)
     require(not done.stderr, done.stderr[:4000])
     builds, entries = variants(profile), _kernels_in(listed(profile))
+    entries = {each for each in entries if profile == "gpu" or each[1] not in ONLY_ON_GPUS}
     unmatched = builds ^ set(map(variant_of, launches)) | entries ^ _kernels_in(launches)
     require(not unmatched, "no test launched:\n" + "\n".join(map(" ".join, sorted(unmatched))))
     return f"{len(entries)} kernels, and {len(builds)} variants"

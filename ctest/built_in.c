@@ -298,3 +298,21 @@ FRESH_TEST(lent_threads_do_the_work_and_none_is_started, ONLY_HOST, "ROWCL_THREA
   OK(rowcl_lend_threads(NULL, NULL, 0));
   CHECK(shuffles_right() && loops == 1 && thread_count() == before + 1);
 }
+
+// With this many shares, a sort scans their counts in a launch of its own.
+FRESH_TEST(many_threads_sort_stably, ONLY_HOST, "ROWCL_THREADS=64") {
+  ctx = new_context();
+  enum { TERMS = 1 << 22, GROUPS = 2000 };
+  static int32_t ids[TERMS], order[TERMS];
+  EACH (i, TERMS) ids[i] = random_below(GROUPS);
+  rowcl_array given = rowcl_vector(ids, ROWCL_I32, TERMS),
+              sorted = rowcl_vector(order, ROWCL_I32, TERMS);
+  rowcl_groups *groups;
+  OK(rowcl_groups_create(ctx, &given, GROUPS, ROWCL_NEGATIVE_ERROR, &groups));
+  OK(rowcl_groups_order(groups, &sorted));
+  rowcl_groups_destroy(groups);
+  EACH (i, TERMS - 1) {
+    int32_t here = order[i], next = order[i + 1];
+    CHECK(ids[here] < ids[next] || (ids[here] == ids[next] && here < next));
+  }
+}

@@ -16,24 +16,37 @@ static Array all_of(uint32_t dtype, int64_t count, int64_t value) {
 
 TEST(a_long_run_of_ones_has_its_results_and_gradients) {
   const int64_t n = PAST_TWO_LEVELS;
-  const uint32_t ops[] = {ROWCL_OP_PROD, ROWCL_OP_LOGSUMEXP, ROWCL_OP_MAX};
-  const double results[] = {1, 1 + log(n), 1}, slopes[] = {n, 1, 1};
+  const uint32_t ops[] = {ROWCL_OP_SUM, ROWCL_OP_PROD, ROWCL_OP_LOGSUMEXP, ROWCL_OP_MAX};
+  const double results[] = {n, 1, 1 + log(n), 1}, slopes[] = {n, n, 1, 1};
+  style = DENSE;
   EACH (i, COUNT(ops)) {
-    Array x = all_of(ROWCL_F32, 1, 1), index = all_of(ROWCL_I32, n, 0),
+    Shape row = SHAPE(1, ops[i] == ROWCL_OP_SUM ? 16 : 1);
+    Array x = new_numbers(ROWCL_F32, row, 1, 1), index = all_of(ROWCL_I32, n, 0),
           start = all_of(ROWCL_I32, 1, 0), end = all_of(ROWCL_I32, 1, n),
-          out = new_array(ROWCL_F32, SHAPE(1)), of_x = new_array(ROWCL_F32, SHAPE(1));
+          out = new_array(ROWCL_F32, row), of_x = new_array(ROWCL_F32, row);
     rowcl_span_options options = span_options(ops[i]);
     OK(rowcl_span_pool(ctx, arg(&x), arg(&start), arg(&end), arg(&index), NULL, NULL, NULL,
                        arg(&out), NULL, &options));
     OK(rowcl_group_reduce_grad(ctx, arg(&x), arg(&x), arg(&index), NULL, arg(&index), NULL, NULL,
                                NULL, arg(&of_x), NULL, &options));
-    expect_near(out, 0, results[i], 2e-5), expect_near(of_x, 0, slopes[i], 2e-5);
+    EACH (j, count_of(x))
+      expect_near(out, j, results[i], 2e-5), expect_near(of_x, j, slopes[i], 2e-5);
     settle();
   }
-  Array x = all_of(ROWCL_F32, n, 1), start = all_of(ROWCL_I32, 1, 0), end = all_of(ROWCL_I32, 1, n),
-        out = new_array(ROWCL_F32, SHAPE(n));
-  OK(rowcl_span_softmax(ctx, arg(&x), arg(&start), arg(&end), arg(&out), NULL));
-  EACH (i, n) expect_near(out, i, 1.0 / n, 1e-8);
+  for (int64_t width = 1; width <= 4; width *= 4) {
+    Array x = new_numbers(ROWCL_F32, SHAPE(n, width), 1, 1), start = all_of(ROWCL_I32, 1, 0),
+          end = all_of(ROWCL_I32, 1, n), out = new_array(ROWCL_F32, shape_of(x));
+    OK(rowcl_span_softmax(ctx, arg(&x), arg(&start), arg(&end), arg(&out), NULL));
+    EACH (i, count_of(x)) expect_near(out, i, 1.0 / n, 1e-8);
+    settle();
+  }
+}
+
+TEST(a_few_terms_are_added_along_a_long_axis) {
+  Array dst = all_of(ROWCL_F32, 99, 0), index = VALUES(ROWCL_I32, 7, 7),
+        src = VALUES(ROWCL_F32, 1, 2);
+  OK(rowcl_put_along_axis(ctx, arg(&dst), arg(&index), arg(&src), 0, ROWCL_OP_ADD));
+  expect(dst, 7, 3);
 }
 
 TEST(the_best_of_several_shares_are_found_however_many_are_wanted) {
