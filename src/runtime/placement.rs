@@ -6,12 +6,14 @@ use super::call::Call;
 use super::clashes::{Access, Array};
 use super::conversion::{convert, converted};
 use super::routes::{Reach, Route, Routes};
+use super::scalars::{SLOT_BYTES, SLOTS};
 use super::staging::{Staged, packed_twin};
-use super::{scalars, walk};
+use super::walk;
 use crate::array::memory::Memory;
 use crate::array::view::{Storage, View};
 use crate::backend::span::HostSpan;
 use crate::error::{Result, collect, push, try_collect};
+use crate::kernel::primitive::{PUT, Put};
 
 pub struct Placement<'a> {
     arrays: &'a [Array<'a>],
@@ -64,7 +66,7 @@ impl<'a> Placement<'a> {
                 Route::Renumbered(span, index) => Staged::replaced(call, view, span, index)?,
                 Route::Stays => continue,
                 Route::Scalar(span) => {
-                    (view.storage, view.offset) = scalars::put(call, span)?;
+                    (view.storage, view.offset) = put_scalar(call, span)?;
                     continue;
                 }
                 Route::Lent(loan) => {
@@ -138,4 +140,23 @@ impl<'a> Placement<'a> {
         self.staged.iter().for_each(|(_, staged)| staged.unpack());
         Ok(())
     }
+}
+
+/// Gives where the device has the value. Neither waits nor holds on to the caller's memory.
+fn put_scalar(call: &mut Call, span: HostSpan) -> Result<(Storage<'static>, i64)> {
+    let mut value = [0u64; 2];
+    HostSpan::of_mut(&mut value).part(0, span.len()).copy_from(span);
+    let memory = match &call.state.scalars.memory {
+        Some(memory) => memory.clone(),
+        None => call.device.allocator.allocate("scalars", SLOT_BYTES * SLOTS as i64)?,
+    };
+    call.state.scalars.memory = Some(memory.clone());
+    let known = &call.state.scalars.values;
+    let slot = known.iter().position(|known| *known == value).unwrap_or(known.len());
+    if slot == known.len() {
+        let put = Put { scalars: memory.pointer(), slot: slot as i64, low: value[0], high: value[1] };
+        call.launch(&call.tuning.only(&PUT), 1, &put)?;
+        call.state.scalars.values.push(value);
+    }
+    Ok((Storage::Device(memory), SLOT_BYTES * slot as i64))
 }
