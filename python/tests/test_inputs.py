@@ -184,7 +184,7 @@ PAIR = rowcl.RowPlan([(0, 0), (1, 0)], [7, 7])
         lambda: rowcl.span_reduce(X.astype(complex), [0], [2]),
         lambda: rowcl.span_reduce(X, 0, 2),
         lambda: rowcl.span_reduce(X, [0], [2, 3]),
-        lambda: rowcl.span_reduce(INDEX, [0], [2], "mean", weights=INDEX),
+        lambda: rowcl.span_reduce(INDEX, [0], [2], "max", weights=INDEX),
         lambda: rowcl.span_reduce_grad(INDEX, INDEX, INDEX, INDEX, "mean"),
         lambda: rowcl.span_reduce_grad(X, X, [0], [1]),
         lambda: rowcl.span_reduce_grad(1.0, 1.0, [0], [1]),

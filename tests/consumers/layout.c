@@ -44,16 +44,19 @@ AT(sample_options, stream, 16);
 AT(sample_options, start, 24);
 AT(sample_options, first_row, 32);
 
-SIZE(span_options, 32);
+SIZE(span_options, 40);
 AT(span_options, op, 4);
 AT(span_options, accumulate, 8);
 AT(span_options, alpha, 16);
 AT(span_options, axis, 24);
 AT(span_options, has_axis, 28);
+AT(span_options, ddof, 32);
+AT(span_options, negative, 36);
 
-SIZE(all_spans_options, 32);
+SIZE(all_spans_options, 40);
 AT(all_spans_options, op, 4);
 AT(all_spans_options, layout, 8);
 AT(all_spans_options, min_width, 16);
 AT(all_spans_options, axis, 24);
 AT(all_spans_options, has_axis, 28);
+AT(all_spans_options, ddof, 32);
