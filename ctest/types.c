@@ -124,3 +124,14 @@ TEST(structs_of_any_size_are_moved) {
   REFUSED(TYPE, "no arithmetic", rowcl_gather_rows(ctx, &src, &rows, &out, &add));
   CHECK(!strcmp(picked[0], "three") && !strcmp(picked[1], "one"));
 }
+
+TEST(wide_weights_of_narrow_terms_have_a_wide_gradient) {
+  if (!device.has_f64) return;
+  Array x = new_values(ROWCL_F32, SHAPE(1, 2), (double[]){1 << 24, 1}),
+        grad = new_numbers(ROWCL_F32, SHAPE(1, 2), 1, 1), start = VALUES(ROWCL_I32, 0),
+        end = VALUES(ROWCL_I32, 1), weights = VALUES(ROWCL_F64, 3),
+        of_weights = new_array(ROWCL_F64, SHAPE(1));
+  OK(rowcl_span_pool_grad(ctx, arg(&grad), arg(&x), arg(&start), arg(&end), NULL, arg(&weights),
+                          NULL, NULL, arg(&of_weights), NULL));
+  EXPECT(of_weights, (1 << 24) + 1);
+}
