@@ -90,7 +90,7 @@ void EachMethod(bool moves, BaseFloatMatrixWriter &writer) {
   self.AddRowRanges(others[0], ranges), record("AddRowRanges");
   self.SumColumnRanges(others[0], ranges), record("SumColumnRanges");
   empty.AddRows(1, others[0], CuArray<int32>()), empty.MulRows(others[0], CuArray<int32>());
-  empty.AddToRows(1, CuArray<int32>(), others), empty.AddRowRanges(others[0], {});
+  empty.AddToRows(1, CuArray<int32>(), others), empty.AddRowRanges(others[0], CuArray<Int32Pair>());
   record("Empty");
 }
 
