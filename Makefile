@@ -196,7 +196,7 @@ conda_intel := intel-opencl-rt
 conda_cross := rust=1.94 \
   $(patsubst %,rust-std-%=1.94,aarch64-unknown-linux-gnu aarch64-apple-darwin x86_64-pc-windows-msvc)
 conda_kaldi := 'kaldi=*=cpu*'
-conda_kaldi_cuda := 'kaldi=*=cuda12*' cuda-nvcc-impl $(patsubst %,%-dev,cuda-cudart libcublas libcurand libcusolver libcusparse)
+conda_kaldi_cuda := 'kaldi=*=cuda12*' cuda-nvcc-impl $(patsubst %,%-dev,cuda-cudart cuda-nvtx libcublas libcurand libcusolver libcusparse)
 $(TOOLS)/arm_python/ready: export CONDA_OVERRIDE_GLIBC := 2.28
 $(TOOLS)/%/ready:
 	@command -v $(CONDA) >/dev/null || \
