@@ -6,6 +6,7 @@
 
 BUILTIN float sqrt(float x) { return __builtin_sqrtf(x); }
 BUILTIN double sqrt(double x) { return __builtin_sqrt(x); }
+MATH_OF(float2)
 MATH_OF(float4)
 MATH_OF(float8)
 MATH_OF(float16)

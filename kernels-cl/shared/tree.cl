@@ -97,7 +97,8 @@ INLINE void sum_held(const Hand *hand, int begin, int end, bool weighs, bool pre
     UNROLLED for (int j = 0; j < held; j++) {
       Numbers x = LOAD_WHOLE(hand->rows[i] + offsets[j], NUMBER);
       sums[j] += weighs ? x * hand->weights[i] : x;
-      if (prefetches) PREFETCH(hand->later_rows[i] + offsets[j]);
+      if (prefetches && j * sizeof(Words) % CACHE_LINE == 0)
+        PREFETCH(hand->later_rows[i] + offsets[j]);
     }
     // A row seldom ends with a line.
     if (prefetches) PREFETCH(hand->later_rows[i] + offsets[held - 1] + sizeof(Words) - 1);
@@ -188,7 +189,15 @@ INLINE void join_held(const Terms *terms, long begin, long end, bool starts, Str
     set_partial(total + v + j, sums + j);
 }
 
+// A family may fetch the rows of later terms, once for all the scalars of a strip.
+#ifdef FETCHES_ROWS
+INLINE void fetch_rows(const Terms *terms, long position, int count, Strip strip);
+#endif
+
 JOINING void join_terms(const Terms *terms, long position, int count, Strip strip, Partial *total) {
+#ifdef FETCHES_ROWS
+  fetch_rows(terms, position, count, strip);
+#endif
 #if LANES == 1 && defined(TIGHT)
   // Each addition waits for the last, so a node is short enough code that the CPU starts the next.
   if (strip.count == 1 && count == FAN) {

@@ -3,6 +3,8 @@
 // WITH_KNOWN sets those fields of the terms that the host has vouched for.
 #if GPU && LANES > 1 && defined(SUM) && !defined(FACTOR_AN_ELEMENT)
 #define JOINS_ALIGNED
+#elif BUILTINS && LANES == 1
+#define FETCHES_ROWS
 #endif
 #include "shared/tree.cl"
 #include "span/rows.cl"
@@ -47,6 +49,18 @@ INLINE void load_term(const Terms *terms, long position, long column, Partial *t
   term->position = (Longs)position;
 #endif
 }
+
+#ifdef FETCHES_ROWS
+INLINE void fetch_rows(const Terms *terms, long position, int count, Strip strip) {
+  if (!terms->index.size || !terms->lead) return;
+  long end = LESSER(position + terms->lead + count, terms->last + 1);
+  ROLLED for (long later = position + terms->lead; later < end; later++) {
+    long row = row_named(terms->index, later);
+    PREFETCH(cell(terms->x, row, strip.piece));
+    PREFETCH(cell(terms->x, row, strip.piece + strip.count - 1));
+  }
+}
+#endif
 
 #ifdef JOINS_ALIGNED
 INLINE Numbers load_aligned(Address at, long row, long step) {

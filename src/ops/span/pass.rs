@@ -5,14 +5,14 @@ use super::arrange::Arranged;
 use super::bounds::Bounds;
 use super::dots::{PASS_ON, SUBTRACT, dot_rows, round_into, update, wide_room, worth_of_means};
 use super::gradients::Gradients;
-use super::reduce::{suits_usual_sums, take_notes};
+use super::reduce::{take_notes, usual_program};
 use super::spread::{Sharing, program_for};
 use super::terms::Terms;
 use crate::array::view::View;
 use crate::error::Result;
 use crate::kernel::primitive::{FAN, SUM};
 use crate::kernel::shared::{Entries, Op, Region};
-use crate::kernel::span::{BuildGradLevel, GradTerms, PassToRows, USUAL_GRAD};
+use crate::kernel::span::{BuildGradLevel, GradTerms, NARROW_GRAD, PassToRows, USUAL_GRAD};
 use crate::ops::primitive::tree::{level_count, stored_part};
 use crate::ops::rows::groups::Grouping;
 use crate::runtime::call::Call;
@@ -74,8 +74,10 @@ impl Owned<'_> {
         out: &View,
     ) -> Result<()> {
         let (work, notes) = (self.terms.work, Some(&sharing.notes.0).filter(|notes| !notes.name.is_empty()));
-        let is_usual = sharing.terms.op == Op::Sum && suits_usual_sums(call, work, grad, notes);
-        let kind = if is_usual { (&USUAL_GRAD, SUM) } else { program_for(sharing.terms.op) };
+        let kind = match (sharing.terms.op, usual_program(call, [&USUAL_GRAD, &NARROW_GRAD], work, grad, notes)) {
+            (Op::Sum, Some(usual)) => (usual, SUM),
+            (op, _) => program_for(op),
+        };
         let entries = by_row.map_or(Entries::NONE, |by_row| by_row.clusters.entries());
         let offsets = by_row.map_or(Region::UNUSED, |by_row| Region {
             words: by_row.offsets.pointer(),

@@ -14,7 +14,7 @@ use crate::kernel::dtype::{DType, Family};
 use crate::kernel::primitive::{EXTREME, MOMENTS, PRODUCT, SCALED, SCORED, SUM, WINNER};
 use crate::kernel::program::{Mode, Program};
 use crate::kernel::shared::Op;
-use crate::kernel::span::{COLUMNS, Outcome, POOL, PRODUCTS, REDUCE, ReduceSpans, SLOT_TERMS, USUAL_SUMS};
+use crate::kernel::span::{COLUMNS, NARROW_SUMS, Outcome, POOL, PRODUCTS, REDUCE, ReduceSpans, SLOT_TERMS, USUAL_SUMS};
 use crate::layout::space::Space;
 use crate::ops::primitive::tree::Strips;
 use crate::ops::scaled::{Scaled, expect_alpha, expect_result};
@@ -155,10 +155,17 @@ fn is_f32(view: &View) -> bool {
     view.stored() == DType::F32.stored()
 }
 
-/// Whether a CPU has tighter loops for sums of these rows.
-pub fn suits_usual_sums(call: &Call, work: Work, x: &View, weights: Option<&View>) -> bool {
-    let has_vectors = x.shape[x.rank() - 1] >= USUAL_SUMS.cpu_lanes && x.strides[x.rank() - 1] == 4;
-    !call.tuning.is_gpu() && work.dtype == DType::F32 && has_vectors && is_f32(x) && weights.is_none_or(is_f32)
+/// The first of `programs`, a CPU's tighter loops for sums, whose vectors these rows fill.
+pub fn usual_program(
+    call: &Call,
+    programs: [&'static Program; 2],
+    work: Work,
+    x: &View,
+    weights: Option<&View>,
+) -> Option<&'static Program> {
+    let (width, is_dense) = (x.shape[x.rank() - 1], x.strides[x.rank() - 1] == 4);
+    let are_f32 = work.dtype == DType::F32 && is_f32(x) && weights.is_none_or(is_f32);
+    programs.into_iter().find(|program| width >= program.cpu_lanes).filter(|_| is_dense && are_f32 && !call.tuning.is_gpu())
 }
 
 pub fn suits_columns(Terms { x, index, factors, op, work, .. }: Terms) -> bool {
@@ -178,8 +185,10 @@ fn choose_program(call: &Call, terms: Terms, takes_notes: bool) -> (&'static Pro
         Op::Prod => (&PRODUCTS, PRODUCT),
         _ if terms.scores().is_some() => (&POOL, SCORED),
         _ if suits_columns(terms) => (&COLUMNS, SUM),
-        _ if suits_usual_sums(call, terms.work, terms.x, terms.factors) => (&USUAL_SUMS, SUM),
-        _ => (&REDUCE, SUM),
+        _ => {
+            let usual = usual_program(call, [&USUAL_SUMS, &NARROW_SUMS], terms.work, terms.x, terms.factors);
+            (usual.unwrap_or(&REDUCE), SUM)
+        }
     }
 }
 
