@@ -1,5 +1,6 @@
 """Ordinary jobs that an obvious method makes far slower than their neighbours."""
 
+import functools
 import importlib
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -89,6 +90,13 @@ def _scatters(bench: Bench) -> Iterator[Job]:
         "add.at",
         lambda: _at(np.add, np.zeros(MILLION, "f4"), each, x),
     )
+    shuffled = bench.random.permutation(MILLION)
+    yield _job(
+        "a copy of scalars",
+        scatter(MILLION, shuffled, "copy"),
+        "index_copy_",
+        lambda: torch.zeros(MILLION).index_copy_(0, *map(torch.from_numpy, (shuffled, x))),
+    )
     for height in 100, MILLION:
         index = bench.random.integers(height, size=MILLION)
         plan = rowcl.RowPlan(index, height)
@@ -174,6 +182,30 @@ def _spans(bench: Bench) -> Iterator[Job]:
     )
 
 
+def _narrow_rows(bench: Bench) -> Iterator[Job]:
+    for width in 3, 8:
+        table, index = bench.floats(100_000, width), bench.random.integers(100_000, size=400_000)
+        edges = np.arange(0, len(index) + 1, 20)
+        yield _job(
+            f"bags of {width} columns",
+            functools.partial(rowcl.span_reduce, table, edges[:-1], edges[1:], index=index),
+            "embedding_bag",
+            functools.partial(
+                torch.nn.functional.embedding_bag,
+                *map(torch.from_numpy, (index.reshape(-1, 20), table)),
+                mode="sum",
+            ),
+            1e-4,
+        )
+        terms, groups = bench.floats(len(index), width), rowcl.Groups(index, len(table))
+        yield _job(
+            f"gradient of groups of {width} columns",
+            functools.partial(rowcl.group_reduce_grad, table, terms, groups),
+            "index_select",
+            functools.partial(torch.from_numpy(table).index_select, 0, torch.from_numpy(index)),
+        )
+
+
 def _orders(bench: Bench) -> Iterator[Job]:
     """Each operation whose time depends on its data, against itself on random data."""
     x, ids = bench.floats(MILLION), bench.random.integers(100_000, size=MILLION)
@@ -213,5 +245,5 @@ def _orders(bench: Bench) -> Iterator[Job]:
 
 
 def cliffs(bench: Bench) -> Iterator[Job]:
-    for family in (_sampling, _scatters, _spans, _orders) if not bench.on_device else ():
+    for family in (_sampling, _scatters, _spans, _narrow_rows, _orders) if not bench.on_device else ():
         yield from family(bench)

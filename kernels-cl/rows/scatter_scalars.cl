@@ -51,12 +51,28 @@ INLINE void take_term(const ScatterScalars *p, const Line *line, long place, Num
 #endif
 }
 
+#define BURST 4
+
 // Both ways give the first bad position.
 INLINE long take_all(const ScatterScalars *p, const Line *line, long size, uint stored) {
   RowIndex rules = p->rules;
   Address index = line->index, src = line->src;
   long index_step = rules.list.step, src_step = p->src_step, count = p->count;
   for (long i = 0; i < count; i++, index += index_step, src += src_step) {
+    // A load that follows a store may have to wait for its address, so these go first.
+    for (; i + BURST < count; i += BURST, index += BURST * index_step, src += BURST * src_step) {
+      ulong rows[BURST];
+      Numbers terms[BURST];
+      bool are_inside = true;
+      UNROLLED for (int j = 0; j < BURST; j++) {
+        rows[j] = load_index(index + j * index_step, size);
+        terms[j] = decode(load_as(stored, src + j * src_step, SIZE, 0, 1));
+        are_inside &= rows[j] < (ulong)rules.height;
+      }
+      if (RARELY(!are_inside)) break;
+      UNROLLED for (int j = 0; j < BURST; j++)
+        take_term(p, line, rows[j], terms[j]);
+    }
     long row = load_index(index, size);
     if (RARELY((ulong)row >= (ulong)rules.height)) {
       if (is_bad_index(&rules, row)) return i;

@@ -79,11 +79,34 @@ INLINE void narrow(Window *window, int bucket, local KEY *edges) {
   window->is_whole = false, window->shift = GREATER(0, highest_bit(width | 1) + 1 - BUCKET_BITS);
 }
 
+#if !GPU
+// A pass that cuts nothing. In two short loops, a CPU has many vectors' polynomials under way.
+INLINE ulong total_weight(const Row *row, long begin, long end) {
+  enum { BATCH = 32 };
+  Ulongs sums = (Ulongs)0;
+  for (; begin < end; begin += BATCH * LANES) {
+    Floats depths[BATCH];
+    int count = (int)LESSER(BATCH, (end - begin + LANES - 1) / LANES);
+    ROLLED for (int i = 0; i < count; i++)
+      depths[i] = depth_of(load_keys(&row->source, begin + i * LANES, end), row->scale);
+    ROLLED for (int i = 0; i < count; i++)
+      sums += weight_at(depths[i], row->scale);
+  }
+  return sum_lanes(sums);
+}
+#endif
+
 // Reads the chunks from `begin` to `end`. With `lists`, it also lists the window's tokens while
 // there is room.
 INLINE void pass(const Row *row, const Window *window, long begin, long end, bool lists,
                  local Desk *desk) {
   for (uint chunk = (uint)begin / (uint)row->chunk; begin < end; begin += row->chunk, chunk++) {
+#if !GPU
+    if (window->low == NEVER && window->high == 0 && !row->least) {
+      add_to_tally(desk->chunks + chunk, total_weight(row, begin, LESSER(begin + row->chunk, end)));
+      continue;
+    }
+#endif
     Ulongs sums = (Ulongs)0;
     ulong tied = 0;
     for (long turn = begin; turn < LESSER(begin + row->chunk, end); turn += TURN) {

@@ -5,7 +5,7 @@ use crate::array::view::View;
 use crate::error::Result;
 use crate::kernel::primitive::{EXTREME, FAN_BITS, SUM};
 use crate::kernel::rows::{RowIndex, SCATTER_SCALARS, ScatterScalars};
-use crate::kernel::shared::{Divisor, Grid, Op, Operand};
+use crate::kernel::shared::{Divisor, Grid, Layout, List, Op, Operand};
 use crate::layout::grid::div_up;
 use crate::ops::scaled::Scaled;
 use crate::runtime::call::Call;
@@ -28,6 +28,11 @@ pub struct Lines<'a> {
     pub steps: [i64; 2],
     pub rules: RowIndex<'a>,
     pub count: i64,
+}
+
+/// A list as the only line of a grid.
+pub fn start_of(List { data, offset, .. }: List) -> Operand {
+    Operand { data, layout: Layout { offset, row: 0, column: 0, outer: [0; _] } }
 }
 
 pub fn suits_slots(call: &Call, dst: &View, [height, count]: [i64; 2], op: Op) -> bool {

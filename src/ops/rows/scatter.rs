@@ -1,9 +1,10 @@
 //! `scatter_rows`. Indexes are sorted, so duplicates meet in one work-item and need no atomics.
 
+use super::along::put_scalars;
 use super::bank::bank;
 use super::groups::Groups;
 use super::index::{Indexing, cluster_indexes, out_of_range};
-use super::scalars::{Lines, reduce_in_slots, suits_slots};
+use super::scalars::{Lines, reduce_in_slots, start_of, suits_slots};
 use super::shapes::{SCATTER_OPS, indexed_shape, shape_of_rows};
 use crate::array::view::View;
 use crate::error::Result;
@@ -13,9 +14,9 @@ use crate::kernel::rows::{
     BY_ENTRY, BY_KEY, BuildColumn, BuildScatterLevel, CHECK_INDEXES, CheckIndexes, MarkLast, Negative, RowIndex,
     SCATTER_COLUMN, SCATTER_COPY, SCATTER_REDUCE, ScatterColumn, ScatterCopy, ScatterReduce, ScatterTerms, TIGHTLY,
 };
-use crate::kernel::shared::{Entries, Grid, Layout, List, Op, Operand, Region, Shares};
+use crate::kernel::shared::{Entries, Grid, Op, Region, Shares};
 use crate::layout::grid::div_up;
-use crate::layout::space::Space;
+use crate::layout::space::{Space, word_for};
 use crate::layout::walk::Effect;
 use crate::ops::primitive::clusters::Clusters;
 use crate::ops::primitive::reshape::run_reshaped;
@@ -89,14 +90,16 @@ pub fn scatter_groups(
 /// Checks the indexes too.
 pub fn scatter(call: &mut Call, dst: &View, indexing: Indexing, src: &View, scaled: Scaled) -> Result<()> {
     let Indexing { index, count, row_length } = indexing;
-    let (height, has_all_rows) = (index.height, dst.shape[0] == index.height);
-    if has_all_rows && dst.count() == height && suits_slots(call, dst, [height, count], scaled.op) {
+    let (height, skips) = (index.height, matches!(index.negative, Negative::Skip | Negative::Zero));
+    let are_scalars = dst.shape[0] == height && dst.count() == height;
+    let is_moved = are_scalars && scaled.is_plain_copy() && src.has_type_of(dst) && !skips && !call.tuning.is_gpu();
+    if is_moved && word_for([src, dst]).size() == dst.dtype.size() {
+        return put_scalars(call, dst, indexing, src);
+    }
+    if are_scalars && suits_slots(call, dst, [height, count], scaled.op) {
         let lists = [src.as_list(), index.list, dst.as_list()];
-        let starts = lists.map(|List { data, offset, .. }| Operand {
-            data,
-            layout: Layout { offset, row: 0, column: 0, outer: [0; _] },
-        });
-        let (grid, steps) = (Grid::of_matrix(call.tuning, 1, 1, 1), [lists[0].step, lists[2].step]);
+        let (starts, steps) = (lists.map(start_of), [lists[0].step, lists[2].step]);
+        let grid = Grid::of_matrix(call.tuning, 1, 1, 1);
         return reduce_in_slots(
             call,
             Lines { grid, starts, src, dst, steps, rules: index, count },
