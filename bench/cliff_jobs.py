@@ -245,5 +245,7 @@ def _orders(bench: Bench) -> Iterator[Job]:
 
 
 def cliffs(bench: Bench) -> Iterator[Job]:
-    for family in (_sampling, _scatters, _spans, _narrow_rows, _orders) if not bench.on_device else ():
+    for family in (
+        (_sampling, _scatters, _spans, _narrow_rows, _orders) if not bench.on_device else ()
+    ):
         yield from family(bench)

@@ -133,6 +133,12 @@ static int64_t resident_bytes(void) {
   return pages * getpagesize();
 }
 
+// With these, a copy of scalars is sorted, and so takes scratch.
+static const rowcl_row_options SKIPPING = {.struct_size = sizeof SKIPPING,
+                                           .op = ROWCL_OP_COPY,
+                                           .negative = ROWCL_NEGATIVE_SKIP,
+                                           .alpha = 1};
+
 FRESH_TEST(at_most_256_mb_of_scratch_stay_and_trimming_frees_them, AUTOMATIC) {
   ctx = new_context();
   int64_t before = resident_bytes();
@@ -141,7 +147,7 @@ FRESH_TEST(at_most_256_mb_of_scratch_stay_and_trimming_frees_them, AUTOMATIC) {
     rowcl_array rows = rowcl_vector(dst, ROWCL_I32, 2),
                 zeros = rowcl_vector(&zero, ROWCL_I32, count);
     zeros.strides[0] = 0;
-    OK(rowcl_scatter_rows(ctx, &rows, &zeros, &zeros, NULL));
+    OK(rowcl_scatter_rows(ctx, &rows, &zeros, &zeros, &SKIPPING));
     CHECK(resident_bytes() - before < 260e6);
   }
   CHECK(resident_bytes() - before > 40e6);
@@ -274,7 +280,7 @@ FRESH_TEST(a_lack_of_host_memory_is_an_error_wherever_it_strikes, AUTOMATIC) {
   rowcl_array src = rowcl_scalar(&one, ROWCL_F32);
   ctx = new_context();
   leave_only(1 << 20);
-  REFUSED(MEMORY, "no memory", rowcl_scatter_rows(ctx, &dst, &index, &src, NULL));
+  REFUSED(MEMORY, "no memory", rowcl_scatter_rows(ctx, &dst, &index, &src, &SKIPPING));
   rowcl_row_plan *plan = NULL;
   for (; !plan; refusals++) {
     leave_only((1 + 6 * refusals) << 20);

@@ -16,11 +16,13 @@ static Array all_of(uint32_t dtype, int64_t count, int64_t value) {
 
 TEST(a_long_run_of_ones_has_its_results_and_gradients) {
   const int64_t n = PAST_TWO_LEVELS;
-  const uint32_t ops[] = {ROWCL_OP_SUM, ROWCL_OP_PROD, ROWCL_OP_LOGSUMEXP, ROWCL_OP_MAX};
-  const double results[] = {n, 1, 1 + log(n), 1}, slopes[] = {n, n, 1, 1};
+  const uint32_t ops[] = {ROWCL_OP_SUM,  ROWCL_OP_SUM,       ROWCL_OP_SUM,
+                          ROWCL_OP_PROD, ROWCL_OP_LOGSUMEXP, ROWCL_OP_MAX};
+  const int64_t widths[] = {16, 5, 3, 1, 1, 1};
+  const double results[] = {n, n, n, 1, 1 + log(n), 1}, slopes[] = {n, n, n, n, 1, 1};
   style = DENSE;
   EACH (i, COUNT(ops)) {
-    Shape row = SHAPE(1, ops[i] == ROWCL_OP_SUM ? 16 : 1);
+    Shape row = SHAPE(1, widths[i]);
     Array x = new_numbers(ROWCL_F32, row, 1, 1), index = all_of(ROWCL_I32, n, 0),
           start = all_of(ROWCL_I32, 1, 0), end = all_of(ROWCL_I32, 1, n),
           out = new_array(ROWCL_F32, row), of_x = new_array(ROWCL_F32, row);

@@ -32,11 +32,13 @@ pub static USUAL_SUMS: Program = Program {
     profiles: &[Profile::Cpu],
     ..REDUCING
 };
-pub static NARROW_SUMS: Program = Program { name: "narrow_sums", cpu_lanes: 2, cpu_strip: 8, avx512: &[], ..USUAL_SUMS };
+pub static NARROW_SUMS: Program =
+    Program { name: "narrow_sums", cpu_lanes: 4, cpu_strip: 4, avx512: &[], ..USUAL_SUMS };
+pub static PAIRED_SUMS: Program = Program { name: "paired_sums", cpu_lanes: 2, cpu_strip: 8, ..NARROW_SUMS };
 pub static COLUMNS: Program =
     Program { name: "span_columns", file: "span/columns.cl", types: &[DType::F32], modes: &[SUM], ..PLAIN };
 pub static USUAL_GRAD: Program = Program { name: "usual_grad", file: "span/usual_grad.cl", ..USUAL_SUMS };
-pub static NARROW_GRAD: Program = Program { name: "narrow_grad", file: USUAL_GRAD.file, ..NARROW_SUMS };
+pub static PAIRED_GRAD: Program = Program { name: "paired_grad", file: USUAL_GRAD.file, ..PAIRED_SUMS };
 /// Too rare for builds of its own for halves and AVX-512.
 pub static PRODUCTS: Program = Program {
     name: "span_products",
@@ -93,7 +95,8 @@ pub const PROGRAMS: &[&Program] = &[
     &USUAL_SUMS,
     &USUAL_GRAD,
     &NARROW_SUMS,
-    &NARROW_GRAD,
+    &PAIRED_SUMS,
+    &PAIRED_GRAD,
     &COLUMNS,
     &REPEAT,
     &NARROW_SOFTMAX,

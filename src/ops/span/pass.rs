@@ -12,7 +12,7 @@ use crate::array::view::View;
 use crate::error::Result;
 use crate::kernel::primitive::{FAN, SUM};
 use crate::kernel::shared::{Entries, Op, Region};
-use crate::kernel::span::{BuildGradLevel, GradTerms, NARROW_GRAD, PassToRows, USUAL_GRAD};
+use crate::kernel::span::{BuildGradLevel, GradTerms, PAIRED_GRAD, PassToRows, USUAL_GRAD};
 use crate::ops::primitive::tree::{level_count, stored_part};
 use crate::ops::rows::groups::Grouping;
 use crate::runtime::call::Call;
@@ -74,7 +74,7 @@ impl Owned<'_> {
         out: &View,
     ) -> Result<()> {
         let (work, notes) = (self.terms.work, Some(&sharing.notes.0).filter(|notes| !notes.name.is_empty()));
-        let kind = match (sharing.terms.op, usual_program(call, [&USUAL_GRAD, &NARROW_GRAD], work, grad, notes)) {
+        let kind = match (sharing.terms.op, usual_program(call, &[&USUAL_GRAD, &PAIRED_GRAD], work, grad, notes)) {
             (Op::Sum, Some(usual)) => (usual, SUM),
             (op, _) => program_for(op),
         };

@@ -14,7 +14,9 @@ use crate::kernel::dtype::{DType, Family};
 use crate::kernel::primitive::{EXTREME, MOMENTS, PRODUCT, SCALED, SCORED, SUM, WINNER};
 use crate::kernel::program::{Mode, Program};
 use crate::kernel::shared::Op;
-use crate::kernel::span::{COLUMNS, NARROW_SUMS, Outcome, POOL, PRODUCTS, REDUCE, ReduceSpans, SLOT_TERMS, USUAL_SUMS};
+use crate::kernel::span::{
+    COLUMNS, NARROW_SUMS, Outcome, PAIRED_SUMS, POOL, PRODUCTS, REDUCE, ReduceSpans, SLOT_TERMS, USUAL_SUMS,
+};
 use crate::layout::space::Space;
 use crate::ops::primitive::tree::Strips;
 use crate::ops::scaled::{Scaled, expect_alpha, expect_result};
@@ -158,14 +160,18 @@ fn is_f32(view: &View) -> bool {
 /// The first of `programs`, a CPU's tighter loops for sums, whose vectors these rows fill.
 pub fn usual_program(
     call: &Call,
-    programs: [&'static Program; 2],
+    programs: &[&'static Program],
     work: Work,
     x: &View,
     weights: Option<&View>,
 ) -> Option<&'static Program> {
     let (width, is_dense) = (x.shape[x.rank() - 1], x.strides[x.rank() - 1] == 4);
     let are_f32 = work.dtype == DType::F32 && is_f32(x) && weights.is_none_or(is_f32);
-    programs.into_iter().find(|program| width >= program.cpu_lanes).filter(|_| is_dense && are_f32 && !call.tuning.is_gpu())
+    programs
+        .iter()
+        .copied()
+        .find(|program| width >= program.cpu_lanes)
+        .filter(|_| is_dense && are_f32 && !call.tuning.is_gpu())
 }
 
 pub fn suits_columns(Terms { x, index, factors, op, work, .. }: Terms) -> bool {
@@ -186,7 +192,8 @@ fn choose_program(call: &Call, terms: Terms, takes_notes: bool) -> (&'static Pro
         _ if terms.scores().is_some() => (&POOL, SCORED),
         _ if suits_columns(terms) => (&COLUMNS, SUM),
         _ => {
-            let usual = usual_program(call, [&USUAL_SUMS, &NARROW_SUMS], terms.work, terms.x, terms.factors);
+            let usual =
+                usual_program(call, &[&USUAL_SUMS, &NARROW_SUMS, &PAIRED_SUMS], terms.work, terms.x, terms.factors);
             (usual.unwrap_or(&REDUCE), SUM)
         }
     }

@@ -2,15 +2,18 @@
 
 use std::sync::Arc;
 
-use super::uploaded::{Duplicates, Matrices, Uploaded};
+use super::uploaded::{Duplicates, Matrices, PURPOSE, Uploaded};
 use super::{describe, planner};
 use crate::array::view::{MAX_ELEMENTS, Storage, View};
 use crate::backend::span::HostSpan;
 use crate::error::{Result, collect, ensure, error, try_collect};
 use crate::kernel::dtype::DType;
-use crate::kernel::rows::{Negative, ZEROS};
+use crate::kernel::rows::{Negative, RowIndex, ZEROS};
 use crate::kernel::shared::Op;
 use crate::ops::rows::gather::treatment;
+use crate::ops::rows::index::Indexing;
+use crate::ops::rows::scalars::suits_slots;
+use crate::ops::rows::scatter::scatter;
 use crate::ops::rows::shapes::{GATHER_OPS, SCATTER_OPS, expect_rows};
 use crate::ops::scaled::{Scaled, expect_op};
 use crate::runtime::Access;
@@ -18,6 +21,10 @@ use crate::runtime::Access::{Read, Update, Write};
 use crate::runtime::call::Call;
 use crate::runtime::context::Context;
 use crate::runtime::conversion::convert;
+use crate::runtime::resident::Resident;
+
+/// The slots of this many scalars stay in a CPU's own cache.
+const FEW_ROWS: i64 = 1 << 15;
 
 pub struct RowPlan {
     pub context: Arc<Context>,
@@ -30,6 +37,8 @@ pub struct RowPlan {
     gather: Uploaded,
     scatter: Uploaded,
     duplicates: Option<Duplicates>,
+    /// The index itself, where a CPU reduces scalars faster as they come than in sorted order.
+    unsorted: Option<Resident>,
 }
 
 /// The index in row-major order, wherever it lives.
@@ -62,11 +71,16 @@ impl RowPlan {
         if let Some(at) = heights.iter().position(|height| !(0..=MAX_ELEMENTS).contains(height)) {
             return Err(error!(Value, "row_counts[{at}] is {}; it must be from 0 to 2^56", heights[at]));
         }
-        let schedule = planner::schedule(&read_index(context, index)?, pairs, heights, negative)?;
+        let values = read_index(context, index)?;
+        let schedule = planner::schedule(&values, pairs, heights, negative)?;
         let home = context.device_for(index.memory())?;
         let duplicates =
             schedule.with_duplicates.as_ref().map(|moves| Duplicates::new(home, moves, heights, schedule.entries));
+        let has_few_rows = !pairs && duplicates.is_some() && heights[0] <= FEW_ROWS && !home.tuning().is_gpu();
+        let unsorted =
+            || Resident::of(home, PURPOSE, &collect(values.iter().map(|&row| row.max(i32::MIN.into()) as i32))?);
         Ok(Self {
+            unsorted: has_few_rows.then(unsorted).transpose()?,
             context: context.clone(),
             description: describe::describe(&schedule, heights.len()),
             entries: schedule.entries,
@@ -116,6 +130,16 @@ impl RowPlan {
         }
         let src = scaled.source(SCATTER_OPS, dsts.first().unwrap_or(src), src)?;
         self.run("row_plan_scatter", (&src, Read), (&collect(dsts)?, Update), |call, src, dsts| {
+            if let (Some(unsorted), &[dst]) = (&self.unsorted, dsts)
+                && let (height, count) = (self.heights[0], self.entries)
+                && dst.count() == height
+                && suits_slots(call, dst, [height, count], scaled.op)
+            {
+                let listed =
+                    View::dense("index", Storage::Device(unsorted.on(call.device)?.clone()), DType::I32, &[count]);
+                let index = RowIndex { list: listed.as_list(), height, negative: self.negative };
+                return scatter(call, dst, Indexing { index, count, row_length: 0 }, src, scaled);
+            }
             self.scatter.banks(dsts).try_for_each(|matrices| {
                 let numbers = matrices.first as i64..(matrices.first + matrices.views.len()) as i64;
                 match self.duplicates.as_ref().filter(|_| scaled.op != Op::Copy) {

@@ -21,7 +21,7 @@ use crate::runtime::device::Device;
 use crate::runtime::resident::Resident;
 use crate::runtime::walk;
 
-const PURPOSE: &str = "the plan";
+pub const PURPOSE: &str = "the plan";
 
 pub struct Uploaded {
     /// Without its list.
