@@ -164,6 +164,21 @@ def _spans(bench: Bench) -> Iterator[Job]:
         lambda: rowcl.span_reduce_grad(wide, rows, *bounds),
         0.01,
     )
+    for op in "mean", "max":
+        pairs = x.reshape(-1, 2)
+        one, two = (
+            functools.partial(rowcl.all_spans_grad, each[19:], each, 20, op, min_width=20)
+            for each in (x, pairs)
+        )
+        listed = rowcl.span_bounds(MILLION, 20, min_width=20)
+        yield _job(
+            f"gradient of a rolling {op}",
+            one,
+            "of two columns, half as long",
+            two,
+            1e-5,
+            functools.partial(rowcl.span_reduce_grad, x[19:], x, *listed, op),
+        )
     rolling = importlib.import_module("pandas").Series(x).rolling(200)
     yield _job(
         "rolling std",
@@ -192,7 +207,8 @@ def _narrow_rows(bench: Bench) -> Iterator[Job]:
             "embedding_bag",
             functools.partial(
                 torch.nn.functional.embedding_bag,
-                *map(torch.from_numpy, (index.reshape(-1, 20), table)),
+                torch.from_numpy(index.reshape(-1, 20)),
+                torch.from_numpy(table),
                 mode="sum",
             ),
             1e-4,

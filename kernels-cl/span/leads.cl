@@ -3,21 +3,32 @@
 
 #include "shared/data.cl"
 
+INLINE Flags lead_of(const FindLeads *p, Matrix x, long row, long column, int lanes) {
+  Numbers mine = oriented(load_data(x, row, column, 0, lanes), p->op);
+  Flags lead = (Flags)0, winning = (Flags)(-1);
+  for (long back = 1; back <= row && back < p->max_width && (back % 8 || ANY(winning)); back++) {
+    winning &= beats(mine, oriented(load_data(x, row - back, column, 0, lanes), p->op));
+    lead += winning & (Flags)1;
+  }
+  return lead;
+}
+
 KERNEL find_leads(const FindLeads *p, long group) {
   const Grid *grid = &p->grid;
   Tile tile = find_tile(grid, work_item(group));
   Matrix x = find_data(grid, &p->x, tile.outer), leads = find_matrix(grid, &p->leads, tile.outer);
+  // A CPU's vector takes several narrow rows, where none of them is near either end.
+  long abreast = !GPU && x.row == grid->width * x.column ? LANES / grid->width : 0;
   EACH_ROW (row, tile)
     EACH_PIECE (piece, tile) {
       long column = piece * LANES;
-      int lanes = lanes_before(grid->width, column);
-      Numbers mine = oriented(load_data(x, row, column, 0, lanes), p->op);
-      Flags lead = (Flags)0, winning = (Flags)(-1);
-      for (long back = 1; back <= row && back < p->max_width && (back % 8 || ANY(winning));
-           back++) {
-        winning &= beats(mine, oriented(load_data(x, row - back, column, 0, lanes), p->op));
-        lead += winning & (Flags)1;
-      }
-      store_flags(cell(leads, row, column), sizeof(FLAG), 0, lanes, lead);
+      int lanes = lanes_before(grid->width, column), loaded = lanes;
+      long more = abreast && row >= p->max_width && row + LANES <= grid->rows
+                      ? LESSER(abreast, tile.row_end - row) - 1
+                      : -1;
+      if (more >= 0) loaded = LANES, lanes += more * grid->width;
+      store_flags(cell(leads, row, column), sizeof(FLAG), 0, lanes,
+                  lead_of(p, x, row, column, loaded));
+      row += GREATER(more, 0);
     }
 }

@@ -81,3 +81,19 @@ def test_scalars_are_scattered_as_a_column_of_rows_is(host, op, negative):
         ours = dst[:, 0].copy()
         rowcl.scatter_rows(ours, index, column, op=op, negative=negative, ctx=host)
         same_bits(ours, wanted[:, 0])
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+@pytest.mark.parametrize("op", ["mean", "max", "min"])
+def test_a_column_of_all_spans_gradient_does_not_depend_on_its_neighbours(host, op, dtype):
+    random = np.random.default_rng(3)
+    x = random.integers(99, size=(2, 3001, 17)).astype(dtype)
+    x[0, 1000] = np.nan
+    for least, most in (1, 4), (20, 20), (150, 151):
+        more = {"min_width": least, "lengths": [3001, 2500], "ctx": host}
+        grad = random.standard_normal(rowcl.all_spans(x, most, op, **more).shape).astype(dtype)
+        wide = rowcl.all_spans_grad(grad, x, most, op, **more)
+        for width in 1, 2, 3, 7, 16:
+            for form in np.ascontiguousarray, np.asarray:
+                narrow = form(grad[..., :width]), form(x[..., :width])
+                same_bits(rowcl.all_spans_grad(*narrow, most, op, **more), wide[..., :width].copy())

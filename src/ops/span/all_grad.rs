@@ -47,7 +47,11 @@ pub fn all_spans_grad(context: &Context, grad: &View, x: Option<&View>, all: All
         let (tuning, dtype, extreme) = (call.tuning, work.dtype, op.is_extreme());
         let flag = DType::word(dtype.number_size());
         let leads = if extreme { call.scratch_array(flag, &out.shape)? } else { sequences.absent() };
-        let space = Space::batched(&[out, &spans, x, lengths, &leads]);
+        let mut space = Space::batched(&[out, &spans, x, lengths, &leads]);
+        if space.column.extent == 1 && !tuning.is_gpu() {
+            // Lets vectors run on from one row into the next.
+            space.column.strides = space.row.strides;
+        }
         let wide = space.has_dense_rows(1) && space.starts_rows_on(1, 16);
         let kind = (dtype, if extreme { EXTREME } else { SUM });
         let variant = tuning.computing(&ALL_SPANS_GRAD, kind, &[space.stored(0), space.stored(1)], |_| wide);
