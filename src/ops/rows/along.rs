@@ -1,7 +1,7 @@
 //! `take_along_axis` and `put_along_axis`.
 
 use super::index::{Indexing, check_indexes};
-use super::scalars::{Lines, reduce_in_slots, start_of, suits_slots};
+use super::scalars::{Lines, reduce_in_slots, suits_slots};
 use super::scatter::scatter;
 use super::shapes::SCATTER_OPS;
 use crate::array::view::{Dims, Shape, View, checked_count, dims};
@@ -129,24 +129,6 @@ fn put_in_order(call: &Call, named: &Named, axis: usize, word: DType) -> Result<
         along.grid.tiles,
         &PutInOrder { along, count, list_step, index_step, goes_along: goes_along.into() },
     )
-}
-
-/// A CPU's copy of scalars into a list. One thread that goes in order outruns several that sort.
-pub fn put_scalars(call: &mut Call, dst: &View, indexing: Indexing, src: &View) -> Result<()> {
-    check_indexes(call, indexing)?;
-    let Indexing { index: RowIndex { list: index, height, .. }, count, .. } = indexing;
-    let (list, array) = (src.as_list(), dst.as_list());
-    let along = Along {
-        grid: Grid::of_matrix(call.tuning, 1, 1, 1),
-        gate: call.gate(),
-        list: start_of(list),
-        index: Indexes { at: start_of(index), size: index.size },
-        array: start_of(array),
-        height,
-        step: array.step,
-    };
-    let block = PutInOrder { along, count, list_step: list.step, index_step: index.step, goes_along: 1 };
-    call.launch(&variant(call, DType::word(dst.dtype.size())), 1, &block)
 }
 
 fn put_in_slots(call: &mut Call, named: &Named, axis: usize, dst: &View, scaled: Scaled) -> Result<()> {

@@ -1,11 +1,13 @@
-//! Scatters of scalars that a CPU reduces in a slot for each place, with no sort.
+//! Scatters of scalars that a CPU does with no sort. It reduces them in a slot for each place.
 
-use super::index::out_of_range;
+use super::index::{Indexing, check_indexes, out_of_range};
 use crate::array::view::View;
 use crate::error::Result;
+use crate::kernel::dtype::DType;
 use crate::kernel::primitive::{EXTREME, FAN_BITS, SUM};
-use crate::kernel::rows::{RowIndex, SCATTER_SCALARS, ScatterScalars};
-use crate::kernel::shared::{Divisor, Grid, Layout, List, Op, Operand};
+use crate::kernel::program::Mode;
+use crate::kernel::rows::{ALONG, Along, PutInOrder, RowIndex, SCATTER_SCALARS, ScatterScalars};
+use crate::kernel::shared::{Divisor, Grid, Indexes, Layout, List, Op, Operand};
 use crate::layout::grid::div_up;
 use crate::ops::scaled::Scaled;
 use crate::runtime::call::Call;
@@ -33,6 +35,24 @@ pub struct Lines<'a> {
 /// A list as the only line of a grid.
 pub fn start_of(List { data, offset, .. }: List) -> Operand {
     Operand { data, layout: Layout { offset, row: 0, column: 0, outer: [0; _] } }
+}
+
+/// A CPU's copy of scalars into a list. One thread that goes in order outruns several that sort.
+pub fn put_scalars(call: &mut Call, dst: &View, indexing: Indexing, src: &View) -> Result<()> {
+    check_indexes(call, indexing)?;
+    let Indexing { index: RowIndex { list: index, height, .. }, count, .. } = indexing;
+    let (list, array) = (src.as_list(), dst.as_list());
+    let along = Along {
+        grid: Grid::of_matrix(call.tuning, 1, 1, 1),
+        gate: call.gate(),
+        list: start_of(list),
+        index: Indexes { at: start_of(index), size: index.size },
+        array: start_of(array),
+        height,
+        step: array.step,
+    };
+    let block = PutInOrder { along, count, list_step: list.step, index_step: index.step, goes_along: 1 };
+    call.launch(&call.tuning.variant(&ALONG, DType::word(dst.dtype.size()), Mode::PLAIN, false), 1, &block)
 }
 
 pub fn suits_slots(call: &Call, dst: &View, [height, count]: [i64; 2], op: Op) -> bool {

@@ -1,10 +1,9 @@
 //! `scatter_rows`. Indexes are sorted, so duplicates meet in one work-item and need no atomics.
 
-use super::along::put_scalars;
 use super::bank::bank;
 use super::groups::Groups;
 use super::index::{Indexing, cluster_indexes, out_of_range};
-use super::scalars::{Lines, reduce_in_slots, start_of, suits_slots};
+use super::scalars::{Lines, put_scalars, reduce_in_slots, start_of, suits_slots};
 use super::shapes::{SCATTER_OPS, indexed_shape, shape_of_rows};
 use crate::array::view::View;
 use crate::error::Result;
