@@ -31,7 +31,7 @@ pub fn compile(sources: &[Source], clang: Option<&Clang>) -> Result<String, Box<
     let Some(clang) = clang else {
         return leave_out("it was built without Clang 15 or later; install that, or set CLANG_PATH, and rebuild");
     };
-    let batch = |flags: &String| clang.batch(cc::Build::new().opt_level(2).clone(), flags);
+    let batch = |flags: &String| clang.batch(clang.host_flags(cc::Build::new().opt_level(2)), flags);
     let mut sets: Vec<_> = instruction_sets.iter().map(batch).collect();
 
     let (mut imports, mut table, mut archive) = (String::new(), String::new(), cc::Build::new());

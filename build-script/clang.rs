@@ -2,10 +2,12 @@
 
 use std::collections::hash_map::DefaultHasher;
 use std::error::Error;
+use std::ffi::OsString;
 use std::hash::{Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs, io};
+use std::sync::Mutex;
+use std::{env, fs, io, thread};
 
 use crate::kernel::program::{Dialect, Variant};
 
@@ -39,13 +41,16 @@ impl Clang {
         Ok(found)
     }
 
-    /// `build` has the target.
-    pub fn batch(&self, mut build: cc::Build, flags: &str) -> Batch<'_> {
+    /// The flags that `cc` has for the host's code, with those of the environment.
+    pub fn host_flags(&self, build: &mut cc::Build) -> Vec<OsString> {
         // The same results serve every Cargo profile.
         build.compiler(&self.path).debug(false).force_frame_pointer(false).inherit_rustflags(false);
-        build.warnings(false).flags(OPENCL_C.split_whitespace()).flags(flags.split_whitespace());
-        let recipe = format!("{} {:?}", self.version, build.get_compiler().args());
-        Batch { clang: self, build, recipe, stale: Vec::new() }
+        build.warnings(false).get_compiler().args().to_vec()
+    }
+
+    pub fn batch(&self, mut flags: Vec<OsString>, more: &str) -> Batch<'_> {
+        flags.extend(OPENCL_C.split_whitespace().chain(more.split_whitespace()).map(OsString::from));
+        Batch { clang: self, flags, stale: Vec::new() }
     }
 }
 
@@ -62,9 +67,7 @@ pub fn unit(target: &str, variant: Variant, dialect: Dialect, source: &str) -> i
 /// Units that are compiled alike.
 pub struct Batch<'a> {
     clang: &'a Clang,
-    build: cc::Build,
-    /// All that decides a result, besides its source.
-    recipe: String,
+    flags: Vec<OsString>,
     /// Sources that have no result in the cache yet, and where that goes.
     stale: Vec<(PathBuf, PathBuf)>,
 }
@@ -73,7 +76,7 @@ impl Batch<'_> {
     /// Gives where its result will be.
     pub fn add(&mut self, name: &str, text: &str) -> io::Result<PathBuf> {
         let mut hasher = DefaultHasher::new();
-        (&self.recipe, text).hash(&mut hasher);
+        (&self.clang.version, &self.flags, text).hash(&mut hasher);
         let result = self.clang.cache.join(format!("{:016x}-{name}", hasher.finish()));
         if !result.exists() {
             let path = self.clang.out.join(name).with_extension("cl");
@@ -83,18 +86,33 @@ impl Batch<'_> {
         Ok(result)
     }
 
-    /// `finish` turns what Clang has written into the result.
-    pub fn compile(mut self, finish: impl Fn(Vec<u8>) -> Vec<u8>) -> Result<(), Box<dyn Error>> {
-        if self.stale.is_empty() {
-            return Ok(());
+    /// `finish` turns what Clang has written into the result. `cc` cannot do the running: it would
+    /// give a card's code the host's CFLAGS.
+    pub fn compile(self, finish: fn(Vec<u8>) -> Vec<u8>) -> Result<(), Box<dyn Error>> {
+        let (jobs, left) = (env::var("NUM_JOBS")?.parse()?, Mutex::new(self.stale.iter()));
+        let next = || left.lock().expect("no job panics").next();
+        let work = || std::iter::from_fn(next).try_for_each(|(source, result)| self.make(source, result, finish));
+        thread::scope(|scope| {
+            let workers: Vec<_> = (0..jobs).map(|_| scope.spawn(work)).collect();
+            Ok(workers.into_iter().try_for_each(|worker| worker.join().expect("no job panics"))?)
+        })
+    }
+
+    fn make(&self, source: &Path, result: &Path, finish: fn(Vec<u8>) -> Vec<u8>) -> io::Result<()> {
+        // Other builds may share the cache, and must never see half a file.
+        let partial = result.with_extension(std::process::id().to_string());
+        if !Command::new(&self.clang.path)
+            .args(&self.flags)
+            .arg("-o")
+            .arg(&partial)
+            .arg("-c")
+            .arg(source)
+            .status()?
+            .success()
+        {
+            return Err(io::Error::other(format!("Clang could not compile {}", source.display())));
         }
-        let fresh = self.build.files(self.stale.iter().map(|(source, _)| source)).try_compile_intermediates()?;
-        for (made, (_, result)) in fresh.iter().zip(&self.stale) {
-            // Other builds may share the cache, and must never see half a file.
-            let partial = result.with_extension(std::process::id().to_string());
-            fs::write(&partial, finish(fs::read(made)?))?;
-            fs::rename(partial, result)?;
-        }
-        Ok(())
+        fs::write(&partial, finish(fs::read(&partial)?))?;
+        fs::rename(partial, result)
     }
 }

@@ -11,17 +11,15 @@ use crate::source::Source;
 
 /// The driver compiles this for an sm_75 and for any later card. It reduces strength itself, where
 /// Clang would keep an address in registers for every access of a loop.
-const FLAGS: &str = "-S -march=sm_75 -Xclang -target-feature -Xclang +ptx63 -O3 -mllvm -disable-lsr";
+const FLAGS: &str =
+    "-w --target=nvptx64-nvidia-cuda -S -march=sm_75 -Xclang -target-feature -Xclang +ptx63 -O3 -mllvm -disable-lsr";
 
 /// Gives the Rust expression of the table, or of the reason that there is none.
 pub fn compile(sources: &[Source], clang: Option<&Clang>, out: &Path) -> Result<String, Box<dyn Error>> {
     let Some(clang) = clang.filter(|_| env::var_os("CARGO_FEATURE_CUDA").is_some()) else {
         return Ok(r#"Err("rowcl was built without Clang, or without the feature `cuda`")"#.into());
     };
-    let mut build = cc::Build::new();
-    // Under this target's name, `cc` leaves out the flags that the environment has for the host.
-    build.target("nvptx64-nvidia-cuda").no_default_flags(true).flag("--target=nvptx64-nvidia-cuda");
-    let (mut batch, mut table, mut listing) = (clang.batch(build, FLAGS), String::new(), String::new());
+    let (mut batch, mut table, mut listing) = (clang.batch(Vec::new(), FLAGS), String::new(), String::new());
     for source in sources {
         let text = source.for_opencl();
         table += "&[";

@@ -35,14 +35,15 @@ static rowcl_array new_buffer(uint32_t dtype, int64_t count) {
 
 // Leaves about 16 bytes an index of scratch memory behind.
 static void scatter_zeros(int64_t count) {
-  int32_t zero = 0, sum = 0;
-  rowcl_array dst = rowcl_vector(&sum, ROWCL_I32, 1), zeros = rowcl_vector(&zero, ROWCL_I32, count);
+  int32_t zero = 0, sums[2] = {0};
+  rowcl_array dst = rowcl_matrix(sums, ROWCL_I32, 1, 2, 2),
+              zeros = rowcl_vector(&zero, ROWCL_I32, count), src = rowcl_scalar(&zero, ROWCL_I32);
   zeros.strides[0] = 0;
-  // A sum is sorted, which takes scratch.
+  // A sum of rows is sorted, which takes scratch.
   rowcl_row_options adding;
   rowcl_row_options_init(&adding, sizeof adding);
   adding.op = ROWCL_OP_ADD;
-  OK(rowcl_scatter_rows(ctx, &dst, &zeros, &zeros, &adding));
+  OK(rowcl_scatter_rows(ctx, &dst, &zeros, &src, &adding));
 }
 
 TEST(no_kernel_is_passed_a_null_buffer) {
@@ -243,8 +244,9 @@ TEST(a_kernel_that_does_not_compile_is_shown_with_its_line) {
 TEST(the_self_test_names_what_a_driver_gets_wrong) {
   setenv("SPY_OLD", "from += from < 0 ? job->wrap : 0;", 1), setenv("SPY_NEW", "from /= 2;", 1);
   ctx = new_context();
-  REFUSED(RUNTIME, "wrong f32 results for gather_rows add on narrow rows; gather_rows from u8",
+  REFUSED(RUNTIME, "gather_rows add on narrow rows; gather_rows from u8",
           rowcl_context_self_test(ctx, ROWCL_F32));
+  CHECK(strstr(rowcl_last_error(), "wrong f32 results for gather_rows"));
   CHECK(strstr(rowcl_last_error(), "wide rows") && !strstr(rowcl_last_error(), "span"));
   finish();
 }

@@ -79,6 +79,11 @@ INLINE Numbers passed_on(Numbers gradient, Numbers factor) {
 #define NO_TERMS ((Numbers)((NUMBER)-0.0f))
 #endif
 
+// 0 + x, which Mesa would fold into x.
+INLINE Numbers added_to_zero(Numbers x) {
+  return AS(UNSIGNED, x) == AS(UNSIGNED, NO_TERMS) ? (Numbers)0 : x;
+}
+
 // Changes the order, losslessly, so that the code for max serves min and unsigned numbers too.
 INLINE Numbers oriented(Numbers x, long op) {
 #ifdef SUM

@@ -16,7 +16,7 @@ INLINE void pass_singly(const Grid *grid, Tile tile, Terms terms, Matrix out) {
     ROLLED for (all.piece = tile.piece; all.piece < tile.piece_end; all.piece++) {
       Partial term;
       load_term(&terms, row, column_of(all, 0), &term);
-      store_vector(out, row, all, 0, plus((Numbers)0, term.value));
+      store_vector(out, row, all, 0, added_to_zero(term.value));
     }
   }
 }
@@ -59,7 +59,7 @@ HEAVY_KERNEL pass_to_rows(const PassToRows *p, long group) {
       EACH_OF_STRIP (v, strip) {
         Numbers part =
             run.count ? taken_at(total + v, heights, row, column_of(strip, v)) : NO_TERMS;
-        store_vector(out, row, strip, v, plus((Numbers)0, part));
+        store_vector(out, row, strip, v, added_to_zero(part));
       }
     }
   }

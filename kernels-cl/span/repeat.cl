@@ -35,7 +35,7 @@ KERNEL repeat_sums(const RepeatSums *p, long group) {
         if (is_inside) {
           value = !GPU && grid->width == 1 ? load_repeated(grad, i)
                                            : load_data(grad, i, piece * LANES, 0, lanes);
-          value = plus((Numbers)0, finish(value, p->op, span.end - span.start));
+          value = added_to_zero(finish(value, p->op, span.end - span.start));
         }
         if (is_column)
           fill_column(out, row, end, tile.row_end, value);
