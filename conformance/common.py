@@ -37,9 +37,10 @@ def run(
     done = subprocess.run(
         words, cwd=cwd, env=settings, capture_output=True, text=True, errors="replace"
     )
+    news = "\n".join(line for line in done.stdout.splitlines() if not line.startswith("ok "))
     require(
         done.returncode == 0,
-        f"{' '.join(words)} gave {done.returncode}\n{done.stdout[-4000:]}{done.stderr[:4000]}",
+        f"{' '.join(words)} gave {done.returncode}\n{news[-4000:]}\n{done.stderr[:4000]}",
     )
     return done
 

@@ -173,7 +173,9 @@ TEST(penalties_change_each_token_of_the_history_once) {
           history = new_numbers(any_index_type(), SHAPE(rows, length), -2, n - 1),
           repetition = new_numbers(ROWCL_F32, SHAPE(rows), 1, 2),
           presence = new_numbers(dtype, SCALAR, 1, 3),
-          frequency = new_numbers(ROWCL_I32, SHAPE(rows), -1, 1);
+          // Converting an i32 is work in f64.
+        frequency =
+            new_numbers(is_computable(ROWCL_F64) ? ROWCL_I32 : ROWCL_I16, SHAPE(rows), -1, 1);
     OK(rowcl_penalize_logits(ctx, arg(&logits), arg(&history), arg(&repetition), arg(&presence),
                              arg(&frequency)));
     EACH (i, rows * n) {
