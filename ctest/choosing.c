@@ -165,6 +165,8 @@ TEST(filtered_logits_give_the_same_tokens_and_their_chances_in_any_batch) {
 }
 
 TEST(penalties_change_each_token_of_the_history_once) {
+  // Converting an i32 is work in f64.
+  uint32_t integers = is_computable(ROWCL_F64) ? ROWCL_I32 : ROWCL_I16;
   EACH_CASE (dtype, FLOAT_TYPES, 8) {
     if (!is_computable(dtype)) continue;
     int64_t rows = any_extent(3), n = 1 + any_extent(brief ? 9 : 900),
@@ -173,9 +175,7 @@ TEST(penalties_change_each_token_of_the_history_once) {
           history = new_numbers(any_index_type(), SHAPE(rows, length), -2, n - 1),
           repetition = new_numbers(ROWCL_F32, SHAPE(rows), 1, 2),
           presence = new_numbers(dtype, SCALAR, 1, 3),
-          // Converting an i32 is work in f64.
-        frequency =
-            new_numbers(is_computable(ROWCL_F64) ? ROWCL_I32 : ROWCL_I16, SHAPE(rows), -1, 1);
+          frequency = new_numbers(integers, SHAPE(rows), -1, 1);
     OK(rowcl_penalize_logits(ctx, arg(&logits), arg(&history), arg(&repetition), arg(&presence),
                              arg(&frequency)));
     EACH (i, rows * n) {
