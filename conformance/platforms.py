@@ -9,8 +9,9 @@ from common import ROOT, TOOLS, Check, require, run
 ARM = "aarch64-unknown-linux-gnu"
 FOLDER = ROOT / "target/cross"
 EMULATOR = "qemu-aarch64"
-# It aborts on a new thread in the child of a process with threads, and ignores RLIMIT_AS.
-BEYOND_THE_EMULATOR = "forked_in_the_middle", "a_lack_of_host_memory"
+# It aborts on a new thread in the child of a process with threads, ignores RLIMIT_AS, and has
+# its own tables counted as the program's resident memory.
+BEYOND_THE_EMULATOR = "forked_in_the_middle", "a_lack_of_host_memory", "at_most_256_mb"
 
 
 def cargo(command: str, target: str, **settings: object) -> None:

@@ -96,16 +96,27 @@ FRESH_TEST(the_limit_of_threads_is_as_set_or_else_from_the_environment, AUTOMATI
   REFUSED(VALUE, "count is -1", rowcl_set_threads(-1));
 }
 
-static bool all_threads_keep_to(const cpu_set_t *wanted) {
-  bool all = true;
+static bool is_helper(const char *task) {
+  char path[300], name[16] = "";
+  snprintf(path, sizeof path, "/proc/self/task/%s/comm", task);
+  FILE *file = fopen(path, "r");
+  bool has_name = file && fscanf(file, "%15s", name) == 1;
+  if (file) fclose(file);
+  return has_name && !strcmp(name, "rowcl");
+}
+
+// An emulator has threads of its own.
+static bool all_helpers_keep_to(const cpu_set_t *wanted) {
+  int helpers = 0, keeping = 0;
   DIR *tasks = opendir("/proc/self/task");
   for (struct dirent *task; (task = readdir(tasks));) {
     cpu_set_t cores;
-    if (atoi(task->d_name) && !sched_getaffinity(atoi(task->d_name), sizeof cores, &cores))
-      all &= CPU_EQUAL(&cores, wanted);
+    if (!is_helper(task->d_name)) continue;
+    CHECK(!sched_getaffinity(atoi(task->d_name), sizeof cores, &cores));
+    helpers++, keeping += CPU_EQUAL(&cores, wanted);
   }
   closedir(tasks);
-  return all;
+  return helpers && keeping == helpers;
 }
 
 FRESH_TEST(helpers_follow_a_process_that_is_pinned_later, AUTOMATIC, "ROWCL_THREADS=2",
@@ -117,8 +128,8 @@ FRESH_TEST(helpers_follow_a_process_that_is_pinned_later, AUTOMATIC, "ROWCL_THRE
   CPU_SET(sched_getcpu(), &one);
   CHECK(!sched_setaffinity(0, sizeof one, &one));
   EACH (i, 100)
-    if (!all_threads_keep_to(&one)) CHECK(shuffles_right());
-  CHECK(all_threads_keep_to(&one));
+    if (!all_helpers_keep_to(&one)) CHECK(shuffles_right());
+  CHECK(all_helpers_keep_to(&one));
   int64_t limit;
   unsetenv("ROWCL_THREADS");
   OK(rowcl_get_threads(&limit));
