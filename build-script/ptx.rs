@@ -11,8 +11,8 @@ use crate::source::Source;
 
 /// The driver compiles this for an sm_75 and for any later card. It reduces strength itself, where
 /// Clang would keep an address in registers for every access of a loop.
-const FLAGS: &str =
-    "-w --target=nvptx64-nvidia-cuda -S -march=sm_75 -Xclang -target-feature -Xclang +ptx63 -O3 -mllvm -disable-lsr";
+const FLAGS: &str = "-w --target=nvptx64-nvidia-cuda -S -march=sm_75 -Xclang -target-feature -Xclang +ptx63 \
+    -O3 -mllvm -disable-lsr -fno-jump-tables";
 
 /// Gives the Rust expression of the table, or of the reason that there is none.
 pub fn compile(sources: &[Source], clang: Option<&Clang>, out: &Path) -> Result<String, Box<dyn Error>> {
@@ -31,7 +31,20 @@ pub fn compile(sources: &[Source], clang: Option<&Clang>, out: &Path) -> Result<
         }
         table += "],\n";
     }
-    batch.compile(|ptx| miniz_oxide::deflate::compress_to_vec_zlib(&ptx, 9))?;
+    batch.compile(|ptx| miniz_oxide::deflate::compress_to_vec_zlib(&kernels_alone(&ptx), 9))?;
     fs::write(out.join("kernels/modules.txt"), listing)?;
     Ok(format!("Ok(&[{table}])"))
+}
+
+/// From Clang 21 on each kernel also comes as a function, which nothing calls.
+fn kernels_alone(ptx: &[u8]) -> Vec<u8> {
+    let (mut kept, mut in_function) = (Vec::new(), false);
+    for line in ptx.split_inclusive(|&byte| byte == b'\n') {
+        in_function |= line.starts_with(b".visible .func");
+        if !in_function {
+            kept.extend(line);
+        }
+        in_function &= !line.starts_with(b"}");
+    }
+    kept
 }

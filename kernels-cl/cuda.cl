@@ -1,5 +1,8 @@
 // Follows bare.cl for CUDA, whose driver takes the gpu profile as PTX.
 
+// From Clang 21 on a kernel calls its body, and would copy its parameters to a stack for that.
+#define kernel kernel __attribute__((flatten))
+
 #define get_local_id(axis) __nvvm_read_ptx_sreg_tid_x()
 #define get_group_id(axis) __nvvm_read_ptx_sreg_ctaid_x()
 // It orders a group's accesses to every kind of memory.

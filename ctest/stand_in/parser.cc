@@ -93,7 +93,12 @@ class Reader {
 
 std::map<std::string, Kernel> parse(const std::string &ptx) {
   std::string text;
-  for (const std::string &line : split(ptx, "\n")) text += line.substr(0, line.find("//")) + "\n";
+  // Those that the module declares, outside its kernels.
+  std::vector<Words> shared;
+  for (const std::string &line : split(ptx, "\n")) {
+    if (line.rfind(".shared", 0) == 0) shared.push_back(split(line, " ;"));
+    text += line.substr(0, line.find("//")) + "\n";
+  }
   std::map<std::string, Kernel> kernels;
   const std::string entry = ".visible .entry ";
   for (size_t at = text.find(entry), next; at != text.npos; at = next) {
@@ -104,8 +109,11 @@ std::map<std::string, Kernel> parse(const std::string &ptx) {
     reader.kernel.name = text.substr(at, open - at);
     for (const std::string &parameter : split(text.substr(open + 1, close - open - 1), ","))
       reader.declare(split(parameter, " \t\n"), reader.kernel.parameter_bytes);
-    for (const std::string &statement : split(text.substr(body, next - body), ";"))
-      reader.read(statement);
+    const std::string code = text.substr(body, next - body);
+    for (const Words &words : shared)
+      if (code.find(split(words.back(), "[")[0]) != code.npos)
+        reader.declare(words, reader.kernel.shared_bytes);
+    for (const std::string &statement : split(code, ";")) reader.read(statement);
     reader.finish();
     kernels[reader.kernel.name] = reader.kernel;
   }

@@ -157,6 +157,25 @@ T bit_field(T x, uint32_t first, uint32_t count) {
   return T(uint64_t(x) << (BITS - first - count)) >> (BITS - count);
 }
 
+// Each digit of `picks` names one of the eight bytes, and its top bit asks for that byte's sign.
+uint32_t permuted(uint64_t bytes, uint32_t picks) {
+  uint32_t result = 0;
+  for (int i = 0; i < 4; i++, picks >>= 4) {
+    const int8_t byte = bytes >> 8 * (picks & 7);
+    result |= uint32_t(uint8_t(picks & 8 ? byte >> 7 : byte)) << 8 * i;
+  }
+  return result;
+}
+
+void insert_bits(Warp &warp, const Instruction &instruction) {
+  EACH_ACTIVE (i, warp) {
+    const auto input = [&](int number) { return uint32_t(warp[instruction.operands[number]][i]); };
+    const uint32_t first = std::min(input(3), 32u), count = std::min(input(4), 32u);
+    const uint32_t mask = ((1ull << count) - 1) << first;
+    warp[instruction.operands[0]][i] = (input(2) & ~mask) | (uint64_t(input(1)) << first & mask);
+  }
+}
+
 template <class T>
 Step comparison_for(const std::string &name) {
   OPCODE("eq", a == b);
@@ -204,6 +223,8 @@ Step of_integers(const std::string &name) {
   OPCODE("shf.l.wrap", T((uint64_t(b) << 32 | uint32_t(a)) << c % 32 >> 32));
   OPCODE("shf.r.wrap", T((uint64_t(b) << 32 | uint32_t(a)) >> c % 32));
   OPCODE("bfe", bit_field(a, n, uint32_t(c)));
+  OPCODE("prmt", permuted(uint64_t(b) << 32 | uint32_t(a), uint32_t(c)));
+  if (name == "bfi" && BITS == 32) return insert_bits;
   OPCODE("clz", a ? __builtin_clzll(a) - (64 - BITS) : BITS);
   OPCODE("popc", __builtin_popcountll(a));
   return nullptr;

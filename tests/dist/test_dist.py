@@ -54,13 +54,16 @@ def unpacked(processor, folder):
     return only(folder, "rowcl-*")
 
 
+def assert_known_answers(run):
+    for device in "ROWCL_DEVICE=host", f"LD_LIBRARY_PATH={STAND_IN} ROWCL_DEVICE=cuda":
+        assert "answers: ok" in run(f"{device} fresh/bin/python -I -m rowcl")
+
+
 def test_the_x86_wheel_has_the_built_in_device_and_the_ptx(bare):
     bare(f"{sys.executable} -m venv fresh")
     bare(f"fresh/bin/pip install --only-binary :all: {only(DIST, '*manylinux_2_28_x86_64.whl')}")
     assert bare("fresh/bin/python four.py") == RESULTS
-    on_cuda = f"LD_LIBRARY_PATH={STAND_IN} ROWCL_DEVICE=cuda"
-    for device in "ROWCL_DEVICE=host", on_cuda:
-        assert "answers: ok" in bare(f"{device} fresh/bin/python -m rowcl")
+    assert_known_answers(bare)
 
 
 def test_the_arm_wheel_runs_on_the_oldest_glibc(bare, tmp_path):
@@ -110,6 +113,8 @@ def test_pip_builds_from_the_source_distribution_a_folder_or_a_git_url(tmp_path)
     for source in only(DIST, "rowcl-*.[0-9].tar.gz"), ROOT, f"git+file://{ROOT}":
         run(f"{quickly} {pip} install {source}")
         assert run("fresh/bin/python -I", input=FOUR_FAMILIES) == RESULTS
+        # Its Clang is much newer than the system's. The stand-in refuses a call or a stack.
+        assert_known_answers(run)
         assert list(tmp_path.glob("fresh/lib/*/site-packages/rowcl/py.typed"))
         assert re.findall(r"^\w+", run(f"{pip} freeze"), re.MULTILINE) == ["numpy", "rowcl"]
         run(f"{pip} uninstall --yes rowcl")
