@@ -10,8 +10,9 @@ use crate::source::Source;
 
 const DIALECT: Dialect = Dialect { builtins: true, ..Dialect::plain(Profile::Cpu, 1) };
 
-/// `backend/host/kernels.rs` looks for the same features.
-const AVX2: &str = "-mavx2 -mfma -mf16c -mbmi -mbmi2 -mlzcnt -mpopcnt -mtune=skylake";
+/// `backend/host/kernels.rs` looks for the same features. Clang would turn conditional moves back
+/// into branches, which a search of random data cannot predict.
+const AVX2: &str = "-mavx2 -mfma -mf16c -mbmi -mbmi2 -mlzcnt -mpopcnt -mtune=skylake -mllvm -x86-cmov-converter=false";
 const AVX512: &str = "-mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512";
 
 /// Gives the Rust expression of the table, or of the reason that there is none.
