@@ -110,8 +110,8 @@ bench: package $(TOOLS)/torch/ready $(KALDI)/ready
 	$(CXX) -shared -fPIC bench/kaldi_peer.cc $(WITH_KALDI) -o build/lib/libkaldi_peer.so
 	$(CC) -std=c11 $(WARNINGS) bench/tiny_gather.c $(WITH_ROWCL) -o build/tiny-gather
 	LD_LIBRARY_PATH=build/lib KALDI_PEER=build/lib/libkaldi_peer.so \
-	  PYTHONPATH=python:examples/ctypes $(WITH_TORCH) bench/run.py $(ARGS)
-	$(WITH_TORCH) bench/call_cost.py build/tiny-gather
+	  PYTHONPATH=python:examples/ctypes $(WITH_TORCH) bench/run.py $(ARGS); \
+	  floors=$$?; $(WITH_TORCH) bench/call_cost.py build/tiny-gather && exit $$floors
 
 overhead: device library
 	@$(NEED) ocl-icd-opencl-dev
