@@ -11,6 +11,7 @@ from common import BUILT, ROOT, TOOLS, Check, require, run
 
 POCL = {"OCL_ICD_VENDORS": "/etc/OpenCL/vendors/pocl.icd"}
 SPY = {"OPENCL_DYLIB_PATH": str(BUILT / "libspy.so")}
+STAND_IN = {"LD_LIBRARY_PATH": ROOT / "build/stand-in", "ROWCL_DEVICE": "cuda"}
 RUNTIMES = {
     "PoCL 3": POCL,
     "PoCL 7": {"OCL_ICD_VENDORS": f"{TOOLS}/pocl7/etc/OpenCL/vendors"},
@@ -148,13 +149,13 @@ def within_gpu_budgets() -> str:
 
 
 def within_counted_budgets() -> str:
-    settings = {"LD_LIBRARY_PATH": ROOT / "build/stand-in", "ROWCL_DEVICE": "cuda"}
-    return (
-        "\n"
-        + run(
-            sys.executable, ROOT / "conformance/counts.py", STAND_IN_UNITS=132, **settings
-        ).stdout.strip()
-    )
+    script = ROOT / "conformance/counts.py"
+    return "\n" + run(sys.executable, script, STAND_IN_UNITS=132, **STAND_IN).stdout.strip()
+
+
+def longest_sum_passes_on_cuda() -> str:
+    lines = run(BUILT / "suite", "two_to_the_25_ones", **STAND_IN).stdout.splitlines()
+    return f"{lines[-1]} on {lines[0]}"
 
 
 def keeps_what_transformers_keeps() -> str:
@@ -178,6 +179,7 @@ SLOW_CHECKS: dict[str, Check] = {
     "AddressSanitizer": sanitized_suite_passes,
     "PoCL 3, cpu profile": default_pocl_passes,
     "PoCL 3, answers of every type": every_type_passes_on_pocl,
+    "CUDA, the longest sum": longest_sum_passes_on_cuda,
     "kernels that need small groups": small_groups_pass,
     # `make test` has PoCL 3's gpu profile.
     **on_other_runtimes("gpu"),

@@ -5,6 +5,7 @@ import re
 import sys
 import tempfile
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from common import BUILT, ROOT, Check, listed, require, run, variant_of, variants
@@ -34,6 +35,8 @@ LEFT_OUT = (
     "sizes_past_the_device",
     "halves_accumulate",
 )
+# Each process simulates on one core, so these run beside the other tests.
+APART = "choosing.c", "sampling.c", "groups.c"
 # A CPU launches the last only with dozens of threads, and the others never.
 ONLY_ON_GPUS = {"mark_last", "sort_entries", "pick_logits", "draw_alone", "scan_counts"}
 
@@ -46,18 +49,15 @@ def _kernels_in(lines: Iterable[str]) -> set[tuple[str, ...]]:
 
 
 def every_kernel_is_clean(profile: str) -> str:
-    with tempfile.NamedTemporaryFile("r") as log:
-        done = run(
-            BUILT / "suite",
-            "--brief",
-            "--except",
-            *LEFT_OUT,
-            ROWCL_PROFILE=profile,
-            SPY_LOG=log.name,
-            **WATCHFUL,
-        )
+    with tempfile.NamedTemporaryFile("r") as log, ThreadPoolExecutor() as pool:
+        settings = WATCHFUL | {"ROWCL_PROFILE": profile, "SPY_LOG": log.name}
+        parts = [
+            pool.submit(run, BUILT / "suite", "--brief", *tests, **settings)
+            for tests in (APART, ("--except", *APART, *LEFT_OUT))
+        ]
+        reports = "".join(part.result().stderr for part in parts)
         launches = set(log)
-    require(not done.stderr, done.stderr[:4000])
+    require(not reports, reports[:4000])
     builds, entries = variants(profile), _kernels_in(listed(profile))
     entries = {each for each in entries if profile == "gpu" or each[1] not in ONLY_ON_GPUS}
     unmatched = builds ^ set(map(variant_of, launches)) | entries ^ _kernels_in(launches)

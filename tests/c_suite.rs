@@ -70,20 +70,26 @@ fn build() {
     LazyLock::force(&FOLDER);
 }
 
-/// Compiling is nearly all of the time, and each type multiplies it.
+/// Compiling is nearly all of the time, and each type multiplies it. Tests start in the order of
+/// their names, and this is the longest.
 #[test]
-fn the_gpu_profile_passes_on_f32() {
+fn a_driver_passes_the_gpu_profile_on_f32() {
     passes(&["--f32", "--except", "built_in.c"], &[("ROWCL_PROFILE", "gpu")]);
+}
+
+#[test]
+fn the_spied_driver_passes() {
     let mut spied = Command::new(FOLDER.join("spied"));
     spied.env("ROWCL_DEVICE", "Portable Computing Language").env("ROWCL_PROFILE", "gpu");
     run(spied.env("OPENCL_DYLIB_PATH", FOLDER.join("libspy.so")));
 }
 
-/// This is the gpu profile too, and needs no compiler.
+/// This is the gpu profile too, and needs no compiler. `make conformance` has the longest sum,
+/// which takes minutes to interpret.
 #[test]
 #[cfg(target_arch = "x86_64")]
 fn every_type_passes_on_cuda() {
-    run(on_cuda(&FOLDER.join("suite")).args(["--except", "built_in.c"]));
+    run(on_cuda(&FOLDER.join("suite")).args(["--except", "built_in.c", "two_to_the_25_ones"]));
 }
 
 #[test]
