@@ -127,8 +127,11 @@ FRESH_TEST(helpers_follow_a_process_that_is_pinned_later, AUTOMATIC, "ROWCL_THRE
   CPU_ZERO(&one);
   CPU_SET(sched_getcpu(), &one);
   CHECK(!sched_setaffinity(0, sizeof one, &one));
-  EACH (i, 100)
-    if (!all_helpers_keep_to(&one)) CHECK(shuffles_right());
+  // No call waits for a helper, and a busy machine may be slow to run it.
+  for (int tries = 0; tries < 1000 && !all_helpers_keep_to(&one); tries++) {
+    CHECK(shuffles_right());
+    usleep(10000);
+  }
   CHECK(all_helpers_keep_to(&one));
   int64_t limit;
   unsetenv("ROWCL_THREADS");

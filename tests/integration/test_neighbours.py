@@ -124,25 +124,26 @@ def test_the_events_of_a_pyopencl_array_are_awaited_and_added_to():
     assert run.stdout == "True [3.0, 0.0]\n", run.stderr
 
 
+# Threads are told by their ids: a helper has its name only once it has run, which no call awaits.
 LENT = """
-import os, pathlib, torch, rowcl
+import os, torch, rowcl
 
-def own_threads():
-    names = pathlib.Path("/proc/self/task").glob("*/comm")
-    return sum(name.read_text() == "rowcl\\n" for name in names)
+def gather(x, index):
+    before = set(os.listdir("/proc/self/task"))
+    is_right = rowcl.gather_rows(x, index).tolist() == wanted
+    return is_right, len(set(os.listdir("/proc/self/task")) - before)
 
 torch.set_num_threads(3)
 x, index = torch.rand(4000, 300), torch.randperm(4000)
-wanted = x[index].numpy()
-print((rowcl.gather_rows(x, index).numpy() == wanted).all(), own_threads())
+wanted = x[index].tolist()
+print(*gather(x, index))
 if os.fork() == 0:
-    os._exit(not (rowcl.gather_rows(x, index).numpy() == wanted).all())
+    os._exit(not gather(x, index)[0])
 print(os.wait()[1])
-rowcl.gather_rows(x.numpy(), index.numpy())
-print(own_threads())
+print(*gather(x.numpy(), index.numpy()))
 """
 
 
 def test_tensors_use_the_threads_of_pytorch_but_not_in_a_forked_child():
     run = python("-c", LENT, ROWCL_THREADS="2")
-    assert run.stdout == "True 0\n0\n1\n", run.stderr
+    assert run.stdout == "True 0\n0\nTrue 1\n", run.stderr
