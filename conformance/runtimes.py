@@ -11,7 +11,8 @@ from common import BUILT, ROOT, TOOLS, Check, require, run
 
 POCL = {"OCL_ICD_VENDORS": "/etc/OpenCL/vendors/pocl.icd"}
 SPY = {"OPENCL_DYLIB_PATH": str(BUILT / "libspy.so")}
-STAND_IN = {"LD_LIBRARY_PATH": ROOT / "build/stand-in", "ROWCL_DEVICE": "cuda"}
+STAND_IN = ROOT / "build/stand-in"
+ON_CUDA = {"LD_LIBRARY_PATH": STAND_IN, "ROWCL_DEVICE": "cuda"}
 RUNTIMES = {
     "PoCL 3": POCL,
     "PoCL 7": {"OCL_ICD_VENDORS": f"{TOOLS}/pocl7/etc/OpenCL/vendors"},
@@ -131,7 +132,7 @@ def bundle_works_without_an_icd_file() -> str:
         run("sh", "-c", f"! {bundle}/check --tests-only", cwd=Path(folder), **settings)
         report = Path(folder, "report/report.txt").read_text()
         require("'gpu' matches no device" in report, report)
-        settings["LD_LIBRARY_PATH"] = ROOT / "build/stand-in"
+        settings["LD_LIBRARY_PATH"] = STAND_IN
         run(bundle / "check", "--tests-only", "cuda", "guest.c", cwd=Path(folder), **settings)
     return f"{megabytes:.1f} MB; it runs on CUDA too, and without a GPU the plain check fails"
 
@@ -150,11 +151,11 @@ def within_gpu_budgets() -> str:
 
 def within_counted_budgets() -> str:
     script = ROOT / "conformance/counts.py"
-    return "\n" + run(sys.executable, script, STAND_IN_UNITS=132, **STAND_IN).stdout.strip()
+    return "\n" + run(sys.executable, script, STAND_IN_UNITS=132, **ON_CUDA).stdout.strip()
 
 
 def longest_sum_passes_on_cuda() -> str:
-    lines = run(BUILT / "suite", "two_to_the_25_ones", **STAND_IN).stdout.splitlines()
+    lines = run(BUILT / "suite", "two_to_the_25_ones", **ON_CUDA).stdout.splitlines()
     return f"{lines[-1]} on {lines[0]}"
 
 
