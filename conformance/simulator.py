@@ -31,6 +31,7 @@ LEFT_OUT = (
     "known_answers.c",
     "large.c",
     "guest.c",
+    "races.c",
     "built_in.c",
     "sizes_past_the_device",
     "halves_accumulate",

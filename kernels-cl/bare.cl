@@ -67,3 +67,14 @@ HALVES_OF(2)
 HALVES_OF(4)
 HALVES_OF(8)
 HALVES_OF(16)
+
+#define ANY_OF(type) \
+  BUILTIN bool any(type x) { return __builtin_reduce_or(x) < 0; }
+ANY_OF(int2)
+ANY_OF(int4)
+ANY_OF(int8)
+ANY_OF(long2)
+ANY_OF(long4)
+ANY_OF(int16)
+ANY_OF(long8)
+ANY_OF(long16)

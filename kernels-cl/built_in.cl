@@ -14,8 +14,6 @@ MATH_OF(double8)
 MATH_OF(double16)
 BUILTIN ulong16 clz(ulong16 x) { LANEWISE(ulong16, clz(x[i])); }
 BUILTIN ulong mul_hi(ulong a, ulong b) { return (ulong)((unsigned __int128)a * b >> 64); }
-BUILTIN bool any(int16 x) { return __builtin_reduce_or(x) < 0; }
-BUILTIN bool any(long16 x) { return __builtin_reduce_or(x) < 0; }
 
 // A launch ends before the next begins, so these need no order.
 #define atomic_add(at, x) __atomic_fetch_add(at, x, __ATOMIC_RELAXED)

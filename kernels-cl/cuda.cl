@@ -30,14 +30,6 @@ BUILTIN ulong mul_hi(ulong a, ulong b) {
 BUILTIN uint min(uint a, uint b) { return a < b ? a : b; }
 #define bitselect(a, b, mask) (((a) & ~(mask)) | ((b) & (mask)))
 
-#define ANY_OF(type) \
-  BUILTIN bool any(type x) { return __builtin_reduce_or(x) < 0; }
-ANY_OF(int2)
-ANY_OF(int4)
-ANY_OF(int8)
-ANY_OF(long2)
-ANY_OF(long4)
-
 // Clang would call a library for the standard atomics.
 #define ATOMIC(name, space, instruction)                                                   \
   BUILTIN uint name(space uint *at, uint x) {                                              \

@@ -10,6 +10,10 @@
 // A kernel opens with `KERNEL name(const Block *p, long group) {`, on one line. For OpenCL the
 // build script spreads the block over arguments.
 //
+// Another thread may write to the caller's arrays at any time, so a value that has passed a check
+// can differ when it is read again. A kernel therefore bounds each index or count where it uses it,
+// or reads a copy that the check has kept.
+//
 // Nothing may divide by zero: the host's SIGFPE handler stays in place on CPU runtimes.
 // Mesa 25 loses a write to a struct that is then copied whole and written again, as happens in an
 // unrolled loop. So no struct is assigned, and one that changes from turn to turn goes by pointer.
@@ -107,6 +111,11 @@ INLINE int lowest_bit(ulong x) { return x ? highest_bit(x & (0 - x)) : 63; }
 // `size` is 4 or 8. The branch is uniform, and saves a variant of every kernel with indexes.
 INLINE long load_index(Address at, long size) {
   return size == 8 ? *(global long *)at : *(global int *)at;
+}
+
+// Leaves a number from 0 to `count` - 1 as it is, and makes any other the last of those.
+INLINE long bounded(long number, long count) {
+  return RARELY((ulong)number >= (ulong)count) ? count - 1 : number;
 }
 
 INLINE void store_index(Address at, long size, long value) {

@@ -52,7 +52,9 @@ KERNEL compact(const Compact *p, long group) {
   do {
     uint bits = mask_bits(&p->mask, base + SEAT * MASK_PER_ITEM, share.end);
     ulong total;
-    int next = (int)group_scan(room, popcount(bits), &total), count = (int)total;
+    int next = (int)group_scan(room, popcount(bits), &total);
+    // The mask may select more now than when it was counted.
+    int count = (int)LESSER((long)total, p->settling.capacity - listed_before);
     UNROLLED for (int i = 0; i < MASK_PER_ITEM; i++)
       if (bits >> i & 1) selected[next++] = (ushort)(SEAT * MASK_PER_ITEM + i);
     BARRIER();
@@ -173,6 +175,8 @@ KERNEL compact(const Compact *p, long group) {
         for (int j = 0; j < LESSER(64, length - i); j++)
           bits |= (ulong)(mask[(i + j) * mask_step] != 0) << j;
       }
+      // The mask may select more now than when it was counted.
+      if (RARELY((long)popcount(bits) > p->settling.capacity - next)) return;
       if (bits == ULONG_MAX && contiguous) {
         UNROLLED for (long j = 0; j < 64; j += LANES)
           move_vector(array + (i + j) * SIZE, list + j * SIZE, position + i + j);

@@ -19,7 +19,9 @@ INLINE Sides find_sides(const Along *along, Tile tile) {
 // From the array's first element along the axis, in bytes.
 INLINE long distance_of(const Along *along, Address index, long size) {
   long named = load_index(index, size);
-  return (named + (along->height & named >> 63)) * along->step;
+  if (RARELY((ulong)named >= (ulong)along->height))
+    named = bounded(named + along->height, along->height);
+  return named * along->step;
 }
 
 // Evenly spaced elements of the list, with their indexes and the starts of their axes.

@@ -20,6 +20,7 @@ KERNEL gather_dense(const GatherDense *p, long group) {
   EACH_IN_FLIGHT (i) {
     // Of an index and its sum with the height, the one that is a row is the lesser.
     uint row = min((uint)named[i], (uint)named[i] + p->index.height);
+    row = min(row, p->index.height - 1);
     loaded[i] =
         *piece_at(p->src, from[i] + row * (BEFORE_ROW(p->pieces, 1) * STEP(p->src) + p->src.gap));
   }

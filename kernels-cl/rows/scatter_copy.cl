@@ -16,7 +16,7 @@ INLINE Route locate(const Job *job, long i) {
   if (GPU && job->index.list.size) {
     long row = wrapped(&job->index, index_at(&job->index, i));
     Route route = route_between(job->dst, row, job->src, i);
-    route.live = row >= 0 && job->marks[row] == (uint)i + 1;
+    route.live = (ulong)row < (ulong)job->index.height && job->marks[row] == (uint)i + 1;
     return route;
   }
   Route route = route_between(job->dst, (long)key_at(&job->entries, i), job->src,

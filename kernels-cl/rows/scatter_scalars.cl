@@ -186,7 +186,7 @@ KERNEL scatter_scalars(const ScatterScalars *p, long group) {
       long found = take_terms(p, &line);
       if (found == NONE_FOUND)
         store_places(p, &line);
-      else if (group == 0)
+      else if (group == 0 && p->check.call)
         report(p->check, 0, found,
                load_index(line.index + found * p->rules.list.step, p->rules.list.size),
                p->rules.height, 0);

@@ -226,7 +226,8 @@ INLINE void find_cut(Row *row, int picked, long top_k, uint top_p, int chunks, L
     ulong total = scan_tally(desk->tally, count, desk->room);
     if (window.is_whole) needed = row->counts ? top_k : GREATER(part_of(top_p, total), 1ul);
     int at = count_short_of(desk->tally, count, needed);
-    kept = LESSER(at + 1, count);
+    // Without top-p every picked token stays, even one that is too unlikely to have a weight.
+    kept = picked && top_p == ONE ? count : LESSER(at + 1, count);
     for (int i = SEAT; i < 2 && !fits && window.is_whole; i += GROUP)
       desk->edges[i] = first_key_of(at + i, window.low, row->scale);
     BARRIER();

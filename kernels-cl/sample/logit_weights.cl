@@ -100,8 +100,13 @@ INLINE float rate_of(uint temperature) {
 }
 
 // How many times a token's chance must double to be the likeliest's.
+INLINE Floats exact_depth_of(Keys keys, Scale scale) {
+  return difference((Keys)scale.top, bits_of_keys(keys)) * scale.rate;
+}
+
+// The same, up to a depth at which every weight is zero.
 INLINE Floats depth_of(Keys keys, Scale scale) {
-  return LESSER(difference((Keys)scale.top, bits_of_keys(keys)) * scale.rate, (Floats)45.0f);
+  return LESSER(exact_depth_of(keys, scale), (Floats)45.0f);
 }
 
 // 2^(40 - down - depth), rounded down.
@@ -142,6 +147,13 @@ INLINE long whole_log(ulong x) {
     log = 2 * log + (long)(x >> 63), x <<= 1 - (x >> 63);
   }
   return log;
+}
+
+// -log2(fraction), for the bits of an f32 above 0 and up to 1.
+INLINE float depth_of_fraction(uint fraction) {
+  int shift = 150 - (int)GREATER(fraction >> 23, 1u);
+  ulong significand = fraction - ((uint)(149 - shift) << 23);
+  return (float)(((long)shift << LOG_BITS) - whole_log(significand)) * (1.0f / (1l << LOG_BITS));
 }
 
 INLINE float log_of_ratio(ulong part, ulong whole) {

@@ -62,8 +62,8 @@ INLINE int find_top(const Row *row, const Help *help, long number, int wanted, l
   int count = find_best(&source, 0, is_spread ? help->helpers * wanted : row->n, wanted,
                         &desk->ranks, &desk->contest);
   for (int i = SEAT; i < count && is_spread; i += GROUP)
-    desk->ranks.positions[i] =
-        help->positions[number * help->most_picks + desk->ranks.positions[i]];
+    desk->ranks.positions[i] = (uint)bounded(
+        help->positions[number * help->most_picks + desk->ranks.positions[i]], row->n);
   BARRIER();
   return count;
 }
@@ -172,6 +172,7 @@ HEAVY_KERNEL sample_logits(const SampleLogits *p, long group) {
       global LogitCut *cut = p->cuts + number;
       cut->key = row.cut_key, cut->position = row.cut_position, cut->least = row.least;
       cut->top = row.scale.top, cut->rate = REINTERPRET(uint, row.scale.rate);
+      cut->deepest = REINTERPRET(uint, row.least == 1 ? depth_of_fraction(min_p) : -1.0f);
     }
     draw(&row, &p->tokens, number, writes && !p->notes_cuts ? chunks : 0, &desk);
   } while (++number < share.end);
@@ -193,8 +194,12 @@ KERNEL mask_logits(const MaskLogits *p, long group) {
     Keys keys = load_keys(&source, column, grid->width);
     Ints is_kept = are_before_the_cut(keys, column, (KEY)cut.key, cut.position) &
                    CONVERT(int, keys != (Keys)NEVER);
-    if (cut.least)
-      is_kept &= CONVERT(int, weight_at(depth_of(keys, scale), scale) >= (Ulongs)cut.least);
+    if (cut.least) {
+      Ints is_heavy = CONVERT(int, weight_at(depth_of(keys, scale), scale) >= (Ulongs)cut.least);
+      // A token that is too unlikely to have a weight still passes a min_p that is smaller yet.
+      is_kept &=
+          is_heavy | (exact_depth_of(keys, scale) <= (Floats)REINTERPRET(float, cut.deepest));
+    }
     Words words = load_words(cell(source.logits, 0, column), source.logits.column, 0, lanes);
     Words kept = CONVERT(WORD, is_kept);
     store_words(cell(out, 0, column), out.column, 0, lanes,

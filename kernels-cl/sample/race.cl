@@ -178,7 +178,7 @@ KERNEL place_winners(const PlaceWinners *p, long group) {
   Tile tile = find_tile(&p->grid, work_item(group));
   EACH_PIECE (i, tile) {
     Address at = list_item(p->winners, i);
-    long position = p->start + load_index(at, p->winners.size);
+    long position = p->start + bounded(load_index(at, p->winners.size), p->end - p->start);
     store_index(at, p->winners.size,
                 *(global WORD *)list_item(p->weights, position) & ~SIGN ? position : -1);
   }

@@ -37,6 +37,7 @@ INLINE void survey_share(const SurveyWeights *p, long group, local Survey *found
     // The bad weight is somewhere among this work-item's; the group's lowest is settled below.
     for (long i = 0; largest.lane[0] >= INFINITE && found == NONE_FOUND; i++) {
       long column = begin + (i / LANES * GROUP + SEAT) * LANES + i % LANES;
+      if (column >= end) break;
       bad = *(global WORD *)cell(weights, row, column);
       if (bad >= INFINITE && bad != SIGN) found = row * n.value + column;
     }

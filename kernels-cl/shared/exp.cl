@@ -38,6 +38,11 @@
 
 #define INFINITE ((Numbers)((NUMBER)REINTERPRET(float, 0x7f800000u)))
 
+// Whether a sum in units of exp(top) is of terms that are all -inf. A NaN among them spoils the
+// sum.
+#define IS_ALL_MASKED(top, sum) \
+  (((top) == -(NUMBER)REINTERPRET(float, 0x7f800000u)) & ((sum) == (sum)))
+
 // NAME(x) is for x up to 1/2, and gives 0 for what would be denormal.
 // NAME_between(a, b) is exp(-|a - b|), and 1 for equal infinities too.
 #define DEFINE_EXP(name, type, bits_type)                                             \

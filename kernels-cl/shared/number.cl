@@ -84,6 +84,14 @@ INLINE Numbers added_to_zero(Numbers x) {
   return AS(UNSIGNED, x) == AS(UNSIGNED, NO_TERMS) ? (Numbers)0 : x;
 }
 
+// Makes every zero a -0. A sum of such weights is then -0 only if all of them are zero, since
+// weights that cancel give +0.
+INLINE Numbers with_negative_zeros(Numbers x) { return AS(UNSIGNED, x) == (Bits)0 ? NO_TERMS : x; }
+
+INLINE bool is_weightless(NUMBER total) {
+  return REINTERPRET(UNSIGNED, total) == (UNSIGNED)1 << (8 * sizeof(UNSIGNED) - 1);
+}
+
 // Changes the order, losslessly, so that the code for max serves min and unsigned numbers too.
 INLINE Numbers oriented(Numbers x, long op) {
 #ifdef SUM
@@ -119,6 +127,7 @@ INLINE Numbers apply(long op, Numbers alpha, Numbers x, Numbers dst) {
   if (op == OP_PASS_ON) return passed_on(dst, x);
   if (op == OP_MIN || op == OP_MAX || op >= OP_UNSIGNED_MIN)
     return oriented(maximum(oriented(dst, op), oriented(x, op)), op);
+  if (RARELY(op == OP_NEGATIVE_ZEROS)) return with_negative_zeros(x);
   return times(alpha, x);
 }
 

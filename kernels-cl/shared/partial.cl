@@ -5,7 +5,7 @@
 // -D ROUTED   a sum, and the one position that its terms are bound for (-1 if none)
 // -D SCALED   a sum in units of exp(top), so that it neither overflows nor vanishes
 // -D SCORED   the same with one top for all lanes, and the sum of the terms' weights
-// -D MOMENTS  a sum of squared deviations from the mean, which is an offset from the first term
+// -D MOMENTS  a mean, and the sum of squared deviations from it (moments.cl)
 // -D CENTRED  a sum of lines, as its slope and its value at an origin near the data
 // -D PRODUCT  a product; for the gradient of floats, also that of its terms that are not zero,
 //             and the number of those that are
@@ -72,6 +72,8 @@ INLINE Numbers along_line(const Partial *line, Numbers x) {
 }
 #endif
 
+#include "shared/moments.cl"
+
 INLINE void join(Partial *left, const Partial *right) {
 #if defined(EXTREME)
   left->value = maximum(left->value, right->value);
@@ -92,11 +94,7 @@ INLINE void join(Partial *left, const Partial *right) {
   left->weight = left->weight * kept + right->weight * added;
   left->top = rises ? right->top : left->top;
 #elif defined(MOMENTS)
-  // Chan, Golub and LeVeque's update (1979).
-  Numbers apart = (right->origin - left->origin) + (right->offset - left->offset);
-  Numbers moved = apart * (right->count / (left->count + right->count));
-  left->value += add_scaled(apart * left->count, moved, right->value);
-  left->offset += moved, left->count += right->count;
+  join_moments(left, right);
 #elif defined(CENTRED)
   // A level line has no use for its origin, which may be anything.
   left->origin = left->slope == (Numbers)0 ? right->origin : left->origin;

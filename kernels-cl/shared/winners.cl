@@ -11,6 +11,7 @@
 INLINE void store_winner(const Podium *podium, long list, long rank, long position) {
   if (rank < podium->skipped || rank >= podium->wanted) return;
   const Grid *grid = &podium->grid;
+  position = bounded(position, podium->count);
   list += podium->first, rank -= podium->skipped;
   store_index(cell(find_matrix(grid, &podium->index.at, list), 0, rank), podium->index.size,
               position);

@@ -21,7 +21,8 @@ KERNEL unpack_groups(const UnpackGroups *p, long group) {
 // A term whose index is negative belongs to no group.
 KERNEL disown_padding(const DisownPadding *p, long group) {
   Tile tile = find_tile(&p->grid, work_item(group));
-  EACH_PIECE (i, tile) p->owners[i] = row_named(p->index, i) < 0 ? -1 : row_named(p->ids, i);
+  EACH_PIECE (i, tile)
+    p->owners[i] = (ulong)listed_at(p->index, i) < (ulong)p->height ? listed_at(p->ids, i) : -1;
 }
 
 // For spans that ascend.
@@ -39,8 +40,8 @@ KERNEL find_owners(const FindOwners *p, long group) {
 KERNEL mark_kept(const MarkKept *p, long group) {
   Tile tile = find_tile(&p->grid, work_item(group));
   EACH_PIECE (i, tile) {
-    long row = row_named(p->index, i);
-    p->kept[i] = row >= 0 && row != p->padding;
+    long row = listed_at(p->index, i);
+    p->kept[i] = (ulong)row < (ulong)p->height && row != p->padding;
   }
 }
 
@@ -49,7 +50,7 @@ KERNEL place_kept(const PlaceKept *p, long group) {
   const MarkKept *marks = &p->marks;
   Tile tile = find_tile(&marks->grid, work_item(group));
   EACH_PIECE (i, tile) {
-    long row = row_named(marks->index, i), before = marks->kept[i];
+    long row = listed_at(marks->index, i), before = marks->kept[i];
     long place = marks->kept[i + 1] > before ? before : marks->kept[marks->grid.width] + i - before;
     p->places[i] = place, p->order[place] = i, p->rows[place] = GREATER(row, 0);
   }
@@ -61,8 +62,7 @@ KERNEL renumber_spans(const RenumberSpans *p, long group) {
   Bounds bounds = find_bounds(&p->each.grid, &p->each.spans, tile.outer);
   EACH_ROW (i, tile) {
     Span span = span_at(&bounds, i);
-    if (is_stopped(p->gate) || span.start > span.end || span.start < 0 || span.end > p->each.length)
-      span.start = span.end = 0;
+    if (is_stopped(p->gate) || span.start > span.end) span.start = span.end = 0;
     global long *renumbered = p->bounds + 2 * (tile.outer * p->each.grid.rows + i);
     renumbered[0] = p->kept[span.start], renumbered[1] = p->kept[span.end];
   }
@@ -77,6 +77,7 @@ KERNEL name_winners(const NameWinners *p, long group) {
     EACH_PIECE (column, tile) {
       Address at = cell(winners, row, column);
       long place = load_index(at, p->winners.size);
-      if (place >= 0) store_index(at, p->winners.size, row_named(p->order, place));
+      if (place >= 0)
+        store_index(at, p->winners.size, listed_at(p->order, bounded(place, p->count)));
     }
 }

@@ -38,12 +38,12 @@ HEAVY_KERNEL dot_rows(const DotRows *p, long group) {
   for (int i = SEAT; i < rows; i += GROUP) {
     long row = first.row + i, outer = first.outer;
     if (row >= grid->rows) outer = group * DOT_ROWS + i, row = split_off(&outer, grid->row_tiles);
-    long owner = row_named(p->owners, row);
+    long owner = owner_of(p->owners, row, p->a_height);
     a_rows[i] = owner < 0
                     ? NO_ROW
                     : matrix_offset(grid, &p->a.at.layout, outer) + owner * p->a.at.layout.row;
-    b_rows[i] =
-        matrix_offset(grid, &p->b.at.layout, outer) + row_named(p->index, row) * p->b.at.layout.row;
+    b_rows[i] = matrix_offset(grid, &p->b.at.layout, outer) +
+                row_named(p->index, row, p->b_height) * p->b.at.layout.row;
     out_rows[i] = matrix_offset(grid, &p->out.at.layout, outer) + row * p->out.at.layout.row;
     UNROLLED for (int end = 0; end < 2; end++) {
       PREFETCH(p->a.at.data + a_rows[i] + end * (CACHE_LINE - 1));

@@ -36,8 +36,9 @@ INLINE Run run_of_span(const Forest *forest, long i, Span span) {
 
 INLINE long rows_of_level(const Forest *forest, int level) {
   if (forest->tree.slides) return forest->tree.places - node_size(level) + 1;
-  return *slots_claimed(&forest->trees->slots, forest->outer) * (long)SLOT_TERMS >>
-         (level * FAN_BITS);
+  const Slots *slots = &forest->trees->slots;
+  long claimed = LESSER(*slots_claimed(slots, forest->outer), slots->capacity);
+  return claimed * SLOT_TERMS >> (level * FAN_BITS);
 }
 
 // The terms of the node in one of those rows; none if no span has a node there.

@@ -14,7 +14,7 @@ struct Terms {
   Entries entries;
   List owners;
   Bounds bounds;
-  long op, notes_plane, ddof, lead;
+  long span_count, op, notes_plane, ddof, lead;
 };
 
 INLINE Numbers load_note(const Terms *terms, int plane, long number, long column) {
@@ -29,11 +29,11 @@ INLINE long term_at(const Terms *terms, long i) {
 
 #define CLEAR_FIELD(field, number) term->field = 0;
 INLINE void load_term(const Terms *terms, long i, long column, Partial *term) {
-  long own = term_at(terms, i), number = row_named(terms->owners, own);
+  long own = term_at(terms, i), number = owner_of(terms->owners, own, terms->span_count);
 #if BUILTINS && LANES > 1
   if (terms->lead) {
     long later = term_at(terms, LESSER(i + terms->lead, terms->entries.layout.count - 1));
-    PREFETCH(cell(terms->grad, row_named(terms->owners, later), column));
+    PREFETCH(cell(terms->grad, listed_at(terms->owners, later), column));
   }
 #endif
   if (RARELY(number < 0)) {
@@ -56,14 +56,17 @@ INLINE void load_term(const Terms *terms, long i, long column, Partial *term) {
   term->value = CONVERT(FLAG, inside) ? term->value : NO_TERMS;
   term->position = inside ? winner : (Longs)(-1);
 #elif defined(SCALED)
-  Flags is_idle = term->value == (Numbers)0;
-  term->value = is_idle ? (Numbers)0 : term->value / load_note(terms, 0, number, column);
-  term->top = is_idle ? -INFINITE : -load_note(terms, 1, number, column);
+  Numbers sum = load_note(terms, 0, number, column);
+  Numbers top = load_note(terms, 1, number, column);
+  Flags is_idle = (term->value == (Numbers)0) | IS_ALL_MASKED(top, sum);
+  term->value = is_idle ? (Numbers)0 : term->value / sum;
+  term->top = is_idle ? -INFINITE : -top;
 #elif defined(CENTRED)
   Span span = span_at(&terms->bounds, number);
-  long freedom = GREATER(span.end - span.start - terms->ddof, 0);
-  Numbers slope = term->value == (Numbers)0 ? (Numbers)0 : mean_of(term->value, freedom);
-  Numbers std = sqrt(mean_of(load_note(terms, 0, number, column), freedom));
+  long count = span.end - span.start;
+  NUMBER freedom = freedom_of(count, terms->ddof);
+  Numbers slope = term->value == (Numbers)0 ? (Numbers)0 : term->value / freedom;
+  Numbers std = deviation_of(load_note(terms, 0, number, column), count, freedom);
   Flags is_flat = (std == (Numbers)0) | (slope == (Numbers)0);
   term->slope = terms->op == OP_STD ? (is_flat ? (Numbers)0 : slope / std) : slope + slope;
   term->origin = load_note(terms, 1, number, column);
@@ -82,9 +85,8 @@ INLINE void load_term(const Terms *terms, long i, long column, Partial *term) {
   } else {
 #if FLOATING
     NUMBER weight = *(global NUMBER *)cell(terms->notes, number, 0);
-    term->value = ((term->value == (Numbers)0) | ((Numbers)weight == (Numbers)0))
-                      ? (Numbers)0
-                      : term->value / weight;
+    if (is_weightless(weight)) term->value = (Numbers)0;
+    term->value = term->value == (Numbers)0 ? (Numbers)0 : term->value / weight;
 #endif
   }
 #endif
@@ -114,6 +116,7 @@ INLINE Terms find_terms(const Grid *grid, const GradTerms *all, long outer) {
                  find_entries(all->entries, outer),
                  all->owners,
                  find_bounds(grid, &all->spans, outer),
+                 all->span_count,
                  all->op,
                  all->notes_plane,
                  all->ddof,

@@ -11,7 +11,7 @@ INLINE void pass_singly(const Grid *grid, Tile tile, Terms terms, Matrix out) {
   terms.entries.layout.count = terms.lead = 0;
   Strip all = {0, grid->width - LANES, 0};
   EACH_ROW (row, tile) {
-    long later = row_named(terms.owners, LESSER(row + ROWS_AHEAD, tile.row_end - 1));
+    long later = listed_at(terms.owners, LESSER(row + ROWS_AHEAD, tile.row_end - 1));
     PREFETCH(cell(terms.grad, later, tile.piece * LANES));
     ROLLED for (all.piece = tile.piece; all.piece < tile.piece_end; all.piece++) {
       Partial term;

@@ -5,29 +5,64 @@
 #include "span/slots.cl"
 #include "span/widths.cl"
 
+// Later kernels read this copy of span i, which lies inside the sequence whatever the caller's
+// lists hold by then. An empty span stays empty, and spans that ascend still do.
+INLINE void keep_span(const CheckSpans *p, long i, Span span) {
+  if (!p->kept.size) return;
+  long length = p->each.length;
+  store_index(list_item(p->kept, i), p->kept.size, LESSER(GREATER(span.start, 0), length));
+  store_index(list_item(p->kept, p->shares.count + i), p->kept.size,
+              LESSER(GREATER(span.end, 0), length));
+}
+
 // cpu: nearly all spans are one dense list, with no end before its start, which vectors can see
-// from signs alone. Gives whether these are so, and need no slots.
-INLINE bool are_plain(const CheckSpans *p, Share share, long *longest, long *blocks,
-                      bool *has_disorder) {
-  const SpanLists *lists = &p->each.spans;
-  Matrix from = only_matrix(&lists->starts.at), to = only_matrix(&lists->ends.at);
-  if (GROUP > 1 || p->each.grid.rows != p->shares.count ||
-      lists->starts.size + lists->ends.size != 16 || from.row != 8 || to.row != 8)
-    return false;
-  global const long *starts = (global const long *)from.base, *ends = (global const long *)to.base;
+// from signs alone. Gives whether these are so, and need no slots. Both lists have numbers of
+// `size`.
+INLINE bool are_plain_in(const CheckSpans *p, Share share, long size, bool keeps,
+                         SpanFindings *findings) {
+  Address starts = only_matrix(&p->each.spans.starts.at).base;
+  Address ends = only_matrix(&p->each.spans.ends.at).base;
+  global int *restrict kept_starts = (global int *)list_item(p->kept, 0);
+  global int *restrict kept_ends = kept_starts + p->shares.count;
   ulong signs = 0, overlaps = 0, length = p->each.length, full = 0;
   long most = 0;
   EACH_OF_SHARE (i, share) {
-    ulong terms = (ulong)ends[i] - starts[i];
-    signs |= starts[i] | ends[i] | terms | (length - ends[i]);
-    most = GREATER(most, (long)terms), full += terms >= SHORTEST_SLID ? terms / FAN : 0;
+    ulong start = load_index(starts + i * size, size), end = load_index(ends + i * size, size);
+    ulong terms = end - start;
+    signs |= start | end | terms | (length - end);
+    most = GREATER(most, (long)terms);
+    full += terms >= SHORTEST_SLID ? terms / FAN : 0;
+    if (keeps) {
+      kept_starts[i] = (int)start;
+      kept_ends[i] = (int)end;
+    }
   }
   for (long i = GREATER(share.begin, 1); i < share.end && p->order != ANY_ORDER; i++)
-    overlaps |= (ulong)starts[i] - ends[i - 1];
-  if ((signs | (p->order == DEMANDED_ORDER ? overlaps : 0)) >> 63) return false;
+    overlaps |=
+        (ulong)load_index(starts + i * size, size) - load_index(ends + (i - 1) * size, size);
+  if ((signs | (p->order >= DEMANDED_ORDER ? overlaps : 0)) >> 63) return false;
+  if (p->order == DEMANDED_FROM_ZERO && share.end > 0 && load_index(starts, size) != 0)
+    return false;
   if (p->slots.capacity && most > p->slots.longest_direct) return false;
-  *longest = most, *blocks = (long)LESSER(full, UINT_MAX), *has_disorder = overlaps >> 63;
+  findings->longest = most;
+  findings->blocks = (long)LESSER(full, UINT_MAX);
+  findings->has_disorder = overlaps >> 63;
   return true;
+}
+
+INLINE bool are_plain(const CheckSpans *p, Share share, SpanFindings *findings) {
+  const SpanLists *lists = &p->each.spans;
+  long size = lists->starts.size;
+  bool are_dense = lists->ends.size == size && only_matrix(&lists->starts.at).row == size &&
+                   only_matrix(&lists->ends.at).row == size;
+  if (GROUP > 1 || p->each.grid.rows != p->shares.count || !are_dense || p->kept.size == 8)
+    return false;
+  // The compiler takes the loop in vectors only where it knows the size, and whether it stores.
+  if (p->kept.size)
+    return size == 8 ? are_plain_in(p, share, 8, true, findings)
+                     : are_plain_in(p, share, 4, true, findings);
+  return size == 8 ? are_plain_in(p, share, 8, false, findings)
+                   : are_plain_in(p, share, 4, false, findings);
 }
 
 // The grid has one row for each span, so its divisor splits off the span's number. Good spans that
@@ -35,31 +70,38 @@ INLINE bool are_plain(const CheckSpans *p, Share share, long *longest, long *blo
 KERNEL check_spans(const CheckSpans *p, long group) {
   local uint lowest[2];
   Share share = find_share(p->shares, group);
-  long found = NONE_FOUND, start = 0, end = 0, fault = 0, longest = 0, blocks = 0,
-       length = p->each.length;
-  bool has_disorder = false;
-  if (share.list > 0 || are_plain(p, share, &longest, &blocks, &has_disorder)) share.end = 0;
+  long found = NONE_FOUND, start = 0, end = 0, fault = 0, length = p->each.length;
+  SpanFindings plain = {0, 0, 0};
+  if (share.list > 0 || are_plain(p, share, &plain)) share.end = 0;
+  long longest = plain.longest, blocks = plain.blocks;
+  bool has_disorder = plain.has_disorder;
   EACH_OF_SHARE (i, share) {
     long outer = i, number = split_off(&outer, p->each.grid.row_tiles);
     Bounds bounds = find_bounds(&p->each.grid, &p->each.spans, outer);
     Span span = span_at(&bounds, number);
+    keep_span(p, i, span);
     bool descends =
         p->order != ANY_ORDER &&
         (span.start > span.end || (number > 0 && span_at(&bounds, number - 1).end > span.start));
     if (p->order == NOTED_ORDER) has_disorder |= descends, descends = false;
-    if (found == NONE_FOUND && (descends || is_outside(span, length)))
-      found = i, start = span.start, end = span.end, fault = descends ? OUT_OF_ORDER : length;
+    bool starts_late = p->order == DEMANDED_FROM_ZERO && number == 0 && span.start != 0;
+    if (found == NONE_FOUND && (starts_late || descends || is_outside(span, length))) {
+      found = i;
+      start = span.start;
+      end = span.end;
+      fault = starts_late ? NOT_FROM_ZERO : descends ? OUT_OF_ORDER : length;
+    }
     if (span.start >= span.end || is_outside(span, length)) continue;
     long terms = span.end - span.start;
     longest = GREATER(longest, terms);
     if (terms < SHORTEST_SLID) continue;
     blocks = LESSER(blocks + terms / FAN, UINT_MAX);
     if (p->slots.capacity && terms > p->slots.longest_direct)
-      claim_slots(&p->slots, outer, number, terms);
+      claim_slots(&p->slots, outer, number, terms, p->most_blocks > 0);
   }
   if (has_disorder && !p->has_findings) atomic_or(REGION(uint, p->disorder), 1u);
   if (blocks && p->most_blocks)
-    count_up_to(&p->slots, census_of(&p->slots) + CENSUS_BLOCKS, blocks, p->most_blocks);
+    count_up_to(&p->slots, census_of(&p->slots) + CENSUS_BLOCKS, blocks, p->most_blocks, true);
   if (p->has_findings) {
     global SpanFindings *own = p->findings + group;
     own->longest = longest, own->blocks = blocks, own->has_disorder = has_disorder;

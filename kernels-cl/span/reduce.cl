@@ -6,11 +6,12 @@ INLINE Numbers result_of(const Partial *total, long op, long count, long ddof) {
 #if defined(SCALED)
   return total->top + log_of_sum(total->value);
 #elif defined(SCORED)
-  // A softmax has no value where the top score is infinite.
+  // A softmax has no value where the top score is +inf.
   return total->value * (1 / (total->weight + (total->top - total->top)));
 #elif defined(MOMENTS)
-  Numbers variance = mean_of(total->value, GREATER(count - ddof, 0));
-  return op == OP_STD ? sqrt(variance) : variance;
+  NUMBER freedom = freedom_of(count, ddof);
+  return op == OP_STD ? deviation_of(total->value, count, freedom)
+                      : variance_of(total->value, count, freedom);
 #else
   return finish(total->value, op, count);
 #endif
@@ -49,7 +50,7 @@ HEAVY_KERNEL reduce_spans(const ReduceSpans *p, long group) {
 #if defined(SUM) && FLOATING
     bool is_weighed = terms.factors.stored && terms.op == OP_MEAN;
     NUMBER weight = RARELY(is_weighed) ? *(global NUMBER *)cell(notes, i, 0) : 1;
-    count = weight == 0 ? 0 : count;
+    count = is_weightless(weight) ? 0 : count;
 #endif
     EACH_STRIP (piece, tile) {
       Strip strip = find_strip(grid, tile, piece);
@@ -57,6 +58,9 @@ HEAVY_KERNEL reduce_spans(const ReduceSpans *p, long group) {
       if (count) {
         Run run = run_of_span(&forest, i, span);
         join_run(&forest.tree, &run, strip, total);
+#ifdef SCORED
+        if (IS_ALL_MASKED(total->top, total->weight)) count = 0;
+#endif
       }
       EACH_OF_STRIP (v, strip) {
         if (out.stored && count) {

@@ -64,8 +64,8 @@ HEAVY_KERNEL spread_blocks(const SpreadBlocks *p, long group) {
 #ifdef ROUTED
           sum.value = CONVERT(FLAG, sum.position == (Longs)row) ? sum.value : NO_TERMS;
 #endif
-          total[v] = plus(total[v],
-                          taken_at(&sum, heights, row_named(p->index, row), column_of(strip, v)));
+          total[v] = plus(total[v], taken_at(&sum, heights, row_named(p->index, row, p->height),
+                                             column_of(strip, v)));
         }
       }
       EACH_OF_STRIP (v, strip) store_vector(out, row, strip, v, total[v]);

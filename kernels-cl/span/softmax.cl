@@ -11,12 +11,14 @@
 INLINE void normalise(const Terms *terms, Matrix out, long begin, long end, Strip strip,
                       Partial *total) {
 #ifdef SCALED
-  // A softmax has no value where the top is infinite.
-  EACH_OF_STRIP (v, strip)
+  EACH_OF_STRIP (v, strip) {
+    // Terms that are all -inf give zeros. A softmax has no value where the top is +inf.
+    total[v].top = IS_ALL_MASKED(total[v].top, total[v].value) ? (Numbers)0 : total[v].top;
     total[v].value = (NUMBER)1 / (total[v].value + (total[v].top - total[v].top));
+  }
 #endif
   ROLLED for (long position = begin; position < end; position++) {
-    long row = row_named(terms->index, position);
+    long row = listed_at(terms->index, position);
     EACH_OF_STRIP (v, strip) {
       Numbers x = load_numbers(terms->x, row, column_of(strip, v));
 #ifdef SCALED
@@ -47,7 +49,7 @@ HEAVY_KERNEL normalise_rows(const NormaliseRows *p, long group) {
       long stop = i < p->count ? span_at(bounds, i).end : end;
       for (; row < LESSER(start, end); row++)
         EACH_OF_STRIP (v, strip)
-          store_vector(out, row_named(terms.index, row), strip, v, (Numbers)0);
+          store_vector(out, listed_at(terms.index, row), strip, v, (Numbers)0);
       if (row >= LESSER(stop, end)) continue;
       Partial total[STRIP];
       Run run = run_of_span(&forest, i, span_at(bounds, i));

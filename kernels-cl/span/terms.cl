@@ -12,19 +12,19 @@
 struct Terms {
   Matrix x, factors;
   List index;
-  long op, lead, last;
+  long op, lead, last, height;
 };
 
 INLINE void load_term(const Terms *terms, long position, long column, Partial *term) {
 #if BUILTINS && LANES > 1
   long later =
       terms->index.size ? LESSER(position + terms->lead, terms->last) : position + terms->lead;
-  Address ahead = cell(terms->x, row_named(terms->index, later), column);
+  Address ahead = cell(terms->x, listed_at(terms->index, later), column);
   if (!terms->index.size || column == 0) PREFETCH(ahead);
   // A row seldom ends with a line, and a listed one is not followed by its neighbour.
   if (terms->index.size) PREFETCH(ahead + sizeof(Words) - 1);
 #endif
-  long row = row_named(terms->index, position);
+  long row = row_named(terms->index, position, terms->height);
   Numbers x = load_numbers(terms->x, row, column);
 #if defined(SCALED)
   term->value = (Numbers)1, term->top = x;
@@ -55,7 +55,7 @@ INLINE void fetch_rows(const Terms *terms, long position, int count, Strip strip
   if (!terms->index.size || !terms->lead) return;
   long end = LESSER(position + terms->lead + count, terms->last + 1);
   ROLLED for (long later = position + terms->lead; later < end; later++) {
-    long row = row_named(terms->index, later);
+    long row = listed_at(terms->index, later);
     PREFETCH(cell(terms->x, row, strip.piece));
     PREFETCH(cell(terms->x, row, strip.piece + strip.count - 1));
   }
@@ -76,7 +76,9 @@ INLINE int join_aligned(const Terms *terms, long position, int count, long colum
   int i = 1;
   ROLLED for (; i + 4 <= count; i += 4) {
     long4 own = position + i + (long4)(0, 1, 2, 3);
-    if (terms->index.size) own = (long4)(rows[i], rows[i + 1], rows[i + 2], rows[i + 3]);
+    if (terms->index.size)
+      own = (long4)(bounded(rows[i], terms->height), bounded(rows[i + 1], terms->height),
+                    bounded(rows[i + 2], terms->height), bounded(rows[i + 3], terms->height));
     Numbers a = load_aligned(at, own.x, step), b = load_aligned(at, own.y, step),
             c = load_aligned(at, own.z, step), d = load_aligned(at, own.w, step);
     total->value = plus(plus(plus(plus(total->value, a), b), c), d);
@@ -92,7 +94,8 @@ INLINE Terms find_terms(const Grid *grid, const SpanTerms *all, long outer) {
                  all->index,
                  all->op,
                  lead ? GREATER(lead, 8) : 0,
-                 all->length - 1};
+                 all->length - 1,
+                 all->height};
 #ifdef WITH_KNOWN
   WITH_KNOWN(terms);
 #endif

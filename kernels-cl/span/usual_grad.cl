@@ -13,13 +13,13 @@ INLINE int take_in_hand(const Terms *terms, long position, int count, Hand *hand
   bool weighs = has_weights(terms), are_finite = true;
   int taken = 0;
   ROLLED for (long i = position; i < position + count; i++) {
-    long own = term_at(terms, i), owner = row_named(terms->owners, own);
+    long own = term_at(terms, i), owner = owner_of(terms->owners, own, terms->span_count);
     long later = term_at(terms, LESSER(i + terms->lead, last));
     long latest = term_at(terms, LESSER(i + 3 * terms->lead, last));
     PREFETCH(list_item(terms->owners, latest));
     PREFETCH(cell(terms->notes, latest, 0));
     hand->rows[taken] = cell(terms->grad, owner, 0);
-    hand->later_rows[taken] = cell(terms->grad, row_named(terms->owners, later), 0);
+    hand->later_rows[taken] = cell(terms->grad, listed_at(terms->owners, later), 0);
     if (weighs) {
       NUMBER weight = hand->weights[taken] = *(global NUMBER *)cell(terms->notes, own, 0);
       are_finite &= weight - weight == 0;

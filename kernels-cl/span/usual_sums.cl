@@ -14,8 +14,8 @@ INLINE int take_in_hand(const Terms *terms, long position, int count, Hand *hand
   List index = terms->index;
   long lead = LESSER(terms->lead, terms->last + 1 - position - count);
   ROLLED for (int i = 0; i < count; i++) {
-    hand->rows[i] = cell(x, row_named(index, position + i), 0);
-    hand->later_rows[i] = cell(x, row_named(index, position + i + lead), 0);
+    hand->rows[i] = cell(x, row_named(index, position + i, terms->height), 0);
+    hand->later_rows[i] = cell(x, listed_at(index, position + i + lead), 0);
   }
   ROLLED for (int i = 0; i < count && has_weights(terms); i++)
     hand->weights[i] = *(global NUMBER *)cell(terms->factors, position + i, 0);

@@ -5,7 +5,8 @@
 INLINE long sequence_length(const Grid *grid, const SpanWidths *widths, const Indexes *lengths,
                             long outer) {
   if (lengths->size == 0) return widths->length;
-  return load_index(find_matrix(grid, &lengths->at, outer).base, lengths->size);
+  long length = load_index(find_matrix(grid, &lengths->at, outer).base, lengths->size);
+  return bounded(length, widths->length + 1);
 }
 
 // The spans of one width, a row for each start.

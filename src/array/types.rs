@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::view::{Conversion, View};
+use super::view::{Conversion, ValueRange, View};
 use crate::error::{Result, ensure};
 use crate::kernel::dtype::{DType, Family};
 use crate::kernel::shared::Op;
@@ -75,6 +75,18 @@ pub fn promoted(a: DType, b: DType) -> DType {
     }
 }
 
+/// Whether both are integers, and some value of `from` does not fit `to`.
+#[inline]
+pub fn narrows(from: DType, to: DType) -> bool {
+    from != to
+        && match (from.family(), to.family()) {
+            (Family::Signed, Family::Unsigned) => true,
+            (Family::Unsigned, Family::Signed) => from.size() >= to.size(),
+            (Family::Unsigned, Family::Unsigned) | (Family::Signed, Family::Signed) => from.size() > to.size(),
+            _ => false,
+        }
+}
+
 /// The same beside a number that has a family but no size, as Python's have.
 pub fn promoted_with_literal(dtype: DType, literal: Family) -> DType {
     match (dtype.family(), literal) {
@@ -125,7 +137,7 @@ impl<'a> View<'a> {
     }
 
     fn converting(&self, dtype: DType, is_swapped: bool) -> Cow<'_, Self> {
-        Cow::Owned(Self { conversion: Some(Conversion { dtype, is_swapped, is_index: false }), ..self.clone() })
+        Cow::Owned(Self { conversion: Some(Conversion { dtype, is_swapped, range: ValueRange::Any }), ..self.clone() })
     }
 
     /// For a kernel that takes only plain arrays of this type.
@@ -140,9 +152,14 @@ impl<'a> View<'a> {
         if self.has_type_of(other) { Cow::Borrowed(self) } else { self.converting(other.dtype, other.is_swapped) }
     }
 
-    /// For a kernel that moves its bits into `out`.
+    /// For a kernel that moves its bits into `out`, which is from `as_room_for_values_of`.
     pub fn as_source_of(&self, out: &View) -> Result<Cow<'_, Self>> {
-        self.expect_assignable_to(out).map(|()| self.as_type_of(out))
+        self.expect_assignable_to(out)?;
+        Ok(match out.conversion {
+            Some(wide) if narrows(self.dtype, wide.dtype) => self.as_values_for(out),
+            Some(wide) => self.as_type(wide.dtype),
+            None => self.as_type_of(out),
+        })
     }
 
     #[inline]
@@ -153,8 +170,34 @@ impl<'a> View<'a> {
         if DType::INDEXES.contains(&own) && self.is_plain() {
             return Ok(Cow::Borrowed(self));
         }
-        let conversion = Some(Conversion { dtype: DType::I64, is_swapped: false, is_index: true });
-        Ok(Cow::Owned(Self { conversion, ..self.clone() }))
+        Ok(self.checked_for(ValueRange::OfIndexes))
+    }
+
+    fn checked_for(&self, range: ValueRange) -> Cow<'_, Self> {
+        let conversion = Some(Conversion { dtype: DType::I64, is_swapped: false, range });
+        Cow::Owned(Self { conversion, ..self.clone() })
+    }
+
+    /// For a kernel that stores some of these values in `out` as they are. If `out` has narrower
+    /// integers, the call fails unless all of them fit.
+    #[inline]
+    pub fn as_values_for(&self, out: &View) -> Cow<'_, Self> {
+        let wanted = out.kernel_type();
+        if narrows(self.dtype, wanted) { self.checked_for(ValueRange::Of(wanted)) } else { Cow::Borrowed(self) }
+    }
+
+    /// The same for max and min. Other reductions are sums and products, which wrap.
+    #[inline]
+    pub fn as_candidates_for(&self, op: Op, out: &View) -> Cow<'_, Self> {
+        if op.is_extreme() { self.as_values_for(out) } else { Cow::Borrowed(self) }
+    }
+
+    /// For an output that takes a selection from `sources`. If they have wider integers, the kernel
+    /// writes a wide copy, and the call fails unless what it has selected fits.
+    #[inline]
+    pub fn as_room_for_values_of(&self, sources: &[&View]) -> Cow<'_, Self> {
+        let is_narrow = sources.iter().any(|source| narrows(source.dtype, self.dtype));
+        if is_narrow { self.converting(DType::I64, false) } else { Cow::Borrowed(self) }
     }
 
     /// Any number but zero is true.
@@ -168,10 +211,16 @@ impl<'a> View<'a> {
 
     /// For an output of indexes as high as `highest`.
     pub fn as_room_for(&self, highest: i64) -> Result<Cow<'_, Self>> {
-        self.expect_type(DType::INDEXES)?;
-        let fits = self.dtype == DType::I64 || highest <= i32::MAX.into();
-        ensure!(fits, Type, "{} has type i32, which cannot hold values up to {highest}; use i64", self.name);
-        Ok(self.as_type(self.dtype))
+        self.expect_type(&[DType::I32, DType::I64, DType::U32, DType::U64])?;
+        let (name, own) = (self.name, self.dtype);
+        let fits = own.size() == 8 || highest <= i32::MAX.into();
+        ensure!(fits, Type, "{name} has type {own}, which cannot hold values up to {highest}; use i64");
+        if DType::INDEXES.contains(&own) {
+            return Ok(self.as_type(own));
+        }
+        // These values have the same bits in the signed type.
+        let signed = Self { dtype: if own == DType::U32 { DType::I32 } else { DType::I64 }, ..self.clone() };
+        Ok(Cow::Owned(signed.as_type(signed.dtype).into_owned()))
     }
 
     /// The type that its kernel sees.

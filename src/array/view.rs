@@ -91,8 +91,17 @@ pub struct View<'a> {
 pub struct Conversion {
     pub dtype: DType,
     pub is_swapped: bool,
-    /// Its values must not wrap.
-    pub is_index: bool,
+    pub range: ValueRange,
+}
+
+/// The values that an input may have, which are checked in its copy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ValueRange {
+    Any,
+    /// Those of an i64, for it is an index.
+    OfIndexes,
+    /// Those of this type of integer, which they are to be stored in.
+    Of(DType),
 }
 
 /// Row-major strides for elements `step` apart.

@@ -47,6 +47,12 @@ pub(super) fn flag(name: &str, value: u32) -> Result<bool> {
     Ok(value == 1)
 }
 
+pub(super) fn axis(axis: i32, has_axis: u32) -> Result<Option<i64>> {
+    let is_given = flag("has_axis", has_axis)?;
+    ensure!(is_given || axis == 0, Value, "options.axis is {axis}, but options.has_axis is 0; set that to 1");
+    Ok(is_given.then_some(axis.into()))
+}
+
 pub(super) fn expect_reserved(value: u32) -> Result<()> {
     ensure!(value == 0, Value, "options.reserved is {value}; it must be zero");
     Ok(())
@@ -133,6 +139,8 @@ pub(super) unsafe fn element_bits(element: *const c_void, size: i64) -> Option<u
             2 => Some(element.cast::<u16>().read_unaligned().into()),
             4 => Some(element.cast::<u32>().read_unaligned().into()),
             8 => Some(element.cast::<u64>().read_unaligned()),
+            // A complex sum takes only zero, so it needs no more than to know whether this is zero.
+            16 => Some(element.cast::<[u64; 2]>().read_unaligned().iter().fold(0, |all, word| all | word)),
             // The operation is about to refuse the type.
             _ => None,
         }

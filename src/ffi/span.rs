@@ -89,7 +89,7 @@ impl rowcl_span_options {
     pub(super) fn reduction(self, empty: Option<u64>) -> Result<Reduction> {
         expect_reserved(self.reserved)?;
         let scaled = Scaled { op: options::op(self.op, Op::Sum)?, alpha: self.alpha };
-        let axis = flag("has_axis", self.has_axis)?.then_some(self.axis.into());
+        let axis = options::axis(self.axis, self.has_axis)?;
         Ok(Reduction { scaled, accumulate: flag("accumulate", self.accumulate)?, axis, empty })
     }
 
@@ -126,14 +126,7 @@ impl rowcl_all_spans_options {
             "options.layout is {layout}, which is not a layout"
         );
         let widths = Widths { min: self.min_width, max: max_width, padded: layout == ROWCL_LAYOUT_PADDED };
-        Ok(AllOf {
-            widths,
-            lengths,
-            scores,
-            op,
-            ddof: self.ddof,
-            axis: flag("has_axis", self.has_axis)?.then_some(self.axis.into()),
-        })
+        Ok(AllOf { widths, lengths, scores, op, ddof: self.ddof, axis: options::axis(self.axis, self.has_axis)? })
     }
 }
 

@@ -29,7 +29,7 @@ macro_rules! scalars {
         }
     )+};
 }
-scalars!(u8 => "uchar", u32 => "uint", i64 => "long", u64 => "ulong");
+scalars!(u8 => "uchar", u16 => "ushort", u32 => "uint", i64 => "long", u64 => "ulong");
 
 impl<T: Shared, const N: usize> Shared for [T; N] {
     const TYPE: Type = Type::Array(&T::TYPE, N);

@@ -124,6 +124,8 @@ declare! {
     struct Podium<'a> {
         grid: Grid,
         first: i64,
+        /// The elements of a list.
+        count: i64,
         skipped: i64,
         wanted: i64,
         index: Indexes<'a>,

@@ -105,7 +105,7 @@ declare! {
 
     struct RaceInSpans<'a> { drawing: Drawing<'a>, gate: Gate<'a>, all: WeightedSpans<'a>, longest: i64 }
 
-    struct PlaceWinners<'a> { grid: Grid, gate: Gate<'a>, winners: List<'a>, weights: List<'a>, start: i64 }
+    struct PlaceWinners<'a> { grid: Grid, gate: Gate<'a>, winners: List<'a>, weights: List<'a>, start: i64, end: i64 }
 
     /// How a type's words become keys.
     struct Order {
@@ -149,8 +149,9 @@ declare! {
 
     struct Tokens<'a> { seed: Setting<'a>, start: Setting<'a>, own_seeds: i64, stream: u64, first_row: u64, drawn: List<'a>, logprobs: List<'a> }
 
-    /// The last token that a row keeps, and the scale on which min-p keeps `least`.
-    struct LogitCut { key: u64, position: u32, rate: u32, top: u64, least: u64 }
+    /// The last token that a row keeps, and the scale on which min-p keeps a weight of `least`. Min-p
+    /// also keeps the tokens down to the depth `deepest`, the bits of an f32, though they weigh nothing.
+    struct LogitCut { key: u64, position: u32, rate: u32, top: u64, least: u64, deepest: u32, unused: u32 }
 
     struct PickLogits<'a> { all: Logits<'a>, filters: Filters<'a>, help: Help<'a> }
 

@@ -19,9 +19,11 @@ pub enum Op {
     Var,
     Std,
     Prod,
-    /// Not in the ABI: a product with a gradient, whose zeros stay zeros.
+    /// The rest are not in the ABI. This is a copy that makes every zero a -0.
+    NegativeZeros,
+    /// A product with a gradient, whose zeros stay zeros.
     PassOn,
-    /// Nor are these, which take an i64 for the bits of a u64.
+    /// These take an i64 for the bits of a u64.
     UnsignedMin,
     UnsignedMax,
 }
@@ -72,6 +74,7 @@ declare! {
         OP_MEAN: Op = Op::Mean;
         OP_SUM: Op = Op::Sum;
         OP_STD: Op = Op::Std;
+        OP_NEGATIVE_ZEROS: Op = Op::NegativeZeros;
         OP_PASS_ON: Op = Op::PassOn;
         OP_UNSIGNED_MIN: Op = Op::UnsignedMin;
         /// The parts of a `stored` code, which tells codec.cl a storage type. 0 is no array.

@@ -119,10 +119,13 @@ declare! {
         /// What check_spans reports in place of a length, for a fault that is not a span outside it.
         OUT_OF_ORDER: i64 = -1;
         BAD_INDEX: i64 = -2;
-        /// What check_spans makes of spans that descend or overlap: nothing, a note or a fault.
+        NOT_FROM_ZERO: i64 = -3;
+        /// What check_spans makes of spans that descend or overlap: nothing, a note or a fault. The last
+        /// also demands that the first span starts at 0.
         ANY_ORDER: i64 = 0;
         NOTED_ORDER: i64 = 1;
         DEMANDED_ORDER: i64 = 2;
+        DEMANDED_FROM_ZERO: i64 = 3;
         /// The places that a long span claims at a time: those of one node of level 2.
         SLOT_TERMS: i64 = FAN * FAN;
         /// A shorter span gains nothing from nodes.
@@ -154,6 +157,8 @@ declare! {
         check: Check<'a>,
         shares: Shares,
         each: EachSpan<'a>,
+        /// Room for a copy of all the starts and then all the ends, or a list of size 0.
+        kept: List<'a>,
         order: i64,
         disorder: Region<'a>,
         has_findings: i64,
@@ -172,15 +177,16 @@ declare! {
 
     /// There are `keys` offsets.
     struct UnpackGroups<'a> { grid: Grid, entries: Entries<'a>, keys: i64, order: Pointer<'a, i64>, offsets: Pointer<'a, i64> }
-    struct DisownPadding<'a> { grid: Grid, ids: List<'a>, index: List<'a>, owners: Pointer<'a, i64> }
+    struct DisownPadding<'a> { grid: Grid, ids: List<'a>, index: List<'a>, height: i64, owners: Pointer<'a, i64> }
     struct FindOwners<'a> { grid: Grid, gate: Gate<'a>, spans: SpanLists<'a>, count: i64, owners: Pointer<'a, i64> }
-    struct MarkKept<'a> { grid: Grid, index: List<'a>, padding: i64, kept: Pointer<'a, i64> }
+    struct MarkKept<'a> { grid: Grid, index: List<'a>, height: i64, padding: i64, kept: Pointer<'a, i64> }
     struct PlaceKept<'a> { marks: MarkKept<'a>, places: Pointer<'a, i64>, order: Pointer<'a, i64>, rows: Pointer<'a, i64> }
     struct RenumberSpans<'a> { gate: Gate<'a>, each: EachSpan<'a>, kept: Pointer<'a, i64>, bounds: Pointer<'a, i64> }
-    struct NameWinners<'a> { grid: Grid, gate: Gate<'a>, winners: Indexes<'a>, order: List<'a> }
+    struct NameWinners<'a> { grid: Grid, gate: Gate<'a>, winners: Indexes<'a>, order: List<'a>, count: i64 }
 
-    /// Term i is row `index[i]` of x, or with no index, row i. Its weight or score is in `factors`.
-    struct SpanTerms<'a> { x: Data<'a>, index: List<'a>, factors: Data<'a>, length: i64, op: Op, ddof: u32, tier: u32 }
+    /// Term i is row `index[i]` of x's `height`, or with no index, row i. Its weight or score is in `factors`.
+    /// `op` is an `Op`. It is narrow so that `ReduceSpans` fits OpenCL's limit on parameters.
+    struct SpanTerms<'a> { x: Data<'a>, height: i64, index: List<'a>, factors: Data<'a>, length: i64, ddof: u32, op: u16, tier: u16 }
 
     /// `nodes` has room for `slot_count` slots, or for `levels` that slide. With no levels there are no nodes.
     struct SpanTrees<'a> { spans: SpanLists<'a>, slots: Slots<'a>, nodes: Partials<'a>, slot_count: u32, levels: u32 }
@@ -206,7 +212,17 @@ declare! {
     /// The grid has a row for every `stretch` rows, and there are `count` spans.
     struct NormaliseRows<'a> { grid: Grid, gate: Gate<'a>, terms: SpanTerms<'a>, trees: SpanTrees<'a>, count: i64, stretch: i64, out: Data<'a> }
     /// The grid has a tile for each term. `owners` and `index` name its rows of `a` and `b`.
-    struct DotRows<'a> { grid: Grid, gate: Gate<'a>, a: Data<'a>, b: Data<'a>, owners: List<'a>, index: List<'a>, out: Data<'a> }
+    struct DotRows<'a> {
+        grid: Grid,
+        gate: Gate<'a>,
+        a: Data<'a>,
+        a_height: i64,
+        b: Data<'a>,
+        b_height: i64,
+        owners: List<'a>,
+        index: List<'a>,
+        out: Data<'a>,
+    }
 
     /// The gradients of spans, clustered by the blocks that the spans were cut into. Or with
     /// `owners`, which has the span of each term, those of terms, clustered by row.
@@ -219,10 +235,12 @@ declare! {
         entries: Entries<'a>,
         owners: List<'a>,
         spans: SpanLists<'a>,
+        span_count: i64,
         nodes: Partials<'a>,
-        op: Op,
         ddof: u32,
-        tier: u32,
+        /// As in `SpanTerms`.
+        op: u16,
+        tier: u16,
     }
 
     /// A block's sum is in the row of its number, and it has a byte of `marks` that says so. Or with
@@ -233,7 +251,7 @@ declare! {
     struct BuildGradLevel<'a> { grid: Grid, terms: GradTerms<'a>, level: i64 }
     struct PassToRows<'a> { grid: Grid, terms: GradTerms<'a>, offsets: Region<'a>, levels: i64, out: Data<'a>, heights: Data<'a> }
     struct SumBlocks<'a> { grid: Grid, terms: GradTerms<'a>, blocks: BlockSums<'a> }
-    struct SpreadBlocks<'a> { grid: Grid, gate: Gate<'a>, out: Data<'a>, blocks: BlockSums<'a>, heights: Data<'a>, index: List<'a> }
+    struct SpreadBlocks<'a> { grid: Grid, gate: Gate<'a>, out: Data<'a>, blocks: BlockSums<'a>, heights: Data<'a>, index: List<'a>, height: i64 }
 
     /// There are `count` spans, which ascend.
     struct RepeatSums<'a> { grid: Grid, gate: Gate<'a>, spans: SpanLists<'a>, count: i64, grad: Data<'a>, out: Data<'a>, op: Op }

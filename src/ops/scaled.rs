@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use crate::array::types::narrows;
 use crate::array::view::View;
 use crate::error::{Result, ensure};
 use crate::kernel::dtype::{DType, Family};
@@ -35,7 +36,8 @@ pub fn expect_alpha(alpha: f64, dtype: DType) -> Result<()> {
         Value,
         "alpha is {alpha}, an f64; {dtype} data needs a whole number that fits in 64 bits"
     );
-    ensure!(alpha == 1.0 || dtype != DType::Bool, Type, "alpha is {alpha}, an f64; bool data takes only 1");
+    let is_bool = alpha == 0.0 || alpha == 1.0;
+    ensure!(is_bool || dtype != DType::Bool, Type, "alpha is {alpha}, an f64; bool data takes only 0 and 1");
     Ok(())
 }
 
@@ -47,8 +49,17 @@ impl Scaled {
             return Ok(Cow::Borrowed(src));
         }
         self.check(allowed, dst, src)?;
+        if (self.is_plain_copy() || self.op.is_extreme()) && narrows(src.dtype, dst.kernel_type()) {
+            return Ok(src.as_values_for(dst));
+        }
         let is_complex = |view: &View| view.dtype.family() == Family::Complex;
         Ok(if is_complex(dst) && !is_complex(src) { src.as_type(dst.dtype) } else { Cow::Borrowed(src) })
+    }
+
+    /// `out` as kernels take it, where it gets only a selection from `src`.
+    #[inline(always)]
+    pub fn room<'v, 'a>(self, out: &'v View<'a>, src: &View) -> Cow<'v, View<'a>> {
+        if self.is_plain_copy() { out.as_room_for_values_of(&[src]) } else { Cow::Borrowed(out) }
     }
 
     fn check(self, allowed: &[Op], dst: &View, src: &View) -> Result<()> {
@@ -56,7 +67,11 @@ impl Scaled {
         expect_op(op, allowed)?;
         expect_result(op, src, dst)?;
         let is_linear = op != Op::Mul && !op.is_extreme();
-        ensure!(dtype.family() != Family::Opaque, Type, "{name} has a type that can be moved, but has no arithmetic");
+        ensure!(
+            dtype.family() != Family::Opaque,
+            Type,
+            "{name} has type {dtype}, which can be moved, but has no arithmetic"
+        );
         ensure!(is_linear || dtype.family() != Family::Complex, Type, "{name} has type {dtype}, which takes no {op}");
         ensure!(alpha == 1.0 || is_linear, Value, "alpha is {alpha}; op {op} needs alpha = 1");
         ensure!(

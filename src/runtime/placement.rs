@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use super::call::Call;
 use super::clashes::{Access, Array};
-use super::conversion::{convert, converted};
+use super::conversion::{check_fit, convert, converted};
 use super::routes::{Reach, Route, Routes};
 use super::scalars::{SLOT_BYTES, SLOTS};
 use super::staging::{Staged, packed_twin};
 use super::walk;
 use crate::array::memory::Memory;
-use crate::array::view::{Storage, View};
+use crate::array::types::narrows;
+use crate::array::view::{Conversion, Storage, ValueRange, View};
 use crate::backend::span::HostSpan;
 use crate::error::{Result, collect, push, try_collect};
 use crate::kernel::primitive::{PUT, Put};
@@ -94,9 +95,14 @@ impl<'a> Placement<'a> {
     /// Of the arrays that need another type, and the inputs that still overlap an output.
     #[inline(never)]
     fn make_copies(&mut self, call: &mut Call, clashing: &[usize]) -> Result<()> {
+        // An output that may turn out not to fit fails the call at its end. So every other output
+        // goes by a copy too, and is then left as it was.
+        let may_fail_late = self.arrays.iter().any(|(view, access)| access.writes() && is_narrowed(view));
         for (i, view) in self.views.iter_mut().enumerate() {
             let access = self.arrays[i].1;
-            if let Some(conversion) = view.conversion {
+            let must_wait = may_fail_late && access.writes() && access != Access::Report && view.origin().is_some();
+            let same = Conversion { dtype: view.dtype, is_swapped: view.is_swapped, range: ValueRange::Any };
+            if let Some(conversion) = view.conversion.or(must_wait.then_some(same)) {
                 let copy = converted(call, view, conversion, access != Access::Write)?;
                 let original = std::mem::replace(view, copy);
                 self.unconverted.extend(access.writes().then_some((i, original)));
@@ -112,6 +118,9 @@ impl<'a> Placement<'a> {
 
     /// For after the call's own launches.
     pub(super) fn convert_back(&self, call: &mut Call) -> Result<()> {
+        for (i, original) in self.unconverted.iter().filter(|(_, original)| is_narrowed(original)) {
+            check_fit(call, &self.views[*i], original.dtype)?;
+        }
         self.unconverted.iter().try_for_each(|(i, original)| convert(call, original, &self.views[*i]))
     }
 
@@ -140,6 +149,11 @@ impl<'a> Placement<'a> {
         self.staged.iter().for_each(|(_, staged)| staged.unpack());
         Ok(())
     }
+}
+
+/// Whether kernels write this output in wider integers than its own.
+fn is_narrowed(output: &View) -> bool {
+    narrows(output.kernel_type(), output.dtype)
 }
 
 /// Gives where the device has the value. Neither waits nor holds on to the caller's memory.

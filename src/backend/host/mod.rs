@@ -10,5 +10,5 @@ mod threads;
 
 pub use device::Host;
 pub use lender::{Body, Lender};
-pub use memory::Block;
+pub use memory::{Block, ask_for_huge_pages};
 pub use threads::Limit;

@@ -113,7 +113,12 @@ pub unsafe fn run(entry: Entry, block: *const u8, groups: i64, limit: Limit) {
 fn run_with_pool(entry: Entry, block: *const u8, groups: i64, limit: Limit) -> bool {
     if let Some(lender) = Lender::current() {
         let workers = lender.threads.min(groups);
-        lender.run(&*Job::new(entry, block, groups, workers), workers);
+        let job = Job::new(entry, block, groups, workers);
+        lender.run(&*job, workers);
+        // A lender has no way to say that it has failed, so whatever it has left is done here.
+        if job.unfinished.load(Ordering::Acquire) > 0 {
+            job.work(0);
+        }
         return true;
     }
     let place = Place::current();

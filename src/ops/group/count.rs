@@ -20,11 +20,27 @@ pub fn group_count(context: &Context, ids: Ids, given: Option<i64>) -> Result<i6
         (Ids::Listed(list), None) if !ids.view()?.is_empty() => list,
         _ => return Ok(0),
     };
-    let (mut largest, mut position) = ([0i64], [0i64]);
-    let [value, index] = [&mut largest, &mut position]
-        .map(|room| View::dense("the largest id", Storage::Host(HostSpan::of_mut(room)), DType::I64, &[1]));
-    top_k(context, list, (1, -1), true, Some(&value), &index)?;
+    let (largest, position) = largest_id(context, list)?;
+    // Each group takes a word of scratch memory.
+    let most = context.device_for(list.memory())?.allocator.largest() / 8;
+    ensure!(
+        largest < most.into(),
+        Index,
+        "ids[{position}] is {largest}, and there is no room for that many groups; number the keys from 0, \
+         as the inverse from NumPy's or PyTorch's unique does"
+    );
+    Ok((largest as i64).max(-1) + 1)
+}
+
+/// With its lowest position.
+fn largest_id(context: &Context, ids: &View) -> Result<(i128, i64)> {
+    let is_unsigned = ids.dtype == DType::U64;
+    let mut largest = [0i64];
+    let mut position = [0i64];
+    let room = |word, dtype| View::dense("the largest id", Storage::Host(HostSpan::of_mut(word)), dtype, &[1]);
+    let value = room(&mut largest, if is_unsigned { DType::U64 } else { DType::I64 });
+    let index = room(&mut position, DType::I64);
+    top_k(context, ids, (1, -1), true, Some(&value), &index)?;
     drop((value, index));
-    // One that is too large for any array is reported with its position.
-    Ok(if largest[0] >> 56 == 0 { largest[0] + 1 } else { 0 })
+    Ok((if is_unsigned { (largest[0] as u64).into() } else { largest[0].into() }, position[0]))
 }

@@ -8,6 +8,7 @@ use crate::kernel::shared::Op;
 use crate::ops::primitive::reshape::run_reshaped;
 use crate::ops::rows::groups::{Grouping, Ids};
 use crate::ops::span::arrange::Arranged;
+use crate::ops::span::complex::{self, is_complex_sum, optional_parts, parts};
 use crate::ops::span::gradients::Gradients;
 use crate::ops::span::pass::Owned;
 use crate::ops::span::reduce::{Reduction, reduce};
@@ -31,6 +32,11 @@ pub fn group_reduce(
     reduction: Reduction,
 ) -> Result<()> {
     let (op, axes) = (reduction.scaled.op, grouped.axes(context, x, reduction.axis)?);
+    if is_complex_sum(op, x) {
+        complex::expect_zero(reduction.empty)?;
+        let reduction = Reduction { axis: Some(axes.axis as i64), ..reduction };
+        return group_reduce(context, &parts(x)?, grouped, &parts(out)?, winners, reduction);
+    }
     let (of_x, count) = (axes.sequences(x, op)?, count_in(context, out, x, grouped.ids, axes.axis)?);
     let (index, factors) =
         (grouped.index.map(Ids::view).transpose()?, grouped.factors().map(|view| axes.factors(view)));
@@ -42,7 +48,7 @@ pub fn group_reduce(
     let arrays = [
         (&axes.data(out), reduction.access()),
         (positions.as_deref().unwrap_or(&absent), Write),
-        (&axes.data(x), if is_named { ReadRows { wraps: false } } else { Read }),
+        (&axes.data(&x.as_candidates_for(op, out)), if is_named { ReadRows { wraps: false } } else { Read }),
         (&factors, Read),
         (&*grouped.ids.view()?, Read),
         (index.as_deref().unwrap_or(&absent), Read),
@@ -56,7 +62,8 @@ pub fn group_reduce(
         let factors = &*sequences.over_batch(factors)?;
         let (terms, bounds) =
             (pooling.placed([x, &index, factors], op, work), as_spans(call, &sequences, &grouping, true)?);
-        let (arranged, outcome) = (Arranged::in_order(call, terms, &grouping.order)?, reduction.outcome(work, out));
+        let (arranged, outcome) =
+            (Arranged::in_order(call, terms, &grouping.order)?, reduction.outcome(work, grouped.ddof, out));
         reduce(call, arranged.terms(terms), &bounds, (out, outcome), winners.and(Some((positions, 0))))?;
         winners.map_or(Ok(()), |_| arranged.name_winners(call, positions))
     })
@@ -73,6 +80,11 @@ pub fn group_reduce_grad(
 ) -> Result<()> {
     let like = wanted.model(x)?;
     let axes = Axes { folds: grouped.factors().is_some(), ..grouped.axes(context, x.unwrap_or(like), axis)? };
+    if is_complex_sum(op, like) {
+        let (x, of_rows) = (optional_parts(x)?, optional_parts(wanted.x)?);
+        let wanted = Gradients { x: of_rows.as_ref(), ..wanted };
+        return group_reduce_grad(context, (&parts(grad)?, x.as_ref()), grouped, wanted, op, Some(axes.axis as i64));
+    }
     let (of_x, count) =
         (axes.sequences(x.unwrap_or(like), op)?, count_in(context, grad, like, grouped.ids, axes.axis)?);
     let x = gradient_input(x, like, op, wanted.factors.is_some())?;

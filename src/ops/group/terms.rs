@@ -112,8 +112,13 @@ impl<'a> Grouped<'a> {
                     Grouping::of_ids(call, &ids, count, negative)?;
                 }
                 let grid = Grid::of_matrix(call.tuning, 1, terms, 1);
-                let disowning =
-                    DisownPadding { grid, ids: ids.as_list(), index: index.as_list(), owners: owners.pointer() };
+                let disowning = DisownPadding {
+                    grid,
+                    ids: ids.as_list(),
+                    index: index.as_list(),
+                    height,
+                    owners: owners.pointer(),
+                };
                 call.launch(&call.tuning.only(&ARRANGE), grid.tiles, &disowning)?;
                 Grouping::of_ids(call, &owners, count, Negative::Skip)
             }

@@ -27,6 +27,7 @@ pub fn stretch_mask<'a>(mask: &View<'a>, shape: &[i64]) -> Result<View<'a>> {
 
 pub fn select_where(context: &Context, cond: &View, a: &View, b: &View, out: &View) -> Result<()> {
     let cond = stretch_mask(cond, &out.shape)?;
+    let out = &*out.as_room_for_values_of(&[a, b]);
     let (a, b) = (a.as_source_of(out)?.broadcast_to(&out.shape)?, b.as_source_of(out)?.broadcast_to(&out.shape)?);
     if out.is_empty() {
         return Ok(());

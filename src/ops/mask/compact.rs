@@ -62,6 +62,7 @@ pub fn masked_select(context: &Context, x: &View, mask: &View, out: Option<&View
 }
 
 pub fn masked_scatter(context: &Context, dst: &View, mask: &View, src: &View) -> Result<()> {
+    let dst = &*dst.as_room_for_values_of(&[src]);
     let src = &*src.as_source_of(dst)?;
     let mask = stretch_mask(mask, &dst.shape)?;
     context.run("masked_scatter", [(dst, Update), (&mask, Read), (src, Read)], |call, [dst, mask, src]| {
@@ -123,6 +124,7 @@ pub fn compress(
     let (mut shape, [_, total]) = (x.shape, outputs(Some(&View::absent(&[0])), count, mask.count())?);
     shape[axis] = out.shape.get(axis).copied().unwrap_or(0);
     out.expect_shape(&shape)?;
+    let out = &*Scaled::COPY.room(out, x);
     let (x, out) = (Scaled::COPY.source(&[Op::Copy], out, x)?.moved(axis, 1, 0), out.moved(axis, 1, 0));
     context.run(
         "compress",

@@ -31,11 +31,12 @@ pub fn as_lists<'a>(view: &View<'a>) -> View<'a> {
     view.with_axis(view.rank() - 1, 1)
 }
 
-/// The space's views are `as_lists`: the index, the elements, and perhaps the values.
-pub fn podium<'a>(space: &Space<'a>, skipped: i64, value_size: i64) -> Podium<'a> {
+/// The space's views are `as_lists`: the index, the elements, and perhaps the values. Each list has
+/// `count` elements.
+pub fn podium<'a>(space: &Space<'a>, count: i64, skipped: i64, value_size: i64) -> Podium<'a> {
     let (grid, wanted) = (Grid::of_elements(space), skipped + space.column.extent);
     let (index, x, values) = (space.indexes(0), space.operand(1), space.operand(if value_size > 0 { 2 } else { 0 }));
-    Podium { grid, first: 0, skipped, wanted, index, x, values, value_size }
+    Podium { grid, first: 0, count, skipped, wanted, index, x, values, value_size }
 }
 
 pub fn can_pick(tuning: &Tuning, count: i64, wanted: i64) -> bool {

@@ -47,6 +47,7 @@ pub fn gather_rows(
     scaled: Scaled,
     negative: Negative,
 ) -> Result<()> {
+    let out = &*scaled.room(out, src);
     let (index, src) = (&*index.as_indexes()?, &*scaled.source(GATHER_OPS, out, src)?);
     let (negative, access) = treatment(scaled.op, negative);
     // On the device, src may have only the rows that are named.

@@ -34,6 +34,8 @@ pub fn span_choice(
     draws: Draws,
 ) -> Result<()> {
     out.expect_rank(2..=2, "(spans, size)")?;
+    // A span that runs out gives -1.
+    out.expect_type(DType::INDEXES)?;
     let out = window(out, 1, true, draws)?;
     let mut length = if out.dtype == DType::I32 { 1 << 31 } else { i64::MAX };
     let (starts, ends, p) = (&*starts.as_indexes()?, &*ends.as_indexes()?, p.map(View::as_floats).transpose()?);
@@ -123,7 +125,7 @@ fn race_long_spans(
         call.launch(
             &variant,
             grid.tiles,
-            &PlaceWinners { grid, gate: call.gate(), winners: winners.as_list(), weights: p.as_list(), start },
+            &PlaceWinners { grid, gate: call.gate(), winners: winners.as_list(), weights: p.as_list(), start, end },
         )?;
     }
     Ok(())

@@ -28,7 +28,7 @@ pub fn race_rows(call: &mut Call, p: &View, batched: bool, out: &View, draws: Dr
     let (variant, each_row) = (call.tuning.variant(&RACE, p.dtype, Mode::PLAIN, true), p.broadcast_to(&[rows, n])?);
     let racers = Racers { draws, weights: Space::batched(&[&each_row]).operand(0) };
     let lists = [out, &each_row].map(as_lists);
-    let podium = podium(&Space::batched(&lists.each_ref()), draws.start as i64, 0);
+    let podium = podium(&Space::batched(&lists.each_ref()), n, draws.start as i64, 0);
 
     if checks && select::can_pick(call.tuning, n, wanted) {
         let (picks, surveys) = (Picks::new(call, rows, n, wanted)?, Zeros::new(call, p.shape[0])?);

@@ -61,7 +61,7 @@ pub fn top_k(
     context.run("top_k", arrays, |call, views| {
         let views = views.map(as_lists);
         let space = Space::batched(&views.each_ref());
-        let (podium, rows) = (podium(&space, 0, values.map_or(0, |_| size)), space.matrices());
+        let (podium, rows) = (podium(&space, n, 0, values.map_or(0, |_| size)), space.matrices());
         let lists = OrderedLists { grid: podium.grid, x: podium.x, order };
         let variant = call.tuning.variant(&TOP_K, DType::word(size), Mode::PLAIN, true);
         if select::can_pick(call.tuning, n, k) {

@@ -1,6 +1,7 @@
 //! `all_spans`.
 
 use super::all_pooled::{AllOf, all_pooled};
+use super::complex::{self, is_complex_sum, parts};
 use super::reduce::Reduction;
 use super::sequences::Sequences;
 use super::widths::Widths;
@@ -26,12 +27,17 @@ const NARROWEST_SKIPPED: i64 = 128;
 
 pub fn all_spans(context: &Context, x: &View, all: AllOf, empty: Option<u64>, out: &View) -> Result<()> {
     let (AllOf { widths, op, .. }, sequences) = (all, Sequences::of(x, all.axis, all.op)?);
+    if is_complex_sum(op, x) {
+        complex::expect_zero(empty)?;
+        return all_spans(context, &parts(x)?, AllOf { axis: sequences.axis(), ..all }, empty, &parts(out)?);
+    }
     expect_result(op, x, out)?;
+    let x = &*x.as_candidates_for(op, out);
     if all.is_pooled(sequences.length) {
         return all_pooled(context, x, all, empty, out);
     }
     let work = all.pooling().work(op, x, &[Some(out)])?;
-    let (op, empty) = (work.op(op), Reduction { empty, ..Reduction::plain(op) }.outcome(work, out).empty);
+    let (op, empty) = (work.op(op), Reduction { empty, ..Reduction::plain(op) }.outcome(work, 0, out).empty);
     let lengths = widths.check_arrays(&sequences, out, all.lengths)?;
     let (results, rows) =
         (sequences.matrices(&widths.axes(sequences.length)?), sequences.matrices(&[sequences.length]));

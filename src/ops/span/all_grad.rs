@@ -1,6 +1,7 @@
 //! `all_spans_grad`.
 
 use super::all_pooled::{AllOf, all_pooled_grad};
+use super::complex::{is_complex_sum, optional_parts, parts};
 use super::gradients::Gradients;
 use super::sequences::Sequences;
 use super::terms::gradient_input;
@@ -26,6 +27,12 @@ const WIDEST_PLAIN: i64 = 128;
 const WIDTHS_FOR_A_LIST: i64 = 512;
 
 pub fn all_spans_grad(context: &Context, grad: &View, x: Option<&View>, all: AllOf, wanted: Gradients) -> Result<()> {
+    let like = wanted.model(x)?;
+    if is_complex_sum(all.op, like) {
+        let all = AllOf { axis: Sequences::of(like, all.axis, all.op)?.axis(), ..all };
+        let (x, of_rows) = (optional_parts(x)?, optional_parts(wanted.x)?);
+        return all_spans_grad(context, &parts(grad)?, x.as_ref(), all, Gradients { x: of_rows.as_ref(), ..wanted });
+    }
     let are_few = all.widths.max / WIDTHS_FOR_A_LIST > all.widths.max.saturating_sub(all.widths.min);
     let (Some(out), None, false) = (wanted.x, wanted.factors, all.is_pooled(0) || are_few) else {
         return all_pooled_grad(context, grad, x, all, wanted);

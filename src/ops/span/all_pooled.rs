@@ -105,7 +105,7 @@ pub(super) fn all_pooled(context: &Context, x: &View, all: AllOf, empty: Option<
     run_reshaped(context, "all_spans", arrays, |call, [out, x, scores, lengths]| {
         call.expect_work(work, &[x, scores, out])?;
         let terms = all.pooling().placed([x, x, scores], all.op, work);
-        let result = (out, Reduction { empty, ..Reduction::plain(all.op) }.outcome(work, out));
+        let result = (out, Reduction { empty, ..Reduction::plain(all.op) }.outcome(work, all.ddof, out));
         if suits_abreast(call, all, x, out) {
             return reduce_abreast(call, all, terms, result);
         }

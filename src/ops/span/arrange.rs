@@ -61,7 +61,13 @@ impl<'a> Arranged<'a> {
     pub fn name_winners(&self, call: &Call, winners: &View) -> Result<()> {
         let space = Space::elementwise(&[winners], winners.dtype);
         let (grid, gate) = (Grid::of_pieces(call.tuning, &space, 1, 1), call.gate());
-        let naming = NameWinners { grid, gate, winners: space.indexes(0), order: self.order.as_list() };
+        let naming = NameWinners {
+            grid,
+            gate,
+            winners: space.indexes(0),
+            order: self.order.as_list(),
+            count: self.order.count(),
+        };
         call.launch(&call.tuning.only(&ARRANGE), grid.tiles, &naming)
     }
 }
@@ -84,7 +90,12 @@ impl<'a> Spanned<'a> {
     ) -> Result<Self> {
         let (length, negative) = (sequences.length, if pooling.skips { Negative::Skip } else { Negative::Error });
         let index = terms.index.map(|index| (RowIndex { list: index.as_list(), height, negative }, length));
-        let demands = Demands { index, must_ascend: pooling.must_ascend, ..demands };
+        let demands = Demands {
+            index,
+            must_ascend: pooling.must_ascend,
+            must_start_at_zero: pooling.must_start_at_zero,
+            ..demands
+        };
         let Some(index) = terms.index.filter(|_| (pooling.skips || pooling.padding.is_some()) && length > 0) else {
             return Ok(Self { bounds: Bounds::checked(call, sequences, spans, demands)?, unpadded: None });
         };
@@ -93,6 +104,7 @@ impl<'a> Spanned<'a> {
         let marks = MarkKept {
             grid: Grid::of_matrix(call.tuning, 1, length, 1),
             index: index.as_list(),
+            height,
             padding: pooling.padding.unwrap_or(-1),
             kept: kept.pointer(),
         };

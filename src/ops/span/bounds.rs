@@ -4,16 +4,17 @@ use std::sync::Arc;
 
 use super::sequences::Sequences;
 use crate::array::memory::Memory;
-use crate::array::view::{Dims, View};
+use crate::array::view::{Dims, Storage, View};
 use crate::error::{Error, Result, ensure, error};
 use crate::kernel::declare::{ParameterBlock, Pointer};
+use crate::kernel::dtype::DType;
 use crate::kernel::primitive::FAN;
 use crate::kernel::program::Program;
 use crate::kernel::rows::RowIndex;
-use crate::kernel::shared::{Grid, Region, Shares};
+use crate::kernel::shared::{Grid, List, Region, Shares};
 use crate::kernel::span::{
-    ANY_ORDER, BAD_INDEX, CENSUS_LISTS, CheckSpans, DEMANDED_ORDER, EachSpan, NOTED_ORDER, OUT_OF_ORDER, PREPARE,
-    SHORTEST_SLID, SLOT_TERMS, Slots, SpanFindings, SpanLists,
+    ANY_ORDER, BAD_INDEX, CENSUS_LISTS, CheckSpans, DEMANDED_FROM_ZERO, DEMANDED_ORDER, EachSpan, NOT_FROM_ZERO,
+    NOTED_ORDER, OUT_OF_ORDER, PREPARE, SHORTEST_SLID, SLOT_TERMS, Slots, SpanFindings, SpanLists,
 };
 use crate::layout::grid::{Cut, div_up};
 use crate::layout::space::Space;
@@ -32,6 +33,7 @@ fn bad_span(position: Position, [start, end, length]: [i64; 3]) -> Error {
         OUT_OF_ORDER => {
             error!(Value, "span {position} is [{start}, {end}); here spans must ascend and not overlap")
         }
+        NOT_FROM_ZERO => error!(Value, "offsets[0] is {start}; the first bag must start at 0"),
         _ if start >= 0 && end < 0 => {
             error!(Index, "span {position} is [{start}, {end}); ends do not count from the back")
         }
@@ -93,6 +95,8 @@ pub struct Demands<'a> {
     /// That will be by columns.cl, which reads longer ones well with no nodes.
     pub are_staged: bool,
     pub must_ascend: bool,
+    /// Spans that must ascend must also start at 0.
+    pub must_start_at_zero: bool,
     /// It would help to know that they do.
     pub might_ascend: bool,
     /// An index to check in the same launch.
@@ -111,20 +115,15 @@ impl<'a> Bounds<'a> {
     ) -> Result<Self> {
         let (spans, length) = (starts.shape[starts.rank() - 1], sequences.length);
         let shared = starts.rank() == 1 && ends.rank() == 1;
-        let (mut views, mut only) = ([starts.with_axis(starts.rank(), 1), ends.with_axis(ends.rank(), 1)], None);
-        if !sequences.batch.is_empty() {
-            only = shared.then(|| Box::new(views.clone()));
-            for view in &mut views {
-                *view = view.broadcast_to(&sequences.batch_with(&[spans, 1]))?;
-            }
-        }
+        let views = [starts.with_axis(starts.rank(), 1), ends.with_axis(ends.rank(), 1)];
         let (longest, ascend) = (demands.trusted.unwrap_or(length), demands.must_ascend);
         let direct = if demands.are_staged { SLOT_TERMS - 1 } else { call.tuning.figures.longest_direct };
-        let mut bounds = Self { views, only, shared, spans, length, longest, direct, ascend, claims: None };
+        let mut bounds = Self { views, only: None, shared, spans, length, longest, direct, ascend, claims: None };
+        bounds.stretch_over(sequences)?;
         let mut demands = demands;
         // Where a look costs nothing, it mostly shows that no span needs a node.
         if call.device.runs_at_once && (demands.trusted.is_none() || demands.reduced && !ascend) {
-            let blocks = bounds.check(call, demands)?;
+            let blocks = bounds.check(call, sequences, demands)?;
             let reduced = demands.reduced && (bounds.longest > direct || blocks > bounds.blocks_worth_sliding());
             demands = Demands { reduced, trusted: Some(bounds.longest), ..Demands::default() };
         }
@@ -132,9 +131,28 @@ impl<'a> Bounds<'a> {
             bounds.claims = Some(bounds.room_for_claims(call)?);
         }
         if demands.trusted.is_none() || bounds.claims.is_some() {
-            bounds.check(call, demands)?;
+            bounds.check(call, sequences, demands)?;
         }
         Ok(bounds)
+    }
+
+    /// Gives the views the batch's axes.
+    fn stretch_over(&mut self, sequences: &Sequences) -> Result<()> {
+        if !sequences.batch.is_empty() {
+            self.only = self.shared.then(|| Box::new(self.views.clone()));
+            for view in &mut self.views {
+                *view = view.broadcast_to(&sequences.batch_with(&[self.spans, 1]))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Room for the check to copy the caller's spans to, since another thread may change those. It has
+    /// the shape of the distinct starts, and the ends follow it.
+    fn room_for_copy(&self, call: &mut Call) -> Result<View<'static>> {
+        let shape = &self.only.as_deref().unwrap_or(&self.views)[0].shape;
+        let dtype = if self.length <= i32::MAX.into() { DType::I32 } else { DType::I64 };
+        Ok(View::dense("starts", Storage::Device(call.scratch(shape, 2 * dtype.size())?), dtype, shape))
     }
 
     fn room_for_claims(&self, call: &mut Call) -> Result<Claims> {
@@ -157,7 +175,9 @@ impl<'a> Bounds<'a> {
     }
 
     /// Learns what it can without a wait of its own, and gives the blocks of spans if that is among it.
-    fn check(&mut self, call: &mut Call, demands: Demands) -> Result<i64> {
+    /// Spans that are not trusted are replaced by their copy.
+    fn check(&mut self, call: &mut Call, sequences: &Sequences, demands: Demands) -> Result<i64> {
+        let copy = demands.trusted.is_none().then(|| self.room_for_copy(call)).transpose()?;
         let (space, is_at_once) = (self.distinct_space(), call.device.runs_at_once);
         let (grid, shares) = (Grid::of_elements(&space), Shares::for_check(call.tuning, space.count()));
         let row_length = if self.shared { 0 } else { self.spans };
@@ -174,7 +194,10 @@ impl<'a> Bounds<'a> {
             check,
             shares,
             each: EachSpan { grid, spans: span_lists(&space, 0), length: self.length },
-            order: if is_demanded {
+            kept: copy.as_ref().map_or(List::NONE, |copy| List { step: copy.dtype.size(), ..copy.as_list() }),
+            order: if is_demanded && demands.must_start_at_zero {
+                DEMANDED_FROM_ZERO
+            } else if is_demanded {
                 DEMANDED_ORDER
             } else if asks {
                 NOTED_ORDER
@@ -191,6 +214,11 @@ impl<'a> Bounds<'a> {
         };
         call.launch_groups(&call.tuning.only(&PREPARE), groups, &checking)?;
         drop(space);
+        if let Some(starts) = copy {
+            let ends = View { offset: starts.count() * starts.dtype.size(), ..starts.clone() };
+            self.views = [starts, ends];
+            self.stretch_over(sequences)?;
+        }
         if let Some(Zeros { memory, first }) = disorder {
             self.ascend = call.device.allocator.read_value::<u64>(&memory, 8 * first as usize)? == 0;
         }

@@ -34,10 +34,11 @@ pub fn update(call: &Call, dst: &View, src: &View, scaled: Scaled) -> Result<()>
 /// `lists` name the rows of `a` and of `b` that go with each row of `out`.
 pub fn dot_rows(call: &Call, work: Work, [a, b, out]: [&View; 3], lists: [Option<&View>; 2]) -> Result<()> {
     let space = Space::batched(&[a, b, out]).with_rows(out.shape[out.rank() - 2]);
+    let [a_height, b_height] = [a, b].map(|view| view.shape[view.rank() - 2]);
     let (grid, [owners, index], [a, b, out]) =
         (Grid::new(&space, Cut::finest(1)), lists.map(View::list_of), [0, 1, 2].map(|i| space.data(i)));
     let variant = call.tuning.computing(&DOTS, (work.dtype, Mode::PLAIN), &[a.stored, b.stored, out.stored], |_| true);
-    let block = DotRows { grid, gate: call.gate(), a, b, owners, index, out };
+    let block = DotRows { grid, gate: call.gate(), a, a_height, b, b_height, owners, index, out };
     call.launch_groups(&variant, div_up(grid.tiles, DOT_ROWS), &block)
 }
 
@@ -45,6 +46,6 @@ pub fn dot_rows(call: &Call, work: Work, [a, b, out]: [&View; 3], lists: [Option
 pub fn worth_of_means(call: &mut Call, grad: &View, terms: Terms, bounds: &Bounds) -> Result<View<'static>> {
     let (means, by_span) =
         (call.scratch_array(terms.work.dtype, &grad.shape)?, terms.matrices(call, [bounds.spans, 1])?);
-    reduce(call, terms, bounds, (&means, Reduction::plain(Op::Mean).outcome(terms.work, &means)), None)?;
+    reduce(call, terms, bounds, (&means, Reduction::plain(Op::Mean).outcome(terms.work, 0, &means)), None)?;
     dot_rows(call, terms.work, [grad, &means, &by_span], [None, None]).map(|()| by_span)
 }

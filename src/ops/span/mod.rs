@@ -5,6 +5,7 @@ pub mod all_grad;
 pub mod all_pooled;
 pub mod arrange;
 pub mod bounds;
+pub mod complex;
 mod dots;
 mod forest;
 pub mod gradients;

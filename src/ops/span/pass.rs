@@ -86,7 +86,7 @@ impl Owned<'_> {
         let largest = stored_part(by_row.map_or(0, |by_row| by_row.largest));
         let levels = level_count(largest);
         let (count, rows) = (entries.layout.count, out.shape[out.rank() - 2]);
-        let tier = call.tuning.tier(by_row.map_or(0, |_| grad.count() * grad.dtype.size()), false) as u32;
+        let tier = call.tuning.tier(by_row.map_or(0, |_| grad.count() * grad.dtype.size()), false) as u16;
         sharing.with_strips(call, kind, [out, grad], |call, strips| {
             let nodes = strips.nodes(call, count, largest)?;
             let terms =

@@ -94,7 +94,7 @@ fn pass_to_rows(call: &mut Call, grad: &View, terms: Terms, bounds: &Bounds, wan
     let (grid, gate, spans) = (Grid::of_matrix(call.tuning, 1, bounds.length, 1), call.gate(), span_lists(&space, 0));
     let finding = FindOwners { grid, gate, spans, count: bounds.spans, owners: owners.pointer() };
     call.launch(&call.tuning.only(&ARRANGE), grid.tiles, &finding)?;
-    let height = terms.x.shape[terms.x.rank() - 2];
+    let height = terms.height();
     let by_row =
         wanted.x.and(terms.index).map(|index| Grouping::of_index(call, index, height, Negative::Error)).transpose()?;
     Owned { terms, owners: &owners, arranged: None, bounds }.pass(call, grad, by_row.as_ref(), wanted)

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use super::arrange::Spanned;
 use super::bounds::{Bounds, Demands, span_count};
+use super::complex::{self, is_complex_sum, parts};
+use super::dots::update;
 use super::forest::Forest;
 use super::sequences::Sequences;
 use super::terms::{Pooling, Terms};
@@ -52,6 +54,8 @@ impl Reduction {
         if let Some(winners) = winners {
             ensure!(op.is_extreme(), Value, "op is {op}, and only max and min have an index");
             winners.expect_shape(&out.shape)?;
+            // An empty span has the position -1.
+            winners.expect_type(DType::INDEXES)?;
         }
         let positions = winners.map(|winners| winners.as_room_for(sequences.length - 1)).transpose()?;
         Ok((pooling.work(op, x, &[Some(out)])?, positions))
@@ -61,8 +65,9 @@ impl Reduction {
         if self.accumulate { Update } else { Write }
     }
 
-    pub fn outcome(self, work: Work, out: &View) -> Outcome {
+    pub fn outcome(self, work: Work, ddof: u32, out: &View) -> Outcome {
         let empty = match (self.empty, self.scaled.op) {
+            (None, _) if ddof > 0 => work.bits(f64::NAN),
             (None, Op::Prod) => work.bits(1.0),
             (empty, op) => work.widened(out.dtype, empty.unwrap_or_else(|| identity(op, out.dtype))),
         };
@@ -96,6 +101,11 @@ pub fn span_reduce(
 ) -> Result<()> {
     let op = reduction.scaled.op;
     let of_x = Sequences::of(x, reduction.axis, op)?;
+    if is_complex_sum(op, x) {
+        complex::expect_zero(reduction.empty)?;
+        let reduction = Reduction { axis: of_x.axis(), ..reduction };
+        return span_reduce(context, &parts(x)?, [starts, ends], pooling, &parts(out)?, winners, reduction);
+    }
     let (sequences, factors) = pooling.check(&of_x, op)?;
     let (work, positions) = reduction.check((x, &sequences), pooling, out, winners)?;
     out.expect_shape(&sequences.shape_with(&[span_count(&sequences, starts, ends)?]))?;
@@ -106,7 +116,7 @@ pub fn span_reduce(
     let arrays = [
         (out, reduction.access()),
         (positions.as_deref().unwrap_or(&absent), Write),
-        (x, named),
+        (&*x.as_candidates_for(op, out), named),
         (&factors, Read),
         (&*starts.as_indexes()?, Read),
         (&*ends.as_indexes()?, Read),
@@ -121,7 +131,7 @@ pub fn span_reduce(
         let terms = pooling.placed([x, index, factors], op, work);
         let demands = Demands { reduced: true, are_staged: suits_columns(terms), ..Demands::default() };
         let spanned = Spanned::new(call, (&sequences, of_x.length), [starts, ends], (pooling, terms), demands)?;
-        let (result, notes) = ((out, reduction.outcome(work, out)), winners.and(Some((positions, 0))));
+        let (result, notes) = ((out, reduction.outcome(work, pooling.ddof, out)), winners.and(Some((positions, 0))));
         reduce(call, spanned.terms(terms), &spanned.bounds, result, notes)?;
         winners.and(spanned.unpadded).map_or(Ok(()), |(arranged, _)| arranged.name_winners(call, positions))
     })
@@ -133,8 +143,13 @@ pub fn take_notes(call: &mut Call, terms: Terms, bounds: &Bounds) -> Result<(Vie
     match terms.weights() {
         _ if !terms.have_notes() => return Ok((View::absent(&shape), 0)),
         Some(weights) => {
+            // With these, a total tells weights that are all zero from weights that cancel.
+            let distinct = weights.without_broadcasts();
+            let signed = call.scratch_array(terms.work.dtype, &distinct.shape)?;
+            update(call, &signed, &distinct, Scaled { op: Op::NegativeZeros, alpha: 1.0 })?;
+            let weights = &signed.broadcast_to(&weights.shape)?;
             let totals = terms.matrices(call, [bounds.spans, 1])?;
-            let outcome = Reduction::plain(Op::Sum).outcome(terms.work, &totals);
+            let outcome = Reduction::plain(Op::Sum).outcome(terms.work, 0, &totals);
             reduce(call, Terms::plain(weights, Op::Sum, terms.work), bounds, (&totals, outcome), None)?;
             return Ok((totals, 0));
         }

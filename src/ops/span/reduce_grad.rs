@@ -2,6 +2,7 @@
 
 use super::arrange::{Spanned, pick_terms};
 use super::bounds::{Demands, span_count};
+use super::complex::{is_complex_sum, optional_parts, parts};
 use super::gradients::Gradients;
 use super::pool_grad::{may_pass_to_rows, pool_grad};
 use super::sequences::Sequences;
@@ -24,6 +25,19 @@ pub fn span_reduce_grad(
 ) -> Result<()> {
     let like = wanted.model(x)?;
     let of_x = Sequences::of(x.unwrap_or(like), axis, op)?;
+    if is_complex_sum(op, like) {
+        let (x, of_rows) = (optional_parts(x)?, optional_parts(wanted.x)?);
+        let wanted = Gradients { x: of_rows.as_ref(), ..wanted };
+        return span_reduce_grad(
+            context,
+            (&parts(grad)?, x.as_ref()),
+            [starts, ends],
+            pooling,
+            wanted,
+            op,
+            of_x.axis(),
+        );
+    }
     let (x, (sequences, factors)) = (gradient_input(x, like, op, wanted.factors.is_some())?, pooling.check(&of_x, op)?);
     let spans = span_count(&sequences, starts, ends)?;
     grad.expect_shape(&sequences.shape_with(&[spans]))?;

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::complex::is_complex_sum;
 use crate::array::view::{Dims, View, dims};
 use crate::error::Result;
 use crate::kernel::shared::Op;
@@ -22,9 +23,16 @@ impl Sequences {
     pub fn of(x: &View, axis: Option<i64>, op: Op) -> Result<Self> {
         x.expect_rank(1.., "(..., length, features) or (length,)")?;
         expect_op(op, SPAN_OPS)?;
-        x.expect_real()?;
+        if !is_complex_sum(op, x) {
+            x.expect_real()?;
+        }
         let axis = axis.map_or(Ok(x.rank().max(2) - 2), |axis| x.axis(axis))?;
         Ok(Self { batch: dims(&x.shape[..axis]), length: x.shape[axis], features: dims(&x.shape[axis + 1..]) })
+    }
+
+    /// The axis of the sequence, counted from the front.
+    pub fn axis(&self) -> Option<i64> {
+        Some(self.batch.len() as i64)
     }
 
     pub fn of_length(length: i64) -> Self {

@@ -96,10 +96,11 @@ impl Sharing<'_> {
             entries,
             owners: View::list_of(None),
             spans: span_lists(strips.space, 3),
+            span_count: self.bounds.spans,
             nodes: nodes.partials(),
-            op: self.terms.op,
+            op: self.terms.op as u16,
             ddof: self.terms.ddof,
-            tier: TIER_CACHE as u32,
+            tier: TIER_CACHE as u16,
         }
     }
 
@@ -126,6 +127,7 @@ impl Sharing<'_> {
         let blocks = BlockSums { sums: sums.partials(), by_entry: by_entry.into(), marks: marks.pointer(), stride };
         strips.launch(call, count, 1, |grid| SumBlocks { grid, terms, blocks })?;
         let (out, heights, index) = (space.data(0), space.data(5), View::list_of(index));
-        strips.launch(call, bounds.length, 4, |grid| SpreadBlocks { grid, gate, out, blocks, heights, index })
+        let height = self.terms.height();
+        strips.launch(call, bounds.length, 4, |grid| SpreadBlocks { grid, gate, out, blocks, heights, index, height })
     }
 }

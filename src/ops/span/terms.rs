@@ -25,6 +25,8 @@ pub struct Pooling<'a> {
     pub padding: Option<i64>,
     /// The spans come from offsets.
     pub must_ascend: bool,
+    /// Those are an embedding bag's, which start at 0.
+    pub must_start_at_zero: bool,
 }
 
 impl<'a> Pooling<'a> {
@@ -92,6 +94,11 @@ impl<'a> Terms<'a> {
         Self { x, index: None, factors: None, is_scored: false, op, ddof: 0, work }
     }
 
+    /// The rows of x.
+    pub fn height(&self) -> i64 {
+        self.x.shape[self.x.rank() - 2]
+    }
+
     pub fn scores(&self) -> Option<&'a View<'a>> {
         self.factors.filter(|_| self.is_scored)
     }
@@ -124,7 +131,16 @@ impl<'a> Terms<'a> {
     {
         let tier = call.tuning.tier(self.x.count() * self.x.dtype.size(), false);
         let (x, factors, index) = (space.data(1), space.data(2), View::list_of(self.index));
-        SpanTerms { x, index, factors, length, op: self.work.op(self.op), ddof: self.ddof, tier: tier as u32 }
+        SpanTerms {
+            x,
+            height: self.height(),
+            index,
+            factors,
+            length,
+            op: self.work.op(self.op) as u16,
+            ddof: self.ddof,
+            tier: tier as u16,
+        }
     }
 }
 

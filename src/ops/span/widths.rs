@@ -112,6 +112,7 @@ impl SpanWidths {
 
 pub fn span_bounds(context: &Context, length: i64, widths: Widths, starts: &View, ends: &View) -> Result<()> {
     let count = widths.span_count(length)?;
+    ensure!(length <= MAX_ELEMENTS, Value, "length is {length}, which is past the limit of 2^56");
     let (starts, ends) = (&*starts.as_room_for(length)?, &*ends.as_room_for(length)?);
     for view in [starts, ends] {
         view.expect_shape(&[count])?;

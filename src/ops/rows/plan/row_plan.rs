@@ -101,6 +101,7 @@ impl RowPlan {
 
     pub fn gather(&self, srcs: &[View], out: &View, scaled: Scaled) -> Result<()> {
         expect_op(scaled.op, GATHER_OPS)?;
+        let out = &*scaled.room(out, srcs.first().unwrap_or(out));
         let srcs = try_collect(srcs.iter().map(|src| scaled.source(GATHER_OPS, out, src)))?;
         let (negative, access) = treatment(scaled.op, self.negative);
         let access = if self.skips { access } else { treatment(scaled.op, Negative::Error).1 };

@@ -1,0 +1,110 @@
+// The partial of var and std: a count, a mean, and the sum of squared deviations from that mean.
+// Two are joined by Chan, Golub and LeVeque's update (1979). The mean is kept as an offset from an
+// origin among the data, so that data far from zero lose nothing.
+//
+// A sum of squares can overflow or vanish where the deviation itself is an ordinary number. `value`
+// then holds the population's standard deviation in its place, negated to tell the two apart.
+//
+// partial.cl includes this after it has declared `Partial`.
+
+#if defined(MOMENTS) || defined(CENTRED)
+
+#ifdef F64
+#define LEAST_NORMAL 0x1p-1022
+#define RESCALE 0x1p768
+#define LARGEST_OFFSET 0x1p1020
+#else
+#define LEAST_NORMAL 0x1p-126f
+#define RESCALE 0x1p96f
+#define LARGEST_OFFSET 0x1p124f
+#endif
+
+// The count less ddof, or NaN if that is not positive.
+INLINE NUMBER freedom_of(long count, long ddof) {
+  return count > ddof ? (NUMBER)(count - ddof) : (NUMBER)REINTERPRET(float, 0x7fc00000u);
+}
+
+INLINE Numbers variance_of(Numbers value, long count, NUMBER freedom) {
+  Numbers variance = value / freedom;
+  if (RARELY(ANY(value < (Numbers)0)))
+    variance = value < (Numbers)0 ? value * ((NUMBER)count / freedom) * value : variance;
+  return variance;
+}
+
+INLINE Numbers deviation_of(Numbers value, long count, NUMBER freedom) {
+  Numbers variance = value / freedom;
+  Numbers deviation = sqrt(variance);
+  Flags is_out_of_range = (variance < (Numbers)LEAST_NORMAL) & (value != (Numbers)0);
+  if (RARELY(ANY(is_out_of_range))) {
+    Numbers root = value < (Numbers)0 ? -value : sqrt(value);
+    Numbers factor = value < (Numbers)0 ? (Numbers)(NUMBER)count : (Numbers)1;
+    deviation = is_out_of_range ? root * sqrt(factor / freedom) : deviation;
+  }
+  return deviation;
+}
+
+#endif
+
+#ifdef MOMENTS
+
+// The sum of squares that the deviations would have if each were multiplied by `scale`.
+INLINE Numbers scaled_squares(const Partial *partial, Numbers scale) {
+  Numbers scaled = partial->value * scale;
+  return partial->value < (Numbers)0 ? scaled * scaled * partial->count : scaled * scale;
+}
+
+// The join where some lane is out of range. Every other lane gets the bits of the usual one.
+OUTLINED void join_far_moments(Partial *left, const Partial *right) {
+  NUMBER count = left->count + right->count;
+  NUMBER share = right->count / count;
+  Numbers apart = (right->origin - left->origin) + (right->offset - left->offset);
+  Numbers squares =
+      scaled_squares(left, (Numbers)1) +
+      add_scaled(apart * left->count, apart * share, scaled_squares(right, (Numbers)1));
+  Flags differ = (apart != (Numbers)0) | (left->value < (Numbers)0) | (right->value < (Numbers)0);
+  Flags vanishes = (squares < (Numbers)LEAST_NORMAL) & differ;
+  Flags overflows = squares == INFINITE;
+
+  // The same update, on deviations that a power of two has brought into range.
+  Numbers scale = overflows ? (Numbers)(1 / RESCALE) : (Numbers)RESCALE;
+  Numbers unscale = overflows ? (Numbers)RESCALE : (Numbers)(1 / RESCALE);
+  Numbers scaled_apart = overflows ? (right->origin * scale - left->origin * scale) +
+                                         (right->offset - left->offset) * scale
+                                   : apart * scale;
+  Numbers scaled = scaled_squares(left, scale) + scaled_squares(right, scale) +
+                   scaled_apart * left->count * (scaled_apart * share);
+  left->value = (overflows | vanishes) ? -sqrt(scaled / count) * unscale : squares;
+
+  // Where the offset itself could overflow, the mean becomes the origin.
+  Numbers scaled_offset = left->offset * scale + scaled_apart * share;
+  Numbers offset = overflows ? scaled_offset * unscale : left->offset + apart * share;
+  Flags moves = overflows & (GREATER(offset, -offset) > (Numbers)LARGEST_OFFSET);
+  left->origin = moves ? (left->origin * scale + scaled_offset) * unscale : left->origin;
+  left->offset = moves ? (Numbers)0 : offset;
+}
+
+INLINE void join_moments(Partial *left, const Partial *right) {
+  Numbers apart = (right->origin - left->origin) + (right->offset - left->offset);
+  Numbers moved = apart * (right->count / (left->count + right->count));
+  Numbers squares = left->value + add_scaled(apart * left->count, moved, right->value);
+  // A sum may be tiny only where the means are equal.
+  Numbers least = apart == (Numbers)0 ? (Numbers)0 : (Numbers)LEAST_NORMAL;
+  Flags is_far =
+      (LESSER(left->value, right->value) < (Numbers)0) | (squares < least) | (squares == INFINITE);
+  if (RARELY(ANY(is_far))) {
+    // The call takes copies, so that the usual path can keep its partials in registers.
+    Partial joined, other;
+    set_partial(&joined, left);
+    set_partial(&other, right);
+    join_far_moments(&joined, &other);
+    left->value = joined.value;
+    left->origin = joined.origin;
+    left->offset = joined.offset;
+  } else {
+    left->value = squares;
+    left->offset += moved;
+  }
+  left->count += right->count;
+}
+
+#endif
