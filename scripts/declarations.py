@@ -27,6 +27,15 @@ ENUMS = {
     "LAYOUT_": "LAYOUTS",
     "DEVICE_": "DEVICE_KINDS",
 }
+# The arrays that every function writes to, and those that only some do.
+OUTPUTS = ("out", "dst", "count", "values", "winners", "logprobs", "x_grad", "factor_grad")
+OTHER_OUTPUTS = {
+    "penalize_logits": ("logits",),
+    "span_bounds": ("starts", "ends"),
+    "span_reduce": ("index",),
+    "top_k": ("index",),
+    "top_k_along": ("index",),
+}
 NUMPY_KINDS = {"i": "int", "u": "uint", "f": "float", "bf": "bfloat", "c": "complex"}
 
 
@@ -117,18 +126,27 @@ def optional_arrays(function: str) -> list[str]:
     return re.findall(r"\w+", decoded.partition("optional ")[2])
 
 
+def is_output(function: str, array: str) -> bool:
+    return array in OUTPUTS or array in OTHER_OUTPUTS.get(function.removeprefix("rowcl_"), ())
+
+
 def method(function: str, parameters: list[Declarator]) -> str:
     declared, passed, optional = [], ["get()"], optional_arrays(function)
     for each in parameters:
         by_reference = each.base in STRUCTS and each.name not in optional
         passed.append("&" * by_reference + each.name)
-        if each.base in STRUCTS:
+        is_written = is_output(function, each.name)
+        if each.base == "rowcl_array" and (by_reference or is_written):
+            kind = "OptionalOut" if not by_reference else "Out" if is_written else "In"
+            declared.append(f"{kind} {each.name}")
+            passed[-1] = f"{each.name}.get()"
+        elif each.base in STRUCTS:
             declared.append(
                 f"const {class_of(each.base)} {'&' if by_reference else '*'}{each.name}"
             )
         elif each.name == "empty":
             declared.append("Empty empty")
-            passed[-1] = "empty.as(out.dtype)"
+            passed[-1] = "empty.as(out.get()->dtype)"
         elif each.name == "op":
             declared.append("Op op = Op::copy")
             passed[-1] = "static_cast<uint32_t>(op)"
