@@ -8,6 +8,7 @@ import numpy as np
 import numpy.typing as npt
 
 from ._errors import BadTypeError, BadValueError
+from ._missing import nans_are_missing
 
 DType: TypeAlias = np.dtype[Any]
 
@@ -17,6 +18,21 @@ BFLOAT16: DType = np.dtype([("bfloat16", np.uint16)], align=True)
 NUMPY_FUNCTIONS = sys.modules[np.empty.__self__.__name__]._ARRAY_API  # type: ignore[attr-defined]
 
 _DEVICES = (1, 3, 11, 2, 13)  # kDLCPU; pinned by CUDA or ROCm; kDLCUDA, and managed by it
+
+_PLAIN_ITEMS = {bool, int, float, complex, str, bytes, np.ndarray}
+# NumPy refuses a deeper one, and so one that holds itself.
+_DEEPEST_LIST = 64
+
+_FOR_DATES = "for arithmetic on dates or durations, pass their view('int64')"
+_FOR_STRINGS = "number keys from 0, as numpy.unique(keys, return_inverse=True) does"
+# By the letter of a type's kind.
+_WAYS_OUT = {"M": _FOR_DATES, "m": _FOR_DATES, "U": _FOR_STRINGS, "S": _FOR_STRINGS}
+
+
+def torch_name_of(dtype: DType) -> str | None:
+    """If it stands in for one of PyTorch's types, such as "torch.float8_e4m3fn"."""
+    name = (dtype.names or ("",))[0]
+    return name if name.startswith("torch.") else None
 
 
 def is_bfloat16(dtype: DType) -> bool:
@@ -63,44 +79,115 @@ def cuda_interface(name: str, value: Any) -> tuple[Any, ...] | None:
         return None
     if interface.get("mask") is not None or not dtype.isnative:
         raise BadTypeError(f"{name} is a CUDA array with a mask or a byte order that would be lost")
+    # With no stream, nothing says that the array has been computed. An export by DLPack waits for it.
+    if interface.get("stream") is None and hasattr(value, "__dlpack__"):
+        _capsule(name, value)
     dense = [dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
     (address, is_read_only), strides = interface["data"], interface.get("strides") or dense
     return address or 0, not is_read_only, dtype, shape, strides, interface.get("stream")
 
 
+def expect_constant(name: str, value: Any) -> None:
+    """For a value that is read as plain numbers, which carry no derivative."""
+    if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
+        from ._torch_hooks import expect_no_derivative
+
+        expect_no_derivative(name, value)
+
+
+def _as_plain_array(name: str, array: npt.NDArray[Any]) -> npt.NDArray[Any]:
+    if isinstance(array, np.ma.MaskedArray):
+        raise BadTypeError(f"{name} has a masked array, whose mask would be lost; fill it first")
+    _expect_plain_meaning(name, array)
+    return np.asarray(array)
+
+
+def _expect_plain_meaning(name: str, value: Any) -> None:
+    """A class that overrides NumPy's functions gives its numbers a meaning that rowcl cannot see."""
+    plain = np.ndarray.__array_function__
+    if getattr(type(value), "__array_function__", plain) is not plain:
+        raise BadTypeError(
+            f"{name} has a {type(value).__name__}, whose units or other meaning would be lost; "
+            "strip them first"
+        )
+
+
+def _expect_plain_items(name: str, items: list[Any] | tuple[Any, ...]) -> None:
+    """NumPy reads the items of a list without a word about what it drops."""
+    kinds = set(map(type, items))
+    for _ in range(_DEEPEST_LIST):
+        if kinds <= _PLAIN_ITEMS:
+            return
+        for item in items:
+            if not isinstance(item, list | tuple | np.generic) and type(item) not in _PLAIN_ITEMS:
+                expect_constant(name, item)
+                as_array(name, item)
+        items = [inner for item in items if isinstance(item, list | tuple) for inner in item]
+        kinds = set(map(type, items))
+
+
+def _expect_no_missing(name: str, value: Any, array: npt.NDArray[Any], is_mask: bool) -> None:
+    """For the array that a column or a table has made of itself."""
+    is_numpy_type = isinstance(getattr(value, "dtype", None), np.dtype)
+    if is_numpy_type or array.dtype.kind not in "fc" or not np.isnan(array).any():
+        return
+    # In a mask a NaN is true, which nobody means.
+    if is_mask or nans_are_missing(value):
+        at = np.argwhere(np.isnan(array))[0].tolist()
+        raise BadValueError(f"{name} has missing values, as at {name}{at}; fill them first")
+
+
+def _is_tracer(value: Any) -> bool:
+    jax = sys.modules.get("jax")
+    return jax is not None and isinstance(value, jax.core.Tracer)
+
+
 def as_array(name: str, value: Any, is_written: bool = False, is_mask: bool = False) -> Any:
     """A NumPy array or a DLPack capsule, of the same memory where the value has any."""
-    if isinstance(value, np.ma.MaskedArray):
-        raise BadTypeError(f"{name} is a masked array, whose mask would be lost")
     if isinstance(value, np.ndarray):
-        if type(value).__array_function__ is not np.ndarray.__array_function__:
+        return _as_plain_array(name, value)
+    is_literal = isinstance(value, list | tuple) or type(value) in _PLAIN_ITEMS
+    if not is_literal:
+        if _is_tracer(value):
             raise BadTypeError(
-                f"{name} is a {type(value).__name__}, whose units or other meaning would be lost; "
-                "strip them first"
+                f"{name} is being traced by JAX, and has no values; use jax.pure_callback"
             )
-        return np.asarray(value)
-    # Arrow's booleans are bits, which it cannot share.
-    is_arrow = isinstance(getattr(value, "null_count", None), int)
-    if is_arrow and value.null_count:
-        raise BadValueError(f"{name} has missing values; fill them first")
-    if hasattr(value, "__dlpack__") and not is_arrow:
-        return _capsule(name, value)
+        # A lazy array, such as Dask's, shows what it is only once it is computed.
+        if hasattr(value, "__dask_graph__") and value.__dask_graph__() and not is_written:
+            return as_array(name, value.compute(), is_written, is_mask)
+        # CuPy's arrays override NumPy's functions only to run them on the card.
+        if not hasattr(value, "__cuda_array_interface__"):
+            _expect_plain_meaning(name, value)
+        # Arrow's booleans are bits, which it cannot share.
+        is_arrow = isinstance(getattr(value, "null_count", None), int)
+        if is_arrow and value.null_count:
+            raise BadValueError(f"{name} has missing values; fill them first")
+        if hasattr(value, "__dlpack__") and not is_arrow:
+            return _capsule(name, value)
     if is_written:
         raise BadTypeError(f"{name} is written, so it must be an array, not {type(value).__name__}")
-    if hasattr(value, "__array_function__") and hasattr(value, "units"):
-        raise BadTypeError(f"{name} has units, which would be lost; strip them first")
+    if isinstance(value, list | tuple):
+        _expect_plain_items(name, value)
     try:
-        array = np.asarray(value)
+        array = np.asanyarray(value)
     except (ValueError, RuntimeError) as cause:
         raise BadValueError(f"{name} is not an array: {cause}") from cause
-    # pandas and Polars hand NumPy a NaN, which is true, for each missing value.
-    has_own_nans = isinstance(value, list | tuple | float) or isinstance(
-        getattr(value, "dtype", None), np.dtype
-    )
-    if is_mask and array.dtype.kind == "f" and not has_own_nans and np.isnan(array).any():
-        at = np.argwhere(np.isnan(array))[0].tolist()
-        raise BadValueError(f"{name}{at} is missing; fill it with 0 or 1 first")
+    if is_literal:
+        return array
+    array = _as_plain_array(name, array)
+    _expect_no_missing(name, value, array, is_mask)
     return array
+
+
+def with_numpy_types(message: str, types: list[DType]) -> str:
+    """The core's errors know a type that has no arithmetic only by its size."""
+    for dtype in types:
+        unknown = f"opaque({dtype.itemsize})"
+        if unknown in message and not is_bfloat16(dtype):
+            name = torch_name_of(dtype) or str(dtype)
+            way_out = _WAYS_OUT.get(dtype.kind, "convert it to a type of number first")
+            message = f"{message.replace(unknown, name)}; {way_out}"
+    return message
 
 
 def as_type(name: str, value: Any, dtype: DType) -> npt.NDArray[Any]:
@@ -110,6 +197,10 @@ def as_type(name: str, value: Any, dtype: DType) -> npt.NDArray[Any]:
         own = np.dtype(type(value))
     else:
         own = (as_array(name, value) if is_literal else np.asarray(value)).dtype
+    if (torch_name := torch_name_of(dtype)) and is_literal:
+        from ._torch_hooks import as_stand_in
+
+        return as_stand_in(value, torch_name)
     if is_bfloat16(dtype):
         return _as_bfloat16(as_type(name, value, np.dtype(np.float32)), dtype)
     # Whole numbers are checked by their values, and dates and strings parsed.
@@ -134,6 +225,8 @@ def _as_bfloat16(floats: npt.NDArray[np.float32], dtype: DType) -> npt.NDArray[A
 
 
 def as_element(empty: Any, dtype: DType) -> npt.NDArray[Any]:
+    for each in empty if isinstance(empty, list | tuple) else [empty]:
+        expect_constant("empty", each)
     if math.prod(shape := np.shape(empty)) != 1:
         raise BadValueError(f"empty has shape {tuple(shape)}; it must be a scalar")
     value = empty.item() if hasattr(empty, "item") else np.asarray(empty).item()

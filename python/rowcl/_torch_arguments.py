@@ -9,10 +9,15 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+import numpy as np
 import torch
+from torch.compiler import is_dynamo_compiling
 
+from . import _rowcl
 from ._errors import BadTypeError, BadValueError, Error
-from ._rowcl import Groups
+from ._rowcl import Context, Groups
+from ._torch_hooks import expect_no_derivative
+from ._torch_library import is_direct
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -51,14 +56,40 @@ def device_of(*values: Any) -> torch.device:
     return elsewhere[0].device if elsewhere else torch.device("cpu")
 
 
-def number(value: Any) -> Any:
-    return value.item() if hasattr(value, "item") else value
+def expect_constant(name: str, value: Any) -> None:
+    """For a number or a list, whose tensors would lose their derivatives."""
+    if isinstance(value, torch.Tensor):
+        expect_no_derivative(name, value)
+    elif isinstance(value, list | tuple):
+        for each in value:
+            if not isinstance(each, int | float):
+                expect_constant(name, each)
+
+
+def number(name: str, value: Any) -> Any:
+    if not hasattr(value, "item"):
+        return value
+    expect_constant(name, value)
+    return value.item()
+
+
+@torch.library.custom_op("rowcl::snapshot", mutates_args=())
+def _snapshot(x: torch.Tensor) -> torch.Tensor:
+    """A copy that a compiler cannot see through, and so cannot leave out."""
+    return x.clone()
+
+
+_snapshot.register_fake(torch.empty_like)
 
 
 def _constant(value: Any, dtype: torch.dtype | None = None) -> torch.Tensor:
     """A copy, so that a later change cannot reach the backward pass."""
     if isinstance(value, torch.Tensor):
         return value
+    if is_dynamo_compiling() and isinstance(value, np.ndarray):
+        copy: torch.Tensor = _snapshot(torch.as_tensor(value, dtype=dtype, device="cpu"))
+        return copy
+    expect_constant("a list", value)
     return torch.tensor(
         value.copy() if hasattr(value, "copy") else value, dtype=dtype, device="cpu"
     )
@@ -76,10 +107,37 @@ def known(index: torch.Tensor | None) -> Any:
     return getattr(index, "_groups", index)
 
 
-def group_count(ids: Any, count: int | None) -> int:
+def noting_padding(negative: str, ids: Any, index: Any = None) -> str:
+    """`negative`, followed by "+ids" or "+index" where those are `Groups` that leave out terms.
+
+    The tensor that stands for `Groups` forgets them when it is copied or saved.
+    """
+    for name, value in ("ids", ids), ("index", index):
+        if isinstance(value, Groups) and value._has_padding:
+            negative = f"{negative}+{name}"
+    return negative
+
+
+def own_negative(negative: Any) -> Any:
+    """What was given to `noting_padding`."""
+    return negative.partition("+")[0] if isinstance(negative, str) else negative
+
+
+def known_or_rebuilt(given: Any, name: str, count: int | None, ctx: Context | None) -> Any:
+    """The argument of that name, of an operator whose `negative` has noted padding."""
+    index = known(getattr(given, name))
+    if isinstance(index, torch.Tensor) and f"+{name}" in str(given.negative):
+        return Groups(index, count, negative="skip", ctx=ctx)
+    return index
+
+
+def group_count(ids: Any, count: int | None, ctx: Context | None = None) -> int:
     if count is not None or isinstance(ids, Groups):
         return ids.count if count is None else count
-    return max(int(indexes(ids).max()) + 1, 0) if len(ids) else 0
+    listed = indexes(ids)
+    if is_direct(listed):
+        return _rowcl.group_count(listed, ctx)
+    return max(int(listed.long().max()) + 1, 0) if len(ids) else 0
 
 
 def mask(value: Any) -> torch.Tensor:

@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from . import _rowcl, _torch_spans
+from . import _torch_spans
 from ._errors import BadValueError
 from ._torch_arguments import speaking_as_itself
 from ._torch_library import zeros
@@ -39,18 +39,17 @@ class _SparseBags(torch.autograd.Function):
         return _bags(table, weights, index, starts, ends, padding, op)
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, grad: torch.Tensor) -> Any:
-        (table, weights, index, starts, ends), (shape, padding, op) = ctx.saved_tensors, ctx.rest
+        table, weights, index, starts, ends = ctx.saved_tensors
+        shape, padding, op = ctx.rest
 
-        def gradient(x: Any, index: Any, **own: Any) -> Any:
-            return _rowcl.span_reduce_grad(
-                grad, x, starts, ends, op, index=index, weights=weights, **own
-            )
+        def gradient(of: str, x: Any, index: Any, negative: str, bags: int) -> Any:
+            terms = x, starts, ends, index, negative, bags, weights, False, op, 0
+            return _torch_spans.span_gradient(grad, *terms, of, 0, 0)
 
-        of_weights = (
-            None if table is None else gradient(table, index, _bags=padding, _only="factors")
-        )
+        of_weights = None if table is None else gradient("factors", table, index, "error", padding)
+        # An unsigned type could not hold the -1 that marks padding.
+        index = index.long()
         rows, places = torch.unique(
             index if padding < 0 else index.masked_fill(index == padding, -1), return_inverse=True
         )
@@ -58,12 +57,14 @@ class _SparseBags(torch.autograd.Function):
         if is_padded:
             rows, places = rows[1:], places - 1
         outline = zeros((len(rows), shape[1]), grad.dtype, grad.device)
-        values = gradient(
-            outline, places, negative="skip" if is_padded else "error", _bags=-1, _only="x"
-        )
+        negative = "skip" if is_padded else "error"
+        values = gradient("x", outline, places, negative, _torch_spans.UNPADDED_BAGS)
         of_table = torch.sparse_coo_tensor(
-            rows.long()[None], values, shape, is_coalesced=True, check_invariants=False
+            rows[None], values, shape, is_coalesced=True, check_invariants=False
         )
+        # Autograd forgets that a gradient is coalesced if it can take it over, and not if it must copy.
+        if not torch.is_grad_enabled():
+            ctx.of_table = of_table
         return of_table, of_weights, None, None, None, None, None
 
 
@@ -122,7 +123,7 @@ def embedding_bag(
         None if weights is None else weights.reshape(-1),
         input.reshape(-1),
         *_bounds(input, offsets, include_last_offset),
-        -1 if padding_idx is None else padding_idx % len(weight),
+        _torch_spans.UNPADDED_BAGS if padding_idx is None else padding_idx % len(weight),
         mode,
     )
     return result

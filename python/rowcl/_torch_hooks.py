@@ -1,14 +1,20 @@
 """What the binding needs of PyTorch. It imports this when it meets its first tensor."""
 
+import contextlib
 import ctypes
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import numpy.typing as npt
 import torch
 import torch.utils._python_dispatch
 
-from ._errors import BadTypeError, BadValueError
+from ._errors import BadTypeError, BadValueError, OutOfMemoryError
+from ._foreign import DType, torch_name_of
+from ._torch_storages import large_empty
 
 if not hasattr(torch.Tensor, "__dlpack_c_exchange_api__"):
     raise BadTypeError(f"tensors need PyTorch 2.10 or later, and this is {torch.__version__}")
@@ -36,13 +42,65 @@ def address_of(function: str) -> int | None:
     return ctypes.cast(_LIBRARY[function], ctypes.c_void_p).value
 
 
+@contextlib.contextmanager
+def _untraced() -> Iterator[None]:
+    """Within it tensors are real, whatever is tracing."""
+    without_modes = torch.utils._python_dispatch._disable_current_modes()
+    with without_modes, torch._C._DisableFuncTorch():
+        yield
+
+
+def stand_in(dtype: torch.dtype) -> DType:
+    """A NumPy record for a type that rowcl can only move."""
+    return np.dtype([(str(dtype), f"V{dtype.itemsize}")])
+
+
+def as_stand_in(values: Any, name: str) -> npt.NDArray[Any]:
+    """Python's numbers, in the type of that name."""
+    dtype = getattr(torch, name.removeprefix("torch."))
+    with _untraced():
+        tensor = torch.tensor(values, device="cpu").to(dtype)
+        array = tensor.reshape(-1).view(torch.uint8).numpy()
+    return array.view(stand_in(dtype)).reshape(tensor.shape)
+
+
+def empty(
+    shape: tuple[int, ...], kind: str | DType, card: int | None, is_large: bool = False
+) -> torch.Tensor | None:
+    """`kind` is a type's name or its stand-in. For any other of NumPy's types there is no tensor."""
+    name = kind if isinstance(kind, str) else torch_name_of(kind)
+    if name is None:
+        return None
+    dtype = getattr(torch, name.removeprefix("torch."))
+    device = torch.device("cpu") if card is None else torch.device("cuda", card)
+    try:
+        with _untraced():
+            if is_large and card is None:
+                return large_empty(shape, dtype)
+            return torch.empty(shape, dtype=dtype, device=device)
+    except RuntimeError as cause:
+        raise OutOfMemoryError(
+            f"there is no memory for a result of shape {shape}, {name}: {cause}"
+        ) from cause
+
+
 def standing_for(groups: Any, ids: Any) -> torch.Tensor:
     """A real tensor, whatever is tracing."""
-    without_modes = torch.utils._python_dispatch._disable_current_modes()
-    with torch.inference_mode(False), without_modes, torch._C._DisableFuncTorch():
+    with torch.inference_mode(False), _untraced():
         tensor = torch.from_numpy(ids)
     vars(tensor)["_groups"] = groups
     return tensor
+
+
+def expect_no_derivative(name: str, tensor: torch.Tensor) -> None:
+    """For a tensor that stands where only plain numbers can."""
+    if (tensor.requires_grad and is_grad_enabled()) or (
+        torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
+    ):
+        raise BadValueError(
+            f"{name} has a tensor with a gradient or a tangent, which would be lost. Detach it, or "
+            "apply it with PyTorch's own operations; for a list, pass torch.stack of it"
+        )
 
 
 def as_plain(name: str, tensor: torch.Tensor, is_written: bool, has_gradient: bool) -> torch.Tensor:

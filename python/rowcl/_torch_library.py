@@ -58,6 +58,11 @@ def zeros(shape: Sequence[int], dtype: torch.dtype, device: torch.device) -> tor
 _same_zeros = functools.lru_cache(256)(torch.inference_mode(False)(zeros))
 
 
+def is_direct(value: torch.Tensor) -> bool:
+    """Whether it has values, and nothing needs to see what is done with them."""
+    return not is_dynamo_compiling() and torch_route((value,)) == _DIRECT
+
+
 def only_first_derivative(*_: Any) -> Any:
     raise BadValueError("this operation has only a first derivative, in reverse mode")
 
@@ -109,8 +114,15 @@ class Operator:
             result = self.operator(*values)
         elif (route := torch_route(values)) == _DIRECT:
             result = self.run(self.given((*values, None)))
+        elif route == _EAGER:
+            result = self.eagerly(*values)
+        elif torch.jit.is_tracing():
+            raise BadValueError(
+                f"{self.name}: torch.jit.trace would keep the sizes of this call for all later "
+                "ones; use torch.export or torch.compile"
+            )
         else:
-            result = (self.eagerly if route == _EAGER else self.function.apply)(*values)
+            result = self.function.apply(*values)
         return result
 
     def again(self, given: Any, **changes: Any) -> Any:
@@ -125,7 +137,11 @@ class Operator:
 
     def _register(self) -> Any:
         name, schema = f"rowcl::{self.name}", f"({self.schema}, int axis, int ctx) -> Tensor"
-        operator = torch.library.custom_op(name, self._run, mutates_args=(), schema=schema)
+        # A call may wait for its check, which a CUDA graph cannot hold.
+        tags = [torch.Tag.cudagraph_unsafe]
+        operator = torch.library.custom_op(
+            name, self._run, mutates_args=(), schema=schema, tags=tags
+        )
         operator.register_fake(self._fake)
         operator.register_autograd(self._backward, setup_context=self._save)
         operator.register_vmap(lambda info, axes, *values: self._vmap(operator, info, axes, values))
@@ -189,8 +205,8 @@ class Operator:
 
     def _backward(self, ctx: Any, grad: torch.Tensor) -> tuple[Any, ...]:
         needs = list(itertools.compress(self.names, ctx.needs_input_grad))
-        is_real = not is_dynamo_compiling() and torch_route((grad,)) == _DIRECT
-        gradients = self.backward(self._saved(ctx, _same_zeros if is_real else zeros), grad, needs)
+        given = self._saved(ctx, _same_zeros if is_direct(grad) else zeros)
+        gradients = self.backward(given, grad, needs)
         each: list[Any] = [None] * len(self.names)
         for name in needs:
             each[self.places[name]] = gradients.get(name)

@@ -11,7 +11,7 @@ import torch
 
 from . import _rowcl
 from ._rowcl import Fresh
-from ._torch_arguments import known
+from ._torch_arguments import known_or_rebuilt, own_negative
 from ._torch_library import Operator, Rule, contexts, only_first_derivative
 
 
@@ -25,8 +25,8 @@ def _reads(given: Any) -> tuple[str, ...]:
 
 def _family(
     name: str, schema: str, lists: Rule, settings: Rule, spans: Rule
-) -> tuple[Operator, Operator]:
-    """The reduction, and the winners of its max or min.
+) -> tuple[Operator, Operator, Operator]:
+    """The reduction, its gradient, and the winners of its max or min.
 
     `lists` gives the arguments between x and op, `settings` its own keywords, and `spans` the axes
     that take the place of the sequence's.
@@ -109,7 +109,7 @@ def _family(
         tangent=gradient_tangent,
         batches=batches,
     )
-    return forward, Operator(
+    winners = Operator(
         f"{name}_index",
         common,
         run=lambda v: run(v, return_index=True)[1],
@@ -118,10 +118,15 @@ def _family(
         tangent=lambda *_: None,
         batches=batches,
     )
+    return forward, gradient, winners
 
 
-# With `bags`, spans must ascend, and terms with that index are padding.
-span_reduce, span_winners = _family(
+# With `bags`, spans come from offsets, and must ascend. It is one of these, or the index that pads
+# the bags of an embedding.
+SEGMENTS = -1
+UNPADDED_BAGS = -2
+
+span_reduce, span_gradient, span_winners = _family(
     "span_reduce",
     "Tensor starts, Tensor ends, Tensor? index, str negative, int? bags",
     lambda v: (v.starts, v.ends),
@@ -129,11 +134,19 @@ span_reduce, span_winners = _family(
     lambda v: v.starts.shape[-1:],
 )
 
-group_reduce, group_winners = _family(
+
+def _ids(v: Any) -> tuple[Any]:
+    return (known_or_rebuilt(v, "ids", v.count, contexts[v.ctx]),)
+
+
+group_reduce, _, group_winners = _family(
     "group_reduce",
     "Tensor ids, Tensor? index, str negative, SymInt count",
-    lambda v: (known(v.ids),),
-    lambda v: {"index": known(v.index), "negative": v.negative},
+    _ids,
+    lambda v: {
+        "index": known_or_rebuilt(v, "index", None, contexts[v.ctx]),
+        "negative": own_negative(v.negative),
+    },
     lambda v: (v.count,),
 )
 
@@ -146,7 +159,7 @@ def _all_spans_axes(v: Any) -> tuple[int, ...]:
     return (widths * (length - v.min_width + 1) - widths * (widths - 1) // 2,)
 
 
-all_spans, _ = _family(
+all_spans, _, _ = _family(
     "all_spans",
     "int max_width, int min_width, str layout, Tensor? lengths",
     lambda v: (v.max_width,),
@@ -187,6 +200,6 @@ span_softmax = _softmax(
 group_softmax = _softmax(
     "group_softmax",
     "Tensor ids, str negative, SymInt? count",
-    lambda v: (known(v.ids),),
-    lambda v: {"negative": v.negative, "count": v.count},
+    _ids,
+    lambda v: {"negative": own_negative(v.negative), "count": v.count},
 )

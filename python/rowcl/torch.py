@@ -85,7 +85,7 @@ def gather_rows(
     """`rowcl.gather_rows`. The gradients of duplicate indexes add up in a fixed order."""
     axis = _given.axis("gather_rows", src, axis)
     return _torch_rows.gather_rows(
-        src, _given.indexes(index), _given.number(alpha), negative, axis, number_of(ctx)
+        src, _given.indexes(index), _given.number("alpha", alpha), negative, axis, number_of(ctx)
     )
 
 
@@ -109,7 +109,7 @@ def scatter_rows(
     dst, src = _given.destination("scatter_rows", dst, src, op)
     src = _given.expanded("scatter_rows: src", src, _torch_rows.gathered_shape(dst, index, axis))
     return _torch_rows.scatter_rows(
-        dst, index, src, op, _given.number(alpha), negative, axis, number_of(ctx)
+        dst, index, src, op, _given.number("alpha", alpha), negative, axis, number_of(ctx)
     )
 
 
@@ -182,7 +182,7 @@ def span_reduce(
         scored,
         op,
         ddof,
-        _given.number(empty),
+        _given.number("empty", empty),
         dtype,
         axis,
         number_of(ctx),
@@ -208,7 +208,16 @@ def all_spans(
     factors = _given.batch_of_factors("all_spans: scores", factors, x, axis, None)
     spans = max_width, min_width, layout, _given.indexes(lengths)
     return _torch_spans.all_spans(
-        x, *spans, factors, True, op, ddof, _given.number(empty), dtype, axis, number_of(ctx)
+        x,
+        *spans,
+        factors,
+        True,
+        op,
+        ddof,
+        _given.number("empty", empty),
+        dtype,
+        axis,
+        number_of(ctx),
     )
 
 
@@ -240,9 +249,11 @@ def group_reduce(
 ) -> Any:
     """`rowcl.group_reduce`. With `Groups` for `ids` and `index`, neither pass sorts."""
     factors, op, dtype, axis = _given.terms("group_reduce", x, op, axis, weights, scores)
-    groups = _given.indexes(ids), _given.indexes(index), negative, _given.group_count(ids, count)
+    negative = _given.noting_padding(negative, ids, index)
+    count = _given.group_count(ids, count, ctx)
+    groups = _given.indexes(ids), _given.indexes(index), negative, count
     terms, place = (*groups, factors, scores is not None, op, ddof), (axis, number_of(ctx))
-    result = _torch_spans.group_reduce(x, *terms, _given.number(empty), dtype, *place)
+    result = _torch_spans.group_reduce(x, *terms, _given.number("empty", empty), dtype, *place)
     return (
         (result, _torch_spans.group_winners(x.detach(), *terms, *place)) if return_index else result
     )
@@ -259,6 +270,7 @@ def group_softmax(
 ) -> torch.Tensor:
     """`rowcl.group_softmax`."""
     _, _, dtype, axis = _given.terms("group_softmax", x, "mean", axis)
+    negative = _given.noting_padding(negative, ids)
     return _torch_spans.group_softmax(
         x, _given.indexes(ids), negative, count, dtype, axis, number_of(ctx)
     )

@@ -4,7 +4,7 @@ An empty max or min is 0, and its index is the length of the source.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -25,6 +25,11 @@ def broadcast(src: Tensor, other: Tensor, dim: int) -> Tensor:
     return _given.expanded("broadcast: index", src.reshape(shape), other.shape)
 
 
+def _expect_room(out: Tensor | None, shape: Sequence[int]) -> None:
+    if out is not None and tuple(out.shape) != tuple(shape):
+        raise BadValueError(f"scatter: out has shape {tuple(out.shape)}; it must be {tuple(shape)}")
+
+
 class _Groups:
     """The terms of `src` as `group_reduce` takes them."""
 
@@ -35,6 +40,7 @@ class _Groups:
         count = _given.group_count(index.reshape(-1), count if out is None else out.shape[dim])
         index, self.source = broadcast(index, src, dim), src.shape
         self.shape = (*src.shape[:dim], count, *src.shape[dim + 1 :])
+        _expect_room(out, self.shape)
         # Only the axes along which the index changes need ids of their own.
         varying = [
             i
@@ -103,6 +109,7 @@ def _mean(sums: Tensor, sizes: Tensor, rounding: str) -> Tensor:
 
 
 def _into(out: Tensor | None, result: Tensor, dtype: torch.dtype) -> Tensor:
+    _expect_room(out, result.shape)
     return result.to(dtype) if out is None else out.copy_(result)
 
 
@@ -116,6 +123,9 @@ def _scatter(
     with_index: bool,
     rounding: str = "floor",
 ) -> Any:
+    # A sum of halves could overflow before it meets `out`, or is divided.
+    if out is not None and src.is_floating_point() and op not in ("min", "max"):
+        src = src.to(torch.promote_types(src.dtype, torch.float32))
     groups = _Groups(src, index, dim, out, dim_size)
     if op == "mean" and not (out is None and src.is_floating_point()):
         sums = groups.reduce("sum")
@@ -147,7 +157,7 @@ def _segment_csr(op: str, src: Tensor, indptr: Tensor, out: Tensor | None, with_
     )
     is_whole = op == "mean" and not src.is_floating_point()
     terms, dtype = (
-        (*bounds, None, "error", -1, None, False, "sum" if is_whole else op, 0),
+        (*bounds, None, "error", _torch_spans.SEGMENTS, None, False, "sum" if is_whole else op, 0),
         torch.int64 if is_whole else src.dtype,
     )
     result = _torch_spans.span_reduce(src, *terms, None if op == "prod" else 0, dtype, dim, 0)

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use numpy::PyUntypedArray;
+use numpy::{PyArrayDescr, PyUntypedArray};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyCapsule, PyComplex, PyFloat, PyInt, PyList, PyTuple};
 use rowcl::array::view::{Storage, checked_count};
@@ -17,6 +17,7 @@ use rowcl::runtime::guard::guarded;
 use crate::context::Context;
 use crate::device_array::DeviceArray;
 use crate::error::Result;
+use crate::exit::Admission;
 use crate::groups::Groups;
 use crate::ndarray::{self, foreign};
 use crate::operand::{Card, Operand, Type, expect_rank};
@@ -56,6 +57,8 @@ pub struct Call<'py> {
     elements: i64,
     written_tensors: Vec<Object<'py>>,
     opencl_arrays: Vec<Object<'py>>,
+    /// NumPy's names for the types that the core knows only by their size, for its errors.
+    opaque_types: Vec<Bound<'py, PyArrayDescr>>,
 }
 
 /// What Python's own numbers are. They have no size, and take the type of what they meet.
@@ -97,12 +100,10 @@ pub fn call<'py, T>(
     arrays: &[Given<'_, 'py>],
     body: impl FnOnce(&mut Call<'py>) -> Result<T>,
 ) -> PyResult<T> {
-    let whole = || {
-        let mut call = Call::new(py, ctx, arrays)?;
-        let result = body(&mut call)?;
-        call.finish().map(|()| result)
-    };
-    whole().map_err(|failure| failure.in_function(py, function))
+    let _admission = Admission::new(py);
+    let mut call = Call::new(py, ctx, arrays).map_err(|failure| failure.in_function(py, function, &[]))?;
+    let result = body(&mut call).and_then(|result| call.finish().map(|()| result));
+    result.map_err(|failure| failure.in_function(py, function, &call.opaque_types))
 }
 
 /// For what is not `Send` only because it points into memory that the caller holds.
@@ -145,7 +146,17 @@ impl<'py> Call<'py> {
             None => Context::default(py)?,
         };
         let torch = torch.map(|torch| torch.is_quiet(py).map(|is_quiet| (torch, is_quiet))).transpose()?;
-        Ok(Self { py, context, kind, card: None, torch, elements: 0, written_tensors: Vec::new(), opencl_arrays })
+        Ok(Self {
+            py,
+            context,
+            kind,
+            card: None,
+            torch,
+            elements: 0,
+            written_tensors: Vec::new(),
+            opencl_arrays,
+            opaque_types: Vec::new(),
+        })
     }
 
     fn finish(&self) -> Result<()> {
@@ -202,6 +213,7 @@ impl<'py> Call<'py> {
             }
             _ => self.rarer_operand(name, value, role)?,
         };
+        self.opaque_types.extend(operand.descr.clone());
         operand.card.into_iter().for_each(|card| self.go_to(card));
         Ok(self.counted(operand))
     }
@@ -302,9 +314,9 @@ impl<'py> Call<'py> {
     }
 
     pub fn target(&mut self, name: &'static str, value: &Object<'py>) -> Result<Target<'py>> {
-        if let Some(Fresh { dtype, start: Some(start) }) = value.cast_exact::<Fresh>().ok().map(Bound::get) {
+        if let Some(fresh @ Fresh { start: Some(start), .. }) = value.cast_exact::<Fresh>().ok().map(Bound::get) {
             let start = self.data(name, start.bind(self.py))?;
-            let mut copy = self.copy(&start, &(*dtype).into())?;
+            let mut copy = self.copy(&start, &fresh.own_type(self.py))?;
             copy.operand.view.name = name;
             return Ok(copy);
         }
@@ -320,12 +332,12 @@ impl<'py> Call<'py> {
         out: Given<'_, 'py>,
         fresh: impl FnOnce() -> Result<(Shape, Type<'py>)>,
     ) -> Result<Target<'py>> {
-        let chosen = out.and_then(|out| out.cast_exact::<Fresh>().ok()).map(|fresh| fresh.get().dtype);
+        let chosen = out.and_then(|out| out.cast_exact::<Fresh>().ok()).map(|fresh| fresh.get().own_type(self.py));
         if let Some(out) = out.filter(|_| chosen.is_none()) {
             return self.target("out", out);
         }
         let (shape, of) = fresh()?;
-        self.new_array(&shape, &chosen.map_or(of, Type::from))
+        self.new_array(&shape, &chosen.unwrap_or(of))
     }
 
     /// Uninitialised, and of the call's kind.
@@ -333,8 +345,15 @@ impl<'py> Call<'py> {
         expect_rank("the result", shape.len())?;
         let count = checked_count("the result", shape).map_err(|_| ndarray::no_memory(shape, of.dtype))?;
         let lent = || recycled::lend(self.core(), count.saturating_mul(of.dtype.size()));
+        let card = self.card.filter(|card| card.maker.is_some());
+        let torch = match self.torch {
+            Some((torch, is_quiet)) if self.kind == Kind::Tensor || card.is_some_and(|card| torch.has_made(card)) => {
+                torch.allocate(self.py, shape, of, card.map(|card| card.number), is_quiet)?
+            }
+            _ => None,
+        };
         let operand = match self.kind {
-            Kind::Tensor if !of.is_opaque() => Torch::loaded(self.py)?.allocate(self.py, shape, of.dtype, lent())?,
+            _ if let Some(tensor) = torch => tensor,
             Kind::Device | Kind::OpenCl => match self.card {
                 Some(Card { number, maker: Some(maker) }) if !of.is_opaque() => {
                     maker.allocate(self.py, number, shape, of.dtype)?

@@ -17,7 +17,7 @@ use crate::call::detached;
 use crate::error::Result;
 use crate::ndarray::foreign;
 use crate::parameters::{Given, Object, TYPE_NAMES, extent, flag, one_of};
-use crate::torch::is_instance;
+use crate::torch::{forget_storages, is_instance};
 
 /// A device and its queue. Threads may share one.
 ///
@@ -149,6 +149,7 @@ impl Context {
 
     /// Gives back the memory that is kept for later calls. Waits for enqueued work.
     fn trim(&self, py: Python) -> Result<()> {
+        forget_storages(py)?;
         detached(py, || self.core.trim())
     }
 

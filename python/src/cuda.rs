@@ -19,7 +19,7 @@ pub fn view_of<'py>(name: &'static str, array: &Object<'py>) -> Result<Option<Op
         && let Some(described) = exchange.describe(array).filter(|described| described.card().is_some())
     {
         // SAFETY: it has just been described.
-        return unsafe { exchange.operand(name, array, &described) }.map(Some);
+        return unsafe { exchange.operand(name, array, &described, false) }.map(Some);
     }
     let interface = foreign(py, "cuda_interface")?.call1((name, array))?;
     if interface.is_none() {

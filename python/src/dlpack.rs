@@ -53,7 +53,7 @@ pub struct Exchange {
     earlier: *const Exchange,
     allocate: unsafe extern "C" fn(*mut Tensor, *mut *mut Managed, *mut String, Complaint) -> c_int,
     share: *const c_void,
-    pub adopt: unsafe extern "C" fn(*mut Managed, *mut *mut pyo3::ffi::PyObject) -> c_int,
+    adopt: unsafe extern "C" fn(*mut Managed, *mut *mut pyo3::ffi::PyObject) -> c_int,
     describe: Option<unsafe extern "C" fn(*mut pyo3::ffi::PyObject, *mut Tensor) -> c_int>,
     stream: unsafe extern "C" fn(i32, i32, *mut usize) -> c_int,
 }
@@ -94,6 +94,8 @@ impl Exchange {
         }
     }
 
+    /// With `takes_any_type`, a type that rowcl does not know is opaque, and the caller must name it.
+    ///
     /// # Safety
     /// `described` must be what `describe` has just said of `array`, and have its memory.
     #[inline]
@@ -102,6 +104,7 @@ impl Exchange {
         name: &'static str,
         array: &Object<'py>,
         described: &Tensor,
+        takes_any_type: bool,
     ) -> Result<Operand<'py>> {
         let (card, mut stream) = (described.card().map(|number| Card { number, maker: Some(self) }), 0);
         // SAFETY: the operand holds the array, whose library frees memory in the order of its stream.
@@ -109,7 +112,7 @@ impl Exchange {
             if card.is_some_and(|card| (self.stream)(CUDA, card.number, &mut stream) != 0) {
                 return Err(PyErr::fetch(array.py()).into());
             }
-            described.view(name, Some(stream))?
+            described.view(name, Some(stream), takes_any_type)?
         };
         Ok(Operand { view, descr: None, owner: array.clone(), is_writable: true, card })
     }
@@ -134,7 +137,12 @@ impl Exchange {
             ensure!(!failed, Memory, "there is no room for a result of shape {}, {dtype}: {cause}", Shape(shape));
             (self.adopt)(managed, &mut made);
             let array = Bound::from_owned_ptr_or_err(py, made)?;
-            self.operand("out", &array, &self.describe(&array).ok_or_else(|| error!(Type, "a result has no strides"))?)
+            self.operand(
+                "out",
+                &array,
+                &self.describe(&array).ok_or_else(|| error!(Type, "a result has no strides"))?,
+                false,
+            )
         }
     }
 }
@@ -169,12 +177,14 @@ impl Tensor {
     /// # Safety
     /// It must describe memory as `host_view` and `on_card` need it.
     #[inline]
-    unsafe fn view(&self, name: &'static str, stream: Option<usize>) -> Result<View<'static>> {
+    unsafe fn view(&self, name: &'static str, stream: Option<usize>, takes_any_type: bool) -> Result<View<'static>> {
         let (&Self { code, bits, lanes, .. }, rank) = (self, self.rank as usize);
         let is_own = |dtype: &&DType| 8 * dtype.size() == i64::from(bits) && code_of(**dtype) == code && lanes == 1;
         let unknown =
             || error!(Type, "{name} has DLPack's type {code} of {lanes} x {bits} bits, which rowcl does not take");
-        let dtype = *DType::NUMBERS.iter().find(is_own).ok_or_else(unknown)?;
+        let bytes = u32::from(bits) * u32::from(lanes) / 8;
+        let opaque = (takes_any_type && bytes > 0).then_some(DType::Opaque(bytes));
+        let dtype = DType::NUMBERS.iter().find(is_own).copied().or(opaque).ok_or_else(unknown)?;
         expect_rank(name, rank)?;
         // SAFETY: each list has a number for every axis, unless it is null.
         unsafe {
@@ -204,7 +214,7 @@ pub fn view_of<'py>(name: &'static str, capsule: &Bound<'py, PyCapsule>) -> Resu
     };
     ensure!(tensor.is_reachable(), Value, "{name} is neither in host memory nor in CUDA's; move it first");
     // SAFETY: the operand holds the capsule.
-    let view = unsafe { tensor.view(name, None) }?;
+    let view = unsafe { tensor.view(name, None, false) }?;
     ensure!(view.is_empty() || !tensor.data.is_null(), Type, "{name} has no memory");
     let card = tensor.card().map(|number| Card { number, maker: None });
     Ok(Operand { view, descr: None, owner: capsule.clone().into_any(), is_writable, card })

@@ -1,8 +1,11 @@
 //! Errors as exceptions.
 
+use numpy::PyArrayDescr;
 use pyo3::import_exception;
 use pyo3::prelude::*;
 use rowcl::error::Kind;
+
+use crate::ndarray::foreign;
 
 import_exception!(rowcl._errors, Error);
 import_exception!(rowcl._errors, BadValueError);
@@ -51,12 +54,13 @@ impl From<Failure> for PyErr {
 impl Failure {
     /// Any error of rowcl's own starts with the function that the user called.
     #[cold]
-    pub fn in_function(self, py: Python, function: &str) -> PyErr {
+    pub fn in_function(self, py: Python, function: &str, opaque_types: &[Bound<PyArrayDescr>]) -> PyErr {
         let error = PyErr::from(self);
         if !error.is_instance_of::<Error>(py) {
             return error;
         }
         let message = format!("{function}: {}", error.value(py));
-        error.value(py).setattr("args", (message,)).err().unwrap_or(error)
+        let reworded = foreign(py, "with_numpy_types").and_then(|reword| reword.call1((message, opaque_types)));
+        reworded.and_then(|message| error.value(py).setattr("args", (message,))).err().unwrap_or(error)
     }
 }

@@ -8,7 +8,7 @@ use pyo3::types::PyDict;
 use rowcl::array::types::reduced;
 use rowcl::kernel::dtype::DType;
 use rowcl::kernel::shared::Op;
-use rowcl::ops::group::count::group_count;
+use rowcl::ops::group::count;
 use rowcl::ops::group::terms::Grouped;
 use rowcl::ops::group::{reduce, softmax};
 use rowcl::ops::results;
@@ -100,6 +100,11 @@ impl Groups {
         })
     }
 
+    #[getter(_has_padding)]
+    fn has_padding(&self) -> bool {
+        self.groups.has_padding
+    }
+
     #[setter(_kind)]
     fn set_kind(&self, kind: &Object) -> Result<()> {
         self.origin.set_kind(kind)
@@ -151,7 +156,16 @@ impl<'py> Numbers<'py> {
 
 fn count_of(call: &Call, ids: Ids, count: Given) -> Result<i64> {
     let given = count.map(|count| extent("count", count)).transpose()?;
-    call.run(|context| group_count(context, ids, given))
+    call.run(|context| count::group_count(context, ids, given))
+}
+
+/// The largest id plus one.
+#[pyfunction]
+pub fn group_count<'py>(ids: &Object<'py>, ctx: Given<'_, 'py>) -> PyResult<i64> {
+    call(ids.py(), "group_reduce", ctx, &[Some(ids)], |call| {
+        let ids = call.indexes("ids", ids)?;
+        count_of(call, Ids::Listed(&ids), None)
+    })
 }
 
 /// The arguments that say what the terms are.

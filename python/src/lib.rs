@@ -6,6 +6,7 @@ mod cuda;
 mod device_array;
 mod dlpack;
 mod error;
+mod exit;
 mod groups;
 mod logits;
 mod masks;
@@ -25,12 +26,14 @@ use pyo3::prelude::*;
 
 #[pymodule]
 mod _rowcl {
+    use pyo3::prelude::*;
+
     #[pymodule_export]
     use super::context::{Context, devices, get_threads, set_threads};
     #[pymodule_export]
     use super::device_array::{DeviceArray, to_device};
     #[pymodule_export]
-    use super::groups::{Groups, group_reduce, group_reduce_grad, group_softmax, group_softmax_grad};
+    use super::groups::{Groups, group_count, group_reduce, group_reduce_grad, group_softmax, group_softmax_grad};
     #[pymodule_export]
     use super::logits::{filter_logits, penalize_logits, sample_logits, top_k};
     #[pymodule_export]
@@ -52,4 +55,9 @@ mod _rowcl {
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_init]
+    fn init(module: &Bound<PyModule>) -> PyResult<()> {
+        super::exit::watch(module.py())
+    }
 }

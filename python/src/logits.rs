@@ -38,7 +38,7 @@ pub fn top_k<'py>(
     out: Given<'_, 'py>,
     ctx: Given<'_, 'py>,
 ) -> PyResult<(Object<'py>, Object<'py>)> {
-    let [values, index] = pair(out).map_err(|failure: Failure| failure.in_function(x.py(), "top_k"))?;
+    let [values, index] = pair(out).map_err(|failure: Failure| failure.in_function(x.py(), "top_k", &[]))?;
     call(x.py(), "top_k", ctx, &[Some(x), values.as_ref(), index.as_ref()], |call| {
         let (x, k, largest) =
             (call.data("x", x)?, (signed("k", k)?, parameters::axis(axis)?.unwrap_or(-1)), flag(largest, true)?);

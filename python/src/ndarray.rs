@@ -44,10 +44,12 @@ impl<'py> Type<'py> {
             return Ok(dtype.into());
         }
         ensure!(
-            size > 0 && size < 1 << 31 && !descr.has_object(),
+            !descr.has_object(),
             Type,
-            "{name} has type {descr}, which rowcl does not take"
+            "{name} has type {descr}, which rowcl does not take: it holds strings, missing values or other objects. \
+             Fill what is missing, and number any keys from 0, as numpy.unique(keys, return_inverse=True) does"
         );
+        ensure!(size > 0 && size < 1 << 31, Type, "{name} has type {descr}, which rowcl does not take");
         let is_bfloat = size == 2 && foreign(descr.py(), "is_bfloat16")?.call1((&descr,))?.is_truthy()?;
         Ok(Self { dtype: if is_bfloat { BF16 } else { Opaque(size as u32) }, descr: Some(descr) })
     }

@@ -9,6 +9,7 @@ use rowcl::kernel::rows::Negative;
 use rowcl::kernel::shared::Op;
 
 use crate::error::Result;
+use crate::ndarray::foreign;
 
 pub type Object<'py> = Bound<'py, PyAny>;
 
@@ -50,6 +51,9 @@ pub fn flag(value: Given, default: bool) -> Result<bool> {
 
 pub fn alpha(value: Given) -> Result<f64> {
     let Some(value) = value else { return Ok(1.0) };
+    if !(value.is_instance_of::<PyFloat>() || value.is_instance_of::<PyInt>()) {
+        foreign(value.py(), "expect_constant")?.call1(("alpha", value))?;
+    }
     let is_single = |value: &Object| value.getattr("ndim").map_or(Ok(true), |rank| rank.eq(0));
     let number = value.extract::<f64>().ok().filter(|_| {
         value.is_instance_of::<PyFloat>() || value.is_instance_of::<PyInt>() || is_single(value).unwrap_or(false)

@@ -21,14 +21,17 @@ use crate::parameters::{self, Given, NEGATIVES, Object, SPAN_OPS, extent, flag, 
 use crate::rows::scaled;
 use crate::terms::{Wanted, beside_x, element, factors, freedom, pair};
 
-/// `bags` is the index that pads spans which come from offsets, or -1.
+/// `bags` is for spans that come from offsets: -1 for segments, -2 for the bags of an embedding, or the
+/// index that pads such bags.
 fn pooling<'a>(
     [index, weights, scores]: [Option<&'a View<'a>>; 3],
     [ddof, negative, bags]: [Given; 3],
 ) -> Result<Pooling<'a>> {
     let (ddof, skips) = (freedom(ddof)?, skips(one_of("negative", negative, NEGATIVES)?)?);
-    let padding = bags.map(|bags| signed("_bags", bags)).transpose()?.filter(|&padding| padding >= 0);
-    Ok(Pooling { index, weights, scores, ddof, skips, padding, must_ascend: bags.is_some() })
+    let bags = bags.map(|bags| signed("_bags", bags)).transpose()?;
+    let padding = bags.filter(|&padding| padding >= 0);
+    let must_start_at_zero = bags.is_some_and(|bags| bags != -1);
+    Ok(Pooling { index, weights, scores, ddof, skips, padding, must_ascend: bags.is_some(), must_start_at_zero })
 }
 
 fn bounds<'py>(call: &mut Call<'py>, starts: &Object<'py>, ends: &Object<'py>) -> Result<[Operand<'py>; 2]> {

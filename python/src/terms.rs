@@ -11,6 +11,7 @@ use rowcl::ops::span::gradients::Gradients;
 
 use crate::call::{Call, Target, is_literal};
 use crate::error::Result;
+use crate::masks::common_type;
 use crate::ndarray::foreign;
 use crate::operand::Operand;
 use crate::parameters::{Given, Object, one_of, unsigned};
@@ -45,13 +46,14 @@ pub fn factors<'py>(
 
 /// The bits of one element of `out`.
 pub fn element<'py>(call: &mut Call<'py>, empty: Given<'_, 'py>, out: &Operand<'py>) -> Result<Option<u64>> {
-    let Some(empty) = empty.filter(|_| out.dtype.size() <= 8) else { return Ok(None) };
+    let Some(empty) = empty.filter(|_| out.dtype.size() <= 16) else { return Ok(None) };
     let element = foreign(call.py, "as_element")?.call1((empty, out.own_type().to_numpy(call.py)?))?;
-    let (element, mut bits) = (call.data("empty", &element)?, [0u64]);
+    let (element, mut bits) = (call.data("empty", &element)?, [0u64; 2]);
     if let Storage::Host(span) = element.storage {
         HostSpan::of_mut(&mut bits).part(0, span.len()).copy_from(span);
     }
-    Ok(Some(bits[0]))
+    // Only a complex number has a second word, and the core takes only zero for those.
+    Ok(Some(bits[0] | bits[1]))
 }
 
 pub fn pair<'py>(first: Object<'py>, second: Option<Target<'py>>) -> Result<Object<'py>> {
@@ -63,7 +65,8 @@ pub fn pair<'py>(first: Object<'py>, second: Option<Target<'py>>) -> Result<Obje
 pub struct Wanted<'py>([Option<Target<'py>>; 2]);
 
 impl<'py> Wanted<'py> {
-    /// Both have the type of x. But with `only`, "x" or "factors", there is just that one, in its own type.
+    /// The factors' has a type that holds both theirs and x's. But with `only`, "x" or "factors", there is
+    /// just that one, in its own type.
     pub fn new(
         call: &mut Call<'py>,
         x: &Operand<'py>,
@@ -73,7 +76,12 @@ impl<'py> Wanted<'py> {
         let of_x = only.map(|only| one_of("_only", Some(only), &[("x", true), ("factors", false)])).transpose()?;
         let first = (of_x != Some(false)).then(|| call.new_array(&x.shape, &x.own_type())).transpose()?;
         let Some((factors, shape)) = factors.filter(|_| of_x != Some(true)) else { return Ok(Self([first, None])) };
-        let of = if of_x.is_some() { factors.own_type() } else { x.own_type() };
+        let real = x.type_like(x.dtype.part());
+        let of = match (of_x, factors.dtype.is_float()) {
+            (Some(_), _) => factors.own_type(),
+            (None, true) => common_type(call.py, real, factors.own_type())?,
+            (None, false) => real,
+        };
         Ok(Self([first, Some(call.new_array(&shape, &of)?)]))
     }
 

@@ -2,23 +2,23 @@
 
 use std::ffi::c_void;
 
-use pyo3::intern;
+use numpy::PyArrayDescr;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyTuple, PyType};
-use rowcl::array::view::{Dims, View, checked_count, dense_strides};
-use rowcl::backend::host::{Block, Body, Lender};
+use pyo3::{IntoPyObjectExt, intern};
+use rowcl::array::view::{Storage, View};
+use rowcl::backend::host::{Body, Lender, ask_for_huge_pages};
 use rowcl::backend::process::generation;
 use rowcl::error::error;
 use rowcl::kernel::dtype::{DType, Family};
 
-use rowcl::runtime::buffer::Buffer;
-
-use crate::dlpack::{self, Exchange};
+use crate::dlpack::Exchange;
 use crate::error::Result;
 use crate::ndarray::no_memory;
-use crate::operand::{Operand, host_view};
-use crate::parameters::Object;
+use crate::operand::{Card, Operand, Type};
+use crate::parameters::{Object, TYPE_NAMES};
+use crate::recycled;
 
 /// Takes the address of a tensor's handle, which is the address of its implementation.
 type Measure = unsafe extern "C" fn(*const usize, *mut i64) -> i32;
@@ -32,6 +32,8 @@ pub struct Torch {
     modes: Py<PyDict>,
     forward: Py<PyDict>,
     type_names: Py<PyDict>,
+    /// For each of `TYPE_NAMES`, the `new_empty` of a tensor of that type on the CPU.
+    new_empty: Vec<Py<PyAny>>,
     is_tracing: Py<PyAny>,
     is_transforming: Py<PyAny>,
     is_grad_enabled: Py<PyAny>,
@@ -88,6 +90,12 @@ impl Torch {
                     modes: globals("MODES")?,
                     forward: globals("FORWARD")?,
                     type_names: globals("TYPE_NAMES")?,
+                    new_empty: TYPE_NAMES
+                        .iter()
+                        .map(|(name, _)| {
+                            Ok(hooks.call_method1("empty", ((0,), name, py.None()))?.getattr("new_empty")?.unbind())
+                        })
+                        .collect::<PyResult<_>>()?,
                     is_tracing: get("is_tracing")?,
                     is_transforming: get("is_transforming")?,
                     is_grad_enabled: get("is_grad_enabled")?,
@@ -120,6 +128,11 @@ impl Torch {
             && self.is_grad_enabled.bind(py).call0()?.is_truthy()?)
     }
 
+    /// The NumPy type that stands for one of PyTorch's that rowcl can only move.
+    fn stand_in<'py>(&self, dtype: &Object<'py>) -> PyResult<Bound<'py, PyArrayDescr>> {
+        Ok(self.hooks.bind(dtype.py()).call_method1("stand_in", (dtype,))?.cast_into()?)
+    }
+
     /// If all its elements lie in its storage, which sharded training shrinks.
     #[inline]
     fn backed<'py>(&self, name: &'static str, tensor: &Object<'py>) -> Result<Option<Operand<'py>>> {
@@ -127,12 +140,15 @@ impl Torch {
         let Some(described) = self.exchange.describe(tensor) else { return Ok(None) };
         let (mut bytes, mut offset) = (0, 0);
         // SAFETY: the handle is that of a live tensor, and the operand is given out only if it has its memory.
-        let (operand, failed) = unsafe {
+        let (mut operand, failed) = unsafe {
             (
-                self.exchange.operand(name, tensor, &described)?,
+                self.exchange.operand(name, tensor, &described, true)?,
                 (self.storage_bytes)(&handle, &mut bytes) | (self.storage_offset)(&handle, &mut offset),
             )
         };
+        if let DType::Opaque(_) = operand.dtype {
+            operand.descr = Some(self.stand_in(&tensor.getattr("dtype")?)?);
+        }
         let start = offset * operand.dtype.size();
         let fits = failed == 0 && described.data.addr() as i64 > start && start + operand.reach().end <= bytes;
         Ok((fits || operand.is_empty()).then_some(operand))
@@ -143,13 +159,13 @@ impl Torch {
         let py = tensor.py();
         let is_lazy = |view: &View| -> PyResult<bool> {
             let flag = |method| tensor.call_method0(method)?.is_truthy();
-            Ok(flag(intern!(py, "is_neg"))? || view.dtype.family() == Family::Complex && flag(intern!(py, "is_conj"))?)
+            Ok(flag(intern!(py, "is_neg"))? || view.dtype.family() >= Family::Complex && flag(intern!(py, "is_conj"))?)
         };
         if usage.is_quiet
             && self.is_plain_class(tensor)
             && let Some(operand) = self.backed(name, tensor)?
-            && (operand.dtype.family() < Family::Float
-                || !(is_lazy(&operand)? || usage.has_gradient && self.needs_gradient(tensor)?))
+            && !is_lazy(&operand)?
+            && !(usage.has_gradient && operand.dtype.family() >= Family::Float && self.needs_gradient(tensor)?)
         {
             return Ok(operand);
         }
@@ -164,35 +180,43 @@ impl Torch {
         self.hooks.bind(tensor.py()).call_method1(intern!(tensor.py(), "increment_version"), (tensor,)).map(drop)
     }
 
-    /// Uninitialised.
+    pub fn has_made(&self, card: Card) -> bool {
+        card.maker.is_some_and(|maker| std::ptr::eq(maker, self.exchange))
+    }
+
+    /// An uninitialised tensor from PyTorch's own allocator, so that it can be resized and knows its
+    /// streams. There is none for a type that only NumPy has.
     pub fn allocate<'py>(
         &self,
         py: Python<'py>,
         shape: &[i64],
-        dtype: DType,
-        lent: Option<(Buffer, usize)>,
-    ) -> Result<Operand<'py>> {
-        let bytes = (checked_count("the result", shape)? * dtype.size()) as usize;
-        let (buffer, address) = lent.unzip();
-        let block = address.map_or_else(|| Block::new(bytes), |_| None);
-        let address = address.or(block.as_ref().map(|block| block.span().addresses().start));
-        let first = std::ptr::with_exposed_provenance_mut::<u8>(address.ok_or_else(|| no_memory(shape, dtype))?);
-        // As PyTorch has them, the strides of an empty array are those of one element an axis.
-        let steps = dense_strides(&shape.iter().map(|&extent| extent.max(1)).collect::<Dims>(), 1);
-        let managed = dlpack::manage(
-            (block, buffer),
-            dlpack::Tensor::new(first.cast(), [dlpack::CPU, 0], dtype, shape.len()),
-            shape,
-            steps,
-        );
-        let (mut made, strides) = (std::ptr::null_mut(), dense_strides(shape, dtype.size()));
-        // SAFETY: PyTorch takes over the array, whose memory then lasts as long as the operand holds it.
-        unsafe {
-            (self.exchange.adopt)(managed, &mut made);
-            let owner = Bound::from_owned_ptr_or_err(py, made)?;
-            let view = host_view("out", dtype, first, shape.iter().copied().zip(strides.iter().copied()))?;
-            Ok(Operand { view, descr: None, owner, is_writable: true, card: None })
+        of: &Type<'py>,
+        card: Option<i32>,
+        is_quiet: bool,
+    ) -> Result<Option<Operand<'py>>> {
+        let hooks = self.hooks.bind(py);
+        let extents = PyTuple::new(py, shape)?;
+        let known = TYPE_NAMES.iter().position(|&(_, dtype)| dtype == of.dtype);
+        let is_small = shape.iter().product::<i64>().saturating_mul(of.dtype.size()) < recycled::FEWEST_BYTES;
+        if let Some(known) = known.filter(|_| is_quiet && is_small && card.is_none() && !shape.is_empty()) {
+            let tensor = self.new_empty[known].bind(py).call1(&extents)?;
+            // A transform of `torch.func` would have wrapped it.
+            if let Some(described) = self.exchange.describe(&tensor) {
+                // SAFETY: it has just been described, and it is new, so it has its memory.
+                let operand = unsafe { self.exchange.operand("out", &tensor, &described, false) }?;
+                return Ok(Some(with_huge_pages(operand)));
+            }
         }
+        let name = match known {
+            Some(known) => TYPE_NAMES[known].0.into_bound_py_any(py)?,
+            None => of.to_numpy(py)?.into_any(),
+        };
+        let tensor = hooks.call_method1("empty", (extents, name, card, !is_small))?;
+        if tensor.is_none() {
+            return Ok(None);
+        }
+        let operand = self.backed("out", &tensor)?.ok_or_else(|| no_memory(shape, of.dtype))?;
+        Ok(Some(with_huge_pages(operand)))
     }
 
     /// Runs `body` with PyTorch's threads in place of rowcl's.
@@ -206,12 +230,37 @@ impl Torch {
         unsafe {
             (self.thread_count)(&mut threads);
             let lender = Lender { parallel_for, data, threads: threads.into() };
-            let before = Lender::install(Some(lender).filter(|_| threads == 1 || self.generation == generation()));
-            let result = body();
-            Lender::install(before);
-            result
+            let _before =
+                Restored(Lender::install(Some(lender).filter(|_| threads == 1 || self.generation == generation())));
+            body()
         }
     }
+}
+
+/// Puts a lender back when it is dropped, after a panic too.
+struct Restored(Option<Lender>);
+
+impl Drop for Restored {
+    fn drop(&mut self) {
+        // SAFETY: it was installed before, and whoever did that has not replaced it yet.
+        unsafe { Lender::install(self.0) };
+    }
+}
+
+/// Small pages would cost a large result as much in faults as its work does.
+fn with_huge_pages(operand: Operand) -> Operand {
+    if let Storage::Host(span) = operand.storage {
+        ask_for_huge_pages(span);
+    }
+    operand
+}
+
+/// Gives back the memory that is kept for large tensors, if there have been any.
+pub fn forget_storages(py: Python) -> PyResult<()> {
+    if TORCH.get(py).is_some() {
+        py.import("rowcl._torch_storages")?.call_method0("forget")?;
+    }
+    Ok(())
 }
 
 /// Whether `value` is of a class of a module that has been imported.
@@ -248,7 +297,8 @@ pub fn torch_route(values: &Bound<PyTuple>) -> Result<u8> {
 /// `start` if there is one.
 #[pyclass(frozen, module = "rowcl._rowcl")]
 pub struct Fresh {
-    pub dtype: DType,
+    dtype: DType,
+    descr: Option<Py<PyArrayDescr>>,
     pub start: Option<Py<PyAny>>,
 }
 
@@ -257,9 +307,19 @@ impl Fresh {
     #[new]
     #[pyo3(signature = (dtype, start=None))]
     fn new(dtype: &Object, start: Option<Py<PyAny>>) -> Result<Self> {
-        let name = Torch::loaded(dtype.py())?.type_names.bind(dtype.py()).as_any().get_item(dtype)?;
-        let dtype = name.extract::<&str>()?;
-        let found = crate::parameters::TYPE_NAMES.iter().find(|(name, _)| *name == dtype);
-        Ok(Self { dtype: found.ok_or_else(|| error!(Type, "rowcl does not take the type {dtype}"))?.1, start })
+        let torch = Torch::loaded(dtype.py())?;
+        let name = torch.type_names.bind(dtype.py()).as_any().get_item(dtype)?;
+        let name = name.extract::<&str>()?;
+        let of = match TYPE_NAMES.iter().find(|known| known.0 == name) {
+            Some(&(_, known)) => known.into(),
+            None => Type::of("the result", torch.stand_in(dtype)?)?,
+        };
+        Ok(Self { dtype: of.dtype, descr: of.descr.map(Bound::unbind), start })
+    }
+}
+
+impl Fresh {
+    pub fn own_type<'py>(&self, py: Python<'py>) -> Type<'py> {
+        Type { dtype: self.dtype, descr: self.descr.as_ref().map(|descr| descr.bind(py).clone()) }
     }
 }

@@ -55,6 +55,24 @@ def test_arrays_of_two_streams_are_both_waited_for(stream):
     assert (pending(), out.read()) == (0, X.tolist())
 
 
+class StillComputing(WithInterface):
+    """As JAX's arrays: the interface names no stream, and only DLPack waits."""
+
+    def __init__(self, values, stream):
+        super().__init__(values, stream, version=2)
+        del self.__cuda_array_interface__["stream"]
+
+    def __dlpack_device__(self):
+        return 2, 0
+
+    def __dlpack__(self, **_):
+        cu("StreamSynchronize", self.stream)
+
+
+def test_an_array_that_names_no_stream_is_waited_for(stream):
+    assert rowcl.gather_rows(StillComputing(X, stream), [2]).numpy().tolist() == [[4, 5]]
+
+
 class OnlyDlpack:
     def __init__(self, array, old):
         self.__dlpack_device__ = array.__dlpack_device__
