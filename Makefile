@@ -150,7 +150,7 @@ target/release/built: Cargo.toml Cargo.lock $(shell find src build-script kernel
 install: target/release/built
 	VERSION=$(VERSION) PREFIX="$(PREFIX)" LIBDIR="$(LIBDIR)" DESTDIR="$(DESTDIR)" packaging/install target/release
 
-dist: clang $(patsubst %,$(TOOLS)/%/ready,venv cross arm_python)
+dist: package $(patsubst %,$(TOOLS)/%/ready,venv cross arm_python)
 	@$(NEED) pkg-config cmake g++
 	$(PYTHON) -m pip install --quiet maturin ziglang
 	PATH="$(TOOLS)/venv/bin:$(TOOLS)/cross/bin:$$PATH" VERSION=$(VERSION) packaging/dist

@@ -1,14 +1,23 @@
-"""`rowcl.torch` gives the CPU's bits on CUDA tensors, on the default stream and on side streams."""
+"""On a real card, rowcl gives the CPU's bits for the arrays and streams of other libraries."""
 
+import functools
+import importlib
+import importlib.util
+import os
 import sys
-from collections.abc import Callable
+import traceback
+from collections.abc import Callable, Iterator
 
+import numpy as np
 import torch
 
 import rowcl
 import rowcl.torch as rt
 
 Job = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
+
+X = torch.randn(3000, 64)
+INDEX = torch.randint(50, (3000,))
 
 JOBS: dict[str, Job] = {
     "where": lambda x, index: rt.where(x > 0, x, 2),
@@ -18,6 +27,8 @@ JOBS: dict[str, Job] = {
     "top_k": lambda x, index: rt.top_k(x, 5)[0],
     "span_reduce": lambda x, index: rt.span_reduce(x, index, index + 40, "logsumexp"),
     "all_spans": lambda x, index: rt.all_spans(x, 4, "max"),
+    "group_reduce": lambda x, index: rt.group_reduce(x, index, "std"),
+    "Groups": lambda x, index: rt.group_reduce(x, rowcl.Groups(index), index=rowcl.Groups(index)),
 }
 
 
@@ -34,22 +45,89 @@ def behind_other_work(x: torch.Tensor) -> torch.Tensor:
     return there.clone()
 
 
-def main() -> None:
-    x, index = torch.randn(3000, 64), torch.randint(50, (3000,))
+def on_every_stream(job: Job) -> bool:
     streams = [torch.cuda.default_stream(), *(torch.cuda.Stream() for _ in range(2))]  # type: ignore[no-untyped-call]
-    wrong = []
+    wanted = both_passes(job, X, INDEX)
+    for stream in streams:
+        with torch.cuda.stream(stream):
+            there = INDEX.cuda()
+            got = both_passes(job, behind_other_work(X), there)
+        if not all(map(torch.equal, got, wanted)):
+            return False
+    return True
+
+
+def compiled(mode: str) -> bool:
+    """`reduce-overhead` captures a graph on a later call."""
+    job = JOBS["gather_rows"]
+    fast = torch.compile(lambda x, index: job(x + 1, index) * 2, mode=mode, fullgraph=True)
+    wanted = job(X + 1, INDEX) * 2
+    return all(torch.equal(fast(X.cuda(), INDEX.cuda()).cpu(), wanted) for _ in range(4))
+
+
+def with_record_stream() -> bool:
+    """A result that a side stream has yet to read is not handed out again."""
+    result = rowcl.gather_rows(X.cuda(), INDEX.cuda())
+    side = torch.cuda.Stream()  # type: ignore[no-untyped-call]
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        torch.cuda._sleep(10**8)  # type: ignore[no-untyped-call]
+        copy = result.clone()
+    result.record_stream(side)
+    del result
+    torch.zeros_like(copy)
+    side.synchronize()
+    return torch.equal(copy.cpu(), X[INDEX])
+
+
+def with_cupy() -> bool:
+    cupy = importlib.import_module("cupy")
+    with cupy.cuda.Stream(non_blocking=True):
+        result = rowcl.gather_rows(cupy.asarray(X.numpy()) + 1, cupy.asarray(INDEX.numpy()))
+        return np.array_equal(cupy.asarray(result).get(), (X + 1)[INDEX])
+
+
+def with_jax() -> bool:
+    """Its array is still being computed when rowcl gets it."""
+    jax = importlib.import_module("jax")
+    count_up = jax.jit(lambda x: jax.lax.fori_loop(0, 5000, lambda _, x: x + 1, x))
+    result = rowcl.gather_rows(count_up(jax.numpy.zeros((3000, 64))), INDEX.numpy())
+    return bool((jax.numpy.from_dlpack(result) == 5000).all())
+
+
+def checks() -> Iterator[tuple[str, Callable[[], bool]]]:
     for name, job in JOBS.items():
-        for stream in streams:
-            with torch.cuda.stream(stream):
-                there = index.cuda()
-                got = both_passes(job, behind_other_work(x), there)
-            if not all(map(torch.equal, got, both_passes(job, x, index))):
-                wrong.append(f"{name} on {stream}")
-    if not torch.equal(*(rowcl.sample_logits(each, seed=1).cpu() for each in (x, x.cuda()))):
-        wrong.append("sample_logits")
-    if not torch.equal(torch.from_dlpack(rowcl.to_device(x.cuda())).cpu(), x):  # type: ignore[attr-defined]
-        wrong.append("a DeviceArray as a tensor")
-    print(f"{len(JOBS)} jobs on {len(streams)} streams of {torch.cuda.get_device_name()}")
+        yield name, functools.partial(on_every_stream, job)
+    tokens = rowcl.sample_logits(X, seed=1)
+    yield "sample_logits", lambda: torch.equal(rowcl.sample_logits(X.cuda(), seed=1).cpu(), tokens)
+    yield "DeviceArray", lambda: torch.equal(torch.from_dlpack(rowcl.to_device(X.cuda())).cpu(), X)  # type: ignore[attr-defined]
+    yield "record_stream", with_record_stream
+    for name, needed, check in (
+        ("CuPy", "cupy", with_cupy),
+        ("JAX", "jax", with_jax),
+        ("torch.compile", "triton", lambda: compiled("default")),
+        ("reduce-overhead", "triton", lambda: compiled("reduce-overhead")),
+    ):
+        if importlib.util.find_spec(needed):
+            yield name, check
+        else:
+            print(f"{name}: not tried, since {needed} is not installed")
+
+
+def main() -> None:
+    # Otherwise JAX takes most of the card's memory.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    print(torch.cuda.get_device_name())
+    wrong = []
+    for name, check in checks():
+        # One run on a card should show every fault, so an error does not end it.
+        try:
+            is_right = check()
+        except Exception:
+            traceback.print_exc()
+            is_right = False
+        print(f"{name}: {'right' if is_right else 'WRONG'}", flush=True)
+        wrong += [] if is_right else [name]
     sys.exit(f"Wrong: {', '.join(wrong)}" if wrong else 0)
 
 

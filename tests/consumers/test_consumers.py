@@ -11,14 +11,11 @@ HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
 VERSION = re.search(r'^version = "(.+)"', (ROOT / "Cargo.toml").read_text(), re.MULTILINE)[1]
 STRICT = "-Wall -Wextra -pedantic -Werror"
-
-
-def shared(prefix):
-    return f"$(pkg-config --cflags --libs rowcl) -Wl,-rpath,{prefix}/lib"
+SHARED = "$(pkg-config --cflags --libs rowcl)"
 
 
 def test_c_links_the_shared_library_by_its_soname(shell, prefix):
-    shell(f"cc -std=c99 {STRICT} {HERE}/consumer.c {shared(prefix)}")
+    shell(f"cc -std=c99 {STRICT} {HERE}/consumer.c {SHARED}")
     assert shell("./a.out") == f"{VERSION} {VERSION} 30 10\n"
     assert "[librowcl.so.1]" in shell("readelf -d a.out")
 
@@ -76,9 +73,9 @@ def test_cmake_finds_what_is_installed_on_other_systems(shell, tmp_path, uname, 
 @pytest.mark.parametrize("release", sorted(path.name for path in (HERE / "frozen").iterdir()))
 def test_programs_built_against_a_released_header_still_run(shell, prefix, release):
     include = f"-I{HERE}/frozen/{release}"
-    shell(f"cc {include} {HERE}/consumer.c {shared(prefix)}")
+    shell(f"cc {include} {HERE}/consumer.c {SHARED}")
     assert shell("./a.out") == f"{release} {VERSION} 30 10\n"
-    shell(f"c++ {include} {HERE}/consumer.cc {shared(prefix)} && ./a.out")
+    shell(f"c++ {include} {HERE}/consumer.cc {SHARED} && ./a.out")
 
 
 @pytest.mark.parametrize("target", ["-m64", "-m32", "-m32 -malign-double"])
@@ -88,11 +85,11 @@ def test_structs_keep_their_layout(shell, prefix, target):
 
 
 def test_clblast_shares_a_queue(shell, prefix):
-    shell(f"cc -std=c99 {STRICT} {ROOT}/examples/clblast.c {shared(prefix)} -lclblast -lOpenCL")
+    shell(f"cc -std=c99 {STRICT} {ROOT}/examples/clblast.c {SHARED} -lclblast -lOpenCL")
     assert shell("./a.out").endswith(": ok\n")
 
 
 def test_a_cuda_program_shares_its_stream_and_memory(shell, prefix):
     cuda = f"-isystem {CUDA_HEADERS} {STAND_IN}/libcuda.so.1"
-    shell(f"cc -std=c11 {STRICT} {ROOT}/examples/cuda_stream.c {shared(prefix)} {cuda}")
+    shell(f"cc -std=c11 {STRICT} {ROOT}/examples/cuda_stream.c {SHARED} {cuda}")
     assert shell(f"LD_LIBRARY_PATH={STAND_IN} ./a.out") == "5 6\n1 2\n"
