@@ -185,7 +185,9 @@ def with_numpy_types(message: str, types: list[DType]) -> str:
         unknown = f"opaque({dtype.itemsize})"
         if unknown in message and not is_bfloat16(dtype):
             name = torch_name_of(dtype) or str(dtype)
-            way_out = _WAYS_OUT.get(dtype.kind, "convert it to a type of number first")
+            way_out = _WAYS_OUT.get(
+                dtype.kind, "rowcl does not take it as numbers, so convert it first"
+            )
             message = f"{message.replace(unknown, name)}; {way_out}"
     return message
 

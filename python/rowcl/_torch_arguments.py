@@ -22,12 +22,22 @@ from ._torch_library import is_direct
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
+def expect_no_jit_trace(what: str) -> None:
+    """For code that reads a size or a value into Python, where a trace makes it a constant."""
+    if torch.jit.is_tracing():
+        raise BadValueError(
+            f"torch.jit.trace would keep {what} of this call for all later ones; "
+            "use torch.export or torch.compile"
+        )
+
+
 def speaking_as_itself(function: _Function) -> _Function:
     """For a function that calls others: errors start with its own name."""
 
     @functools.wraps(function)
     def renaming(*arguments: Any, **keywords: Any) -> Any:
         try:
+            expect_no_jit_trace("the sizes")
             return function(*arguments, **keywords)
         except Error as error:
             error.args = (f"{function.__name__}: {str(error).partition(': ')[2] or error}",)
@@ -70,6 +80,8 @@ def number(name: str, value: Any) -> Any:
     if not hasattr(value, "item"):
         return value
     expect_constant(name, value)
+    if isinstance(value, torch.Tensor):
+        expect_no_jit_trace(f"the {name}")
     return value.item()
 
 
@@ -134,9 +146,10 @@ def known_or_rebuilt(given: Any, name: str, count: int | None, ctx: Context | No
 def group_count(ids: Any, count: int | None, ctx: Context | None = None) -> int:
     if count is not None or isinstance(ids, Groups):
         return ids.count if count is None else count
+    expect_no_jit_trace("the number of groups")
     listed = indexes(ids)
     if is_direct(listed):
-        return _rowcl.group_count(listed, ctx)
+        return _rowcl.group_count(listed, ctx=ctx)
     return max(int(listed.long().max()) + 1, 0) if len(ids) else 0
 
 

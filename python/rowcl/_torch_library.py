@@ -114,15 +114,8 @@ class Operator:
             result = self.operator(*values)
         elif (route := torch_route(values)) == _DIRECT:
             result = self.run(self.given((*values, None)))
-        elif route == _EAGER:
-            result = self.eagerly(*values)
-        elif torch.jit.is_tracing():
-            raise BadValueError(
-                f"{self.name}: torch.jit.trace would keep the sizes of this call for all later "
-                "ones; use torch.export or torch.compile"
-            )
         else:
-            result = self.function.apply(*values)
+            result = (self.eagerly if route == _EAGER else self.function.apply)(*values)
         return result
 
     def again(self, given: Any, **changes: Any) -> Any:

@@ -181,7 +181,7 @@ PAIR = rowcl.RowPlan([(0, 0), (1, 0)], [7, 7])
 @pytest.mark.parametrize(
     "call",
     [
-        lambda: rowcl.span_reduce(X.astype(complex), [0], [2]),
+        lambda: rowcl.span_reduce(X.astype(complex), [0], [2], "max"),
         lambda: rowcl.span_reduce(X, 0, 2),
         lambda: rowcl.span_reduce(X, [0], [2, 3]),
         lambda: rowcl.span_reduce(INDEX, [0], [2], "max", weights=INDEX),

@@ -10,6 +10,7 @@ from torch.nn import functional
 
 import rowcl
 import rowcl.torch as rt
+from rowcl import torch_scatter
 
 X = torch.arange(1.0, 7).reshape(3, 2)
 DST, FIRST, MASK = X.clone(), X[:1], X > 2
@@ -64,9 +65,38 @@ def test_a_sparse_bag_has_second_derivatives():
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_a_jit_trace_is_refused():
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda ids: rt.embedding_bag(ids, torch.ones(5, 2), torch.tensor([0])),
+        lambda ids: rt.group_reduce(ids.float(), ids),
+        lambda ids: rt.gather_rows(torch.ones(5), ids, alpha=ids.sum()),
+        lambda ids: torch_scatter.scatter(ids.float(), ids),
+    ],
+)
+def test_a_jit_trace_that_would_keep_a_size_or_a_value_is_refused(function):
     with pytest.raises(rowcl.Error, match=r"torch\.jit\.trace"):
-        torch.jit.trace(rt.EmbeddingBag(5, 2), (torch.tensor([1, 2]), torch.tensor([0])))
+        torch.jit.trace(function, torch.tensor([1, 2]))
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, ids: rt.group_reduce(x, ids, count=3, weights=x),
+        lambda x, ids: rt.group_softmax(x, ids),
+        lambda x, ids: rt.span_reduce(x, ids, ids + 1, index=ids, weights=x),
+        lambda x, ids: rt.scatter_rows(x, ids, 1.0, op="add"),
+        lambda x, ids: rt.put_along_axis(x, ids, x, 0),
+        lambda x, ids: rt.compress(ids > 1, rt.where(ids > 1, x, 0), 0),
+        lambda x, ids: rt.masked_scatter(x, ids > 1, rt.masked_select(x, ids > 0)),
+        lambda x, ids: rt.all_spans(rt.top_k(x, 2)[0], 2),
+    ],
+)
+def test_any_other_jit_trace_serves_other_sizes(function):
+    traced = torch.jit.trace(function, (torch.rand(3), torch.tensor([1, 2, 0])))
+    arguments = torch.arange(5.0), torch.tensor([2, 0, 1, 2, 2])
+    assert torch.equal(traced(*arguments), function(*arguments))
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -45,9 +45,9 @@ def test_a_compiled_layer_takes_new_groups_with_no_new_graph():
 
 
 def test_both_passes_get_the_groups_and_then_let_them_go(monkeypatch):
-    seen, known = [], rowcl._torch_spans.known
+    seen, known = [], rowcl._torch_arguments.known
     monkeypatch.setattr(
-        rowcl._torch_spans, "known", lambda each: seen.append(type(known(each))) or known(each)
+        rowcl._torch_arguments, "known", lambda each: seen.append(type(known(each))) or known(each)
     )
     groups = rowcl.Groups(torch.tensor([1, 0, 1]))
     result = rt.group_reduce(torch.ones(2, requires_grad=True), groups, index=groups)
@@ -122,8 +122,8 @@ def test_sparse_gradients_train_as_those_of_pytorch(optimiser):
     ("call", "text"),
     [
         (
-            lambda x: rt.embedding_bag(INPUT, x, OFFSETS.flip(0)),
-            r"embedding_bag: span \[0\] is \[8, 4\)",
+            lambda x: rt.embedding_bag(INPUT, x, torch.tensor([0, 8, 4])),
+            r"embedding_bag: span \[1\] is \[8, 4\)",
         ),
         (
             lambda x: rt.embedding_bag(INPUT - 2, x, OFFSETS, padding_idx=0),
