@@ -711,7 +711,7 @@ rowcl_status rowcl_span_bounds(const struct rowcl_context *ctx,
 // - `index` is (terms,). Term j is then row index[j] of `x`, and spans and `winners`
 //   count positions in `index`. The bits are those of a gather and then a reduction.
 // - `weights` multiply the terms of a sum or a mean. A mean divides by their sum, and is empty where
-//   that is zero.
+//   all of them are zero.
 // - `scores`, for a mean, weight the terms by their softmax within each span.
 //
 // Weights and scores are (..., terms), and broadcast to the batch.
@@ -860,6 +860,89 @@ rowcl_status rowcl_group_softmax_grad(const struct rowcl_context *ctx,
                                       int64_t count,
                                       const struct rowcl_array *out,
                                       const struct rowcl_span_options *options);
+
+// `rowcl_scatter_rows` with the ids of `groups` as its index, which it need not check or sort. `dst` has at
+// least as many rows as there are groups.
+rowcl_status rowcl_scatter_groups(const struct rowcl_context *ctx,
+                                  const struct rowcl_array *dst,
+                                  const struct rowcl_groups *groups,
+                                  const struct rowcl_array *src,
+                                  const struct rowcl_row_options *options);
+
+// Reduces bags of rows of the table `x` into `out`, which has a row for each bag.
+//
+// `index` is (terms,), and names rows of `x`. `offsets` is (bags + 1,), starts at 0 and ascends: bag i has the
+// terms [offsets[i], offsets[i + 1]). Terms whose index is `padding` are left out; -1 leaves out none. An empty
+// bag gives 0. `weights` are NULL, or as in `rowcl_span_pool`.
+rowcl_status rowcl_embedding_bag(const struct rowcl_context *ctx,
+                                 const struct rowcl_array *x,
+                                 const struct rowcl_array *index,
+                                 const struct rowcl_array *offsets,
+                                 int64_t padding,
+                                 const struct rowcl_array *weights,
+                                 const struct rowcl_array *out,
+                                 const struct rowcl_span_options *options);
+
+// The gradients of `rowcl_embedding_bag`, as in `rowcl_span_pool_grad`.
+rowcl_status rowcl_embedding_bag_grad(const struct rowcl_context *ctx,
+                                      const struct rowcl_array *grad,
+                                      const struct rowcl_array *x,
+                                      const struct rowcl_array *index,
+                                      const struct rowcl_array *offsets,
+                                      int64_t padding,
+                                      const struct rowcl_array *weights,
+                                      const struct rowcl_array *x_grad,
+                                      const struct rowcl_array *factor_grad,
+                                      const struct rowcl_span_options *options);
+
+// Describes the output of `rowcl_where`: its shape, dense strides, and the type that NumPy would give it.
+// Point `result` at memory of that size, and it is ready to be passed. No data is read.
+rowcl_status rowcl_where_output(const struct rowcl_context *ctx,
+                                const struct rowcl_array *cond,
+                                const struct rowcl_array *a,
+                                const struct rowcl_array *b,
+                                struct rowcl_array *result);
+
+// The same for `rowcl_gather_rows`.
+rowcl_status rowcl_gather_rows_output(const struct rowcl_context *ctx,
+                                      const struct rowcl_array *src,
+                                      const struct rowcl_array *index,
+                                      struct rowcl_array *result,
+                                      const struct rowcl_row_options *options);
+
+// The same for `rowcl_take_along_axis`.
+rowcl_status rowcl_take_along_axis_output(const struct rowcl_context *ctx,
+                                          const struct rowcl_array *x,
+                                          const struct rowcl_array *index,
+                                          int64_t axis,
+                                          struct rowcl_array *result);
+
+// The same for `rowcl_span_reduce` and `rowcl_span_pool`. `weights` may be NULL.
+rowcl_status rowcl_span_reduce_output(const struct rowcl_context *ctx,
+                                      const struct rowcl_array *x,
+                                      const struct rowcl_array *starts,
+                                      const struct rowcl_array *ends,
+                                      const struct rowcl_array *weights,
+                                      struct rowcl_array *result,
+                                      const struct rowcl_span_options *options);
+
+// The same for `rowcl_all_spans` and `rowcl_all_spans_pool`.
+rowcl_status rowcl_all_spans_output(const struct rowcl_context *ctx,
+                                    const struct rowcl_array *x,
+                                    int64_t max_width,
+                                    struct rowcl_array *result,
+                                    const struct rowcl_all_spans_options *options);
+
+// The same for `rowcl_group_reduce`. `count` is as in `rowcl_groups_create`, so with -1 this reads `ids`, and
+// waits.
+rowcl_status rowcl_group_reduce_output(const struct rowcl_context *ctx,
+                                       const struct rowcl_array *x,
+                                       const struct rowcl_array *ids,
+                                       const struct rowcl_groups *groups,
+                                       int64_t count,
+                                       const struct rowcl_array *weights,
+                                       struct rowcl_array *result,
+                                       const struct rowcl_span_options *options);
 
 #ifdef __cplusplus
 }  // extern "C"

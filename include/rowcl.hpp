@@ -563,6 +563,46 @@ class Context : public detail::Handle<rowcl_context, rowcl_context_destroy> {
     check(rowcl_group_softmax_grad(get(), grad.get(), softmax.get(), ids, groups, count, out.get(),
           &options));
   }
+  void scatter_groups(Out dst, const rowcl_groups *groups, In src,
+                      const RowOptions &options = {}) const {
+    check(rowcl_scatter_groups(get(), dst.get(), groups, src.get(), &options));
+  }
+  void embedding_bag(In x, In index, In offsets, int64_t padding, const Array *weights, Out out,
+                     const SpanOptions &options = {}) const {
+    check(rowcl_embedding_bag(get(), x.get(), index.get(), offsets.get(), padding, weights,
+          out.get(), &options));
+  }
+  void embedding_bag_grad(In grad, const Array *x, In index, In offsets, int64_t padding,
+                          const Array *weights = nullptr, OptionalOut x_grad = nullptr,
+                          OptionalOut factor_grad = nullptr,
+                          const SpanOptions &options = {}) const {
+    check(rowcl_embedding_bag_grad(get(), grad.get(), x, index.get(), offsets.get(), padding,
+          weights, x_grad.get(), factor_grad.get(), &options));
+  }
+  void where_output(In cond, In a, In b, Array &result) const {
+    check(rowcl_where_output(get(), cond.get(), a.get(), b.get(), &result));
+  }
+  void gather_rows_output(In src, In index, Array &result, const RowOptions &options = {}) const {
+    check(rowcl_gather_rows_output(get(), src.get(), index.get(), &result, &options));
+  }
+  void take_along_axis_output(In x, In index, int64_t axis, Array &result) const {
+    check(rowcl_take_along_axis_output(get(), x.get(), index.get(), axis, &result));
+  }
+  void span_reduce_output(In x, In starts, In ends, const Array *weights, Array &result,
+                          const SpanOptions &options = {}) const {
+    check(rowcl_span_reduce_output(get(), x.get(), starts.get(), ends.get(), weights, &result,
+          &options));
+  }
+  void all_spans_output(In x, int64_t max_width, Array &result,
+                        const AllSpansOptions &options = {}) const {
+    check(rowcl_all_spans_output(get(), x.get(), max_width, &result, &options));
+  }
+  void group_reduce_output(In x, const Array *ids, const rowcl_groups *groups, int64_t count,
+                           const Array *weights, Array &result,
+                           const SpanOptions &options = {}) const {
+    check(rowcl_group_reduce_output(get(), x.get(), ids, groups, count, weights, &result,
+          &options));
+  }
   // clang-format on
 };
 

@@ -27,15 +27,6 @@ ENUMS = {
     "LAYOUT_": "LAYOUTS",
     "DEVICE_": "DEVICE_KINDS",
 }
-# The arrays that every function writes to, and those that only some do.
-OUTPUTS = ("out", "dst", "count", "values", "winners", "logprobs", "x_grad", "factor_grad")
-OTHER_OUTPUTS = {
-    "penalize_logits": ("logits",),
-    "span_bounds": ("starts", "ends"),
-    "span_reduce": ("index",),
-    "top_k": ("index",),
-    "top_k_along": ("index",),
-}
 NUMPY_KINDS = {"i": "int", "u": "uint", "f": "float", "bf": "bfloat", "c": "complex"}
 
 
@@ -119,24 +110,22 @@ def python() -> str:
     return "\n".join(lines) + "\n"
 
 
-def optional_arrays(function: str) -> list[str]:
-    """Those that its entry point decodes as optional."""
+def decoded_arrays(function: str, pattern: str) -> list[str]:
+    """Those that match in its entry point's `decode!`."""
     source = "".join(path.read_text() for path in ROOT.glob("src/ffi/*.rs"))
     decoded = source.partition(f"fn {function}(")[2].partition("decode!(")[2].partition(")")[0]
-    return re.findall(r"\w+", decoded.partition("optional ")[2])
-
-
-def is_output(function: str, array: str) -> bool:
-    return array in OUTPUTS or array in OTHER_OUTPUTS.get(function.removeprefix("rowcl_"), ())
+    return re.findall(pattern, decoded)
 
 
 def method(function: str, parameters: list[Declarator]) -> str:
-    declared, passed, optional = [], ["get()"], optional_arrays(function)
+    declared, passed, optional = [], ["get()"], decoded_arrays(function, r"(\w+)\?")
     for each in parameters:
         by_reference = each.base in STRUCTS and each.name not in optional
         passed.append("&" * by_reference + each.name)
-        is_written = is_output(function, each.name)
-        if each.base == "rowcl_array" and (by_reference or is_written):
+        is_written = each.name in decoded_arrays(function, r"mut (\w+)")
+        if each.name == "result":
+            declared.append("Array &result")
+        elif each.base == "rowcl_array" and (by_reference or is_written):
             kind = "OptionalOut" if not by_reference else "Out" if is_written else "In"
             declared.append(f"{kind} {each.name}")
             passed[-1] = f"{each.name}.get()"

@@ -85,11 +85,11 @@ fn the_spied_driver_passes() {
 }
 
 /// This is the gpu profile too, and needs no compiler. `make conformance` has the longest sum,
-/// which takes minutes to interpret.
+/// which takes minutes to interpret. A card works on copies of host arrays, so they cannot race there.
 #[test]
 #[cfg(target_arch = "x86_64")]
 fn every_type_passes_on_cuda() {
-    run(on_cuda(&FOLDER.join("suite")).args(["--except", "built_in.c", "two_to_the_25_ones"]));
+    run(on_cuda(&FOLDER.join("suite")).args(["--except", "built_in.c", "races.c", "two_to_the_25_ones"]));
 }
 
 #[test]

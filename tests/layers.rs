@@ -1,4 +1,5 @@
-//! Imports in `src/` point one way, between its folders and between its files.
+//! Imports point one way, between folders and between files, in the crate and in the Python binding. The C
+//! interface reaches the core only through the safe API, as the compiler makes the binding do.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -82,6 +83,9 @@ fn imports(files: &BTreeMap<Module, String>) -> [Graph; 2] {
         for path in mentions.paths {
             let file = (0..=path.len()).rev().map(|length| &path[..length]).find(|start| files.contains_key(*start));
             let Some(file) = file.filter(|file| file != module) else { continue };
+            // The crate's root passes on the names of the API.
+            let api = ["api".to_owned()];
+            let file = if file.is_empty() && files.contains_key(&api[..]) { &api } else { file };
             by_file.entry(module.clone()).or_default().insert(file.to_vec());
             if let Some(fork) = module.iter().zip(file).position(|(here, there)| here != there) {
                 by_folder.entry(module[..=fork].to_vec()).or_default().insert(file[..=fork].to_vec());
@@ -99,21 +103,37 @@ fn in_cycles(mut graph: Graph) -> Vec<String> {
     graph.keys().map(|module| module.join("::")).collect()
 }
 
-fn sources() -> BTreeMap<Module, String> {
+fn sources(folder: &str) -> BTreeMap<Module, String> {
     let mut files = BTreeMap::new();
-    read_files(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src"), Vec::new(), &mut files);
+    read_files(&Path::new(env!("CARGO_MANIFEST_DIR")).join(folder), Vec::new(), &mut files);
     files
 }
 
 #[test]
 fn no_imports_form_a_cycle() {
-    assert_eq!(imports(&sources()).map(in_cycles), [[""; 0]; 2]);
+    for folder in ["src", "python/src"] {
+        assert_eq!(imports(&sources(folder)).map(in_cycles), [[""; 0]; 2], "in {folder}");
+    }
+}
+
+/// The modules of the crate that `ffi` names.
+fn used_by_ffi(files: &BTreeMap<Module, String>) -> Vec<String> {
+    let [_, by_folder] = imports(files);
+    by_folder[&vec!["ffi".to_owned()]].iter().map(|module| module.join("::")).collect()
+}
+
+#[test]
+fn the_c_interface_uses_only_the_api_and_its_errors() {
+    let mut files = sources("src");
+    assert_eq!(used_by_ffi(&files), ["api", "error"]);
+    files.get_mut(&vec!["ffi".into(), "rows".into()]).unwrap().push_str("use crate::ops::rows::gather;");
+    assert_eq!(used_by_ffi(&files), ["api", "error", "ops"]);
 }
 
 #[test]
 fn a_planted_cycle_is_found() {
     let with = |folder: &str, file: &str, line: &str| {
-        let mut files = sources();
+        let mut files = sources("src");
         files.get_mut(&vec![folder.into(), file.into()]).unwrap().push_str(line);
         imports(&files).map(|graph| !in_cycles(graph).is_empty())
     };

@@ -1,64 +1,29 @@
 //! One call from Python: its context, its arrays, and the kind of array that it returns.
 
-use std::sync::Arc;
-
 use numpy::{PyArrayDescr, PyUntypedArray};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyCapsule, PyComplex, PyFloat, PyInt, PyList, PyTuple};
-use rowcl::array::view::{Storage, checked_count};
-use rowcl::error::{ensure, error};
-use rowcl::kernel::dtype::{DType, Family};
-use rowcl::ops::rows::gather::copy_rows;
-use rowcl::ops::rows::groups::Part;
-use rowcl::ops::scaled::Scaled;
-use rowcl::runtime::context::Context as Core;
-use rowcl::runtime::guard::guarded;
+use rowcl::{ArrayMut, CopyRows, DType, Family, Operation};
 
-use crate::context::Context;
-use crate::device_array::DeviceArray;
-use crate::error::Result;
+use crate::classes::{Context, DeviceArray, Groups, Kind, Origin};
+use crate::error::{Result, detached, ensure, error, guarded};
 use crate::exit::Admission;
-use crate::groups::Groups;
-use crate::ndarray::{self, foreign};
-use crate::operand::{Card, Operand, Type, expect_rank};
-use crate::parameters::{Given, Object};
-use crate::torch::{Fresh, Torch, Use, is_instance};
-use crate::{cuda, dlpack, recycled};
+use crate::foreign::{Object, foreign, is_instance};
+use crate::operand::{Card, Operand, Target, Type};
+use crate::torch::{Fresh, Torch, Use};
+use crate::{cuda, exchange, ndarray};
 
 /// A call on fewer elements takes less time than letting go of the interpreter can.
-const FEWEST_DETACHED: i64 = 4096;
+const FEWEST_DETACHED: usize = 4096;
 
-/// A result is of the last kind that any argument is.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
-    NumPy,
-    Tensor,
-    Device,
-    OpenCl,
-}
-
+/// What an array is used for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Role {
+pub enum Role {
     Data,
     Written,
     /// Read for values that have no derivative.
     Constant,
     Mask,
-}
-
-pub struct Call<'py> {
-    pub py: Python<'py>,
-    pub context: Bound<'py, Context>,
-    pub kind: Kind,
-    /// Where results go that are on a device, if not to the context's own.
-    pub card: Option<Card>,
-    /// If any argument is a tensor, with whether PyTorch is quiet.
-    torch: Option<(&'static Torch, bool)>,
-    elements: i64,
-    written_tensors: Vec<Object<'py>>,
-    opencl_arrays: Vec<Object<'py>>,
-    /// NumPy's names for the types that the core knows only by their size, for its errors.
-    opaque_types: Vec<Bound<'py, PyArrayDescr>>,
 }
 
 /// What Python's own numbers are. They have no size, and take the type of what they meet.
@@ -91,67 +56,114 @@ fn pyopencl<'py>(py: Python<'py>, function: &str) -> PyResult<Object<'py>> {
     py.import("rowcl._pyopencl")?.getattr(function)
 }
 
-/// Runs the body of `function`, on the context that is given or else on that of the `arrays`.
+/// What a first look at all the arrays of a call finds: its context, and the kind of its results.
+pub struct Survey<'py> {
+    context: Option<Bound<'py, Context>>,
+    kind: Kind,
+    torch: Option<&'static Torch>,
+    opencl_arrays: Vec<Object<'py>>,
+}
+
+impl<'py> Survey<'py> {
+    #[inline]
+    pub fn note(&mut self, array: &Object<'py>) -> Result<()> {
+        if array.is_exact_instance_of::<PyUntypedArray>() { Ok(()) } else { self.note_other(array) }
+    }
+
+    fn note_other(&mut self, array: &Object<'py>) -> Result<()> {
+        let py = array.py();
+        let torch = if array.is_exact_instance_of::<Fresh>() { Some(Torch::loaded(py)?) } else { Torch::of(array)? };
+        if torch.is_some() {
+            self.kind = self.kind.max(Kind::Tensor);
+            self.torch = torch;
+        } else if let Ok(array) = array.cast_exact::<DeviceArray>() {
+            self.kind = self.kind.max(Kind::Device);
+            self.context.get_or_insert_with(|| array.get().ctx.bind(py).clone());
+        } else if let Ok(groups) = array.cast_exact::<Groups>() {
+            self.context.get_or_insert_with(|| groups.get().ctx.bind(py).clone());
+        } else if !is_literal(array) && is_opencl_array(array)? {
+            self.kind = Kind::OpenCl;
+            self.opencl_arrays.push(array.clone());
+        }
+        Ok(())
+    }
+}
+
+pub struct Call<'py> {
+    pub py: Python<'py>,
+    pub context: Bound<'py, Context>,
+    pub kind: Kind,
+    /// Where results go that are on a device, if not to the context's own.
+    pub card: Option<Card>,
+    /// If any argument is a tensor, with whether PyTorch is quiet.
+    torch: Option<(&'static Torch, bool)>,
+    elements: usize,
+    written_tensors: Vec<Object<'py>>,
+    opencl_arrays: Vec<Object<'py>>,
+    /// NumPy's names for the types that the core knows only by their size, for its errors.
+    opaque_types: Vec<Bound<'py, PyArrayDescr>>,
+}
+
+/// Runs the body of `function`. Its context is `home`, for the method of an object that has one; else `ctx`; else
+/// that of the arrays that `look_around` notes.
 #[inline]
 pub fn call<'py, T>(
     py: Python<'py>,
     function: &str,
-    ctx: Given<'_, 'py>,
-    arrays: &[Given<'_, 'py>],
+    ctx: Option<&Object<'py>>,
+    home: Option<&Bound<'py, Context>>,
+    look_around: impl FnOnce(&mut Survey<'py>) -> Result<()>,
     body: impl FnOnce(&mut Call<'py>) -> Result<T>,
 ) -> PyResult<T> {
     let _admission = Admission::new(py);
-    let mut call = Call::new(py, ctx, arrays).map_err(|failure| failure.in_function(py, function, &[]))?;
+    let start = || {
+        let context = given_context(ctx, home)?;
+        let mut survey = Survey { context, kind: Kind::NumPy, torch: None, opencl_arrays: Vec::new() };
+        look_around(&mut survey)?;
+        Call::new(py, survey)
+    };
+    let mut call = start().map_err(|failure| failure.in_function(py, function, &[]))?;
     let result = body(&mut call).and_then(|result| call.finish().map(|()| result));
     result.map_err(|failure| failure.in_function(py, function, &call.opaque_types))
 }
 
-/// For what is not `Send` only because it points into memory that the caller holds.
-struct Pinned<T>(T);
+/// The same for a method that takes no arrays.
+pub fn call_on<'py, T>(
+    home: &Bound<'py, Context>,
+    function: &str,
+    body: impl FnOnce(&mut Call<'py>) -> Result<T>,
+) -> PyResult<T> {
+    call(home.py(), function, None, Some(home), |_| Ok(()), body)
+}
 
-// SAFETY: it never leaves its thread, and touches no Python object.
-unsafe impl<T> Send for Pinned<T> {}
-
-/// Runs the core with the interpreter released. `body` must touch no Python object.
-pub fn detached<T>(py: Python, body: impl FnOnce() -> rowcl::error::Result<T>) -> Result<T> {
-    let body = Pinned(body);
-    Ok(py.detach(move || Pinned(guarded({ body }.0))).0?)
+#[inline]
+fn given_context<'py>(
+    ctx: Option<&Object<'py>>,
+    home: Option<&Bound<'py, Context>>,
+) -> Result<Option<Bound<'py, Context>>> {
+    let Some(ctx) = ctx else { return Ok(home.cloned()) };
+    ensure!(home.is_none_or(|home| ctx.is(home)), Value("ctx"), "ctx is not the context that this object was made on");
+    let context =
+        ctx.cast::<Context>().map_err(|_| error!(Type("ctx"), "ctx is {ctx:?}; it must be a rowcl.Context"))?;
+    Ok(Some(context.clone()))
 }
 
 impl<'py> Call<'py> {
-    fn new(py: Python<'py>, ctx: Given<'_, 'py>, arrays: &[Given<'_, 'py>]) -> Result<Self> {
-        let as_context = |ctx: &Object<'py>| {
-            ctx.cast::<Context>().cloned().map_err(|_| error!(Type, "ctx is {ctx:?}; it must be a rowcl.Context"))
-        };
-        let (mut context, mut kind, mut torch) = (ctx.map(as_context).transpose()?, Kind::NumPy, None);
-        let mut opencl_arrays = Vec::new();
-        for &array in arrays.iter().flatten().filter(|array| !array.is_exact_instance_of::<PyUntypedArray>()) {
-            if let Ok(array) = array.cast_exact::<DeviceArray>() {
-                kind = kind.max(Kind::Device);
-                context.get_or_insert_with(|| array.get().ctx.bind(py).clone());
-            } else if let Ok(groups) = array.cast_exact::<Groups>() {
-                context.get_or_insert_with(|| groups.get().ctx.bind(py).clone());
-            } else if array.is_exact_instance_of::<Fresh>() {
-                (kind, torch) = (kind.max(Kind::Tensor), Some(Torch::loaded(py)?));
-            } else if let Some(found) = Torch::of(array)? {
-                (kind, torch) = (kind.max(Kind::Tensor), Some(found));
-            } else if !is_literal(array) && is_opencl_array(array)? {
-                kind = Kind::OpenCl;
-                opencl_arrays.push(array.clone());
-            }
-        }
+    #[inline]
+    fn new(py: Python<'py>, Survey { context, kind, torch, opencl_arrays }: Survey<'py>) -> Result<Self> {
         let context = match context {
             Some(context) => context,
-            None if kind == Kind::OpenCl => as_context(&pyopencl(py, "context_of")?.call1((&opencl_arrays,))?)?,
+            None if kind == Kind::OpenCl => {
+                pyopencl(py, "context_of")?.call1((&opencl_arrays,))?.cast_into().map_err(PyErr::from)?
+            }
             None => Context::default(py)?,
         };
-        let torch = torch.map(|torch| torch.is_quiet(py).map(|is_quiet| (torch, is_quiet))).transpose()?;
         Ok(Self {
             py,
             context,
             kind,
             card: None,
-            torch,
+            torch: torch.map(|torch| torch.is_quiet(py).map(|is_quiet| (torch, is_quiet))).transpose()?,
             elements: 0,
             written_tensors: Vec::new(),
             opencl_arrays,
@@ -159,6 +171,7 @@ impl<'py> Call<'py> {
         })
     }
 
+    #[inline]
     fn finish(&self) -> Result<()> {
         if let Some((torch, _)) = self.torch {
             self.written_tensors.iter().try_for_each(|tensor| torch.note_change(tensor))?;
@@ -169,26 +182,35 @@ impl<'py> Call<'py> {
         Ok(())
     }
 
-    pub fn core(&self) -> &Arc<Core> {
+    pub fn core(&self) -> &rowcl::Context {
         &self.context.get().core
     }
 
-    /// `body` must touch no Python object.
+    /// Runs the core, with the interpreter released unless the work is tiny.
     #[inline]
-    pub fn run<T>(&self, body: impl FnOnce(&Arc<Core>) -> rowcl::error::Result<T>) -> Result<T> {
+    pub fn run<T: Send>(&self, body: impl FnOnce(&rowcl::Context) -> rowcl::Result<T> + Send) -> Result<T> {
         let core = self.core();
+        let torch = self.torch;
+        let lending = move || match torch {
+            Some((torch, _)) => torch.lending(|| body(core)),
+            None => body(core),
+        };
         if self.elements < FEWEST_DETACHED && self.kind <= Kind::Tensor && core.answers_at_once() {
-            return Ok(guarded(|| self.lending(|| body(core)))?);
+            return Ok(guarded(lending)?);
         }
-        detached(self.py, || self.lending(|| body(core)))
+        detached(self.py, lending)
     }
 
+    /// Has `body` write to `target`, and gives the object to return for that.
     #[inline]
-    fn lending<T>(&self, body: impl FnOnce() -> T) -> T {
-        match self.torch {
-            Some((torch, _)) => torch.lending(body),
-            None => body(),
-        }
+    pub fn write(
+        &self,
+        target: Target<'py>,
+        body: impl FnOnce(&rowcl::Context, &mut ArrayMut) -> rowcl::Result<()> + Send,
+    ) -> Result<Object<'py>> {
+        let out = &mut target.output();
+        self.run(|core| body(core, out))?;
+        Ok(target.object.clone())
     }
 
     /// For work that its arrays do not show.
@@ -196,31 +218,15 @@ impl<'py> Call<'py> {
         self.elements = FEWEST_DETACHED;
     }
 
-    #[inline]
-    fn counted(&mut self, operand: Operand<'py>) -> Operand<'py> {
-        self.elements = self.elements.saturating_add(operand.count());
-        operand
+    /// For an object that it makes.
+    pub fn origin(&self) -> Origin {
+        Origin::new(self.kind, self.card)
     }
 
-    #[inline]
-    fn operand(&mut self, name: &'static str, value: &Object<'py>, role: Role) -> Result<Operand<'py>> {
-        let operand = match (value.cast_exact::<PyUntypedArray>(), self.torch) {
-            (Ok(array), _) => ndarray::view_of(name, array)?,
-            (_, Some((torch, is_quiet))) if Torch::of(value)?.is_some() => {
-                let (is_written, has_gradient) = (role == Role::Written, matches!(role, Role::Data | Role::Written));
-                self.written_tensors.extend(is_written.then(|| value.clone()));
-                torch.view_of(name, value, Use { is_written, has_gradient, is_quiet })?
-            }
-            _ => self.rarer_operand(name, value, role)?,
-        };
-        self.opaque_types.extend(operand.descr.clone());
-        operand.card.into_iter().for_each(|card| self.go_to(card));
-        Ok(self.counted(operand))
-    }
-
-    pub fn go_to(&mut self, card: Card) {
-        self.kind = self.kind.max(Kind::Device);
-        self.card = Some(self.card.filter(|earlier| earlier.maker.is_some()).unwrap_or(card));
+    /// Makes its results of the kind that an object was made of.
+    pub fn follow(&mut self, origin: &Origin) {
+        self.kind = self.kind.max(origin.kind());
+        self.card = origin.card;
     }
 
     /// Whether its results are `DeviceArray`s.
@@ -228,108 +234,68 @@ impl<'py> Call<'py> {
         self.kind == Kind::Device && self.card.is_none_or(|card| card.maker.is_none())
     }
 
-    fn rarer_operand(&self, name: &'static str, value: &Object<'py>, role: Role) -> Result<Operand<'py>> {
-        let plain = match value.cast_exact::<DeviceArray>() {
-            Ok(array) => return DeviceArray::view_of(name, array, &self.context),
-            Err(_) if self.kind == Kind::OpenCl && is_opencl_array(value)? => {
-                let adopted = pyopencl(self.py, "adopted")?.call1((name, value, &self.context))?;
-                return self.rarer_operand(name, &adopted, role);
+    #[inline]
+    pub fn operand(&mut self, name: &str, value: &Object<'py>, role: Role) -> Result<Operand<'py>> {
+        let operand = match value.cast_exact::<PyUntypedArray>() {
+            Ok(array) => ndarray::view_of(name, array)?,
+            Err(_) => self.other_operand(name, value, role)?,
+        };
+        self.opaque_types.extend(operand.descr.clone());
+        self.elements = self.elements.saturating_add(operand.array().len());
+        Ok(operand)
+    }
+
+    fn other_operand(&mut self, name: &str, value: &Object<'py>, role: Role) -> Result<Operand<'py>> {
+        let operand = match self.torch {
+            Some((torch, is_quiet)) if Torch::of(value)?.is_some() => {
+                let is_written = role == Role::Written;
+                let has_gradient = matches!(role, Role::Data | Role::Written);
+                self.written_tensors.extend(is_written.then(|| value.clone()));
+                torch.view_of(name, value, Use { is_written, has_gradient, is_quiet })?
             }
-            Err(_) => match if is_literal(value) { None } else { cuda::view_of(name, value)? } {
-                Some(operand) => return Ok(operand),
-                None => {
-                    foreign(self.py, "as_array")?.call1((name, value, role == Role::Written, role == Role::Mask))?
-                }
-            },
+            _ => self.rarer_operand(name, value, role)?,
         };
-        match plain.cast::<PyCapsule>() {
-            Ok(capsule) => dlpack::view_of(name, capsule),
-            Err(_) => ndarray::view_of(name, plain.cast().map_err(PyErr::from)?),
-        }
-    }
-
-    #[inline]
-    pub fn data(&mut self, name: &'static str, value: &Object<'py>) -> Result<Operand<'py>> {
-        self.operand(name, value, Role::Data)
-    }
-
-    pub fn constant(&mut self, name: &'static str, value: &Object<'py>) -> Result<Operand<'py>> {
-        self.operand(name, value, Role::Constant)
-    }
-
-    pub fn mask(&mut self, name: &'static str, value: &Object<'py>) -> Result<Operand<'py>> {
-        self.operand(name, value, Role::Mask)
-    }
-
-    #[inline]
-    pub fn indexes(&mut self, name: &'static str, value: &Object<'py>) -> Result<Operand<'py>> {
-        let mut operand = match value.cast_exact::<Groups>() {
-            Ok(groups) => groups.get().list(self, Part::Ids)?.operand,
-            Err(_) => self.constant(name, value)?,
-        };
-        operand.view.name = name;
-        // NumPy makes floats of an empty list.
-        if matches!(operand.storage, Storage::Nothing) {
-            operand.view.dtype = DType::I64;
+        if let Some(card) = operand.card {
+            self.kind = self.kind.max(Kind::Device);
+            self.card = Some(self.card.filter(|earlier| earlier.maker.is_some()).unwrap_or(card));
         }
         Ok(operand)
     }
 
-    pub fn any_indexes(&mut self, name: &'static str, value: Given<'_, 'py>) -> Result<Option<Operand<'py>>> {
-        value.map(|value| self.indexes(name, value)).transpose()
-    }
-
-    /// Data that is to meet `wanted`. Python's numbers and lists take that type; an array keeps its own,
-    /// unless only NumPy knows how to convert it.
-    #[inline]
-    pub fn source(&mut self, name: &'static str, value: &Object<'py>, wanted: &Type<'py>) -> Result<Operand<'py>> {
-        if !is_literal(value) {
-            let operand = self.data(name, value)?;
-            let is_known = !wanted.is_opaque() && !matches!(operand.dtype, DType::Opaque(_));
-            if is_known || operand.own_type().to_numpy(self.py)?.eq(wanted.to_numpy(self.py)?)? {
-                return Ok(operand);
-            }
-            ensure!(
-                operand.memory().is_none(),
-                Type,
-                "{name} is on the device, and has another type than its destination"
-            );
+    fn rarer_operand(&self, name: &str, value: &Object<'py>, role: Role) -> Result<Operand<'py>> {
+        if let Ok(array) = value.cast_exact::<DeviceArray>() {
+            return DeviceArray::view_of(name, array, &self.context);
         }
-        let typed = foreign(self.py, "as_type")?.call1((name, value, wanted.to_numpy(self.py)?))?;
-        self.data(name, &typed)
+        if self.kind == Kind::OpenCl && is_opencl_array(value)? {
+            let adopted = pyopencl(self.py, "adopted")?.call1((name, value, &self.context))?;
+            return self.rarer_operand(name, &adopted, role);
+        }
+        if !is_literal(value)
+            && let Some(operand) = cuda::view_of(name, value)?
+        {
+            return Ok(operand);
+        }
+        let plain = foreign(self.py, "as_array")?.call1((name, value, role == Role::Written, role == Role::Mask))?;
+        match plain.cast::<PyCapsule>() {
+            Ok(capsule) => exchange::view_of(name, capsule),
+            Err(_) => ndarray::view_of(name, plain.cast().map_err(PyErr::from)?),
+        }
     }
 
-    /// `operand`, which was made of `value` before `out` was known, as a source for that.
-    #[inline]
-    pub fn beside(
-        &mut self,
-        name: &'static str,
-        value: &Object<'py>,
-        operand: Operand<'py>,
-        out: &Operand<'py>,
-    ) -> Result<Operand<'py>> {
-        let is_settled =
-            operand.descr.is_none() && out.descr.is_none() && (operand.dtype == out.dtype || !is_literal(value));
-        if is_settled { Ok(operand) } else { self.source(name, value, &out.own_type()) }
-    }
-
-    pub fn target(&mut self, name: &'static str, value: &Object<'py>) -> Result<Target<'py>> {
+    /// An array that the function changes.
+    pub fn target(&mut self, name: &str, value: &Object<'py>) -> Result<Target<'py>> {
         if let Some(fresh @ Fresh { start: Some(start), .. }) = value.cast_exact::<Fresh>().ok().map(Bound::get) {
-            let start = self.data(name, start.bind(self.py))?;
-            let mut copy = self.copy(&start, &fresh.own_type(self.py))?;
-            copy.operand.view.name = name;
-            return Ok(copy);
+            let start = self.operand(name, start.bind(self.py), Role::Data)?;
+            return self.copy(&start, &fresh.own_type(self.py));
         }
-        let operand = self.operand(name, value, Role::Written)?;
-        ensure!(operand.is_writable, Value, "{name} is written, but it is read-only");
-        Ok(Target { operand, object: value.clone() })
+        Target::new(name, self.operand(name, value, Role::Written)?, value.clone())
     }
 
     /// `out`, or else a new array of the shape and type that `fresh` gives.
     #[inline]
-    pub fn result<Shape: std::ops::Deref<Target = [i64]>>(
+    pub fn result<Shape: AsRef<[usize]>>(
         &mut self,
-        out: Given<'_, 'py>,
+        out: Option<&Object<'py>>,
         fresh: impl FnOnce() -> Result<(Shape, Type<'py>)>,
     ) -> Result<Target<'py>> {
         let chosen = out.and_then(|out| out.cast_exact::<Fresh>().ok()).map(|fresh| fresh.get().own_type(self.py));
@@ -337,44 +303,60 @@ impl<'py> Call<'py> {
             return self.target("out", out);
         }
         let (shape, of) = fresh()?;
-        self.new_array(&shape, &chosen.unwrap_or(of))
+        self.new_array(shape.as_ref(), &chosen.unwrap_or(of))
+    }
+
+    /// The same for the output of `operation`. Where that has the type of `like`, it takes its name for it.
+    #[inline]
+    pub fn result_of(
+        &mut self,
+        operation: &impl Operation,
+        out: Option<&Object<'py>>,
+        like: &Operand<'py>,
+    ) -> Result<Target<'py>> {
+        self.result(out, || Ok(operation.output().map(|(shape, dtype)| (shape, like.type_like(dtype)))?))
     }
 
     /// Uninitialised, and of the call's kind.
-    pub fn new_array(&mut self, shape: &[i64], of: &Type<'py>) -> Result<Target<'py>> {
-        expect_rank("the result", shape.len())?;
-        let count = checked_count("the result", shape).map_err(|_| ndarray::no_memory(shape, of.dtype))?;
-        let lent = || recycled::lend(self.core(), count.saturating_mul(of.dtype.size()));
-        let card = self.card.filter(|card| card.maker.is_some());
-        let torch = match self.torch {
-            Some((torch, is_quiet)) if self.kind == Kind::Tensor || card.is_some_and(|card| torch.has_made(card)) => {
-                torch.allocate(self.py, shape, of, card.map(|card| card.number), is_quiet)?
-            }
-            _ => None,
-        };
+    #[inline]
+    pub fn new_array(&mut self, shape: &[usize], of: &Type<'py>) -> Result<Target<'py>> {
         let operand = match self.kind {
-            _ if let Some(tensor) = torch => tensor,
-            Kind::Device | Kind::OpenCl => match self.card {
-                Some(Card { number, maker: Some(maker) }) if !of.is_opaque() => {
-                    maker.allocate(self.py, number, shape, of.dtype)?
-                }
-                card => DeviceArray::allocate(&self.context, card.map(|card| card.number), shape, of)?,
-            },
+            Kind::NumPy if of.dtype != DType::BF16 => ndarray::allocate(self.py, shape, of)?,
+            _ => self.new_rarer_array(shape, of)?,
+        };
+        self.elements = self.elements.saturating_add(operand.array().len());
+        let object = self.handed_out(operand.owner().clone())?;
+        Target::new("out", operand, object)
+    }
+
+    fn new_rarer_array(&self, shape: &[usize], of: &Type<'py>) -> Result<Operand<'py>> {
+        let card = self.card.filter(|card| self.kind >= Kind::Device && Torch::has_made(self.py, *card));
+        if self.kind == Kind::Tensor || card.is_some() {
+            // The kind may come from an object's origin, in a call that has no tensor.
+            let is_quiet = self.torch.is_some_and(|(_, is_quiet)| is_quiet);
+            let card = card.map(|card| card.number);
+            if let Some(tensor) = Torch::loaded(self.py)?.allocate(self.py, shape, of, card, is_quiet)? {
+                return Ok(tensor);
+            }
+        }
+        match (self.kind, self.card) {
+            (Kind::Device | Kind::OpenCl, Some(Card { number, maker: Some(maker) })) if !of.is_opaque() => {
+                maker.allocate(self.py, number, shape, of.dtype)
+            }
+            (Kind::Device | Kind::OpenCl, card) => {
+                DeviceArray::allocate(&self.context, card.map(|card| card.number), shape, of)
+            }
             _ if of.dtype == DType::BF16 && of.descr.is_none() => {
                 let descr = foreign(self.py, "numpy_bfloat16")?.call0()?.cast_into().map_err(PyErr::from)?;
-                ndarray::allocate(self.py, shape, &Type { dtype: of.dtype, descr: Some(descr) })?
+                ndarray::allocate(self.py, shape, &Type { dtype: of.dtype, descr: Some(descr) })
             }
-            _ => match (!of.is_opaque()).then(lent).flatten() {
-                Some(lent) => recycled::as_next_array(self.py, lent, || ndarray::allocate(self.py, shape, of))??,
-                None => ndarray::allocate(self.py, shape, of)?,
-            },
-        };
-        let object = self.handed_out(operand.owner.clone())?;
-        Ok(Target { operand: self.counted(operand), object })
+            _ => ndarray::allocate(self.py, shape, of),
+        }
     }
 
     /// A `DeviceArray` as one of pyopencl's, if the call was given those.
-    pub fn handed_out(&mut self, array: Object<'py>) -> Result<Object<'py>> {
+    #[inline]
+    fn handed_out(&mut self, array: Object<'py>) -> Result<Object<'py>> {
         if self.kind != Kind::OpenCl {
             return Ok(array);
         }
@@ -383,22 +365,14 @@ impl<'py> Call<'py> {
         Ok(own)
     }
 
+    /// A new array of the call's kind.
     pub fn copy(&mut self, src: &Operand<'py>, of: &Type<'py>) -> Result<Target<'py>> {
-        let copy = self.new_array(&src.shape, of)?;
-        self.run(|core| copy_rows(core, &copy, src, Scaled::COPY)).map(|()| copy)
-    }
-}
-
-/// An array that a function writes, and what the function returns for it.
-pub struct Target<'py> {
-    pub operand: Operand<'py>,
-    pub object: Object<'py>,
-}
-
-impl<'py> std::ops::Deref for Target<'py> {
-    type Target = Operand<'py>;
-
-    fn deref(&self) -> &Operand<'py> {
-        &self.operand
+        let copy = self.new_array(&src.shape(), of)?;
+        let copying = CopyRows::new(src.array());
+        {
+            let dst = &mut copy.output();
+            self.run(|core| copying.run(core, dst))?;
+        }
+        Ok(copy)
     }
 }

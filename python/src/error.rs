@@ -1,11 +1,14 @@
 //! Errors as exceptions.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use numpy::PyArrayDescr;
 use pyo3::import_exception;
 use pyo3::prelude::*;
-use rowcl::error::Kind;
+use pyo3::types::PyTuple;
+use rowcl::ErrorKind;
 
-use crate::ndarray::foreign;
+use crate::foreign::foreign;
 
 import_exception!(rowcl._errors, Error);
 import_exception!(rowcl._errors, BadValueError);
@@ -15,14 +18,50 @@ import_exception!(rowcl._errors, OutOfMemoryError);
 import_exception!(rowcl._errors, DeviceError);
 
 pub enum Failure {
-    Core(rowcl::error::Error),
+    Core(rowcl::Error),
     Python(Box<PyErr>),
 }
 
 pub type Result<T> = std::result::Result<T, Failure>;
 
-impl From<rowcl::error::Error> for Failure {
-    fn from(error: rowcl::error::Error) -> Self {
+/// `error!(Value, "...")` makes an error of that kind from a format string. `error!(Value("op"), "...")` also
+/// names the argument at fault.
+macro_rules! error {
+    ($kind:ident $(($argument:expr))?, $($message:tt)+) => {
+        rowcl::Error::new(rowcl::ErrorKind::$kind, None$(.or(Some($argument)))?, format_args!($($message)+))
+    };
+}
+
+/// Returns `error!(...)` unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($error:tt)+) => {
+        if !$condition {
+            return Err($crate::error::error!($($error)+).into());
+        }
+    };
+}
+
+pub(crate) use {ensure, error};
+
+/// For an error in making a view, which does not know its name yet.
+#[cold]
+pub fn about(name: &str, error: rowcl::Error) -> Failure {
+    rowcl::Error::new(error.kind(), Some(name), error.to_string().replacen("the array", name, 1)).into()
+}
+
+/// Turns a panic into an error. PyO3's own exception for those is no `Exception`.
+#[inline]
+pub fn guarded<T>(body: impl FnOnce() -> rowcl::Result<T>) -> rowcl::Result<T> {
+    catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|_| Err(error!(Internal, "a bug in rowcl has made it panic")))
+}
+
+/// Runs the core with the interpreter released.
+pub fn detached<T: Send>(py: Python, body: impl FnOnce() -> rowcl::Result<T> + Send) -> Result<T> {
+    Ok(py.detach(|| guarded(body))?)
+}
+
+impl From<rowcl::Error> for Failure {
+    fn from(error: rowcl::Error) -> Self {
         Self::Core(error)
     }
 }
@@ -38,16 +77,22 @@ impl From<Failure> for PyErr {
     #[cold]
     fn from(failure: Failure) -> Self {
         let error = match failure {
-            Failure::Core(error) => *error,
+            Failure::Core(error) => error,
             Failure::Python(error) => return *error,
         };
-        match error.kind {
-            Kind::Value | Kind::Capacity => BadValueError::new_err(error.message),
-            Kind::Type | Kind::Unsupported => BadTypeError::new_err(error.message),
-            Kind::Index => BadIndexError::new_err(error.message),
-            Kind::Memory => OutOfMemoryError::new_err(error.message),
-            Kind::NoDevice | Kind::Runtime | Kind::Forked | Kind::Internal => DeviceError::new_err(error.message),
-        }
+        let message = error.to_string();
+        let exception = match error.kind() {
+            ErrorKind::Value | ErrorKind::Capacity => BadValueError::new_err(message),
+            ErrorKind::Type | ErrorKind::Unsupported => BadTypeError::new_err(message),
+            ErrorKind::Index => BadIndexError::new_err(message),
+            ErrorKind::Memory => OutOfMemoryError::new_err(message),
+            _ => DeviceError::new_err(message),
+        };
+        let noted = Python::attach(|py| {
+            exception.value(py).setattr("argument", error.argument())?;
+            exception.value(py).setattr("position", error.position().map(|at| PyTuple::new(py, at)).transpose()?)
+        });
+        noted.err().unwrap_or(exception)
     }
 }
 

@@ -6,7 +6,7 @@
 //! finish it, and those that come later wait for good.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicIsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicU32, Ordering::SeqCst};
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
@@ -18,6 +18,9 @@ const LONGEST_WAIT: Duration = Duration::from_secs(1);
 
 static CALLS_UNDER_WAY: AtomicIsize = AtomicIsize::new(0);
 static EXITING_THREAD: OnceLock<ThreadId> = OnceLock::new();
+
+/// How many forks lie between this process and the one that imported the binding.
+pub static FORKS: AtomicU32 = AtomicU32::new(0);
 
 /// Stands for one call, for as long as it lives.
 pub struct Admission(());
@@ -81,7 +84,10 @@ pub fn watch(py: Python) -> PyResult<()> {
     py.import("atexit")?.call_method1("register", (AtExit::default(),))?;
     // A forked child has none of the threads that were making calls.
     if let Some(register) = py.import("os")?.getattr_opt("register_at_fork")? {
-        let forget = PyCFunction::new_closure(py, None, None, |_, _| CALLS_UNDER_WAY.store(0, SeqCst))?;
+        let forget = PyCFunction::new_closure(py, None, None, |_, _| {
+            CALLS_UNDER_WAY.store(0, SeqCst);
+            FORKS.fetch_add(1, SeqCst);
+        })?;
         register.call((), Some(&[("after_in_child", forget)].into_py_dict(py)?))?;
     }
     Ok(())

@@ -5,104 +5,80 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyDict;
-use rowcl::array::types::reduced;
-use rowcl::kernel::dtype::DType;
-use rowcl::kernel::shared::Op;
-use rowcl::ops::group::count;
-use rowcl::ops::group::terms::Grouped;
-use rowcl::ops::group::{reduce, softmax};
-use rowcl::ops::results;
-use rowcl::ops::rows::groups::{self as core, Ids, Part};
-use rowcl::ops::span::reduce::Reduction;
+use rowcl::{ArrayMut, DType, GroupReduce, GroupSoftmax, Negative, Operation};
+use rowcl_python_macros::{methods, operation};
 
-use crate::call::{Call, Target, call};
-use crate::context::{Context, pickled};
+use crate::arguments::{Data, Ids, Indexes, Pending, given, ids_of};
+use crate::call::call_on;
+use crate::classes::{Groups, Origin};
 use crate::error::Result;
-use crate::operand::{Operand, views};
-use crate::parameters::{self, Given, NEGATIVES, Object, SPAN_OPS, extent, flag, one_of};
-use crate::plan::{Origin, call_on};
-use crate::terms::{Wanted, beside_x, element, factors, freedom, pair};
-
-/// Ids that are checked and sorted once. It stands wherever `ids` or `index` does.
-///
-/// `count` is by default the largest id plus one. With `negative="skip"`, a negative id is of no group.
-#[pyclass(frozen, weakref, module = "rowcl")]
-pub struct Groups {
-    #[pyo3(get)]
-    pub ctx: Py<Context>,
-    pub groups: Arc<core::Groups>,
-    origin: Origin,
-    tensor: PyOnceLock<Py<PyAny>>,
-}
+use crate::foreign::{Object, pickled};
+use crate::operand::array_of;
+use crate::parameters::{Named, SpanOp};
+use crate::terms::{Only, beside_x, element, factors, write_gradients, write_with_winners};
 
 impl Groups {
-    /// As a new array of the call's kind.
-    pub fn list<'py>(&self, call: &mut Call<'py>, part: Part) -> Result<Target<'py>> {
-        let out = call.new_array(&[self.groups.length_of(part)], &DType::I64.into())?;
-        call.run(|_| self.groups.read(part, &out)).map(|()| out)
+    /// Has `read` fill a new list, of the kind that the ids came in.
+    fn list<'py>(
+        &self,
+        py: Python<'py>,
+        length: usize,
+        read: fn(&rowcl::Groups, &rowcl::Context, &mut ArrayMut) -> rowcl::Result<()>,
+    ) -> PyResult<Object<'py>> {
+        call_on(self.ctx.bind(py), "Groups", |call| {
+            call.follow(&self.origin);
+            let out = call.new_array(&[length], &DType::I64.into())?;
+            call.write(out, |core, out| read(&self.groups, core, out))
+        })
     }
 
-    fn read<'py>(&self, py: Python<'py>, part: Part, origin: Option<&Origin>) -> PyResult<Object<'py>> {
-        call_on(self.ctx.bind(py), "Groups", None, &[], |call| {
-            origin.into_iter().for_each(|origin| origin.lead(call));
-            self.list(call, part).map(|list| list.object)
-        })
+    /// As a NumPy array.
+    fn ids<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
+        call_on(self.ctx.bind(py), "Groups", |call| Ok(ids_of(call, &self.groups)?.object))
     }
 }
 
-#[pymethods]
+#[methods]
 impl Groups {
     #[new]
-    #[pyo3(signature = (ids, count=None, *, negative=None, ctx=None))]
-    #[pyo3(text_signature = "(ids, count=None, *, negative='error', ctx=None)")]
-    fn new<'py>(
-        ids: &Object<'py>,
-        count: Given<'_, 'py>,
-        negative: Given<'_, 'py>,
-        ctx: Given<'_, 'py>,
-    ) -> PyResult<Self> {
-        call(ids.py(), "Groups", ctx, &[Some(ids)], |call| {
-            let (ids, negative) = (call.indexes("ids", ids)?, one_of("negative", negative, NEGATIVES)?);
-            let count = count_of(call, Ids::Listed(&ids), count)?;
-            call.is_long();
-            let groups = Arc::new(call.run(|context| core::Groups::new(context, &ids, count, negative))?);
-            Ok(Self { ctx: call.context.clone().unbind(), groups, origin: Origin::of(call), tensor: PyOnceLock::new() })
-        })
+    #[operation(ids, count = None, *, negative = "error")]
+    fn new<'py>(call: &mut Call, ids: Indexes, count: Option<usize>, negative: Negative) -> Result<Self> {
+        call.is_long();
+        let ids = ids.array();
+        let groups = Arc::new(call.run(|core| rowcl::Groups::new(core, ids, count, negative))?);
+        Ok(Self { ctx: call.context.clone().unbind(), groups, origin: call.origin(), tensor: PyOnceLock::new() })
     }
 
     #[getter]
-    fn count(&self) -> i64 {
-        self.groups.count
+    fn count(&self) -> usize {
+        self.groups.count()
     }
 
     /// The stable argsort of the ids, in which terms of no group come last.
     #[getter]
     fn order<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
-        self.read(py, Part::Order, Some(&self.origin))
+        self.list(py, self.groups.terms(), rowcl::Groups::read_order)
     }
 
     /// Where each group starts in `order`, and then the end.
     #[getter]
     fn offsets<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
-        self.read(py, Part::Offsets, Some(&self.origin))
+        self.list(py, self.groups.count() + 1, rowcl::Groups::read_offsets)
     }
 
     /// Its ids, for an operator. The tensor leads back to a twin, since a cycle through it would never be freed.
     #[getter(_tensor)]
     fn tensor(&self, py: Python) -> PyResult<&Py<PyAny>> {
         self.tensor.get_or_try_init(py, || {
-            let (ctx, groups) = (self.ctx.clone_ref(py), self.groups.clone());
-            let twin = Self { ctx, groups, origin: Origin::default(), tensor: PyOnceLock::new() };
-            Ok(py
-                .import("rowcl._torch_hooks")?
-                .call_method1("standing_for", (twin, self.read(py, Part::Ids, None)?))?
-                .unbind())
+            let ctx = self.ctx.clone_ref(py);
+            let twin = Self { ctx, groups: self.groups.clone(), origin: Origin::default(), tensor: PyOnceLock::new() };
+            Ok(py.import("rowcl._torch_hooks")?.call_method1("standing_for", (twin, self.ids(py)?))?.unbind())
         })
     }
 
     #[getter(_has_padding)]
     fn has_padding(&self) -> bool {
-        self.groups.has_padding
+        self.groups.has_padding()
     }
 
     #[setter(_kind)]
@@ -111,15 +87,15 @@ impl Groups {
     }
 
     fn __len__(&self) -> usize {
-        self.groups.terms as usize
+        self.groups.terms()
     }
 
-    fn __reduce__<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
         let arguments = PyDict::new(py);
-        arguments.set_item("ids", self.read(py, Part::Ids, None)?)?;
-        arguments.set_item("count", self.groups.count)?;
-        arguments.set_item("negative", NEGATIVES[self.groups.negative as usize].0)?;
-        pickled("Groups", self.origin.kind_name(), &arguments)
+        arguments.set_item("ids", self.ids(py)?)?;
+        arguments.set_item("count", self.groups.count())?;
+        arguments.set_item("negative", self.groups.negative().name())?;
+        pickled("Groups", self.origin.kind().name(), &arguments)
     }
 
     fn __copy__(this: Py<Self>) -> Py<Self> {
@@ -131,71 +107,15 @@ impl Groups {
     }
 }
 
-/// Ids or an index.
-enum Numbers<'py> {
-    Listed(Box<Operand<'py>>),
-    Grouped(Bound<'py, Groups>),
-}
-
-impl<'py> Numbers<'py> {
-    fn of(call: &mut Call<'py>, name: &'static str, value: &Object<'py>) -> Result<Self> {
-        let Ok(groups) = value.cast_exact::<Groups>() else {
-            return Ok(Self::Listed(call.indexes(name, value)?.into()));
-        };
-        call.is_long();
-        Ok(Self::Grouped(groups.clone()))
-    }
-
-    fn ids(&self) -> Ids<'_> {
-        match self {
-            Self::Listed(list) => Ids::Listed(list),
-            Self::Grouped(groups) => Ids::Grouped(&groups.get().groups),
-        }
-    }
-}
-
-fn count_of(call: &Call, ids: Ids, count: Given) -> Result<i64> {
-    let given = count.map(|count| extent("count", count)).transpose()?;
-    call.run(|context| count::group_count(context, ids, given))
-}
-
 /// The largest id plus one.
-#[pyfunction]
-pub fn group_count<'py>(ids: &Object<'py>, ctx: Given<'_, 'py>) -> PyResult<i64> {
-    call(ids.py(), "group_reduce", ctx, &[Some(ids)], |call| {
-        let ids = call.indexes("ids", ids)?;
-        count_of(call, Ids::Listed(&ids), None)
-    })
+#[operation(ids)]
+pub fn group_count<'py>(call: &mut Call, ids: Ids) -> Result<usize> {
+    let ids = ids.ids();
+    call.run(|core| ids.count(core))
 }
 
-/// The arguments that say what the terms are.
-struct Terms<'py> {
-    ids: Numbers<'py>,
-    index: Option<Numbers<'py>>,
-    weights: Option<Operand<'py>>,
-    scores: Option<Operand<'py>>,
-}
-
-impl<'py> Terms<'py> {
-    fn new(
-        call: &mut Call<'py>,
-        x: &Operand<'py>,
-        ids: &Object<'py>,
-        [index, weights, scores]: [Given<'_, 'py>; 3],
-    ) -> Result<Self> {
-        Ok(Self {
-            ids: Numbers::of(call, "ids", ids)?,
-            index: index.map(|index| Numbers::of(call, "index", index)).transpose()?,
-            weights: factors(call, "weights", weights, x)?,
-            scores: factors(call, "scores", scores, x)?,
-        })
-    }
-
-    fn grouped(&self, ddof: Given, negative: Given) -> Result<Grouped<'_>> {
-        let ([weights, scores], index) = (views([&self.weights, &self.scores]), self.index.as_ref().map(Numbers::ids));
-        let (ddof, negative) = (freedom(ddof)?, one_of("negative", negative, NEGATIVES)?);
-        Ok(Grouped { ids: self.ids.ids(), index, weights, scores, ddof, negative })
-    }
+fn indexed<'a>(groups: GroupReduce<'a>, index: &'a Option<Ids>) -> GroupReduce<'a> {
+    index.as_ref().map_or(groups, |index| groups.index(index.ids()))
 }
 
 /// Reduces the terms with each id into that row of the result, which has `count` rows.
@@ -204,127 +124,114 @@ impl<'py> Terms<'py> {
 /// `weights` and `scores` are (terms,), or (terms, heads) for an `x` of (rows, heads, ...).
 /// `negative="skip"` leaves out terms whose id or index is negative. The rest is as in `span_reduce`,
 /// and the index that comes back is the term's position.
-#[pyfunction]
-#[pyo3(signature = (x, ids, op=None, *, count=None, axis=None, index=None, weights=None, scores=None, empty=None, ddof=None, negative=None, return_index=None, out=None, ctx=None))]
-#[pyo3(
-    text_signature = "(x, ids, op='sum', *, count=None, axis=0, index=None, weights=None, scores=None, empty=None, ddof=0, negative='error', return_index=False, out=None, ctx=None)"
+#[operation(
+    x, ids, op = "sum", *, count = None, axis = 0, index = None, weights = None, scores = None, empty = None, ddof = 0,
+    negative = "error", return_index = False, out = None
 )]
 pub fn group_reduce<'py>(
-    x: &Object<'py>,
-    ids: &Object<'py>,
-    op: Given<'_, 'py>,
-    count: Given<'_, 'py>,
-    axis: Given<'_, 'py>,
-    index: Given<'_, 'py>,
-    weights: Given<'_, 'py>,
-    scores: Given<'_, 'py>,
-    empty: Given<'_, 'py>,
-    ddof: Given<'_, 'py>,
-    negative: Given<'_, 'py>,
-    return_index: Given<'_, 'py>,
-    out: Given<'_, 'py>,
-    ctx: Given<'_, 'py>,
-) -> PyResult<Object<'py>> {
-    call(x.py(), "group_reduce", ctx, &[Some(x), Some(ids), index, weights, scores, out], |call| {
-        let (op, axis, x) = (one_of("op", op, SPAN_OPS)?, parameters::axis(axis)?, call.data("x", x)?);
-        let terms = Terms::new(call, &x, ids, [index, weights, scores])?;
-        let grouped = terms.grouped(ddof, negative)?;
-        let is_counted = count.is_some() || out.is_none();
-        let shape = is_counted
-            .then(|| Result::Ok(results::with_extent(&x, axis.unwrap_or(0), count_of(call, grouped.ids, count)?)?));
-        let (shape, dtype) = (shape.transpose()?, reduced(op, x.dtype, grouped.weights.map(|weights| weights.dtype)));
-        let out = call.result(out, || Ok((shape.unwrap_or_default(), x.type_like(dtype))))?;
-        shape.map_or(Ok(()), |shape| out.expect_shape(&shape))?;
-        let winners = flag(return_index, false)?.then(|| call.new_array(&out.shape, &DType::I64.into())).transpose()?;
-        let reduction = Reduction { axis, empty: element(call, empty, &out)?, ..Reduction::plain(op) };
-        let positions = winners.as_ref().map(|each| &each.view);
-        call.run(|context| reduce::group_reduce(context, &x, grouped, &out, positions, reduction))?;
-        pair(out.object, winners)
-    })
+    call: &mut Call,
+    x: Data,
+    ids: Ids,
+    op: SpanOp,
+    count: Option<usize>,
+    axis: isize,
+    index: Option<Ids>,
+    weights: Option<Pending>,
+    scores: Option<Pending>,
+    empty: Option<&Object>,
+    ddof: u32,
+    negative: Negative,
+    return_index: bool,
+    out: Option<Pending>,
+) -> Result<Object<'py>> {
+    let weights = factors(call, weights, &x)?;
+    let scores = factors(call, scores, &x)?;
+    let ids = ids.ids();
+    let count = if count.is_none() && out.is_none() { Some(call.run(|core| ids.count(core))?) } else { count };
+    let groups = indexed(GroupReduce::new(x.array(), ids), &index)
+        .op(op.0)
+        .count(count)
+        .axis(axis)
+        .weights(array_of(&weights))
+        .scores(array_of(&scores))
+        .ddof(ddof)
+        .negative(negative);
+    let out = call.result_of(&groups, given(out), &x)?;
+    let empty = element(call, empty, &out)?;
+    let groups = groups.empty(array_of(&empty));
+    write_with_winners(call, out, return_index, |core, out, winners| groups.run_with_winners(core, out, winners))
 }
 
 /// The gradient for `x`, given `grad` for `group_reduce`'s result; with `weights` or `scores`, a pair.
-#[pyfunction]
-#[pyo3(signature = (grad, x, ids, op=None, *, axis=None, index=None, weights=None, scores=None, ddof=None, negative=None, ctx=None, _only=None))]
-#[pyo3(
-    text_signature = "(grad, x, ids, op='sum', *, axis=0, index=None, weights=None, scores=None, ddof=0, negative='error', ctx=None)"
+#[operation(
+    grad, x, ids, op = "sum", *, axis = 0, index = None, weights = None, scores = None, ddof = 0, negative = "error",
+    _only = None
 )]
 pub fn group_reduce_grad<'py>(
-    grad: &Object<'py>,
-    x: &Object<'py>,
-    ids: &Object<'py>,
-    op: Given<'_, 'py>,
-    axis: Given<'_, 'py>,
-    index: Given<'_, 'py>,
-    weights: Given<'_, 'py>,
-    scores: Given<'_, 'py>,
-    ddof: Given<'_, 'py>,
-    negative: Given<'_, 'py>,
-    ctx: Given<'_, 'py>,
-    _only: Given<'_, 'py>,
-) -> PyResult<Object<'py>> {
-    call(x.py(), "group_reduce_grad", ctx, &[Some(grad), Some(x), Some(ids), index, weights, scores], |call| {
-        let (op, axis, x) = (one_of("op", op, SPAN_OPS)?, parameters::axis(axis)?, call.data("x", x)?);
-        let (grad, terms) = (beside_x(call, "grad", grad, &x)?, Terms::new(call, &x, ids, [index, weights, scores])?);
-        let factors = terms.weights.as_ref().or(terms.scores.as_ref()).map(|factors| (factors, factors.shape));
-        let (wanted, grouped) = (Wanted::new(call, &x, factors, _only)?, terms.grouped(ddof, negative)?);
-        call.run(|context| {
-            reduce::group_reduce_grad(context, (&grad, Some(&x)), grouped, wanted.gradients(), op, axis)
-        })?;
-        wanted.into_result()
-    })
+    call: &mut Call,
+    grad: Pending,
+    x: Data,
+    ids: Ids,
+    op: SpanOp,
+    axis: isize,
+    index: Option<Ids>,
+    weights: Option<Pending>,
+    scores: Option<Pending>,
+    ddof: u32,
+    negative: Negative,
+    _only: Option<Only>,
+) -> Result<Object<'py>> {
+    let grad = beside_x(call, grad, &x)?;
+    let weights = factors(call, weights, &x)?;
+    let scores = factors(call, scores, &x)?;
+    let groups = indexed(GroupReduce::new(x.array(), ids.ids()), &index)
+        .op(op.0)
+        .axis(axis)
+        .weights(array_of(&weights))
+        .scores(array_of(&scores))
+        .ddof(ddof)
+        .negative(negative);
+    let grad = grad.array();
+    write_gradients(
+        call,
+        &x,
+        weights.as_ref().or(scores.as_ref()),
+        _only,
+        || groups.factor_gradient_output(),
+        |core, x_grad, factor_grad| groups.gradient(core, grad, x_grad, factor_grad),
+    )
 }
 
 /// The softmax of each feature within each group, in the shape of `x`. Terms of no group give 0.
-#[pyfunction]
-#[pyo3(signature = (x, ids, *, count=None, axis=None, negative=None, out=None, ctx=None))]
-#[pyo3(text_signature = "(x, ids, *, count=None, axis=0, negative='error', out=None, ctx=None)")]
+#[operation(x, ids, *, count = None, axis = 0, negative = "error", out = None)]
 pub fn group_softmax<'py>(
-    x: &Object<'py>,
-    ids: &Object<'py>,
-    count: Given<'_, 'py>,
-    axis: Given<'_, 'py>,
-    negative: Given<'_, 'py>,
-    out: Given<'_, 'py>,
-    ctx: Given<'_, 'py>,
-) -> PyResult<Object<'py>> {
-    call(x.py(), "group_softmax", ctx, &[Some(x), Some(ids), out], |call| {
-        let x = call.data("x", x)?;
-        let out = call.result(out, || Ok((x.shape, x.type_like(reduced(Op::Mean, x.dtype, None)))))?;
-        normalise(call, (&x, None), ids, [count, axis, negative], out)
-    })
+    call: &mut Call,
+    x: Data,
+    ids: Ids,
+    count: Option<usize>,
+    axis: isize,
+    negative: Negative,
+    out: Option<Pending>,
+) -> Result<Object<'py>> {
+    let softmax = GroupSoftmax::new(x.array(), ids.ids()).count(count).axis(axis).negative(negative);
+    let out = call.result_of(&softmax, given(out), &x)?;
+    call.write(out, |core, out| softmax.run(core, out))
 }
 
 /// The gradient for `group_softmax`'s `x`, given its result `softmax`, and `grad` for that.
-#[pyfunction]
-#[pyo3(signature = (grad, softmax, ids, *, count=None, axis=None, negative=None, ctx=None))]
-#[pyo3(text_signature = "(grad, softmax, ids, *, count=None, axis=0, negative='error', ctx=None)")]
+#[operation(grad, softmax, ids, *, count = None, axis = 0, negative = "error")]
 pub fn group_softmax_grad<'py>(
-    grad: &Object<'py>,
-    softmax: &Object<'py>,
-    ids: &Object<'py>,
-    count: Given<'_, 'py>,
-    axis: Given<'_, 'py>,
-    negative: Given<'_, 'py>,
-    ctx: Given<'_, 'py>,
-) -> PyResult<Object<'py>> {
-    call(grad.py(), "group_softmax_grad", ctx, &[Some(grad), Some(softmax), Some(ids)], |call| {
-        let shares = call.data("softmax", softmax)?;
-        let (grad, out) = (beside_x(call, "grad", grad, &shares)?, call.new_array(&shares.shape, &shares.own_type())?);
-        normalise(call, (&grad, Some(&shares)), ids, [count, axis, negative], out)
-    })
-}
-
-fn normalise<'py>(
-    call: &mut Call<'py>,
-    (x, shares): (&Operand<'py>, Option<&Operand<'py>>),
-    ids: &Object<'py>,
-    [count, axis, negative]: [Given<'_, 'py>; 3],
-    out: Target<'py>,
+    call: &mut Call,
+    grad: Pending,
+    softmax: Data,
+    ids: Ids,
+    count: Option<usize>,
+    axis: isize,
+    negative: Negative,
 ) -> Result<Object<'py>> {
-    let (ids, axis) = (Numbers::of(call, "ids", ids)?, parameters::axis(axis)?);
-    let grouped =
-        (Grouped::plain(ids.ids(), one_of("negative", negative, NEGATIVES)?), Some(count_of(call, ids.ids(), count)?));
-    call.run(|context| softmax::group_softmax(context, x, shares.map(|shares| &shares.view), grouped, &out, axis))
-        .map(|()| out.object)
+    let grad = beside_x(call, grad, &softmax)?;
+    let out = call.new_array(&softmax.shape(), &softmax.own_type())?;
+    let [grad, softmax] = [grad.array(), softmax.array()];
+    let groups = GroupSoftmax::new(softmax, ids.ids()).count(count).axis(axis).negative(negative);
+    call.write(out, |core, out| groups.gradient(core, grad, softmax, out))
 }

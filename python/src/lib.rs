@@ -1,43 +1,56 @@
-//! The Python binding: it turns arguments into views, calls the core, and hands out the results.
+//! rowcl's Python binding. It turns arguments into views for the safe Rust API, and allocates results.
+//!
+//! Each group of modules imports only from itself and those before it.
 
-mod call;
-mod context;
-mod cuda;
-mod device_array;
+// What all else needs.
 mod dlpack;
 mod error;
 mod exit;
+mod foreign;
+mod parameters;
+
+// Other libraries' arrays, as operands.
+mod cuda;
+mod exchange;
+mod ndarray;
+mod operand;
+mod recycled;
+mod torch;
+
+// The life of a call.
+mod arguments;
+mod call;
+mod classes;
+
+// What Python sees.
+mod context;
+mod device_array;
 mod groups;
 mod logits;
 mod masks;
-mod ndarray;
-mod operand;
 mod operation;
-mod parameters;
 mod plan;
-mod recycled;
 mod rows;
 mod sampling;
 mod spans;
 mod terms;
-mod torch;
 
-use pyo3::prelude::*;
-
-#[pymodule]
+#[pyo3::pymodule]
 mod _rowcl {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use super::context::{Context, devices, get_threads, set_threads};
+    use super::classes::{Context, DeviceArray, Groups};
     #[pymodule_export]
-    use super::device_array::{DeviceArray, to_device};
+    use super::context::{devices, get_threads, set_threads};
     #[pymodule_export]
-    use super::groups::{Groups, group_count, group_reduce, group_reduce_grad, group_softmax, group_softmax_grad};
+    use super::device_array::to_device;
+    #[pymodule_export]
+    use super::groups::{group_count, group_reduce, group_reduce_grad, group_softmax, group_softmax_grad};
     #[pymodule_export]
     use super::logits::{filter_logits, penalize_logits, sample_logits, top_k};
     #[pymodule_export]
-    use super::masks::{assign_where, compress, flatnonzero, masked_scatter, masked_select, select_where};
+    use super::masks::{assign_where, compress, flatnonzero, masked_scatter, masked_select, r#where};
     #[pymodule_export]
     use super::operation::Operation;
     #[pymodule_export]

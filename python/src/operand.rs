@@ -1,20 +1,12 @@
 //! An array of any library, as a view.
 
-use std::ops::Deref;
-use std::sync::Arc;
-
 use numpy::PyArrayDescr;
 use pyo3::prelude::*;
-use rowcl::array::memory::{Loan, Memory};
-use rowcl::array::view::{Dims, MAX_RANK, Storage, View, checked_count};
-use rowcl::backend::cuda;
-use rowcl::backend::span::HostSpan;
-use rowcl::error::ensure;
-use rowcl::kernel::dtype::DType;
+use rowcl::{Array, ArrayMut, DType, Family, Shape};
 
-use crate::dlpack::Exchange;
-use crate::error::Result;
-use crate::parameters::Object;
+use crate::dlpack::DLPackExchangeAPI;
+use crate::error::{Result, about, ensure};
+use crate::foreign::Object;
 
 #[derive(Clone)]
 pub struct Type<'py> {
@@ -31,99 +23,146 @@ impl From<DType> for Type<'_> {
 
 impl Type<'_> {
     pub fn is_opaque(&self) -> bool {
-        matches!(self.dtype, DType::Opaque(_))
+        self.dtype.family() == Family::Opaque
     }
-}
-
-pub struct Operand<'py> {
-    /// Valid for as long as `owner` lives.
-    pub view: View<'static>,
-    pub descr: Option<Bound<'py, PyArrayDescr>>,
-    pub owner: Object<'py>,
-    pub is_writable: bool,
-    pub card: Option<Card>,
 }
 
 /// Where a CUDA array is.
 #[derive(Clone, Copy)]
 pub struct Card {
-    pub number: i32,
-    /// Of its library, if that can make results.
-    pub maker: Option<&'static Exchange>,
+    pub number: u32,
+    /// The table of its library, if that can make results.
+    pub maker: Option<&'static DLPackExchangeAPI>,
 }
 
-impl Deref for Operand<'_> {
-    type Target = View<'static>;
-
-    fn deref(&self) -> &View<'static> {
-        &self.view
-    }
+pub struct Operand<'py> {
+    /// Its memory lasts only as long as `owner`, and not for all of `'py`. So it is private, and is lent out
+    /// only for a borrow of the operand.
+    array: Array<'py>,
+    owner: Object<'py>,
+    is_writable: bool,
+    pub descr: Option<Bound<'py, PyArrayDescr>>,
+    /// An array without elements may still say where results belong.
+    pub card: Option<Card>,
 }
 
 impl<'py> Operand<'py> {
+    /// `array` is the outcome of making a view of the argument `name`.
+    ///
+    /// # Safety
+    /// Its memory must last for as long as `owner` does, and take any bits if it `is_writable`.
+    #[inline(always)]
+    pub unsafe fn new(
+        name: &str,
+        array: rowcl::Result<Array<'py>>,
+        owner: Object<'py>,
+        is_writable: bool,
+    ) -> Result<Self> {
+        Ok(Self { array: array.map_err(|error| about(name, error))?, owner, is_writable, descr: None, card: None })
+    }
+
+    #[inline]
+    pub fn array(&self) -> &Array<'_> {
+        &self.array
+    }
+
+    pub fn owner(&self) -> &Object<'py> {
+        &self.owner
+    }
+
+    #[inline]
+    pub fn shape(&self) -> Shape {
+        self.array.shape()
+    }
+
+    #[inline]
+    pub fn dtype(&self) -> DType {
+        self.array.dtype()
+    }
+
+    #[inline]
+    pub fn note_card(&mut self, number: Option<u32>, maker: Option<&'static DLPackExchangeAPI>) {
+        self.card = number.map(|number| Card { number, maker });
+    }
+
     pub fn own_type(&self) -> Type<'py> {
-        Type { dtype: self.dtype, descr: self.descr.clone() }
+        Type { dtype: self.dtype(), descr: self.descr.clone() }
     }
 
     /// `dtype`, as its own library knows it if that is its own type.
     pub fn type_like(&self, dtype: DType) -> Type<'py> {
-        if dtype == self.dtype { self.own_type() } else { dtype.into() }
+        if dtype == self.dtype() { self.own_type() } else { dtype.into() }
+    }
+
+    /// An array without elements takes the type of an index. NumPy makes floats of an empty list.
+    #[inline]
+    pub fn make_whole_if_empty(&mut self) -> Result<()> {
+        if self.array.is_empty() {
+            self.array = Array::outline(DType::I64, self.shape())?;
+        }
+        Ok(())
     }
 }
 
-pub fn views<'a, const N: usize>(operands: [&'a Option<Operand>; N]) -> [Option<&'a View<'static>>; N] {
-    operands.map(|operand| operand.as_deref())
+/// An array that a function writes, and what the function returns for it.
+pub struct Target<'py> {
+    operand: Operand<'py>,
+    pub object: Object<'py>,
 }
 
-pub fn expect_rank(name: &str, rank: usize) -> Result<()> {
-    ensure!(rank <= MAX_RANK, Value, "{name} has {rank} axes; the limit is rank {MAX_RANK}");
+impl<'py> Target<'py> {
+    #[inline(always)]
+    pub fn new(name: &str, operand: Operand<'py>, object: Object<'py>) -> Result<Self> {
+        ensure!(operand.is_writable, Value(name), "{name} is written, but it is read-only");
+        Ok(Self { operand, object })
+    }
+
+    #[inline]
+    pub fn output(&self) -> ArrayMut<'_> {
+        // SAFETY: the operand is writable, and no Rust reference ever points into another library's memory.
+        unsafe { ArrayMut::from_array(self.operand.array.clone()) }
+    }
+
+    /// For a matrix.
+    pub fn transposed(mut self) -> PyResult<Self> {
+        self.operand.array = self.operand.array.transposed();
+        self.object = self.object.getattr("T")?;
+        Ok(self)
+    }
+
+    pub fn into_operand(self) -> Operand<'py> {
+        self.operand
+    }
+}
+
+impl<'py> std::ops::Deref for Target<'py> {
+    type Target = Operand<'py>;
+
+    fn deref(&self) -> &Operand<'py> {
+        &self.operand
+    }
+}
+
+/// The view of an argument that may be left out.
+pub fn array_of<'a, 'py: 'a>(operand: &'a Option<impl AsRef<Operand<'py>>>) -> Option<&'a Array<'a>> {
+    operand.as_ref().map(|operand| operand.as_ref().array())
+}
+
+impl<'py> AsRef<Operand<'py>> for Operand<'py> {
+    fn as_ref(&self) -> &Self {
+        self
+    }
+}
+
+/// Prints as NumPy does.
+pub fn shown(shape: &[impl ToString]) -> String {
+    let extents: Vec<_> = shape.iter().map(ToString::to_string).collect();
+    format!("({}{})", extents.join(", "), if extents.len() == 1 { "," } else { "" })
+}
+
+/// For an output whose shape the core does not know.
+pub fn expect_shape(out: &Operand, shape: &[usize]) -> Result<()> {
+    let own = out.shape();
+    ensure!(*own == *shape, Value("out"), "out has shape {}; it must be {}", shown(&own), shown(shape));
     Ok(())
-}
-
-/// `axes` are extents, and strides in bytes.
-///
-/// # Safety
-/// Every element must lie in memory that stays valid while the view is used.
-#[inline(always)]
-pub unsafe fn host_view(
-    name: &'static str,
-    dtype: DType,
-    first: *mut u8,
-    axes: impl ExactSizeIterator<Item = (i64, i64)>,
-) -> Result<View<'static>> {
-    expect_rank(name, axes.len())?;
-    let (mut shape, mut strides, mut places) = (Dims::new(), Dims::new(), first.addr() as i64);
-    let (mut below, mut bytes) = (0i64, dtype.size());
-    for (extent, stride) in axes {
-        // The stride of an axis of one element means nothing.
-        let stride = if extent > 1 { stride } else { 0 };
-        let far = stride.wrapping_mul(extent - 1);
-        (below, bytes, places) =
-            (below.wrapping_sub(far.min(0)), bytes.wrapping_add(far.wrapping_abs()), places | stride);
-        shape.push(extent);
-        strides.push(stride);
-    }
-    let mut view = View { dtype, shape, is_scalar: shape.is_empty(), strides, ..View::named(name) };
-    if checked_count(name, &shape)? == 0 {
-        view.strides[..].fill(0);
-        return Ok(view);
-    }
-    // SAFETY: passed on to the caller.
-    view.storage = Storage::Host(unsafe { HostSpan::new(first.wrapping_offset(-below as isize), bytes as usize) });
-    (view.offset, view.is_unaligned) = (below, places & (dtype.alignment() - 1) != 0);
-    Ok(view)
-}
-
-/// Takes the addresses of a `host_view` for those of a card, where its owner works on `stream`.
-///
-/// # Safety
-/// The memory must last until the call returns, and then until `stream` has done what it holds.
-pub unsafe fn on_card(mut view: View<'static>, card: i32, stream: Option<usize>) -> Result<View<'static>> {
-    let Storage::Host(span) = view.storage else { return Ok(view) };
-    ensure!(view.is_plain(), Value, "{} is a CUDA array whose elements are swapped or unaligned", view.name);
-    // SAFETY: passed on to the caller.
-    let mut memory = Memory::new(unsafe { cuda::lent(card, span.addresses().start) }, span.len() as i64);
-    memory.loan = Some(Loan { stream });
-    view.storage = Storage::Device(Arc::new(memory));
-    Ok(view)
 }

@@ -1,105 +1,123 @@
-//! Large results on the host. The system would hand out fresh pages for each, and their faults cost as
-//! much as the work. So they come from the memory that the context keeps for later calls.
+//! Large NumPy results. The system would hand out fresh pages for each, and their faults cost as much as the
+//! work. So they come from an allocator that keeps the latest blocks for reuse.
 
 use std::ffi::c_void;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use pyo3::ffi::PyObject;
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
 use pyo3::types::PyCapsule;
-use rowcl::runtime::buffer::Buffer;
-use rowcl::runtime::context::Context;
+
+use crate::foreign::foreign;
 
 /// glibc reuses smaller blocks itself.
-pub const FEWEST_BYTES: i64 = 32 << 20;
+pub const FEWEST_BYTES: usize = 32 << 20;
+const MOST_KEPT_BYTES: usize = 256 << 20;
 
-/// With its address.
-#[inline]
-pub fn lend(context: &Arc<Context>, bytes: i64) -> Option<(Buffer, usize)> {
-    let device = (bytes >= FEWEST_BYTES).then(|| context.built_in()).flatten()?;
-    let buffer = Buffer::on(context, device, Some(bytes).filter(|&bytes| device.allocator.would_keep(bytes))?).ok()?;
-    let address = buffer.memory.allocation.handle;
-    Some((buffer, address))
+struct Block {
+    address: usize,
+    size: usize,
 }
 
-/// NumPy's `PyDataMem_Handler`, for one array. So the array owns its data, as any other does.
+/// The oldest comes first. Nothing waits for this lock, which a fork may have left held.
+static KEPT: Mutex<Vec<Block>> = Mutex::new(Vec::new());
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        // SAFETY: the memory is the C library's, and no array has it.
+        unsafe { libc::free(std::ptr::with_exposed_provenance_mut(self.address)) }
+    }
+}
+
+/// Gives back the blocks that are kept.
+pub fn forget() {
+    if let Ok(mut kept) = KEPT.try_lock() {
+        kept.clear();
+    }
+}
+
+/// The size of the block for an array. It is one of eight for each power of two, so that near sizes share blocks.
+fn block_size(bytes: usize) -> usize {
+    bytes.checked_next_multiple_of(1 << bytes.max(8).ilog2() >> 3).unwrap_or(bytes).max(1)
+}
+
+/// Small pages would cost a new result of some megabytes as much in faults as its work does.
+pub fn ask_for_huge_pages(start: *mut c_void, bytes: usize) {
+    #[cfg(target_os = "linux")]
+    if bytes >= 4 << 20 {
+        let skipped = start.align_offset(4096);
+        // SAFETY: this is only advice, and changes no byte.
+        unsafe { libc::madvise(start.wrapping_byte_add(skipped), bytes - skipped, libc::MADV_HUGEPAGE) };
+    }
+    #[cfg(not(target_os = "linux"))]
+    let _ = (start, bytes);
+}
+
+extern "C" fn malloc(_: usize, bytes: usize) -> *mut c_void {
+    let size = block_size(bytes);
+    if let Ok(mut kept) = KEPT.try_lock()
+        && let Some(position) = kept.iter().rposition(|block| block.size == size)
+    {
+        return std::ptr::with_exposed_provenance_mut(std::mem::ManuallyDrop::new(kept.remove(position)).address);
+    }
+    // SAFETY: any size may be asked for. Rows that start on cache lines are faster to write.
+    let start = unsafe {
+        #[cfg(unix)]
+        let start = libc::aligned_alloc(128, size.max(128));
+        #[cfg(not(unix))]
+        let start = libc::malloc(size);
+        start
+    };
+    ask_for_huge_pages(start, size);
+    start
+}
+
+extern "C" fn calloc(_: usize, count: usize, size: usize) -> *mut c_void {
+    // SAFETY: any size may be asked for.
+    unsafe { libc::calloc(block_size(count.saturating_mul(size)), 1) }
+}
+
+unsafe extern "C" fn realloc(_: usize, data: *mut c_void, bytes: usize) -> *mut c_void {
+    // SAFETY: NumPy passes memory from these functions, which is the C library's.
+    unsafe { libc::realloc(data, block_size(bytes)) }
+}
+
+unsafe extern "C" fn free(_: usize, data: *mut c_void, bytes: usize) {
+    let block = Block { address: data.expose_provenance(), size: block_size(bytes) };
+    if let Ok(mut kept) = KEPT.try_lock()
+        && (FEWEST_BYTES..=MOST_KEPT_BYTES).contains(&block.size)
+    {
+        kept.push(block);
+        while kept.iter().map(|block| block.size).sum::<usize>() > MOST_KEPT_BYTES {
+            kept.remove(0);
+        }
+    }
+}
+
+/// NumPy's `PyDataMem_Handler`. An array that it has served owns its data, as any other does.
 #[repr(C)]
 struct Handler {
     name: [u8; 127],
     version: u8,
-    /// The address of `lent`.
     state: usize,
-    malloc: unsafe extern "C" fn(&Lent, usize) -> *mut c_void,
-    calloc: unsafe extern "C" fn(&Lent, usize, usize) -> *mut c_void,
-    realloc: unsafe extern "C" fn(&Lent, *mut c_void, usize) -> *mut c_void,
-    free: unsafe extern "C" fn(&Lent, *mut c_void, usize),
-    lent: Box<Lent>,
+    malloc: extern "C" fn(usize, usize) -> *mut c_void,
+    calloc: extern "C" fn(usize, usize, usize) -> *mut c_void,
+    realloc: unsafe extern "C" fn(usize, *mut c_void, usize) -> *mut c_void,
+    free: unsafe extern "C" fn(usize, *mut c_void, usize),
 }
 
-struct Lent {
-    address: usize,
-    /// Until it is freed or resized.
-    buffer: Mutex<Option<Buffer>>,
-    is_taken: std::sync::atomic::AtomicBool,
-}
-
-impl Lent {
-    fn give_back(&self, data: *mut c_void) -> Option<Buffer> {
-        self.buffer.lock().ok()?.take_if(|_| data.addr() == self.address)
-    }
-}
-
-unsafe extern "C" fn malloc(lent: &Lent, bytes: usize) -> *mut c_void {
-    match lent.is_taken.swap(true, std::sync::atomic::Ordering::Relaxed) {
-        false => std::ptr::with_exposed_provenance_mut(lent.address),
-        // SAFETY: any size may be asked for.
-        true => unsafe { libc::malloc(bytes) },
-    }
-}
-
-unsafe extern "C" fn calloc(_: &Lent, count: usize, size: usize) -> *mut c_void {
-    // SAFETY: any size may be asked for.
-    unsafe { libc::calloc(count, size) }
-}
-
-unsafe extern "C" fn realloc(lent: &Lent, data: *mut c_void, bytes: usize) -> *mut c_void {
-    let size = lent.buffer.lock().ok().and_then(|buffer| Some(buffer.as_ref()?.size as usize));
-    // SAFETY: `data` is the buffer's while that is there, and otherwise the C library's.
-    unsafe {
-        let Some(size) = size else { return libc::realloc(data, bytes) };
-        let moved = libc::malloc(bytes);
-        if !moved.is_null() {
-            moved.copy_from(data, size.min(bytes));
-            lent.give_back(data);
-        }
-        moved
-    }
-}
-
-unsafe extern "C" fn free(lent: &Lent, data: *mut c_void, _: usize) {
-    if lent.give_back(data).is_none() {
-        // SAFETY: all other memory is the C library's.
-        unsafe { libc::free(data) }
-    }
-}
-
-/// The one array that `allocate` makes, with no zeros asked for, gets the buffer.
-pub fn as_next_array<T>(py: Python, (buffer, address): (Buffer, usize), allocate: impl FnOnce() -> T) -> PyResult<T> {
+/// Runs `allocate` with this allocator as NumPy's.
+pub fn with_kept_blocks<T>(py: Python, allocate: impl FnOnce() -> T) -> PyResult<T> {
     const SET_HANDLER: usize = 304;
-    let (lent, mut name) = (Box::new(Lent { address, buffer: Some(buffer).into(), is_taken: false.into() }), [0; 127]);
-    name[..5].copy_from_slice(b"rowcl");
-    let handler = Handler {
-        name,
-        version: 1,
-        state: (&raw const *lent).expose_provenance(),
-        malloc,
-        calloc,
-        realloc,
-        free,
-        lent,
-    };
-    let handler = PyCapsule::new_with_value(py, handler, c"mem_handler")?;
-    let table = crate::ndarray::foreign(py, "NUMPY_FUNCTIONS")?.cast_into::<PyCapsule>()?.pointer_checked(None)?;
+    static HANDLER: PyOnceLock<Py<PyCapsule>> = PyOnceLock::new();
+    let handler = HANDLER.get_or_try_init(py, || {
+        let mut name = [0; 127];
+        name[..5].copy_from_slice(b"rowcl");
+        let handler = Handler { name, version: 1, state: 0, malloc, calloc, realloc, free };
+        PyCapsule::new_with_value(py, handler, c"mem_handler").map(Bound::unbind)
+    })?;
+    let table = foreign(py, "NUMPY_FUNCTIONS")?.cast_into::<PyCapsule>()?.pointer_checked(None)?;
     // SAFETY: that entry of NumPy's table takes a handler, and gives a new reference to the last one.
     unsafe {
         let set = table.cast::<unsafe extern "C" fn(*mut PyObject) -> *mut PyObject>().add(SET_HANDLER).read();

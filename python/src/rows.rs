@@ -1,25 +1,21 @@
 //! Rows: the slices along one axis.
 
-use pyo3::prelude::*;
-use rowcl::array::types::literal_type;
-use rowcl::kernel::shared::Op;
-use rowcl::ops::results;
-use rowcl::ops::rows::{along, gather, scatter};
-use rowcl::ops::scaled::Scaled;
+use rowcl::{CopyRows, GatherRows, Negative, Op, Operation, PutAlongAxis, ScatterRows, TakeAlongAxis};
+use rowcl_python_macros::operation;
 
-use crate::call::{Call, call};
-use crate::error::Result;
-use crate::groups::Groups;
-use crate::operand::Operand;
-use crate::parameters::{self, GATHER_OPS, Given, NEGATIVES, Object, SCATTER_OPS, one_of, signed};
+use crate::arguments::{Ids, Indexes, Pending, given};
+use crate::error::{Result, ensure};
+use crate::foreign::Object;
+use crate::operand::Target;
+use crate::parameters::{GatherOp, Named, ScatterOp};
 
-pub fn scaled(op: Given, ops: &[(&str, Op)], alpha: Given) -> Result<Scaled> {
-    Ok(Scaled { op: one_of("op", op, ops)?, alpha: parameters::alpha(alpha)? })
-}
-
-/// What `op` combines with `dst`.
-pub fn terms<'py>(call: &mut Call<'py>, src: &Object<'py>, op: Op, dst: &Operand<'py>) -> Result<Operand<'py>> {
-    call.source("src", src, &dst.type_like(literal_type(op, dst.dtype)))
+/// For a gather into a new array, which has nothing in it.
+#[inline]
+pub fn expect_all_written(op: GatherOp, negative: Negative) -> Result<()> {
+    ensure!(op.0 == Op::Copy, Value("op"), "op='{}' builds on what out holds, so out must be given", op.name());
+    let message = "negative='skip' builds on what out holds, so out must be given";
+    ensure!(negative != Negative::Skip, Value("negative"), "{message}");
+    Ok(())
 }
 
 /// `out[i] op= alpha * src[index[i]]`, with op "copy", "add" or "mul".
@@ -27,117 +23,82 @@ pub fn terms<'py>(call: &mut Call<'py>, src: &Object<'py>, op: Op, dst: &Operand
 /// The shape of `index` takes the place of `axis`, as in `numpy.take`.
 /// A negative index is an "error", "wrap"s as in NumPy, is "skip"ped, or gives a row of "zero"s
 /// (which only a copy writes). Without `out`, op is "copy" and negative is not "skip".
-#[pyfunction]
-#[pyo3(signature = (src, index, *, axis=None, out=None, op=None, alpha=None, negative=None, ctx=None))]
-#[pyo3(text_signature = "(src, index, *, axis=0, out=None, op='copy', alpha=1, negative='error', ctx=None)")]
+#[operation(src, index, *, axis = 0, out = None, op = "copy", alpha = 1, negative = "error")]
 pub fn gather_rows<'py>(
-    src: &Object<'py>,
-    index: &Object<'py>,
-    axis: Given<'_, 'py>,
-    out: Given<'_, 'py>,
-    op: Given<'_, 'py>,
-    alpha: Given<'_, 'py>,
-    negative: Given<'_, 'py>,
-    ctx: Given<'_, 'py>,
-) -> PyResult<Object<'py>> {
-    call(src.py(), "gather_rows", ctx, &[Some(src), Some(index), out], |call| {
-        let (scaled, negative) = (scaled(op, GATHER_OPS, alpha)?, one_of("negative", negative, NEGATIVES)?);
-        let (table, index, axis) =
-            (call.data("src", src)?, call.indexes("index", index)?, parameters::axis(axis)?.unwrap_or(0));
-        let out = call.result(out, || {
-            gather::expect_all_written(scaled.op, negative)?;
-            Ok((results::of_gather(&table, &index, axis)?, table.own_type()))
-        })?;
-        let src = call.beside("src", src, table, &out)?;
-        call.run(|core| gather::gather_rows(core, [&src, &index, &out], axis, scaled, negative)).map(|()| out.object)
-    })
+    call: &mut Call,
+    src: Pending,
+    index: Indexes,
+    axis: isize,
+    out: Option<Pending>,
+    op: GatherOp,
+    alpha: f64,
+    negative: Negative,
+) -> Result<Object<'py>> {
+    let mut table = src.read(call)?;
+    let out = call.result(given(out), || {
+        expect_all_written(op, negative)?;
+        Ok((GatherRows::new(table.array(), index.array()).axis(axis).output()?.0, table.own_type()))
+    })?;
+    src.settle(call, &mut table, &out)?;
+    let gather = GatherRows::new(table.array(), index.array()).axis(axis).op(op.0).alpha(alpha).negative(negative);
+    call.write(out, |core, out| gather.run(core, out))
 }
 
 /// `dst[index[i]] op= alpha * src[i]`, with the same bits on every device. Returns `dst`.
 ///
 /// Of duplicates, "copy" keeps the last; "add", "min" and "max" combine them all with `dst`; "mean"
 /// replaces the row by the mean of its terms. `axis` and `negative` are as in `gather_rows`.
-#[pyfunction]
-#[pyo3(signature = (dst, index, src, *, axis=None, op=None, alpha=None, negative=None, ctx=None))]
-#[pyo3(text_signature = "(dst, index, src, *, axis=0, op='copy', alpha=1, negative='error', ctx=None)")]
+#[operation(dst, index, src, *, axis = 0, op = "copy", alpha = 1, negative = "error")]
 pub fn scatter_rows<'py>(
-    dst: &Object<'py>,
-    index: &Object<'py>,
-    src: &Object<'py>,
-    axis: Given<'_, 'py>,
-    op: Given<'_, 'py>,
-    alpha: Given<'_, 'py>,
-    negative: Given<'_, 'py>,
-    ctx: Given<'_, 'py>,
-) -> PyResult<Object<'py>> {
-    call(dst.py(), "scatter_rows", ctx, &[Some(dst), Some(index), Some(src)], |call| {
-        let (scaled, negative) = (scaled(op, SCATTER_OPS, alpha)?, one_of("negative", negative, NEGATIVES)?);
-        let (dst, axis) = (call.target("dst", dst)?, parameters::axis(axis)?.unwrap_or(0));
-        let src = terms(call, src, scaled.op, &dst)?;
-        if let Some(groups) =
-            index.cast_exact::<Groups>().ok().map(|groups| &*groups.get().groups).filter(|groups| !groups.has_padding)
-        {
-            return call
-                .run(|core| scatter::scatter_groups(core, &dst, groups, &src, axis, scaled))
-                .map(|()| dst.object);
-        }
-        let index = call.indexes("index", index)?;
-        call.run(|core| scatter::scatter_rows(core, [&dst, &index, &src], axis, scaled, negative)).map(|()| dst.object)
-    })
+    call: &mut Call,
+    dst: Target,
+    index: Ids,
+    src: Pending,
+    axis: isize,
+    op: ScatterOp,
+    alpha: f64,
+    negative: Negative,
+) -> Result<Object<'py>> {
+    let src = src.terms_for(call, op.0, &dst)?;
+    let scatter = ScatterRows::new(index.ids(), src.array()).axis(axis).op(op.0).alpha(alpha).negative(negative);
+    call.write(dst, |core, dst| scatter.run(core, dst))
 }
 
 /// `numpy.take_along_axis`: `index` has the rank of `x`, and names elements along `axis`.
-#[pyfunction]
-#[pyo3(signature = (x, index, axis, *, out=None, ctx=None))]
+#[operation(x, index, axis, *, out = None)]
 pub fn take_along_axis<'py>(
-    x: &Object<'py>,
-    index: &Object<'py>,
-    axis: &Object<'py>,
-    out: Given<'_, 'py>,
-    ctx: Given<'_, 'py>,
-) -> PyResult<Object<'py>> {
-    call(x.py(), "take_along_axis", ctx, &[Some(x), Some(index), out], |call| {
-        let (table, index, axis) = (call.data("x", x)?, call.indexes("index", index)?, signed("axis", axis)?);
-        let out = call.result(out, || Ok((results::of_take_along_axis(&table, &index, axis)?, table.own_type())))?;
-        let x = call.beside("x", x, table, &out)?;
-        call.run(|core| along::take_along_axis(core, &x, &index, axis, &out)).map(|()| out.object)
-    })
+    call: &mut Call,
+    x: Pending,
+    index: Indexes,
+    axis: isize,
+    out: Option<Pending>,
+) -> Result<Object<'py>> {
+    let mut table = x.read(call)?;
+    let out = call.result_of(&TakeAlongAxis::new(table.array(), index.array(), axis), given(out), &table)?;
+    x.settle(call, &mut table, &out)?;
+    let take = TakeAlongAxis::new(table.array(), index.array(), axis);
+    call.write(out, |core, out| take.run(core, out))
 }
 
 /// `numpy.put_along_axis`, with duplicates treated as in `scatter_rows`. Returns `dst`.
-#[pyfunction]
-#[pyo3(signature = (dst, index, src, axis, *, op=None, ctx=None))]
-#[pyo3(text_signature = "(dst, index, src, axis, *, op='copy', ctx=None)")]
+#[operation(dst, index, src, axis, *, op = "copy")]
 pub fn put_along_axis<'py>(
-    dst: &Object<'py>,
-    index: &Object<'py>,
-    src: &Object<'py>,
-    axis: &Object<'py>,
-    op: Given<'_, 'py>,
-    ctx: Given<'_, 'py>,
-) -> PyResult<Object<'py>> {
-    call(dst.py(), "put_along_axis", ctx, &[Some(dst), Some(index), Some(src)], |call| {
-        let (op, axis) = (one_of("op", op, SCATTER_OPS)?, signed("axis", axis)?);
-        let (dst, index) = (call.target("dst", dst)?, call.indexes("index", index)?);
-        let src = terms(call, src, op, &dst)?;
-        call.run(|core| along::put_along_axis(core, [&dst, &index, &src], axis, op)).map(|()| dst.object)
-    })
+    call: &mut Call,
+    dst: Target,
+    index: Indexes,
+    src: Pending,
+    axis: isize,
+    op: ScatterOp,
+) -> Result<Object<'py>> {
+    let src = src.terms_for(call, op.0, &dst)?;
+    let put = PutAlongAxis::new(index.array(), src.array(), axis).op(op.0);
+    call.write(dst, |core, dst| put.run(core, dst))
 }
 
 /// `dst op= alpha * src`, with op "copy", "add" or "mul". Returns `dst`.
-#[pyfunction]
-#[pyo3(signature = (dst, src, *, op=None, alpha=None, ctx=None))]
-#[pyo3(text_signature = "(dst, src, *, op='copy', alpha=1, ctx=None)")]
-pub fn copy_rows<'py>(
-    dst: &Object<'py>,
-    src: &Object<'py>,
-    op: Given<'_, 'py>,
-    alpha: Given<'_, 'py>,
-    ctx: Given<'_, 'py>,
-) -> PyResult<Object<'py>> {
-    call(dst.py(), "copy_rows", ctx, &[Some(dst), Some(src)], |call| {
-        let (scaled, dst) = (scaled(op, GATHER_OPS, alpha)?, call.target("dst", dst)?);
-        let src = terms(call, src, scaled.op, &dst)?;
-        call.run(|core| gather::copy_rows(core, &dst, &src, scaled)).map(|()| dst.object)
-    })
+#[operation(dst, src, *, op = "copy", alpha = 1)]
+pub fn copy_rows<'py>(call: &mut Call, dst: Target, src: Pending, op: GatherOp, alpha: f64) -> Result<Object<'py>> {
+    let src = src.terms_for(call, op.0, &dst)?;
+    let copy = CopyRows::new(src.array()).op(op.0).alpha(alpha);
+    call.write(dst, |core, dst| copy.run(core, dst))
 }

@@ -2,35 +2,22 @@
 
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyInt, PyRange};
-use rowcl::array::view::{Dims, View, checked_count, dims};
-use rowcl::error::error;
-use rowcl::kernel::dtype::DType;
-use rowcl::kernel::rows::Negative;
-use rowcl::kernel::sample::Draws;
-use rowcl::ops::results;
-use rowcl::ops::rows::gather::{copy_rows, gather_rows};
-use rowcl::ops::sample::window::expect_enough;
-use rowcl::ops::sample::{choice as sample, in_spans, weighted};
-use rowcl::ops::scaled::Scaled;
+use rowcl::{Array, Choice, CopyRows, DType, GatherRows, Operation, Permutation, SamplerDraw, Seed, SpanChoice};
+use rowcl_python_macros::{methods, operation};
 
-use crate::call::{Call, Kind, call, is_sequence};
-use crate::context::{Context, pickled};
-use crate::error::Result;
-use crate::ndarray::{self, foreign};
-use crate::operand::Operand;
-use crate::parameters::{Given, Object, extent, flag, several, unsigned};
-use crate::plan::{Origin, call_on};
+use crate::arguments::{Argument, Constant, Indexes, Pending, given};
+use crate::call::{Call, Survey, call_on, is_sequence};
+use crate::classes::{Context, Kind, Origin};
+use crate::error::{Result, about};
+use crate::foreign::{Object, foreign, pickled};
+use crate::operand::{Operand, Type, array_of, expect_shape};
+use crate::parameters::{Named, extent, several, unsigned};
 
-/// Seed, stream, start and first row. This takes a draw from a `Generator`, so it comes last.
-pub fn window([seed, stream, start, first_row]: [Given; 4]) -> Result<Draws> {
-    let (stream, start, first_row) =
-        (unsigned("stream", stream)?, unsigned("start", start)?, unsigned("first_row", first_row)?);
-    let seed = match seed.map(|seed| (seed, seed.extract::<u64>())) {
-        None => getrandom::u64().map_err(|cause| error!(Runtime, "the system has no entropy: {cause}"))?,
-        Some((_, Ok(seed))) => seed,
-        Some((seed, Err(_))) => unsigned("seed", Some(&foreign(seed.py(), "as_seed")?.call1((seed,))?))?,
-    };
-    Ok(Draws { seed, stream, first_row, start })
+/// This takes a draw from a `Generator`, so it comes after all that a call could fail on first.
+pub fn seed_of(seed: Option<&Object>) -> Result<Seed> {
+    let Some(seed) = seed else { return Ok(Seed::random()?) };
+    let number = seed.extract().or_else(|_| unsigned("seed", &foreign(seed.py(), "as_seed")?.call1((seed,))?))?;
+    Ok(Seed::new(number))
 }
 
 /// Whether it is a list or an array with axes. A tensor of one element passes for an integer too.
@@ -41,69 +28,84 @@ pub fn has_axes(value: &Object) -> bool {
             || value.getattr("ndim").and_then(|rank| rank.gt(0)).unwrap_or(false))
 }
 
-/// The shape of one row's draws.
-fn shape_of(size: Given) -> Result<Dims> {
-    match size {
-        None => Ok(Dims::new()),
-        Some(size) if has_axes(size) => several("size", size, extent),
-        Some(size) => Ok(dims(&[extent("size", size)?])),
+/// The shape of one row's draws, and their number.
+struct Size {
+    shape: Vec<usize>,
+    count: usize,
+}
+
+impl Size {
+    fn single() -> Self {
+        Self { shape: Vec::new(), count: 1 }
+    }
+}
+
+impl<'py> Argument<'_, 'py> for Size {
+    fn extract(_: &mut Call<'py>, name: &'static str, value: &Object<'py>) -> Result<Self> {
+        let shape = if has_axes(value) { several(name, value, extent)? } else { vec![extent(name, value)?] };
+        let count = Array::outline(DType::I64, &shape).map_err(|error| about(name, error))?.len();
+        Ok(Self { shape, count })
     }
 }
 
 /// What is drawn from: a count, or an array's rows.
 struct Population<'a, 'py> {
-    count: i64,
-    rows: Option<(&'a Object<'py>, Operand<'py>)>,
+    count: u64,
+    rows: Option<(Pending<'a, 'py>, Operand<'py>)>,
 }
 
-impl<'a, 'py> Population<'a, 'py> {
-    fn of(call: &mut Call<'py>, n: &'a Object<'py>) -> Result<Self> {
-        if !has_axes(n) {
-            return Ok(Self { count: extent("n", n)?, rows: None });
+impl<'a, 'py> Argument<'a, 'py> for Population<'a, 'py> {
+    fn survey(survey: &mut Survey<'py>, value: &Object<'py>) -> Result<()> {
+        if has_axes(value) { survey.note(value) } else { Ok(()) }
+    }
+
+    fn extract(call: &mut Call<'py>, name: &'static str, value: &'a Object<'py>) -> Result<Self> {
+        if !has_axes(value) {
+            return Ok(Self { count: extent(name, value)? as u64, rows: None });
         }
-        let rows = call.data("n", n)?;
-        Ok(Self { count: rows.shape[0], rows: Some((n, rows)) })
-    }
-
-    /// Has `draw` fill (size,) or (rows, size), and gives those draws in `shape`, or the rows at them.
-    fn deliver(
-        self,
-        call: &mut Call<'py>,
-        (rows, shape): (Option<i64>, Dims),
-        out: Given<'_, 'py>,
-        draw: impl FnOnce(&Call<'py>, &View) -> Result<()>,
-    ) -> Result<Object<'py>> {
-        let flat: Dims = rows.into_iter().chain([checked_count("size", &shape)?]).collect();
-        let whole: Dims = rows.into_iter().chain(shape).collect();
-        let is_direct = self.rows.is_none() && flat == whole;
-        let draws = call.result(out.filter(|_| is_direct), || Ok((whole, DType::I64.into())))?;
-        draws.expect_shape(&whole)?;
-        draw(call, &draws.reshaped(&flat).expect("a dense array, or one of that shape"))?;
-        let result = match (self.rows, out.filter(|_| !is_direct)) {
-            (Some((value, table)), _) => {
-                let out = call.result(out, || Ok((results::of_gather(&table, &draws, 0)?, table.own_type())))?;
-                let table = call.beside("n", value, table, &out)?;
-                call.run(|core| gather_rows(core, [&table, &draws, &out], 0, Scaled::COPY, Negative::Error))
-                    .map(|()| out)?
-            }
-            (None, Some(out)) => {
-                let out = call.target("out", out)?;
-                out.expect_shape(&whole)?;
-                call.run(|core| copy_rows(core, &out, &draws, Scaled::COPY)).map(|()| out)?
-            }
-            (None, None) => draws,
-        };
-        let is_scalar = out.is_none() && call.kind == Kind::NumPy && result.rank() == 0;
-        Ok(if is_scalar { result.object.get_item(())? } else { result.object })
+        let pending = Pending { name, value };
+        let rows = pending.read(call)?;
+        Ok(Self { count: rows.shape()[0] as u64, rows: Some((pending, rows)) })
     }
 }
 
-fn weights<'py>(call: &mut Call<'py>, p: Given<'_, 'py>) -> Result<Option<Operand<'py>>> {
-    p.map(|p| call.constant("p", p)).transpose()
-}
-
-fn row_count(rows: Given) -> Result<Option<i64>> {
-    rows.map(|rows| extent("rows", rows)).transpose()
+/// Runs the operation that `seeded` makes, whose output is `flat`: (size,) or (rows, size). Gives its draws with
+/// the shape of `size` in place of that, or the `rows` at them.
+fn deliver<'py, Draws: Operation + Sync>(
+    call: &mut Call<'py>,
+    rows: Option<(Pending<'_, 'py>, Operand<'py>)>,
+    flat: &[usize],
+    size: &Size,
+    out: Option<&Object<'py>>,
+    seeded: impl FnOnce() -> Result<Draws>,
+) -> Result<Object<'py>> {
+    let whole = [&flat[..flat.len() - 1], &size.shape].concat();
+    Array::outline(DType::I64, &whole).map_err(|error| about("the result", error))?;
+    let is_direct = rows.is_none() && flat == whole;
+    let draws = call.result(out.filter(|_| is_direct), || Ok((&whole, DType::I64.into())))?;
+    expect_shape(&draws, &whole)?;
+    let operation = seeded()?;
+    let mut output = draws.output();
+    let flattened = &mut output.reshaped(flat).expect("a dense array, or one of that shape");
+    call.run(|core| operation.run(core, flattened))?;
+    let result = match (rows, out.filter(|_| !is_direct)) {
+        (Some((pending, mut table)), _) => {
+            let out = call.result_of(&GatherRows::new(table.array(), draws.array()), out, &table)?;
+            pending.settle(call, &mut table, &out)?;
+            let gather = GatherRows::new(table.array(), draws.array());
+            call.write(out, |core, out| gather.run(core, out))?
+        }
+        (None, Some(out)) => {
+            let out = call.target("out", out)?;
+            expect_shape(&out, &whole)?;
+            let copy = CopyRows::new(draws.array());
+            call.write(out, |core, out| copy.run(core, out))?
+        }
+        (None, None) => draws.object.clone(),
+    };
+    // NumPy gives a single draw as a scalar.
+    let may_be_single = out.is_none() && call.kind == Kind::NumPy && whole.is_empty();
+    Ok(if may_be_single { result.get_item(())? } else { result })
 }
 
 /// Draws `size` integers from [0, n), the same on every device and in every release.
@@ -115,64 +117,48 @@ fn row_count(rows: Given) -> Result<Option<i64>> {
 /// `start` and row `first_row` of one endless table, so parts can be drawn apart.
 /// `size` may be a shape, which the draws fill in row-major order, or None for a single one.
 /// `seed=None` takes entropy from the system, and a NumPy `Generator` is drawn from once.
-#[pyfunction]
-#[pyo3(signature = (n, size=None, replace=None, p=None, *, seed=None, stream=None, start=None, rows=None, first_row=None, out=None, ctx=None))]
-#[pyo3(
-    text_signature = "(n, size=None, replace=True, p=None, *, seed=None, stream=0, start=0, rows=None, first_row=0, out=None, ctx=None)"
-)]
+#[operation(n, size = None, replace = True, p = None, *, seed = None, stream = 0, start = 0, rows = None, first_row = 0, out = None)]
 pub fn choice<'py>(
-    n: &Object<'py>,
-    size: Given<'_, 'py>,
-    replace: Given<'_, 'py>,
-    p: Given<'_, 'py>,
-    seed: Given<'_, 'py>,
-    stream: Given<'_, 'py>,
-    start: Given<'_, 'py>,
-    rows: Given<'_, 'py>,
-    first_row: Given<'_, 'py>,
-    out: Given<'_, 'py>,
-    ctx: Given<'_, 'py>,
-) -> PyResult<Object<'py>> {
-    call(n.py(), "choice", ctx, &[Some(n).filter(|n| has_axes(n)), p, out], |call| {
-        let (population, shape, replace, p) =
-            (Population::of(call, n)?, shape_of(size)?, flag(replace, true)?, weights(call, p)?);
-        let (n, rows) =
-            (population.count, row_count(rows)?.or(p.as_ref().filter(|p| p.rank() == 2).map(|p| p.shape[0])));
-        if !replace {
-            expect_enough(n, 0, checked_count("size", &shape)?)?;
-        }
-        population.deliver(call, (rows, shape), out, |call, out| {
-            let draws = window([seed, stream, start, first_row])?;
-            call.run(|core| sample::choice(core, n, p.as_deref(), out, replace, draws))
-        })
+    call: &mut Call,
+    n: Population,
+    size: Option<Size>,
+    replace: bool,
+    p: Option<Constant>,
+    seed: Option<&Object>,
+    stream: u64,
+    start: u64,
+    rows: Option<usize>,
+    first_row: u64,
+    out: Option<Pending>,
+) -> Result<Object<'py>> {
+    let size = size.unwrap_or_else(Size::single);
+    let choice = Choice::new(n.count, size.count).replace(replace).weights(array_of(&p)).rows(rows);
+    deliver(call, n.rows, &choice.output()?.0, &size, given(out), || {
+        Ok(choice.seed(seed_of(seed)?.stream(stream).start(start).first_row(first_row)))
     })
 }
 
 /// `count` entries from position `start` of a permutation of [0, n); by default, the rest.
 ///
 /// Time and memory follow `count`, not `n`. The other parameters are as in `choice`.
-#[pyfunction]
-#[pyo3(signature = (n, *, seed=None, stream=None, start=None, count=None, rows=None, first_row=None, out=None, ctx=None))]
-#[pyo3(text_signature = "(n, *, seed=None, stream=0, start=0, count=None, rows=None, first_row=0, out=None, ctx=None)")]
+#[operation(n, *, seed = None, stream = 0, start = 0, count = None, rows = None, first_row = 0, out = None)]
 pub fn permutation<'py>(
-    n: &Object<'py>,
-    seed: Given<'_, 'py>,
-    stream: Given<'_, 'py>,
-    start: Given<'_, 'py>,
-    count: Given<'_, 'py>,
-    rows: Given<'_, 'py>,
-    first_row: Given<'_, 'py>,
-    out: Given<'_, 'py>,
-    ctx: Given<'_, 'py>,
-) -> PyResult<Object<'py>> {
-    call(n.py(), "permutation", ctx, &[Some(n).filter(|n| has_axes(n)), out], |call| {
-        let population = Population::of(call, n)?;
-        let (n, rest) = (population.count, (population.count as u64).saturating_sub(unsigned("start", start)?));
-        let count = count.map_or(Ok(rest as i64), |count| extent("count", count))?;
-        population.deliver(call, (row_count(rows)?, dims(&[count])), out, |call, out| {
-            let draws = window([seed, stream, start, first_row])?;
-            call.run(|core| sample::choice(core, n, None, out, false, draws))
-        })
+    call: &mut Call,
+    n: Population,
+    seed: Option<&Object>,
+    stream: u64,
+    start: u64,
+    count: Option<usize>,
+    rows: Option<usize>,
+    first_row: u64,
+    out: Option<Pending>,
+) -> Result<Object<'py>> {
+    let permutation = Permutation::new(n.count).count(count).rows(rows);
+    // The shape follows from the start, whatever the seed.
+    let (flat, _) = permutation.seed(Seed::new(0).start(start)).output()?;
+    let count = flat[flat.len() - 1];
+    deliver(call, n.rows, &flat, &Size { shape: vec![count], count }, given(out), || {
+        Ok(permutation.seed(seed_of(seed)?.stream(stream).start(start).first_row(first_row)))
     })
 }
 
@@ -180,32 +166,23 @@ pub fn permutation<'py>(
 ///
 /// Row i is `starts[i]` plus row i of `choice` on that span, and -1 where the span or its positive
 /// weights run out.
-#[pyfunction]
-#[pyo3(signature = (starts, ends, size, replace=None, p=None, *, seed=None, stream=None, first_row=None, out=None, ctx=None))]
-#[pyo3(
-    text_signature = "(starts, ends, size, replace=True, p=None, *, seed=None, stream=0, first_row=0, out=None, ctx=None)"
-)]
+#[operation(starts, ends, size, replace = True, p = None, *, seed = None, stream = 0, first_row = 0, out = None)]
 pub fn span_choice<'py>(
-    starts: &Object<'py>,
-    ends: &Object<'py>,
-    size: &Object<'py>,
-    replace: Given<'_, 'py>,
-    p: Given<'_, 'py>,
-    seed: Given<'_, 'py>,
-    stream: Given<'_, 'py>,
-    first_row: Given<'_, 'py>,
-    out: Given<'_, 'py>,
-    ctx: Given<'_, 'py>,
-) -> PyResult<Object<'py>> {
-    call(starts.py(), "span_choice", ctx, &[Some(starts), Some(ends), p, out], |call| {
-        let (starts, ends, p) = (call.indexes("starts", starts)?, call.indexes("ends", ends)?, weights(call, p)?);
-        let (shape, replace) = (dims(&[starts.count(), extent("size", size)?]), flag(replace, true)?);
-        let out = call.result(out, || Ok((shape, DType::I64.into())))?;
-        out.expect_shape(&shape)?;
-        let draws = window([seed, stream, None, first_row])?;
-        call.run(|core| in_spans::span_choice(core, [&starts, &ends], p.as_deref(), &out, replace, draws))
-            .map(|()| out.object)
-    })
+    call: &mut Call,
+    starts: Indexes,
+    ends: Indexes,
+    size: usize,
+    replace: bool,
+    p: Option<Constant>,
+    seed: Option<&Object>,
+    stream: u64,
+    first_row: u64,
+    out: Option<Pending>,
+) -> Result<Object<'py>> {
+    let choice = SpanChoice::new(starts.array(), ends.array(), size).replace(replace).weights(array_of(&p));
+    let out = call.result_of(&choice, given(out), &starts)?;
+    let choice = choice.seed(seed_of(seed)?.stream(stream).first_row(first_row));
+    call.write(out, |core, out| choice.run(core, out))
 }
 
 /// Weights that are checked, copied and summed once, for many draws with replacement.
@@ -213,44 +190,37 @@ pub fn span_choice<'py>(
 pub struct Sampler {
     #[pyo3(get)]
     ctx: Py<Context>,
-    sampler: weighted::Sampler,
+    sampler: rowcl::Sampler,
     origin: Origin,
 }
 
-#[pymethods]
+#[methods]
 impl Sampler {
     #[new]
-    #[pyo3(signature = (p, *, ctx=None))]
-    fn new<'py>(p: &Object<'py>, ctx: Given<'_, 'py>) -> PyResult<Self> {
-        call(p.py(), "Sampler", ctx, &[Some(p)], |call| {
-            let p = call.constant("p", p)?;
-            let sampler = call.run(|core| weighted::Sampler::new(core, &p))?;
-            Ok(Self { ctx: call.context.clone().unbind(), sampler, origin: Origin::of(call) })
-        })
+    #[operation(p)]
+    fn new<'py>(call: &mut Call, p: Constant) -> Result<Self> {
+        let weights = p.array();
+        let sampler = call.run(|core| rowcl::Sampler::new(core, weights))?;
+        Ok(Self { ctx: call.context.clone().unbind(), sampler, origin: call.origin() })
     }
 
     /// The draws of `choice` with these weights, in the kind of array that they came in.
-    #[pyo3(signature = (size=None, *, seed=None, stream=None, start=None, first_row=None, out=None, ctx=None))]
-    #[pyo3(text_signature = "($self, size=None, *, seed=None, stream=0, start=0, first_row=0, out=None, ctx=None)")]
+    #[operation(size = None, *, seed = None, stream = 0, start = 0, first_row = 0, out = None)]
     fn draw<'py>(
         &self,
-        py: Python<'py>,
-        size: Given<'_, 'py>,
-        seed: Given<'_, 'py>,
-        stream: Given<'_, 'py>,
-        start: Given<'_, 'py>,
-        first_row: Given<'_, 'py>,
-        out: Given<'_, 'py>,
-        ctx: Given<'_, 'py>,
-    ) -> PyResult<Object<'py>> {
-        call_on(self.ctx.bind(py), "Sampler.draw", ctx, &[out], |call| {
-            let weighted::Sampler { shape, batched, .. } = self.sampler;
-            self.origin.lead(call);
-            let population = Population { count: shape[1], rows: None };
-            population.deliver(call, (batched.then_some(shape[0]), shape_of(size)?), out, |call, out| {
-                let draws = window([seed, stream, start, first_row])?;
-                call.run(|_| self.sampler.draw(out, draws))
-            })
+        call: &mut Call,
+        size: Option<Size>,
+        seed: Option<&Object>,
+        stream: u64,
+        start: u64,
+        first_row: u64,
+        out: Option<Pending>,
+    ) -> Result<Object<'py>> {
+        call.follow(&self.origin);
+        let size = size.unwrap_or_else(Size::single);
+        let draws = SamplerDraw::new(&self.sampler, size.count);
+        deliver(call, None, &draws.output()?.0, &size, given(out), || {
+            Ok(draws.seed(seed_of(seed)?.stream(stream).start(start).first_row(first_row)))
         })
     }
 
@@ -259,11 +229,15 @@ impl Sampler {
         self.origin.set_kind(kind)
     }
 
-    fn __reduce__<'py>(&self, py: Python<'py>) -> Result<Object<'py>> {
-        let weighted::Sampler { shape, batched, dtype, .. } = self.sampler;
-        let p = ndarray::allocate(py, &shape[usize::from(!batched)..], &dtype.into())?;
-        crate::call::detached(py, || self.sampler.copy_weights(&p.broadcast_to(&shape)?))?;
-        pickled("Sampler", self.origin.kind_name(), &[("p", p.owner)].into_py_dict(py)?)
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
+        let p = call_on(self.ctx.bind(py), "Sampler", |call| {
+            let (shape, dtype) = self.sampler.weights();
+            // A pickle must open without ml_dtypes, so bf16 takes the stand-in.
+            let descr = Some(Type::from(dtype).to_numpy(py)?);
+            let p = call.new_array(&shape, &Type { dtype, descr })?;
+            call.write(p, |core, out| self.sampler.read_weights(core, out))
+        })?;
+        pickled("Sampler", self.origin.kind().name(), &[("p", p)].into_py_dict(py)?)
     }
 
     fn __copy__(this: Py<Self>) -> Py<Self> {

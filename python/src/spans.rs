@@ -1,46 +1,33 @@
 //! Spans. x is (..., length, features) or (length,), unless `axis` says where the sequence runs.
 
-use pyo3::prelude::*;
-use rowcl::array::types::reduced;
-use rowcl::array::view::View;
-use rowcl::error::ensure;
-use rowcl::kernel::dtype::DType;
-use rowcl::kernel::shared::Op;
-use rowcl::ops::results;
-use rowcl::ops::rows::groups::skips;
-use rowcl::ops::span::all_pooled::AllOf;
-use rowcl::ops::span::reduce::Reduction;
-use rowcl::ops::span::terms::Pooling;
-use rowcl::ops::span::widths::Widths;
-use rowcl::ops::span::{all, all_grad, reduce, reduce_grad, softmax, widths};
+use rowcl::{AllSpans, DType, Negative, Operation, SpanBounds, SpanOrder, SpanReduce, SpanSoftmax};
+use rowcl_python_macros::operation;
 
-use crate::call::{Call, call};
-use crate::error::Result;
-use crate::operand::{Operand, views};
-use crate::parameters::{self, Given, NEGATIVES, Object, SPAN_OPS, extent, flag, one_of, signed};
-use crate::rows::scaled;
-use crate::terms::{Wanted, beside_x, element, factors, freedom, pair};
+use crate::arguments::{Data, Indexes, Pending, given};
+use crate::error::ensure;
+use crate::foreign::Object;
+use crate::operand::array_of;
+use crate::parameters::{Named, SpanOp};
+use crate::terms::{Only, Pair, beside_x, element, factors, pair, write_gradients, write_with_winners};
 
-/// `bags` is for spans that come from offsets: -1 for segments, -2 for the bags of an embedding, or the
-/// index that pads such bags.
-fn pooling<'a>(
-    [index, weights, scores]: [Option<&'a View<'a>>; 3],
-    [ddof, negative, bags]: [Given; 3],
-) -> Result<Pooling<'a>> {
-    let (ddof, skips) = (freedom(ddof)?, skips(one_of("negative", negative, NEGATIVES)?)?);
-    let bags = bags.map(|bags| signed("_bags", bags)).transpose()?;
-    let padding = bags.filter(|&padding| padding >= 0);
-    let must_start_at_zero = bags.is_some_and(|bags| bags != -1);
-    Ok(Pooling { index, weights, scores, ddof, skips, padding, must_ascend: bags.is_some(), must_start_at_zero })
+#[derive(Clone, Copy, PartialEq)]
+enum Layout {
+    Packed,
+    Padded,
 }
 
-fn bounds<'py>(call: &mut Call<'py>, starts: &Object<'py>, ends: &Object<'py>) -> Result<[Operand<'py>; 2]> {
-    Ok([call.indexes("starts", starts)?, call.indexes("ends", ends)?])
+impl Named for Layout {
+    const NAMES: &[(&str, Self)] = &[("packed", Self::Packed), ("padded", Self::Padded)];
 }
 
-fn widths_of(max_width: &Object, min_width: Given, layout: Given) -> Result<Widths> {
-    let (min, max) = (min_width.map_or(Ok(1), |width| extent("min_width", width))?, extent("max_width", max_width)?);
-    Ok(Widths { min, max, padded: one_of("layout", layout, &[("packed", false), ("padded", true)])? })
+/// `bags` is for spans that come from offsets: -1 for segments, -2 for the bags of an embedding, or the index that
+/// pads such bags.
+fn as_bags(spans: SpanReduce, bags: Option<isize>) -> SpanReduce {
+    match bags {
+        None => spans,
+        Some(-1) => spans.order(SpanOrder::Ascending),
+        Some(padding) => spans.order(SpanOrder::AscendingFromZero).padding(usize::try_from(padding).ok()),
+    }
 }
 
 /// Reduces rows [starts[i], ends[i]) of `x`, and scales the result by `alpha`.
@@ -56,47 +43,50 @@ fn widths_of(max_width: &Object, min_width: Given, layout: Given) -> Result<Widt
 /// logsumexp, and its highest for min. With `accumulate`, results are added to `out` and such a span
 /// leaves its row alone. For max and min, `return_index` gives (values, index): the lowest winning
 /// position, or -1.
-#[pyfunction]
-#[pyo3(signature = (x, starts, ends, op=None, *, axis=None, index=None, weights=None, scores=None, empty=None, ddof=None, negative=None, out=None, accumulate=None, alpha=None, return_index=None, ctx=None, _bags=None))]
-#[pyo3(
-    text_signature = "(x, starts, ends, op='sum', *, axis=None, index=None, weights=None, scores=None, empty=None, ddof=0, negative='error', out=None, accumulate=False, alpha=1, return_index=False, ctx=None)"
+#[operation(
+    x, starts, ends, op = "sum", *, axis = None, index = None, weights = None, scores = None, empty = None, ddof = 0,
+    negative = "error", out = None, accumulate = False, alpha = 1, return_index = False, _bags = None
 )]
 pub fn span_reduce<'py>(
-    x: &Object<'py>,
-    starts: &Object<'py>,
-    ends: &Object<'py>,
-    op: Given<'_, 'py>,
-    axis: Given<'_, 'py>,
-    index: Given<'_, 'py>,
-    weights: Given<'_, 'py>,
-    scores: Given<'_, 'py>,
-    empty: Given<'_, 'py>,
-    ddof: Given<'_, 'py>,
-    negative: Given<'_, 'py>,
-    out: Given<'_, 'py>,
-    accumulate: Given<'_, 'py>,
-    alpha: Given<'_, 'py>,
-    return_index: Given<'_, 'py>,
-    ctx: Given<'_, 'py>,
-    _bags: Given<'_, 'py>,
-) -> PyResult<Object<'py>> {
-    call(x.py(), "span_reduce", ctx, &[Some(x), Some(starts), Some(ends), index, weights, scores, out], |call| {
-        let (scaled, axis, accumulate) =
-            (scaled(op, SPAN_OPS, alpha)?, parameters::axis(axis)?, flag(accumulate, false)?);
-        ensure!(!accumulate || out.is_some(), Value, "accumulate adds to what out holds, so out must be given");
-        let (given, [starts, ends], index) =
-            (call.data("x", x)?, bounds(call, starts, ends)?, call.any_indexes("index", index)?);
-        let (weights, scores) = (factors(call, "weights", weights, &given)?, factors(call, "scores", scores, &given)?);
-        let dtype = reduced(scaled.op, given.dtype, weights.as_ref().map(|weights| weights.dtype));
-        let out = call
-            .result(out, || Ok((results::of_span_reduce(&given, [&starts, &ends], axis)?, given.type_like(dtype))))?;
-        let winners = flag(return_index, false)?.then(|| call.new_array(&out.shape, &DType::I64.into())).transpose()?;
-        let reduction = Reduction { scaled, accumulate, axis, empty: element(call, empty, &out)? };
-        let positions = winners.as_ref().map(|each| &each.view);
-        let pooling = pooling(views([&index, &weights, &scores]), [ddof, negative, _bags])?;
-        call.run(|core| reduce::span_reduce(core, &given, [&starts, &ends], pooling, &out, positions, reduction))?;
-        pair(out.object, winners)
-    })
+    call: &mut Call,
+    x: Data,
+    starts: Indexes,
+    ends: Indexes,
+    op: SpanOp,
+    axis: Option<isize>,
+    index: Option<Indexes>,
+    weights: Option<Pending>,
+    scores: Option<Pending>,
+    empty: Option<&Object>,
+    ddof: u32,
+    negative: Negative,
+    out: Option<Pending>,
+    accumulate: bool,
+    alpha: f64,
+    return_index: bool,
+    _bags: Option<isize>,
+) -> Result<Object<'py>> {
+    ensure!(
+        !accumulate || out.is_some(),
+        Value("accumulate"),
+        "accumulate adds to what out holds, so out must be given"
+    );
+    let weights = factors(call, weights, &x)?;
+    let scores = factors(call, scores, &x)?;
+    let spans = as_bags(SpanReduce::new(x.array(), starts.array(), ends.array()), _bags)
+        .op(op.0)
+        .axis(axis)
+        .index(array_of(&index))
+        .weights(array_of(&weights))
+        .scores(array_of(&scores))
+        .ddof(ddof)
+        .negative(negative)
+        .accumulate(accumulate)
+        .alpha(alpha);
+    let out = call.result_of(&spans, given(out), &x)?;
+    let empty = element(call, empty, &out)?;
+    let spans = spans.empty(array_of(&empty));
+    write_with_winners(call, out, return_index, |core, out, winners| spans.run_with_winners(core, out, winners))
 }
 
 /// Reduces every span of `min_width` to `max_width` rows.
@@ -104,180 +94,166 @@ pub fn span_reduce<'py>(
 /// "packed" is (..., spans, features) in the order of `span_bounds`. "padded" is
 /// (..., length, max_width - min_width + 1, features). A span that passes the end, or its
 /// sequence's entry in `lengths`, is empty. op, `scores`, `empty` and `ddof` are as in `span_reduce`.
-#[pyfunction]
-#[pyo3(signature = (x, max_width, op=None, *, axis=None, min_width=None, layout=None, lengths=None, scores=None, empty=None, ddof=None, out=None, ctx=None))]
-#[pyo3(
-    text_signature = "(x, max_width, op='sum', *, axis=None, min_width=1, layout='packed', lengths=None, scores=None, empty=None, ddof=0, out=None, ctx=None)"
+#[operation(
+    x, max_width, op = "sum", *, axis = None, min_width = 1, layout = "packed", lengths = None, scores = None,
+    empty = None, ddof = 0, out = None
 )]
 pub fn all_spans<'py>(
-    x: &Object<'py>,
-    max_width: &Object<'py>,
-    op: Given<'_, 'py>,
-    axis: Given<'_, 'py>,
-    min_width: Given<'_, 'py>,
-    layout: Given<'_, 'py>,
-    lengths: Given<'_, 'py>,
-    scores: Given<'_, 'py>,
-    empty: Given<'_, 'py>,
-    ddof: Given<'_, 'py>,
-    out: Given<'_, 'py>,
-    ctx: Given<'_, 'py>,
-) -> PyResult<Object<'py>> {
-    call(x.py(), "all_spans", ctx, &[Some(x), lengths, scores, out], |call| {
-        let (op, axis, widths) =
-            (one_of("op", op, SPAN_OPS)?, parameters::axis(axis)?, widths_of(max_width, min_width, layout)?);
-        let (x, lengths) = (call.data("x", x)?, call.any_indexes("lengths", lengths)?);
-        let scores = factors(call, "scores", scores, &x)?;
-        let out = call
-            .result(out, || Ok((results::of_all_spans(&x, widths, axis)?, x.type_like(reduced(op, x.dtype, None)))))?;
-        let (empty, [lengths, scores]) = (element(call, empty, &out)?, views([&lengths, &scores]));
-        let all = AllOf { widths, lengths, scores, op, ddof: freedom(ddof)?, axis };
-        call.run(|core| all::all_spans(core, &x, all, empty, &out)).map(|()| out.object)
-    })
+    call: &mut Call,
+    x: Data,
+    max_width: usize,
+    op: SpanOp,
+    axis: Option<isize>,
+    min_width: usize,
+    layout: Layout,
+    lengths: Option<Indexes>,
+    scores: Option<Pending>,
+    empty: Option<&Object>,
+    ddof: u32,
+    out: Option<Pending>,
+) -> Result<Object<'py>> {
+    let scores = factors(call, scores, &x)?;
+    let spans = AllSpans::new(x.array(), max_width)
+        .op(op.0)
+        .axis(axis)
+        .min_width(min_width)
+        .padded(layout == Layout::Padded)
+        .lengths(array_of(&lengths))
+        .scores(array_of(&scores))
+        .ddof(ddof);
+    let out = call.result_of(&spans, given(out), &x)?;
+    let empty = element(call, empty, &out)?;
+    let spans = spans.empty(array_of(&empty));
+    call.write(out, |core, out| spans.run(core, out))
 }
 
 /// The softmax of each feature within each span, in the shape of `x`. Other rows give 0.
 ///
 /// Each start must be at most its end, and each end at most the next start.
-#[pyfunction]
-#[pyo3(signature = (x, starts, ends, *, axis=None, out=None, ctx=None))]
+#[operation(x, starts, ends, *, axis = None, out = None)]
 pub fn span_softmax<'py>(
-    x: &Object<'py>,
-    starts: &Object<'py>,
-    ends: &Object<'py>,
-    axis: Given<'_, 'py>,
-    out: Given<'_, 'py>,
-    ctx: Given<'_, 'py>,
-) -> PyResult<Object<'py>> {
-    call(x.py(), "span_softmax", ctx, &[Some(x), Some(starts), Some(ends), out], |call| {
-        let (x, [starts, ends], axis) = (call.data("x", x)?, bounds(call, starts, ends)?, parameters::axis(axis)?);
-        let out = call.result(out, || Ok((x.shape, x.type_like(reduced(Op::Mean, x.dtype, None)))))?;
-        call.run(|core| softmax::span_softmax(core, &x, None, [&starts, &ends], &out, axis)).map(|()| out.object)
-    })
+    call: &mut Call,
+    x: Data,
+    starts: Indexes,
+    ends: Indexes,
+    axis: Option<isize>,
+    out: Option<Pending>,
+) -> Result<Object<'py>> {
+    let softmax = SpanSoftmax::new(x.array(), starts.array(), ends.array()).axis(axis);
+    let out = call.result_of(&softmax, given(out), &x)?;
+    call.write(out, |core, out| softmax.run(core, out))
 }
 
 /// (starts, ends) of the packed layout: by width, then by start.
-#[pyfunction]
-#[pyo3(signature = (length, max_width, *, min_width=None, ctx=None))]
-#[pyo3(text_signature = "(length, max_width, *, min_width=1, ctx=None)")]
-pub fn span_bounds<'py>(
-    length: &Object<'py>,
-    max_width: &Object<'py>,
-    min_width: Given<'_, 'py>,
-    ctx: Given<'_, 'py>,
-) -> PyResult<Object<'py>> {
-    call(length.py(), "span_bounds", ctx, &[], |call| {
-        let (length, widths) = (extent("length", length)?, widths_of(max_width, min_width, None)?);
-        let (shape, of) = ([widths.span_count(length)?], DType::I64.into());
-        let (starts, ends) = (call.new_array(&shape, &of)?, call.new_array(&shape, &of)?);
-        call.run(|core| widths::span_bounds(core, length, widths, &starts, &ends))?;
-        pair(starts.object, Some(ends))
-    })
+#[operation(length, max_width, *, min_width = 1)]
+pub fn span_bounds<'py>(call: &mut Call, length: usize, max_width: usize, min_width: usize) -> Result<Pair<'py>> {
+    let bounds = SpanBounds::new(length, max_width).min_width(min_width);
+    let shape = [bounds.count()?];
+    let starts = call.new_array(&shape, &DType::I64.into())?;
+    let ends = call.new_array(&shape, &DType::I64.into())?;
+    let for_ends = &mut ends.output();
+    pair(call.write(starts, |core, starts| bounds.run(core, starts, for_ends))?, Some(&ends))
 }
 
 /// The gradient for `x`, given `grad` for `span_reduce`'s result.
 ///
 /// With `weights` or `scores` it gives a pair, whose second is theirs, with all the batch's axes.
 /// For max and min the lowest winning row takes it all.
-#[pyfunction]
-#[pyo3(signature = (grad, x, starts, ends, op=None, *, axis=None, index=None, weights=None, scores=None, ddof=None, negative=None, ctx=None, _only=None, _bags=None))]
-#[pyo3(
-    text_signature = "(grad, x, starts, ends, op='sum', *, axis=None, index=None, weights=None, scores=None, ddof=0, negative='error', ctx=None)"
+#[operation(
+    grad, x, starts, ends, op = "sum", *, axis = None, index = None, weights = None, scores = None, ddof = 0,
+    negative = "error", _only = None, _bags = None
 )]
 pub fn span_reduce_grad<'py>(
-    grad: &Object<'py>,
-    x: &Object<'py>,
-    starts: &Object<'py>,
-    ends: &Object<'py>,
-    op: Given<'_, 'py>,
-    axis: Given<'_, 'py>,
-    index: Given<'_, 'py>,
-    weights: Given<'_, 'py>,
-    scores: Given<'_, 'py>,
-    ddof: Given<'_, 'py>,
-    negative: Given<'_, 'py>,
-    ctx: Given<'_, 'py>,
-    _only: Given<'_, 'py>,
-    _bags: Given<'_, 'py>,
-) -> PyResult<Object<'py>> {
-    call(
-        x.py(),
-        "span_reduce_grad",
-        ctx,
-        &[Some(grad), Some(x), Some(starts), Some(ends), index, weights, scores],
-        |call| {
-            let (op, axis, x) = (one_of("op", op, SPAN_OPS)?, parameters::axis(axis)?, call.data("x", x)?);
-            let (grad, [starts, ends], index) =
-                (beside_x(call, "grad", grad, &x)?, bounds(call, starts, ends)?, call.any_indexes("index", index)?);
-            let (weights, scores) = (factors(call, "weights", weights, &x)?, factors(call, "scores", scores, &x)?);
-            let shape = results::of_factors(&x, index.as_deref(), axis)?;
-            let wanted = Wanted::new(call, &x, weights.as_ref().or(scores.as_ref()).zip(Some(shape)), _only)?;
-            let pooling = pooling(views([&index, &weights, &scores]), [ddof, negative, _bags])?;
-            call.run(|core| {
-                reduce_grad::span_reduce_grad(
-                    core,
-                    (&grad, Some(&x)),
-                    [&starts, &ends],
-                    pooling,
-                    wanted.gradients(),
-                    op,
-                    axis,
-                )
-            })?;
-            wanted.into_result()
-        },
+    call: &mut Call,
+    grad: Pending,
+    x: Data,
+    starts: Indexes,
+    ends: Indexes,
+    op: SpanOp,
+    axis: Option<isize>,
+    index: Option<Indexes>,
+    weights: Option<Pending>,
+    scores: Option<Pending>,
+    ddof: u32,
+    negative: Negative,
+    _only: Option<Only>,
+    _bags: Option<isize>,
+) -> Result<Object<'py>> {
+    let grad = beside_x(call, grad, &x)?;
+    let weights = factors(call, weights, &x)?;
+    let scores = factors(call, scores, &x)?;
+    let spans = as_bags(SpanReduce::new(x.array(), starts.array(), ends.array()), _bags)
+        .op(op.0)
+        .axis(axis)
+        .index(array_of(&index))
+        .weights(array_of(&weights))
+        .scores(array_of(&scores))
+        .ddof(ddof)
+        .negative(negative);
+    let grad = grad.array();
+    write_gradients(
+        call,
+        &x,
+        weights.as_ref().or(scores.as_ref()),
+        _only,
+        || spans.factor_gradient_output(),
+        |core, x_grad, factor_grad| spans.gradient(core, grad, x_grad, factor_grad),
     )
 }
 
 /// The gradient for `x`, given `grad` for `all_spans`'s result; with `scores`, a pair.
-#[pyfunction]
-#[pyo3(signature = (grad, x, max_width, op=None, *, axis=None, min_width=None, layout=None, lengths=None, scores=None, ddof=None, ctx=None, _only=None))]
-#[pyo3(
-    text_signature = "(grad, x, max_width, op='sum', *, axis=None, min_width=1, layout='packed', lengths=None, scores=None, ddof=0, ctx=None)"
+#[operation(
+    grad, x, max_width, op = "sum", *, axis = None, min_width = 1, layout = "packed", lengths = None, scores = None,
+    ddof = 0, _only = None
 )]
 pub fn all_spans_grad<'py>(
-    grad: &Object<'py>,
-    x: &Object<'py>,
-    max_width: &Object<'py>,
-    op: Given<'_, 'py>,
-    axis: Given<'_, 'py>,
-    min_width: Given<'_, 'py>,
-    layout: Given<'_, 'py>,
-    lengths: Given<'_, 'py>,
-    scores: Given<'_, 'py>,
-    ddof: Given<'_, 'py>,
-    ctx: Given<'_, 'py>,
-    _only: Given<'_, 'py>,
-) -> PyResult<Object<'py>> {
-    call(x.py(), "all_spans_grad", ctx, &[Some(grad), Some(x), lengths, scores], |call| {
-        let (op, axis, widths) =
-            (one_of("op", op, SPAN_OPS)?, parameters::axis(axis)?, widths_of(max_width, min_width, layout)?);
-        let (x, lengths) = (call.data("x", x)?, call.any_indexes("lengths", lengths)?);
-        let (grad, scores) = (beside_x(call, "grad", grad, &x)?, factors(call, "scores", scores, &x)?);
-        let wanted = Wanted::new(call, &x, scores.as_ref().zip(Some(results::of_factors(&x, None, axis)?)), _only)?;
-        let [lengths, scores] = views([&lengths, &scores]);
-        let all = AllOf { widths, lengths, scores, op, ddof: freedom(ddof)?, axis };
-        call.run(|core| all_grad::all_spans_grad(core, &grad, Some(&x), all, wanted.gradients()))?;
-        wanted.into_result()
-    })
+    call: &mut Call,
+    grad: Pending,
+    x: Data,
+    max_width: usize,
+    op: SpanOp,
+    axis: Option<isize>,
+    min_width: usize,
+    layout: Layout,
+    lengths: Option<Indexes>,
+    scores: Option<Pending>,
+    ddof: u32,
+    _only: Option<Only>,
+) -> Result<Object<'py>> {
+    let grad = beside_x(call, grad, &x)?;
+    let scores = factors(call, scores, &x)?;
+    let spans = AllSpans::new(x.array(), max_width)
+        .op(op.0)
+        .axis(axis)
+        .min_width(min_width)
+        .padded(layout == Layout::Padded)
+        .lengths(array_of(&lengths))
+        .scores(array_of(&scores))
+        .ddof(ddof);
+    let grad = grad.array();
+    write_gradients(
+        call,
+        &x,
+        scores.as_ref(),
+        _only,
+        || spans.factor_gradient_output(),
+        |core, x_grad, factor_grad| spans.gradient(core, grad, x_grad, factor_grad),
+    )
 }
 
 /// The gradient for `span_softmax`'s `x`, given its result `softmax`, and `grad` for that.
-#[pyfunction]
-#[pyo3(signature = (grad, softmax, starts, ends, *, axis=None, ctx=None))]
+#[operation(grad, softmax, starts, ends, *, axis = None)]
 pub fn span_softmax_grad<'py>(
-    grad: &Object<'py>,
-    softmax: &Object<'py>,
-    starts: &Object<'py>,
-    ends: &Object<'py>,
-    axis: Given<'_, 'py>,
-    ctx: Given<'_, 'py>,
-) -> PyResult<Object<'py>> {
-    call(grad.py(), "span_softmax_grad", ctx, &[Some(grad), Some(softmax), Some(starts), Some(ends)], |call| {
-        let (shares, [starts, ends], axis) =
-            (call.data("softmax", softmax)?, bounds(call, starts, ends)?, parameters::axis(axis)?);
-        let (grad, out) = (beside_x(call, "grad", grad, &shares)?, call.new_array(&shares.shape, &shares.own_type())?);
-        call.run(|core| softmax::span_softmax(core, &grad, Some(&shares), [&starts, &ends], &out, axis))
-            .map(|()| out.object)
-    })
+    call: &mut Call,
+    grad: Pending,
+    softmax: Data,
+    starts: Indexes,
+    ends: Indexes,
+    axis: Option<isize>,
+) -> Result<Object<'py>> {
+    let grad = beside_x(call, grad, &softmax)?;
+    let out = call.new_array(&softmax.shape(), &softmax.own_type())?;
+    let [grad, softmax] = [grad.array(), softmax.array()];
+    let spans = SpanSoftmax::new(softmax, starts.array(), ends.array()).axis(axis);
+    call.write(out, |core, out| spans.gradient(core, grad, softmax, out))
 }

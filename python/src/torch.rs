@@ -1,24 +1,26 @@
 //! PyTorch's tensors and threads, through its C interfaces. Nothing here imports it first.
 
 use std::ffi::c_void;
+use std::sync::atomic::Ordering::Relaxed;
 
 use numpy::PyArrayDescr;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyTuple, PyType};
 use pyo3::{IntoPyObjectExt, intern};
-use rowcl::array::view::{Storage, View};
-use rowcl::backend::host::{Body, Lender, ask_for_huge_pages};
-use rowcl::backend::process::generation;
-use rowcl::error::error;
-use rowcl::kernel::dtype::{DType, Family};
+use rowcl::{DType, Family, ThreadPool, lend_threads};
 
-use crate::dlpack::Exchange;
-use crate::error::Result;
-use crate::ndarray::no_memory;
+use crate::dlpack::DLPackExchangeAPI;
+use crate::error::{Result, error};
+use crate::exit::FORKS;
+use crate::foreign::{Object, is_instance};
+use crate::ndarray::{bytes_of, no_memory};
 use crate::operand::{Card, Operand, Type};
-use crate::parameters::{Object, TYPE_NAMES};
+use crate::parameters::Named;
 use crate::recycled;
+
+/// Does parts `begin..end` of a job.
+type Body = unsafe extern "C" fn(begin: i64, end: i64, job: *mut c_void);
 
 /// Takes the address of a tensor's handle, which is the address of its implementation.
 type Measure = unsafe extern "C" fn(*const usize, *mut i64) -> i32;
@@ -27,12 +29,12 @@ pub struct Torch {
     hooks: Py<PyModule>,
     tensor: Py<PyType>,
     parameter: Py<PyType>,
-    exchange: &'static Exchange,
+    exchange: &'static DLPackExchangeAPI,
     /// The globals of the modules that say whether a dispatch mode, or forward mode, is on.
     modes: Py<PyDict>,
     forward: Py<PyDict>,
     type_names: Py<PyDict>,
-    /// For each of `TYPE_NAMES`, the `new_empty` of a tensor of that type on the CPU.
+    /// For each of `DType::NAMES`, the `new_empty` of a tensor of that type on the CPU.
     new_empty: Vec<Py<PyAny>>,
     is_tracing: Py<PyAny>,
     is_transforming: Py<PyAny>,
@@ -42,7 +44,7 @@ pub struct Torch {
     thread_count: unsafe extern "C" fn(*mut u32) -> i32,
     parallel_for: unsafe extern "C" fn(i64, i64, i64, Body, *mut c_void) -> i32,
     /// OpenMP hangs in a child that is forked later.
-    generation: u32,
+    forks: u32,
 }
 
 /// How a tensor is to be used.
@@ -83,14 +85,14 @@ impl Torch {
                 Ok(Self {
                     tensor: class("TENSOR")?,
                     parameter: class("PARAMETER")?,
-                    exchange: Exchange::in_capsule(
+                    exchange: DLPackExchangeAPI::in_capsule(
                         "a tensor",
                         hooks.getattr("EXCHANGE")?.cast().map_err(PyErr::from)?,
                     )?,
                     modes: globals("MODES")?,
                     forward: globals("FORWARD")?,
                     type_names: globals("TYPE_NAMES")?,
-                    new_empty: TYPE_NAMES
+                    new_empty: DType::NAMES
                         .iter()
                         .map(|(name, _)| {
                             Ok(hooks.call_method1("empty", ((0,), name, py.None()))?.getattr("new_empty")?.unbind())
@@ -103,7 +105,7 @@ impl Torch {
                     storage_offset: std::mem::transmute(function("aoti_torch_get_storage_offset")?),
                     thread_count: std::mem::transmute(function("torch_get_num_threads")?),
                     parallel_for: std::mem::transmute(function("torch_parallel_for")?),
-                    generation: generation(),
+                    forks: FORKS.load(Relaxed),
                     hooks: hooks.clone().unbind(),
                 })
             }
@@ -135,43 +137,53 @@ impl Torch {
 
     /// If all its elements lie in its storage, which sharded training shrinks.
     #[inline]
-    fn backed<'py>(&self, name: &'static str, tensor: &Object<'py>) -> Result<Option<Operand<'py>>> {
+    fn backed<'py>(&self, name: &str, tensor: &Object<'py>) -> Result<Option<Operand<'py>>> {
         let handle = tensor.getattr(intern!(tensor.py(), "_cdata"))?.extract::<usize>()?;
         let Some(described) = self.exchange.describe(tensor) else { return Ok(None) };
-        let (mut bytes, mut offset) = (0, 0);
-        // SAFETY: the handle is that of a live tensor, and the operand is given out only if it has its memory.
-        let (mut operand, failed) = unsafe {
-            (
-                self.exchange.operand(name, tensor, &described, true)?,
-                (self.storage_bytes)(&handle, &mut bytes) | (self.storage_offset)(&handle, &mut offset),
-            )
+        let mut bytes = 0;
+        let mut offset = 0;
+        // SAFETY: the handle is that of a live tensor.
+        let failed = unsafe { (self.storage_bytes)(&handle, &mut bytes) | (self.storage_offset)(&handle, &mut offset) };
+        // SAFETY: it has just been described, and the operand is given out only if it has its memory.
+        let mut operand = match unsafe { self.exchange.operand(name, tensor, &described, true) } {
+            Err(_) if described.data.is_null() => return Ok(None),
+            operand => operand?,
         };
-        if let DType::Opaque(_) = operand.dtype {
+        if operand.dtype().family() == Family::Opaque {
             operand.descr = Some(self.stand_in(&tensor.getattr("dtype")?)?);
         }
-        let start = offset * operand.dtype.size();
-        let fits = failed == 0 && described.data.addr() as i64 > start && start + operand.reach().end <= bytes;
-        Ok((fits || operand.is_empty()).then_some(operand))
+        let array = operand.array();
+        let size = array.dtype().bytes() as i64;
+        let start = offset * size;
+        // PyTorch has no negative strides.
+        let to_the_last: i64 = array
+            .byte_strides()
+            .zip(&*array.shape())
+            .map(|(stride, &extent)| stride as i64 * (extent as i64 - 1))
+            .sum();
+        let fits = failed == 0 && described.data.addr() as i64 > start && start + to_the_last + size <= bytes;
+        Ok((fits || array.is_empty()).then_some(operand))
     }
 
     #[inline]
-    pub fn view_of<'py>(&self, name: &'static str, tensor: &Object<'py>, usage: Use) -> Result<Operand<'py>> {
+    pub fn view_of<'py>(&self, name: &str, tensor: &Object<'py>, usage: Use) -> Result<Operand<'py>> {
         let py = tensor.py();
-        let is_lazy = |view: &View| -> PyResult<bool> {
+        let is_lazy = |operand: &Operand| -> PyResult<bool> {
             let flag = |method| tensor.call_method0(method)?.is_truthy();
-            Ok(flag(intern!(py, "is_neg"))? || view.dtype.family() >= Family::Complex && flag(intern!(py, "is_conj"))?)
+            Ok(flag(intern!(py, "is_neg"))?
+                || operand.dtype().family() >= Family::Complex && flag(intern!(py, "is_conj"))?)
         };
         if usage.is_quiet
             && self.is_plain_class(tensor)
             && let Some(operand) = self.backed(name, tensor)?
             && !is_lazy(&operand)?
-            && !(usage.has_gradient && operand.dtype.family() >= Family::Float && self.needs_gradient(tensor)?)
+            && !(usage.has_gradient && operand.dtype().family() >= Family::Float && self.needs_gradient(tensor)?)
         {
             return Ok(operand);
         }
         let owner =
             self.hooks.bind(py).call_method1("as_plain", (name, tensor, usage.is_written, usage.has_gradient))?;
-        let refusal = || error!(Type, "{name} is not a plain tensor: it has no strides, or too little memory");
+        let refusal = || error!(Type(name), "{name} is not a plain tensor: it has no strides, or too little memory");
         Ok(self.backed(name, &owner)?.ok_or_else(refusal)?)
     }
 
@@ -180,8 +192,9 @@ impl Torch {
         self.hooks.bind(tensor.py()).call_method1(intern!(tensor.py(), "increment_version"), (tensor,)).map(drop)
     }
 
-    pub fn has_made(&self, card: Card) -> bool {
-        card.maker.is_some_and(|maker| std::ptr::eq(maker, self.exchange))
+    /// Whether an array on `card` is one of PyTorch's.
+    pub fn has_made(py: Python, card: Card) -> bool {
+        card.maker.zip(TORCH.get(py)).is_some_and(|(maker, torch)| std::ptr::eq(maker, torch.exchange))
     }
 
     /// An uninitialised tensor from PyTorch's own allocator, so that it can be resized and knows its
@@ -189,70 +202,73 @@ impl Torch {
     pub fn allocate<'py>(
         &self,
         py: Python<'py>,
-        shape: &[i64],
+        shape: &[usize],
         of: &Type<'py>,
-        card: Option<i32>,
+        card: Option<u32>,
         is_quiet: bool,
     ) -> Result<Option<Operand<'py>>> {
         let hooks = self.hooks.bind(py);
         let extents = PyTuple::new(py, shape)?;
-        let known = TYPE_NAMES.iter().position(|&(_, dtype)| dtype == of.dtype);
-        let is_small = shape.iter().product::<i64>().saturating_mul(of.dtype.size()) < recycled::FEWEST_BYTES;
+        let known = DType::NAMES.iter().position(|&(_, dtype)| dtype == of.dtype);
+        let bytes = bytes_of(shape, of.dtype);
+        let is_small = bytes < recycled::FEWEST_BYTES;
         if let Some(known) = known.filter(|_| is_quiet && is_small && card.is_none() && !shape.is_empty()) {
             let tensor = self.new_empty[known].bind(py).call1(&extents)?;
             // A transform of `torch.func` would have wrapped it.
             if let Some(described) = self.exchange.describe(&tensor) {
+                recycled::ask_for_huge_pages(described.data, bytes);
                 // SAFETY: it has just been described, and it is new, so it has its memory.
-                let operand = unsafe { self.exchange.operand("out", &tensor, &described, false) }?;
-                return Ok(Some(with_huge_pages(operand)));
+                return unsafe { self.exchange.operand("out", &tensor, &described, false) }.map(Some);
             }
         }
         let name = match known {
-            Some(known) => TYPE_NAMES[known].0.into_bound_py_any(py)?,
+            Some(known) => DType::NAMES[known].0.into_bound_py_any(py)?,
             None => of.to_numpy(py)?.into_any(),
         };
         let tensor = hooks.call_method1("empty", (extents, name, card, !is_small))?;
         if tensor.is_none() {
             return Ok(None);
         }
-        let operand = self.backed("out", &tensor)?.ok_or_else(|| no_memory(shape, of.dtype))?;
-        Ok(Some(with_huge_pages(operand)))
+        if let Some(described) = self.exchange.describe(&tensor).filter(|_| card.is_none()) {
+            recycled::ask_for_huge_pages(described.data, bytes);
+        }
+        Ok(Some(self.backed("out", &tensor)?.ok_or_else(|| no_memory(shape, of.dtype))?))
     }
 
     /// Runs `body` with PyTorch's threads in place of rowcl's.
+    #[inline]
     pub fn lending<T>(&'static self, body: impl FnOnce() -> T) -> T {
-        unsafe extern "C" fn parallel_for(torch: *mut c_void, count: i64, body: Body, job: *mut c_void) {
-            // SAFETY: the data is the static below.
-            unsafe { ((*torch.cast::<Torch>()).parallel_for)(0, count, 1, body, job) };
-        }
-        let (mut threads, data) = (1, std::ptr::from_ref(self).cast_mut().cast());
-        // SAFETY: PyTorch's loop returns when all parts are done.
-        unsafe {
-            (self.thread_count)(&mut threads);
-            let lender = Lender { parallel_for, data, threads: threads.into() };
-            let _before =
-                Restored(Lender::install(Some(lender).filter(|_| threads == 1 || self.generation == generation())));
-            body()
-        }
+        let can_lend = self.forks == FORKS.load(Relaxed) || self.threads() == 1;
+        let _before = Restored(lend_threads(can_lend.then_some(self)));
+        body()
     }
 }
 
-/// Puts a lender back when it is dropped, after a panic too.
-struct Restored(Option<Lender>);
+impl ThreadPool for Torch {
+    fn threads(&self) -> usize {
+        let mut count = 1;
+        // SAFETY: it only writes the count.
+        unsafe { (self.thread_count)(&mut count) };
+        count as usize
+    }
+
+    fn for_each(&self, count: usize, part: &(dyn Fn(usize) + Sync)) {
+        unsafe extern "C" fn body(begin: i64, end: i64, job: *mut c_void) {
+            // SAFETY: the job is the reference below, which outlives the loop.
+            (begin as usize..end as usize).for_each(unsafe { *job.cast::<&(dyn Fn(usize) + Sync)>() });
+        }
+        // SAFETY: PyTorch's loop returns when all its threads are done. If it fails, rowcl does the rest itself.
+        unsafe { (self.parallel_for)(0, count as i64, 1, body, (&raw const part).cast_mut().cast()) };
+    }
+}
+
+/// Lends a pool again when it is dropped, after a panic too.
+struct Restored(Option<&'static dyn ThreadPool>);
 
 impl Drop for Restored {
     fn drop(&mut self) {
-        // SAFETY: it was installed before, and whoever did that has not replaced it yet.
-        unsafe { Lender::install(self.0) };
+        lend_threads(self.0);
     }
-}
-
-/// Small pages would cost a large result as much in faults as its work does.
-fn with_huge_pages(operand: Operand) -> Operand {
-    if let Storage::Host(span) = operand.storage {
-        ask_for_huge_pages(span);
-    }
-    operand
 }
 
 /// Gives back the memory that is kept for large tensors, if there have been any.
@@ -261,16 +277,6 @@ pub fn forget_storages(py: Python) -> PyResult<()> {
         py.import("rowcl._torch_storages")?.call_method0("forget")?;
     }
     Ok(())
-}
-
-/// Whether `value` is of a class of a module that has been imported.
-pub fn is_instance(value: &Object, module: &str, class: &str) -> PyResult<bool> {
-    static MODULES: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
-    let py = value.py();
-    let modules =
-        MODULES.get_or_try_init(py, || PyResult::Ok(py.import("sys")?.getattr("modules")?.cast_into()?.unbind()))?;
-    let class = modules.bind(py).get_item(module)?.and_then(|module| module.getattr(class).ok());
-    class.map_or(Ok(false), |class| value.is_instance(&class))
 }
 
 /// The cheapest way that is right for an operator's arguments: 0 straight to the core, 1 through eager
@@ -310,8 +316,8 @@ impl Fresh {
         let torch = Torch::loaded(dtype.py())?;
         let name = torch.type_names.bind(dtype.py()).as_any().get_item(dtype)?;
         let name = name.extract::<&str>()?;
-        let of = match TYPE_NAMES.iter().find(|known| known.0 == name) {
-            Some(&(_, known)) => known.into(),
+        let of = match DType::find(name) {
+            Some(known) => known.into(),
             None => Type::of("the result", torch.stand_in(dtype)?)?,
         };
         Ok(Self { dtype: of.dtype, descr: of.descr.map(Bound::unbind), start })

@@ -7,13 +7,14 @@ import numpy as np
 
 import declarations
 import rowcl
+import stubs
 from helpers import ROOT, python
 
 LIBRARY = ROOT / "build/lib/librowcl.so.1"
 
 
 def test_the_generated_files_are_current():
-    for path, text in declarations.generated().items():
+    for path, text in (declarations.generated() | {stubs.STUB: stubs.generated()}).items():
         assert path.read_text() == text, f"{path.name} is stale: run `make header`"
 
 

@@ -1,8 +1,6 @@
 //! The rules of types: what may be assigned to what, and what a call computes in.
 
-use std::borrow::Cow;
-
-use super::view::{Conversion, ValueRange, View};
+use super::view::{Conversion, Taken, ValueRange, View};
 use crate::error::{Result, ensure};
 use crate::kernel::dtype::{DType, Family};
 use crate::kernel::shared::Op;
@@ -87,23 +85,6 @@ pub fn narrows(from: DType, to: DType) -> bool {
         }
 }
 
-/// The same beside a number that has a family but no size, as Python's have.
-pub fn promoted_with_literal(dtype: DType, literal: Family) -> DType {
-    match (dtype.family(), literal) {
-        (Family::Unsigned, Family::Signed) => dtype,
-        (own, _) if own >= literal => dtype,
-        (Family::Float, _) => promoted(dtype, DType::C64),
-        (_, Family::Signed) => DType::I64,
-        (_, Family::Float) => DType::F64,
-        _ => DType::C128,
-    }
-}
-
-/// The type that such numbers take when `op` combines them with an array of `dtype`.
-pub fn literal_type(op: Op, dtype: DType) -> DType {
-    if dtype.is_float() && op != Op::Copy { Work::of(op, [dtype]).dtype } else { dtype }
-}
-
 /// The type of a reduction's result, unless the caller has another: as in NumPy.
 pub fn reduced(op: Op, x: DType, weights: Option<DType>) -> DType {
     match x.family() {
@@ -122,7 +103,7 @@ impl<'a> View<'a> {
         let (own, wanted) = (self.dtype, out.dtype);
         ensure!(
             own == wanted || own.family() <= wanted.family() && wanted.family() != Family::Opaque,
-            Type,
+            Type(self.name),
             "{} has type {own}, which cannot be assigned to {}, of type {wanted}",
             self.name,
             out.name
@@ -132,28 +113,31 @@ impl<'a> View<'a> {
 
     pub fn expect_real(&self) -> Result<()> {
         let (name, own) = (self.name, self.dtype);
-        ensure!(own.family() <= Family::Float, Type, "{name} has type {own}; it must hold real numbers");
+        ensure!(own.family() <= Family::Float, Type(name), "{name} has type {own}; it must hold real numbers");
         Ok(())
     }
 
-    fn converting(&self, dtype: DType, is_swapped: bool) -> Cow<'_, Self> {
-        Cow::Owned(Self { conversion: Some(Conversion { dtype, is_swapped, range: ValueRange::Any }), ..self.clone() })
+    fn converting(&self, dtype: DType, is_swapped: bool) -> Taken<'_, 'a> {
+        Taken::changed(Self {
+            conversion: Some(Conversion { dtype, is_swapped, range: ValueRange::Any }),
+            ..self.clone()
+        })
     }
 
     /// For a kernel that takes only plain arrays of this type.
     #[inline]
-    pub fn as_type(&self, dtype: DType) -> Cow<'_, Self> {
-        if self.dtype == dtype && self.is_plain() { Cow::Borrowed(self) } else { self.converting(dtype, false) }
+    pub fn as_type(&self, dtype: DType) -> Taken<'_, 'a> {
+        if self.dtype == dtype && self.is_plain() { Taken::AsGiven(self) } else { self.converting(dtype, false) }
     }
 
     /// For a kernel that moves bits between this and `other`.
     #[inline]
-    pub fn as_type_of(&self, other: &View) -> Cow<'_, Self> {
-        if self.has_type_of(other) { Cow::Borrowed(self) } else { self.converting(other.dtype, other.is_swapped) }
+    pub fn as_type_of(&self, other: &View) -> Taken<'_, 'a> {
+        if self.has_type_of(other) { Taken::AsGiven(self) } else { self.converting(other.dtype, other.is_swapped) }
     }
 
     /// For a kernel that moves its bits into `out`, which is from `as_room_for_values_of`.
-    pub fn as_source_of(&self, out: &View) -> Result<Cow<'_, Self>> {
+    pub fn as_source_of(&self, out: &View) -> Result<Taken<'_, 'a>> {
         self.expect_assignable_to(out)?;
         Ok(match out.conversion {
             Some(wide) if narrows(self.dtype, wide.dtype) => self.as_values_for(out),
@@ -163,64 +147,64 @@ impl<'a> View<'a> {
     }
 
     #[inline]
-    pub fn as_indexes(&self) -> Result<Cow<'_, Self>> {
+    pub fn as_indexes(&self) -> Result<Taken<'_, 'a>> {
         let (name, own) = (self.name, self.dtype);
         let is_whole = matches!(own.family(), Family::Signed | Family::Unsigned);
-        ensure!(is_whole, Type, "{name} has type {own}; it must hold integers");
+        ensure!(is_whole, Type(name), "{name} has type {own}; it must hold integers");
         if DType::INDEXES.contains(&own) && self.is_plain() {
-            return Ok(Cow::Borrowed(self));
+            return Ok(Taken::AsGiven(self));
         }
         Ok(self.checked_for(ValueRange::OfIndexes))
     }
 
-    fn checked_for(&self, range: ValueRange) -> Cow<'_, Self> {
+    fn checked_for(&self, range: ValueRange) -> Taken<'_, 'a> {
         let conversion = Some(Conversion { dtype: DType::I64, is_swapped: false, range });
-        Cow::Owned(Self { conversion, ..self.clone() })
+        Taken::changed(Self { conversion, ..self.clone() })
     }
 
     /// For a kernel that stores some of these values in `out` as they are. If `out` has narrower
     /// integers, the call fails unless all of them fit.
     #[inline]
-    pub fn as_values_for(&self, out: &View) -> Cow<'_, Self> {
+    pub fn as_values_for(&self, out: &View) -> Taken<'_, 'a> {
         let wanted = out.kernel_type();
-        if narrows(self.dtype, wanted) { self.checked_for(ValueRange::Of(wanted)) } else { Cow::Borrowed(self) }
+        if narrows(self.dtype, wanted) { self.checked_for(ValueRange::Of(wanted)) } else { Taken::AsGiven(self) }
     }
 
     /// The same for max and min. Other reductions are sums and products, which wrap.
     #[inline]
-    pub fn as_candidates_for(&self, op: Op, out: &View) -> Cow<'_, Self> {
-        if op.is_extreme() { self.as_values_for(out) } else { Cow::Borrowed(self) }
+    pub fn as_candidates_for(&self, op: Op, out: &View) -> Taken<'_, 'a> {
+        if op.is_extreme() { self.as_values_for(out) } else { Taken::AsGiven(self) }
     }
 
     /// For an output that takes a selection from `sources`. If they have wider integers, the kernel
     /// writes a wide copy, and the call fails unless what it has selected fits.
     #[inline]
-    pub fn as_room_for_values_of(&self, sources: &[&View]) -> Cow<'_, Self> {
+    pub fn as_room_for_values_of(&self, sources: &[&View]) -> Taken<'_, 'a> {
         let is_narrow = sources.iter().any(|source| narrows(source.dtype, self.dtype));
-        if is_narrow { self.converting(DType::I64, false) } else { Cow::Borrowed(self) }
+        if is_narrow { self.converting(DType::I64, false) } else { Taken::AsGiven(self) }
     }
 
     /// Any number but zero is true.
-    pub fn as_mask(&self) -> Result<Cow<'_, Self>> {
+    pub fn as_mask(&self) -> Result<Taken<'_, 'a>> {
         self.expect_real().map(|()| self.as_type(if self.dtype.size() == 1 { self.dtype } else { DType::Bool }))
     }
 
-    pub fn as_floats(&self) -> Result<Cow<'_, Self>> {
+    pub fn as_floats(&self) -> Result<Taken<'_, 'a>> {
         self.expect_real().map(|()| self.as_type(if self.dtype.is_float() { self.dtype } else { DType::F64 }))
     }
 
     /// For an output of indexes as high as `highest`.
-    pub fn as_room_for(&self, highest: i64) -> Result<Cow<'_, Self>> {
+    pub fn as_room_for(&self, highest: i64) -> Result<Taken<'_, 'a>> {
         self.expect_type(&[DType::I32, DType::I64, DType::U32, DType::U64])?;
         let (name, own) = (self.name, self.dtype);
         let fits = own.size() == 8 || highest <= i32::MAX.into();
-        ensure!(fits, Type, "{name} has type {own}, which cannot hold values up to {highest}; use i64");
+        ensure!(fits, Type(name), "{name} has type {own}, which cannot hold values up to {highest}; use i64");
         if DType::INDEXES.contains(&own) {
             return Ok(self.as_type(own));
         }
         // These values have the same bits in the signed type.
         let signed = Self { dtype: if own == DType::U32 { DType::I32 } else { DType::I64 }, ..self.clone() };
-        Ok(Cow::Owned(signed.as_type(signed.dtype).into_owned()))
+        Ok(Taken::changed(signed.as_type(signed.dtype).into_owned()))
     }
 
     /// The type that its kernel sees.

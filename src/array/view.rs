@@ -1,7 +1,7 @@
 //! Strided views of host or device memory.
 
 use std::fmt;
-use std::ops::Range;
+use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use super::memory::{HOST_SPACE, Memory};
@@ -19,12 +19,18 @@ pub const MAX_ELEMENTS: i64 = 1 << 56;
 /// One number an axis. Operations add an axis or two of their own.
 pub type Dims = tinyvec::ArrayVec<[i64; MAX_RANK + 2]>;
 
-#[inline(always)] // A copy of a length that is known is no call.
+#[inline(always)]
 pub fn dims(values: &[i64]) -> Dims {
-    match *values {
-        [only] => Dims::from_array_len([only, 0, 0, 0, 0, 0, 0, 0, 0, 0], 1),
-        [rows, columns] => Dims::from_array_len([rows, columns, 0, 0, 0, 0, 0, 0, 0, 0], 2),
-        _ => values.iter().copied().collect(),
+    dims_from(values.len(), |axis| values[axis])
+}
+
+/// The common ranks are spelled out, so that the compiler can build them in place with no loop.
+#[inline(always)]
+pub fn dims_from(rank: usize, value: impl Fn(usize) -> i64) -> Dims {
+    match rank {
+        1 => Dims::from_array_len([value(0), 0, 0, 0, 0, 0, 0, 0, 0, 0], 1),
+        2 => Dims::from_array_len([value(0), value(1), 0, 0, 0, 0, 0, 0, 0, 0], 2),
+        _ => (0..rank).map(value).collect(),
     }
 }
 
@@ -39,7 +45,7 @@ pub fn checked_count(name: &str, shape: &[i64]) -> Result<i64> {
     let product = shape.iter().try_fold(1i64, |product, &extent| product.checked_mul(extent.max(1)));
     ensure!(
         product.is_some_and(|product| product <= MAX_ELEMENTS),
-        Value,
+        Value(name),
         "{name} has shape {}, which is past the limit of 2^56 elements",
         Shape(shape)
     );
@@ -84,6 +90,39 @@ pub struct View<'a> {
     pub is_unaligned: bool,
     /// Set for an argument that its kernel cannot take as it is. The call then works on a copy.
     pub conversion: Option<Conversion>,
+}
+
+/// An argument as its kernel takes it. Few are changed, so the change is boxed: a `Cow` would be as large as a
+/// view, and passing those on would be a twentieth of a tiny call.
+#[derive(Clone)]
+pub enum Taken<'v, 'a> {
+    AsGiven(&'v View<'a>),
+    Changed(Box<View<'a>>),
+}
+
+impl<'a> Taken<'_, 'a> {
+    pub fn changed(view: View<'a>) -> Self {
+        Self::Changed(Box::new(view))
+    }
+
+    pub fn into_owned(self) -> View<'a> {
+        match self {
+            Self::AsGiven(view) => view.clone(),
+            Self::Changed(view) => *view,
+        }
+    }
+}
+
+impl<'a> Deref for Taken<'_, 'a> {
+    type Target = View<'a>;
+
+    #[inline]
+    fn deref(&self) -> &View<'a> {
+        match self {
+            Self::AsGiven(view) => view,
+            Self::Changed(view) => view,
+        }
+    }
 }
 
 /// The type of an aligned copy.
@@ -268,7 +307,7 @@ impl<'a> View<'a> {
     pub fn broadcast_to(&self, shape: &[i64]) -> Result<Self> {
         let mismatch = || {
             let (name, own, wanted) = (self.name, Shape(&self.shape), Shape(shape));
-            error!(Value, "{name} has shape {own}, which does not broadcast to {wanted}")
+            error!(Value(name), "{name} has shape {own}, which does not broadcast to {wanted}")
         };
         let added = shape.len().checked_sub(self.rank()).ok_or_else(mismatch)?;
         let mut view = Self { storage: self.storage.clone(), shape: dims(shape), strides: zeros(shape.len()), ..*self };
@@ -308,6 +347,20 @@ impl<'a> View<'a> {
         view
     }
 
+    /// `count` places along the last axis, from `first` on. Unlike `rows`, it gives an argument for a call.
+    pub fn columns(&self, first: i64, count: i64) -> Self {
+        let last = self.rank() - 1;
+        let mut view = self.moved(last, 1, 0).rows(first, 1, count).moved(0, 1, last);
+        if view.is_empty() {
+            view.storage = Storage::Nothing;
+        } else if let Storage::Host(span) = view.storage {
+            let Range { start, end } = view.reach();
+            view.storage = Storage::Host(span.part(start as usize, (end - start) as usize));
+            view.offset -= start;
+        }
+        view
+    }
+
     /// The same elements in row-major order, if strides can express that.
     pub fn reshaped(&self, shape: &[i64]) -> Option<Self> {
         let mut own = self.shape.iter().zip(&self.strides).rev().filter(|&(&extent, _)| extent > 1);
@@ -343,20 +396,25 @@ impl<'a> View<'a> {
     #[inline]
     pub fn axis(&self, axis: i64) -> Result<usize> {
         let (name, rank) = (self.name, self.rank() as i64);
-        ensure!((-rank..rank).contains(&axis), Value, "axis is {axis}, and {name} has shape {}", Shape(&self.shape));
+        ensure!(
+            (-rank..rank).contains(&axis),
+            Value("axis"),
+            "axis is {axis}, and {name} has shape {}",
+            Shape(&self.shape)
+        );
         Ok(if axis < 0 { axis + rank } else { axis } as usize)
     }
 
     pub fn expect_shape(&self, shape: &[i64]) -> Result<()> {
         let (name, own) = (self.name, Shape(&self.shape));
-        ensure!(*self.shape == *shape, Value, "{name} has shape {own}; it must be {}", Shape(shape));
+        ensure!(*self.shape == *shape, Value(name), "{name} has shape {own}; it must be {}", Shape(shape));
         Ok(())
     }
 
     /// `form` names the axes for the message, such as "(rows, ...)".
     pub fn expect_rank(&self, ranks: impl std::ops::RangeBounds<usize>, form: &str) -> Result<()> {
         let (name, own) = (self.name, Shape(&self.shape));
-        ensure!(ranks.contains(&self.rank()), Value, "{name} has shape {own}; it must be {form}");
+        ensure!(ranks.contains(&self.rank()), Value(name), "{name} has shape {own}; it must be {form}");
         Ok(())
     }
 
@@ -364,13 +422,13 @@ impl<'a> View<'a> {
     pub fn expect_type(&self, allowed: &[DType]) -> Result<()> {
         let (name, own) = (self.name, self.dtype);
         let list = || allowed.iter().map(DType::to_string).collect::<Vec<_>>().join(" or ");
-        ensure!(allowed.contains(&own), Type, "{name} has type {own}; it must be {}", list());
+        ensure!(allowed.contains(&own), Type(name), "{name} has type {own}; it must be {}", list());
         Ok(())
     }
 
     pub fn expect_type_of(&self, other: &View) -> Result<()> {
         let (name, own) = (self.name, self.dtype);
-        ensure!(own == other.dtype, Type, "{name} has type {own}, but {} has {}", other.name, other.dtype);
+        ensure!(own == other.dtype, Type(name), "{name} has type {own}, but {} has {}", other.name, other.dtype);
         Ok(())
     }
 }

@@ -7,10 +7,15 @@ use crate::error::Result;
 use crate::kernel::declare::ParameterBlock;
 use crate::kernel::program::Variant;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// What sort of processor a device is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum DeviceKind {
+    /// A graphics processor.
     Gpu,
+    /// The host's own processor, through OpenCL or as the built-in device.
     Cpu,
+    /// Any other accelerator.
     #[default]
     Other,
 }

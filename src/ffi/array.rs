@@ -1,16 +1,12 @@
 //! Array descriptors, and their decoding into views.
 
 use std::ffi::c_void;
-use std::ops::Range;
-use std::sync::Arc;
 
 use super::buffer::rowcl_buffer;
 use super::dtype::dtype;
 use super::handle::required;
-use crate::array::view::{MAX_ELEMENTS, MAX_RANK, Shape, Storage, View, checked_count};
-use crate::backend::span::HostSpan;
-use crate::error::{Result, ensure};
-use crate::runtime::context::Context;
+use crate::error::{ensure, error};
+use crate::{Array, ArrayMut, DType, Error, Layout, Result};
 
 pub const ROWCL_MAX_RANK: usize = 8;
 
@@ -36,104 +32,118 @@ pub struct rowcl_array {
 
 const _: () = assert!(size_of::<rowcl_array>() == 160 + 2 * size_of::<usize>(), "the layout is frozen");
 
-/// Gives the view its shape and strides. Returns the bytes from its lowest element to its highest,
-/// counted from the first, unless it is empty.
-#[inline(always)]
-fn measure(view: &mut View, array: &rowcl_array) -> Result<Option<Range<i64>>> {
-    let (name, rank, size) = (view.name, array.rank as usize, view.dtype.size());
-    ensure!(rank <= MAX_RANK, Value, "{name}.rank is {rank}; the limit is {MAX_RANK}");
-    ensure!(array.reserved == [0; 2], Value, "{name}.reserved is {:?}; it must be zero", array.reserved);
-    let (shape, strides) = (&array.shape[..rank], &array.strides[..rank]);
-    // In elements. Whatever wraps has also made `across` saturate, which is refused.
-    let (mut count, mut across, mut below) = (1i64, 0u64, 0u64);
-    view.shape.set_len(rank);
-    view.strides.set_len(rank);
-    let own = view.shape.iter_mut().zip(view.strides.iter_mut());
-    for ((&extent, &stride), (own_extent, own_stride)) in shape.iter().zip(strides).zip(own) {
-        ensure!(extent >= 0, Value, "{name} has shape {}, with a negative extent", Shape(shape));
-        (*own_extent, count) = (extent, count.saturating_mul(extent));
-        // The stride of an axis of one element means nothing.
-        if extent > 1 {
-            *own_stride = stride.wrapping_mul(size);
-            let far = stride.unsigned_abs().saturating_mul(extent as u64 - 1);
-            across = across.saturating_add(far);
-            below = below.wrapping_add(if stride < 0 { far } else { 0 });
-        }
-    }
-    if !(1..=MAX_ELEMENTS).contains(&count) {
-        // Nor do those of an empty array.
-        view.strides[..].fill(0);
-        return checked_count(name, shape).map(|_| None);
-    }
-    let (bytes, first) = (across.saturating_mul(size as u64), (below as i64).wrapping_mul(-size));
-    let in_reach = bytes <= MAX_ELEMENTS as u64;
-    ensure!(in_reach, Value, "{name} has strides {}, which reach past the limit of 2^56 bytes", Shape(strides));
-    Ok(Some(first..first.wrapping_add(bytes as i64 + size)))
-}
+const _: () = assert!(ROWCL_MAX_RANK == crate::MAX_RANK);
+const _: () = assert!(usize::BITS == 64, "extents and strides are viewed in place");
 
-/// Checks a descriptor, which may not be NULL, and fills in a `View::named` after it.
+/// Checks the descriptor of the argument `name`, which may not be NULL.
 ///
 /// # Safety
 /// The descriptor's buffer must be NULL or live, and its host memory valid for `'a`.
-pub unsafe fn decode_into<'a>(
-    context: &Arc<Context>,
-    view: &mut View<'a>,
-    array: Option<&'a rowcl_array>,
-) -> Result<()> {
-    let (name, array) = (view.name, required(view.name, array)?);
-    let dtype = dtype(name, array.dtype)?;
-    (view.dtype, view.is_scalar) = (dtype, array.rank == 0);
-    let reach = measure(view, array)?;
-    ensure!(array.host.is_null() || array.buffer.is_null(), Value, "{name} has both host and buffer set");
-    let Some(reach) = reach else { return Ok(()) };
-    let (first, end) = (array.byte_offset.wrapping_add(reach.start), array.byte_offset.wrapping_add(reach.end));
-    ensure!(
-        array.byte_offset.unsigned_abs() < 1 << 62,
-        Value,
-        "{name}.byte_offset is {}, outside the address space",
-        array.byte_offset
-    );
-    // SAFETY: the caller passes NULL or a live handle.
-    if let Some(rowcl_buffer(buffer)) = unsafe { array.buffer.as_ref() } {
-        let size = buffer.size;
-        ensure!(Arc::ptr_eq(&buffer.context, context), Value, "{name}.buffer belongs to another context");
-        ensure!(first >= 0 && end <= size, Value, "{name} covers bytes {first} to {end} of a buffer of {size}");
-        (view.storage, view.offset) = (Storage::Device(buffer.memory.clone()), array.byte_offset);
-    } else {
-        ensure!(!array.host.is_null(), Value, "{name} has elements, but its host and buffer are both NULL");
-        let address = array.host.addr() as i64;
-        let addressable =
-            address >= 0 && first > -address && end < (usize::MAX as u64).min(i64::MAX as u64) as i64 - address;
-        ensure!(
-            addressable,
-            Value,
-            "{name} covers bytes {first} to {end} from its host pointer, outside the address space"
-        );
-        let start = array.host.cast::<u8>().wrapping_offset(first as isize);
-        // SAFETY: the caller promises that the view's memory is valid for the call.
-        let span = unsafe { HostSpan::new(start, (end - first) as usize) };
-        (view.storage, view.offset) = (Storage::Host(span), -reach.start);
-    }
-    let alignment = dtype.alignment();
-    ensure!(view.starts_on(alignment), Value, "{name} is not aligned to the {alignment} bytes that {dtype} needs");
-    Ok(())
+#[inline(always)]
+pub(super) unsafe fn input<'a>(name: &str, array: Option<&'a rowcl_array>) -> Result<Array<'a>> {
+    // SAFETY: passed on to the caller.
+    unsafe { decoded(name, array, |array| array) }
 }
 
-/// Replaces each named descriptor by its view. For entry points, whose callers vouch for them.
+/// # Safety
+/// As for `input`.
+#[inline(always)] // A view is large, and so must be made in place, within what `wrap` makes of it.
+unsafe fn decoded<'a, T>(name: &str, array: Option<&'a rowcl_array>, wrap: impl Fn(Array<'a>) -> T) -> Result<T> {
+    let array = required(name, array)?;
+    let dtype = dtype(name, array.dtype)?;
+    let rank = array.rank as usize;
+    ensure!(rank <= ROWCL_MAX_RANK, Value(name), "{name}.rank is {rank}; the limit is {ROWCL_MAX_RANK}");
+    ensure!(array.reserved == [0; 2], Value(name), "{name}.reserved is {:?}; it must be zero", array.reserved);
+    let extents = &array.shape[..rank];
+    let signs = extents.iter().fold(0, |signs, extent| signs | extent);
+    ensure!(signs >= 0, Value(name), "{name} has shape {extents:?}, with a negative extent");
+    let layout = Layout::new(dtype, bytemuck::cast_slice(extents))
+        .strides(bytemuck::cast_slice(&array.strides[..rank]))
+        .byte_offset(array.byte_offset as isize);
+    let misplaced = array.host.addr().wrapping_add(array.byte_offset as usize) & (alignment(dtype) - 1);
+    if array.host.is_null() || !array.buffer.is_null() || misplaced != 0 {
+        // SAFETY: passed on to the caller.
+        return unsafe { rarer_input(name, array, layout) }.map(wrap);
+    }
+    // SAFETY: passed on to the caller.
+    unsafe { Array::from_raw(array.host, layout) }.map(wrap).map_err(|error| about(name, error))
+}
+
+/// For all but aligned host memory.
+///
+/// # Safety
+/// The descriptor's buffer must be NULL or live.
+#[inline(never)]
+unsafe fn rarer_input(name: &str, array: &rowcl_array, layout: Layout) -> Result<Array<'static>> {
+    ensure!(array.host.is_null() || array.buffer.is_null(), Value(name), "{name} has both host and buffer set");
+    // SAFETY: passed on to the caller.
+    if let Some(buffer) = unsafe { array.buffer.as_ref() } {
+        return Array::from_buffer(&buffer.buffer, layout).map_err(|error| about(name, error));
+    }
+    let dtype = dtype(name, array.dtype)?;
+    let shape: &[usize] = bytemuck::cast_slice(&array.shape[..array.rank as usize]);
+    let outline = Array::outline(dtype, shape).map_err(|error| about(name, error))?;
+    if !outline.is_empty() {
+        ensure!(!array.host.is_null(), Value(name), "{name} has elements, but its host and buffer are both NULL");
+        let bytes = alignment(dtype);
+        return Err(error!(Value(name), "{name} is not aligned to the {bytes} bytes that {dtype} needs"));
+    }
+    Ok(outline)
+}
+
+/// What C gives an element.
+#[inline]
+fn alignment(dtype: DType) -> usize {
+    match dtype {
+        DType::Opaque(_) => 1,
+        DType::C64 | DType::C128 => dtype.bytes() / 2,
+        _ => dtype.bytes(),
+    }
+}
+
+/// A view that is being made does not know its name yet.
+#[cold]
+fn about(name: &str, error: Error) -> Error {
+    Error::new(error.kind(), Some(name), error.to_string().replacen("the array", name, 1))
+}
+
+/// # Safety
+/// As for `input`, and the host memory must be writable.
+#[inline(always)]
+pub(super) unsafe fn output<'a>(name: &str, array: Option<&'a rowcl_array>) -> Result<ArrayMut<'a>> {
+    // SAFETY: passed on to the caller.
+    unsafe { decoded(name, array, |array| ArrayMut::from_array(array)) }
+}
+
+/// Replaces each named descriptor by a reference to its view. `mut` marks one that is written, and a question
+/// mark one that may be NULL. It is for entry points, whose callers vouch for them. `make header` reads it too.
+///
+/// A view is borrowed from within its `Result`, since taking it out would copy it.
 macro_rules! decode {
-    ($context:expr; $($required:ident),* $(; optional $($optional:ident),+)?) => {
-        $(
-            let mut view = $crate::array::view::View::named(stringify!($required));
-            // SAFETY: the caller of the entry point passes valid descriptors.
-            unsafe { super::array::decode_into($context, &mut view, $required) }?;
-            let $required = &view;
-        )*
-        $($(
-            let mut view = $crate::array::view::View::named(stringify!($optional));
-            // SAFETY: as above.
-            $optional.map_or(Ok(()), |array| unsafe { super::array::decode_into($context, &mut view, Some(array)) })?;
-            let $optional = $optional.map(|_| &view);
-        )+)?
+    () => {};
+    (mut $name:ident? $(, $($rest:tt)*)?) => {
+        // SAFETY: the caller of the entry point passes valid descriptors.
+        let mut view = $name.map(|_| unsafe { super::array::output(stringify!($name), $name) }).transpose()?;
+        let $name = view.as_mut();
+        decode!($($($rest)*)?);
+    };
+    (mut $name:ident $(, $($rest:tt)*)?) => {
+        // SAFETY: as above.
+        let mut view = unsafe { super::array::output(stringify!($name), $name) };
+        let $name = view.as_mut().map_err(|error| error.clone())?;
+        decode!($($($rest)*)?);
+    };
+    ($name:ident? $(, $($rest:tt)*)?) => {
+        // SAFETY: as above.
+        let view = $name.map(|_| unsafe { super::array::input(stringify!($name), $name) }).transpose()?;
+        let $name = view.as_ref();
+        decode!($($($rest)*)?);
+    };
+    ($name:ident $(, $($rest:tt)*)?) => {
+        // SAFETY: as above.
+        let view = unsafe { super::array::input(stringify!($name), $name) };
+        let $name = view.as_ref().map_err(Clone::clone)?;
+        decode!($($($rest)*)?);
     };
 }
 pub(super) use decode;

@@ -2,33 +2,36 @@
 
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
-use std::sync::Arc;
 
 use super::context::rowcl_context;
-use super::handle::{self, Handle, with};
+use super::handle::{self, Handle, Home, size, with};
 use super::status::rowcl_status;
-use crate::backend::span::HostSpan;
-use crate::error::{Result, ensure};
-use crate::runtime::buffer::Buffer;
-use crate::runtime::context::Context;
+use crate::error::ensure;
+use crate::{Buffer, Result};
 
 /// Device memory, for arrays of the context that made it.
-pub struct rowcl_buffer(pub(super) Buffer);
+pub struct rowcl_buffer {
+    pub(super) buffer: Buffer,
+    pub(super) home: Home,
+}
 
 impl Handle for rowcl_buffer {
     const NAME: &str = "buffer";
-    fn context(&self) -> &Arc<Context> {
-        &self.0.context
+    fn home(&self) -> &Home {
+        &self.home
     }
 }
 
-/// # Safety
-/// `host` must be valid for `size_bytes` for `'a`.
-unsafe fn span<'a>(host: *mut c_void, size_bytes: i64) -> Result<HostSpan<'a>> {
-    ensure!((0..=isize::MAX as i64).contains(&size_bytes), Value, "size_bytes is {size_bytes}, which is not a size");
-    ensure!(size_bytes == 0 || !host.is_null(), Value, "host is NULL");
-    // SAFETY: passed on to the caller.
-    Ok(unsafe { HostSpan::new(host.cast(), size_bytes as usize) })
+/// The offset and the size of a transfer.
+fn transfer(byte_offset: i64, host: *const c_void, size_bytes: i64) -> Result<(usize, usize)> {
+    ensure!(size_bytes >= 0, Value("size_bytes"), "size_bytes is {size_bytes}, which is not a size");
+    ensure!(size_bytes == 0 || !host.is_null(), Value("host"), "host is NULL");
+    ensure!(
+        byte_offset >= 0,
+        Value("byte_offset"),
+        "{size_bytes} bytes at offset {byte_offset} do not lie within the buffer"
+    );
+    Ok((byte_offset as usize, size_bytes as usize))
 }
 
 /// Allocates uninitialised device memory, or reuses a destroyed buffer's. The size may be zero.
@@ -38,8 +41,12 @@ pub extern "C" fn rowcl_buffer_create(
     size_bytes: i64,
     buffer: Option<&mut MaybeUninit<*mut rowcl_buffer>>,
 ) -> rowcl_status {
-    with("buffer_create", ctx, |_, context| {
-        handle::create(buffer, || Buffer::new(context, size_bytes).map(rowcl_buffer))
+    with("buffer_create", ctx, |ctx, context| {
+        handle::create(buffer, || {
+            // SAFETY: the header says that the memory is not initialised.
+            let buffer = unsafe { Buffer::uninit(context, None, size("size_bytes", size_bytes)?) }?;
+            Ok(rowcl_buffer { buffer, home: ctx.0.clone() })
+        })
     })
 }
 
@@ -58,8 +65,11 @@ pub unsafe extern "C" fn rowcl_buffer_write(
     host: *const c_void,
     size_bytes: i64,
 ) -> rowcl_status {
-    // SAFETY: the caller has that many bytes at `host`, which a write only reads.
-    with("buffer_write", buffer, |buffer, _| buffer.0.write(byte_offset, unsafe { span(host.cast_mut(), size_bytes) }?))
+    with("buffer_write", buffer, |handle, _| {
+        let (offset, size) = transfer(byte_offset, host, size_bytes)?;
+        // SAFETY: the caller has that many bytes at `host`.
+        unsafe { handle.buffer.write_raw(offset, host, size) }
+    })
 }
 
 /// Copies from the buffer to host memory, after all earlier work. Always waits; having copied, it
@@ -71,6 +81,9 @@ pub unsafe extern "C" fn rowcl_buffer_read(
     host: *mut c_void,
     size_bytes: i64,
 ) -> rowcl_status {
-    // SAFETY: the caller has that many bytes at `host`.
-    with("buffer_read", buffer, |buffer, _| buffer.0.read(byte_offset, unsafe { span(host, size_bytes) }?))
+    with("buffer_read", buffer, |handle, _| {
+        let (offset, size) = transfer(byte_offset, host, size_bytes)?;
+        // SAFETY: the caller has that many bytes at `host`.
+        unsafe { handle.buffer.read_raw(offset, host, size) }
+    })
 }

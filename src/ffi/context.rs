@@ -2,26 +2,29 @@
 
 use std::ffi::c_char;
 use std::mem::MaybeUninit;
-use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::device::rowcl_device_info;
-use super::handle::{self, Handle, copy_text, with};
+use super::device::{device_index, rowcl_device_info};
+use super::handle::{self, Handle, Home, copy_text, with};
 use super::options::{self, Options, expect_reserved, flag, write_sized};
 use super::status::{guard, rowcl_status};
-use crate::backend::process::lock;
 use crate::error::ensure;
-use crate::ops::self_test::self_test;
-use crate::runtime::context::Context;
+use crate::{Context, ContextOptions, Result};
 
 /// A device and a queue. Threads may share one. Their calls take turns, in order of arrival, if both need an OpenCL queue
 /// or one writes what the other uses, and otherwise run side by side.
-pub struct rowcl_context(pub(super) Arc<Context>);
+pub struct rowcl_context(pub(super) Home);
+
+impl rowcl_context {
+    pub(super) fn around(context: Context) -> Self {
+        Self(Home { context, last_error: Default::default() })
+    }
+}
 
 impl Handle for rowcl_context {
     const NAME: &str = "ctx";
-    fn context(&self) -> &Arc<Context> {
+    fn home(&self) -> &Home {
         &self.0
     }
 }
@@ -47,9 +50,10 @@ impl Options for rowcl_context_options {
 }
 
 impl rowcl_context_options {
-    pub(super) fn is_asynchronous(&self) -> crate::error::Result<bool> {
+    pub(super) fn decoded(&self) -> Result<ContextOptions> {
         expect_reserved(self.reserved)?;
-        flag("asynchronous", self.asynchronous)
+        let asynchronous = flag("asynchronous", self.asynchronous)?;
+        Ok(ContextOptions::new().device(device_index(self.device)?).asynchronous(asynchronous))
     }
 }
 
@@ -67,8 +71,7 @@ pub unsafe extern "C" fn rowcl_context_create(
     guard("context_create", None, || {
         handle::create(ctx, || {
             // SAFETY: the caller passes NULL or an options struct.
-            let options = unsafe { options::read(options) }?;
-            Context::new(options.device, options.is_asynchronous()?).map(rowcl_context)
+            unsafe { options::read(options) }?.decoded()?.build().map(rowcl_context::around)
         })
     })
 }
@@ -78,8 +81,8 @@ pub unsafe extern "C" fn rowcl_context_create(
 pub unsafe extern "C" fn rowcl_context_destroy(ctx: *mut rowcl_context) {
     // SAFETY: the caller passes NULL or a live handle, and gives it up.
     unsafe {
-        if let Some(rowcl_context(context)) = ctx.as_ref() {
-            let _ = context.finish();
+        if let Some(rowcl_context(home)) = ctx.as_ref() {
+            let _ = home.context.wait();
         }
         handle::destroy(ctx);
     }
@@ -112,7 +115,7 @@ pub unsafe extern "C" fn rowcl_context_get_info(
                 "info",
                 info,
                 [size_of::<rowcl_device_info>(), size],
-                rowcl_device_info::new(&context.device()?.description),
+                rowcl_device_info::new(&context.device()?),
             )
         }
     })
@@ -123,7 +126,7 @@ pub unsafe extern "C" fn rowcl_context_get_info(
 /// kernels, so later calls need not. An automatic context tests both its devices. Always waits.
 #[unsafe(no_mangle)]
 pub extern "C" fn rowcl_context_self_test(ctx: Option<&rowcl_context>, dtype: u32) -> rowcl_status {
-    with("context_self_test", ctx, |_, context| self_test(context, super::dtype::dtype("", dtype)?))
+    with("context_self_test", ctx, |_, context| context.self_test(super::dtype::dtype("", dtype)?))
 }
 
 /// Copies out the message of the last call that failed on this context or one of its handles, from
@@ -134,9 +137,9 @@ pub unsafe extern "C" fn rowcl_context_last_error(
     text: *mut c_char,
     capacity: usize,
 ) -> rowcl_status {
-    with("context_last_error", ctx, |_, context| {
+    with("context_last_error", ctx, |ctx, _| {
         ensure!(!text.is_null() && capacity > 0, Value, "text is NULL or has no room");
-        let message = lock(&context.last_error);
+        let message = ctx.0.last_error.lock().map(|message| message.clone()).unwrap_or_default();
         // SAFETY: the caller has `capacity` bytes at `text`.
         copy_text(&message, unsafe { std::slice::from_raw_parts_mut(text.cast(), capacity.min(message.len() + 1)) });
         Ok(())

@@ -1,17 +1,16 @@
 //! The library's version, the devices, and the built-in one's threads.
 
+use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_void};
 use std::mem::MaybeUninit;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::handle::{copy_text, required};
+use super::handle::{copy_text, required, size};
 use super::options::write_sized;
 use super::status::{guard, rowcl_status};
-use crate::backend::host::Lender;
-use crate::backend::interface::{Description, DeviceKind};
 use crate::error::ensure;
-use crate::runtime::choice::{self, MOST_THREADS, Settings};
+use crate::{Device, DeviceKind, Result, ThreadPool};
 
 pub const ROWCL_DEVICE_OTHER: u32 = 0;
 pub const ROWCL_DEVICE_GPU: u32 = 1;
@@ -40,7 +39,7 @@ pub struct rowcl_device_info {
 }
 
 impl rowcl_device_info {
-    pub(super) fn new(device: &Description) -> Self {
+    pub(super) fn new(device: &Device) -> Self {
         let text = |text: &str| {
             let mut field = [MaybeUninit::new(0); 128];
             copy_text(text, &mut field);
@@ -52,20 +51,26 @@ impl rowcl_device_info {
             vendor: text(&device.vendor),
             platform: text(&device.platform),
             driver: text(&device.driver),
-            memory_bytes: device.memory_bytes,
-            max_allocation_bytes: device.max_allocation_bytes,
+            memory_bytes: device.memory_bytes as i64,
+            max_allocation_bytes: device.max_allocation_bytes as i64,
             kind: match device.kind {
                 DeviceKind::Gpu => ROWCL_DEVICE_GPU,
                 DeviceKind::Cpu => ROWCL_DEVICE_CPU,
                 DeviceKind::Other => ROWCL_DEVICE_OTHER,
             },
-            compute_units: device.compute_units as u32,
+            compute_units: device.compute_units,
             has_f64: device.has_f64.into(),
             has_denormals: device.has_denormals.into(),
-            has_rounded_division: device.rounds_division.into(),
+            has_rounded_division: device.has_rounded_division.into(),
             reserved: 0,
         }
     }
+}
+
+/// -1 is the default.
+pub(super) fn device_index(index: i32) -> Result<Option<usize>> {
+    ensure!(index >= -1, NoDevice, "there is no device {index}");
+    Ok(usize::try_from(index).ok())
 }
 
 /// The version of the library that is loaded, as "major.minor.patch".
@@ -80,7 +85,7 @@ pub extern "C" fn rowcl_version() -> *const c_char {
 pub extern "C" fn rowcl_device_count(count: Option<&mut MaybeUninit<i32>>) -> rowcl_status {
     guard("device_count", None, || {
         let count = required("count", count)?.write(0);
-        *count = choice::list(&Settings::from_environment()?)?.len() as i32;
+        *count = Device::all()?.len() as i32;
         Ok(())
     })
 }
@@ -95,9 +100,7 @@ pub unsafe extern "C" fn rowcl_device_find(
     guard("device_find", None, || {
         // SAFETY: the caller passes NULL or a terminated string.
         let selector = (!selector.is_null()).then(|| unsafe { CStr::from_ptr(selector) }.to_string_lossy());
-        let settings = Settings::from_environment()?;
-        required("index", index)?
-            .write(choice::find(&choice::list(&settings)?, selector.as_deref(), &settings)? as i32);
+        required("index", index)?.write(Device::find(selector.as_deref())? as i32);
         Ok(())
     })
 }
@@ -106,16 +109,9 @@ pub unsafe extern "C" fn rowcl_device_find(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rowcl_device_get_info(index: i32, info: *mut rowcl_device_info, size: usize) -> rowcl_status {
     guard("device_get_info", None, || {
-        let device = choice::take(index, &Settings::from_environment()?)?;
+        let device = Device::get(device_index(index)?)?;
         // SAFETY: the caller has `size` bytes at `info`.
-        unsafe {
-            write_sized(
-                "info",
-                info,
-                [size_of::<rowcl_device_info>(), size],
-                rowcl_device_info::new(&device.description),
-            )
-        }
+        unsafe { write_sized("info", info, [size_of::<rowcl_device_info>(), size], rowcl_device_info::new(&device)) }
     })
 }
 
@@ -124,14 +120,14 @@ pub unsafe extern "C" fn rowcl_device_get_info(index: i32, info: *mut rowcl_devi
 /// calling thread may use.
 #[unsafe(no_mangle)]
 pub extern "C" fn rowcl_set_threads(count: i64) -> rowcl_status {
-    guard("set_threads", None, || choice::set_threads(count))
+    guard("set_threads", None, || crate::set_threads(size("count", count)?))
 }
 
 /// The limit that a new context would have.
 #[unsafe(no_mangle)]
 pub extern "C" fn rowcl_get_threads(count: Option<&mut MaybeUninit<i64>>) -> rowcl_status {
     guard("get_threads", None, || {
-        required("count", count)?.write(Settings::from_environment()?.threads.threads());
+        required("count", count)?.write(crate::threads()? as i64);
         Ok(())
     })
 }
@@ -143,6 +139,33 @@ pub type rowcl_loop_body = unsafe extern "C" fn(begin: i64, end: i64, job: *mut 
 /// done.
 pub type rowcl_parallel_for =
     Option<unsafe extern "C" fn(data: *mut c_void, count: i64, body: rowcl_loop_body, job: *mut c_void)>;
+
+const MOST_THREADS: i64 = 1024;
+
+thread_local! {
+    /// What this thread has lent: the function, its data, and the count.
+    static LOAN: Cell<(rowcl_parallel_for, *mut c_void, usize)> = const { Cell::new((None, std::ptr::null_mut(), 1)) };
+}
+
+/// Stands for `LOAN`. rowcl uses a pool only on the thread that has lent it.
+struct Lent;
+
+impl ThreadPool for Lent {
+    fn threads(&self) -> usize {
+        LOAN.get().2
+    }
+
+    fn for_each(&self, count: usize, part: &(dyn Fn(usize) + Sync)) {
+        unsafe extern "C" fn body(begin: i64, end: i64, job: *mut c_void) {
+            // SAFETY: the job is the reference below, which outlives the loop.
+            (begin as usize..end as usize).for_each(unsafe { *job.cast::<&(dyn Fn(usize) + Sync)>() });
+        }
+        if let (Some(parallel_for), data, _) = LOAN.get() {
+            // SAFETY: whoever has lent the function vouches that it does as its type says.
+            unsafe { parallel_for(data, count as i64, body, (&raw const part).cast_mut().cast()) };
+        }
+    }
+}
 
 /// From now on, calls that this thread makes on the built-in device share their work among `count`
 /// threads of the program's own pool, and leave rowcl's asleep. `data` is passed to `parallel_for`.
@@ -159,8 +182,8 @@ pub unsafe extern "C" fn rowcl_lend_threads(
             Value,
             "count is {count}; it must be from 1 to {MOST_THREADS}"
         );
-        // SAFETY: the caller's function does as its type says.
-        unsafe { Lender::install(parallel_for.map(|parallel_for| Lender { parallel_for, data, threads: count })) };
+        LOAN.set((parallel_for, data, count as usize));
+        crate::lend_threads(parallel_for.map(|_| &Lent as &dyn ThreadPool));
         Ok(())
     })
 }

@@ -1,7 +1,7 @@
 //! Element types.
 
-use crate::error::{Result, error};
-use crate::kernel::dtype::DType;
+use crate::error::ensure;
+use crate::{DType, Result};
 
 /// One byte; any value but zero is true.
 pub const ROWCL_BOOL: u32 = 1;
@@ -25,31 +25,24 @@ pub const ROWCL_C128: u32 = 15;
 /// with. It needs no alignment.
 pub const ROWCL_OPAQUE: u32 = 2147483648;
 
+/// In the order of their codes, from 1.
+static NUMBERS: [DType; 15] = {
+    use DType::*;
+    [Bool, I8, U8, I16, U16, I32, U32, I64, U64, F16, BF16, F32, F64, C64, C128]
+};
+
 /// `array` is the name of the descriptor that holds the code, if any.
+#[inline]
 pub(super) fn dtype(array: &str, code: u32) -> Result<DType> {
-    Ok(match code {
-        ROWCL_BOOL => DType::Bool,
-        ROWCL_I8 => DType::I8,
-        ROWCL_U8 => DType::U8,
-        ROWCL_I16 => DType::I16,
-        ROWCL_U16 => DType::U16,
-        ROWCL_I32 => DType::I32,
-        ROWCL_U32 => DType::U32,
-        ROWCL_I64 => DType::I64,
-        ROWCL_U64 => DType::U64,
-        ROWCL_F16 => DType::F16,
-        ROWCL_BF16 => DType::BF16,
-        ROWCL_F32 => DType::F32,
-        ROWCL_F64 => DType::F64,
-        ROWCL_C64 => DType::C64,
-        ROWCL_C128 => DType::C128,
-        _ if code > ROWCL_OPAQUE => DType::Opaque(code - ROWCL_OPAQUE),
-        _ => {
-            return Err(error!(
-                Type,
-                "{array}{}dtype is {code}, which is not a type",
-                if array.is_empty() { "" } else { "." }
-            ));
-        }
-    })
+    if let Some(&number) = NUMBERS.get(code.wrapping_sub(1) as usize) {
+        return Ok(number);
+    }
+    let dot = if array.is_empty() { "" } else { "." };
+    ensure!(code > ROWCL_OPAQUE, Type(array), "{array}{dot}dtype is {code}, which is not a type");
+    Ok(DType::Opaque(code - ROWCL_OPAQUE))
+}
+
+pub(super) fn code_of(dtype: DType) -> u32 {
+    let number = NUMBERS.iter().position(|&number| number == dtype);
+    number.map_or(ROWCL_OPAQUE + dtype.bytes() as u32, |position| position as u32 + 1)
 }

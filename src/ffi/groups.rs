@@ -2,53 +2,65 @@
 
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
-use std::sync::Arc;
 
 use super::array::{decode, rowcl_array};
 use super::context::rowcl_context;
-use super::handle::{self, Handle, required, with};
-use super::options::{self, element_bits};
-use super::rows::negative;
-use super::span::rowcl_span_options;
+use super::handle::{self, Handle, Home, required, size, with};
+use super::options;
+use super::rows::{RowOptions, negative, rowcl_row_options};
+use super::span::{SpanOptions, rowcl_span_options, x_or_outline};
 use super::status::rowcl_status;
-use crate::array::view::View;
-use crate::error::{Result, ensure};
-use crate::ops::group::count::group_count;
-use crate::ops::group::reduce::{group_reduce, group_reduce_grad};
-use crate::ops::group::softmax::group_softmax;
-use crate::ops::group::terms::Grouped;
-use crate::ops::rows::groups::{Groups, Ids, Part};
-use crate::ops::span::gradients::Gradients;
-use crate::runtime::context::Context;
+use crate::error::ensure;
+use crate::{Array, GroupReduce, GroupSoftmax, Groups, Ids, Operation, Result};
 
 /// Ids that have been checked and sorted, with a copy of their own. It never changes.
-pub struct rowcl_groups(Groups);
+pub struct rowcl_groups {
+    groups: Groups,
+    home: Home,
+}
 
 impl Handle for rowcl_groups {
     const NAME: &str = "groups";
-    fn context(&self) -> &Arc<Context> {
-        &self.0.context
+    fn home(&self) -> &Home {
+        &self.home
     }
 }
 
-type Either<'a> = (Option<&'a View<'a>>, Option<&'a rowcl_groups>);
-
-fn either<'a>(name: &str, (list, groups): Either<'a>) -> Result<Option<Ids<'a>>> {
-    ensure!(list.is_none() || groups.is_none(), Value, "{name} is given both as an array and as groups");
-    Ok(list.map(Ids::Listed).or(groups.map(|groups| Ids::Grouped(&groups.0))))
+/// An argument that C passes in two places, at most one of which is not NULL.
+pub(super) fn either<'a>(
+    name: &str,
+    list: Option<&'a Array<'a>>,
+    groups: Option<&'a rowcl_groups>,
+) -> Result<Option<Ids<'a>>> {
+    ensure!(list.is_none() || groups.is_none(), Value(name), "{name} is given both as an array and as groups");
+    Ok(list.map(Ids::Array).or(groups.map(|handle| Ids::Groups(&handle.groups))))
 }
 
-fn grouped<'a>(
-    [ids, index]: [Either<'a>; 2],
-    [weights, scores]: [Option<&'a View<'a>>; 2],
-    options: rowcl_span_options,
-) -> Result<Grouped<'a>> {
-    let (ids, index) = (required("ids", either("ids", ids)?)?, either("index", index)?);
-    Ok(Grouped { ids, index, weights, scores, ddof: options.ddof, negative: negative(options.negative)? })
+pub(super) fn reduction<'a>(
+    x: &'a Array<'a>,
+    ids: Option<Ids<'a>>,
+    index: Option<Ids<'a>>,
+    options: SpanOptions,
+) -> Result<GroupReduce<'a>> {
+    let SpanOptions { op, accumulate, alpha, axis, ddof, negative } = options;
+    let groups = GroupReduce::new(x, required("ids", ids)?).axis(axis.unwrap_or(0));
+    let groups = index.map_or(groups, |index| groups.index(index));
+    Ok(groups.op(op).accumulate(accumulate).alpha(alpha).ddof(ddof).negative(negative))
 }
 
-fn given(count: i64) -> Option<i64> {
-    (count != -1).then_some(count)
+fn normalising<'a>(
+    x: &'a Array<'a>,
+    ids: Option<Ids<'a>>,
+    count: i64,
+    options: SpanOptions,
+) -> Result<GroupSoftmax<'a>> {
+    let groups = GroupSoftmax::new(x, required("ids", ids)?).count(given(count)?);
+    Ok(groups.axis(options.axis.unwrap_or(0)).negative(options.negative))
+}
+
+/// -1 is the default.
+pub(super) fn given(count: i64) -> Result<Option<usize>> {
+    (count != -1).then(|| size("count", count)).transpose()
 }
 
 /// `ids` is (terms,), of integers below `count`; a count of -1 is the largest id plus one. `negatives` is
@@ -61,11 +73,11 @@ pub unsafe extern "C" fn rowcl_groups_create(
     negatives: u32,
     groups: Option<&mut MaybeUninit<*mut rowcl_groups>>,
 ) -> rowcl_status {
-    with("groups_create", ctx, |_, context| {
+    with("groups_create", ctx, |ctx, context| {
         handle::create(groups, || {
-            decode!(context; ids);
-            let count = group_count(context, Ids::Listed(ids), given(count))?;
-            Groups::new(context, ids, count, negative(negatives)?).map(rowcl_groups)
+            decode!(ids);
+            let groups = Groups::new(context, ids, given(count)?, negative(negatives)?)?;
+            Ok(rowcl_groups { groups, home: ctx.0.clone() })
         })
     })
 }
@@ -81,7 +93,9 @@ pub extern "C" fn rowcl_groups_count(
     groups: Option<&rowcl_groups>,
     count: Option<&mut MaybeUninit<i64>>,
 ) -> rowcl_status {
-    with("groups_count", groups, |groups, _| required("count", count).map(|count| _ = count.write(groups.0.count)))
+    with("groups_count", groups, |groups, _| {
+        required("count", count).map(|count| _ = count.write(groups.groups.count() as i64))
+    })
 }
 
 /// Writes the stable argsort of the ids to `order`, (terms,), in which terms of no group come last.
@@ -90,9 +104,9 @@ pub unsafe extern "C" fn rowcl_groups_order(
     groups: Option<&rowcl_groups>,
     order: Option<&rowcl_array>,
 ) -> rowcl_status {
-    with("groups_order", groups, |groups, context| {
-        decode!(context; order);
-        groups.0.read(Part::Order, order)
+    with("groups_order", groups, |handle, context| {
+        decode!(mut order);
+        handle.groups.read_order(context, order)
     })
 }
 
@@ -102,9 +116,9 @@ pub unsafe extern "C" fn rowcl_groups_offsets(
     groups: Option<&rowcl_groups>,
     offsets: Option<&rowcl_array>,
 ) -> rowcl_status {
-    with("groups_offsets", groups, |groups, context| {
-        decode!(context; offsets);
-        groups.0.read(Part::Offsets, offsets)
+    with("groups_offsets", groups, |handle, context| {
+        decode!(mut offsets);
+        handle.groups.read_offsets(context, offsets)
     })
 }
 
@@ -130,11 +144,13 @@ pub unsafe extern "C" fn rowcl_group_reduce(
     options: *const rowcl_span_options,
 ) -> rowcl_status {
     with("group_reduce", ctx, |_, context| {
-        decode!(context; x, out; optional ids, index, weights, scores, winners);
-        // SAFETY: the caller passes NULL or an options struct, and NULL or one element.
-        let (options, empty) = unsafe { (options::read(options)?, element_bits(empty, out.dtype.size())) };
-        let grouped = grouped([(ids, groups), (index, index_groups)], [weights, scores], options)?;
-        group_reduce(context, x, grouped, out, winners, options.reduction(empty)?)
+        decode!(x, ids?, index?, weights?, scores?, mut out, mut winners?);
+        // SAFETY: the caller passes NULL or an options struct.
+        let options = unsafe { SpanOptions::read(options) }?;
+        // SAFETY: the caller passes NULL or one element.
+        let empty = unsafe { options::element(empty, out) }?;
+        let groups = reduction(x, either("ids", ids, groups)?, either("index", index, index_groups)?, options)?;
+        groups.weights(weights).scores(scores).empty(empty.as_ref()).run_with_winners(context, out, winners)
     })
 }
 
@@ -156,12 +172,12 @@ pub unsafe extern "C" fn rowcl_group_reduce_grad(
     options: *const rowcl_span_options,
 ) -> rowcl_status {
     with("group_reduce_grad", ctx, |_, context| {
-        decode!(context; grad; optional x, ids, index, weights, scores, x_grad, factor_grad);
+        decode!(grad, x?, ids?, index?, weights?, scores?, mut x_grad?, mut factor_grad?);
         // SAFETY: the caller passes NULL or an options struct.
-        let options = unsafe { options::read(options) }?;
-        let grouped = grouped([(ids, groups), (index, index_groups)], [weights, scores], options)?;
-        let (op, axis) = options.op_and_axis()?;
-        group_reduce_grad(context, (grad, x), grouped, Gradients { x: x_grad, factors: factor_grad }, op, axis)
+        let options = unsafe { SpanOptions::read(options) }?.unscaled()?;
+        let x = x_or_outline(x, x_grad.as_deref())?;
+        let groups = reduction(&x, either("ids", ids, groups)?, either("index", index, index_groups)?, options)?;
+        groups.weights(weights).scores(scores).gradient(context, grad, x_grad, factor_grad)
     })
 }
 
@@ -179,11 +195,10 @@ pub unsafe extern "C" fn rowcl_group_softmax(
     options: *const rowcl_span_options,
 ) -> rowcl_status {
     with("group_softmax", ctx, |_, context| {
-        decode!(context; x, out; optional ids);
+        decode!(x, ids?, mut out);
         // SAFETY: the caller passes NULL or an options struct.
-        let options = unsafe { options::read(options) }?;
-        let grouped = grouped([(ids, groups), (None, None)], [None; 2], options)?;
-        group_softmax(context, x, None, (grouped, given(count)), out, options.op_and_axis()?.1)
+        let options = unsafe { SpanOptions::read(options) }?.unscaled()?;
+        normalising(x, either("ids", ids, groups)?, count, options)?.run(context, out)
     })
 }
 
@@ -200,10 +215,27 @@ pub unsafe extern "C" fn rowcl_group_softmax_grad(
     options: *const rowcl_span_options,
 ) -> rowcl_status {
     with("group_softmax_grad", ctx, |_, context| {
-        decode!(context; grad, softmax, out; optional ids);
+        decode!(grad, softmax, ids?, mut out);
         // SAFETY: the caller passes NULL or an options struct.
-        let options = unsafe { options::read(options) }?;
-        let grouped = grouped([(ids, groups), (None, None)], [None; 2], options)?;
-        group_softmax(context, grad, Some(softmax), (grouped, given(count)), out, options.op_and_axis()?.1)
+        let options = unsafe { SpanOptions::read(options) }?.unscaled()?;
+        normalising(softmax, either("ids", ids, groups)?, count, options)?.gradient(context, grad, softmax, out)
+    })
+}
+
+/// `rowcl_scatter_rows` with the ids of `groups` as its index, which it need not check or sort. `dst` has at
+/// least as many rows as there are groups.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rowcl_scatter_groups(
+    ctx: Option<&rowcl_context>,
+    dst: Option<&rowcl_array>,
+    groups: Option<&rowcl_groups>,
+    src: Option<&rowcl_array>,
+    options: *const rowcl_row_options,
+) -> rowcl_status {
+    with("scatter_groups", ctx, |_, context| {
+        decode!(mut dst, src);
+        let index = Ids::Groups(&required("groups", groups)?.groups);
+        // SAFETY: the caller passes NULL or an options struct.
+        unsafe { RowOptions::read(options) }?.scatter(index, src).run(context, dst)
     })
 }

@@ -4,32 +4,44 @@ use std::ffi::c_char;
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
-use super::status::{guard, rowcl_status};
-use crate::error::{Result, error};
-use crate::runtime::context::Context;
+use super::status::{LastError, guard, rowcl_status};
+use crate::error::error;
+use crate::{Context, Result};
 
 /// Where a result goes. C's NULL is `None`.
 pub type Out<'a, T> = Option<&'a mut MaybeUninit<T>>;
 
+/// What a context's handle shares with those that are made on it.
+#[derive(Clone)]
+pub struct Home {
+    pub context: Context,
+    pub(super) last_error: Arc<LastError>,
+}
+
 pub trait Handle {
     /// The parameter's name, for messages.
     const NAME: &str;
-    fn context(&self) -> &Arc<Context>;
+    fn home(&self) -> &Home;
 }
 
 pub fn required<T>(name: &str, pointer: Option<T>) -> Result<T> {
     pointer.ok_or_else(|| error!(Value, "{name} is NULL"))
 }
 
+/// A count or a size, which C passes with a sign.
+pub fn size(name: &str, value: i64) -> Result<usize> {
+    usize::try_from(value).map_err(|_| error!(Value(name), "{name} is {value}; it cannot be negative"))
+}
+
 /// Runs the body of an entry point that works on a handle.
 pub fn with<H: Handle>(
     operation: &str,
     handle: Option<&H>,
-    body: impl FnOnce(&H, &Arc<Context>) -> Result<()>,
+    body: impl FnOnce(&H, &Context) -> Result<()>,
 ) -> rowcl_status {
-    guard(operation, handle.map(|handle| &**handle.context()), || {
+    guard(operation, handle.map(|handle| &*handle.home().last_error), || {
         let handle = required(H::NAME, handle)?;
-        body(handle, handle.context())
+        body(handle, &handle.home().context)
     })
 }
 

@@ -2,13 +2,10 @@
 
 use super::array::{decode, rowcl_array};
 use super::context::rowcl_context;
-use super::handle::with;
+use super::handle::{size, with};
 use super::sample::{read_options, rowcl_sample_options, switch};
 use super::status::rowcl_status;
-use crate::ops::sample::filters::Settings;
-use crate::ops::sample::logits::{Seeding, filter_logits, sample_logits};
-use crate::ops::sample::penalties::penalize_logits;
-use crate::ops::sample::top_k::top_k;
+use crate::{FilterLogits, Filters, Operation, PenalizeLogits, SampleLogits, TopK};
 
 /// Finds the k largest elements along the last axis of `x`, or with `largest` = 0 the smallest.
 ///
@@ -25,8 +22,8 @@ pub unsafe extern "C" fn rowcl_top_k(
     index: Option<&rowcl_array>,
 ) -> rowcl_status {
     with("top_k", ctx, |_, context| {
-        decode!(context; x, index; optional values);
-        top_k(context, x, (k, -1), switch("largest", largest)?, values, index)
+        decode!(x, mut values?, mut index);
+        TopK::new(x, size("k", k)?).largest(switch("largest", largest)?).run(context, values, index)
     })
 }
 
@@ -42,8 +39,8 @@ pub unsafe extern "C" fn rowcl_top_k_along(
     index: Option<&rowcl_array>,
 ) -> rowcl_status {
     with("top_k_along", ctx, |_, context| {
-        decode!(context; x, index; optional values);
-        top_k(context, x, (k, axis), switch("largest", largest)?, values, index)
+        decode!(x, mut values?, mut index);
+        TopK::new(x, size("k", k)?).axis(axis as isize).largest(switch("largest", largest)?).run(context, values, index)
     })
 }
 
@@ -77,10 +74,11 @@ pub unsafe extern "C" fn rowcl_sample_logits(
     options: *const rowcl_sample_options,
 ) -> rowcl_status {
     with("sample_logits", ctx, |_, context| {
-        decode!(context; logits, out; optional allowed, temperature, top_k, top_p, min_p, seeds, starts);
+        decode!(logits, mut out, allowed?, temperature?, top_k?, top_p?, min_p?, seeds?, starts?);
+        let filters = Filters::new().allowed(allowed).temperature(temperature).top_k(top_k).top_p(top_p).min_p(min_p);
         // SAFETY: the caller passes NULL or an options struct.
-        let seeding = Seeding { draws: unsafe { read_options(options) }?, seeds, starts };
-        sample_logits(context, logits, Settings { allowed, temperature, top_k, top_p, min_p }, seeding, out, None)
+        let seed = unsafe { read_options(options) }?;
+        SampleLogits::new(logits).filters(filters).seed(seed).seeds(seeds).starts(starts).run(context, out)
     })
 }
 
@@ -102,17 +100,12 @@ pub unsafe extern "C" fn rowcl_sample_logprobs(
     options: *const rowcl_sample_options,
 ) -> rowcl_status {
     with("sample_logprobs", ctx, |_, context| {
-        decode!(context; logits, out, logprobs; optional allowed, temperature, top_k, top_p, min_p, seeds, starts);
+        decode!(logits, mut out, mut logprobs, allowed?, temperature?, top_k?, top_p?, min_p?, seeds?, starts?);
+        let filters = Filters::new().allowed(allowed).temperature(temperature).top_k(top_k).top_p(top_p).min_p(min_p);
         // SAFETY: the caller passes NULL or an options struct.
-        let seeding = Seeding { draws: unsafe { read_options(options) }?, seeds, starts };
-        sample_logits(
-            context,
-            logits,
-            Settings { allowed, temperature, top_k, top_p, min_p },
-            seeding,
-            out,
-            Some(logprobs),
-        )
+        let seed = unsafe { read_options(options) }?;
+        let sampling = SampleLogits::new(logits).filters(filters).seed(seed).seeds(seeds).starts(starts);
+        sampling.run_with_logprobs(context, out, Some(logprobs))
     })
 }
 
@@ -130,8 +123,9 @@ pub unsafe extern "C" fn rowcl_filter_logits(
     min_p: Option<&rowcl_array>,
 ) -> rowcl_status {
     with("filter_logits", ctx, |_, context| {
-        decode!(context; logits, out; optional allowed, temperature, top_k, top_p, min_p);
-        filter_logits(context, logits, Settings { allowed, temperature, top_k, top_p, min_p }, out)
+        decode!(logits, mut out, allowed?, temperature?, top_k?, top_p?, min_p?);
+        let filters = Filters::new().allowed(allowed).temperature(temperature).top_k(top_k).top_p(top_p).min_p(min_p);
+        FilterLogits::new(logits, filters).run(context, out)
     })
 }
 
@@ -151,7 +145,7 @@ pub unsafe extern "C" fn rowcl_penalize_logits(
     frequency: Option<&rowcl_array>,
 ) -> rowcl_status {
     with("penalize_logits", ctx, |_, context| {
-        decode!(context; logits, history; optional repetition, presence, frequency);
-        penalize_logits(context, logits, history, [repetition, presence, frequency])
+        decode!(mut logits, history, repetition?, presence?, frequency?);
+        PenalizeLogits::new(history).repetition(repetition).presence(presence).frequency(frequency).run(context, logits)
     })
 }

@@ -4,7 +4,7 @@ use super::array::{decode, rowcl_array};
 use super::context::rowcl_context;
 use super::handle::with;
 use super::status::rowcl_status;
-use crate::ops::mask::{choose, compact};
+use crate::{AssignWhere, Compress, FlatNonzero, MaskedScatter, MaskedSelect, Operation, Selection, Where};
 
 /// out = cond ? a : b, bit for bit.
 ///
@@ -19,8 +19,8 @@ pub unsafe extern "C" fn rowcl_where(
     out: Option<&rowcl_array>,
 ) -> rowcl_status {
     with("where", ctx, |_, context| {
-        decode!(context; cond, a, b, out);
-        choose::select_where(context, cond, a, b, out)
+        decode!(cond, a, b, mut out);
+        Where::new(cond, a, b).run(context, out)
     })
 }
 
@@ -34,8 +34,8 @@ pub unsafe extern "C" fn rowcl_assign_where(
     src: Option<&rowcl_array>,
 ) -> rowcl_status {
     with("assign_where", ctx, |_, context| {
-        decode!(context; dst, cond, src);
-        choose::assign_where(context, dst, cond, src)
+        decode!(mut dst, cond, src);
+        AssignWhere::new(cond, src).run(context, dst)
     })
 }
 
@@ -51,8 +51,8 @@ pub unsafe extern "C" fn rowcl_masked_scatter(
     src: Option<&rowcl_array>,
 ) -> rowcl_status {
     with("masked_scatter", ctx, |_, context| {
-        decode!(context; dst, mask, src);
-        compact::masked_scatter(context, dst, mask, src)
+        decode!(mut dst, mask, src);
+        MaskedScatter::new(mask, src).run(context, dst)
     })
 }
 
@@ -70,8 +70,8 @@ pub unsafe extern "C" fn rowcl_masked_select(
     count: Option<&rowcl_array>,
 ) -> rowcl_status {
     with("masked_select", ctx, |_, context| {
-        decode!(context; x, mask; optional out, count);
-        compact::masked_select(context, x, mask, out, count)
+        decode!(x, mask, mut out?, mut count?);
+        MaskedSelect::new(x, mask).run_into(context, out, count)
     })
 }
 
@@ -86,8 +86,8 @@ pub unsafe extern "C" fn rowcl_flatnonzero(
     count: Option<&rowcl_array>,
 ) -> rowcl_status {
     with("flatnonzero", ctx, |_, context| {
-        decode!(context; mask; optional out, count);
-        compact::flatnonzero(context, mask, out, count)
+        decode!(mask, mut out?, mut count?);
+        FlatNonzero::new(mask).run_into(context, out, count)
     })
 }
 
@@ -105,7 +105,7 @@ pub unsafe extern "C" fn rowcl_compress(
     count: Option<&rowcl_array>,
 ) -> rowcl_status {
     with("compress", ctx, |_, context| {
-        decode!(context; mask, x; optional out, count);
-        compact::compress(context, [mask, x], axis, out, count)
+        decode!(mask, x, mut out?, mut count?);
+        Compress::new(mask, x, axis as isize).run_into(context, out, count)
     })
 }

@@ -1,22 +1,29 @@
-//! The C entry points. Each decodes its pointers inside the one guard and calls the core.
+//! The functions, types and constants of `rowcl.h`, `rowcl_cl.h` and `rowcl_cuda.h`, under the same names and
+//! rules. The crate's root has them too.
 //!
-//! The doc comments here become `include/rowcl.h`. Every function asks the same of its caller:
-//! pointers are NULL or valid as that header says, for the length of the call.
+//! Every function asks the same of its caller: pointers are NULL or valid as those headers say, for the
+//! length of the call.
 
-#![allow(non_camel_case_types)]
+// Each entry point decodes its pointers inside the one guard, and calls the safe API. The doc comments here
+// become `include/rowcl.h`, whose names mostly speak for themselves.
+
+#![allow(non_camel_case_types, missing_docs, rustdoc::broken_intra_doc_links)]
 
 mod array;
+mod bags;
 mod buffer;
 mod context;
 mod cuda;
 mod device;
 mod dtype;
 mod groups;
+mod guard;
 mod handle;
 mod interop;
 mod logits;
 mod mask;
 mod options;
+mod outputs;
 mod pool;
 mod rows;
 mod sample;
@@ -24,6 +31,6 @@ mod span;
 mod status;
 
 pub use self::{
-    array::*, buffer::*, context::*, cuda::*, device::*, dtype::*, groups::*, interop::*, logits::*, mask::*,
-    options::*, pool::*, rows::*, sample::*, span::*, status::*,
+    array::*, bags::*, buffer::*, context::*, cuda::*, device::*, dtype::*, groups::*, interop::*, logits::*, mask::*,
+    options::*, outputs::*, pool::*, rows::*, sample::*, span::*, status::*,
 };

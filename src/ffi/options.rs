@@ -5,8 +5,8 @@ use std::ffi::c_void;
 use bytemuck::Pod;
 
 use super::status::{guard, rowcl_status};
-use crate::error::{Result, ensure, error};
-use crate::kernel::shared::Op;
+use crate::error::{ensure, error};
+use crate::{Array, ArrayMut, Family, Layout, Op, Result};
 
 pub const ROWCL_OP_COPY: u32 = 0;
 pub const ROWCL_OP_ADD: u32 = 1;
@@ -26,10 +26,11 @@ pub const ROWCL_OP_PROD: u32 = 10;
 const IMPOSSIBLE_SIZE: usize = 4096;
 
 /// `adding` is the name that the family has for add and sum.
-pub(super) fn op(code: u32, adding: Op) -> Result<Op> {
+pub(super) fn op(code: u32) -> Result<Op> {
     Ok(match code {
         ROWCL_OP_COPY => Op::Copy,
-        ROWCL_OP_ADD | ROWCL_OP_SUM => adding,
+        ROWCL_OP_ADD => Op::Add,
+        ROWCL_OP_SUM => Op::Sum,
         ROWCL_OP_MUL => Op::Mul,
         ROWCL_OP_MIN => Op::Min,
         ROWCL_OP_MAX => Op::Max,
@@ -47,10 +48,10 @@ pub(super) fn flag(name: &str, value: u32) -> Result<bool> {
     Ok(value == 1)
 }
 
-pub(super) fn axis(axis: i32, has_axis: u32) -> Result<Option<i64>> {
+pub(super) fn axis(axis: i32, has_axis: u32) -> Result<Option<isize>> {
     let is_given = flag("has_axis", has_axis)?;
     ensure!(is_given || axis == 0, Value, "options.axis is {axis}, but options.has_axis is 0; set that to 1");
-    Ok(is_given.then_some(axis.into()))
+    Ok(is_given.then_some(axis as isize))
 }
 
 pub(super) fn expect_reserved(value: u32) -> Result<()> {
@@ -130,19 +131,13 @@ pub(super) unsafe fn read<T: Options>(options: *const T) -> Result<T> {
 ///
 /// # Safety
 /// `element` must be NULL or point to that many bytes.
-pub(super) unsafe fn element_bits(element: *const c_void, size: i64) -> Option<u64> {
+/// The `empty` of a reduction into `out`.
+///
+/// # Safety
+/// `element` must be NULL, or point to one element of `out`'s type for `'a`.
+pub(super) unsafe fn element<'a>(element: *const c_void, out: &ArrayMut) -> Result<Option<Array<'a>>> {
+    let dtype = out.as_array().dtype();
+    let is_given = !element.is_null() && dtype.family() != Family::Opaque;
     // SAFETY: passed on to the caller.
-    unsafe {
-        match size {
-            _ if element.is_null() => None,
-            1 => Some(element.cast::<u8>().read().into()),
-            2 => Some(element.cast::<u16>().read_unaligned().into()),
-            4 => Some(element.cast::<u32>().read_unaligned().into()),
-            8 => Some(element.cast::<u64>().read_unaligned()),
-            // A complex sum takes only zero, so it needs no more than to know whether this is zero.
-            16 => Some(element.cast::<[u64; 2]>().read_unaligned().iter().fold(0, |all, word| all | word)),
-            // The operation is about to refuse the type.
-            _ => None,
-        }
-    }
+    is_given.then(|| unsafe { Array::from_raw(element, Layout::new(dtype, &[])) }).transpose()
 }

@@ -5,22 +5,17 @@ use std::ffi::c_void;
 use super::array::{decode, rowcl_array};
 use super::context::rowcl_context;
 use super::handle::with;
-use super::options::{self, element_bits};
-use super::span::{rowcl_all_spans_options, rowcl_span_options};
+use super::options;
+use super::span::{SpanOptions, all_spans, rowcl_all_spans_options, rowcl_span_options, x_or_outline};
 use super::status::rowcl_status;
-use crate::ops::span::all::all_spans;
-use crate::ops::span::all_grad::all_spans_grad;
-use crate::ops::span::gradients::Gradients;
-use crate::ops::span::reduce::span_reduce;
-use crate::ops::span::reduce_grad::span_reduce_grad;
-use crate::ops::span::softmax::span_softmax;
+use crate::{Operation, SpanReduce, SpanSoftmax};
 
 /// `rowcl_span_reduce` on terms that are picked or weighted. Each of these three may be NULL:
 ///
 /// - `index` is (terms,). Term j is then row index[j] of `x`, and spans and `winners`
 ///   count positions in `index`. The bits are those of a gather and then a reduction.
 /// - `weights` multiply the terms of a sum or a mean. A mean divides by their sum, and is empty where
-///   that is zero.
+///   all of them are zero.
 /// - `scores`, for a mean, weight the terms by their softmax within each span.
 ///
 /// Weights and scores are (..., terms), and broadcast to the batch.
@@ -39,11 +34,13 @@ pub unsafe extern "C" fn rowcl_span_pool(
     options: *const rowcl_span_options,
 ) -> rowcl_status {
     with("span_pool", ctx, |_, context| {
-        decode!(context; x, starts, ends, out; optional index, weights, scores, winners);
-        // SAFETY: the caller passes NULL or an options struct, and NULL or one element.
-        let (options, empty) = unsafe { (options::read(options)?, element_bits(empty, out.dtype.size())) };
-        let pooling = options.pooling([index, weights, scores])?;
-        span_reduce(context, x, [starts, ends], pooling, out, winners, options.reduction(empty)?)
+        decode!(x, starts, ends, index?, weights?, scores?, mut out, mut winners?);
+        // SAFETY: the caller passes NULL or an options struct.
+        let options = unsafe { SpanOptions::read(options) }?;
+        // SAFETY: the caller passes NULL or one element.
+        let empty = unsafe { options::element(empty, out) }?;
+        let spans = options.applied_to(SpanReduce::new(x, starts, ends)).index(index).weights(weights).scores(scores);
+        spans.empty(empty.as_ref()).run_with_winners(context, out, winners)
     })
 }
 
@@ -67,12 +64,12 @@ pub unsafe extern "C" fn rowcl_span_pool_grad(
     options: *const rowcl_span_options,
 ) -> rowcl_status {
     with("span_pool_grad", ctx, |_, context| {
-        decode!(context; grad, starts, ends; optional x, index, weights, scores, x_grad, factor_grad);
+        decode!(grad, x?, starts, ends, index?, weights?, scores?, mut x_grad?, mut factor_grad?);
         // SAFETY: the caller passes NULL or an options struct.
-        let options = unsafe { options::read(options) }?;
-        let ((op, axis), pooling) = (options.op_and_axis()?, options.pooling([index, weights, scores])?);
-        let wanted = Gradients { x: x_grad, factors: factor_grad };
-        span_reduce_grad(context, (grad, x), [starts, ends], pooling, wanted, op, axis)
+        let options = unsafe { SpanOptions::read(options) }?.unscaled()?;
+        let x = x_or_outline(x, x_grad.as_deref())?;
+        let spans = options.applied_to(SpanReduce::new(&x, starts, ends)).index(index).weights(weights).scores(scores);
+        spans.gradient(context, grad, x_grad, factor_grad)
     })
 }
 
@@ -89,10 +86,12 @@ pub unsafe extern "C" fn rowcl_all_spans_pool(
     options: *const rowcl_all_spans_options,
 ) -> rowcl_status {
     with("all_spans_pool", ctx, |_, context| {
-        decode!(context; x, out; optional lengths, scores);
-        // SAFETY: the caller passes NULL or an options struct, and NULL or one element.
-        let (options, empty) = unsafe { (options::read(options)?, element_bits(empty, out.dtype.size())) };
-        all_spans(context, x, options.spans(max_width, lengths, scores)?, empty, out)
+        decode!(x, lengths?, scores?, mut out);
+        // SAFETY: the caller passes NULL or an options struct.
+        let spans = unsafe { all_spans(x, max_width, options) }?;
+        // SAFETY: the caller passes NULL or one element.
+        let empty = unsafe { options::element(empty, out) }?;
+        spans.lengths(lengths).scores(scores).empty(empty.as_ref()).run(context, out)
     })
 }
 
@@ -110,10 +109,11 @@ pub unsafe extern "C" fn rowcl_all_spans_pool_grad(
     options: *const rowcl_all_spans_options,
 ) -> rowcl_status {
     with("all_spans_pool_grad", ctx, |_, context| {
-        decode!(context; grad; optional x, lengths, scores, x_grad, factor_grad);
+        decode!(grad, x?, lengths?, scores?, mut x_grad?, mut factor_grad?);
+        let x = x_or_outline(x, x_grad.as_deref())?;
         // SAFETY: the caller passes NULL or an options struct.
-        let all = unsafe { options::read(options) }?.spans(max_width, lengths, scores)?;
-        all_spans_grad(context, grad, x, all, Gradients { x: x_grad, factors: factor_grad })
+        let spans = unsafe { all_spans(&x, max_width, options) }?;
+        spans.lengths(lengths).scores(scores).gradient(context, grad, x_grad, factor_grad)
     })
 }
 
@@ -132,9 +132,10 @@ pub unsafe extern "C" fn rowcl_span_softmax(
     options: *const rowcl_span_options,
 ) -> rowcl_status {
     with("span_softmax", ctx, |_, context| {
-        decode!(context; x, starts, ends, out);
+        decode!(x, starts, ends, mut out);
         // SAFETY: the caller passes NULL or an options struct.
-        span_softmax(context, x, None, [starts, ends], out, unsafe { options::read(options) }?.op_and_axis()?.1)
+        let options = unsafe { SpanOptions::read(options) }?.unscaled()?;
+        SpanSoftmax::new(x, starts, ends).axis(options.axis).run(context, out)
     })
 }
 
@@ -151,9 +152,9 @@ pub unsafe extern "C" fn rowcl_span_softmax_grad(
     options: *const rowcl_span_options,
 ) -> rowcl_status {
     with("span_softmax_grad", ctx, |_, context| {
-        decode!(context; grad, softmax, starts, ends, out);
+        decode!(grad, softmax, starts, ends, mut out);
         // SAFETY: the caller passes NULL or an options struct.
-        let (_, axis) = unsafe { options::read(options) }?.op_and_axis()?;
-        span_softmax(context, grad, Some(softmax), [starts, ends], out, axis)
+        let options = unsafe { SpanOptions::read(options) }?.unscaled()?;
+        SpanSoftmax::new(softmax, starts, ends).axis(options.axis).gradient(context, grad, softmax, out)
     })
 }

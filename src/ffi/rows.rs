@@ -2,23 +2,19 @@
 
 use std::ffi::{CString, c_char};
 use std::mem::MaybeUninit;
-use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::array::{decode, decode_into, rowcl_array};
+use super::array::{self, decode, rowcl_array};
 use super::context::rowcl_context;
-use super::handle::{self, Handle, required, with};
+use super::handle::{self, Handle, Home, required, size, with};
 use super::options::{self, Options, expect_reserved};
 use super::status::rowcl_status;
-use crate::array::view::View;
-use crate::error::{Result, ensure, error, try_collect};
-use crate::kernel::rows::Negative;
-use crate::kernel::shared::Op;
-use crate::ops::rows::plan::RowPlan;
-use crate::ops::rows::{along, gather, scatter};
-use crate::ops::scaled::Scaled;
-use crate::runtime::context::Context;
+use crate::error::{ensure, error};
+use crate::{
+    Array, CopyRows, Error, GatherRows, Ids, Negative, Op, Operation, PlanGather, PlanScatter, PutAlongAxis, Result,
+    RowPlan, ScatterRows, TakeAlongAxis,
+};
 
 /// A negative index is `ROWCL_ERROR_INDEX`.
 pub const ROWCL_NEGATIVE_ERROR: u32 = 0;
@@ -64,26 +60,45 @@ pub(super) fn negative(code: u32) -> Result<Negative> {
     })
 }
 
-/// # Safety
-/// As for `options::read`.
-unsafe fn read_options(options: *const rowcl_row_options) -> Result<(Scaled, Negative, i64)> {
-    // SAFETY: passed on to the caller.
-    let options = unsafe { options::read(options) }?;
-    expect_reserved(options.reserved)?;
-    Ok((
-        Scaled { op: options::op(options.op, Op::Add)?, alpha: options.alpha },
-        negative(options.negative)?,
-        options.axis,
-    ))
+/// `rowcl_row_options`, decoded.
+#[derive(Clone, Copy)]
+pub(super) struct RowOptions {
+    op: Op,
+    alpha: f64,
+    negative: Negative,
+    axis: isize,
 }
 
-/// # Safety
-/// As for `options::read`.
-unsafe fn plan_options(options: *const rowcl_row_options) -> Result<Scaled> {
-    // SAFETY: passed on to the caller.
-    let (scaled, _, axis) = unsafe { read_options(options) }?;
-    ensure!(axis == 0, Value, "options.axis is {axis}, and a plan works on axis 0");
-    Ok(scaled)
+impl RowOptions {
+    /// # Safety
+    /// As for `options::read`.
+    #[inline]
+    pub(super) unsafe fn read(options: *const rowcl_row_options) -> Result<Self> {
+        // SAFETY: passed on to the caller.
+        let options = unsafe { options::read(options) }?;
+        expect_reserved(options.reserved)?;
+        Ok(Self {
+            op: options::op(options.op)?,
+            alpha: options.alpha,
+            negative: negative(options.negative)?,
+            axis: options.axis as isize,
+        })
+    }
+
+    #[inline]
+    pub(super) fn gather<'a>(self, src: &'a Array<'a>, index: &'a Array<'a>) -> GatherRows<'a> {
+        GatherRows::new(src, index).axis(self.axis).op(self.op).alpha(self.alpha).negative(self.negative)
+    }
+
+    #[inline]
+    pub(super) fn scatter<'a>(self, index: Ids<'a>, src: &'a Array<'a>) -> ScatterRows<'a> {
+        ScatterRows::new(index, src).axis(self.axis).op(self.op).alpha(self.alpha).negative(self.negative)
+    }
+
+    fn for_a_plan(self) -> Result<Self> {
+        ensure!(self.axis == 0, Value("options"), "options.axis is {}, and a plan works on axis 0", self.axis);
+        Ok(self)
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -105,10 +120,9 @@ pub unsafe extern "C" fn rowcl_gather_rows(
     options: *const rowcl_row_options,
 ) -> rowcl_status {
     with("gather_rows", ctx, |_, context| {
-        decode!(context; src, index, out);
+        decode!(src, index, mut out);
         // SAFETY: the caller passes NULL or an options struct.
-        let (scaled, negative, axis) = unsafe { read_options(options) }?;
-        gather::gather_rows(context, [src, index, out], axis, scaled, negative)
+        unsafe { RowOptions::read(options) }?.gather(src, index).run(context, out)
     })
 }
 
@@ -126,10 +140,9 @@ pub unsafe extern "C" fn rowcl_scatter_rows(
     options: *const rowcl_row_options,
 ) -> rowcl_status {
     with("scatter_rows", ctx, |_, context| {
-        decode!(context; dst, index, src);
+        decode!(mut dst, index, src);
         // SAFETY: the caller passes NULL or an options struct.
-        let (scaled, negative, axis) = unsafe { read_options(options) }?;
-        scatter::scatter_rows(context, [dst, index, src], axis, scaled, negative)
+        unsafe { RowOptions::read(options) }?.scatter(index.into(), src).run(context, dst)
     })
 }
 
@@ -144,9 +157,10 @@ pub unsafe extern "C" fn rowcl_copy_rows(
     options: *const rowcl_row_options,
 ) -> rowcl_status {
     with("copy_rows", ctx, |_, context| {
-        decode!(context; dst, src);
+        decode!(mut dst, src);
         // SAFETY: the caller passes NULL or an options struct.
-        gather::copy_rows(context, dst, src, unsafe { read_options(options) }?.0)
+        let options = unsafe { RowOptions::read(options) }?;
+        CopyRows::new(src).op(options.op).alpha(options.alpha).run(context, dst)
     })
 }
 
@@ -163,8 +177,8 @@ pub unsafe extern "C" fn rowcl_take_along_axis(
     out: Option<&rowcl_array>,
 ) -> rowcl_status {
     with("take_along_axis", ctx, |_, context| {
-        decode!(context; x, index, out);
-        along::take_along_axis(context, x, index, axis, out)
+        decode!(x, index, mut out);
+        TakeAlongAxis::new(x, index, axis as isize).run(context, out)
     })
 }
 
@@ -180,8 +194,8 @@ pub unsafe extern "C" fn rowcl_put_along_axis(
     op: u32,
 ) -> rowcl_status {
     with("put_along_axis", ctx, |_, context| {
-        decode!(context; dst, index, src);
-        along::put_along_axis(context, [dst, index, src], axis, options::op(op, Op::Add)?)
+        decode!(mut dst, index, src);
+        PutAlongAxis::new(index, src, axis as isize).op(options::op(op)?).run(context, dst)
     })
 }
 
@@ -189,12 +203,13 @@ pub unsafe extern "C" fn rowcl_put_along_axis(
 pub struct rowcl_row_plan {
     plan: RowPlan,
     description: CString,
+    home: Home,
 }
 
 impl Handle for rowcl_row_plan {
     const NAME: &str = "plan";
-    fn context(&self) -> &Arc<Context> {
-        &self.plan.context
+    fn home(&self) -> &Home {
+        &self.home
     }
 }
 
@@ -208,19 +223,25 @@ unsafe fn list<'a, T>(name: &str, first: *const T, count: i64) -> Result<&'a [T]
 }
 
 impl rowcl_row_plan {
+    /// Has `decode` make a view of each descriptor.
+    ///
     /// # Safety
-    /// As for `list` and `decode_into`.
-    unsafe fn matrices<'a>(&self, name: &'static str, first: *const rowcl_array, count: i64) -> Result<Vec<View<'a>>> {
-        self.plan.expect_matrices(count)?;
+    /// As for `list`.
+    unsafe fn matrices<'a, View>(
+        &self,
+        name: &str,
+        first: *const rowcl_array,
+        count: i64,
+        decode: impl Fn(&'a rowcl_array) -> Result<View>,
+    ) -> Result<Vec<View>> {
+        // This comes first, since a wrong count would lead past the caller's descriptors.
+        let planned = self.plan.row_counts().len();
+        ensure!(count == planned as i64, Value, "the plan is for {planned} matrices, and {count} were given");
         let decode = |(number, array)| {
-            let mut view = View::named(name);
-            // SAFETY: passed on to the caller.
-            unsafe { decode_into(&self.plan.context, &mut view, Some(array)) }
-                .map(|()| view)
-                .map_err(|cause| cause.after(format_args!("matrix {number} of ")))
+            decode(array).map_err(|cause| Error::new(cause.kind(), Some(name), format!("matrix {number} of {cause}")))
         };
         // SAFETY: passed on to the caller.
-        try_collect(unsafe { list(name, first, count) }?.iter().enumerate().map(decode))
+        unsafe { list(name, first, count) }?.iter().enumerate().map(decode).collect()
     }
 }
 
@@ -237,13 +258,15 @@ pub unsafe extern "C" fn rowcl_row_plan_create(
     negative: u32,
     plan: Option<&mut MaybeUninit<*mut rowcl_row_plan>>,
 ) -> rowcl_status {
-    with("row_plan_create", ctx, |_, context| {
+    with("row_plan_create", ctx, |ctx, context| {
         handle::create(plan, || {
-            decode!(context; index);
+            decode!(index);
             // SAFETY: the caller has that many row counts.
-            let heights = unsafe { list("row_counts", row_counts, matrix_count) }?;
-            let plan = RowPlan::new(context, index, heights, self::negative(negative)?)?;
-            Ok(rowcl_row_plan { description: CString::new(&*plan.description).unwrap_or_default(), plan })
+            let counts = unsafe { list("row_counts", row_counts, matrix_count) }?.iter().enumerate();
+            let counts = counts.map(|(i, &count)| size(&format!("row_counts[{i}]"), count));
+            let plan = RowPlan::new(context, index, &counts.collect::<Result<Vec<_>>>()?, self::negative(negative)?)?;
+            let description = CString::new(plan.describe()).unwrap_or_default();
+            Ok(rowcl_row_plan { plan, description, home: ctx.0.clone() })
         })
     })
 }
@@ -264,10 +287,12 @@ pub unsafe extern "C" fn rowcl_row_plan_gather(
     options: *const rowcl_row_options,
 ) -> rowcl_status {
     with("row_plan_gather", plan, |handle, context| {
-        decode!(context; out);
-        // SAFETY: the caller has that many descriptors, and NULL or an options struct.
-        let (srcs, scaled) = unsafe { (handle.matrices("srcs", srcs, matrix_count)?, plan_options(options)?) };
-        handle.plan.gather(&srcs, out, scaled)
+        decode!(mut out);
+        // SAFETY: the caller has that many valid descriptors.
+        let srcs = unsafe { handle.matrices("srcs", srcs, matrix_count, |each| array::input("srcs", Some(each))) }?;
+        // SAFETY: the caller passes NULL or an options struct.
+        let options = unsafe { RowOptions::read(options) }?.for_a_plan()?;
+        PlanGather::new(&handle.plan, &srcs).op(options.op).alpha(options.alpha).run(context, out)
     })
 }
 
@@ -281,10 +306,13 @@ pub unsafe extern "C" fn rowcl_row_plan_scatter(
     options: *const rowcl_row_options,
 ) -> rowcl_status {
     with("row_plan_scatter", plan, |handle, context| {
-        decode!(context; src);
-        // SAFETY: the caller has that many descriptors, and NULL or an options struct.
-        let (dsts, scaled) = unsafe { (handle.matrices("dsts", dsts, matrix_count)?, plan_options(options)?) };
-        handle.plan.scatter(&dsts, src, scaled)
+        decode!(src);
+        // SAFETY: the caller has that many valid descriptors.
+        let mut dsts =
+            unsafe { handle.matrices("dsts", dsts, matrix_count, |each| array::output("dsts", Some(each))) }?;
+        // SAFETY: the caller passes NULL or an options struct.
+        let options = unsafe { RowOptions::read(options) }?.for_a_plan()?;
+        PlanScatter::new(&handle.plan, src).op(options.op).alpha(options.alpha).run(context, &mut dsts)
     })
 }
 

@@ -1,21 +1,16 @@
 //! Sampling.
 
 use std::mem::MaybeUninit;
-use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 
 use super::array::{decode, rowcl_array};
 use super::context::rowcl_context;
-use super::handle::{self, Handle, with};
+use super::handle::{self, Handle, Home, size, with};
 use super::options::{self, Options, expect_reserved};
 use super::status::rowcl_status;
-use crate::error::{Result, ensure};
-use crate::kernel::sample::Draws;
-use crate::ops::sample::choice::choice;
-use crate::ops::sample::in_spans::span_choice;
-use crate::ops::sample::weighted::Sampler;
-use crate::runtime::context::Context;
+use crate::error::ensure;
+use crate::{ArrayMut, Choice, Operation, Permutation, Result, Sampler, SamplerDraw, Seed, SpanChoice};
 
 /// A draw is a pure function of seed, stream, row and position: the same on every device and in
 /// every release. `seed` defaults to a fresh one from the system, at each `init` and each call with
@@ -35,7 +30,7 @@ pub struct rowcl_sample_options {
 
 impl Options for rowcl_sample_options {
     fn defaults() -> Self {
-        Self { seed: getrandom::u64().expect("entropy from the system"), ..Self::zeroed() }
+        Self { seed: Seed::random().expect("entropy from the system").number(), ..Self::zeroed() }
     }
 }
 
@@ -46,11 +41,16 @@ pub(super) fn switch(name: &str, value: u32) -> Result<bool> {
 
 /// # Safety
 /// As for `options::read`.
-pub(super) unsafe fn read_options(options: *const rowcl_sample_options) -> Result<Draws> {
+pub(super) unsafe fn read_options(options: *const rowcl_sample_options) -> Result<Seed> {
     // SAFETY: passed on to the caller.
     let rowcl_sample_options { reserved, seed, stream, start, first_row, .. } = unsafe { options::read(options) }?;
     expect_reserved(reserved)?;
-    Ok(Draws { seed, stream, first_row, start })
+    Ok(Seed::new(seed).stream(stream).start(start).first_row(first_row))
+}
+
+/// The draws in each row of `out`. The operation refuses an output without axes.
+fn draws_in(out: &ArrayMut) -> usize {
+    out.as_array().shape().last().copied().unwrap_or(0)
 }
 
 #[unsafe(no_mangle)]
@@ -74,9 +74,11 @@ pub unsafe extern "C" fn rowcl_choice(
     options: *const rowcl_sample_options,
 ) -> rowcl_status {
     with("choice", ctx, |_, context| {
-        decode!(context; out; optional p);
+        decode!(p?, mut out);
         // SAFETY: the caller passes NULL or an options struct.
-        choice(context, n, p, out, switch("replace", replace)?, unsafe { read_options(options) }?)
+        let seed = unsafe { read_options(options) }?;
+        let choice = Choice::new(size("n", n)? as u64, draws_in(out)).replace(switch("replace", replace)?);
+        choice.weights(p).seed(seed).run(context, out)
     })
 }
 
@@ -90,9 +92,10 @@ pub unsafe extern "C" fn rowcl_permutation(
     options: *const rowcl_sample_options,
 ) -> rowcl_status {
     with("permutation", ctx, |_, context| {
-        decode!(context; out);
+        decode!(mut out);
         // SAFETY: the caller passes NULL or an options struct.
-        choice(context, n, None, out, false, unsafe { read_options(options) }?)
+        let seed = unsafe { read_options(options) }?;
+        Permutation::new(size("n", n)? as u64).count(draws_in(out)).seed(seed).run(context, out)
     })
 }
 
@@ -112,19 +115,24 @@ pub unsafe extern "C" fn rowcl_span_choice(
     options: *const rowcl_sample_options,
 ) -> rowcl_status {
     with("span_choice", ctx, |_, context| {
-        decode!(context; starts, ends, out; optional p);
+        decode!(starts, ends, p?, mut out);
         // SAFETY: the caller passes NULL or an options struct.
-        span_choice(context, [starts, ends], p, out, switch("replace", replace)?, unsafe { read_options(options) }?)
+        let seed = unsafe { read_options(options) }?;
+        let choice = SpanChoice::new(starts, ends, draws_in(out)).replace(switch("replace", replace)?);
+        choice.weights(p).seed(seed).run(context, out)
     })
 }
 
 /// Weights that have been checked and summed, with a copy of their own. It never changes.
-pub struct rowcl_sampler(Sampler);
+pub struct rowcl_sampler {
+    sampler: Sampler,
+    home: Home,
+}
 
 impl Handle for rowcl_sampler {
     const NAME: &str = "sampler";
-    fn context(&self) -> &Arc<Context> {
-        &self.0.context
+    fn home(&self) -> &Home {
+        &self.home
     }
 }
 
@@ -135,10 +143,10 @@ pub unsafe extern "C" fn rowcl_sampler_create(
     p: Option<&rowcl_array>,
     sampler: Option<&mut MaybeUninit<*mut rowcl_sampler>>,
 ) -> rowcl_status {
-    with("sampler_create", ctx, |_, context| {
+    with("sampler_create", ctx, |ctx, context| {
         handle::create(sampler, || {
-            decode!(context; p);
-            Sampler::new(context, p).map(rowcl_sampler)
+            decode!(p);
+            Ok(rowcl_sampler { sampler: Sampler::new(context, p)?, home: ctx.0.clone() })
         })
     })
 }
@@ -156,9 +164,10 @@ pub unsafe extern "C" fn rowcl_sampler_draw(
     out: Option<&rowcl_array>,
     options: *const rowcl_sample_options,
 ) -> rowcl_status {
-    with("sampler_draw", sampler, |sampler, context| {
-        decode!(context; out);
+    with("sampler_draw", sampler, |handle, context| {
+        decode!(mut out);
         // SAFETY: the caller passes NULL or an options struct.
-        sampler.0.draw(out, unsafe { read_options(options) }?)
+        let seed = unsafe { read_options(options) }?;
+        SamplerDraw::new(&handle.sampler, draws_in(out)).seed(seed).run(context, out)
     })
 }

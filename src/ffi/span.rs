@@ -7,23 +7,12 @@ use bytemuck::{Pod, Zeroable};
 
 use super::array::{decode, rowcl_array};
 use super::context::rowcl_context;
-use super::handle::{required, with};
-use super::options::{self, Options, ROWCL_OP_SUM, element_bits, expect_reserved, flag};
+use super::handle::{required, size, with};
+use super::options::{self, Options, ROWCL_OP_SUM, expect_reserved, flag};
 use super::rows::negative;
 use super::status::{guard, rowcl_status};
-use crate::array::view::View;
-use crate::error::{Result, ensure};
-use crate::kernel::shared::Op;
-use crate::ops::rows::groups::skips;
-use crate::ops::scaled::Scaled;
-use crate::ops::span::all::all_spans;
-use crate::ops::span::all_grad::all_spans_grad;
-use crate::ops::span::all_pooled::AllOf;
-use crate::ops::span::gradients::Gradients;
-use crate::ops::span::reduce::{Reduction, span_reduce};
-use crate::ops::span::reduce_grad::span_reduce_grad;
-use crate::ops::span::terms::Pooling;
-use crate::ops::span::widths::{Widths, span_bounds};
+use crate::error::ensure;
+use crate::{AllSpans, Array, ArrayMut, DType, Negative, Op, Operation, Result, SpanBounds, SpanReduce};
 
 /// (..., spans, features): by width and then by start, only the spans that fit the length.
 pub const ROWCL_LAYOUT_PACKED: u32 = 0;
@@ -85,49 +74,80 @@ impl Options for rowcl_all_spans_options {
     }
 }
 
-impl rowcl_span_options {
-    pub(super) fn reduction(self, empty: Option<u64>) -> Result<Reduction> {
-        expect_reserved(self.reserved)?;
-        let scaled = Scaled { op: options::op(self.op, Op::Sum)?, alpha: self.alpha };
-        let axis = options::axis(self.axis, self.has_axis)?;
-        Ok(Reduction { scaled, accumulate: flag("accumulate", self.accumulate)?, axis, empty })
-    }
+/// `rowcl_span_options`, decoded.
+#[derive(Clone, Copy)]
+pub(super) struct SpanOptions {
+    pub(super) op: Op,
+    pub(super) accumulate: bool,
+    pub(super) alpha: f64,
+    pub(super) axis: Option<isize>,
+    pub(super) ddof: u32,
+    pub(super) negative: Negative,
+}
 
-    pub(super) fn pooling<'a>(self, [index, weights, scores]: [Option<&'a View<'a>>; 3]) -> Result<Pooling<'a>> {
-        Ok(Pooling {
-            index,
-            weights,
-            scores,
-            ddof: self.ddof,
-            skips: skips(negative(self.negative)?)?,
-            ..Pooling::default()
+impl SpanOptions {
+    /// # Safety
+    /// As for `options::read`.
+    pub(super) unsafe fn read(options: *const rowcl_span_options) -> Result<Self> {
+        // SAFETY: passed on to the caller.
+        let options = unsafe { options::read(options) }?;
+        expect_reserved(options.reserved)?;
+        Ok(Self {
+            op: options::op(options.op)?,
+            accumulate: flag("accumulate", options.accumulate)?,
+            alpha: options.alpha,
+            axis: options::axis(options.axis, options.has_axis)?,
+            ddof: options.ddof,
+            negative: negative(options.negative)?,
         })
     }
 
-    pub(super) fn op_and_axis(self) -> Result<(Op, Option<i64>)> {
-        let Reduction { scaled: Scaled { op, alpha }, accumulate, axis, .. } = self.reduction(None)?;
-        ensure!(alpha == 1.0 && !accumulate, Value, "this function takes neither options.alpha nor options.accumulate");
-        Ok((op, axis))
+    /// For a gradient or a softmax.
+    pub(super) fn unscaled(self) -> Result<Self> {
+        let is_unscaled = self.alpha == 1.0 && !self.accumulate;
+        ensure!(is_unscaled, Value("options"), "this function takes neither options.alpha nor options.accumulate");
+        Ok(self)
+    }
+
+    pub(super) fn applied_to(self, spans: SpanReduce) -> SpanReduce {
+        let Self { op, accumulate, alpha, axis, ddof, negative } = self;
+        spans.op(op).accumulate(accumulate).alpha(alpha).axis(axis).ddof(ddof).negative(negative)
     }
 }
 
-impl rowcl_all_spans_options {
-    pub(super) fn spans<'a>(
-        self,
-        max_width: i64,
-        lengths: Option<&'a View<'a>>,
-        scores: Option<&'a View<'a>>,
-    ) -> Result<AllOf<'a>> {
-        expect_reserved(self.reserved | self.padding)?;
-        let (layout, op) = (self.layout, options::op(self.op, Op::Sum)?);
-        ensure!(
-            matches!(layout, ROWCL_LAYOUT_PACKED | ROWCL_LAYOUT_PADDED),
-            Value,
-            "options.layout is {layout}, which is not a layout"
-        );
-        let widths = Widths { min: self.min_width, max: max_width, padded: layout == ROWCL_LAYOUT_PADDED };
-        Ok(AllOf { widths, lengths, scores, op, ddof: self.ddof, axis: options::axis(self.axis, self.has_axis)? })
+/// # Safety
+/// As for `options::read`.
+pub(super) unsafe fn all_spans<'a>(
+    x: &'a Array<'a>,
+    max_width: i64,
+    options: *const rowcl_all_spans_options,
+) -> Result<AllSpans<'a>> {
+    // SAFETY: passed on to the caller.
+    let options = unsafe { options::read(options) }?;
+    expect_reserved(options.reserved | options.padding)?;
+    let layout = options.layout;
+    let is_layout = matches!(layout, ROWCL_LAYOUT_PACKED | ROWCL_LAYOUT_PADDED);
+    ensure!(is_layout, Value("options"), "options.layout is {layout}, which is not a layout");
+    Ok(AllSpans::new(x, size("max_width", max_width)?)
+        .min_width(size("min_width", options.min_width)?)
+        .padded(layout == ROWCL_LAYOUT_PADDED)
+        .op(options::op(options.op)?)
+        .axis(options::axis(options.axis, options.has_axis)?)
+        .ddof(options.ddof))
+}
+
+/// The `x` of a gradient. Where that is NULL, an outline of `x_grad` stands for it.
+pub(super) fn x_or_outline<'a>(x: Option<&Array<'a>>, x_grad: Option<&ArrayMut>) -> Result<Array<'a>> {
+    match (x, x_grad.map(ArrayMut::as_array)) {
+        (Some(x), _) => Ok(x.clone()),
+        (None, Some(x_grad)) => Array::outline(x_grad.dtype(), x_grad.shape()),
+        // The gradient refuses this.
+        (None, None) => Array::outline(DType::F32, [1]),
     }
+}
+
+fn span_bounds(length: i64, min_width: i64, max_width: i64) -> Result<SpanBounds> {
+    Ok(SpanBounds::new(size("length", length)?, size("max_width", max_width)?).min_width(size("min_width", min_width)?))
 }
 
 #[unsafe(no_mangle)]
@@ -165,10 +185,12 @@ pub unsafe extern "C" fn rowcl_span_reduce(
     options: *const rowcl_span_options,
 ) -> rowcl_status {
     with("span_reduce", ctx, |_, context| {
-        decode!(context; x, starts, ends, out; optional index);
-        // SAFETY: the caller passes NULL or an options struct, and NULL or one element.
-        let (options, empty) = unsafe { (options::read(options)?, element_bits(empty, out.dtype.size())) };
-        span_reduce(context, x, [starts, ends], options.pooling([None; 3])?, out, index, options.reduction(empty)?)
+        decode!(x, starts, ends, mut out, mut index?);
+        // SAFETY: the caller passes NULL or an options struct.
+        let options = unsafe { SpanOptions::read(options) }?;
+        // SAFETY: the caller passes NULL or one element.
+        let empty = unsafe { options::element(empty, out) }?;
+        options.applied_to(SpanReduce::new(x, starts, ends)).empty(empty.as_ref()).run_with_winners(context, out, index)
     })
 }
 
@@ -187,19 +209,11 @@ pub unsafe extern "C" fn rowcl_span_reduce_grad(
     options: *const rowcl_span_options,
 ) -> rowcl_status {
     with("span_reduce_grad", ctx, |_, context| {
-        decode!(context; grad, starts, ends, out; optional x);
+        decode!(grad, x?, starts, ends, mut out);
         // SAFETY: the caller passes NULL or an options struct.
-        let options = unsafe { options::read(options) }?;
-        let (op, axis) = options.op_and_axis()?;
-        span_reduce_grad(
-            context,
-            (grad, x),
-            [starts, ends],
-            options.pooling([None; 3])?,
-            Gradients::of_x(out),
-            op,
-            axis,
-        )
+        let options = unsafe { SpanOptions::read(options) }?.unscaled()?;
+        let x = x_or_outline(x, Some(out))?;
+        options.applied_to(SpanReduce::new(&x, starts, ends)).gradient(context, grad, Some(out), None)
     })
 }
 
@@ -218,10 +232,12 @@ pub unsafe extern "C" fn rowcl_all_spans(
     options: *const rowcl_all_spans_options,
 ) -> rowcl_status {
     with("all_spans", ctx, |_, context| {
-        decode!(context; x, out; optional lengths);
-        // SAFETY: the caller passes NULL or an options struct, and NULL or one element.
-        let (options, empty) = unsafe { (options::read(options)?, element_bits(empty, out.dtype.size())) };
-        all_spans(context, x, options.spans(max_width, lengths, None)?, empty, out)
+        decode!(x, lengths?, mut out);
+        // SAFETY: the caller passes NULL or an options struct.
+        let spans = unsafe { all_spans(x, max_width, options) }?;
+        // SAFETY: the caller passes NULL or one element.
+        let empty = unsafe { options::element(empty, out) }?;
+        spans.lengths(lengths).empty(empty.as_ref()).run(context, out)
     })
 }
 
@@ -238,10 +254,11 @@ pub unsafe extern "C" fn rowcl_all_spans_grad(
     options: *const rowcl_all_spans_options,
 ) -> rowcl_status {
     with("all_spans_grad", ctx, |_, context| {
-        decode!(context; grad, out; optional x, lengths);
+        decode!(grad, x?, lengths?, mut out);
+        let x = x_or_outline(x, Some(out))?;
         // SAFETY: the caller passes NULL or an options struct.
-        let all = unsafe { options::read(options) }?.spans(max_width, lengths, None)?;
-        all_spans_grad(context, grad, x, all, Gradients::of_x(out))
+        let spans = unsafe { all_spans(&x, max_width, options) }?;
+        spans.lengths(lengths).gradient(context, grad, Some(out), None)
     })
 }
 
@@ -254,7 +271,7 @@ pub extern "C" fn rowcl_span_count(
     count: Option<&mut MaybeUninit<i64>>,
 ) -> rowcl_status {
     guard("span_count", None, || {
-        required("count", count)?.write(Widths { min: min_width, max: max_width, padded: false }.span_count(length)?);
+        required("count", count)?.write(span_bounds(length, min_width, max_width)?.count()? as i64);
         Ok(())
     })
 }
@@ -270,7 +287,7 @@ pub unsafe extern "C" fn rowcl_span_bounds(
     ends: Option<&rowcl_array>,
 ) -> rowcl_status {
     with("span_bounds", ctx, |_, context| {
-        decode!(context; starts, ends);
-        span_bounds(context, length, Widths { min: min_width, max: max_width, padded: false }, starts, ends)
+        decode!(mut starts, mut ends);
+        span_bounds(length, min_width, max_width)?.run(context, starts, ends)
     })
 }

@@ -1,12 +1,10 @@
 //! Statuses, error text, and the guard that keeps panics on this side.
 
+use super::guard::guarded;
+use crate::{ErrorKind, Result};
 use std::cell::RefCell;
 use std::ffi::{CString, c_char};
-
-use crate::backend::process::lock;
-use crate::error::{Kind, Result};
-use crate::runtime::context::Context;
-use crate::runtime::guard::guarded;
+use std::sync::{Mutex, MutexGuard};
 
 /// `ROWCL_OK` or a `ROWCL_ERROR_*`. Later releases may add errors.
 pub type rowcl_status = i32;
@@ -44,27 +42,38 @@ pub extern "C" fn rowcl_last_error() -> *const c_char {
     LAST_ERROR.try_with(|message| message.borrow().as_ptr()).unwrap_or(c"".as_ptr())
 }
 
-/// Runs the body of the entry point `operation`. A failure is also noted in `context`.
-pub(super) fn guard(operation: &str, context: Option<&Context>, body: impl FnOnce() -> Result<()>) -> rowcl_status {
+/// The message of the last call that failed on a context or one of its handles.
+#[derive(Default)]
+pub(super) struct LastError(Mutex<String>);
+
+impl LastError {
+    /// In a forked child the lock may be held for good, by a thread that is not there. This then gives up.
+    pub(super) fn lock(&self) -> Option<MutexGuard<'_, String>> {
+        (0..10_000).find_map(|_| self.0.try_lock().inspect_err(|_| std::thread::yield_now()).ok())
+    }
+}
+
+/// Runs the body of the entry point `operation`. A failure is also noted in `last`.
+pub(super) fn guard(operation: &str, last: Option<&LastError>, body: impl FnOnce() -> Result<()>) -> rowcl_status {
     let Err(error) = guarded(body) else { return ROWCL_OK };
 
     let message = format!("{operation}: {error}").replace('\0', " ");
-    if let Some(context) = context {
-        lock(&context.last_error).clone_from(&message);
+    if let Some(mut last) = last.and_then(LastError::lock) {
+        last.clone_from(&message);
     }
     // The slot is gone only while the thread is being torn down.
     let _ = LAST_ERROR.try_with(|last| last.replace(CString::new(message).unwrap_or_default()));
-    match error.kind {
-        Kind::Value => ROWCL_ERROR_VALUE,
-        Kind::Type => ROWCL_ERROR_TYPE,
-        Kind::Index => ROWCL_ERROR_INDEX,
-        Kind::Capacity => ROWCL_ERROR_CAPACITY,
-        Kind::Memory => ROWCL_ERROR_MEMORY,
-        Kind::NoDevice => ROWCL_ERROR_NO_DEVICE,
-        Kind::Unsupported => ROWCL_ERROR_UNSUPPORTED,
-        Kind::Runtime => ROWCL_ERROR_RUNTIME,
-        Kind::Forked => ROWCL_ERROR_FORKED,
-        Kind::Internal => ROWCL_ERROR_INTERNAL,
+    match error.kind() {
+        ErrorKind::Value => ROWCL_ERROR_VALUE,
+        ErrorKind::Type => ROWCL_ERROR_TYPE,
+        ErrorKind::Index => ROWCL_ERROR_INDEX,
+        ErrorKind::Capacity => ROWCL_ERROR_CAPACITY,
+        ErrorKind::Memory => ROWCL_ERROR_MEMORY,
+        ErrorKind::NoDevice => ROWCL_ERROR_NO_DEVICE,
+        ErrorKind::Unsupported => ROWCL_ERROR_UNSUPPORTED,
+        ErrorKind::Runtime => ROWCL_ERROR_RUNTIME,
+        ErrorKind::Forked => ROWCL_ERROR_FORKED,
+        ErrorKind::Internal => ROWCL_ERROR_INTERNAL,
     }
 }
 

@@ -4,63 +4,91 @@ use std::fmt;
 
 use super::shared::{STORED_BFLOAT, STORED_BOOL, STORED_FLOAT, STORED_SIGNED, STORED_UNSIGNED};
 
+/// The type of an array's elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum DType {
+    /// One byte; any value but zero is true.
     Bool,
+    /// `i8`.
     I8,
+    /// `u8`.
     U8,
+    /// `i16`.
     I16,
+    /// `u16`.
     U16,
+    /// `i32`.
     I32,
+    /// `u32`.
     U32,
+    /// `i64`.
     I64,
+    /// `u64`.
     U64,
+    /// IEEE 754's float of 16 bits.
     F16,
+    /// The high half of an `f32`.
     BF16,
+    /// `f32`.
     F32,
+    /// `f64`.
     F64,
+    /// A complex number of two `f32`.
     C64,
+    /// A complex number of two `f64`.
     C128,
-    /// So many bytes, which mean nothing to rowcl: a date, a string, a record.
+    /// So many bytes, which can be moved but not computed with: a date, a string, a record.
     Opaque(u32),
 }
 
-/// In the order in which NumPy lets values pass from one to the next.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// A kind of element. A value can be assigned to a type of its own family, or of a later one but the last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Family {
+    /// True or false.
     Bool,
+    /// Integers without a sign.
     Unsigned,
+    /// Integers with a sign.
     Signed,
+    /// Floats.
     Float,
+    /// Complex numbers.
     Complex,
+    /// Bytes that mean nothing to rowcl.
     Opaque,
 }
 
 use DType::*;
 
 impl DType {
-    /// All but the opaque ones, the commonest first.
-    pub const NUMBERS: &[Self] = &[F32, I64, F64, Bool, I32, BF16, F16, I8, I16, U8, U16, U32, U64, C64, C128];
     /// What kernels move: any element is a whole number of these.
-    pub const WORDS: &[Self] = &[U8, U16, U32, U64];
+    pub(crate) const WORDS: &[Self] = &[U8, U16, U32, U64];
     /// What kernels compute in.
-    pub const WORK: &[Self] = &[F32, F64, I64];
-    pub const WORDS_AND_WORK: &[Self] = &[U8, U16, U32, U64, F32, F64, I64];
-    pub const HALVES: &[Self] = &[F16, BF16];
-    pub const FLOATS: &[Self] = &[F16, BF16, F32, F64];
-    pub const INDEXES: &[Self] = &[I32, I64];
+    pub(crate) const WORK: &[Self] = &[F32, F64, I64];
+    pub(crate) const WORDS_AND_WORK: &[Self] = &[U8, U16, U32, U64, F32, F64, I64];
+    pub(crate) const HALVES: &[Self] = &[F16, BF16];
+    pub(crate) const FLOATS: &[Self] = &[F16, BF16, F32, F64];
+    pub(crate) const INDEXES: &[Self] = &[I32, I64];
 
-    pub fn size(self) -> i64 {
-        match self {
+    pub(crate) fn size(self) -> i64 {
+        // With only constants in its arms, the match becomes a look-up and not a jump.
+        let of_number = match self {
             Bool | I8 | U8 => 1,
             I16 | U16 | F16 | BF16 => 2,
             I32 | U32 | F32 => 4,
             I64 | U64 | F64 | C64 => 8,
-            C128 => 16,
-            Opaque(size) => size.into(),
-        }
+            C128 | Opaque(_) => 16,
+        };
+        if let Opaque(size) = self { size.into() } else { of_number }
     }
 
+    /// The size of an element.
+    pub fn bytes(self) -> usize {
+        self.size() as usize
+    }
+
+    /// The kind of its elements.
     pub fn family(self) -> Family {
         match self {
             Bool => Family::Bool,
@@ -73,7 +101,7 @@ impl DType {
     }
 
     /// The type of either half of a complex number. Any other type is its own.
-    pub fn part(self) -> Self {
+    pub(crate) fn part(self) -> Self {
         match self {
             C64 => F32,
             C128 => F64,
@@ -81,21 +109,21 @@ impl DType {
         }
     }
 
-    pub fn alignment(self) -> i64 {
+    pub(crate) fn alignment(self) -> i64 {
         if let Opaque(_) = self { 1 } else { self.part().size() }
     }
 
     /// The size in which sums of this type are kept.
-    pub fn number_size(self) -> i64 {
+    pub(crate) fn number_size(self) -> i64 {
         self.size().max(4)
     }
 
-    pub fn is_float(self) -> bool {
+    pub(crate) fn is_float(self) -> bool {
         self.family() == Family::Float
     }
 
     /// Its bits, for a float.
-    pub fn infinity(self) -> Option<u64> {
+    pub(crate) fn infinity(self) -> Option<u64> {
         match self {
             F16 => Some(0x7c00),
             BF16 => Some(0x7f80),
@@ -106,12 +134,12 @@ impl DType {
     }
 
     /// The unsigned type of `size` bytes, at most 8.
-    pub fn word(size: i64) -> Self {
+    pub(crate) fn word(size: i64) -> Self {
         Self::WORDS[size.ilog2() as usize]
     }
 
     /// The `stored` code of aligned numbers, or of their halves, in the host's byte order.
-    pub fn stored(self) -> u32 {
+    pub(crate) fn stored(self) -> u32 {
         let kind = match self.family() {
             Family::Bool => STORED_BOOL,
             Family::Unsigned | Family::Opaque => STORED_UNSIGNED,

@@ -51,13 +51,18 @@ pub const PROGRAMS: &[&Program] = &[
     &PLAN,
 ];
 
-/// What a negative index means. Numbered as in the C ABI.
+/// What a negative index means.
 #[repr(i64)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Negative {
+    /// It is an error.
+    #[default]
     Error,
+    /// It counts from the end, as in NumPy.
     Wrap,
+    /// Its entry is left out.
     Skip,
+    /// It gives a row of zeros in a gather that copies, and is left out elsewhere.
     Zero,
 }
 

@@ -68,17 +68,12 @@ impl<'a> Space<'a> {
     #[inline(always)] // It is large, and so must be made in place.
     fn new(views: &[&'a View<'a>]) -> Self {
         let mut offsets = [0; MOST_VIEWS];
-        for (offset, view) in offsets.iter_mut().zip(views) {
+        let mut own = ArrayVec::new();
+        for (offset, &view) in offsets.iter_mut().zip(views) {
             *offset = view.offset;
+            own.push(view);
         }
-        Self {
-            views: views.iter().copied().collect(),
-            offsets,
-            row: SINGLE,
-            column: SINGLE,
-            outer: Axes::new(),
-            has_ragged_outputs: false,
-        }
+        Self { views: own, offsets, row: SINGLE, column: SINGLE, outer: Axes::new(), has_ragged_outputs: false }
     }
 
     /// Takes the axes from `first` on as outer ones, after one for the parts of an element.
@@ -153,14 +148,18 @@ impl<'a> Space<'a> {
     /// For views that agree behind axis 0, which the kernel indexes itself in `rows` steps.
     #[inline(always)]
     pub fn by_rows(views: &[&'a View<'a>], word: DType, rows: i64) -> Self {
-        let mut space = Self::new(views);
-        space.row = Axis { extent: rows, ..axis(views, 0) };
+        let row = Axis { extent: rows, ..axis(views, 0) };
         // Most are plain matrices, whose one other axis needs no sorting.
         let View { shape, strides, .. } = views[0];
         if shape.len() == 2 && shape[1] > 1 && strides[1] >= 0 && parts_of(views[0], word) == 1 {
-            space.column = axis(views, 1);
-            return space;
+            return Self { row, column: axis(views, 1), ..Self::new(views) };
         }
+        Self::with_sorted_axes(views, word, row)
+    }
+
+    #[inline(never)] // Its result is then made in place, and so is that of `by_rows`.
+    fn with_sorted_axes(views: &[&'a View<'a>], word: DType, row: Axis) -> Self {
+        let mut space = Self { row, ..Self::new(views) };
         space.add_axes_from(1, word);
         space.put_in_memory_order();
         space.merge_axes();

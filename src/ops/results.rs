@@ -1,10 +1,9 @@
-//! The shapes of results, for a front that allocates them. Each operation checks its arguments again.
+//! The shapes of results, for a caller that allocates them. Each operation checks its arguments again.
 
 use super::mask::compact::common_shape;
 use super::rows::along::list_shape;
 use super::rows::shapes::indexed_shape;
 use super::sample::top_k::list_length;
-pub use super::sample::top_k::top_shape as of_top_k;
 use super::span::bounds::span_count;
 use super::span::sequences::Sequences;
 use super::span::widths::Widths;

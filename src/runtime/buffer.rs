@@ -31,7 +31,7 @@ impl Buffer {
     }
 
     pub fn on(context: &Arc<Context>, device: &Arc<Device>, bytes: i64) -> Result<Self> {
-        ensure!(bytes >= 0, Value, "size_bytes is {bytes}; it cannot be negative");
+        ensure!(bytes >= 0, Value("size_bytes"), "size_bytes is {bytes}; it cannot be negative");
         let (memory, is_reused) = device.allocator.lend("the buffer", bytes)?;
         Ok(Self {
             memory,

@@ -1,17 +1,15 @@
 //! Listing devices and choosing one, and what the environment has to say.
 
 use crate::backend::cuda;
-use crate::backend::host::{Host, Limit};
+use crate::backend::host::{Host, Limit, MOST_THREADS};
 use crate::backend::interface::{Description, DeviceKind};
 use crate::backend::opencl::{self, DeviceId};
-use crate::error::{Kind, Result, ensure, error};
+use crate::error::{ErrorKind, Result, ensure, error};
 use crate::kernel::program::Profile;
 
 const WHAT_TO_INSTALL: &str = "Install your GPU vendor's OpenCL driver, or PoCL to run on the CPU \
     (Debian and Ubuntu: apt install pocl-opencl-icd; elsewhere the package is pocl). If PoCL is \
     installed and the home directory is read-only, point POCL_CACHE_DIR at a writable one";
-
-pub const MOST_THREADS: i64 = 1024;
 
 pub struct Settings {
     /// A selector, or nothing.
@@ -55,7 +53,11 @@ fn setting<T>(variable: &str, allowed: &str, parse: impl Fn(&str) -> Option<T>) 
 
 /// For every context of the process. 0 returns to the default.
 pub fn set_threads(count: i64) -> Result<()> {
-    ensure!((0..=MOST_THREADS).contains(&count), Value, "count is {count}; it must be from 0 to {MOST_THREADS}");
+    ensure!(
+        (0..=MOST_THREADS).contains(&count),
+        Value("count"),
+        "count is {count}; it must be from 0 to {MOST_THREADS}"
+    );
     Limit::set((count > 0).then_some(count));
     Ok(())
 }
@@ -96,7 +98,7 @@ fn card_named(selector: &str) -> Option<i32> {
 pub fn list(settings: &Settings) -> Result<Vec<Listed>> {
     let (ids, cards, built_in) = (opencl::all_devices(), cuda::all_cards(), built_in(settings));
     match (ids, cards) {
-        (Err(cause), _) | (_, Err(cause)) if cause.kind == Kind::Forked => Err(cause),
+        (Err(cause), _) | (_, Err(cause)) if cause.kind() == ErrorKind::Forked => Err(cause),
         (Err(cause), Err(_) | Ok(0)) if built_in.is_err() => {
             let reason = built_in.err().unwrap_or_default();
             Err(error!(NoDevice, "{cause}, and rowcl has no built-in device: {reason}. {WHAT_TO_INSTALL}"))

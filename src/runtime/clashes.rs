@@ -67,10 +67,10 @@ impl Clashes {
                 let (name, writable) = (view.name, view.memory().is_none_or(|memory| memory.writable));
                 ensure!(
                     !overlaps_itself(view),
-                    Value,
+                    Value(name),
                     "{name} is written, but its strides make some of its elements overlap"
                 );
-                ensure!(writable, Value, "{name} is written, but its cl_mem is read-only");
+                ensure!(writable, Value(name), "{name} is written, but its cl_mem is read-only");
             }
         }
         // Most calls have a few arrays, well apart.

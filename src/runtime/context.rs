@@ -10,7 +10,7 @@ use super::choice::{self, Settings};
 use super::clashes::{Access, Array, Clashes};
 use super::course::{Course, Ending};
 use super::device::Device;
-use super::placement::Placement;
+use super::placement::{Body, Placed, Placement};
 use super::turns::{Claim, Turn, Turns};
 use crate::array::memory::Memory;
 use crate::array::view::View;
@@ -34,7 +34,6 @@ pub struct Context {
     turns: PerProcess<Turns>,
     /// The first fault that the built-in device has found in a call that was only to enqueue.
     kept_fault: PerProcess<Mutex<Option<Error>>>,
-    pub last_error: PerProcess<Mutex<String>>,
 }
 
 impl Context {
@@ -70,7 +69,6 @@ impl Context {
             ending: if asynchronous { Ending::Enqueues } else { otherwise },
             turns: PerProcess::default(),
             kept_fault: PerProcess::default(),
-            last_error: PerProcess::default(),
         })
     }
 
@@ -186,12 +184,7 @@ impl Context {
         })
     }
 
-    pub fn run_many(
-        &self,
-        operation: &'static str,
-        arrays: &[Array],
-        body: &mut dyn FnMut(&mut Call, &Placement) -> Result<()>,
-    ) -> Result<()> {
+    pub fn run_many(&self, operation: &'static str, arrays: &[Array], body: &mut Body) -> Result<()> {
         let mut clashes = Clashes::default();
         clashes.find(arrays)?;
         let Course { memory, stream, other_streams, ending } = Course::of(arrays, self.ending)?;
@@ -201,23 +194,35 @@ impl Context {
         }
         let (_turn, tuning) = (self.take_turn(device, clashes.claims()), device.tuning());
         device.backend.follow(stream, &other_streams)?;
+        let unwinding = WaitsOnPanic(device);
         let outcome = device.with_state(|state| {
             let mut call = Call::new(device, &tuning, state, operation, ending);
-            let mut placement = Placement::new(arrays);
-            let outcome = placement.place(&mut call, &clashes.inputs).and_then(|()| body(&mut call, &placement));
-            let outcome = outcome.and_then(|()| placement.convert_back(&mut call));
-            let outcome = outcome.and_then(|()| placement.fetch_reports(&call));
+            let mut placement = Placement::is_needed(&call, arrays, &clashes.inputs).then(|| Placement::new(arrays));
+            let outcome = match &mut placement {
+                Some(placement) => placement.run(&mut call, &clashes.inputs, body),
+                None => body(&mut call, Placed::as_given(arrays)),
+            };
             match call.end(outcome)? {
                 Some(fault) if call.ending == Ending::Enqueues => {
                     _ = lock(&self.kept_fault).get_or_insert(fault.earlier())
                 }
                 Some(fault) => return Err(fault.error),
-                None => placement.bring_back(&call)?,
+                None => placement.iter_mut().try_for_each(|placement| placement.bring_back(&call))?,
             }
             Ok(())
         });
+        std::mem::forget(unwinding);
         device.backend.go_home();
         outcome
+    }
+}
+
+/// A panic ends the caller's borrows, so no kernel may be left at work on their memory.
+struct WaitsOnPanic<'a>(&'a Device);
+
+impl Drop for WaitsOnPanic<'_> {
+    fn drop(&mut self) {
+        let _ = self.0.backend.finish();
     }
 }
 

@@ -47,7 +47,7 @@ pub fn clear(call: &mut Call, view: &View) -> Result<()> {
 }
 
 fn past_any_array(position: Position, [value, ..]: [i64; 3]) -> Error {
-    error!(Index, "the unsigned index{position} is {}, which is out of range", value as u64)
+    error!(Index, "the unsigned index{position} is {}, which is out of range", value as u64).at(position.coordinates())
 }
 
 fn does_not_fit(value: i128, height: i64) -> Error {

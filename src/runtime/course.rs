@@ -40,7 +40,7 @@ impl<'a> Course<'a> {
         let place = |memory: &Memory| memory.allocation.card.map_or("the context's own device".into(), card_name);
         for ((name, here), (other, there)) in placed.clone().zip(placed.clone().skip(1)) {
             let agree = here.allocation.card == there.allocation.card;
-            ensure!(agree, Value, "{name} is on {}, and {other} is on {}", place(here), place(there));
+            ensure!(agree, Value(name), "{name} is on {}, and {other} is on {}", place(here), place(there));
         }
         let mut streams = placed.filter_map(|(_, memory)| memory.loan).map(|loan| loan.stream);
         match streams.clone().next() {

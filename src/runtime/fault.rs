@@ -30,6 +30,14 @@ impl Position {
             _ => -1,
         }
     }
+
+    /// As `Error::position` gives it.
+    pub fn coordinates(&self) -> Vec<i64> {
+        match self.row_length {
+            ..=0 => vec![self.flat],
+            length => vec![self.flat / length, self.flat % length],
+        }
+    }
 }
 
 impl std::fmt::Display for Position {

@@ -9,7 +9,7 @@ use crate::array::memory::Memory;
 use crate::backend::interface::{Backend, Description, DeviceKind};
 use crate::backend::process::{PerProcess, lock};
 use crate::backend::span::{HostSpan, Stripes};
-use crate::error::{Error, Kind, Result, ensure, error};
+use crate::error::{Error, ErrorKind, Result, ensure, error};
 
 /// Between calls, idle memory takes at most this part of the device's, in at most so many pieces.
 const KEPT_FRACTION: i64 = 8;
@@ -57,7 +57,7 @@ impl Allocator {
 
     #[cold]
     fn make_room(&self, cause: Error) -> Result<()> {
-        if cause.kind == Kind::Memory { self.free_idle() } else { Err(cause) }
+        if cause.kind() == ErrorKind::Memory { self.free_idle() } else { Err(cause) }
     }
 
     pub fn free_idle(&self) -> Result<()> {
@@ -120,7 +120,7 @@ impl Allocator {
         }
         drop(kept);
         let fresh = match self.allocate(purpose, size) {
-            Err(cause) if cause.kind == Kind::Memory => self.allocate(purpose, bytes),
+            Err(cause) if cause.kind() == ErrorKind::Memory => self.allocate(purpose, bytes),
             fresh => fresh,
         };
         Ok((fresh?, false))

@@ -10,7 +10,6 @@ mod course;
 pub mod device;
 pub mod effect;
 pub mod fault;
-pub mod guard;
 mod memory;
 mod named_rows;
 mod placement;

@@ -16,9 +16,30 @@ use crate::backend::span::HostSpan;
 use crate::error::{Result, collect, push, try_collect};
 use crate::kernel::primitive::{PUT, Put};
 
-pub struct Placement<'a> {
+/// A call's arrays as the device sees them.
+#[derive(Clone, Copy)]
+pub struct Placed<'p, 'a> {
     arrays: &'a [Array<'a>],
-    /// One for each array, or none while all can be used as they are.
+    /// One for each array, or none if all are used as they are.
+    views: &'p [View<'a>],
+}
+
+impl<'p, 'a> Placed<'p, 'a> {
+    pub(super) fn as_given(arrays: &'a [Array<'a>]) -> Self {
+        Self { arrays, views: &[] }
+    }
+
+    pub fn view(self, number: usize) -> &'p View<'a> {
+        self.views.get(number).unwrap_or(self.arrays[number].0)
+    }
+}
+
+/// What an operation does with its arrays.
+pub type Body<'b> = dyn FnMut(&mut Call, Placed) -> Result<()> + 'b;
+
+pub(super) struct Placement<'a> {
+    arrays: &'a [Array<'a>],
+    /// One for each array.
     views: Vec<View<'a>>,
     /// The host arrays that were given a copy on the device, by ascending number.
     staged: Vec<(usize, Staged<'a>)>,
@@ -28,26 +49,31 @@ pub struct Placement<'a> {
     unconverted: Vec<(usize, View<'a>)>,
 }
 
+/// Whether kernels can use the caller's memory as it is.
+fn is_direct(call: &Call) -> bool {
+    call.device.in_place && call.device.runs_at_once
+}
+
 impl<'a> Placement<'a> {
     pub(super) fn new(arrays: &'a [Array<'a>]) -> Self {
         Self { arrays, views: Vec::new(), staged: Vec::new(), borrowed: Vec::new(), unconverted: Vec::new() }
     }
 
-    /// The array with this number, as the device sees it.
-    pub fn view(&self, number: usize) -> &View<'a> {
-        self.views.get(number).unwrap_or(self.arrays[number].0)
+    /// Whether any array must be lent, copied or converted. `clashing` are the inputs that overlap an output.
+    pub(super) fn is_needed(call: &Call, arrays: &[Array], clashing: &[usize]) -> bool {
+        !is_direct(call) || !clashing.is_empty() || arrays.iter().any(|(view, _)| view.conversion.is_some())
     }
 
-    /// `clashing` are the inputs that overlap an output.
-    pub(super) fn place(&mut self, call: &mut Call, clashing: &[usize]) -> Result<()> {
-        let is_direct = call.device.in_place && call.device.runs_at_once;
-        if is_direct && clashing.is_empty() && self.arrays.iter().all(|(view, _)| view.conversion.is_none()) {
-            return Ok(());
-        }
+    /// Places the arrays, and enqueues `body` and all that must follow it before the call waits.
+    pub(super) fn run(&mut self, call: &mut Call, clashing: &[usize], body: &mut Body) -> Result<()> {
+        let is_direct = is_direct(call);
         let most_lent_bytes = if call.device.in_place { call.device.allocator.largest() } else { 0 };
         let routes = Routes::decide(self.arrays, Reach { is_direct, most_lent_bytes, waits: call.waits() })?;
         self.follow(call, routes)?;
-        self.make_copies(call, clashing)
+        self.make_copies(call, clashing)?;
+        body(call, Placed { arrays: self.arrays, views: &self.views })?;
+        self.convert_back(call)?;
+        self.fetch_reports(call)
     }
 
     #[inline(never)]
@@ -117,7 +143,7 @@ impl<'a> Placement<'a> {
     }
 
     /// For after the call's own launches.
-    pub(super) fn convert_back(&self, call: &mut Call) -> Result<()> {
+    fn convert_back(&self, call: &mut Call) -> Result<()> {
         for (i, original) in self.unconverted.iter().filter(|(_, original)| is_narrowed(original)) {
             check_fit(call, &self.views[*i], original.dtype)?;
         }
@@ -125,7 +151,7 @@ impl<'a> Placement<'a> {
     }
 
     /// Has them arrive with the call's own wait.
-    pub(super) fn fetch_reports(&mut self, call: &Call) -> Result<()> {
+    fn fetch_reports(&mut self, call: &Call) -> Result<()> {
         let mut reports = self.staged.iter_mut().filter(|(_, staged)| staged.access == Access::Report);
         reports.try_for_each(|(_, staged)| staged.fetch(&call.device.allocator))
     }

@@ -63,7 +63,7 @@ pub fn card_of(name: &str, address: usize) -> Result<i32> {
     let code = unsafe {
         (driver()?.cuPointerGetAttribute)((&raw mut card).cast(), CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address as u64)
     };
-    ensure!(code != CUDA_ERROR_INVALID_VALUE, Value, "{name} is at {address:#x}, which is not in CUDA's memory");
+    ensure!(code != CUDA_ERROR_INVALID_VALUE, Value(name), "{name} is at {address:#x}, which is not in CUDA's memory");
     check("cuPointerGetAttribute", code).map(|()| card)
 }
 

@@ -42,9 +42,8 @@ fn load(primary: &Arc<Primary>, program: usize, variant: usize) -> Result<Module
     let loaded = primary.make(Made::Module, || unsafe {
         get!(cuModuleLoadDataEx(text.as_ptr().cast(), 2, options.as_mut_ptr(), values.as_mut_ptr()))
     });
-    let loaded = loaded.map_err(|mut cause| {
-        cause.message += &format!(". The driver says: {:?}", CStr::from_bytes_until_nul(&log).unwrap_or_default());
-        cause
+    let loaded = loaded.map_err(|cause| {
+        cause.before(format_args!(". The driver says: {:?}", CStr::from_bytes_until_nul(&log).unwrap_or_default()))
     })?;
     let function = |(_, name): &(&str, &str)| {
         let name = CString::new(*name).expect("a name");

@@ -1,48 +1,45 @@
 //! Threads that the host program lends. Two pools of spinning threads would fight for the same cores.
 
 use std::cell::Cell;
-use std::ffi::c_void;
 
-use super::pool::Task;
-use crate::backend::guest::StandardFloats;
+/// The program's own threads, which [`lend_threads`] lets rowcl use.
+pub trait ThreadPool {
+    /// How many threads a call may use, the caller's among them.
+    fn threads(&self) -> usize;
 
-/// Does parts `begin..end` of a job.
-pub type Body = unsafe extern "C" fn(begin: i64, end: i64, job: *mut c_void);
-
-/// Has `body` do parts `0..count`, on any threads, and returns when they are done.
-pub type ParallelFor = unsafe extern "C" fn(data: *mut c_void, count: i64, body: Body, job: *mut c_void);
-
-#[derive(Clone, Copy)]
-pub struct Lender {
-    pub parallel_for: ParallelFor,
-    pub data: *mut c_void,
-    pub threads: i64,
+    /// Calls `part` once with each number below `count`, on any threads, each of which has 64 KiB of stack
+    /// to spare.
+    fn for_each(&self, count: usize, part: &(dyn Fn(usize) + Sync));
 }
 
 thread_local! {
-    static LENDER: Cell<Option<Lender>> = const { Cell::new(None) };
+    static LENT: Cell<Option<&'static dyn ThreadPool>> = const { Cell::new(None) };
 }
 
-impl Lender {
-    /// For the launches of this thread from now on. Gives the one before.
-    ///
-    /// # Safety
-    /// Its function must do as `ParallelFor` says until it is replaced.
-    pub unsafe fn install(lender: Option<Self>) -> Option<Self> {
-        LENDER.replace(lender)
-    }
+/// From now on, calls that this thread makes on the built-in device share their work among the threads of
+/// `pool`, and leave rowcl's asleep. `None` ends the loan. Returns the pool that was lent before.
+///
+/// ```
+/// struct Scoped;
+///
+/// impl rowcl::ThreadPool for Scoped {
+///     fn threads(&self) -> usize {
+///         4
+///     }
+///
+///     fn for_each(&self, count: usize, part: &(dyn Fn(usize) + Sync)) {
+///         std::thread::scope(|scope| (0..count).for_each(|number| _ = scope.spawn(move || part(number))));
+///     }
+/// }
+///
+/// rowcl::lend_threads(Some(&Scoped));
+/// assert_eq!(rowcl::threads()?, 4);
+/// # Ok::<(), rowcl::Error>(())
+/// ```
+pub fn lend_threads(pool: Option<&'static dyn ThreadPool>) -> Option<&'static dyn ThreadPool> {
+    LENT.replace(pool)
+}
 
-    pub(super) fn current() -> Option<Self> {
-        LENDER.get()
-    }
-
-    pub(super) fn run<T: Task>(self, task: &T, workers: i64) {
-        unsafe extern "C" fn body<T: Task>(begin: i64, _: i64, job: *mut c_void) {
-            let _floats = StandardFloats::enter();
-            // SAFETY: `run` has passed its task, which outlives the loop.
-            unsafe { &*job.cast::<T>() }.work(begin as usize);
-        }
-        // SAFETY: whoever installed the lender vouches for it.
-        unsafe { (self.parallel_for)(self.data, workers, body::<T>, std::ptr::from_ref(task).cast_mut().cast()) }
-    }
+pub(super) fn lent() -> Option<&'static dyn ThreadPool> {
+    LENT.get()
 }

@@ -23,9 +23,13 @@ impl Block {
         let layout = Layout::from_size_align(bytes.max(1), ALIGNMENT).ok()?;
         // SAFETY: the size is not zero.
         let start = NonNull::new(unsafe { alloc(layout) })?;
-        let block = Self { start, layout };
-        ask_for_huge_pages(block.span());
-        Some(block)
+        #[cfg(target_os = "linux")]
+        if bytes >= 4 << 20 {
+            let skipped = start.align_offset(4096);
+            // SAFETY: this is advice on pages of our own, and changes none of their bytes.
+            unsafe { libc::madvise(start.add(skipped).as_ptr().cast(), bytes - skipped, libc::MADV_HUGEPAGE) };
+        }
+        Some(Self { start, layout })
     }
 
     pub fn span(&self) -> HostSpan<'_> {
@@ -39,18 +43,6 @@ impl Drop for Block {
         // SAFETY: it was allocated with this layout.
         unsafe { dealloc(self.start.as_ptr(), self.layout) }
     }
-}
-
-/// For new memory. It does nothing where that is small, or the system has no such pages.
-pub fn ask_for_huge_pages(span: HostSpan) {
-    #[cfg(target_os = "linux")]
-    if span.len() >= 4 << 20 {
-        let skipped = span.destination().align_offset(4096);
-        // SAFETY: this is advice on pages of the span, and changes none of their bytes.
-        unsafe { libc::madvise(span.destination().add(skipped).cast(), span.len() - skipped, libc::MADV_HUGEPAGE) };
-    }
-    #[cfg(not(target_os = "linux"))]
-    let _ = span;
 }
 
 /// All that the machine has, in bytes.

@@ -9,6 +9,5 @@ mod pool;
 mod threads;
 
 pub use device::Host;
-pub use lender::{Body, Lender};
-pub use memory::{Block, ask_for_huge_pages};
-pub use threads::Limit;
+pub use lender::{ThreadPool, lend_threads};
+pub use threads::{Limit, MOST_THREADS};

@@ -9,8 +9,11 @@ use std::time::Duration;
 
 use super::cores::{self, Place};
 use super::kernels::Entry;
-use super::lender::Lender;
+use super::lender::{ThreadPool, lent};
 use super::pool::{Pool, Task};
+use crate::backend::guest::StandardFloats;
+
+pub const MOST_THREADS: i64 = 1024;
 
 /// How long the caller spins for the last groups before it sleeps.
 const SPINS: u64 = 4000;
@@ -32,7 +35,7 @@ impl Limit {
 
     fn chosen(self) -> Option<i64> {
         let set = Some(SET_LIMIT.load(Ordering::Relaxed)).filter(|&threads| threads > 0);
-        Lender::current().map(|lender| lender.threads).or(set).or(self.from_environment)
+        lent().map(threads_of).or(set).or(self.from_environment)
     }
 
     pub fn threads(self) -> i64 {
@@ -43,6 +46,10 @@ impl Limit {
     pub(super) fn recent(self) -> i64 {
         self.chosen().unwrap_or_else(cores::usable)
     }
+}
+
+fn threads_of(pool: &dyn ThreadPool) -> i64 {
+    pool.threads().clamp(1, MOST_THREADS as usize) as i64
 }
 
 /// The groups that one thread starts on. Giving it the same ones in every launch keeps their data
@@ -111,11 +118,14 @@ pub unsafe fn run(entry: Entry, block: *const u8, groups: i64, limit: Limit) {
 /// Does nothing if there turns out to be one core.
 #[inline(never)] // Keeps the path of small launches short.
 fn run_with_pool(entry: Entry, block: *const u8, groups: i64, limit: Limit) -> bool {
-    if let Some(lender) = Lender::current() {
-        let workers = lender.threads.min(groups);
+    if let Some(pool) = lent() {
+        let workers = threads_of(pool).min(groups);
         let job = Job::new(entry, block, groups, workers);
-        lender.run(&*job, workers);
-        // A lender has no way to say that it has failed, so whatever it has left is done here.
+        pool.for_each(workers as usize, &|worker| {
+            let _floats = StandardFloats::enter();
+            job.work(worker);
+        });
+        // The pool has no way to say that it has failed, so whatever it has left is done here.
         if job.unfinished.load(Ordering::Acquire) > 0 {
             job.work(0);
         }

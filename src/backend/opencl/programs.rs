@@ -79,9 +79,7 @@ impl Compiler {
 /// Drivers give one status for a bad kernel and for files of their own that they cannot write.
 fn explain_build(status: i32, log: &str) -> Error {
     if status != CL_BUILD_PROGRAM_FAILURE {
-        let mut failure = api::failure("clBuildProgram", status);
-        failure.message += &format!(". The driver says: {log:?}");
-        return failure;
+        return api::failure("clBuildProgram", status).before(format_args!(". The driver says: {log:?}"));
     }
     if log.lines().any(|line| line.contains("error") && line.contains(".cl")) {
         return error!(Runtime, "the OpenCL compiler rejected a kernel:\n{log}");

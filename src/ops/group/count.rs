@@ -13,7 +13,7 @@ pub fn group_count(context: &Context, ids: Ids, given: Option<i64>) -> Result<i6
     let list = match (ids, given) {
         (Ids::Grouped(groups), given) => {
             let (own, count) = (groups.count, given.unwrap_or(groups.count));
-            ensure!(own == count, Value, "ids has {own} groups, and the result is to have {count}");
+            ensure!(own == count, Value("ids"), "ids has {own} groups, and the result is to have {count}");
             return groups.expect_fit(context, "ids", count).map(|()| count);
         }
         (_, Some(count)) => return expect_count(count).map(|()| count),
@@ -25,7 +25,7 @@ pub fn group_count(context: &Context, ids: Ids, given: Option<i64>) -> Result<i6
     let most = context.device_for(list.memory())?.allocator.largest() / 8;
     ensure!(
         largest < most.into(),
-        Index,
+        Index("ids"),
         "ids[{position}] is {largest}, and there is no room for that many groups; number the keys from 0, \
          as the inverse from NumPy's or PyTorch's unique does"
     );

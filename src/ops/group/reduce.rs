@@ -40,7 +40,7 @@ pub fn group_reduce(
     let (of_x, count) = (axes.sequences(x, op)?, count_in(context, out, x, grouped.ids, axes.axis)?);
     let (index, factors) =
         (grouped.index.map(Ids::view).transpose()?, grouped.factors().map(|view| axes.factors(view)));
-    let pooling = grouped.pooling(index.as_deref(), factors.as_ref());
+    let pooling = grouped.pooling(index.as_ref(), factors.as_ref());
     let (sequences, factors) = pooling.check(&of_x, op)?;
     let ((work, positions), absent) = (reduction.check((x, &sequences), pooling, out, winners)?, sequences.absent());
     // On the device, x may have only the rows that are named.
@@ -50,8 +50,8 @@ pub fn group_reduce(
         (positions.as_deref().unwrap_or(&absent), Write),
         (&axes.data(&x.as_candidates_for(op, out)), if is_named { ReadRows { wraps: false } } else { Read }),
         (&factors, Read),
-        (&*grouped.ids.view()?, Read),
-        (index.as_deref().unwrap_or(&absent), Read),
+        (&grouped.ids.view()?, Read),
+        (index.as_ref().unwrap_or(&absent), Read),
     ];
     context.run("group_reduce", arrays, |call, [out, positions, x, factors, ids, index]| {
         call.expect_work(work, &[x, factors, out])?;
@@ -92,12 +92,12 @@ pub fn group_reduce_grad(
     let [factors, of_factors] = [grouped.factors(), wanted.factors].map(|view| view.map(|view| axes.factors(view)));
     let (index, wanted) =
         (grouped.index.map(Ids::view).transpose()?, Gradients { factors: of_factors.as_ref(), ..wanted });
-    let pooling = grouped.pooling(index.as_deref(), factors.as_ref());
+    let pooling = grouped.pooling(index.as_ref(), factors.as_ref());
     let (sequences, factors) = pooling.check(&of_x, op)?;
     let ([of_rows, of_factors], work) =
         (wanted.check(&sequences, like, pooling)?, wanted.work(op, [grad, &x], pooling)?);
     let (absent, results, rows) = (sequences.absent(), sequences.matrices(&[count]), of_x.matrices(&[of_x.length]));
-    let (ids, index) = (&*grouped.ids.view()?, index.as_deref().unwrap_or(&absent));
+    let (ids, index) = (&grouped.ids.view()?, index.as_ref().unwrap_or(&absent));
     let arrays = [
         (&axes.data(&of_rows), Write, &*rows),
         (&of_factors, Write, &of_factors.shape),

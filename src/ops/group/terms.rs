@@ -67,7 +67,7 @@ impl<'a> Grouped<'a> {
         let (axis, terms, _) = (x.axis(axis.unwrap_or(0))?, self.ids.view()?.count(), skips(self.negative)?);
         let (name, own) =
             self.index.map_or(Ok((x.name, x.shape[axis])), |index| index.view().map(|view| ("index", view.count())))?;
-        ensure!(terms == own, Value, "ids has {terms} terms, and {name} has {own}");
+        ensure!(terms == own, Value("ids"), "ids has {terms} terms, and {name} has {own}");
         if let Some(Ids::Grouped(index)) = self.index {
             index.expect_fit(context, "index", x.shape[axis])?;
         }
@@ -75,7 +75,7 @@ impl<'a> Grouped<'a> {
             let (name, own, heads) = (factors.name, Shape(&factors.shape), x.shape.get(axis + 1));
             let fits = *factors.shape == [terms] || heads.is_some_and(|&heads| *factors.shape == [terms, heads]);
             let with_heads = heads.map_or(String::new(), |heads| format!(" or ({terms}, {heads})"));
-            ensure!(fits, Value, "{name} has shape {own}; it must be ({terms},){with_heads}");
+            ensure!(fits, Value(name), "{name} has shape {own}; it must be ({terms},){with_heads}");
         }
         Ok(Axes { axis, has_heads: self.factors().is_some_and(|factors| factors.rank() == 2), folds: false })
     }

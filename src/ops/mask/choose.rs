@@ -16,10 +16,10 @@ use crate::runtime::walk;
 
 /// Checks a mask and stretches it to `shape`.
 pub fn stretch_mask<'a>(mask: &View<'a>, shape: &[i64]) -> Result<View<'a>> {
-    mask.as_mask()?.broadcast_to(shape).map_err(|mut error| {
+    mask.as_mask()?.broadcast_to(shape).map_err(|error| {
         if mask.rank() == 1 && shape.len() > 1 && mask.shape[0] == shape[0] {
             let ones = ", 1".repeat(shape.len() - 1);
-            error.message += &format!("; a mask of rows has shape ({}{ones})", shape[0]);
+            return error.before(format_args!("; a mask of rows has shape ({}{ones})", shape[0]));
         }
         error
     })

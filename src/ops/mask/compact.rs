@@ -22,11 +22,11 @@ use crate::runtime::fault::{Explain, Position};
 use crate::runtime::walk;
 
 fn too_little_room(needed: Position, [capacity, ..]: [i64; 3]) -> Error {
-    error!(Capacity, "the mask selects {} elements, and out has room for {capacity}", needed.flat)
+    error!(Capacity("out"), "the mask selects {} elements, and out has room for {capacity}", needed.flat)
 }
 
 fn too_little_source(needed: Position, [available, ..]: [i64; 3]) -> Error {
-    error!(Value, "the mask selects {} elements, and src has only {available}", needed.flat)
+    error!(Value("src"), "the mask selects {} elements, and src has only {available}", needed.flat)
 }
 
 /// Checks the two outputs of a selection from `elements` elements, and fills in those left out.
@@ -36,7 +36,7 @@ fn outputs<'a>(out: Option<&View<'a>>, count: Option<&View<'a>>, elements: i64) 
         out.expect_rank(1..=1, "(capacity,)")?;
     }
     if let Some(count) = count {
-        ensure!(count.count() == 1, Value, "count has {} elements; it must have one", count.count());
+        ensure!(count.count() == 1, Value("count"), "count has {} elements; it must have one", count.count());
         count.as_room_for(elements)?;
     }
     Ok([out, count].map(|view| view.cloned().unwrap_or_else(|| View::absent(&[0]))))

@@ -30,7 +30,7 @@ pub fn list_shape(array: &View, index: &View, axis: i64) -> Result<(usize, Dims)
     let (name, own, other) = (array.name, Shape(&index.shape), Shape(&array.shape));
     ensure!(
         fits,
-        Value,
+        Value("index"),
         "index has shape {own} and {name} has {other}; they must have one rank, and broadcast but for axis {axis}"
     );
     checked_count("the selection", &shape).map(|_| (axis, shape))

@@ -3,7 +3,7 @@
 use super::index::{Indexing, check_indexes};
 use super::shapes::{GATHER_OPS, expect_rows, indexed_shape, shape_of_rows};
 use crate::array::view::View;
-use crate::error::{Result, ensure};
+use crate::error::Result;
 use crate::kernel::rows::{DENSE_GATHER, DenseIndex, GATHER, Gather, GatherDense, Negative, RowIndex, WORD_GATHER};
 use crate::kernel::shared::Op;
 use crate::layout::dense::Tight;
@@ -24,13 +24,6 @@ pub fn treatment(op: Op, negative: Negative) -> (Negative, Access) {
         _ if op != Op::Copy => (negative, Modify),
         _ => (negative, Write),
     }
-}
-
-/// For a front that makes `out` itself, with nothing in it.
-pub fn expect_all_written(op: Op, negative: Negative) -> Result<()> {
-    ensure!(op == Op::Copy, Value, "op='{op}' builds on what out holds, so out must be given");
-    ensure!(negative != Negative::Skip, Value, "negative='skip' builds on what out holds, so out must be given");
-    Ok(())
 }
 
 fn dense_index<'a>(RowIndex { list, height, negative }: RowIndex<'a>, view: &View) -> Option<DenseIndex<'a>> {
@@ -85,12 +78,14 @@ pub fn gather(call: &Call, [out, src, listed]: [&View; 3], index: RowIndex, scal
         let block = GatherDense { pieces: tight.pieces, gate: call.gate(), out, src, index };
         return walk::dense(call, [&DENSE_GATHER, &WORD_GATHER], tight, &block);
     }
-    walk::walk(call, &GATHER, &space, effect, |walk| Gather {
-        walk,
-        out: space.operand(0),
-        src: space.operand(1),
-        index,
-    })
+    walk::walk(
+        call,
+        &GATHER,
+        &space,
+        effect,
+        #[inline(always)]
+        |walk| Gather { walk, out: space.operand(0), src: space.operand(1), index },
+    )
 }
 
 pub fn copy_rows(context: &Context, dst: &View, src: &View, scaled: Scaled) -> Result<()> {

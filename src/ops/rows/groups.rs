@@ -1,10 +1,9 @@
 //! Terms sorted by id: for one call, or once for many.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::index::{Indexing, cluster_indexes, out_of_range};
-use crate::array::view::{MAX_ELEMENTS, Storage, View};
+use crate::array::view::{MAX_ELEMENTS, Storage, Taken, View};
 use crate::backend::span::HostSpan;
 use crate::error::{Error, Result, collect, ensure, error};
 use crate::kernel::dtype::DType;
@@ -20,18 +19,24 @@ use crate::runtime::fault::{Explain, Position};
 use crate::runtime::resident::Resident;
 
 fn no_such_group(position: Position, [value, count, _]: [i64; 3]) -> Error {
-    error!(Index, "ids{position} is {value}, which is out of range for {count} groups")
+    error!(Index("ids"), "ids{position} is {value}, which is out of range for {count} groups")
+        .at(position.coordinates())
 }
 
 /// Whether it leaves out terms.
 pub fn skips(negative: Negative) -> Result<bool> {
     let is_known = matches!(negative, Negative::Error | Negative::Skip);
-    ensure!(is_known, Value, "negative is {}; it must be error or skip", format!("{negative:?}").to_lowercase());
+    ensure!(
+        is_known,
+        Value("negative"),
+        "negative is {}; it must be error or skip",
+        format!("{negative:?}").to_lowercase()
+    );
     Ok(negative == Negative::Skip)
 }
 
 pub fn expect_count(count: i64) -> Result<()> {
-    ensure!((0..MAX_ELEMENTS).contains(&count), Value, "count is {count}; it must be from 0 to 2^56 - 1");
+    ensure!((0..MAX_ELEMENTS).contains(&count), Value("count"), "count is {count}; it must be from 0 to 2^56 - 1");
     Ok(())
 }
 
@@ -91,7 +96,7 @@ pub enum Part {
 
 impl Groups {
     pub fn new(context: &Arc<Context>, ids: &View, count: i64, negative: Negative) -> Result<Self> {
-        let (ids, _) = (&*Ids::Listed(ids).view()?, skips(negative)?);
+        let (ids, _) = (&Ids::Listed(ids).view()?, skips(negative)?);
         expect_count(count)?;
         let (terms, home) = (ids.count(), context.device_for(ids.memory())?);
         let words = Resident::new(home, "the groups", 8 * (3 * terms + count + 1))?;
@@ -144,8 +149,13 @@ impl Groups {
 
     /// Fails unless it can be the argument `name` of a call on `context`, whose `rows` it must not pass.
     pub fn expect_fit(&self, context: &Context, name: &str, rows: i64) -> Result<()> {
-        ensure!(std::ptr::eq(context, &*self.context), Value, "{name} was made on another context");
-        ensure!(self.count <= rows, Value, "{name} has {} groups, which is more than the {rows} rows", self.count);
+        ensure!(std::ptr::eq(context, &*self.context), Value(name), "{name} was made on another context");
+        ensure!(
+            self.count <= rows,
+            Value(name),
+            "{name} has {} groups, which is more than the {rows} rows",
+            self.count
+        );
         Ok(())
     }
 }
@@ -159,10 +169,12 @@ pub enum Ids<'a> {
 
 impl<'a> Ids<'a> {
     /// As an argument of a call. `Groups` have only a stand-in.
-    pub fn view(self) -> Result<Cow<'a, View<'a>>> {
+    pub fn view(self) -> Result<View<'a>> {
         match self {
-            Self::Listed(list) => list.expect_rank(1..=1, "(terms,)").and_then(|()| list.as_indexes()),
-            Self::Grouped(groups) => Ok(Cow::Owned(View::absent(&[groups.terms]))),
+            Self::Listed(list) => {
+                list.expect_rank(1..=1, "(terms,)").and_then(|()| list.as_indexes()).map(Taken::into_owned)
+            }
+            Self::Grouped(groups) => Ok(View::absent(&[groups.terms])),
         }
     }
 

@@ -10,7 +10,8 @@ use crate::runtime::call::Call;
 use crate::runtime::fault::{Explain, Position};
 
 pub fn out_of_range(position: Position, [value, height, _]: [i64; 3]) -> Error {
-    error!(Index, "index{position} is {value}, which is out of range for {height} rows")
+    error!(Index("index"), "index{position} is {value}, which is out of range for {height} rows")
+        .at(position.coordinates())
 }
 
 /// An index of any shape, as one list.

@@ -66,7 +66,7 @@ pub fn scatter_rows(
     run_reshaped(context, "scatter_rows", arrays, body)
 }
 
-/// The same with an index that has been checked and sorted.
+/// The same with an index that has been checked and sorted. `negative` is for ids that it has left out.
 pub fn scatter_groups(
     context: &Context,
     dst: &View,
@@ -74,12 +74,17 @@ pub fn scatter_groups(
     src: &View,
     axis: i64,
     scaled: Scaled,
+    negative: Negative,
 ) -> Result<()> {
     let (src, axis) = (scaled.source(SCATTER_OPS, dst, src)?, dst.axis(axis)?);
     groups.expect_fit(context, "index", dst.shape[axis])?;
     let src = src.broadcast_to(&indexed_shape(dst, &View::absent(&[groups.terms]), axis)?)?.moved(axis, 1, 0);
     context.run("scatter_rows", [(&dst.moved(axis, 1, 0), Update), (&src, Read)], |call, [dst, src]| {
         let grouping = groups.on(call)?;
+        if groups.has_padding && !matches!(negative, Negative::Skip | Negative::Zero) {
+            let index = RowIndex { list: grouping.ids.as_list(), height: dst.shape[0], negative };
+            return scatter(call, dst, Indexing { index, count: groups.terms, row_length: 0 }, src, scaled);
+        }
         let destinations =
             Destinations { clusters: grouping.clusters, row_bits: 63, largest: grouping.largest, keys: groups.count };
         scatter_clusters(call, dst, src, &destinations, scaled)

@@ -18,7 +18,7 @@ pub fn shape_of_rows(view: &View, rows: i64) -> Result<Dims> {
 /// The shape of `table` with that of `index` in place of an axis.
 pub fn indexed_shape(table: &View, index: &View, axis: usize) -> Result<Dims> {
     let (name, rank) = (table.name, table.rank() + index.rank() - 1);
-    ensure!(rank <= MAX_RANK, Value, "{name} and index make {rank} axes together; the limit is rank {MAX_RANK}");
+    ensure!(rank <= MAX_RANK, Value(name), "{name} and index make {rank} axes together; the limit is rank {MAX_RANK}");
     let shape: Dims = table.shape[..axis].iter().chain(&index.shape).chain(&table.shape[axis + 1..]).copied().collect();
     checked_count("the selection", &shape).map(|_| shape)
 }
@@ -34,7 +34,7 @@ pub fn expect_rows(view: &View, rows: i64, other: &View) -> Result<()> {
     }
     let shape = shape_of_rows(other, rows)?;
     Err(error!(
-        Value,
+        Value(view.name),
         "{} has shape {}; it must be {}: {rows} rows like those of {}",
         view.name,
         Shape(&view.shape),

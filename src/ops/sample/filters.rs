@@ -36,14 +36,20 @@ pub struct Settings<'a> {
 
 fn bad_row(Position { flat: row, .. }: Position, [flaw, value, column]: [i64; 3]) -> Error {
     let float = f32::from_bits(value as u32);
-    match flaw {
-        BAD_TEMPERATURE => error!(Value, "temperature is {float:?} in row {row}; it must be finite and not negative"),
-        BAD_TOP_K => error!(Value, "top_k is {value} in row {row}; it cannot be negative"),
-        BAD_TOP_P => error!(Value, "top_p is {float:?} in row {row}; it must be from 0 to 1"),
-        BAD_MIN_P => error!(Value, "min_p is {float:?} in row {row}; it must be from 0 to 1"),
-        BAD_LOGIT => error!(Value, "logit {column} in row {row} is {}", if value == 0 { "NaN" } else { "inf" }),
-        _ => error!(Value, "row {row} has nothing to draw: each of its logits is -inf or not allowed"),
-    }
+    let error = match flaw {
+        BAD_TEMPERATURE => {
+            error!(Value("temperature"), "temperature is {float:?} in row {row}; it must be finite and not negative")
+        }
+        BAD_TOP_K => error!(Value("top_k"), "top_k is {value} in row {row}; it cannot be negative"),
+        BAD_TOP_P => error!(Value("top_p"), "top_p is {float:?} in row {row}; it must be from 0 to 1"),
+        BAD_MIN_P => error!(Value("min_p"), "min_p is {float:?} in row {row}; it must be from 0 to 1"),
+        BAD_LOGIT => {
+            let logit = if value == 0 { "NaN" } else { "inf" };
+            return error!(Value("logits"), "logit {column} in row {row} is {logit}").at([row, column]);
+        }
+        _ => error!(Value("logits"), "row {row} has nothing to draw: each of its logits is -inf or not allowed"),
+    };
+    error.at([row])
 }
 
 /// The arguments, checked.
@@ -68,7 +74,11 @@ impl<'a> Filtering<'a> {
     ) -> Result<Self> {
         let logits = logits.as_floats()?.into_owned();
         let (n, batch) = (list_length(&logits)?, dims(&logits.shape[..logits.rank() - 1]));
-        ensure!(n > 0 || batch.contains(&0), Value, "logits has no elements in a row, so there is nothing to draw");
+        ensure!(
+            n > 0 || batch.contains(&0),
+            Value("logits"),
+            "logits has no elements in a row, so there is nothing to draw"
+        );
         let holds =
             allowed.map_or(ONLY_LOGITS, |allowed| if allowed.dtype.size() == 1 { WITH_BOOLS } else { WITH_BITS });
         let (each, kind) = if holds == WITH_BOOLS { (n, "booleans") } else { (div_up(n, 32), "words") };
@@ -76,7 +86,7 @@ impl<'a> Filtering<'a> {
         let allowed = allowed.map_or(Ok(View::absent(&shape)), |allowed| {
             allowed.expect_type(&[DType::Bool, DType::U8, DType::I8, DType::I32, DType::U32])?;
             let own = allowed.shape.last().copied().unwrap_or(0);
-            ensure!(own == each, Value, "allowed has {own} {kind} in a row; {n} logits need {each}");
+            ensure!(own == each, Value("allowed"), "allowed has {own} {kind} in a row; {n} logits need {each}");
             allowed.as_type(allowed.dtype).broadcast_to(&shape)
         })?;
         let settings = [

@@ -1,10 +1,8 @@
 //! `sample_logits` and `filter_logits`.
 
-use std::borrow::Cow;
-
 use super::filters::{Filtering, Goal, Settings};
 use super::setting::{self, PerRow};
-use crate::array::view::View;
+use crate::array::view::{Taken, View};
 use crate::error::{Result, ensure};
 use crate::kernel::dtype::DType;
 use crate::kernel::sample::{Draws, LogitCut, MaskLogits, Tokens};
@@ -23,7 +21,7 @@ pub struct Seeding<'a> {
     pub starts: Option<&'a View<'a>>,
 }
 
-fn as_counters<'v, 'a>(view: &'v View<'a>) -> Result<Cow<'v, View<'a>>> {
+fn as_counters<'v, 'a>(view: &'v View<'a>) -> Result<Taken<'v, 'a>> {
     if view.dtype == DType::U64 { Ok(view.as_type(DType::U64)) } else { view.as_indexes() }
 }
 
@@ -47,8 +45,9 @@ pub fn sample_logits(
     if rows == 0 {
         return Ok(());
     }
-    let (inputs, floats) =
-        (filtering.inputs(), logprobs.map_or(Cow::Owned(View::absent(batch)), |view| view.as_type(DType::F32)));
+    let inputs = filtering.inputs();
+    let absent = View::absent(batch);
+    let floats = logprobs.map_or(Taken::AsGiven(&absent), |view| view.as_type(DType::F32));
     let arrays = std::array::from_fn::<_, 10, _>(|i| match i {
         0 => (out, Write),
         1 => (&*floats, Write),

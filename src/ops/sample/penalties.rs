@@ -27,12 +27,18 @@ fn bad_row(Position { flat, row_length }: Position, [flaw, value, extent]: [i64;
     } else {
         format!("{:?}", f64::from_bits(value as u64))
     };
-    match flaw {
-        BAD_TOKEN => error!(Index, "token {place} of the history is {value} in row {row}, which has {extent} logits"),
-        BAD_REPETITION => error!(Value, "repetition is {number} in row {row}; it must be finite and positive"),
-        BAD_PRESENCE => error!(Value, "presence is {number} in row {row}; it must be finite"),
-        _ => error!(Value, "frequency is {number} in row {row}; it must be finite"),
-    }
+    let error = match flaw {
+        BAD_TOKEN => {
+            let token = format!("token {place} of the history is {value} in row {row}");
+            return error!(Index("history"), "{token}, which has {extent} logits").at([row, place]);
+        }
+        BAD_REPETITION => {
+            error!(Value("repetition"), "repetition is {number} in row {row}; it must be finite and positive")
+        }
+        BAD_PRESENCE => error!(Value("presence"), "presence is {number} in row {row}; it must be finite"),
+        _ => error!(Value("frequency"), "frequency is {number} in row {row}; it must be finite"),
+    };
+    error.at([row])
 }
 
 /// The settings are repetition, presence and frequency.

@@ -1,8 +1,6 @@
 //! Settings that may have a value for each row.
 
-use std::borrow::Cow;
-
-use crate::array::view::{Storage, View};
+use crate::array::view::{Storage, Taken, View};
 use crate::error::Result;
 use crate::kernel::dtype::DType;
 use crate::kernel::sample::Setting;
@@ -16,7 +14,7 @@ pub struct PerRow<'a> {
 }
 
 impl<'a> PerRow<'a> {
-    pub fn new(given: Option<Cow<View<'a>>>, batch: &[i64], default: u64) -> Result<Self> {
+    pub fn new(given: Option<Taken<'_, 'a>>, batch: &[i64], default: u64) -> Result<Self> {
         let known = |bits| Ok(Self { view: View::absent(batch), bits });
         let Some(view) = given else { return known(default) };
         match (&view.storage, view.rank(), view.conversion) {

@@ -12,7 +12,7 @@ use crate::runtime::Access::{Read, Write};
 use crate::runtime::context::Context;
 
 fn order_of(x: &View, largest: bool) -> Result<Order> {
-    ensure!(x.dtype.family() <= Family::Float, Type, "x has type {}, which has no order", x.dtype);
+    ensure!(x.dtype.family() <= Family::Float, Type("x"), "x has type {}, which has no order", x.dtype);
     let (infinity, sign) = (x.dtype.infinity().unwrap_or(0), u64::from(x.dtype.family() == Family::Signed) << 63);
     Ok(Order { infinity, is_bool: (x.dtype == DType::Bool).into(), flipped: if largest { !sign } else { sign } })
 }
@@ -31,7 +31,7 @@ fn along<'a>(view: &View<'a>, axis: i64) -> Result<View<'a>> {
 
 pub fn top_shape(x: &View, (k, axis): (i64, i64)) -> Result<Dims> {
     let (n, mut shape) = (list_length(&along(x, axis)?)?, x.shape);
-    ensure!((0..=n).contains(&k), Value, "k is {k}; it must be from 0 to the {n} elements in each row of x");
+    ensure!((0..=n).contains(&k), Value("k"), "k is {k}; it must be from 0 to the {n} elements in each row of x");
     shape[x.axis(axis)?] = k;
     Ok(shape)
 }

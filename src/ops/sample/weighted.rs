@@ -116,13 +116,13 @@ impl Cumulative<'_> {
 
 fn expect_a_row_each(weights: i64, batched: bool, out: &View) -> Result<()> {
     let rows = out.shape[0];
-    ensure!(!batched || weights == rows, Value, "p has {weights} rows of weights, for {rows} rows of draws");
+    ensure!(!batched || weights == rows, Value("p"), "p has {weights} rows of weights, for {rows} rows of draws");
     Ok(())
 }
 
 pub fn draw(context: &Context, n: i64, p: &View, out: &View, replace: bool, draws: Draws) -> Result<()> {
     let (batched, p) = (p.rank() == 2, as_matrix(p)?);
-    ensure!(p.shape[1] == n, Value, "p has {} weights in a row, but n is {n}", p.shape[1]);
+    ensure!(p.shape[1] == n, Value("p"), "p has {} weights in a row, but n is {n}", p.shape[1]);
     expect_a_row_each(p.shape[0], batched, out)?;
     if p.is_empty() {
         return Ok(());
@@ -158,7 +158,7 @@ impl Sampler {
     /// Always waits, so that no sampler with bad weights ever exists.
     pub fn new(context: &Arc<Context>, p: &View) -> Result<Self> {
         let (batched, p) = (p.rank() == 2, as_matrix(p)?);
-        ensure!(p.shape[1] > 0, Value, "p has no weights");
+        ensure!(p.shape[1] > 0, Value("p"), "p has no weights");
         let home = context.device_for(p.memory())?;
         let allocate = |bytes| Resident::new(home, "the sampler", bytes);
         let sampler = Self {

@@ -24,7 +24,7 @@ pub fn as_matrix<'a>(p: &View<'a>) -> Result<View<'a>> {
     let p = p.as_floats()?;
     p.expect_rank(1..=2, "(n,) or (rows, n)")?;
     let n = p.shape[p.rank() - 1];
-    ensure!(n < LIST_LIMIT, Value, "p has {n} weights in a row; the limit is 2^32 - 1");
+    ensure!(n < LIST_LIMIT, Value("p"), "p has {n} weights in a row; the limit is 2^32 - 1");
     Ok(if p.rank() == 1 { p.with_axis(0, 1) } else { p.into_owned() })
 }
 
@@ -36,13 +36,14 @@ pub fn bad_weight(position: Position, [bits, fraction_bits, _]: [i64; 3]) -> Err
         _ => format!("{:?}", f64::from_bits(bits as u64)),
     };
     let row = position.flat.checked_div(position.row_length).map_or(String::new(), |row| format!(", in row {row},"));
-    error!(Value, "p{position}{row} is {value}; weights must be finite and not negative")
+    error!(Value("p"), "p{position}{row} is {value}; weights must be finite and not negative")
+        .at(position.coordinates())
 }
 
 pub fn too_few_positives(row: Position, [positives, needed, _]: [i64; 3]) -> Error {
     let place = if row.row_length == 0 { "p".to_owned() } else { format!("row {} of p", row.flat) };
     match positives {
-        0 => error!(Value, "the weights in {place} are all zero"),
+        0 => error!(Value("p"), "the weights in {place} are all zero"),
         _ => error!(
             Value,
             "only {positives} weights in {place} are positive, and drawing without replacement needs {needed}"

@@ -9,7 +9,7 @@ use crate::layout::tuning::Tuning;
 
 /// Checks an output for draws from `n` items, and gives it as (rows, size).
 pub fn window<'a>(out: &View<'a>, n: i64, replace: bool, draws: Draws) -> Result<View<'a>> {
-    ensure!(n >= 0, Value, "n is {n}; it cannot be negative");
+    ensure!(n >= 0, Value("n"), "n is {n}; it cannot be negative");
     out.expect_rank(1..=2, "(size,) or (rows, size)")?;
     let out = out.as_room_for(n - 1)?;
     let out = if out.rank() == 1 { out.with_axis(0, 1) } else { out.into_owned() };
@@ -20,7 +20,7 @@ pub fn window<'a>(out: &View<'a>, n: i64, replace: bool, draws: Draws) -> Result
     if !replace {
         expect_enough(n, start, size)?;
     }
-    ensure!(n > 0 || size == 0, Value, "n is 0, so there is nothing to draw");
+    ensure!(n > 0 || size == 0, Value("n"), "n is 0, so there is nothing to draw");
     Ok(out)
 }
 

@@ -6,7 +6,7 @@ use super::reduce::Reduction;
 use super::sequences::Sequences;
 use super::widths::Widths;
 use crate::array::view::{Storage, View};
-use crate::error::{Kind, Result};
+use crate::error::{ErrorKind, Result};
 use crate::kernel::dtype::DType;
 use crate::kernel::primitive::{EXTREME, FAN, FAN_BITS, SUM};
 use crate::kernel::program::{Mode, Variant};
@@ -54,7 +54,7 @@ pub fn all_spans(context: &Context, x: &View, all: AllOf, empty: Option<u64>, ou
             ((NARROWEST_SKIPPED..=sequences.length).contains(&widths.min), (widths.min - 1) / FAN * FAN);
         let (skipped, (nodes, level_stride)) = match skips.then(|| slide_nodes(call, &x, op, skippable)) {
             // The nodes only save time, so a device with no room for them does without.
-            Some(Err(cause)) if cause.kind != Kind::Memory => return Err(cause),
+            Some(Err(cause)) if cause.kind() != ErrorKind::Memory => return Err(cause),
             Some(Ok(nodes)) => (skippable, nodes),
             _ => (0, (sequences.absent(), 0)),
         };

@@ -73,7 +73,8 @@ fn is_dense(view: &View) -> bool {
 fn suits_abreast(call: &Call, all: AllOf, x: &View, out: &View) -> bool {
     let (length, features) = (x.shape[x.rank() - 2], x.shape[x.rank() - 1]);
     let are_whole = !all.widths.padded && all.lengths.or(all.scores).is_none() && all.widths.max <= WIDEST_ABREAST;
-    let are_narrow = features < POOL.cpu_lanes && (length - all.widths.max) * features >= LEAST_ABREAST;
+    let starts = (length - all.widths.max).max(0);
+    let are_narrow = features < POOL.cpu_lanes && starts * features >= LEAST_ABREAST;
     are_whole && are_narrow && is_dense(x) && is_dense(out) && !call.tuning.is_gpu()
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::sequences::Sequences;
 use crate::array::memory::Memory;
-use crate::array::view::{Dims, Storage, View};
+use crate::array::view::{Dims, Storage, View, dense_strides};
 use crate::error::{Error, Result, ensure, error};
 use crate::kernel::declare::{ParameterBlock, Pointer};
 use crate::kernel::dtype::DType;
@@ -28,17 +28,18 @@ use crate::runtime::zeros::Zeros;
 const MOST_COVER: i64 = FAN * 3 / 2;
 
 fn bad_span(position: Position, [start, end, length]: [i64; 3]) -> Error {
-    match length {
-        BAD_INDEX => out_of_range(Position { row_length: 0, ..position }, [start, end, 0]),
-        OUT_OF_ORDER => {
-            error!(Value, "span {position} is [{start}, {end}); here spans must ascend and not overlap")
+    let span = format!("span {position} is [{start}, {end})");
+    let error = match length {
+        BAD_INDEX => return out_of_range(Position { row_length: 0, ..position }, [start, end, 0]),
+        OUT_OF_ORDER => error!(Value("starts"), "{span}; here spans must ascend and not overlap"),
+        NOT_FROM_ZERO => error!(Value("offsets"), "offsets[0] is {start}; the first bag must start at 0"),
+        _ if start >= 0 && end < 0 => error!(Index("ends"), "{span}; ends do not count from the back"),
+        _ => {
+            let side = if start < 0 { "starts" } else { "ends" };
+            error!(Index(side), "{span}, which is outside the sequence of length {length}")
         }
-        NOT_FROM_ZERO => error!(Value, "offsets[0] is {start}; the first bag must start at 0"),
-        _ if start >= 0 && end < 0 => {
-            error!(Index, "span {position} is [{start}, {end}); ends do not count from the back")
-        }
-        _ => error!(Index, "span {position} is [{start}, {end}), which is outside the sequence of length {length}"),
-    }
+    };
+    error.at(position.coordinates())
 }
 
 /// Checks the shapes of starts and ends, and gives the number of spans in a sequence.
@@ -147,12 +148,18 @@ impl<'a> Bounds<'a> {
         Ok(())
     }
 
-    /// Room for the check to copy the caller's spans to, since another thread may change those. It has
-    /// the shape of the distinct starts, and the ends follow it.
-    fn room_for_copy(&self, call: &mut Call) -> Result<View<'static>> {
-        let shape = &self.only.as_deref().unwrap_or(&self.views)[0].shape;
-        let dtype = if self.length <= i32::MAX.into() { DType::I32 } else { DType::I64 };
-        Ok(View::dense("starts", Storage::Device(call.scratch(shape, 2 * dtype.size())?), dtype, shape))
+    /// From now on, reads the copy that the check has made of the `count` distinct spans, at `offset` in
+    /// `memory`. Another thread may change the caller's own.
+    fn use_copy(&mut self, memory: &Arc<Memory>, offset: i64, dtype: DType, count: i64) {
+        if let Some(only) = self.only.take() {
+            self.views = *only;
+        }
+        for (side, view) in (0..).zip(&mut self.views) {
+            view.storage = Storage::Device(memory.clone());
+            view.offset = offset + side * count * dtype.size();
+            view.dtype = dtype;
+            view.strides = dense_strides(&view.shape, dtype.size());
+        }
     }
 
     fn room_for_claims(&self, call: &mut Call) -> Result<Claims> {
@@ -177,7 +184,6 @@ impl<'a> Bounds<'a> {
     /// Learns what it can without a wait of its own, and gives the blocks of spans if that is among it.
     /// Spans that are not trusted are replaced by their copy.
     fn check(&mut self, call: &mut Call, sequences: &Sequences, demands: Demands) -> Result<i64> {
-        let copy = demands.trusted.is_none().then(|| self.room_for_copy(call)).transpose()?;
         let (space, is_at_once) = (self.distinct_space(), call.device.runs_at_once);
         let (grid, shares) = (Grid::of_elements(&space), Shares::for_check(call.tuning, space.count()));
         let row_length = if self.shared { 0 } else { self.spans };
@@ -188,13 +194,26 @@ impl<'a> Bounds<'a> {
         let (index_shares, is_demanded) =
             (Shares::for_check(call.tuning, terms), self.ascend && demands.trusted.is_none());
         let (groups, size) = (shares.per_list().max(index_shares.per_list()), size_of::<SpanFindings>());
-        let findings = is_at_once.then(|| call.scratch(&[groups], size as i64)).transpose()?;
+        // One piece of scratch memory has the groups' findings, and then the copy.
+        let is_copied = demands.trusted.is_none();
+        let copy_type = if self.length <= i32::MAX.into() { DType::I32 } else { DType::I64 };
+        let findings_bytes = if is_at_once { groups * size as i64 } else { 0 };
+        let copy_bytes = if is_copied { 2 * shares.count * copy_type.size() } else { 0 };
+        let room = (is_at_once || is_copied).then(|| call.scratch(&[findings_bytes + copy_bytes], 1)).transpose()?;
+        let findings = room.as_ref().filter(|_| is_at_once);
+        let copy = room.as_ref().filter(|_| is_copied);
+        let step = copy_type.size();
         let may_slide = self.claims.as_ref().is_some_and(|claims| claims.may_slide);
         let checking = CheckSpans {
             check,
             shares,
             each: EachSpan { grid, spans: span_lists(&space, 0), length: self.length },
-            kept: copy.as_ref().map_or(List::NONE, |copy| List { step: copy.dtype.size(), ..copy.as_list() }),
+            kept: copy.map_or(List::NONE, |copy| List {
+                data: copy.pointer(),
+                offset: findings_bytes,
+                step,
+                size: step,
+            }),
             order: if is_demanded && demands.must_start_at_zero {
                 DEMANDED_FROM_ZERO
             } else if is_demanded {
@@ -206,7 +225,7 @@ impl<'a> Bounds<'a> {
             },
             disorder: disorder.as_ref().map_or(Region::UNUSED, Zeros::region),
             has_findings: is_at_once.into(),
-            findings: findings.as_ref().map_or(Pointer::UNUSED, |findings| findings.pointer()),
+            findings: findings.map_or(Pointer::UNUSED, |findings| findings.pointer()),
             slots: self.slots(),
             most_blocks: if may_slide { self.blocks_worth_sliding() } else { 0 },
             index_shares,
@@ -214,9 +233,8 @@ impl<'a> Bounds<'a> {
         };
         call.launch_groups(&call.tuning.only(&PREPARE), groups, &checking)?;
         drop(space);
-        if let Some(starts) = copy {
-            let ends = View { offset: starts.count() * starts.dtype.size(), ..starts.clone() };
-            self.views = [starts, ends];
+        if let Some(copy) = copy {
+            self.use_copy(copy, findings_bytes, copy_type, shares.count);
             self.stretch_over(sequences)?;
         }
         if let Some(Zeros { memory, first }) = disorder {
@@ -225,7 +243,7 @@ impl<'a> Bounds<'a> {
         let Some(findings) = findings else { return Ok(0) };
         let (mut longest, mut blocks, mut ascend) = (0, 0, asks);
         for group in 0..groups as usize {
-            let own: SpanFindings = call.device.allocator.read_value(&findings, size * group)?;
+            let own: SpanFindings = call.device.allocator.read_value(findings, size * group)?;
             (longest, blocks, ascend) =
                 (longest.max(own.longest), blocks + own.blocks, ascend && own.has_disorder == 0);
         }

@@ -13,8 +13,12 @@ pub fn is_complex_sum(op: Op, x: &View) -> bool {
 /// The real array that stands for an input or an output of such a sum.
 pub fn parts<'a>(view: &View<'a>) -> Result<View<'a>> {
     let (name, own) = (view.name, view.dtype);
-    ensure!(own.family() == Family::Complex, Type, "{name} has type {own}; here it must hold complex numbers");
-    ensure!(view.rank() < MAX_RANK, Value, "{name} has {MAX_RANK} axes; the limit for complex numbers is one less");
+    ensure!(own.family() == Family::Complex, Type(name), "{name} has type {own}; here it must hold complex numbers");
+    ensure!(
+        view.rank() < MAX_RANK,
+        Value(name),
+        "{name} has {MAX_RANK} axes; the limit for complex numbers is one less"
+    );
     let mut real = View { dtype: own.part(), is_scalar: false, ..view.with_axis(view.rank(), 2) };
     real.strides[view.rank()] = real.dtype.size();
     Ok(real)
@@ -26,6 +30,6 @@ pub fn optional_parts<'a>(view: Option<&View<'a>>) -> Result<Option<View<'a>>> {
 
 /// Both parts of an empty span get the same bits, which only zero allows.
 pub fn expect_zero(empty: Option<u64>) -> Result<()> {
-    ensure!(empty.unwrap_or(0) == 0, Value, "empty must be 0 for complex numbers");
+    ensure!(empty.unwrap_or(0) == 0, Value("empty"), "empty must be 0 for complex numbers");
     Ok(())
 }

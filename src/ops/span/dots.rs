@@ -11,9 +11,8 @@ use crate::kernel::shared::{Grid, Op};
 use crate::kernel::span::{DOT_ROWS, DOTS, DotRows};
 use crate::layout::grid::{Cut, div_up};
 use crate::layout::space::Space;
-use crate::ops::scaled::Scaled;
+use crate::ops::scaled::{Scaled, update};
 use crate::runtime::call::Call;
-use crate::runtime::walk;
 
 pub const PASS_ON: Scaled = Scaled { op: Op::PassOn, alpha: 1.0 };
 pub const SUBTRACT: Scaled = Scaled { op: Op::Add, alpha: -1.0 };
@@ -25,10 +24,6 @@ pub fn wide_room<'a>(call: &mut Call, work: Work, out: &View<'a>) -> Result<View
 
 pub fn round_into(call: &Call, out: &View, wide: &View) -> Result<()> {
     if out.dtype == wide.dtype { Ok(()) } else { update(call, out, wide, Scaled::COPY) }
-}
-
-pub fn update(call: &Call, dst: &View, src: &View, scaled: Scaled) -> Result<()> {
-    walk::transfer(call, dst, &src.broadcast_to(&dst.shape)?, scaled.effect(call, dst, src)?)
 }
 
 /// `lists` name the rows of `a` and of `b` that go with each row of `out`.

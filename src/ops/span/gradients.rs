@@ -26,14 +26,18 @@ impl<'a> Gradients<'a> {
     /// An array with the shape of x.
     pub fn model(&self, x: Option<&'a View<'a>>) -> Result<&'a View<'a>> {
         ensure!(self.x.is_some() || self.factors.is_some(), Value, "x_grad and factor_grad are both NULL");
-        self.x.or(x).ok_or_else(|| error!(Value, "x is NULL, and factor_grad needs it"))
+        self.x.or(x).ok_or_else(|| error!(Value("x"), "x is NULL, and factor_grad needs it"))
     }
 
     /// Gives both, with stand-ins for those that are not wanted. The factors' is (..., length, 1).
     pub fn check(&self, sequences: &Sequences, like: &View, pooling: Pooling) -> Result<[View<'a>; 2]> {
         let of_x = self.x.cloned().unwrap_or_else(|| View::absent(&like.shape));
         let Some(factors) = self.factors else { return Ok([of_x, sequences.absent()]) };
-        ensure!(pooling.factors().is_some(), Value, "factor_grad is given, but no weights or scores are");
+        ensure!(
+            pooling.factors().is_some(),
+            Value("factor_grad"),
+            "factor_grad is given, but no weights or scores are"
+        );
         factors.expect_type(DType::FLOATS)?;
         factors.expect_shape(&sequences.batch_with(&[sequences.length]))?;
         Ok([of_x, factors.with_axis(factors.rank(), 1)])

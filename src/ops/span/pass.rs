@@ -3,7 +3,7 @@
 
 use super::arrange::Arranged;
 use super::bounds::Bounds;
-use super::dots::{PASS_ON, SUBTRACT, dot_rows, round_into, update, wide_room, worth_of_means};
+use super::dots::{PASS_ON, SUBTRACT, dot_rows, round_into, wide_room, worth_of_means};
 use super::gradients::Gradients;
 use super::reduce::{take_notes, usual_program};
 use super::spread::{Sharing, program_for};
@@ -15,6 +15,7 @@ use crate::kernel::shared::{Entries, Op, Region};
 use crate::kernel::span::{BuildGradLevel, GradTerms, PAIRED_GRAD, PassToRows, USUAL_GRAD};
 use crate::ops::primitive::tree::{level_count, stored_part};
 use crate::ops::rows::groups::Grouping;
+use crate::ops::scaled::update;
 use crate::runtime::call::Call;
 
 pub struct Owned<'a> {

@@ -1,7 +1,7 @@
 //! The gradients of a reduction over any spans, for x and for its weights or scores.
 
 use super::bounds::{Bounds, span_lists};
-use super::dots::{PASS_ON, SUBTRACT, dot_rows, round_into, update, wide_room, worth_of_means};
+use super::dots::{PASS_ON, SUBTRACT, dot_rows, round_into, wide_room, worth_of_means};
 use super::gradients::Gradients;
 use super::pass::Owned;
 use super::reduce::take_notes;
@@ -21,6 +21,7 @@ use crate::ops::rows::groups::Grouping;
 use crate::ops::rows::index::Indexing;
 use crate::ops::rows::scatter::scatter;
 use crate::ops::scaled::Scaled;
+use crate::ops::scaled::update;
 use crate::runtime::call::Call;
 use crate::runtime::conversion::clear;
 

@@ -1,16 +1,13 @@
 //! `span_reduce`, with or without an index, weights or scores.
 
-use std::borrow::Cow;
-
 use super::arrange::Spanned;
 use super::bounds::{Bounds, Demands, span_count};
 use super::complex::{self, is_complex_sum, parts};
-use super::dots::update;
 use super::forest::Forest;
 use super::sequences::Sequences;
 use super::terms::{Pooling, Terms};
 use crate::array::types::Work;
-use crate::array::view::View;
+use crate::array::view::{Taken, View};
 use crate::error::{Result, ensure};
 use crate::kernel::dtype::{DType, Family};
 use crate::kernel::primitive::{EXTREME, MOMENTS, PRODUCT, SCALED, SCORED, SUM, WINNER};
@@ -21,7 +18,7 @@ use crate::kernel::span::{
 };
 use crate::layout::space::Space;
 use crate::ops::primitive::tree::Strips;
-use crate::ops::scaled::{Scaled, expect_alpha, expect_result};
+use crate::ops::scaled::{Scaled, expect_alpha, expect_result, update};
 use crate::runtime::Access::{self, Read, ReadRows, Update, Write};
 use crate::runtime::call::Call;
 use crate::runtime::context::Context;
@@ -47,12 +44,12 @@ impl Reduction {
         pooling: Pooling,
         out: &View,
         winners: Option<&'v View<'a>>,
-    ) -> Result<(Work, Option<Cow<'v, View<'a>>>)> {
+    ) -> Result<(Work, Option<Taken<'v, 'a>>)> {
         let Scaled { op, alpha } = self.scaled;
         [x].into_iter().chain(pooling.weights).try_for_each(|data| expect_result(op, data, out))?;
         expect_alpha(alpha, out.dtype)?;
         if let Some(winners) = winners {
-            ensure!(op.is_extreme(), Value, "op is {op}, and only max and min have an index");
+            ensure!(op.is_extreme(), Value("op"), "op is {op}, and only max and min have an index");
             winners.expect_shape(&out.shape)?;
             // An empty span has the position -1.
             winners.expect_type(DType::INDEXES)?;

@@ -1,9 +1,7 @@
 //! The shapes that the operations on spans take.
 
-use std::borrow::Cow;
-
 use super::complex::is_complex_sum;
-use crate::array::view::{Dims, View, dims};
+use crate::array::view::{Dims, Taken, View, dims};
 use crate::error::Result;
 use crate::kernel::shared::Op;
 use crate::ops::scaled::expect_op;
@@ -86,11 +84,11 @@ impl Sequences {
     }
 
     /// For a stack of matrices that may lack the batch's first axes.
-    pub fn over_batch<'v, 'a>(&self, view: &'v View<'a>) -> Result<Cow<'v, View<'a>>> {
+    pub fn over_batch<'v, 'a>(&self, view: &'v View<'a>) -> Result<Taken<'v, 'a>> {
         if view.rank() == self.batch.len() + 2 {
-            return Ok(Cow::Borrowed(view));
+            return Ok(Taken::AsGiven(view));
         }
-        view.broadcast_to(&self.batch_with(&view.shape[view.rank() - 2..])).map(Cow::Owned)
+        view.broadcast_to(&self.batch_with(&view.shape[view.rank() - 2..])).map(Taken::changed)
     }
 
     /// Stands in for an array that a kernel does not read.

@@ -1,10 +1,8 @@
 //! What spans reduce: rows of x, perhaps picked by an index, and perhaps weighted or scored.
 
-use std::borrow::Cow;
-
 use super::sequences::Sequences;
 use crate::array::types::Work;
-use crate::array::view::{Shape, View};
+use crate::array::view::{Shape, Taken, View};
 use crate::error::{Result, ensure, error};
 use crate::kernel::dtype::DType;
 use crate::kernel::shared::Op;
@@ -35,8 +33,8 @@ impl<'a> Pooling<'a> {
     }
 
     /// The index as kernels take it, or a stand-in.
-    pub fn index_or(&self, absent: &'a View<'a>) -> Result<Cow<'a, View<'a>>> {
-        self.index.map_or(Ok(Cow::Borrowed(absent)), View::as_indexes)
+    pub fn index_or(&self, absent: &'a View<'a>) -> Result<Taken<'a, 'a>> {
+        self.index.map_or(Ok(Taken::AsGiven(absent)), View::as_indexes)
     }
 
     /// What a call on `x` computes in. `others` are its results, and any gradients.
@@ -51,10 +49,14 @@ impl<'a> Pooling<'a> {
     /// Gives the sequences of terms, and their factors as (..., length, 1).
     pub fn check(&self, of_x: &Sequences, op: Op) -> Result<(Sequences, View<'a>)> {
         let is_linear = matches!(op, Op::Sum | Op::Mean);
-        ensure!(self.weights.is_none() || is_linear, Value, "op is {op}, and only a sum or a mean takes weights");
-        ensure!(self.scores.is_none() || op == Op::Mean, Value, "op is {op}, and only a mean takes scores");
+        ensure!(self.weights.is_none() || is_linear, Value("op"), "op is {op}, and only a sum or a mean takes weights");
+        ensure!(self.scores.is_none() || op == Op::Mean, Value("op"), "op is {op}, and only a mean takes scores");
         ensure!(self.weights.is_none() || self.scores.is_none(), Value, "a mean takes weights or scores, not both");
-        ensure!(self.ddof == 0 || matches!(op, Op::Var | Op::Std), Value, "op is {op}, and only var and std take ddof");
+        ensure!(
+            self.ddof == 0 || matches!(op, Op::Var | Op::Std),
+            Value("op"),
+            "op is {op}, and only var and std take ddof"
+        );
         if let Some(index) = self.index {
             index.expect_rank(1..=1, "(terms,)")?;
         }
@@ -63,7 +65,7 @@ impl<'a> Pooling<'a> {
         let (name, own, length) = (factors.name, Shape(&factors.shape), sequences.length);
         ensure!(
             factors.shape.last() == Some(&length),
-            Value,
+            Value(name),
             "{name} has shape {own}; its last axis must have the {length} terms"
         );
         Ok((sequences, factors.broadcast_to(&sequences.batch_with(&[length]))?.with_axis(sequences.batch.len() + 1, 1)))
@@ -152,6 +154,6 @@ pub fn gradient_input<'a>(x: Option<&View<'a>>, like: &View, op: Op, of_factors:
     match x {
         _ if matches!(op, Op::Sum | Op::Mean) && !of_factors => Ok(View::absent(&like.shape)),
         Some(x) => Ok(x.clone()),
-        None => Err(error!(Value, "x is NULL, and this gradient of {op} needs it")),
+        None => Err(error!(Value("x"), "x is NULL, and this gradient of {op} needs it")),
     }
 }

@@ -20,14 +20,15 @@ pub struct Widths {
 }
 
 fn bad_length(position: Position, [value, length, _]: [i64; 3]) -> Error {
-    error!(Index, "lengths{position} is {value}; it must be from 0 to the sequences' length of {length}")
+    error!(Index("lengths"), "lengths{position} is {value}; it must be from 0 to the sequences' length of {length}")
+        .at(position.coordinates())
 }
 
 impl Widths {
     fn check(self) -> Result<()> {
         let Self { min, max, .. } = self;
-        ensure!(min >= 1, Value, "min_width is {min}; it must be at least 1");
-        ensure!(max >= min, Value, "max_width is {max}; it must be at least min_width, which is {min}");
+        ensure!(min >= 1, Value("min_width"), "min_width is {min}; it must be at least 1");
+        ensure!(max >= min, Value("max_width"), "max_width is {max}; it must be at least min_width, which is {min}");
         Ok(())
     }
 
@@ -39,7 +40,7 @@ impl Widths {
     /// The number of spans in the packed layout.
     pub fn span_count(self, length: i64) -> Result<i64> {
         self.check()?;
-        ensure!(length >= 0, Value, "length is {length}; it cannot be negative");
+        ensure!(length >= 0, Value("length"), "length is {length}; it cannot be negative");
         let widths = i128::from(self.fitting(length));
         let count = widths * i128::from(length - self.min + 1) - widths * (widths - 1) / 2;
         ensure!(count <= MAX_ELEMENTS.into(), Value, "there are {count} spans, which is past the limit of 2^56");
@@ -112,7 +113,7 @@ impl SpanWidths {
 
 pub fn span_bounds(context: &Context, length: i64, widths: Widths, starts: &View, ends: &View) -> Result<()> {
     let count = widths.span_count(length)?;
-    ensure!(length <= MAX_ELEMENTS, Value, "length is {length}, which is past the limit of 2^56");
+    ensure!(length <= MAX_ELEMENTS, Value("length"), "length is {length}, which is past the limit of 2^56");
     let (starts, ends) = (&*starts.as_room_for(length)?, &*ends.as_room_for(length)?);
     for view in [starts, ends] {
         view.expect_shape(&[count])?;

@@ -1,7 +1,7 @@
 //! Turns an index into the itineraries of a gather and a scatter. Needs no device.
 
 use super::itinerary::{Itinerary, Move};
-use crate::error::{Result, collect, ensure, try_collect};
+use crate::error::{Result, collect, error, try_collect};
 use crate::kernel::rows::{Negative, ZEROS};
 use crate::ops::rows::index::out_of_range;
 use crate::runtime::fault::Position;
@@ -26,12 +26,11 @@ fn checked_moves(index: &[i64], pairs: bool, heights: &[i64], negative: Negative
             return Ok(Move { matrix: ZEROS, row: 0, flat });
         }
         let count = heights.len() as i64;
-        ensure!(
-            (0..count).contains(&matrix),
-            Index,
-            "index{} is {matrix}, which is out of range for {count} matrices",
-            position(0)
-        );
+        if !(0..count).contains(&matrix) {
+            let at = position(0);
+            let error = error!(Index("index"), "index{at} is {matrix}, which is out of range for {count} matrices");
+            return Err(error.at(at.coordinates()));
+        }
         let height = heights[matrix as usize];
         let wrapped = if row < 0 && negative == Negative::Wrap { row + height } else { row };
         if !(0..height).contains(&wrapped) {

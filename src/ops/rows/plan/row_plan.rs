@@ -63,13 +63,17 @@ impl RowPlan {
         }
         ensure!(
             pairs || heights.len() == 1,
-            Value,
+            Value("row_counts"),
             "row_counts has {} entries; an index of plain rows needs one",
             heights.len()
         );
-        ensure!(!pairs || negative != Negative::Wrap, Value, "negative is wrap, which (matrix, row) pairs do not take");
+        ensure!(
+            !pairs || negative != Negative::Wrap,
+            Value("negative"),
+            "negative is wrap, which (matrix, row) pairs do not take"
+        );
         if let Some(at) = heights.iter().position(|height| !(0..=MAX_ELEMENTS).contains(height)) {
-            return Err(error!(Value, "row_counts[{at}] is {}; it must be from 0 to 2^56", heights[at]));
+            return Err(error!(Value("row_counts"), "row_counts[{at}] is {}; it must be from 0 to 2^56", heights[at]));
         }
         let values = read_index(context, index)?;
         let schedule = planner::schedule(&values, pairs, heights, negative)?;
@@ -93,7 +97,7 @@ impl RowPlan {
         })
     }
 
-    pub fn expect_matrices(&self, count: i64) -> Result<()> {
+    fn expect_matrices(&self, count: i64) -> Result<()> {
         let planned = self.heights.len();
         ensure!(count == planned as i64, Value, "the plan is for {planned} matrices, and {count} were given");
         Ok(())

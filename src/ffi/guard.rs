@@ -1,22 +1,21 @@
-//! What surrounds all work that a front asks for.
+//! Keeps panics on this side of the C interface.
 
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Once;
 
-use crate::backend::guest::StandardFloats;
-use crate::error::{Result, error};
+use crate::Result;
+use crate::error::error;
 
 thread_local! {
     static GUARDED: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Runs `body` in the standard floating-point mode, and turns a panic into an error without a word.
+/// Runs `body`, and turns a panic into an error without a word.
 #[inline(always)]
 pub fn guarded<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
     static SILENCE: Once = Once::new();
     SILENCE.call_once(silence_own_panics);
-    let _floats = StandardFloats::enter();
     GUARDED.set(true);
     let outcome = catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
