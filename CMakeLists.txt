@@ -18,8 +18,9 @@ elseif(NOT APPLE)
   set(name_it COMMAND "${CMAKE_COMMAND}" -E create_symlink librowcl.so "${shared}")
 endif()
 
+# Cargo leaves out link-time optimisation if it also builds the rlib.
 add_custom_target(rowcl_build
-  COMMAND "${ROWCL_CARGO}" build --release --locked
+  COMMAND "${ROWCL_CARGO}" rustc --release --locked --lib --crate-type cdylib,staticlib
           --manifest-path "${PROJECT_SOURCE_DIR}/Cargo.toml" --target-dir "${PROJECT_BINARY_DIR}"
   ${name_it}
   BYPRODUCTS ${shared} "${static}"

@@ -12,6 +12,8 @@ VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 SYSTEM := $(shell uname -s)
 SHARED := $(if $(filter Darwin,$(SYSTEM)),librowcl.dylib,librowcl.so)
 SONAME := $(SHARED:.so=.so.1)
+# Cargo leaves out link-time optimisation if it also builds the rlib.
+BUILD_LIBRARY := cargo rustc --release --locked --lib --crate-type cdylib,staticlib
 NEED := scripts/need-packages
 PYTHON := $(TOOLS)/venv/bin/python
 WITH_TORCH := $(TOOLS)/torch/bin/python
@@ -37,7 +39,7 @@ clang:
 	@clang -dumpversion 2>/dev/null | grep -qE '^(1[5-9]|[2-9][0-9])' || $(NEED) clang-15
 
 library: clang
-	cargo build --release --locked
+	$(BUILD_LIBRARY)
 	mkdir -p build/lib
 	install target/release/$(SHARED) build/lib/$(SONAME)
 
@@ -69,7 +71,7 @@ demo: library
 
 test: device package $(STAND_IN) $(TOOLS)/venv/ready
 	@$(NEED) ocl-icd-opencl-dev libclblast-dev pkg-config cmake g++
-	cargo test --locked
+	cargo test --locked --features ndarray
 	$(PYTHON) $(PYTEST)
 
 integration: device package $(TOOLS)/torch/ready $(TOOLS)/go/ready $(TOOLS)/venv/ready
@@ -79,8 +81,9 @@ integration: device package $(TOOLS)/torch/ready $(TOOLS)/go/ready $(TOOLS)/venv
 lint-rust: clang
 	cargo fmt --all --check
 	rustfmt --edition 2024 --check examples/rust/src/main.rs
-	cargo clippy --workspace --all-targets --locked -- -D warnings
-	cargo test --locked --test header
+	cargo clippy --workspace --all-targets --locked --features ndarray -- -D warnings
+	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps --features ndarray
+	cargo test --locked --features ndarray --test header
 
 lint: lint-rust $(TOOLS)/venv/ready $(TOOLS)/torch/ready $(TOOLS)/go/ready
 	@$(NEED) clang-format-15 shellcheck
@@ -97,9 +100,10 @@ format: $(TOOLS)/venv/ready
 	clang-format-15 -i $(C_SOURCES)
 	$(PYTHON) -m ruff format
 
-header: clang
-	ROWCL_WRITE_HEADER=1 cargo test --test header
-	python3 scripts/declarations.py
+header: clang $(TOOLS)/venv/ready
+	ROWCL_WRITE_HEADER=1 cargo test --features ndarray --test header
+	$(PYTHON) scripts/declarations.py
+	$(PYTHON) scripts/stubs.py
 
 conformance: bundle tools $(STAND_IN)
 	@$(NEED) pocl-opencl-icd oclgrind clang-15 libclc-15 intel-opencl-icd
@@ -144,7 +148,7 @@ kaldi-cuda: library $(TOOLS)/kaldi_cuda/ready
 # Builds only if it must, since `sudo make install` seldom finds Cargo.
 target/release/built: Cargo.toml Cargo.lock $(shell find src build-script kernels-cl -type f)
 	$(MAKE) clang
-	cargo build --release --locked
+	$(BUILD_LIBRARY)
 	touch $@
 
 install: target/release/built
@@ -159,7 +163,7 @@ dist: package $(patsubst %,$(TOOLS)/%/ready,venv cross arm_python)
 
 bundle: package
 	@$(NEED) ocl-icd-opencl-dev
-	cargo test --locked --test c_suite -- --ignored
+	cargo test --locked --features ndarray --test c_suite -- --ignored
 	rm -rf build/bundle
 	install -D -t build/bundle packaging/check packaging/on_cuda.py LICENSE build/ctest/suite build/ctest/*.txt build/lib/$(SONAME)
 	install -Dm644 -t build/bundle/rowcl python/rowcl/*.py python/rowcl/*.so
