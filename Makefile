@@ -115,7 +115,7 @@ bench: package $(TOOLS)/torch/ready $(KALDI)/ready
 	$(CC) -std=c11 $(WARNINGS) bench/tiny_gather.c $(WITH_ROWCL) -o build/tiny-gather
 	LD_LIBRARY_PATH=build/lib KALDI_PEER=build/lib/libkaldi_peer.so \
 	  PYTHONPATH=python:examples/ctypes $(WITH_TORCH) bench/run.py $(ARGS); \
-	  floors=$$?; $(WITH_TORCH) bench/call_cost.py build/tiny-gather && exit $$floors
+	  floors=$$?; $(WITH_TORCH) bench/paths.py; $(WITH_TORCH) bench/call_cost.py build/tiny-gather && exit $$floors
 
 overhead: device library
 	@$(NEED) ocl-icd-opencl-dev

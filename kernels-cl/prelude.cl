@@ -46,8 +46,8 @@
 // A work-item's number in its group, and in the launch. The mask hides it from Intel's CPU runtime,
 // which trims a group to the work-items that pass a kernel's first test, and may keep the wrong
 // ones.
-#define SEAT ((int)get_local_id(0) & (GROUP - 1))
-INLINE long work_item(long group) { return group * GROUP + SEAT; }
+#define LOCAL_ID ((int)get_local_id(0) & (GROUP - 1))
+INLINE long work_item(long group) { return group * GROUP + LOCAL_ID; }
 
 // For kernels that keep many 64-bit values alive. On an Intel GPU the work-items that run in step
 // share one register file, and the compiler would rather spill than run fewer of them.

@@ -163,6 +163,9 @@ def cpp(text: str) -> str:
         for function, parameters in OPERATIONS
         if parameters[0].base == "rowcl_context" and not function.name.endswith("_create")
     )
+    ops = re.findall(r"^#define (ROWCL_OP_(\w+))", (ROOT / "include/rowcl.h").read_text(), re.M)
+    members = "".join(f"  {name.lower()} = {constant},\n" for constant, name in ops)
+    text = re.sub(r"(enum class Op : uint32_t \{\n)[^}]*", rf"\1{members}", text)
     before, off, rest = text.partition("  // clang-format off\n")
     return before + off + methods + rest[rest.index("  // clang-format on\n") :]
 

@@ -31,9 +31,11 @@ INLINE void move_in_line(const Compact *p, Address array, Address list, local us
     Address in_array = array + selected[entry] * p->array.layout.column,
             listed = list + entry * p->list.step;
 #ifdef SELECT
-    words[i] = *(global WORD *)in_array, to[i] = listed;
+    words[i] = *(global WORD *)in_array;
+    to[i] = listed;
 #else
-    words[i] = *(global WORD *)listed, to[i] = in_array;
+    words[i] = *(global WORD *)listed;
+    to[i] = in_array;
 #endif
   }
   UNROLLED for (int i = 0; i < IN_FLIGHT; i++)
@@ -50,13 +52,13 @@ KERNEL compact(const Compact *p, long group) {
   long listed_before = settle(&p->settling, room, group), base = share.begin;
   if (listed_before < 0) share.end = share.begin;
   do {
-    uint bits = mask_bits(&p->mask, base + SEAT * MASK_PER_ITEM, share.end);
+    uint bits = mask_bits(&p->mask, base + LOCAL_ID * MASK_PER_ITEM, share.end);
     ulong total;
     int next = (int)group_scan(room, popcount(bits), &total);
     // The mask may select more now than when it was counted.
     int count = (int)LESSER((long)total, p->settling.capacity - listed_before);
     UNROLLED for (int i = 0; i < MASK_PER_ITEM; i++)
-      if (bits >> i & 1) selected[next++] = (ushort)(SEAT * MASK_PER_ITEM + i);
+      if (bits >> i & 1) selected[next++] = (ushort)(LOCAL_ID * MASK_PER_ITEM + i);
     BARRIER();
 
 #ifndef POSITIONS
@@ -64,14 +66,14 @@ KERNEL compact(const Compact *p, long group) {
     bool is_line = grid->width == p->mask.shares.count && !p->source_grid.tiles;
     Address array = cell(only_matrix(&p->array), 0, base), list = list_item(p->list, listed_before);
     // Turned so that each warp's part of the list starts on a cache line.
-    int turned = (SEAT - (int)listed_before) & (GROUP - 1);
+    int turned = (LOCAL_ID - (int)listed_before) & (GROUP - 1);
     for (int first = turned; first < count && is_line; first += GROUP * IN_FLIGHT)
       move_in_line(p, array, list, selected, first, (count - 1 - first) / GROUP);
     int left = is_line ? 0 : count;
 #else
     int left = count;
 #endif
-    for (int first = SEAT; first < left; first += GROUP * IN_FLIGHT) {
+    for (int first = LOCAL_ID; first < left; first += GROUP * IN_FLIGHT) {
       WORD words[IN_FLIGHT];
       Address to[IN_FLIGHT];
       UNROLLED for (int i = 0; i < IN_FLIGHT; i++) {
@@ -93,7 +95,8 @@ KERNEL compact(const Compact *p, long group) {
       UNROLLED for (int i = 0; i < IN_FLIGHT; i++)
         if (first + i * GROUP < count) *(global WORD *)to[i] = words[i];
     }
-    listed_before += count, base += TURN;
+    listed_before += count;
+    base += TURN;
     BARRIER();
   } while (base < share.end);
 }

@@ -9,7 +9,7 @@ KERNEL count_shares(const CountShares *p, long group) {
   Share share = find_share(p->mask.shares, group);
   ulong count = 0;
 #if GPU
-  for (long i = share.begin + SEAT * MASK_PER_ITEM; i < share.end; i += GROUP * MASK_PER_ITEM)
+  for (long i = share.begin + LOCAL_ID * MASK_PER_ITEM; i < share.end; i += GROUP * MASK_PER_ITEM)
     count += popcount(mask_bits(&p->mask, i, share.end));
 #else
   const Grid *grid = &p->mask.grid;
@@ -40,7 +40,7 @@ KERNEL count_shares(const CountShares *p, long group) {
   }
 #endif
   count = group_sum(room, count);
-  if (SEAT == 0) p->counts[share.number] = count;
+  if (LOCAL_ID == 0) p->counts[share.number] = count;
 }
 
 // For a mask with one element to a row: a work-item packs 64 rows into a word, and counts them.

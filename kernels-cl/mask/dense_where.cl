@@ -40,7 +40,8 @@ KERNEL where_dense_elements(const WhereDenseElements *p, long group) {
   EACH_IN_FLIGHT (i) {
     piece[i] = piece_in_flight(p->pieces, first, i, &row);
     cond[i] = conds[piece[i]];
-    a[i] = piece_at(p->a, p->a.first)[piece[i]], b[i] = piece_at(p->b, p->b.first)[piece[i]];
+    a[i] = piece_at(p->a, p->a.first)[piece[i]];
+    b[i] = piece_at(p->b, p->b.first)[piece[i]];
   }
   EACH_IN_FLIGHT (i) piece_at(p->out, p->out.first)[piece[i]] = chosen(cond[i], a[i], b[i]);
 }

@@ -6,11 +6,12 @@
 // the group's own, or -1 if the total is above the capacity. Group 0 tells the host.
 INLINE long settle(const SettleCount *p, local ulong *room, long group) {
   ulong before = 0, all = 0;
-  for (long i = SEAT; i < p->parts; i += GROUP) {
+  for (long i = LOCAL_ID; i < p->parts; i += GROUP) {
     ulong count = p->counts[p->first + i];
-    all += count, before += i < group ? count : 0;
+    all += count;
+    before += i < group ? count : 0;
   }
-  if (p->is_scanned && SEAT == 0) before = p->counts[group];
+  if (p->is_scanned && LOCAL_ID == 0) before = p->counts[group];
   before = group_sum(room, before);
   long total = (long)group_sum(room, all) * p->elements_each;
   if (work_item(group) == 0) {

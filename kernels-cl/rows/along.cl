@@ -28,38 +28,37 @@ INLINE long distance_of(const Along *along, Address index, long size) {
 typedef struct {
   Address list, index, array;
   long list_step, index_step, array_step;
-} Course;
+} Line;
 
-INLINE Course find_course(const Sides *sides, long row, long column) {
-  Course course = {cell(sides->list, row, column),
-                   cell(sides->index, row, column),
-                   cell(sides->array, row, column),
-                   sides->list.column,
-                   sides->index.column,
-                   sides->array.column};
-  return course;
+INLINE Line find_line(const Sides *sides, long row, long column) {
+  Line line = {cell(sides->list, row, column),
+               cell(sides->index, row, column),
+               cell(sides->array, row, column),
+               sides->list.column,
+               sides->index.column,
+               sides->array.column};
+  return line;
 }
 
-INLINE global WORD *place_of(const Along *along, const Course *course, long i, long size) {
-  return (global WORD *)(course->array + i * course->array_step +
-                         distance_of(along, course->index + i * course->index_step, size));
+INLINE global WORD *place_of(const Along *along, const Line *line, long i, long size) {
+  return (global WORD *)(line->array + i * line->array_step +
+                         distance_of(along, line->index + i * line->index_step, size));
 }
 
-INLINE void move_one(const Along *along, const Course *course, long i, long size, bool puts) {
-  global WORD *listed = (global WORD *)(course->list + i * course->list_step);
-  global WORD *place = place_of(along, course, i, size);
+INLINE void move_one(const Along *along, const Line *line, long i, long size, bool puts) {
+  global WORD *listed = (global WORD *)(line->list + i * line->list_step);
+  global WORD *place = place_of(along, line, i, size);
   *(puts ? place : listed) = *(puts ? listed : place);
 }
 
-// `next` leads to the axis that the work-item will visit after this course.
-INLINE void move_course(const Along *along, const Course *course, long count, long next, long size,
-                        bool puts) {
+// `next` leads to the axis that the work-item will visit after this line.
+INLINE void move_line(const Along *along, const Line *line, long count, long next, long size,
+                      bool puts) {
   long i = 0;
 #if !GPU
   enum { BURST = 16, LEAD = 32 };
-  if (course->list_step == sizeof(WORD) && course->index_step == size) {
-    Course dense = {course->list, course->index, course->array,
-                    sizeof(WORD), size,          course->array_step};
+  if (line->list_step == sizeof(WORD) && line->index_step == size) {
+    Line dense = {line->list, line->index, line->array, sizeof(WORD), size, line->array_step};
     // One axis is soon in the cache. Where each element has its own, each is a miss.
     for (; !dense.array_step && i + BURST <= count; i += BURST) {
       PREFETCH(dense.array + next + i * along->step);
@@ -75,25 +74,24 @@ INLINE void move_course(const Along *along, const Course *course, long count, lo
     }
   }
 #endif
-  for (; i < count; i++) move_one(along, course, i, size, puts);
+  for (; i < count; i++) move_one(along, line, i, size, puts);
 }
 
 INLINE void take_tile(const Along *along, Tile tile, long size) {
   Sides sides = find_sides(along, tile);
   EACH_ROW (row, tile) {
-    Course course = find_course(&sides, row, tile.piece);
+    Line line = find_line(&sides, row, tile.piece);
 #if GPU
     // IN_FLIGHT elements, a row's pieces apart.
     long apart = along->grid.pieces, last = along->grid.width - 1 - tile.piece;
     if (tile.piece >= tile.piece_end) return;
     WORD words[IN_FLIGHT];
     UNROLLED for (int i = 0; i < IN_FLIGHT; i++)
-      words[i] = *place_of(along, &course, LESSER(i * apart, last), size);
+      words[i] = *place_of(along, &line, LESSER(i * apart, last), size);
     UNROLLED for (int i = 0; i < IN_FLIGHT; i++)
-      if (i * apart <= last)
-        *(global WORD *)(course.list + i * apart * course.list_step) = words[i];
+      if (i * apart <= last) *(global WORD *)(line.list + i * apart * line.list_step) = words[i];
 #else
-    move_course(along, &course, tile.piece_end - tile.piece, sides.array.row, size, false);
+    move_line(along, &line, tile.piece_end - tile.piece, sides.array.row, size, false);
 #endif
   }
 }
@@ -114,15 +112,17 @@ INLINE void put_tile(const PutInOrder *p, Tile tile, long size) {
   EACH_ROW (row, tile) {
     if (GPU || p->goes_along) {
       EACH_PIECE (column, tile) {
-        Course course = find_course(&sides, row, column);
-        course.list_step = p->list_step, course.index_step = p->index_step, course.array_step = 0;
-        move_course(&p->along, &course, p->count, sides.array.column, size, true);
+        Line line = find_line(&sides, row, column);
+        line.list_step = p->list_step;
+        line.index_step = p->index_step;
+        line.array_step = 0;
+        move_line(&p->along, &line, p->count, sides.array.column, size, true);
       }
       continue;
     }
-    Course course = find_course(&sides, row, tile.piece);
-    for (long i = 0; i < p->count; i++, course.list += p->list_step, course.index += p->index_step)
-      move_course(&p->along, &course, tile.piece_end - tile.piece, 0, size, true);
+    Line line = find_line(&sides, row, tile.piece);
+    for (long i = 0; i < p->count; i++, line.list += p->list_step, line.index += p->index_step)
+      move_line(&p->along, &line, tile.piece_end - tile.piece, 0, size, true);
   }
 }
 

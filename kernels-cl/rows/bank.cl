@@ -14,7 +14,11 @@ INLINE Matrix bank_matrix(const Bank *bank, long within, long number) {
     UNROLLED for (int slot = 1; slot < BANK; slot++) {
       Address its_data = bank->data[slot];
       long its_offset = layout->offset[slot], its_row = layout->row[slot];
-      if (slot == wanted) data = its_data, offset = its_offset, row = its_row;
+      if (slot == wanted) {
+        data = its_data;
+        offset = its_offset;
+        row = its_row;
+      }
     }
   }
 #else

@@ -59,11 +59,11 @@ KERNEL sort_entries(const SortEntries *p, long group) {
   const CheckIndexes *checking = &p->listing.checking;
   int count = (int)checking->shares.count;
   long found = NONE_FOUND;
-  for (int i = SEAT; i < count; i += GROUP)
+  for (int i = LOCAL_ID; i < count; i += GROUP)
     set_rank(&ranks, i, entry_of(&p->listing, i, &found), 0);
   BARRIER();
   sort_ranks(&ranks, count, count);
-  for (int i = SEAT; i < count; i += GROUP)
+  for (int i = LOCAL_ID; i < count; i += GROUP)
     ((global ulong *)p->listing.pass.entries)[i] = ranks.keys[i];
   report_index(checking->check, group, &checking->index, found, lowest);
 #endif

@@ -14,13 +14,19 @@ INLINE void load_term(const Terms *terms, long i, long column, Partial *term) {
   term->value = *(global NUMBER *)list_item(terms->src, position_at(&terms->entries, i));
 }
 
+// These terms have no use for the hooks of leaves.cl.
+INLINE int join_aligned(const Terms *terms, long position, int count, long column, Partial *total) {
+  return 1;
+}
+INLINE void prefetch_rows(const Terms *terms, long position, int count, Strip strip) {}
+
 // A group takes a tile of the rows of level 2, as clusters.cl places them.
 KERNEL build_column(const BuildColumn *p, long group) {
   local Stage stage;
   Tile tile = find_tile(&p->grid, group);
   Terms terms = {p->src, find_entries(p->entries, 0)};
-  long size = node_size(2), inside = (tile.row + SEAT + 1) * size - 1, begin = 0;
-  bool is_node = tile.row + SEAT < tile.row_end &&
+  long size = node_size(2), inside = (tile.row + LOCAL_ID + 1) * size - 1, begin = 0;
+  bool is_node = tile.row + LOCAL_ID < tile.row_end &&
                  key_at(&terms.entries, inside) < terms.entries.layout.no_key;
   if (is_node) {
     begin = inside - ((inside - find_edge(&terms.entries, inside, -1)) & (size - 1));
@@ -37,7 +43,7 @@ KERNEL scatter_column(const ScatterColumn *p, long group) {
   const BuildColumn *all = &p->column;
   Tile tile = find_tile(&all->grid, group);
   Terms terms = {all->src, find_entries(all->entries, 0)};
-  long key = tile.row + SEAT, first = 0, count = 0;
+  long key = tile.row + LOCAL_ID, first = 0, count = 0;
   if (key < tile.row_end && !is_stopped(p->gate))
     first = count_below(&terms.entries, key), count = count_below(&terms.entries, key + 1) - first;
   Tree tree = {&terms, find_partials(&all->grid, all->nodes, 0), terms.entries.layout.count};

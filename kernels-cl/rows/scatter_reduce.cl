@@ -2,7 +2,7 @@
 // one node or one cluster; large clusters are joined from nodes, so none has long to wait.
 
 #if defined(F32) && defined(SUM) && LANES > 1
-#define TIGHT
+#define UNROLLS_LEAVES
 #endif
 
 #include "rows/bank.cl"
@@ -12,19 +12,26 @@
 struct Terms {
   Matrix src;
   Entries entries;
-  long op, lead;
+  long op, ahead;
 };
 
 // The entry whose rows to prefetch while at entry i.
 INLINE long entry_ahead(const Terms *terms, long i) {
-  return LESSER(i + terms->lead, terms->entries.layout.count - 1);
+  return LESSER(i + terms->ahead, terms->entries.layout.count - 1);
 }
 
 INLINE void load_term(const Terms *terms, long i, long column, Partial *term) {
   PREFETCH(cell(terms->src, position_at(&terms->entries, entry_ahead(terms, i)), column));
-  term->value =
-      oriented(load_numbers(terms->src, position_at(&terms->entries, i), column), terms->op);
+  Matrix no_factors = {0};
+  Numbers x = load_numbers(terms->src, position_at(&terms->entries, i), column);
+  start_partial(term, x, no_factors, i, terms->op);
 }
+
+// These terms have no use for the hooks of leaves.cl.
+INLINE int join_aligned(const Terms *terms, long position, int count, long column, Partial *total) {
+  return 1;
+}
+INLINE void prefetch_rows(const Terms *terms, long position, int count, Strip strip) {}
 
 INLINE Terms find_terms(const Grid *grid, const ScatterTerms *all, long outer) {
   Terms terms = {find_data(grid, &all->src, outer), find_entries(all->entries, 0), all->op,
@@ -62,7 +69,7 @@ INLINE void finish_vector(const Terms *terms, Target target, Strip strip, int v,
   PREFETCH(cell(target.dst, target.later_row, column_of(strip, v)));
   Action action = {.op = terms->op, .alpha = target.alpha};
   apply_vector(target.dst, target.row, strip, v, action,
-               finish(joined.value, terms->op, target.count));
+               result_of(&joined, terms->op, target.count, 0));
 }
 
 #if !GPU && LANES == 1 && defined(SUM)
@@ -90,7 +97,7 @@ INLINE long add_column(const ScatterReduce *p, const Terms *terms, long within_b
 
 #if GPU && LANES > 1 && defined(SUM)
 // One matrix of aligned vectors is added with little else to do. Gives whether that was all.
-INLINE bool add_tightly(const ScatterReduce *p, long first) {
+INLINE bool add_aligned(const ScatterReduce *p, long first) {
   const EntryLayout *layout = &p->terms.entries.layout;
   long offset = split_off(&first, p->grid.panel_width) * (long)sizeof(Packed);
   if (first >= layout->count) return true;
@@ -116,7 +123,7 @@ INLINE bool add_tightly(const ScatterReduce *p, long first) {
 HEAVY_KERNEL scatter_reduce(const ScatterReduce *p, long group) {
   if (is_stopped(p->gate)) return;
 #if GPU && LANES > 1 && defined(SUM)
-  if (p->way == TIGHTLY && add_tightly(p, work_item(group))) return;
+  if (p->way == ALIGNED && add_aligned(p, work_item(group))) return;
 #endif
   const Grid *grid = &p->grid;
   Tile tile = find_tile(grid, work_item(group));
@@ -151,11 +158,11 @@ HEAVY_KERNEL scatter_reduce(const ScatterReduce *p, long group) {
       Partial total[STRIP];
       if (count > 1) join_run(&tree, &run, strip, total);
       int done = 0;
-#if !GPU && defined(TIGHT)
+#if !GPU && defined(UNROLLS_LEAVES)
       // The same steps, with all that the usual case knows made constant.
       if (terms.op == OP_ADD && target.dst.column == SIZE && target.dst.stored == OWN_TYPE &&
           terms.src.stored == OWN_TYPE) {
-        Terms adding = {terms.src, terms.entries, OP_ADD, terms.lead};
+        Terms adding = {terms.src, terms.entries, OP_ADD, terms.ahead};
         Target dense = target;
         dense.dst.column = adding.src.column = SIZE;
         dense.dst.stored = adding.src.stored = OWN_TYPE;

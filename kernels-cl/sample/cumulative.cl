@@ -74,7 +74,7 @@ INLINE void sum_share(const SumBins *p, long group, local ulong *room, local ulo
   do {
     // Neighbours read neighbouring pieces, and then each collects those of one bin.
     UNROLLED for (int i = 0; i < PARTS; i++) {
-      int part = i * GROUP + SEAT;
+      int part = i * GROUP + LOCAL_ID;
       long row = LESSER(base + part / PARTS, share.end - 1), bin = split_off(&row, p->slots);
       long column = bin * SMALLEST_BIN + part % PARTS * LANES;
       Survey survey = surveys[row];
@@ -85,10 +85,12 @@ INLINE void sum_share(const SumBins *p, long group, local ulong *room, local ulo
     BARRIER();
     ulong sum = 0, total;
     UNROLLED for (int i = 0; i < PARTS; i++)
-      sum += base + SEAT < share.end ? parts[SEAT * PARTS + i] : 0;
+      sum += base + LOCAL_ID < share.end ? parts[LOCAL_ID * PARTS + i] : 0;
     ulong before = carry + group_scan(room, sum, &total);
-    if (base + SEAT < share.end) p->bins.totals[base + SEAT] = p->has_whole_rows ? before : sum;
-    carry += total, base += GROUP;
+    if (base + LOCAL_ID < share.end)
+      p->bins.totals[base + LOCAL_ID] = p->has_whole_rows ? before : sum;
+    carry += total;
+    base += GROUP;
   } while (base < share.end);
 #else
   long row = share.begin, slot = share.begin, size = p->bins.size;
@@ -102,7 +104,7 @@ INLINE void sum_share(const SumBins *p, long group, local ulong *room, local ulo
     }
   }
 #endif
-  if (SEAT == 0) p->share_totals[group] = carry;
+  if (LOCAL_ID == 0) p->share_totals[group] = carry;
   if (found_first(lowest, found)) report(p->check, group, found, 0, 1, 0);
 }
 

@@ -1,5 +1,12 @@
-// Logits as keys, the likeliest smallest, and their weights as integers. Every float here meets
-// only add, multiply and fma, and no denormal can change a weight.
+// Turns a logit into three things:
+//
+// - Its key is an unsigned integer with the opposite order, so the likeliest token has the
+// smallest.
+// - Its depth is how many times its probability must double to be the likeliest token's.
+// - Its weight is 2^(40 - depth), rounded down to an integer. Sums of weights are thus exact.
+//
+// Every float here meets only add, multiply and fma, and no denormal can change a weight. All
+// devices therefore get the same weights.
 //
 // -D one of F16, BF16, F32, F64
 
@@ -67,7 +74,8 @@ INLINE Keys bits_of_keys(Keys keys) { return keys > (Keys)SIGN ? keys : SIGN - k
 INLINE Floats difference(Keys a, Keys b) {
   Keys big = GREATER(a & ~SIGN, b & ~SIGN), small = LESSER(a & ~SIGN, b & ~SIGN);
   Keys high = GREATER(big >> 52, (Keys)1), low = GREATER(small >> 52, (Keys)1);
-  big = (big - ((high - 1) << 52)) << 9, small = (small - ((low - 1) << 52)) << 9;
+  big = (big - ((high - 1) << 52)) << 9;
+  small = (small - ((low - 1) << 52)) << 9;
   Keys aligned = small >> LESSER(high - low, (Keys)63);
   aligned |= aligned << LESSER(high - low, (Keys)63) != small ? (Keys)1 : (Keys)0;
   Keys exact = (a ^ b) >= (Keys)SIGN ? big + aligned : big - aligned;
@@ -82,8 +90,11 @@ INLINE Floats difference(Keys a, Keys b) { return AS(float, a) - AS(float, b); }
 #endif
 
 typedef struct {
-  KEY top;  // the bits of the largest logit
+  // The bits of the largest logit.
+  KEY top;
+  // The depth that one unit of logit makes, at this temperature.
   float rate;
+  // All weights are halved this many times, so that the sum of a very long row cannot overflow.
   int down;
 } Scale;
 
@@ -144,7 +155,8 @@ INLINE long whole_log(ulong x) {
   x <<= 63 - log;
   ROLLED for (int i = 0; i < LOG_BITS; i++) {
     x = mul_hi(x, x);
-    log = 2 * log + (long)(x >> 63), x <<= 1 - (x >> 63);
+    log = 2 * log + (long)(x >> 63);
+    x <<= 1 - (x >> 63);
   }
   return log;
 }

@@ -1,5 +1,13 @@
-// Draws one token from each row of logits, or notes what the filters keep of it. A group takes its
-// share of the rows one after another.
+// The kernels of sample_logits and filter_logits. A work-group takes its share of the rows, one
+// after another. For each it:
+//
+// 1. finds the largest logit, and with it the best k tokens if k is small (best.cl);
+// 2. checks the row and its settings;
+// 3. finds the last token that the filters keep (logit_cut.cl);
+// 4. draws a token, or stores that cut for `mask_logits`.
+//
+// Step 3 leaves the weight that is kept in each chunk of the row, so a draw reads only one chunk
+// again. On a GPU, many work-groups may share steps 1 and 3 of a long row (logit_helpers.cl).
 
 #include "sample/logit_cut.cl"
 #include "sample/philox.cl"
@@ -20,7 +28,8 @@ INLINE long top_k_of(const Filters *filters, long row, long n) {
 
 INLINE bool is_picked(long top_k) { return top_k > 0 && top_k <= MOST_PICKED; }
 
-INLINE long chunk_of(long n) { return ((n - 1) / (CHUNKS * TURN) + 1) * TURN; }
+// The number of tokens in a chunk.
+INLINE long chunk_of(long n) { return ((n - 1) / (CHUNKS * STEP_TOKENS) + 1) * STEP_TOKENS; }
 
 // The tokens that each helper takes.
 INLINE long stretch_of(long n, const Help *help) {
@@ -28,42 +37,43 @@ INLINE long stretch_of(long n, const Help *help) {
   return ((chunks - 1) / (uint)help->helpers + 1) * chunk_of(n);
 }
 
-// gpu: a group leaves the best of its stretch of a row, and pads them with keys that sort last.
-// It also clears its part of the row's ledger.
+// Step 1 for helpers, which only a GPU has. Each leaves the best of its stretch of a row, and pads
+// them with keys that sort last. It also clears its part of the row's stored passes.
 HEAVY_KERNEL pick_logits(const PickLogits *p, long group) {
 #if GPU
   local Ranks ranks;
-  local Contest contest;
+  local PickState pick;
   const Logits *all = &p->all;
-  long number = group, helper = split_off(&number, p->help.abreast), n = all->grid.width;
+  long number = group, helper = split_off(&number, p->help.groups_per_row), n = all->grid.width;
   long top_k = top_k_of(&p->filters, number, n), begin = helper * stretch_of(n, &p->help);
   Source source = {find_matrix(&all->grid, &all->logits, number),
                    find_matrix(&all->grid, &all->allowed, number), (int)all->holds};
   int wanted = is_picked(top_k) ? (int)top_k : 1;
-  int count = find_best(&source, begin, LESSER(begin + stretch_of(n, &p->help), n), wanted, &ranks,
-                        &contest);
+  int count =
+      find_best(&source, begin, LESSER(begin + stretch_of(n, &p->help), n), wanted, &ranks, &pick);
   long first = number * p->help.most_picks + helper * wanted;
-  for (int i = SEAT; i < wanted; i += GROUP) {
+  for (int i = LOCAL_ID; i < wanted; i += GROUP) {
     ((global KEY *)p->help.keys)[first + i] = i < count ? (KEY)ranks.keys[i] : LAST_KEY;
     p->help.positions[first + i] = i < count ? ranks.positions[i] : 0;
   }
   long words = p->help.most_passes * PAGE_WORDS;
-  for (long i = helper * GROUP + SEAT; i < words; i += p->help.helpers * GROUP)
+  for (long i = helper * GROUP + LOCAL_ID; i < words; i += p->help.helpers * GROUP)
     p->help.pages[number * words + i] = 0;
 #endif
 }
 
 // Leaves the best of the row in the ranks, from its helpers' picks if it has those.
-INLINE int find_top(const Row *row, const Help *help, long number, int wanted, local Desk *desk) {
+INLINE int find_top(const Row *row, const Help *help, long number, int wanted,
+                    local LocalState *state) {
   bool is_spread = GPU && help->helpers;
   Matrix keys = {help->keys + number * help->most_picks * sizeof(KEY), 0, sizeof(KEY)};
   Source source = {either(is_spread, keys, row->source.logits), row->source.allowed,
                    is_spread ? PICKED_KEYS : row->source.holds};
   int count = find_best(&source, 0, is_spread ? help->helpers * wanted : row->n, wanted,
-                        &desk->ranks, &desk->contest);
-  for (int i = SEAT; i < count && is_spread; i += GROUP)
-    desk->ranks.positions[i] = (uint)bounded(
-        help->positions[number * help->most_picks + desk->ranks.positions[i]], row->n);
+                        &state->ranks, &state->pick);
+  for (int i = LOCAL_ID; i < count && is_spread; i += GROUP)
+    state->ranks.positions[i] = (uint)bounded(
+        help->positions[number * help->most_picks + state->ranks.positions[i]], row->n);
   BARRIER();
   return count;
 }
@@ -75,24 +85,27 @@ INLINE void store_token(const Tokens *tokens, long number, long token, ulong wei
 }
 
 // Stores the first token whose running total passes a random fraction of all that is kept.
-INLINE void draw(const Row *row, const Tokens *tokens, long number, int chunks, local Desk *desk) {
-  ulong all = scan_tally(desk->chunks, chunks, desk->room), target = 0, sum = 0, total;
+INLINE void draw(const Row *row, const Tokens *tokens, long number, int chunks,
+                 local LocalState *state) {
+  ulong all = scan_tally(state->chunks, chunks, state->room), target = 0, sum = 0, total;
   long begin = 0, end = 0;
   if (chunks) {
+    // First the chunk is found, and each work-item takes an equal stretch of it.
     bool own_seed = tokens->own_seeds;
     Draws draws = {setting_at(&tokens->seed, number), tokens->stream,
                    own_seed ? 0 : tokens->first_row, 0};
     uint4 key = row_key(draws, own_seed ? 0 : number, LOGITS);
     uint4 fraction = block_at(key, setting_at(&tokens->start, number), 0);
     target = take_below(&fraction, all);
-    int chunk = count_short_of(desk->chunks, chunks, target + 1);
-    target -= chunk ? desk->chunks[chunk - 1] : 0;
-    begin = chunk * row->chunk + SEAT * (row->chunk / GROUP);
+    int chunk = count_short_of(state->chunks, chunks, target + 1);
+    target -= chunk ? state->chunks[chunk - 1] : 0;
+    begin = chunk * row->chunk + LOCAL_ID * (row->chunk / GROUP);
     end = LESSER(begin + row->chunk / GROUP, row->n);
   }
+  // Then the one work-item whose stretch has the target is found, and it looks for the token.
   for (long column = begin; GROUP > 1 && column < end; column += LANES)
     sum += sum_lanes(kept_weights(row, column));
-  ulong before = group_scan(desk->room, sum, &total);
+  ulong before = group_scan(state->room, sum, &total);
   if (GROUP > 1 && before + sum <= target) end = begin;
   for (long column = begin; column < end && before <= target; column += LANES) {
     LANES_OF(ulong) weights = {kept_weights(row, column)};
@@ -100,7 +113,10 @@ INLINE void draw(const Row *row, const Tokens *tokens, long number, int chunks, 
     int passed = -1;
     if (through > target) UNROLLED
       for (int lane = 0; lane < LANES; lane++) {
-        if (before <= target) passed = lane, weight = weights.lane[lane];
+        if (before <= target) {
+          passed = lane;
+          weight = weights.lane[lane];
+        }
         before += weights.lane[lane];
       }
     if (passed >= 0) store_token(tokens, number, column + passed, weight, all);
@@ -108,77 +124,117 @@ INLINE void draw(const Row *row, const Tokens *tokens, long number, int chunks, 
   }
 }
 
+// One row's settings. The floats are given as their bits.
+typedef struct {
+  uint temperature, top_p, min_p;
+  // As the caller gave it, and as `top_k_of` does.
+  long given_k, top_k;
+} RowSettings;
+
+INLINE RowSettings find_settings(const Filters *filters, long number, long n) {
+  RowSettings settings = {.temperature = float_setting(&filters->temperature, number),
+                          .top_p = float_setting(&filters->top_p, number),
+                          .min_p = float_setting(&filters->min_p, number),
+                          .given_k = (long)setting_at(&filters->top_k, number),
+                          .top_k = top_k_of(filters, number, n)};
+  return settings;
+}
+
+// What is wrong with a row, if `kind` is not 0, and the value for the message.
+typedef struct {
+  long kind, value;
+} Flaw;
+
+INLINE Flaw find_flaw(RowSettings settings, KEY top_key) {
+  if (settings.temperature >= 0x7f800000u) return (Flaw){BAD_TEMPERATURE, settings.temperature};
+  if (settings.given_k < 0) return (Flaw){BAD_TOP_K, settings.given_k};
+  if (settings.top_p > ONE) return (Flaw){BAD_TOP_P, settings.top_p};
+  if (settings.min_p > ONE) return (Flaw){BAD_MIN_P, settings.min_p};
+  if (top_key <= ALWAYS) return (Flaw){BAD_LOGIT, top_key == ALWAYS};
+  return (Flaw){top_key == NEVER ? NO_LOGIT : 0, 0};
+}
+
+// Sets how the row's logits turn into weights, and the least weight that min-p keeps.
+INLINE void set_scale(Row *row, RowSettings settings, KEY top_key, long n) {
+  row->scale.top = bits_of_keys((Keys)top_key).s0;
+  row->scale.rate = rate_of(settings.temperature);
+  row->scale.down = down_of(n);
+  row->least = part_of(settings.min_p, 1ul << (40 - row->scale.down));
+}
+
+INLINE void store_cut(global LogitCut *cut, const Row *row, uint min_p) {
+  cut->key = row->cut_key;
+  cut->position = row->cut_position;
+  cut->least = row->least;
+  cut->top = row->scale.top;
+  cut->rate = REINTERPRET(uint, row->scale.rate);
+  cut->deepest = REINTERPRET(uint, row->least == 1 ? depth_of_fraction(min_p) : -1.0f);
+}
+
 HEAVY_KERNEL sample_logits(const SampleLogits *p, long group) {
-  local Desk desk;
+  local LocalState state;
   const Logits *all = &p->all;
-  const Filters *filters = &p->filters;
-  long first = group, helper = split_off(&first, p->help.abreast);
-  Share share = find_share(p->rows, first);
-  long number = share.begin, n = all->grid.width,
-       stretch = GPU && p->help.helpers ? stretch_of(n, &p->help) : 0;
-  bool helps = GPU && p->help.abreast.value > 1, has_reported = helps,
-       writes = !helps && !is_stopped(p->gate);
+  long share_number = group;
+  long helper = split_off(&share_number, p->help.groups_per_row);
+  Share share = find_share(p->rows, share_number);
+  long number = share.begin;
+  long n = all->grid.width;
+  long stretch = GPU && p->help.helpers ? stretch_of(n, &p->help) : 0;
+  bool helps = GPU && p->help.groups_per_row.value > 1;
+  bool writes = !helps && !is_stopped(p->gate);
+  // A work-group reports only its first bad row, and a helper leaves that to the last launch.
+  bool has_reported = helps;
   do {
-    uint temperature = float_setting(&filters->temperature, number);
-    uint top_p = float_setting(&filters->top_p, number),
-         min_p = float_setting(&filters->min_p, number);
-    long given_k = (long)setting_at(&filters->top_k, number), top_k = top_k_of(filters, number, n);
-    Row row = {{find_matrix(&all->grid, &all->logits, number),
-                find_matrix(&all->grid, &all->allowed, number), (int)all->holds},
-               {0, 0, 0},
-               n,
-               chunk_of(n),
-               0,
-               NEVER,
-               0,
-               false};
-    int picked = find_top(&row, &p->help, number, is_picked(top_k) ? (int)top_k : 1, &desk);
-    KEY top_key = (KEY)desk.ranks.keys[0];
-    uint top_position = desk.ranks.positions[0];
+    RowSettings settings = find_settings(&p->filters, number, n);
+    Row row = {.source = {find_matrix(&all->grid, &all->logits, number),
+                          find_matrix(&all->grid, &all->allowed, number), (int)all->holds},
+               .n = n,
+               .chunk = chunk_of(n),
+               .cut_key = NEVER};
+    int wanted = is_picked(settings.top_k) ? (int)settings.top_k : 1;
+    int picked = find_top(&row, &p->help, number, wanted, &state);
+    KEY top_key = (KEY)state.ranks.keys[0];
+    uint top_position = state.ranks.positions[0];
 
-    long flaw = temperature >= 0x7f800000u ? BAD_TEMPERATURE
-                : given_k < 0              ? BAD_TOP_K
-                : top_p > ONE              ? BAD_TOP_P
-                : min_p > ONE              ? BAD_MIN_P
-                : top_key <= ALWAYS        ? BAD_LOGIT
-                : top_key == NEVER         ? NO_LOGIT
-                                           : 0;
-    long value = flaw == BAD_TEMPERATURE ? temperature
-                 : flaw == BAD_TOP_K     ? given_k
-                 : flaw == BAD_TOP_P     ? top_p
-                 : flaw == BAD_MIN_P     ? min_p
-                                         : top_key == ALWAYS;
-    if (flaw && !has_reported && SEAT == 0)
-      report(p->check, group, number, flaw, value, top_position);
-    has_reported |= flaw != 0;
-    bool is_settled = top_k == 1 && !p->notes_cuts;
-    if (is_settled && !flaw && writes && SEAT == 0)
+    Flaw flaw = find_flaw(settings, top_key);
+    if (flaw.kind && !has_reported && LOCAL_ID == 0)
+      report(p->check, group, number, flaw.kind, flaw.value, top_position);
+    has_reported |= flaw.kind != 0;
+
+    bool is_greedy = settings.top_k == 1 && !p->stores_cuts;
+    if (is_greedy && !flaw.kind && writes && LOCAL_ID == 0)
       store_token(&p->tokens, number, top_position, 1, 1);
-    if (GROUP == 1 && is_settled) continue;
-    // A row with nothing left to do still goes through every barrier.
-    if (flaw || is_settled) row.n = top_k = min_p = top_key = 0, top_p = ONE;
-
-    row.scale.top = bits_of_keys((Keys)top_key).s0, row.scale.rate = rate_of(temperature);
-    row.scale.down = down_of(n), row.least = part_of(min_p, 1ul << (40 - row.scale.down));
-    int chunks = row.n ? (int)((uint)(n - 1) / (uint)row.chunk) + 1 : 0;
-    Ledger ledger = {p->help.pages + number * p->help.most_passes * PAGE_WORDS,
-                     p->help.findings + number * p->help.most_passes * FINDINGS_WORDS,
-                     (int)p->help.passes,
-                     helps,
-                     helper * stretch,
-                     LESSER((helper + 1) * stretch, n)};
-    find_cut(&row, is_picked(top_k) ? picked : 0, top_k, top_p, chunks, &ledger, &desk);
-    if (p->notes_cuts && !helps && SEAT == 0) {
-      global LogitCut *cut = p->cuts + number;
-      cut->key = row.cut_key, cut->position = row.cut_position, cut->least = row.least;
-      cut->top = row.scale.top, cut->rate = REINTERPRET(uint, row.scale.rate);
-      cut->deepest = REINTERPRET(uint, row.least == 1 ? depth_of_fraction(min_p) : -1.0f);
+    if (GROUP == 1 && is_greedy) continue;
+    if (flaw.kind || is_greedy) {
+      // A row with nothing left to do must still go through every barrier, so it is made empty.
+      row.n = 0;
+      top_key = 0;
+      settings.top_k = 0;
+      settings.top_p = ONE;
+      settings.min_p = 0;
     }
-    draw(&row, &p->tokens, number, writes && !p->notes_cuts ? chunks : 0, &desk);
+
+    set_scale(&row, settings, top_key, n);
+    int chunks = row.n ? (int)((uint)(n - 1) / (uint)row.chunk) + 1 : 0;
+    Search search = {settings.top_k, settings.top_p, is_picked(settings.top_k) ? picked : 0,
+                     chunks};
+    StoredPasses stored = {
+        .page = p->help.pages + number * p->help.most_passes * PAGE_WORDS,
+        .findings = p->help.findings + number * p->help.most_passes * FINDINGS_WORDS,
+        .passes = (int)p->help.passes,
+        .helps = helps,
+        .begin = helper * stretch,
+        .end = LESSER((helper + 1) * stretch, n)};
+    find_cut(&row, search, &stored, &state);
+
+    if (p->stores_cuts && !helps && LOCAL_ID == 0)
+      store_cut(p->cuts + number, &row, settings.min_p);
+    draw(&row, &p->tokens, number, writes && !p->stores_cuts ? chunks : 0, &state);
   } while (++number < share.end);
 }
 
-// A work-item takes pieces of a row.
+// Copies the logits, with -inf for each token that the stored cut drops. A work-item takes pieces
+// of a row.
 KERNEL mask_logits(const MaskLogits *p, long group) {
   if (is_stopped(p->gate)) return;
   const Grid *grid = &p->all.grid;

@@ -39,7 +39,11 @@ KERNEL count_tokens(const CountTokens *p, long group) {
           load_index(cell(find_matrix(&p->grid, &p->history.at, row), 0, place), p->history.size);
       own_flaw = token >= p->grid.width ? BAD_TOKEN : 0;
     }
-    if (own_flaw && found == NONE_FOUND) found = i, flaw = own_flaw, value = token;
+    if (own_flaw && found == NONE_FOUND) {
+      found = i;
+      flaw = own_flaw;
+      value = token;
+    }
     if (own_flaw || place < 0 || token < 0) continue;
     global uint *table = REGION(uint, p->penalties.tables) + (row << (p->penalties.slot_bits + 1));
     ulong mask = (1ul << p->penalties.slot_bits) - 1;

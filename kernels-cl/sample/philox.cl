@@ -42,9 +42,12 @@ INLINE Blocks philox_lanes(Blocks c, Uints key_x, Uints key_y) {
   UNROLLED for (int round = 0; round < PHILOX_ROUNDS; round++) {
     Uints x = HIGH_PRODUCT(c.z, PHILOX_M1) ^ c.y ^ key_x,
           z = HIGH_PRODUCT(c.x, PHILOX_M0) ^ c.w ^ key_y;
-    c.y = c.z * PHILOX_M1, c.w = c.x * PHILOX_M0;
-    c.x = x, c.z = z;
-    key_x += PHILOX_W0, key_y += PHILOX_W1;
+    c.y = c.z * PHILOX_M1;
+    c.w = c.x * PHILOX_M0;
+    c.x = x;
+    c.z = z;
+    key_x += PHILOX_W0;
+    key_y += PHILOX_W1;
   }
   return c;
 }

@@ -121,31 +121,31 @@ INLINE int count_finishers(local Ranks *ranks, int count) {
 // the positive weights as far as they are wanted.
 HEAVY_KERNEL pick_racers(const PickRacers *p, long group) {
   local Ranks ranks;
-  local Contest contest;
+  local PickState pick;
   Share tasks = find_share(p->picking.tasks, group);
   long task = tasks.begin, found = NONE_FOUND;
   WORD bad = 0;
   do {
     Share share = find_share(p->picking.shares, task);
     Source source = find_source(&p->racers, share.list);
-    int count =
-        find_best(&source, share.begin, share.end, (int)p->picking.wanted, &ranks, &contest);
+    int count = find_best(&source, share.begin, share.end, (int)p->picking.wanted, &ranks, &pick);
     store_picks(&p->picking, task, &ranks, count);
-    if (SEAT == 0 && (p->own_rows || share.list == 0))
+    if (LOCAL_ID == 0 && (p->own_rows || share.list == 0))
       atomic_add(&REGION(Survey, p->surveys)[share.list].positives, count_finishers(&ranks, count));
     if (found == NONE_FOUND && ranks.keys[0] == 0) {
       found = share.list * p->check.topic.row_length + ranks.positions[0];
       bad = *(global WORD *)cell(source.weights, 0, ranks.positions[0]);
     }
   } while (++task < tasks.end);
-  if (SEAT == 0 && found != NONE_FOUND) report(p->check, group, found, (long)bad, FRACTION_BITS, 0);
+  if (LOCAL_ID == 0 && found != NONE_FOUND)
+    report(p->check, group, found, (long)bad, FRACTION_BITS, 0);
 }
 
 // A group takes its share of the spans one after another, each in rounds of MOST_PICKED draws.
 // Those that are too long for that are left as if empty.
 HEAVY_KERNEL race_in_spans(const RaceInSpans *p, long group) {
   local Ranks ranks;
-  local Contest contest;
+  local PickState pick;
   const Drawing *drawing = &p->drawing;
   Share share = find_share(p->all.rows, group);
   bool stopped = is_stopped(p->gate);
@@ -158,17 +158,18 @@ HEAVY_KERNEL race_in_spans(const RaceInSpans *p, long group) {
     Source source = {weights_in(p->all.weights, span), row_key(drawing->draws, row, RACE),
                      drawn_key, drawn_position};
     int wanted = (int)GREATER(1, LESSER(skipped + size - done, MOST_PICKED));
-    int count = find_best(&source, 0, span.end - span.start, wanted, &ranks, &contest);
+    int count = find_best(&source, 0, span.end - span.start, wanted, &ranks, &pick);
     count = count_finishers(&ranks, count);
     bool is_last = count < wanted || done + count >= skipped + size;
     long end = is_last ? size : done + count - skipped;
-    for (long column = GREATER(done - skipped, 0) + SEAT; column < end; column += GROUP) {
+    for (long column = GREATER(done - skipped, 0) + LOCAL_ID; column < end; column += GROUP) {
       long rank = column + skipped - done;
       store_draw(drawing, row, column, rank < count ? span.start + ranks.positions[rank] : -1);
     }
     drawn_key = is_last ? 0 : ranks.keys[count - 1];
     drawn_position = is_last ? 0 : ranks.positions[count - 1];
-    done = is_last ? 0 : done + count, row += is_last;
+    done = is_last ? 0 : done + count;
+    row += is_last;
   } while (row < share.end);
 }
 

@@ -17,7 +17,10 @@ KERNEL check_short_rows(const CheckShortRows *p, long group) {
   EACH_OF_SHARE (row, share) {
     long positives = 0;
     for (int i = 0; i < p->n; i++) positives += weight_at(weights, row, i) != 0;
-    if (found == NONE_FOUND && positives < p->needed) found = row, too_few = positives;
+    if (found == NONE_FOUND && positives < p->needed) {
+      found = row;
+      too_few = positives;
+    }
   }
   if (found_first(lowest, found)) report(p->check, group, found, too_few, p->needed, 0);
 }

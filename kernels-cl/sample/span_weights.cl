@@ -12,7 +12,7 @@ KERNEL check_span_weights(const CheckSpanWeights *p, long group) {
   for (long row = share.begin; row < share.end; row++) {
     Span span = span_of_row(&p->all.spans, row, false);
     if (is_outside(span, p->length)) continue;
-    for (long i = span.start + SEAT; i < span.end; i += GROUP) {
+    for (long i = span.start + LOCAL_ID; i < span.end; i += GROUP) {
       WORD word = *(global WORD *)list_item(p->all.weights, i);
       if (word >= INFINITE && word != SIGN) found = LESSER(found, i);
     }
@@ -36,10 +36,10 @@ HEAVY_KERNEL draw_in_spans(const DrawWeightedInSpans *p, long group) {
     Span span = span_of_row(&p->all.spans, row, stopped);
     Matrix weights = weights_in(p->all.weights, span);
     long n = span.end - span.start;
-    if (SEAT == 0) top_log = 0;
+    if (LOCAL_ID == 0) top_log = 0;
     BARRIER();
     WORD largest = 0;
-    for (long i = SEAT; i < n; i += GROUP)
+    for (long i = LOCAL_ID; i < n; i += GROUP)
       largest = GREATER(largest, (WORD)(*(global WORD *)cell(weights, 0, i) & ~SIGN));
     if (largest) atomic_max(&top_log, log_of(largest));
     BARRIER();
@@ -47,11 +47,11 @@ HEAVY_KERNEL draw_in_spans(const DrawWeightedInSpans *p, long group) {
     Scale scale = scale_of(survey, n);
     long size = (n / (MOST_BINS * SMALLEST_BIN) + 1) * SMALLEST_BIN;
     int bins = survey.top_log ? (int)((uint)(n - 1) / (uint)size) + 1 : 0;
-    for (int bin = SEAT; bin < bins; bin += GROUP)
+    for (int bin = LOCAL_ID; bin < bins; bin += GROUP)
       totals[bin] = sum_bin(weights, 0, bin * size, (bin + 1) * size, n, scale);
     ulong total = scan_tally(totals, bins, room);
     uint4 key = row_key(drawing->draws, row, WEIGHTED);
-    for (long column = SEAT; column < drawing->grid.width && !stopped; column += GROUP) {
+    for (long column = LOCAL_ID; column < drawing->grid.width && !stopped; column += GROUP) {
       uint4 fraction = block_at(key, drawing->draws.start + column, 0);
       ulong target = take_below(&fraction, total);
       long bin = count_short_of(totals, bins, target + 1), drawn = -1;

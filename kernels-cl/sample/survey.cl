@@ -12,13 +12,13 @@ INLINE void survey_share(const SurveyWeights *p, long group, local Survey *found
   WORD bad = 0;
   for (long begin = split_off(&row, n); row * n.value < share.end; row++, begin = 0) {
     long end = LESSER(n.value, share.end - row * n.value);
-    if (SEAT == 0) found_here->top_log = found_here->positives = 0;
+    if (LOCAL_ID == 0) found_here->top_log = found_here->positives = 0;
     BARRIER();
     LANES_OF(WORD) largest;
     LANES_OF(uint) positives;
     Words most = (Words)0;
     Uints count = (Uints)0;
-    for (long column = begin + SEAT * LANES; column < end; column += GROUP * LANES) {
+    for (long column = begin + LOCAL_ID * LANES; column < end; column += GROUP * LANES) {
       prefetch_pages(cell(weights, row, column), sizeof(Words));
       Words words = load_weights(weights, row, column, end);
       most = GREATER(most, words);
@@ -36,13 +36,13 @@ INLINE void survey_share(const SurveyWeights *p, long group, local Survey *found
     }
     // The bad weight is somewhere among this work-item's; the group's lowest is settled below.
     for (long i = 0; largest.lane[0] >= INFINITE && found == NONE_FOUND; i++) {
-      long column = begin + (i / LANES * GROUP + SEAT) * LANES + i % LANES;
+      long column = begin + (i / LANES * GROUP + LOCAL_ID) * LANES + i % LANES;
       if (column >= end) break;
       bad = *(global WORD *)cell(weights, row, column);
       if (bad >= INFINITE && bad != SIGN) found = row * n.value + column;
     }
     BARRIER();
-    if (SEAT == 0 && p->keep) {
+    if (LOCAL_ID == 0 && p->keep) {
       atomic_max(&REGION(Survey, p->surveys)[row].top_log, found_here->top_log);
       atomic_add(&REGION(Survey, p->surveys)[row].positives, found_here->positives);
     }

@@ -52,14 +52,13 @@ KERNEL store_keys(const StoreKeys *p, long group) {
 // A group picks the best of each of its tasks.
 HEAVY_KERNEL pick_top(const PickTop *p, long group) {
   local Ranks ranks;
-  local Contest contest;
+  local PickState pick;
   Share tasks = find_share(p->picking.tasks, group);
   long task = tasks.begin;
   do {
     Share share = find_share(p->picking.shares, task);
     Source source = {find_matrix(&p->lists.grid, &p->lists.x, share.list), p->lists.order};
-    int count =
-        find_best(&source, share.begin, share.end, (int)p->picking.wanted, &ranks, &contest);
+    int count = find_best(&source, share.begin, share.end, (int)p->picking.wanted, &ranks, &pick);
     store_picks(&p->picking, task, &ranks, count);
   } while (++task < tasks.end);
 }

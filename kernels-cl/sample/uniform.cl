@@ -175,7 +175,8 @@ INLINE void permute_by_table(const Drawing *drawing, long row, long first, uint 
   Uints high[STRIP], low[STRIP];
   EACH_VECTOR (v) {
     Uints values = AS(uint, lane_numbers()) + v * LANES;
-    high[v] = values >> low_bits, low[v] = values & low_mask;
+    high[v] = values >> low_bits;
+    low[v] = values & low_mask;
   }
   ROLLED for (int round = 0; round < MOST_ROUNDS; round += 2)
     two_rounds(high, low, (Uints)keys[round % 4].lane[round / 4],

@@ -15,7 +15,7 @@ HEAVY_KERNEL draw_alone(const DrawAlone *p, long group) {
   sum_share(&p->summing, 0, room, parts, lowest);
   GLOBAL_BARRIER();
   const Grid *grid = &p->drawing.drawing.grid;
-  for (long id = SEAT; id < grid->tiles && !is_stopped(p->drawing.gate); id += GROUP)
+  for (long id = LOCAL_ID; id < grid->tiles && !is_stopped(p->drawing.gate); id += GROUP)
     draw_tile(&p->drawing, find_tile(grid, id));
 #endif
 }

@@ -28,42 +28,45 @@ typedef struct {
   uint4 least[(GROUP + 3) / 4];
   uint bound;
   int listed;
-} Contest;
+} PickState;
 
 #define LOW_BITS (8 * (int)sizeof(KEY) - 32)
 
 // Goes by the keys' high 32 bits.
-INLINE KEY lower_the_bound(local Contest *contest, KEY mine, int wanted, int classes) {
-  local uint *least = (local uint *)contest->least;
-  if (classes) atomic_min(least + (SEAT & (classes - 1)), (uint)(mine >> LOW_BITS));
+INLINE KEY lower_the_bound(local PickState *pick, KEY mine, int wanted, int classes) {
+  local uint *least = (local uint *)pick->least;
+  if (classes) atomic_min(least + (LOCAL_ID & (classes - 1)), (uint)(mine >> LOW_BITS));
   BARRIER();
-  if (SEAT < classes) {
+  if (LOCAL_ID < classes) {
     int4 level = (int4)0;
-    for (int i = 0; i < classes / 4; i++) level -= contest->least[i] <= (uint4)least[SEAT];
-    if (level.x + level.y + level.z + level.w >= wanted) atomic_min(&contest->bound, least[SEAT]);
+    for (int i = 0; i < classes / 4; i++) level -= pick->least[i] <= (uint4)least[LOCAL_ID];
+    if (level.x + level.y + level.z + level.w >= wanted) atomic_min(&pick->bound, least[LOCAL_ID]);
   }
   BARRIER();
-  return ((KEY)contest->bound << LOW_BITS) + (((KEY)1 << LOW_BITS) - 1);
+  return ((KEY)pick->bound << LOW_BITS) + (((KEY)1 << LOW_BITS) - 1);
 }
 
 // Leaves up to `wanted` (at most MOST_PICKED) of [begin, end) in `ranks`, sorted, and gives their
 // number. Keys that beat the last so far are listed; when the list is full it is sorted and cut
 // back, and those that found no room try again.
 INLINE int find_best(const Source *source, long begin, long end, int wanted, local Ranks *ranks,
-                     local Contest *contest) {
+                     local PickState *pick) {
   KEY last_key = LAST_KEY;
   uint last_position = UINT_MAX, waiting = UINT_MAX;
   int count, classes = GROUP < 4 || wanted > GROUP ? 0 : LESSER(4 << highest_bit(wanted), GROUP);
   BARRIER();
-  ((local uint *)contest->least)[SEAT] = UINT_MAX;
-  if (SEAT == 0) contest->listed = 0, contest->bound = UINT_MAX;
+  ((local uint *)pick->least)[LOCAL_ID] = UINT_MAX;
+  if (LOCAL_ID == 0) {
+    pick->listed = 0;
+    pick->bound = UINT_MAX;
+  }
   BARRIER();
   do {
     LANES_OF(KEY) keys[PIECES];
     KEY least = LAST_KEY;
     uint turned_away = 0;
     UNROLLED for (int i = 0; i < PIECES; i++) {
-      long column = begin + (i * GROUP + SEAT) * LANES;
+      long column = begin + (i * GROUP + LOCAL_ID) * LANES;
       int lanes = lanes_before(end, column);
       waiting &= ~(((1u << LANES) - (1u << lanes)) << (i * LANES));
       keys[i].vector = (Keys)LAST_KEY;
@@ -74,28 +77,32 @@ INLINE int find_best(const Source *source, long begin, long end, int wanted, loc
       UNROLLED for (int lane = 0; lane < LANES; lane++)
         least = LESSER(least, keys[i].lane[lane]);
     }
-    KEY bound = lower_the_bound(contest, least, wanted, classes);
-    if (bound < last_key) last_key = bound, last_position = UINT_MAX;
+    KEY bound = lower_the_bound(pick, least, wanted, classes);
+    if (bound < last_key) {
+      last_key = bound;
+      last_position = UINT_MAX;
+    }
     if (least <= last_key) {
       UNROLLED for (int i = 0; i < PIECES * LANES; i++) {
         KEY key = keys[i / LANES].lane[i % LANES];
         if (key > last_key) continue;
-        uint position = (uint)begin + (i / LANES * GROUP + SEAT) * LANES + i % LANES;
+        uint position = (uint)begin + (i / LANES * GROUP + LOCAL_ID) * LANES + i % LANES;
         if (!(waiting >> i & 1) || (key == last_key && position > last_position)) continue;
-        int place = atomic_inc(&contest->listed);
+        int place = atomic_inc(&pick->listed);
         if (place < RANKS) set_rank(ranks, place, key, position);
         turned_away |= (uint)(place >= RANKS) << i;
       }
     }
     BARRIER();
-    count = contest->listed;
+    count = pick->listed;
     bool is_full = count > RANKS;
     waiting = is_full ? turned_away : UINT_MAX;
     begin += is_full ? 0 : GROUP * PIECES * LANES;
     sort_distinct(ranks, is_full || begin >= end ? LESSER(count, RANKS) : 0);
     if (is_full) {
-      last_key = (KEY)ranks->keys[wanted - 1], last_position = ranks->positions[wanted - 1];
-      if (SEAT == 0) contest->listed = wanted;
+      last_key = (KEY)ranks->keys[wanted - 1];
+      last_position = ranks->positions[wanted - 1];
+      if (LOCAL_ID == 0) pick->listed = wanted;
     }
     BARRIER();
   } while (begin < end);
@@ -106,20 +113,20 @@ INLINE int find_best(const Source *source, long begin, long end, int wanted, loc
 
 typedef struct {
   Keys least[(MOST_PICKED + 64) / LANES];
-} Contest;
+} PickState;
 
 // For a stretch of whole vectors, which has a key for every class.
 INLINE KEY find_bound(const Source *source, long begin, long end, int wanted, int vectors,
-                      local Contest *contest) {
-  for (int v = 0; v < vectors; v++) contest->least[v] = (Keys)LAST_KEY;
+                      local PickState *pick) {
+  for (int v = 0; v < vectors; v++) pick->least[v] = (Keys)LAST_KEY;
   for (int v = 0; begin < end; begin += LANES, v = v + 1 < vectors ? v + 1 : 0) {
     Keys keys = load_keys(source, begin, begin + LANES);
-    contest->least[v] = LESSER(contest->least[v], keys);
+    pick->least[v] = LESSER(pick->least[v], keys);
   }
-  local KEY *each = (local KEY *)contest->least;
+  local KEY *each = (local KEY *)pick->least;
   LANES_OF(KEY) bounds = {(Keys)LAST_KEY};
   for (int v = 0; v < vectors; v++) {
-    Keys mine = contest->least[v], level = (Keys)0;
+    Keys mine = pick->least[v], level = (Keys)0;
     for (int i = 0; i < vectors * LANES; i++) level += (Keys)each[i] <= mine ? (Keys)1 : (Keys)0;
     bounds.vector = LESSER(bounds.vector, level >= (Keys)wanted ? mine : (Keys)LAST_KEY);
   }
@@ -132,14 +139,14 @@ INLINE KEY find_bound(const Source *source, long begin, long end, int wanted, in
 // The same, with a heap of the best so far. Nearly every vector holds nothing that beats its last,
 // so a stretch is bounded only at the start, and while the keys keep getting better.
 INLINE int find_best(const Source *source, long begin, long end, int wanted, local Ranks *ranks,
-                     local Contest *contest) {
+                     local PickState *pick) {
   int count = 0, taken = wanted, vectors = (wanted + LESSER(wanted, 64) + LANES - 1) / LANES;
   KEY last_key = LAST_KEY;
   for (long column = begin, stop; column < end;) {
     stop = LESSER(column + 256 * LANES * vectors, end);
     long whole = column + (stop - column) / LANES * LANES;
     if (!COSTLY_KEYS && taken >= wanted && whole - column >= 2 * vectors * LANES) {
-      KEY bound = find_bound(source, column, whole, wanted, vectors, contest);
+      KEY bound = find_bound(source, column, whole, wanted, vectors, pick);
       last_key = LESSER(last_key, bound);
     }
     for (taken = 0; column < stop; column += LANES) {
@@ -172,7 +179,7 @@ INLINE int find_best(const Source *source, long begin, long end, int wanted, loc
 // Leaves a task's pairs, with each key at the top of its word. A share that is too short is padded
 // with ones that sort last.
 INLINE void store_picks(const Picking *picking, long task, local Ranks *ranks, int count) {
-  for (int i = SEAT; i < picking->wanted; i += GROUP)
+  for (int i = LOCAL_ID; i < picking->wanted; i += GROUP)
     ((global ulong2 *)picking->pairs)[task * picking->wanted + i] =
         i < count ? (ulong2)(ranks->keys[i] << (64 - 8 * sizeof(KEY)), (ulong)ranks->positions[i])
                   : (ulong2)ULONG_MAX;

@@ -9,10 +9,12 @@
 
 #ifdef ARITHMETIC
 
+// The `stored` code of the work type.
+#define OWN_TYPE ((uint)sizeof(NUMBER) | (FLOATING ? STORED_FLOAT : STORED_SIGNED))
+
 #if !GPU || LANES == 1
 
 #define IS_FOREIGN(stored) RARELY((stored) != OWN_TYPE)
-#define OWN_TYPE ((uint)SIZE | (FLOATING ? STORED_FLOAT : STORED_SIGNED))
 
 INLINE UNSIGNED load_element(Address at, uint stored) {
   int size = stored & STORED_SIZE, last = stored & STORED_SWAPPED ? 0 : size - 1;

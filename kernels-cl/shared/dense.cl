@@ -23,7 +23,7 @@ INLINE uint row_of(Pieces pieces, uint piece) {
 
 // Past the end a work-item takes one of its pieces again, so no access needs a branch.
 #ifdef IN_ROW
-INLINE uint first_piece(long group) { return (uint)group * GROUP + SEAT; }
+INLINE uint first_piece(long group) { return (uint)group * GROUP + LOCAL_ID; }
 
 // Pieces are numbered within their row.
 #define BEFORE_ROW(pieces, row) 0
@@ -34,7 +34,7 @@ INLINE uint piece_in_flight(Pieces pieces, uint first, int i, uint *row) {
 }
 #else
 #define BEFORE_ROW(pieces, row) ((row) * (pieces).per_row)
-INLINE uint first_piece(long group) { return (uint)group * (GROUP * IN_FLIGHT) + SEAT; }
+INLINE uint first_piece(long group) { return (uint)group * (GROUP * IN_FLIGHT) + LOCAL_ID; }
 
 INLINE uint piece_in_flight(Pieces pieces, uint first, int i, uint *row) {
   uint piece =

@@ -15,12 +15,12 @@ INLINE global ulong *count_of(const Pass *pass, long list, long share, int digit
 }
 
 INLINE void clear_tally(local uint *tally, Digit digit) {
-  for (int value = SEAT; value < digit.values; value += GROUP) tally[value] = 0;
+  for (int value = LOCAL_ID; value < digit.values; value += GROUP) tally[value] = 0;
   BARRIER();
 }
 
 INLINE void store_tally(local uint *tally, const Pass *pass, Share share) {
   BARRIER();
-  for (int digit = SEAT; digit < pass->digit.values; digit += GROUP)
+  for (int digit = LOCAL_ID; digit < pass->digit.values; digit += GROUP)
     *count_of(pass, share.list, share.number, digit) = tally[digit];
 }

@@ -30,7 +30,7 @@ INLINE void report(Check check, long group, long position, long a, long b, long 
 INLINE bool found_first(local uint *lowest, long found) {
   bool first = found != NONE_FOUND;
 #if GROUP > 1
-  if (SEAT == 0) lowest[0] = lowest[1] = UINT_MAX;
+  if (LOCAL_ID == 0) lowest[0] = lowest[1] = UINT_MAX;
   BARRIER();
   if (first) atomic_min(lowest, (uint)(found >> 32));
   BARRIER();

@@ -22,11 +22,11 @@ INLINE ulong group_scan(local ulong *room, ulong value, ulong *total) {
   *total = value;
   return 0;
 #else
-  int row = SEAT / RAKE;
-  room[SEAT + row] = value;
+  int row = LOCAL_ID / RAKE;
+  room[LOCAL_ID + row] = value;
   BARRIER();
-  if (SEAT < RAKES) {
-    local ulong *values = room + SEAT * (RAKE + 1);
+  if (LOCAL_ID < RAKES) {
+    local ulong *values = room + LOCAL_ID * (RAKE + 1);
     ulong sum = 0;
     for (int i = 0; i < RAKE; i++) {
       ulong next = values[i];
@@ -37,13 +37,13 @@ INLINE ulong group_scan(local ulong *room, ulong value, ulong *total) {
   }
   BARRIER();
   local ulong *earlier_rows = room + GROUP + RAKES;
-  if (SEAT == 0) {
+  if (LOCAL_ID == 0) {
     ulong sum = 0;
     for (int i = 0; i < RAKES; i++) earlier_rows[i] = sum, sum += room[i * (RAKE + 1) + RAKE];
     earlier_rows[RAKES] = sum;
   }
   BARRIER();
-  ulong before = room[SEAT + row] + earlier_rows[row];
+  ulong before = room[LOCAL_ID + row] + earlier_rows[row];
   *total = earlier_rows[RAKES];
   BARRIER();
   return before;
@@ -71,4 +71,4 @@ INLINE Share find_share(Shares shares, long group) {
 }
 
 #define EACH_OF_SHARE(index, share) \
-  for (long index = share.begin + SEAT; index < share.end; index += GROUP)
+  for (long index = share.begin + LOCAL_ID; index < share.end; index += GROUP)

@@ -95,8 +95,10 @@ INLINE Words unpack(Packed parts) {
   LANES_OF(WORD) x;
   UNROLLED for (int i = 0; i < PER_PART; i++) {
     JOIN(WORD, 4) layer = CAST(JOIN(WORD, 4), parts >> (uint)(8 * SIZE * i));
-    x.lane[i] = layer.x, x.lane[PER_PART + i] = layer.y;
-    x.lane[2 * PER_PART + i] = layer.z, x.lane[3 * PER_PART + i] = layer.w;
+    x.lane[i] = layer.x;
+    x.lane[PER_PART + i] = layer.y;
+    x.lane[2 * PER_PART + i] = layer.z;
+    x.lane[3 * PER_PART + i] = layer.w;
   }
   return x.vector;
 }
@@ -127,7 +129,10 @@ INLINE Packed load_packed(Address at, long step, int first, int last) {
     UNROLLED for (int i = 0; i < PER_PART; i++, at += step)
       if (lane + i >= first && lane + i < last)
         part |= (uint) * (global WORD *)at << (8 * SIZE * i);
-    parts.x = parts.y, parts.y = parts.z, parts.z = parts.w, parts.w = part;
+    parts.x = parts.y;
+    parts.y = parts.z;
+    parts.z = parts.w;
+    parts.w = part;
   }
   return parts;
 }
@@ -141,7 +146,9 @@ INLINE void store_packed(Address at, long step, int first, int last, Packed part
     UNROLLED for (int i = 0; i < PER_PART; i++, at += step)
       if (lane + i >= first && lane + i < last)
         *(global WORD *)at = (WORD)(parts.x >> (8 * SIZE * i));
-    parts.x = parts.y, parts.y = parts.z, parts.z = parts.w;
+    parts.x = parts.y;
+    parts.y = parts.z;
+    parts.z = parts.w;
   }
 }
 #else

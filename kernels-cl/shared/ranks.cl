@@ -12,7 +12,8 @@ typedef struct {
 } Ranks;
 
 INLINE void set_rank(local Ranks *ranks, int at, ulong key, uint position) {
-  ranks->keys[at] = key, ranks->positions[at] = position;
+  ranks->keys[at] = key;
+  ranks->positions[at] = position;
 }
 
 #if GPU
@@ -22,13 +23,14 @@ INLINE void set_rank(local Ranks *ranks, int at, ulong key, uint position) {
 INLINE void sort_ranks(local Ranks *ranks, int count, int each) {
   int size = 2, step = 1;
   do {
-    for (int i = SEAT, low; (low = 2 * i - (i & (step - 1))) < count; i += GROUP) {
+    for (int i = LOCAL_ID, low; (low = 2 * i - (i & (step - 1))) < count; i += GROUP) {
       int high = 2 * step == size ? low ^ (size - 1) : low + step;
       if (high >= count) continue;
       ulong key = ranks->keys[high], other_key = ranks->keys[low];
       uint position = ranks->positions[high], other_position = ranks->positions[low];
       if (!goes_before(key, position, other_key, other_position)) continue;
-      set_rank(ranks, low, key, position), set_rank(ranks, high, other_key, other_position);
+      set_rank(ranks, low, key, position);
+      set_rank(ranks, high, other_key, other_position);
     }
     BARRIER();
     step /= 2;
@@ -38,9 +40,9 @@ INLINE void sort_ranks(local Ranks *ranks, int count, int each) {
 
 // For pairs that all differ. Of a few, each finds its place by counting, with no steps to wait for.
 INLINE void sort_distinct(local Ranks *ranks, int count) {
-  bool are_few = count <= LESSER(GROUP, 128), has_one = are_few && SEAT < count;
-  ulong key = has_one ? ranks->keys[SEAT] : 0;
-  uint position = has_one ? ranks->positions[SEAT] : 0;
+  bool are_few = count <= LESSER(GROUP, 128), has_one = are_few && LOCAL_ID < count;
+  ulong key = has_one ? ranks->keys[LOCAL_ID] : 0;
+  uint position = has_one ? ranks->positions[LOCAL_ID] : 0;
   int place = 0;
   for (int i = 0; has_one && i < count; i++)
     place += goes_before(ranks->keys[i], ranks->positions[i], key, position);

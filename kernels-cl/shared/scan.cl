@@ -11,7 +11,7 @@ KERNEL sum_shares(const SumShares *p, long group) {
   ulong sum = 0;
   EACH_OF_SHARE (i, share) sum += p->scan.values[i];
   sum = group_sum(room, sum);
-  if (SEAT == 0) p->scan.totals[share.number] = sum;
+  if (LOCAL_ID == 0) p->scan.totals[share.number] = sum;
 }
 
 // Also writes the total, after the last value.
@@ -20,10 +20,10 @@ KERNEL scan_shares(const Scan *p, long group) {
   Share share = find_share(p->shares, group);
   global ulong *values = p->values;
   ulong carry = 0;
-  for (long i = SEAT; i < share.number; i += GROUP) carry += p->totals[i];
+  for (long i = LOCAL_ID; i < share.number; i += GROUP) carry += p->totals[i];
   carry = group_sum(room, carry);
   for (long base = share.begin; base < share.end; base += GROUP * PER_ITEM) {
-    long first = base + SEAT * PER_ITEM;
+    long first = base + LOCAL_ID * PER_ITEM;
     ulong mine[PER_ITEM], sum = 0, total;
     UNROLLED for (int i = 0; i < PER_ITEM; i++) {
       mine[i] = first + i < share.end ? values[first + i] : 0;
@@ -36,5 +36,5 @@ KERNEL scan_shares(const Scan *p, long group) {
     }
     carry += total;
   }
-  if (SEAT == 0 && share.end == p->shares.count) values[p->shares.count] = carry;
+  if (LOCAL_ID == 0 && share.end == p->shares.count) values[p->shares.count] = carry;
 }

@@ -27,14 +27,14 @@ KERNEL count_bucket(const CountBucket *p, long group) {
   long digits = p->digit.values;
   int used = bucket.settled ? 0 : (int)digits;
   if (bucket.settled) share.end = 0;
-  for (int digit = SEAT; digit < used; digit += GROUP) tally[digit] = 0;
+  for (int digit = LOCAL_ID; digit < used; digit += GROUP) tally[digit] = 0;
   BARRIER();
   EACH_OF_SHARE (i, share) {
     ulong key = candidate(&p->candidates, share, i);
     if ((key & bucket.known) == bucket.low) COUNT_ONE(&tally[key >> p->digit.shift & (digits - 1)]);
   }
   BARRIER();
-  for (int digit = SEAT; digit < used; digit += GROUP)
+  for (int digit = LOCAL_ID; digit < used; digit += GROUP)
     if (tally[digit])
       atomic_add(REGION(uint, p->counts) + share.list * digits + digit, tally[digit]);
 }
@@ -46,7 +46,7 @@ KERNEL narrow_bucket(const NarrowBucket *p, long group) {
   Bucket bucket = *narrower;
   GLOBAL_BARRIER();
   int digits = (int)p->digit.values, each = bucket.settled ? 0 : (digits + GROUP - 1) / GROUP;
-  int begin = SEAT * each, end = LESSER(begin + each, digits);
+  int begin = LOCAL_ID * each, end = LESSER(begin + each, digits);
   global uint *counts = REGION(uint, p->counts) + group * digits;
   ulong sum = 0, total;
   for (int digit = begin; digit < end; digit++) sum += counts[digit];
@@ -78,7 +78,7 @@ KERNEL count_chosen(const CountChosen *p, long group) {
   ulong sum = 0;
   EACH_OF_SHARE (i, share) sum += classify(candidate(&p->candidates, share, i), bucket);
   sum = group_sum(room, sum);
-  if (SEAT == 0) p->counts[group] = sum;
+  if (LOCAL_ID == 0) p->counts[group] = sum;
 }
 
 #define PER_ITEM (GPU ? 4 : 1)
@@ -92,10 +92,11 @@ KERNEL collect_chosen(const CollectChosen *p, long group) {
   bool wide = p->candidates.keys.wide;
   long list_start = share.list * p->capacity;
   ulong carry = 0;
-  for (long i = SEAT; i < share.number; i += GROUP) carry += p->counts[group - share.number + i];
+  for (long i = LOCAL_ID; i < share.number; i += GROUP)
+    carry += p->counts[group - share.number + i];
   carry = group_sum(room, carry) + bucket.below * IN_BUCKET;
   for (long base = share.begin; base < share.end; base += GROUP * PER_ITEM) {
-    long first = base + SEAT * PER_ITEM;
+    long first = base + LOCAL_ID * PER_ITEM;
     ulong mine[PER_ITEM], kinds[PER_ITEM], sum = 0, total;
     UNROLLED for (int i = 0; i < PER_ITEM; i++) {
       mine[i] = first + i < share.end ? candidate(&p->candidates, share, first + i) : 0;
@@ -113,7 +114,7 @@ KERNEL collect_chosen(const CollectChosen *p, long group) {
   }
   // The places that stay free sort last.
   if (share.end < p->candidates.shares.count) return;
-  for (long place = (long)(carry >> 32) + SEAT; place < p->capacity; place += GROUP)
+  for (long place = (long)(carry >> 32) + LOCAL_ID; place < p->capacity; place += GROUP)
     set_entry(p->chosen, list_start + place, wide, ULONG_MAX, ULONG_MAX);
 }
 

@@ -40,20 +40,22 @@ KERNEL count_digits(const Pass *p, long group) {
 KERNEL scan_counts(const ScanCounts *p, long group) {
   local ulong sums[GROUP];
   long list = group, shares = p->pass.shares.per_list.value, step = p->pass.digit.values;
-  int abreast = (int)p->abreast, own = SEAT & (abreast - 1), stretches = GROUP / abreast;
-  int digit = (int)split_off(&list, p->per_list) * abreast + own;
-  long each = (shares + stretches - 1) >> highest_bit(stretches), begin = SEAT / abreast * each;
+  int across = (int)p->across, own = LOCAL_ID & (across - 1), stretches = GROUP / across;
+  int digit = (int)split_off(&list, p->per_list) * across + own;
+  long each = (shares + stretches - 1) >> highest_bit(stretches), begin = LOCAL_ID / across * each;
   global ulong *counts = count_of(&p->pass, list, 0, digit);
   ulong sum = 0;
   for (long i = begin; i < LESSER(begin + each, shares); i++) sum += counts[i * step];
-  sums[SEAT] = sum, sum = 0;
+  sums[LOCAL_ID] = sum;
+  sum = 0;
   BARRIER();
-  for (int i = own; i < SEAT; i += abreast) sum += sums[i];
+  for (int i = own; i < LOCAL_ID; i += across) sum += sums[i];
   for (long i = begin; i < LESSER(begin + each, shares); i++) {
     ulong count = counts[i * step];
-    counts[i * step] = sum, sum += count;
+    counts[i * step] = sum;
+    sum += count;
   }
-  if (SEAT >= GROUP - abreast) counts[shares * step] = sum;
+  if (LOCAL_ID >= GROUP - across) counts[shares * step] = sum;
 }
 
 #if GPU
@@ -68,45 +70,48 @@ INLINE void find_bases(const Pass *pass, Share share, local uint *sums, local ul
                        local long *bases) {
   int digits = (int)pass->digit.values, each = (digits + GROUP - 1) / GROUP;
   long shares = pass->shares.per_list.value;
-  for (int i = SEAT; i < 2 * digits; i += GROUP) sums[i] = 0;
+  for (int i = LOCAL_ID; i < 2 * digits; i += GROUP) sums[i] = 0;
   BARRIER();
   // A work-item takes two digits. With few, several share them, and all reads are coalesced.
-  int pairs = digits / 2, abreast = GREATER(GROUP / pairs, 1);
-  for (int i = SEAT; i < pairs * abreast && !pass->is_scanned; i += GROUP) {
+  int pairs = digits / 2, across = GREATER(GROUP / pairs, 1);
+  for (int i = LOCAL_ID; i < pairs * across && !pass->is_scanned; i += GROUP) {
     global const uint4 *counts = (global const uint4 *)count_of(pass, share.list, 0, 0);
-    int at = i, step = pairs * abreast;
+    int at = i, step = pairs * across;
     uint2 earlier = (uint2)0;
     _Pragma("unroll 4") for (; at < pairs * (int)share.number; at += step) earlier += counts[at].xz;
     uint2 all = earlier;
     _Pragma("unroll 4") for (; at < pairs * (int)shares; at += step) all += counts[at].xz;
     local uint *four = sums + 4 * (i & (pairs - 1));
-    atomic_add(four, all.x), atomic_add(four + 1, earlier.x);
-    atomic_add(four + 2, all.y), atomic_add(four + 3, earlier.y);
+    atomic_add(four, all.x);
+    atomic_add(four + 1, earlier.x);
+    atomic_add(four + 2, all.y);
+    atomic_add(four + 3, earlier.y);
   }
   BARRIER();
   global const ulong *own = count_of(pass, share.list, share.number, 0);
   global const ulong *totals = count_of(pass, share.list, shares, 0);
-  for (int digit = SEAT; digit < digits; digit += GROUP)
+  for (int digit = LOCAL_ID; digit < digits; digit += GROUP)
     bases[digit] = pass->is_scanned ? totals[digit] - own[digits + digit] + own[digit]
                                     : sums[2 * digit] - own[digit];
   BARRIER();
-  int begin = SEAT * each, end = LESSER(begin + each, digits);
+  int begin = LOCAL_ID * each, end = LESSER(begin + each, digits);
   ulong sum = 0, total;
   for (int digit = begin; digit < end; digit++) sum += bases[digit];
   sum = group_scan(room, sum, &total);
   for (int digit = begin; digit < end; digit++) {
     long count = bases[digit];
-    bases[digit] = sum, sum += count;
+    bases[digit] = sum;
+    sum += count;
   }
   BARRIER();
-  for (int digit = SEAT; digit < digits; digit += GROUP)
+  for (int digit = LOCAL_ID; digit < digits; digit += GROUP)
     bases[digit] += pass->is_scanned ? own[digit] : sums[2 * digit + 1];
   BARRIER();
 }
 
 #define EACH_HELD(j) UNROLLED for (int j = 0; j < SORT_PER_ITEM; j++)
 // Where a work-item's entry j lies in the share. PoCL 7 miscompiles a running sum in its place.
-INLINE int held_at(int j) { return j * GROUP + SEAT; }
+INLINE int held_at(int j) { return j * GROUP + LOCAL_ID; }
 
 // Replaces each word that a work-item holds by the one from the position in its tag.
 INLINE void exchange(uint *words, const uint *own_tags, local uint *table) {
@@ -132,7 +137,9 @@ KERNEL move_entries(const MoveEntries *p, long group) {
   EACH_HELD (j) {
     int i = held_at(j);
     Entry entry = entries[LESSER(i, count - 1)];
-    lows[j] = (uint)KEY(entry), highs[j] = (uint)(KEY(entry) >> 32), positions[j] = POSITION(entry);
+    lows[j] = (uint)KEY(entry);
+    highs[j] = (uint)(KEY(entry) >> 32);
+    positions[j] = POSITION(entry);
     tags[spread(i)] = (uint)(i < count ? digit_of(p->pass.digit, entry) : DIGITS - 1) << 16 | i;
   }
   BARRIER();
@@ -142,7 +149,7 @@ KERNEL move_entries(const MoveEntries *p, long group) {
     uint mine[SORT_PER_ITEM];
     ulong tally = 0, total;
     UNROLLED for (int i = 0; i < SORT_PER_ITEM; i++) {
-      mine[i] = tags[spread(SEAT * SORT_PER_ITEM + i)];
+      mine[i] = tags[spread(LOCAL_ID * SORT_PER_ITEM + i)];
       tally += 1ul << (mine[i] >> (12 + bit) & 48);
     }
     ulong places = group_scan(room, tally, &total);
@@ -157,7 +164,8 @@ KERNEL move_entries(const MoveEntries *p, long group) {
 
   uint own_tags[SORT_PER_ITEM];
   EACH_HELD (j) own_tags[j] = tags[spread(held_at(j))];
-  exchange(lows, own_tags, tags), exchange(highs, own_tags, tags);
+  exchange(lows, own_tags, tags);
+  exchange(highs, own_tags, tags);
 #ifdef PAIRS
   exchange(positions, own_tags, tags);
 #endif
@@ -194,7 +202,8 @@ KERNEL move_entries(const MoveEntries *p, long group) {
   add_counts(&p->pass, share.list, shares, places);
   for (ulong digit = 0, lower = 0; digit < digits; digit++) {
     ulong count = places[digit];
-    places[digit] = lower, lower += count;
+    places[digit] = lower;
+    lower += count;
   }
   add_counts(&p->pass, share.list, share.number, places);
   EACH_OF_SHARE (i, share) {
@@ -216,7 +225,7 @@ KERNEL sort_short_lists(const SortShortLists *p, long group) {
   int count = (int)p->grid.width, bits = highest_bit(count - 1) + 1;
   long first = group * (RANKS >> bits);
   int places = (int)LESSER(RANKS, (p->grid.rows - first) << bits);
-  for (int at = SEAT; at < places; at += GROUP) {
+  for (int at = LOCAL_ID; at < places; at += GROUP) {
     int i = at & ((1 << bits) - 1);
     Entry entry = (Entry)ULONG_MAX;
     if (i < count) entry = ((global Entry *)p->entries)[(first + (at >> bits)) * count + i];
@@ -224,7 +233,7 @@ KERNEL sort_short_lists(const SortShortLists *p, long group) {
   }
   BARRIER();
   sort_ranks(&ranks, places, 1 << bits);
-  for (int at = SEAT; at < places; at += GROUP) {
+  for (int at = LOCAL_ID; at < places; at += GROUP) {
     int i = at & ((1 << bits) - 1);
     if (i < count)
       ((global Entry *)p->sorted)[(first + (at >> bits)) * count + i] =
@@ -242,10 +251,12 @@ INLINE void merge_halves(global const Entry *from, long middle, long count, long
   for (long i = 0; i < count / 2; i++) {
     bool takes_right = KEY(from[right]) >> shift < KEY(from[left]) >> shift;
     to[i] = from[takes_right ? right : left];
-    right += takes_right, left += !takes_right;
+    right += takes_right;
+    left += !takes_right;
     bool takes_left = KEY(from[left_end]) >> shift > KEY(from[right_end]) >> shift;
     to[count - 1 - i] = from[takes_left ? left_end : right_end];
-    left_end -= takes_left, right_end -= !takes_left;
+    left_end -= takes_left;
+    right_end -= !takes_left;
   }
   if (count % 2) to[count / 2] = from[left <= left_end ? left : right];
 }
@@ -266,7 +277,8 @@ KERNEL sort_short_lists(const SortShortLists *p, long group) {
         begin = end;
       }
       global Entry *spent = from;
-      from = to, to = spent;
+      from = to;
+      to = spent;
     }
     for (long i = 0; levels % 2 == 0 && i < count; i++) to[i] = from[i];
   }

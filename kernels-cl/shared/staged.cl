@@ -30,16 +30,16 @@ INLINE NUMBER join_staged(const Terms *terms, long position, int count, NUMBER t
       stage->starts[first + i - round] = position + i * FAN,
                                 stage->counts[first + i - round] = count - i * FAN;
     BARRIER();
-    _Pragma("unroll 4") for (int block = SEAT / FAN; block < blocks;
-                             block += GREATER(GROUP / FAN, 1)) for (int i = SEAT % FAN; i < FAN;
+    _Pragma("unroll 4") for (int block = LOCAL_ID / FAN; block < blocks;
+                             block += GREATER(GROUP / FAN, 1)) for (int i = LOCAL_ID % FAN; i < FAN;
                                                                     i += GROUP) {
       Partial term = {NO_TERMS};
       if (i < stage->counts[block]) load_term(terms, stage->starts[block] + i, 0, &term);
       stage->terms[block * (FAN + 1) + i] = term.value;
     }
     BARRIER();
-    if (SEAT < blocks) {
-      local NUMBER *block = stage->terms + SEAT * (FAN + 1);
+    if (LOCAL_ID < blocks) {
+      local NUMBER *block = stage->terms + LOCAL_ID * (FAN + 1);
       NUMBER sum = block[0];
       UNROLLED for (int i = 1; i < FAN; i++)
         sum += block[i];

@@ -15,7 +15,8 @@ INLINE void add_to_tally(local ulong *sum, ulong term) {
 
 // Adds to each the ones before it, and gives the total. It starts and ends with a barrier.
 INLINE ulong scan_tally(local ulong *sums, int count, local ulong *room) {
-  int each = (count + GROUP - 1) / GROUP, begin = SEAT * each, end = LESSER(begin + each, count);
+  int each = (count + GROUP - 1) / GROUP, begin = LOCAL_ID * each,
+      end = LESSER(begin + each, count);
   ulong sum = 0, total;
   BARRIER();
   for (int i = begin; i < end; i++) sum += sums[i];

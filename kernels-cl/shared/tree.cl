@@ -1,24 +1,18 @@
-// Joins terms in the order of tree_order.cl, a strip at a time. partial.cl has the modes.
-// A file that defines TIGHT gets more of a CPU's loops spelt out, which takes twice as long to
-// compile.
-#include "shared/partial.cl"
-#include "shared/strip.cl"
+// Reduces a run of terms in the order of tree_order.cl, for one strip of features.
+// docs/design/tree.md follows an example through it.
+//
+// A short run is joined straight from its terms. For a long one, earlier launches have stored the
+// tree's nodes, a level at a time, with `build_node`. `join_run` then reads fewer than FAN nodes of
+// each level. A stored node has the bits that its terms would give, so storing one changes no
+// result.
+
+#include "shared/leaves_cpu.cl"
+#include "shared/leaves_cpu_sums.cl"
+#include "shared/leaves_gpu.cl"
 #include "shared/tree_order.cl"
 
-// The family's file says what the terms are.
-typedef struct Terms Terms;
-INLINE void load_term(const Terms *terms, long position, long column, Partial *term);
-
-INLINE void join_term(Partial *total, const Terms *terms, long position, long column) {
-  Partial term;
-  load_term(terms, position, column, &term);
-  join(total, &term);
-}
-
-INLINE void store_partials(PartialRows rows, long row, Strip strip, const Partial *partials) {
-  EACH_OF_STRIP (v, strip) store_partial(rows, row, strip.piece + v, partials + v);
-}
-
+// The terms of all the runs, and the nodes that are stored over them. `node_row` takes the last
+// two.
 typedef struct {
   const Terms *terms;
   PartialRows nodes;
@@ -26,227 +20,46 @@ typedef struct {
   bool slides;
 } Tree;
 
+// The terms of one result: a span, a group, or those that go to one row of a scatter.
 typedef struct {
-  // Of its first term, among the terms and among the tree's places.
-  long position, place;
+  // The number by which `load_term` knows its first term.
+  long position;
+  // The number by which `node_row` knows that term.
+  long place;
   long count;
-  // Of its nodes that are stored. Those of one level more are worked out as they are needed.
+  // How many levels of its nodes are stored. One level more is worked out as it is needed.
   int levels;
 } Run;
 
 #define ALL_LEVELS 63
 
-#if GPU
-
-#if defined(POSITIONS) || defined(CENTRED) || defined(PRODUCT) || (EXTRAS && !defined(F32)) || \
-    (defined(FACTOR_AN_ELEMENT) && LANES > 4)
-#define SMALL_PARTIALS 0
-#else
-#define SMALL_PARTIALS 1
-#endif
-
-// A family may have a tighter loop for its usual terms. It gives how many are joined then.
-#ifdef JOINS_ALIGNED
-INLINE int join_aligned(const Terms *terms, long position, int count, long column, Partial *total);
-#endif
-
-INLINE void join_terms(const Terms *terms, long position, int count, Strip strip, Partial *total) {
-  load_term(terms, position, column_of(strip, 0), total);
-  int i = 1;
-#ifdef JOINS_ALIGNED
-  i = join_aligned(terms, position, count, column_of(strip, 0), total);
-#endif
-#if SMALL_PARTIALS
-  // Where registers allow, loads go out four at a time; the order of the joins is the same. Intel's
-  // compiler would put an array of them in memory.
-  ROLLED for (; i + 4 <= count; i += 4) {
-    Partial a, b, c, d;
-    long at = position + i, column = column_of(strip, 0);
-    load_term(terms, at, column, &a), load_term(terms, at + 1, column, &b);
-    load_term(terms, at + 2, column, &c), load_term(terms, at + 3, column, &d);
-    join(total, &a), join(total, &b), join(total, &c), join(total, &d);
-  }
-#endif
-  ROLLED for (; i < count; i++)
-    join_term(total, terms, position + i, column_of(strip, 0));
+INLINE void store_partials(PartialRows rows, long row, Strip strip, const Partial *partials) {
+  EACH_OF_STRIP (v, strip) store_partial(rows, row, strip.piece + v, partials + v);
 }
 
-#elif defined(ROWS_IN_HAND)
-
-// For plain sums of floats in the work type. The terms' rows are all found first, so that those
-// loads overlap, and the loop over them asks nothing.
-typedef struct {
-  Address rows[FAN], later_rows[FAN];
-  NUMBER weights[FAN];
-} Hand;
-
-// Gives how many of the terms are not left out, or -1 if one needs `load_term`.
-INLINE int take_in_hand(const Terms *terms, long position, int count, Hand *hand);
-INLINE bool has_weights(const Terms *terms);
-INLINE bool looks_ahead(const Terms *terms);
-
-INLINE void sum_held(const Hand *hand, int begin, int end, bool weighs, bool prefetches,
-                     Strip strip, int v, int held, Partial *total) {
-  Numbers sums[6];
-  long offsets[6], first = column_of(strip, v) * SIZE;
-  UNROLLED for (int j = 0; j < held; j++) {
-    offsets[j] = j < held - 1 ? first + j * (long)sizeof(Words) : column_of(strip, v + j) * SIZE;
-    sums[j] = begin ? total[v + j].value : NO_TERMS;
-  }
-  ROLLED for (int i = begin; i < end; i++) {
-    UNROLLED for (int j = 0; j < held; j++) {
-      Numbers x = LOAD_WHOLE(hand->rows[i] + offsets[j], NUMBER);
-      sums[j] += weighs ? x * hand->weights[i] : x;
-      if (prefetches && j * sizeof(Words) % CACHE_LINE == 0)
-        PREFETCH(hand->later_rows[i] + offsets[j]);
-    }
-    // A row seldom ends with a line.
-    if (prefetches) PREFETCH(hand->later_rows[i] + offsets[held - 1] + sizeof(Words) - 1);
-  }
-  UNROLLED for (int j = 0; j < held; j++)
-    total[v + j].value = sums[j];
-}
-
-INLINE void sum_hand(const Hand *hand, int count, bool weighs, bool prefetches, Strip strip,
-                     Partial *total) {
-  // A CPU can follow only so many long rows side by side.
-  int begin = 0, rows = strip.count > 8 ? 4 : FAN;
-  do {
-    int end = LESSER(begin + rows, count);
-    ROLLED for (int v = 0, left; (left = strip.count - v) > 0;) {
-      if (left == 6)
-        sum_held(hand, begin, end, weighs, prefetches, strip, v, 6, total), v += 6;
-      else if (left >= 4)
-        sum_held(hand, begin, end, weighs, prefetches, strip, v, 4, total), v += 4;
-      else if (left >= 2)
-        sum_held(hand, begin, end, weighs, prefetches, strip, v, 2, total), v += 2;
-      else
-        sum_held(hand, begin, end, weighs, prefetches, strip, v, 1, total), v += 1;
-    }
-  } while ((begin += rows) < count);
-}
-
-OUTLINED void join_terms(const Terms *terms, long position, int count, Strip strip,
-                         Partial *total) {
-  Hand hand;
-  int taken = take_in_hand(terms, position, count, &hand);
-  if (RARELY(taken < 0)) {
-    EACH_OF_STRIP (v, strip) {
-      total[v].value = NO_TERMS;
-      ROLLED for (int i = 0; i < count; i++)
-        join_term(total + v, terms, position + i, column_of(strip, v));
-    }
-  } else if (has_weights(terms)) {
-    sum_hand(&hand, taken, true, true, strip, total);
-  } else if (looks_ahead(terms)) {
-    sum_hand(&hand, taken, false, true, strip, total);
-  } else {
-    sum_hand(&hand, taken, false, false, strip, total);
-  }
-}
-
-#elif defined(SCORED)
-
-// A term's weight takes longer than a vector's join, so the whole strip shares it.
-INLINE void join_terms(const Terms *terms, long position, int count, Strip strip, Partial *total) {
-  EACH_OF_STRIP (v, strip) load_term(terms, position, column_of(strip, v), total + v);
-  ROLLED for (int i = 1; i < count; i++) {
-    Partial before;
-    share_scalars(&before, total);
-    EACH_OF_STRIP (v, strip) {
-      share_scalars(total + v, &before);
-      join_term(total + v, terms, position + i, column_of(strip, v));
-    }
-  }
-}
-
-#else
-
-// The vectors whose partials fit the registers, and the rows that a CPU can follow side by side.
-#define HELD (sizeof(Partial) <= 64 ? 4 : sizeof(Partial) <= 128 ? 2 : 1)
-#define ROWS_AT_ONCE 8
-#ifdef TIGHT
-#define JOINING INLINE
-#else
-#define JOINING OUTLINED
-#endif
-
-// Joins terms [begin, end) to `held` vectors from v on, or starts them with the first.
-INLINE void join_held(const Terms *terms, long begin, long end, bool starts, Strip strip, int v,
-                      int held, Partial *total) {
-  Partial sums[4];
-  long columns[4];
-  UNROLLED for (int j = 0; j < held; j++) {
-    columns[j] = column_of(strip, v + j);
-    if (starts)
-      load_term(terms, begin, columns[j], sums + j);
-    else
-      set_partial(sums + j, total + v + j);
-  }
-  ROLLED for (long i = begin + starts; i < end; i++) UNROLLED
-    for (int j = 0; j < held; j++) join_term(sums + j, terms, i, columns[j]);
-  UNROLLED for (int j = 0; j < held; j++)
-    set_partial(total + v + j, sums + j);
-}
-
-// A family may fetch the rows of later terms, once for all the scalars of a strip.
-#ifdef FETCHES_ROWS
-INLINE void fetch_rows(const Terms *terms, long position, int count, Strip strip);
-#endif
-
-JOINING void join_terms(const Terms *terms, long position, int count, Strip strip, Partial *total) {
-#ifdef FETCHES_ROWS
-  fetch_rows(terms, position, count, strip);
-#endif
-#if LANES == 1 && defined(TIGHT)
-  // Each addition waits for the last, so a node is short enough code that the CPU starts the next.
-  if (strip.count == 1 && count == FAN) {
-    Partial sum;
-    load_term(terms, position, column_of(strip, 0), &sum);
-    UNROLLED for (int i = 1; i < FAN; i++)
-      join_term(&sum, terms, position + i, column_of(strip, 0));
-    set_partial(total, &sum);
-    return;
-  }
-#endif
-  int rows = strip.count <= HELD ? FAN : ROWS_AT_ONCE;
-  ROLLED for (int first = 0; first < count; first += rows) {
-    long begin = position + first, end = position + LESSER(first + rows, count);
-    int v = 0;
-    ROLLED for (; v + HELD <= strip.count; v += HELD)
-      join_held(terms, begin, end, first == 0, strip, v, HELD, total);
-#ifdef TIGHT
-    if (strip.count - v == 3) join_held(terms, begin, end, first == 0, strip, v, 3, total);
-    if (strip.count - v == 2) join_held(terms, begin, end, first == 0, strip, v, 2, total);
-    if (strip.count - v == 1) join_held(terms, begin, end, first == 0, strip, v, 1, total);
-#else
-    ROLLED for (; HELD > 1 && v < strip.count; v++)
-      join_held(terms, begin, end, first == 0, strip, v, 1, total);
-#endif
-  }
-}
-
-#endif
-
-// Where to work out the next part of a total. A long strip's first part is made in place, but
-// choosing between pointers would keep a single vector out of registers.
+// Where to work out the next part of a total. A CPU makes the first part of a long strip in place.
+// For a single vector, a choice between pointers would keep it out of registers.
 INLINE Partial *room_for_part(Partial *total, Partial *spare, bool first) {
   return STRIP > 1 && first ? total : spare;
 }
 
+// Joins to a total the part that was worked out in `room_for_part`.
 INLINE void join_part(Partial *total, const Partial *part, bool first, Strip strip) {
   if (STRIP == 1 && first) set_partial(total, part);
   if (first) return;
   Partial left, right;
-  share_scalars(&left, total), share_scalars(&right, part);
+  share_scalars(&left, total);
+  share_scalars(&right, part);
   EACH_OF_STRIP (v, strip) {
     Partial next;
     set_partial(&next, part + v);
-    share_scalars(total + v, &left), share_scalars(&next, &right);
+    share_scalars(total + v, &left);
+    share_scalars(&next, &right);
     join(total + v, &next);
   }
 }
 
+// Joins `count` stored nodes of `level`, the first of which starts at `place`.
 OUTLINED void join_nodes(const Tree *tree, int level, long place, int count, Strip strip,
                          Partial *total) {
   long row = node_row(tree->places, tree->slides, level, place);
@@ -269,9 +82,26 @@ INLINE void join_level(const Tree *tree, const Run *run, long done, int level, i
     join_nodes(tree, level, run->place + done, count, strip, total);
 }
 
-// The run has at least one term.
+// Joins one set of siblings, which starts `done` terms into the run.
+INLINE void join_siblings(const Tree *tree, const Run *run, long done, Siblings siblings,
+                          Strip strip, Partial *total) {
+  // Stored siblings are joined in one step. Others are each worked out from the level below. One
+  // loop serves both, so that the code for the leaves is inlined only once.
+  bool are_stored = siblings.level <= run->levels;
+  int steps = are_stored ? 1 : siblings.count;
+  int level = are_stored ? siblings.level : siblings.level - 1;
+  int count = are_stored ? siblings.count : FAN;
+  ROLLED for (int i = 0; i < steps; i++) {
+    Partial spare[STRIP];
+    Partial *part = room_for_part(total, spare, i == 0);
+    join_level(tree, run, done + i * node_size(siblings.level), level, count, strip, part);
+    join_part(total, part, i == 0, strip);
+  }
+}
+
+// The run must have at least one term.
 INLINE void join_run(const Tree *tree, const Run *run, Strip strip, Partial *total) {
-#ifdef ROWS_IN_HAND
+#ifdef LISTS_ROWS
   if (run->count <= FAN) {
     join_terms(tree->terms, run->position, (int)run->count, strip, total);
     return;
@@ -279,15 +109,10 @@ INLINE void join_run(const Tree *tree, const Run *run, Strip strip, Partial *tot
 #endif
   ROLLED for (long done = 0; done < run->count;) {
     Siblings siblings = next_siblings(run->count - done);
-    bool are_stored = siblings.level <= run->levels;
-    Partial spare_set[STRIP], *set = room_for_part(total, spare_set, done == 0);
-    ROLLED for (int i = 0; i < (are_stored ? 1 : siblings.count); i++) {
-      Partial spare[STRIP], *part = room_for_part(set, spare, i == 0);
-      join_level(tree, run, done + i * node_size(siblings.level), siblings.level - !are_stored,
-                 are_stored ? siblings.count : FAN, strip, part);
-      join_part(set, part, i == 0, strip);
-    }
-    join_part(total, set, done == 0, strip);
+    Partial spare[STRIP];
+    Partial *part = room_for_part(total, spare, done == 0);
+    join_siblings(tree, run, done, siblings, strip, part);
+    join_part(total, part, done == 0, strip);
     done += terms_in(siblings);
   }
 }

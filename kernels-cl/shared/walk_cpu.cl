@@ -95,7 +95,8 @@ INLINE void walk_columns(const Job *job, Tile tile, long begin, long end, Action
       bool is_odd = route.zero | (route.src_step != model.src_step);
       if (RARELY(route.live & is_odd)) walk_elements(route, action, begin, end);
       prefetch_at(route, begin, false);
-      outs[count] = route.out, srcs[count] = route.src;
+      outs[count] = route.out;
+      srcs[count] = route.src;
       count += route.live & !is_odd;
     }
     for (long column = begin; column < end; column++) {

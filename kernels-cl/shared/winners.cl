@@ -8,17 +8,18 @@
 #include "shared/fault.cl"
 #include "shared/grid.cl"
 
-INLINE void store_winner(const Podium *podium, long list, long rank, long position) {
-  if (rank < podium->skipped || rank >= podium->wanted) return;
-  const Grid *grid = &podium->grid;
-  position = bounded(position, podium->count);
-  list += podium->first, rank -= podium->skipped;
-  store_index(cell(find_matrix(grid, &podium->index.at, list), 0, rank), podium->index.size,
+INLINE void store_winner(const RankedOutput *ranked, long list, long rank, long position) {
+  if (rank < ranked->skipped || rank >= ranked->wanted) return;
+  const Grid *grid = &ranked->grid;
+  position = bounded(position, ranked->count);
+  list += ranked->first;
+  rank -= ranked->skipped;
+  store_index(cell(find_matrix(grid, &ranked->index.at, list), 0, rank), ranked->index.size,
               position);
-  long size = podium->value_size;
+  long size = ranked->value_size;
   if (size == 0) return;
-  Address from = cell(find_matrix(grid, &podium->x, list), 0, position);
-  Address to = cell(find_matrix(grid, &podium->values, list), 0, rank);
+  Address from = cell(find_matrix(grid, &ranked->x, list), 0, position);
+  Address to = cell(find_matrix(grid, &ranked->values, list), 0, rank);
   if (size == 8) *(global ulong *)to = *(global ulong *)from;
   if (size == 4) *(global uint *)to = *(global uint *)from;
   if (size == 2) *(global ushort *)to = *(global ushort *)from;
@@ -26,21 +27,23 @@ INLINE void store_winner(const Podium *podium, long list, long rank, long positi
 }
 
 // This work-item's first row with too few positive weights.
-INLINE long find_short_row(const Quorum *quorum, Share share) {
+INLINE long find_short_row(const PositivesCheck *positives_check, Share share) {
   long found = NONE_FOUND;
   EACH_OF_SHARE (row, share)
-    if (REGION(Survey, quorum->surveys)[row].positives < quorum->needed) found = LESSER(found, row);
+    if (REGION(Survey, positives_check->surveys)[row].positives < positives_check->needed)
+      found = LESSER(found, row);
   return found;
 }
 
-INLINE void report_short_row(const Quorum *quorum, long group, long found, local uint *lowest) {
+INLINE void report_short_row(const PositivesCheck *positives_check, long group, long found,
+                             local uint *lowest) {
   if (found_first(lowest, found))
-    report(quorum->check, group, found, REGION(Survey, quorum->surveys)[found].positives,
-           quorum->needed, 0);
+    report(positives_check->check, group, found,
+           REGION(Survey, positives_check->surveys)[found].positives, positives_check->needed, 0);
 }
 
 // A group takes one share of the rows.
-KERNEL check_quorum(const Quorum *p, long group) {
+KERNEL check_positives(const PositivesCheck *p, long group) {
   local uint lowest[2];
   report_short_row(p, group, find_short_row(p, find_share(p->shares, group)), lowest);
 }
@@ -54,20 +57,20 @@ INLINE Keys load_keys(const Source *source, long column, long end) {
 }
 
 // A group takes the picks from all shares of one list, in which equal keys are in order of
-// position. It looks at the quorum of every list, so that all write or none does.
+// position. It looks at the positives_check of every list, so that all write or none does.
 KERNEL merge_picks(const MergePicks *p, long group) {
   local Ranks ranks;
-  local Contest contest;
+  local PickState pick;
   local uint lowest[2];
   local ulong room[SCAN_ROOM];
   long count = p->picking.shares.per_list.value * p->picking.wanted;
   Source source = {(global const ulong2 *)p->picking.pairs + group * count};
-  int wanted = find_best(&source, 0, count, (int)p->picking.wanted, &ranks, &contest);
-  long found = find_short_row(&p->quorum, find_share(p->quorum.shares, 0));
+  int wanted = find_best(&source, 0, count, (int)p->picking.wanted, &ranks, &pick);
+  long found = find_short_row(&p->positives_check, find_share(p->positives_check.shares, 0));
   bool writes = group_sum(room, found != NONE_FOUND) == 0 && !is_stopped(p->gate);
-  for (int rank = SEAT; rank < wanted && writes; rank += GROUP)
-    store_winner(&p->podium, group, rank, (long)source.pairs[ranks.positions[rank]].y);
-  report_short_row(&p->quorum, group, group == 0 ? found : NONE_FOUND, lowest);
+  for (int rank = LOCAL_ID; rank < wanted && writes; rank += GROUP)
+    store_winner(&p->ranked, group, rank, (long)source.pairs[ranks.positions[rank]].y);
+  report_short_row(&p->positives_check, group, group == 0 ? found : NONE_FOUND, lowest);
 }
 
 // The rank of an entry among its neighbours with the same high half. Keys with random bits have
@@ -92,6 +95,6 @@ KERNEL take_winners(const TakeWinners *p, long group) {
     long list = i, rank = split_off(&list, p->capacity);
     ulong word = p->entries[p->keys.wide ? 2 * i + 1 : i];
     if (p->settles_ties) rank = settled_rank(p, list, rank, word);
-    store_winner(&p->podium, list, rank, (uint)word);
+    store_winner(&p->ranked, list, rank, (uint)word);
   }
 }

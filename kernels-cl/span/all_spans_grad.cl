@@ -91,11 +91,11 @@ HEAVY_KERNEL all_spans_grad(const AllSpansGrad *p, long group) {
   Matrix leads = find_matrix(grid, &p->leads, tile.outer);
   if (is_stopped(p->gate)) tile.row_end = tile.row;
   long length = is_stopped(p->gate) ? 0 : sequence_length(grid, widths, &p->lengths, tile.outer);
-  int side = (int)grid->tile_pieces, benches = GROUP / side, bench = SEAT / side,
-      place = SEAT % side;
+  int side = (int)grid->tile_pieces, benches = GROUP / side, bench = LOCAL_ID / side,
+      place = LOCAL_ID % side;
   long column = (tile.piece + place) * LANES;
   int lanes = lanes_before(grid->width, column);
-  for (int i = SEAT; i < SLOTS; i += GROUP) sums[i] = (Numbers)0;
+  for (int i = LOCAL_ID; i < SLOTS; i += GROUP) sums[i] = (Numbers)0;
   BARRIER();
 
   long starts_end = end_of_starts(widths, tile, length);

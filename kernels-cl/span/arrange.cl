@@ -18,13 +18,6 @@ KERNEL unpack_groups(const UnpackGroups *p, long group) {
   }
 }
 
-// A term whose index is negative belongs to no group.
-KERNEL disown_padding(const DisownPadding *p, long group) {
-  Tile tile = find_tile(&p->grid, work_item(group));
-  EACH_PIECE (i, tile)
-    p->owners[i] = (ulong)listed_at(p->index, i) < (ulong)p->height ? listed_at(p->ids, i) : -1;
-}
-
 // For spans that ascend.
 KERNEL find_owners(const FindOwners *p, long group) {
   if (is_stopped(p->gate)) return;
@@ -37,11 +30,14 @@ KERNEL find_owners(const FindOwners *p, long group) {
   }
 }
 
+// Tells the terms that are kept from padding. With `ids`, a term is marked with its group, or with
+// -1 if it is padding. Otherwise it is marked with 1 or 0.
 KERNEL mark_kept(const MarkKept *p, long group) {
   Tile tile = find_tile(&p->grid, work_item(group));
   EACH_PIECE (i, tile) {
     long row = listed_at(p->index, i);
-    p->kept[i] = (ulong)row < (ulong)p->height && row != p->padding;
+    bool is_kept = (ulong)row < (ulong)p->height && row != p->padding;
+    p->kept[i] = !p->ids.size ? is_kept : is_kept ? listed_at(p->ids, i) : -1;
   }
 }
 
@@ -52,7 +48,9 @@ KERNEL place_kept(const PlaceKept *p, long group) {
   EACH_PIECE (i, tile) {
     long row = listed_at(marks->index, i), before = marks->kept[i];
     long place = marks->kept[i + 1] > before ? before : marks->kept[marks->grid.width] + i - before;
-    p->places[i] = place, p->order[place] = i, p->rows[place] = GREATER(row, 0);
+    p->places[i] = place;
+    p->order[place] = i;
+    p->rows[place] = GREATER(row, 0);
   }
 }
 
@@ -64,7 +62,8 @@ KERNEL renumber_spans(const RenumberSpans *p, long group) {
     Span span = span_at(&bounds, i);
     if (is_stopped(p->gate) || span.start > span.end) span.start = span.end = 0;
     global long *renumbered = p->bounds + 2 * (tile.outer * p->each.grid.rows + i);
-    renumbered[0] = p->kept[span.start], renumbered[1] = p->kept[span.end];
+    renumbered[0] = p->kept[span.start];
+    renumbered[1] = p->kept[span.end];
   }
 }
 

@@ -35,9 +35,12 @@ HEAVY_KERNEL dot_rows(const DotRows *p, long group) {
   int rows = is_stopped(p->gate) ? 0 : (int)LESSER(DOT_ROWS, grid->tiles - group * DOT_ROWS);
   // Most groups lie in one matrix, and then need not divide to find each row.
   Tile first = find_tile(grid, group * DOT_ROWS);
-  for (int i = SEAT; i < rows; i += GROUP) {
+  for (int i = LOCAL_ID; i < rows; i += GROUP) {
     long row = first.row + i, outer = first.outer;
-    if (row >= grid->rows) outer = group * DOT_ROWS + i, row = split_off(&outer, grid->row_tiles);
+    if (row >= grid->rows) {
+      outer = group * DOT_ROWS + i;
+      row = split_off(&outer, grid->row_tiles);
+    }
     long owner = owner_of(p->owners, row, p->a_height);
     a_rows[i] = owner < 0
                     ? NO_ROW
@@ -51,11 +54,11 @@ HEAVY_KERNEL dot_rows(const DotRows *p, long group) {
     }
   }
   BARRIER();
-  for (int i = SEAT; i < rows * TEAM; i += GROUP)
+  for (int i = LOCAL_ID; i < rows * TEAM; i += GROUP)
     sums[i] = sum_products(row_at(&p->a, a_rows[i / TEAM]), row_at(&p->b, b_rows[i / TEAM]),
                            i % TEAM * LANES, a_rows[i / TEAM] == NO_ROW ? 0 : grid->width);
   BARRIER();
-  for (int i = SEAT; i < rows; i += GROUP) {
+  for (int i = LOCAL_ID; i < rows; i += GROUP) {
     NUMBER sum = 0;
     UNROLLED for (int j = 0; j < DOT_SUMS; j++)
       sum += ((local NUMBER *)sums)[i * DOT_SUMS + j];

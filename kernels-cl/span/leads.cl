@@ -18,15 +18,18 @@ KERNEL find_leads(const FindLeads *p, long group) {
   Tile tile = find_tile(grid, work_item(group));
   Matrix x = find_data(grid, &p->x, tile.outer), leads = find_matrix(grid, &p->leads, tile.outer);
   // A CPU's vector takes several narrow rows, where none of them is near either end.
-  long abreast = !GPU && x.row == grid->width * x.column ? LANES / grid->width : 0;
+  long rows_per_vector = !GPU && x.row == grid->width * x.column ? LANES / grid->width : 0;
   EACH_ROW (row, tile)
     EACH_PIECE (piece, tile) {
       long column = piece * LANES;
       int lanes = lanes_before(grid->width, column), loaded = lanes;
-      long more = abreast && row >= p->max_width && row + LANES <= grid->rows
-                      ? LESSER(abreast, tile.row_end - row) - 1
+      long more = rows_per_vector && row >= p->max_width && row + LANES <= grid->rows
+                      ? LESSER(rows_per_vector, tile.row_end - row) - 1
                       : -1;
-      if (more >= 0) loaded = LANES, lanes += more * grid->width;
+      if (more >= 0) {
+        loaded = LANES;
+        lanes += more * grid->width;
+      }
       store_flags(cell(leads, row, column), sizeof(FLAG), 0, lanes,
                   lead_of(p, x, row, column, loaded));
       row += GREATER(more, 0);

@@ -1,14 +1,16 @@
-// The gradient where each term has one owner, a group or a span, at most. Entries cluster the terms
-// by their row of x, and a work-item takes strips of one such row.
+// The gradient where each term is in one span or group at most, which is its owner. Several terms
+// may still be the same row of x, so they were sorted by row. A work-item takes some rows, and sums
+// for each the gradients of its terms' owners.
+//
+// -D a backward mode of reductions/table.cl
 
 #include "span/grad_terms.cl"
 
-#if !GPU && defined(SUM)
 #define ROWS_AHEAD 16
 
 // Where each row is one term there is nothing to join, and a CPU need only gather.
-INLINE void pass_singly(const Grid *grid, Tile tile, Terms terms, Matrix out) {
-  terms.entries.layout.count = terms.lead = 0;
+INLINE void gather_gradients(const Grid *grid, Tile tile, Terms terms, Matrix out) {
+  terms.entries.layout.count = terms.ahead = 0;
   Strip all = {0, grid->width - LANES, 0};
   EACH_ROW (row, tile) {
     long later = listed_at(terms.owners, LESSER(row + ROWS_AHEAD, tile.row_end - 1));
@@ -20,7 +22,20 @@ INLINE void pass_singly(const Grid *grid, Tile tile, Terms terms, Matrix out) {
     }
   }
 }
-#endif
+
+// The same, with a second copy of the loop in which all that the usual case knows is constant.
+INLINE void pass_to_single_rows(const Grid *grid, Tile tile, Terms terms, Matrix out) {
+  bool are_plain = terms.op == OP_SUM && !terms.saved.stored;
+  if (SIZE == 4 && are_plain && terms.grad.stored == OWN_TYPE && out.stored == OWN_TYPE) {
+    terms.op = OP_SUM;
+    terms.saved.stored = 0;
+    terms.grad.stored = OWN_TYPE;
+    out.stored = OWN_TYPE;
+    gather_gradients(grid, tile, terms, out);
+  } else {
+    gather_gradients(grid, tile, terms, out);
+  }
+}
 
 HEAVY_KERNEL pass_to_rows(const PassToRows *p, long group) {
   if (is_stopped(p->terms.gate)) return;
@@ -29,23 +44,12 @@ HEAVY_KERNEL pass_to_rows(const PassToRows *p, long group) {
   Terms terms = find_terms(grid, &p->terms, tile.outer);
   Tree tree = {&terms, find_partials(grid, p->terms.nodes, tile.outer), terms.entries.layout.count};
   Matrix out = find_data(grid, &p->out, tile.outer);
-  Matrix heights = find_data(grid, &p->heights, tile.outer);
+  Matrix x_rows = find_data(grid, &p->x_rows, tile.outer);
   global const long *offsets = REGION(long, p->offsets);
-#if !GPU && defined(SUM)
-  if (!terms.entries.layout.count) {
-#ifdef F32
-    // The same, with all that the usual case knows made constant.
-    if (terms.op == OP_SUM && !terms.notes.stored && terms.grad.stored == OWN_TYPE &&
-        out.stored == OWN_TYPE) {
-      terms.op = OP_SUM, terms.notes.stored = 0, terms.grad.stored = out.stored = OWN_TYPE;
-      pass_singly(grid, tile, terms, out);
-      return;
-    }
-#endif
-    pass_singly(grid, tile, terms, out);
+  if (!GPU && HAS(ADDS_TERMS) && !terms.entries.layout.count) {
+    pass_to_single_rows(grid, tile, terms, out);
     return;
   }
-#endif
   EACH_ROW (row, tile) {
     Run run = {row, row, 1, (int)p->levels};
     if (terms.entries.layout.count) {
@@ -58,7 +62,7 @@ HEAVY_KERNEL pass_to_rows(const PassToRows *p, long group) {
       if (run.count) join_run(&tree, &run, strip, total);
       EACH_OF_STRIP (v, strip) {
         Numbers part =
-            run.count ? taken_at(total + v, heights, row, column_of(strip, v)) : NO_TERMS;
+            run.count ? gradient_at(total + v, x_rows, row, column_of(strip, v)) : NO_TERMS;
         store_vector(out, row, strip, v, added_to_zero(part));
       }
     }

@@ -83,7 +83,10 @@ KERNEL check_spans(const CheckSpans *p, long group) {
     bool descends =
         p->order != ANY_ORDER &&
         (span.start > span.end || (number > 0 && span_at(&bounds, number - 1).end > span.start));
-    if (p->order == NOTED_ORDER) has_disorder |= descends, descends = false;
+    if (p->order == NOTED_ORDER) {
+      has_disorder |= descends;
+      descends = false;
+    }
     bool starts_late = p->order == DEMANDED_FROM_ZERO && number == 0 && span.start != 0;
     if (found == NONE_FOUND && (starts_late || descends || is_outside(span, length))) {
       found = i;
@@ -101,10 +104,12 @@ KERNEL check_spans(const CheckSpans *p, long group) {
   }
   if (has_disorder && !p->has_findings) atomic_or(REGION(uint, p->disorder), 1u);
   if (blocks && p->most_blocks)
-    count_up_to(&p->slots, census_of(&p->slots) + CENSUS_BLOCKS, blocks, p->most_blocks, true);
+    count_up_to(&p->slots, counters_of(&p->slots) + COUNTER_BLOCKS, blocks, p->most_blocks, true);
   if (p->has_findings) {
     global SpanFindings *own = p->findings + group;
-    own->longest = longest, own->blocks = blocks, own->has_disorder = has_disorder;
+    own->longest = longest;
+    own->blocks = blocks;
+    own->has_disorder = has_disorder;
   }
   // The index's positions follow the spans', so that the group has one lowest fault.
   Share indexes = find_share(p->index_shares, group);
@@ -123,7 +128,10 @@ KERNEL check_lengths(const CheckLengths *p, long group) {
   long found = NONE_FOUND, bad = 0;
   EACH_OF_SHARE (i, share) {
     long value = load_index(find_matrix(&p->grid, &p->lengths.at, i).base, p->lengths.size);
-    if (found == NONE_FOUND && (value < 0 || value > p->length)) found = i, bad = value;
+    if (found == NONE_FOUND && (value < 0 || value > p->length)) {
+      found = i;
+      bad = value;
+    }
   }
   if (found_first(lowest, found)) report(p->check, group, found, bad, p->length, 0);
 }

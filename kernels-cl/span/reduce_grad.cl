@@ -1,9 +1,15 @@
-// The gradient of span_reduce. Spans were cut into aligned blocks and sorted by block
-// (list_blocks). Each block sums the gradients of its spans; each row then sums its blocks.
-// Nothing is subtracted, and a span costs the logarithm of its length.
+// The gradient of spans that may overlap. It has three steps, and subtracts nothing.
+//
+// 1. `list_blocks`, in prepare.cl, has cut each span into aligned blocks of 2^k rows, as a segment
+//    tree would. A span of n terms has at most 2 log n of them. The pairs were sorted by block.
+// 2. `sum_blocks` sums, for each block, the gradients of the spans that have it.
+// 3. `spread_blocks` sums, for each row, the blocks that it lies in: one of each size at most.
+//
+// -D a backward mode of reductions/table.cl
 
 #include "span/pass_grad.cl"
 
+// Records that a block has a sum, in that row.
 INLINE void mark_sum(const BlockSums *blocks, long at, long row) {
   if (blocks->by_entry)
     ((global long *)blocks->marks)[at] = row + 1;
@@ -46,7 +52,7 @@ HEAVY_KERNEL spread_blocks(const SpreadBlocks *p, long group) {
   const Grid *grid = &p->grid;
   Tile tile = find_tile(grid, work_item(group));
   Matrix out = find_data(grid, &p->out, tile.outer);
-  Matrix heights = find_data(grid, &p->heights, tile.outer);
+  Matrix x_rows = find_data(grid, &p->x_rows, tile.outer);
   PartialRows sums = find_partials(grid, p->blocks.sums, tile.outer);
   EACH_ROW (row, tile) {
     ulong levels = 0;
@@ -61,11 +67,11 @@ HEAVY_KERNEL spread_blocks(const SpreadBlocks *p, long group) {
         EACH_OF_STRIP (v, strip) {
           Partial sum;
           load_partial(sums, sum_row, strip.piece + v, &sum);
-#ifdef ROUTED
+#if POSITIONS
           sum.value = CONVERT(FLAG, sum.position == (Longs)row) ? sum.value : NO_TERMS;
 #endif
-          total[v] = plus(total[v], taken_at(&sum, heights, row_named(p->index, row, p->height),
-                                             column_of(strip, v)));
+          total[v] = plus(total[v], gradient_at(&sum, x_rows, row_named(p->index, row, p->height),
+                                                column_of(strip, v)));
         }
       }
       EACH_OF_STRIP (v, strip) store_vector(out, row, strip, v, total[v]);

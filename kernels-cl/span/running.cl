@@ -2,7 +2,7 @@
 //
 // -D SUM or EXTREME
 
-#include "shared/number.cl"
+#include "reductions/table.cl"
 
 // The finished nodes of each level wait until they have FAN - 1 siblings. The host keeps spans too
 // short to fill the top level.
@@ -24,11 +24,10 @@ INLINE Numbers sum_waiting(const Running *running) {
 #endif
 
 INLINE Numbers joined(Numbers earlier, Numbers later) {
-#ifdef SUM
-  return plus(earlier, later);
-#else
-  return maximum(earlier, later);
-#endif
+  Partial left = {earlier};
+  Partial right = {later};
+  join(&left, &right);
+  return left.value;
 }
 
 // Adds a term that is not the span's first, nor a node's last.
@@ -52,24 +51,22 @@ INLINE void extend(Running *running, long width, Numbers term) {
     }
     running->waiting[level] = waiting;
   }
-  running->recent = NO_TERMS, running->earlier = sum_waiting(running);
+  running->recent = NO_TERMS;
+  running->earlier = sum_waiting(running);
 #endif
 }
 
 INLINE Words result(const Running *running, long width, long op) {
+  Partial total = {running->recent};
 #ifdef SUM
-  Numbers sum = running->recent;
-  if (width >= FAN) sum = plus(GPU ? sum_waiting(running) : running->earlier, sum);
-  return encode(RARELY(op == OP_MEAN) ? mean_of(sum, width) : sum);
-#else
-  return encode(oriented(running->recent, op));
+  if (width >= FAN) total.value = plus(GPU ? sum_waiting(running) : running->earlier, total.value);
 #endif
+  return encode(result_of(&total, op, width, 0));
 }
 
 INLINE Numbers term_of(Words words, long op) {
-#ifdef SUM
-  return decode(words);
-#else
-  return oriented(decode(words), op);
-#endif
+  Matrix no_factors = {0};
+  Partial term;
+  start_partial(&term, decode(words), no_factors, 0, op);
+  return term.value;
 }

@@ -1,14 +1,21 @@
-// Where the nodes of long spans go. Each such span claims places of its own, in slots of
-// SLOT_TERMS. But if spans overlap so much that their nodes would cost more than a node at every
-// row, the nodes slide: there is one of each level at every row, and all spans share them. The sums
-// are the same.
+// Decides where the nodes of long spans are stored. There are two layouts, which give the same
+// sums.
+//
+// Usually each long span has nodes of its own. While it is checked it claims room for them, in
+// slots that each serve SLOT_TERMS terms.
+//
+// If spans overlap heavily, that would cost more than a node of each level at every row. The nodes
+// then "slide": the one at row i joins the terms from i on, and all spans share them.
+//
+// The check counts what the spans claim, and sets COUNTER_SLIDES when it is too much. Later kernels
+// read that flag, so the host need not wait to learn it.
 
 #include "span/bounds.cl"
 
-INLINE global uint *census_of(const Slots *slots) { return REGION(uint, slots->census); }
+INLINE global uint *counters_of(const Slots *slots) { return REGION(uint, slots->counters); }
 
 INLINE global uint *slots_claimed(const Slots *slots, long outer) {
-  return census_of(slots) + CENSUS_LISTS + (slots->stride ? outer : 0);
+  return counters_of(slots) + COUNTER_LISTS + (slots->stride ? outer : 0);
 }
 
 // The number of each slot's span.
@@ -26,7 +33,7 @@ INLINE global long *first_slots(const Slots *slots, long outer) {
 INLINE long count_up_to(const Slots *slots, global uint *count, long more, long limit,
                         bool may_slide) {
   long before = atomic_add(count, (uint)LESSER(more, limit + 1));
-  if (may_slide && before + more > limit) atomic_or(census_of(slots) + CENSUS_SLIDES, 1u);
+  if (may_slide && before + more > limit) atomic_or(counters_of(slots) + COUNTER_SLIDES, 1u);
   return before;
 }
 
@@ -38,7 +45,7 @@ INLINE void claim_slots(const Slots *slots, long outer, long number, long terms,
   bool fits = first + count <= slots->capacity;
   if (may_slide && !fits) return;
   long end = fits ? first + count : slots->capacity;
-  atomic_max(census_of(slots) + CENSUS_MOST_SLOTS, (uint)end);
+  atomic_max(counters_of(slots) + COUNTER_MOST_SLOTS, (uint)end);
   first_slots(slots, outer)[number] = fits ? first : 0;
   for (long slot = first; slot < end; slot++) slot_owners(slots, outer)[slot] = number;
 }

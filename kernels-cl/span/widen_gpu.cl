@@ -31,7 +31,8 @@ INLINE void extend_steadily(Running *running, const AllSpans *p, Address from, A
 #else
         *(global Packed *)to = pack(result(running, 1, p->op));
 #endif
-        to += step, step -= shrink;
+        to += step;
+        step -= shrink;
       }
     }
   }

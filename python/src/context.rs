@@ -120,6 +120,11 @@ impl Context {
         detached(py, || self.core.trim())
     }
 
+    /// The fast paths that its calls have taken since this was last asked.
+    fn _paths_taken(&self) -> Vec<&'static str> {
+        self.core.paths_taken()
+    }
+
     /// What stands for it in PyTorch's operators.
     #[getter]
     fn _number<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {

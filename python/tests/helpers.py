@@ -63,7 +63,7 @@ def samples(language, with_torch=False):
     """The manual's."""
     found = [
         pytest.param(code, id=f"{page.name}-{number}")
-        for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
+        for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))
         for number, block in enumerate(page.read_text().split(f"\n```{language}\n")[1:])
         if ("import torch" in (code := block.partition("```")[0])) == with_torch
     ]

@@ -120,6 +120,12 @@ impl Context {
         self.with(|core| core.finish())
     }
 
+    /// The names of the fast paths that its calls have taken since this was last asked. It is for tests and
+    /// tuning, and any release may change the names.
+    pub fn paths_taken(&self) -> Vec<&'static str> {
+        self.0.paths_taken().collect()
+    }
+
     /// Runs every operation on `dtype` against known answers, and names what differs in an error. This builds
     /// the type's kernels, so that no later call has to.
     pub fn self_test(&self, dtype: DType) -> Result<()> {

@@ -9,7 +9,7 @@ use super::value::Value;
 use crate::array::types::{Work, reduced};
 use crate::error::Result;
 use crate::kernel::dtype::DType;
-use crate::kernel::shared::Op;
+use crate::kernel::reductions::Op;
 use crate::ops::results;
 use crate::ops::sample::filters::Settings;
 use crate::ops::sample::logits::{self, Seeding};

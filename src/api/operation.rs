@@ -6,64 +6,21 @@ use super::element::Number;
 use super::layout::Shape;
 use crate::error::{Result, collect};
 use crate::kernel::dtype::DType;
-use crate::kernel::shared;
+use crate::kernel::reductions;
+pub use crate::kernel::reductions::public::Op;
 use crate::ops::scaled::Scaled;
-
-/// How values are combined. Each operation lists the ones that it takes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Op {
-    /// The source replaces the destination.
-    Copy,
-    /// The sum. It is the same op as `Sum`.
-    Add,
-    /// The destination is multiplied by the source.
-    Mul,
-    /// The least. A NaN wins.
-    Min,
-    /// The greatest. A NaN wins.
-    Max,
-    /// The sum divided by the count, or by the sum of the weights.
-    Mean,
-    /// The sum, in an order that follows from the count alone.
-    Sum,
-    /// The logarithm of the sum of the exponentials.
-    LogSumExp,
-    /// The variance.
-    Var,
-    /// The standard deviation.
-    Std,
-    /// The product of the terms.
-    Prod,
-}
 
 impl Op {
     /// As an operation on rows takes it.
     #[inline]
     pub(super) fn scaled(self, alpha: f64) -> Scaled {
-        Scaled { op: self.in_core(shared::Op::Add), alpha }
+        Scaled { op: (if self == Self::Sum { Self::Add } else { self }).in_kernels(), alpha }
     }
 
     /// As a reduction of spans or groups takes it.
     #[inline]
-    pub(super) fn reducing(self) -> shared::Op {
-        self.in_core(shared::Op::Sum)
-    }
-
-    #[inline]
-    fn in_core(self, sum: shared::Op) -> shared::Op {
-        match self {
-            Self::Copy => shared::Op::Copy,
-            Self::Add | Self::Sum => sum,
-            Self::Mul => shared::Op::Mul,
-            Self::Min => shared::Op::Min,
-            Self::Max => shared::Op::Max,
-            Self::Mean => shared::Op::Mean,
-            Self::LogSumExp => shared::Op::LogSumExp,
-            Self::Var => shared::Op::Var,
-            Self::Std => shared::Op::Std,
-            Self::Prod => shared::Op::Prod,
-        }
+    pub(super) fn reducing(self) -> reductions::Op {
+        (if self == Self::Add { Self::Sum } else { self }).in_kernels()
     }
 }
 

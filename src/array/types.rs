@@ -3,7 +3,7 @@
 use super::view::{Conversion, Taken, ValueRange, View};
 use crate::error::{Result, ensure};
 use crate::kernel::dtype::{DType, Family};
-use crate::kernel::shared::Op;
+use crate::kernel::reductions::Op;
 
 /// What a call computes in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,7 +17,9 @@ pub struct Work {
 impl Work {
     /// The narrowest that holds every value of these types.
     pub fn of(op: Op, types: impl IntoIterator<Item = DType>) -> Self {
-        let (mut is_float, mut is_wide, mut is_unsigned) = (op.needs_floats(), false, false);
+        let mut is_float = op.needs_floats();
+        let mut is_wide = false;
+        let mut is_unsigned = false;
         for dtype in types {
             let has_fraction = dtype.family() >= Family::Float;
             is_float |= has_fraction;
@@ -100,7 +102,8 @@ impl<'a> View<'a> {
     /// Fails where NumPy's "same_kind" would: no fraction, sign or imaginary part may be lost.
     #[inline]
     pub fn expect_assignable_to(&self, out: &View) -> Result<()> {
-        let (own, wanted) = (self.dtype, out.dtype);
+        let own = self.dtype;
+        let wanted = out.dtype;
         ensure!(
             own == wanted || own.family() <= wanted.family() && wanted.family() != Family::Opaque,
             Type(self.name),
@@ -112,7 +115,8 @@ impl<'a> View<'a> {
     }
 
     pub fn expect_real(&self) -> Result<()> {
-        let (name, own) = (self.name, self.dtype);
+        let name = self.name;
+        let own = self.dtype;
         ensure!(own.family() <= Family::Float, Type(name), "{name} has type {own}; it must hold real numbers");
         Ok(())
     }
@@ -148,7 +152,8 @@ impl<'a> View<'a> {
 
     #[inline]
     pub fn as_indexes(&self) -> Result<Taken<'_, 'a>> {
-        let (name, own) = (self.name, self.dtype);
+        let name = self.name;
+        let own = self.dtype;
         let is_whole = matches!(own.family(), Family::Signed | Family::Unsigned);
         ensure!(is_whole, Type(name), "{name} has type {own}; it must hold integers");
         if DType::INDEXES.contains(&own) && self.is_plain() {
@@ -196,7 +201,8 @@ impl<'a> View<'a> {
     /// For an output of indexes as high as `highest`.
     pub fn as_room_for(&self, highest: i64) -> Result<Taken<'_, 'a>> {
         self.expect_type(&[DType::I32, DType::I64, DType::U32, DType::U64])?;
-        let (name, own) = (self.name, self.dtype);
+        let name = self.name;
+        let own = self.dtype;
         let fits = own.size() == 8 || highest <= i32::MAX.into();
         ensure!(fits, Type(name), "{name} has type {own}, which cannot hold values up to {highest}; use i64");
         if DType::INDEXES.contains(&own) {

@@ -8,8 +8,8 @@ use super::memory::{HOST_SPACE, Memory};
 use crate::backend::span::HostSpan;
 use crate::error::{Result, ensure, error};
 use crate::kernel::declare::Pointer;
-use crate::kernel::dtype::DType;
-use crate::kernel::shared::{List, STORED_SWAPPED, STORED_UNALIGNED};
+use crate::kernel::dtype::{DType, STORED_SWAPPED, STORED_UNALIGNED};
+use crate::kernel::shared::List;
 
 pub const MAX_RANK: usize = 8;
 
@@ -145,7 +145,8 @@ pub enum ValueRange {
 
 /// Row-major strides for elements `step` apart.
 pub fn dense_strides(shape: &[i64], step: i64) -> Dims {
-    let (mut strides, mut next) = (dims(shape), step);
+    let mut strides = dims(shape);
+    let mut next = step;
     for (stride, extent) in strides.iter_mut().zip(shape).rev() {
         (*stride, next) = (next, next.wrapping_mul(*extent));
     }
@@ -306,7 +307,9 @@ impl<'a> View<'a> {
     #[inline]
     pub fn broadcast_to(&self, shape: &[i64]) -> Result<Self> {
         let mismatch = || {
-            let (name, own, wanted) = (self.name, Shape(&self.shape), Shape(shape));
+            let name = self.name;
+            let own = Shape(&self.shape);
+            let wanted = Shape(shape);
             error!(Value(name), "{name} has shape {own}, which does not broadcast to {wanted}")
         };
         let added = shape.len().checked_sub(self.rank()).ok_or_else(mismatch)?;
@@ -365,7 +368,9 @@ impl<'a> View<'a> {
     pub fn reshaped(&self, shape: &[i64]) -> Option<Self> {
         let mut own = self.shape.iter().zip(&self.strides).rev().filter(|&(&extent, _)| extent > 1);
         // Each axis, from the last, is taken off a run of `left` elements that lie `step` apart.
-        let (mut strides, mut left, mut step) = (zeros(shape.len()), 1, 0);
+        let mut strides = zeros(shape.len());
+        let mut left = 1;
+        let mut step = 0;
         for (stride, &extent) in
             strides.iter_mut().zip(shape).rev().filter(|(_, extent)| **extent > 1 && !self.is_empty())
         {
@@ -395,7 +400,8 @@ impl<'a> View<'a> {
     /// The number of an axis, which may count from the end.
     #[inline]
     pub fn axis(&self, axis: i64) -> Result<usize> {
-        let (name, rank) = (self.name, self.rank() as i64);
+        let name = self.name;
+        let rank = self.rank() as i64;
         ensure!(
             (-rank..rank).contains(&axis),
             Value("axis"),
@@ -406,28 +412,32 @@ impl<'a> View<'a> {
     }
 
     pub fn expect_shape(&self, shape: &[i64]) -> Result<()> {
-        let (name, own) = (self.name, Shape(&self.shape));
+        let name = self.name;
+        let own = Shape(&self.shape);
         ensure!(*self.shape == *shape, Value(name), "{name} has shape {own}; it must be {}", Shape(shape));
         Ok(())
     }
 
     /// `form` names the axes for the message, such as "(rows, ...)".
     pub fn expect_rank(&self, ranks: impl std::ops::RangeBounds<usize>, form: &str) -> Result<()> {
-        let (name, own) = (self.name, Shape(&self.shape));
+        let name = self.name;
+        let own = Shape(&self.shape);
         ensure!(ranks.contains(&self.rank()), Value(name), "{name} has shape {own}; it must be {form}");
         Ok(())
     }
 
     #[inline]
     pub fn expect_type(&self, allowed: &[DType]) -> Result<()> {
-        let (name, own) = (self.name, self.dtype);
+        let name = self.name;
+        let own = self.dtype;
         let list = || allowed.iter().map(DType::to_string).collect::<Vec<_>>().join(" or ");
         ensure!(allowed.contains(&own), Type(name), "{name} has type {own}; it must be {}", list());
         Ok(())
     }
 
     pub fn expect_type_of(&self, other: &View) -> Result<()> {
-        let (name, own) = (self.name, self.dtype);
+        let name = self.name;
+        let own = self.dtype;
         ensure!(own == other.dtype, Type(name), "{name} has type {own}, but {} has {}", other.name, other.dtype);
         Ok(())
     }

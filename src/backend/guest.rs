@@ -37,7 +37,8 @@ mod register {
     }
 
     pub fn set(bits: u64) {
-        let (mode, flags) = (bits & u64::from(u32::MAX), bits >> 32);
+        let mode = bits & u64::from(u32::MAX);
+        let flags = bits >> 32;
         // SAFETY: the value is the standard mode, or the caller's own on the way out.
         unsafe { super::asm!("msr fpcr, {}", "msr fpsr, {}", in(reg) mode, in(reg) flags, options(nostack)) };
     }

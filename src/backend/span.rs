@@ -61,7 +61,8 @@ impl<'a> HostSpan<'a> {
 
     /// Its 4 or 8 bytes as a signed number.
     pub fn integer(self) -> i64 {
-        let (mut narrow, mut wide) = ([0i32], [0i64]);
+        let mut narrow = [0i32];
+        let mut wide = [0i64];
         if self.len == 4 { HostSpan::of_mut(&mut narrow) } else { HostSpan::of_mut(&mut wide) }.copy_from(self);
         wide[0] + i64::from(narrow[0])
     }

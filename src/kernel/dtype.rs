@@ -2,7 +2,22 @@
 
 use std::fmt;
 
-use super::shared::{STORED_BFLOAT, STORED_BOOL, STORED_FLOAT, STORED_SIGNED, STORED_UNSIGNED};
+use super::declare::declare;
+
+declare! {
+    constants {
+        /// The parts of a `stored` code, which tells codec.cl a storage type. 0 is no array.
+        STORED_SIZE: u32 = 0xf;
+        STORED_KIND: u32 = 0x70;
+        STORED_UNSIGNED: u32 = 0x00;
+        STORED_SIGNED: u32 = 0x10;
+        STORED_BOOL: u32 = 0x20;
+        STORED_FLOAT: u32 = 0x30;
+        STORED_BFLOAT: u32 = 0x40;
+        STORED_SWAPPED: u32 = 0x80;
+        STORED_UNALIGNED: u32 = 0x100;
+    }
+}
 
 /// The type of an array's elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

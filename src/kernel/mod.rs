@@ -9,6 +9,7 @@ pub mod dtype;
 pub mod mask;
 pub mod primitive;
 pub mod program;
+pub mod reductions;
 pub mod rows;
 pub mod sample;
 pub mod shared;

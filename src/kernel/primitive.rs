@@ -15,26 +15,6 @@ pub const FLAT: Mode = Mode::named("FLAT");
 pub const IN_ROW: Mode = Mode::named("IN_ROW");
 pub const BY_WORDS: Program = Program { types: &[DType::U16, DType::U32, DType::U64], modes: &[FLAT, IN_ROW], ..DENSE };
 
-/// What programs built on tree.cl start from, and their modes.
-pub const REDUCING: Program = Program {
-    types: DType::WORK,
-    gpu_vector_types: DType::HALVES,
-    vectors: Vectors::Strips,
-    cpu_strip: 128,
-    avx512: &[DType::F32],
-    ..PLAIN
-};
-pub const SUM: Mode = Mode::named("SUM");
-pub const EXTREME: Mode = Mode::named("EXTREME");
-pub const WINNER: Mode = Mode { keeps_positions: true, ..Mode::named("WINNER") };
-pub const ROUTED: Mode = Mode { keeps_positions: true, ..Mode::named("ROUTED") };
-pub const SCALED: Mode = Mode { extras: 1, ..Mode::named("SCALED") };
-pub const SCORED: Mode = Mode { extras: 2, ..Mode::named("SCORED") };
-pub const MOMENTS: Mode = Mode { extras: 3, ..Mode::named("MOMENTS") };
-pub const CENTRED: Mode = Mode { extras: 2, ..Mode::named("CENTRED") };
-pub const PRODUCT: Mode = Mode { extras: 2, ..Mode::named("PRODUCT") };
-pub const FACTORED: Mode = Mode { extras: 1, ..Mode::named("FACTORED") };
-
 pub const WORDS: Mode = Mode::named("WORDS");
 pub const PAIRS: Mode = Mode::named("PAIRS");
 
@@ -81,8 +61,8 @@ declare! {
 
     struct Pass<'a> { shares: Shares, digit: Digit, entries: Pointer<'a>, counts: Region<'a>, is_scanned: i64 }
 
-    /// A group takes `abreast` digits of one list.
-    struct ScanCounts<'a> { pass: Pass<'a>, abreast: i64, per_list: Divisor }
+    /// A group takes `across` digits of one list.
+    struct ScanCounts<'a> { pass: Pass<'a>, across: i64, per_list: Divisor }
 
     /// With `counts_next`, it adds to the counts of the `next` pass, which start at zero.
     struct MoveEntries<'a> { pass: Pass<'a>, sorted: Pointer<'a>, counts_next: i64, next: Pass<'a> }
@@ -121,7 +101,7 @@ declare! {
 
     /// Where the ranks from `skipped` to `wanted` of each list go. List 0 is matrix `first` of the
     /// grid. With a `value_size`, the winners' elements of `x` are copied too.
-    struct Podium<'a> {
+    struct RankedOutput<'a> {
         grid: Grid,
         first: i64,
         /// The elements of a list.
@@ -142,9 +122,9 @@ declare! {
     }
 
     /// Each of the rows in the shares must have `needed` positive weights.
-    struct Quorum<'a> { check: Check<'a>, shares: Shares, surveys: Region<'a>, needed: i64 }
+    struct PositivesCheck<'a> { check: Check<'a>, shares: Shares, surveys: Region<'a>, needed: i64 }
 
-    struct MergePicks<'a> { gate: Gate<'a>, quorum: Quorum<'a>, picking: Picking<'a>, podium: Podium<'a> }
+    struct MergePicks<'a> { gate: Gate<'a>, positives_check: PositivesCheck<'a>, picking: Picking<'a>, ranked: RankedOutput<'a> }
 
     /// The shares are of all lists' sorted entries, end to end. With `settles_ties`, those that the
     /// high halves leave level go by the low halves, of which each list has `count`.
@@ -156,6 +136,6 @@ declare! {
         keys: KeyHalves<'a>,
         settles_ties: i64,
         count: i64,
-        podium: Podium<'a>,
+        ranked: RankedOutput<'a>,
     }
 }

@@ -162,7 +162,8 @@ impl Program {
         let place = |types: &[DType]| types.iter().position(|&known| known == dtype);
         let by_mode =
             self.modes.iter().position(|known| same_name(known.name, mode.name)).expect("a mode of the program");
-        let (modes, widths) = (self.modes.len(), 1 + usize::from(chooses));
+        let modes = self.modes.len();
+        let widths = 1 + usize::from(chooses);
         let number = match place(self.types) {
             Some(by_type) => (by_type * modes + by_mode) * widths + usize::from(chooses && wide),
             None => {

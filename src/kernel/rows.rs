@@ -4,10 +4,12 @@ use bytemuck::{Pod, Zeroable};
 
 use super::declare::{Pointer, Shared, Type, declare};
 use super::dtype::DType;
-use super::primitive::{BY_WORDS, DENSE, EXTREME, Pass, REDUCING, SUM, WALKING};
+use super::primitive::{BY_WORDS, DENSE, Pass, WALKING};
 use super::program::{PLAIN, Profile, Program};
+use super::reductions::Op;
+use super::reductions::{EXTREME, REDUCING, SUM};
 use super::shared::{
-    Action, Check, Data, DenseRows, Divisor, Entries, Gate, Grid, Indexes, Layout, List, Op, Operand, Partials, Pieces,
+    Action, Check, Data, DenseRows, Divisor, Entries, Gate, Grid, Indexes, Layout, List, Operand, Partials, Pieces,
     Region, Shares, Walk,
 };
 
@@ -88,7 +90,7 @@ declare! {
         /// adding aligned vectors to one matrix.
         BY_ENTRY: i64 = 0;
         BY_KEY: i64 = 1;
-        TIGHTLY: i64 = 2;
+        ALIGNED: i64 = 2;
     }
 
     /// Indexes into an array of `height` rows.

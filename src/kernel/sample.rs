@@ -58,7 +58,7 @@ declare! {
         BUCKET_BITS: i64 = 10;
         BUCKETS: i64 = 1 << BUCKET_BITS;
         CHUNKS: i64 = 256;
-        /// A pass's room in a ledger.
+        /// The words that one stored pass takes (logit_helpers.cl).
         PAGE_WORDS: i64 = BUCKETS + 1;
         FINDINGS_WORDS: i64 = CHUNKS + 2 * RANKS;
     }
@@ -135,7 +135,7 @@ declare! {
     struct Help<'a> {
         helpers: i64,
         /// Of this launch, for each row.
-        abreast: Divisor,
+        groups_per_row: Divisor,
         /// Each row has room for `most_picks` of both.
         keys: Pointer<'a>,
         positions: Pointer<'a, u32>,
@@ -164,7 +164,7 @@ declare! {
         filters: Filters<'a>,
         help: Help<'a>,
         tokens: Tokens<'a>,
-        notes_cuts: i64,
+        stores_cuts: i64,
         cuts: Pointer<'a, LogitCut>,
     }
 

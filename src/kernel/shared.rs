@@ -2,52 +2,8 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::declare::{Pointer, Shared, Type, declare};
-
-/// Numbered as in the C ABI.
-#[repr(i64)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Op {
-    Copy,
-    Add,
-    Mul,
-    Min,
-    Max,
-    Mean,
-    Sum,
-    LogSumExp,
-    Var,
-    Std,
-    Prod,
-    /// The rest are not in the ABI. This is a copy that makes every zero a -0.
-    NegativeZeros,
-    /// A product with a gradient, whose zeros stay zeros.
-    PassOn,
-    /// These take an i64 for the bits of a u64.
-    UnsignedMin,
-    UnsignedMax,
-}
-
-impl std::fmt::Display for Op {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&format!("{self:?}").to_lowercase())
-    }
-}
-
-impl Op {
-    pub fn is_extreme(self) -> bool {
-        matches!(self, Self::Min | Self::Max | Self::UnsignedMin | Self::UnsignedMax)
-    }
-
-    /// Whether it has a meaning only for floats.
-    pub fn needs_floats(self) -> bool {
-        matches!(self, Self::Mean | Self::LogSumExp | Self::Var | Self::Std)
-    }
-}
-
-impl Shared for Op {
-    const TYPE: Type = Type::Scalar("long");
-}
+use super::declare::{Pointer, declare};
+use super::reductions::Op;
 
 impl Region<'_> {
     pub const UNUSED: Self = Self { words: Pointer::UNUSED, first: 0 };
@@ -66,27 +22,6 @@ impl List<'_> {
 
 declare! {
     constants {
-        OP_COPY: Op = Op::Copy;
-        OP_ADD: Op = Op::Add;
-        OP_MUL: Op = Op::Mul;
-        OP_MIN: Op = Op::Min;
-        OP_MAX: Op = Op::Max;
-        OP_MEAN: Op = Op::Mean;
-        OP_SUM: Op = Op::Sum;
-        OP_STD: Op = Op::Std;
-        OP_NEGATIVE_ZEROS: Op = Op::NegativeZeros;
-        OP_PASS_ON: Op = Op::PassOn;
-        OP_UNSIGNED_MIN: Op = Op::UnsignedMin;
-        /// The parts of a `stored` code, which tells codec.cl a storage type. 0 is no array.
-        STORED_SIZE: u32 = 0xf;
-        STORED_KIND: u32 = 0x70;
-        STORED_UNSIGNED: u32 = 0x00;
-        STORED_SIGNED: u32 = 0x10;
-        STORED_BOOL: u32 = 0x20;
-        STORED_FLOAT: u32 = 0x30;
-        STORED_BFLOAT: u32 = 0x40;
-        STORED_SWAPPED: u32 = 0x80;
-        STORED_UNALIGNED: u32 = 0x100;
         OUTER_AXES: usize = 7;
         /// The most groups that a check may run.
         FAULT_GROUPS: usize = 1024;
@@ -121,7 +56,8 @@ declare! {
     struct Region<'a> { words: Pointer<'a, u64>, first: i64 }
 
     /// Cuts a stack of matrices into tiles, which are numbered along a panel's width first, then
-    /// down its rows, then by panel and matrix.
+    /// down its rows, then by panel and matrix. A panel is a band of columns that is finished,
+    /// for all rows, before the next begins.
     struct Grid {
         /// Of each matrix, in elements.
         rows: i64,

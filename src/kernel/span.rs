@@ -4,12 +4,12 @@ use bytemuck::{Pod, Zeroable};
 
 use super::declare::{Pointer, declare};
 use super::dtype::DType;
-use super::primitive::{
-    CENTRED, EXTREME, FACTORED, FAN, MOMENTS, PRODUCT, REDUCING, ROUTED, SCALED, SCORED, SUM, WINNER,
-};
+use super::primitive::FAN;
 use super::program::{PLAIN, Profile, Program, Vectors};
+use super::reductions::Op;
+use super::reductions::{EXTREME, LOG_SUM_EXP, REDUCING, REDUCING_FLOATS, SUM};
 use super::rows::RowIndex;
-use super::shared::{Check, Data, Divisor, Entries, Gate, Grid, Indexes, List, Op, Operand, Partials, Region, Shares};
+use super::shared::{Check, Data, Divisor, Entries, Gate, Grid, Indexes, List, Operand, Partials, Region, Shares};
 
 const EVERY_WIDTH: Program = Program {
     types: DType::WORK,
@@ -21,56 +21,35 @@ const EVERY_WIDTH: Program = Program {
 
 pub static PREPARE: Program = Program { name: "span_prepare", file: "span/prepare.cl", ..PLAIN };
 pub static ARRANGE: Program = Program { name: "arrange", file: "span/arrange.cl", ..PLAIN };
-pub static REDUCE: Program =
-    Program { name: "span_reduce", file: "span/reduce.cl", modes: &[SUM, EXTREME, WINNER], ..REDUCING };
-pub static USUAL_SUMS: Program = Program {
-    name: "usual_sums",
-    file: "span/usual_sums.cl",
+/// The sums of `REDUCE` and of `REDUCE_GRAD` on a CPU, for dense rows of f32.
+pub static F32_SUMS: Program = Program {
+    name: "f32_sums",
+    file: "span/f32_sums.cl",
     types: &[DType::F32],
     modes: &[SUM],
     vectors: Vectors::Fixed,
     profiles: &[Profile::Cpu],
     ..REDUCING
 };
-pub static NARROW_SUMS: Program =
-    Program { name: "narrow_sums", cpu_lanes: 4, cpu_strip: 4, avx512: &[], ..USUAL_SUMS };
-pub static PAIRED_SUMS: Program = Program { name: "paired_sums", cpu_lanes: 2, cpu_strip: 8, ..NARROW_SUMS };
+pub static NARROW_SUMS: Program = Program { name: "narrow_sums", cpu_lanes: 2, cpu_strip: 8, avx512: &[], ..F32_SUMS };
 pub static COLUMNS: Program =
     Program { name: "span_columns", file: "span/columns.cl", types: &[DType::F32], modes: &[SUM], ..PLAIN };
-pub static USUAL_GRAD: Program = Program { name: "usual_grad", file: "span/usual_grad.cl", ..USUAL_SUMS };
-pub static PAIRED_GRAD: Program = Program { name: "paired_grad", file: USUAL_GRAD.file, ..PAIRED_SUMS };
-/// Too rare for builds of its own for halves and AVX-512.
-pub static PRODUCTS: Program = Program {
-    name: "span_products",
-    file: REDUCE.file,
-    modes: &[PRODUCT],
-    gpu_vector_types: &[],
-    avx512: &[],
-    ..REDUCING
-};
-pub static PRODUCTS_GRAD: Program = Program {
-    name: "span_products_grad",
-    file: REDUCE_GRAD.file,
-    types: POOLING.types,
-    modes: &[FACTORED],
-    ..PRODUCTS
-};
-pub static REDUCE_GRAD: Program =
-    Program { name: "span_reduce_grad", file: "span/reduce_grad.cl", modes: &[SUM, ROUTED], ..REDUCING };
+pub static F32_GRAD: Program = Program { name: "f32_grad", file: "span/f32_grad.cl", ..F32_SUMS };
+pub static NARROW_GRAD: Program = Program { name: "narrow_grad", file: F32_GRAD.file, ..NARROW_SUMS };
 pub static ALL_SPANS: Program =
     Program { name: "all_spans", file: "span/all_spans.cl", cpu_strip: 64, avx512: &[DType::F32], ..EVERY_WIDTH };
 pub static ALL_SPANS_GRAD: Program =
     Program { name: "all_spans_grad", file: "span/all_spans_grad.cl", cpu_strip: 128, ..EVERY_WIDTH };
 pub static LEADS: Program = Program { name: "span_leads", file: "span/leads.cl", modes: PLAIN.modes, ..EVERY_WIDTH };
 
-const POOLING: Program = Program { types: &[DType::F32, DType::F64], ..REDUCING };
-pub static POOL: Program =
-    Program { name: "span_pool", file: REDUCE.file, modes: &[SCALED, SCORED, MOMENTS], ..POOLING };
-pub static POOL_GRAD: Program =
-    Program { name: "span_pool_grad", file: REDUCE_GRAD.file, modes: &[SCALED, CENTRED], avx512: &[], ..POOLING };
 /// Its rows are mostly a few heads of attention.
-pub static SOFTMAX: Program =
-    Program { name: "span_softmax", file: "span/softmax.cl", modes: &[SCALED, SUM], cpu_lanes: 8, ..POOLING };
+pub static SOFTMAX: Program = Program {
+    name: "span_softmax",
+    file: "span/softmax.cl",
+    modes: &[LOG_SUM_EXP, SUM],
+    cpu_lanes: 8,
+    ..REDUCING_FLOATS
+};
 pub static NARROW_SOFTMAX: Program = Program {
     name: "narrow_softmax",
     file: SOFTMAX.file,
@@ -78,31 +57,24 @@ pub static NARROW_SOFTMAX: Program = Program {
     cpu_lanes: 4,
     cpu_strip: 2,
     avx512: &[],
-    ..USUAL_SUMS
+    ..F32_SUMS
 };
 pub static REPEAT: Program = Program { name: "span_repeat", file: "span/repeat.cl", modes: &[SUM], ..EVERY_WIDTH };
 pub static DOTS: Program =
-    Program { name: "dots", file: "span/dots.cl", types: POOLING.types, vectors: Vectors::Walking, ..PLAIN };
+    Program { name: "dots", file: "span/dots.cl", types: REDUCING_FLOATS.types, vectors: Vectors::Walking, ..PLAIN };
 
 pub const PROGRAMS: &[&Program] = &[
-    &POOL,
-    &POOL_GRAD,
     &SOFTMAX,
     &DOTS,
     &PREPARE,
-    &REDUCE,
     &ARRANGE,
-    &USUAL_SUMS,
-    &USUAL_GRAD,
+    &F32_SUMS,
+    &F32_GRAD,
     &NARROW_SUMS,
-    &PAIRED_SUMS,
-    &PAIRED_GRAD,
+    &NARROW_GRAD,
     &COLUMNS,
     &REPEAT,
     &NARROW_SOFTMAX,
-    &PRODUCTS,
-    &PRODUCTS_GRAD,
-    &REDUCE_GRAD,
     &ALL_SPANS,
     &ALL_SPANS_GRAD,
     &LEADS,
@@ -130,12 +102,12 @@ declare! {
         SLOT_TERMS: i64 = FAN * FAN;
         /// A shorter span gains nothing from nodes.
         SHORTEST_SLID: i64 = 2 * FAN;
-        /// The 32-bit words of the census: whether nodes slide, the blocks of `FAN` terms in spans that
+        /// The 32-bit words of the counters: whether nodes slide, the blocks of `FAN` terms in spans that
         /// could use them, the most slots that a list has claimed, and then those of each list.
-        CENSUS_SLIDES: usize = 0;
-        CENSUS_BLOCKS: usize = 1;
-        CENSUS_MOST_SLOTS: usize = 2;
-        CENSUS_LISTS: usize = 3;
+        COUNTER_SLIDES: usize = 0;
+        COUNTER_BLOCKS: usize = 1;
+        COUNTER_MOST_SLOTS: usize = 2;
+        COUNTER_LISTS: usize = 3;
     }
 
     /// The starts and ends of the spans of a stack of sequences.
@@ -146,7 +118,7 @@ declare! {
 
     /// Each list of spans has tables for `capacity` slots. `stride` words lead to the next sequence's; 0
     /// if all share them. Spans of up to `longest_direct` terms claim none.
-    struct Slots<'a> { census: Region<'a>, tables: Pointer<'a, i64>, stride: i64, capacity: u32, longest_direct: u32 }
+    struct Slots<'a> { counters: Region<'a>, tables: Pointer<'a, i64>, stride: i64, capacity: u32, longest_direct: u32 }
 
     /// What one group has seen: the longest span, and the blocks of `FAN` terms that nodes could stand for.
     #[derive(Pod, Zeroable)]
@@ -177,9 +149,8 @@ declare! {
 
     /// There are `keys` offsets.
     struct UnpackGroups<'a> { grid: Grid, entries: Entries<'a>, keys: i64, order: Pointer<'a, i64>, offsets: Pointer<'a, i64> }
-    struct DisownPadding<'a> { grid: Grid, ids: List<'a>, index: List<'a>, height: i64, owners: Pointer<'a, i64> }
     struct FindOwners<'a> { grid: Grid, gate: Gate<'a>, spans: SpanLists<'a>, count: i64, owners: Pointer<'a, i64> }
-    struct MarkKept<'a> { grid: Grid, index: List<'a>, height: i64, padding: i64, kept: Pointer<'a, i64> }
+    struct MarkKept<'a> { grid: Grid, ids: List<'a>, index: List<'a>, height: i64, padding: i64, kept: Pointer<'a, i64> }
     struct PlaceKept<'a> { marks: MarkKept<'a>, places: Pointer<'a, i64>, order: Pointer<'a, i64>, rows: Pointer<'a, i64> }
     struct RenumberSpans<'a> { gate: Gate<'a>, each: EachSpan<'a>, kept: Pointer<'a, i64>, bounds: Pointer<'a, i64> }
     struct NameWinners<'a> { grid: Grid, gate: Gate<'a>, winners: Indexes<'a>, order: List<'a>, count: i64 }
@@ -194,7 +165,7 @@ declare! {
     struct BuildSpanLevels<'a> { grid: Grid, gate: Gate<'a>, terms: SpanTerms<'a>, trees: SpanTrees<'a>, level: i64 }
 
     /// What becomes of each span's result. `alpha` and `empty` are the bits of numbers, and `stored` is
-    /// 0 if only the notes are wanted.
+    /// 0 if only the saved are wanted.
     struct Outcome { alpha: u64, empty: u64, adds: u32, stored: u32 }
 
     struct ReduceSpans<'a> {
@@ -204,10 +175,10 @@ declare! {
         trees: SpanTrees<'a>,
         outcome: Outcome,
         out: Operand<'a>,
-        /// The winning positions; or the fields of each span's partial, `notes_plane` bytes apart. A
+        /// The winning positions; or the fields of each span's partial, `saved_plane` bytes apart. A
         /// weighted mean reads the sum of each span's weights here.
-        notes: Indexes<'a>,
-        notes_plane: i64,
+        saved: Indexes<'a>,
+        saved_plane: i64,
     }
     /// The grid has a row for every `stretch` rows, and there are `count` spans.
     struct NormaliseRows<'a> { grid: Grid, gate: Gate<'a>, terms: SpanTerms<'a>, trees: SpanTrees<'a>, count: i64, stretch: i64, out: Data<'a> }
@@ -230,8 +201,8 @@ declare! {
         gate: Gate<'a>,
         grad: Data<'a>,
         /// From `ReduceSpans`. A sum may have the weight of each term here.
-        notes: Data<'a>,
-        notes_plane: i64,
+        saved: Data<'a>,
+        saved_plane: i64,
         entries: Entries<'a>,
         owners: List<'a>,
         spans: SpanLists<'a>,
@@ -249,9 +220,9 @@ declare! {
     struct BlockSums<'a> { sums: Partials<'a>, by_entry: i64, marks: Pointer<'a>, stride: i64 }
 
     struct BuildGradLevel<'a> { grid: Grid, terms: GradTerms<'a>, level: i64 }
-    struct PassToRows<'a> { grid: Grid, terms: GradTerms<'a>, offsets: Region<'a>, levels: i64, out: Data<'a>, heights: Data<'a> }
+    struct PassToRows<'a> { grid: Grid, terms: GradTerms<'a>, offsets: Region<'a>, levels: i64, out: Data<'a>, x_rows: Data<'a> }
     struct SumBlocks<'a> { grid: Grid, terms: GradTerms<'a>, blocks: BlockSums<'a> }
-    struct SpreadBlocks<'a> { grid: Grid, gate: Gate<'a>, out: Data<'a>, blocks: BlockSums<'a>, heights: Data<'a>, index: List<'a>, height: i64 }
+    struct SpreadBlocks<'a> { grid: Grid, gate: Gate<'a>, out: Data<'a>, blocks: BlockSums<'a>, x_rows: Data<'a>, index: List<'a>, height: i64 }
 
     /// There are `count` spans, which ascend.
     struct RepeatSums<'a> { grid: Grid, gate: Gate<'a>, spans: SpanLists<'a>, count: i64, grad: Data<'a>, out: Data<'a>, op: Op }

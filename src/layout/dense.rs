@@ -1,6 +1,7 @@
 //! Whether a space suits the tight kernels of dense.cl, and how it looks to them.
 
 use super::grid::{bits_for, div_up};
+use super::path::{Fit, Path};
 use super::space::Space;
 use super::tuning::Tuning;
 use crate::kernel::dtype::DType;
@@ -31,7 +32,8 @@ impl Tight {
         word: DType,
         views: [usize; N],
     ) -> Option<(Self, [DenseRows<'a>; N])> {
-        if !tuning.is_gpu() || !DType::WORDS.contains(&word) || !space.outer.is_empty() {
+        let is_possible = tuning.is_gpu() && DType::WORDS.contains(&word) && space.outer.is_empty();
+        if !tuning.paths.allows(Path::DenseRows, Fit::when(is_possible)) {
             return None;
         }
         // One dense row is ragged only at its ends, and keeps its vectors in the walk.
@@ -46,11 +48,14 @@ impl Tight {
     }
 
     fn new(space: &Space, word: DType, mode: Option<Mode>) -> Option<Self> {
-        let (words, width) = (mode.map_or(VECTOR / word.size(), |_| 1), space.column.extent);
-        let (per_row, in_row) = (width / words, mode.is_some_and(|mode| mode.name == IN_ROW.name));
+        let words = mode.map_or(VECTOR / word.size(), |_| 1);
+        let width = space.column.extent;
+        let per_row = width / words;
+        let in_row = mode.is_some_and(|mode| mode.name == IN_ROW.name);
         let apart = if in_row { div_up(per_row, IN_FLIGHT) } else { per_row };
         (width % words == 0 && (1..1 << 31).contains(&(per_row * space.row.extent))).then(|| {
-            let (count, shift) = ((apart * space.row.extent) as u32, bits_for(apart) as u32);
+            let count = (apart * space.row.extent) as u32;
+            let shift = bits_for(apart) as u32;
             let multiplier = (1u64 << (31 + shift)).div_ceil(apart as u64) as u32;
             let pieces = Pieces { count, per_row: per_row as u32, apart: apart as u32, multiplier, shift, unused: 0 };
             Self { pieces, word, mode }
@@ -67,12 +72,15 @@ impl Tight {
 
     /// For a view whose elements take `size` bytes.
     pub fn rows<'a>(&self, space: &Space<'a>, view: usize, size: i64) -> Option<DenseRows<'a>> {
-        let (operand, piece) = (space.operand(view), self.mode.map_or(VECTOR / self.word.size(), |_| 1) * size);
-        let (layout, step) = (operand.layout, operand.layout.column / size);
+        let operand = space.operand(view);
+        let piece = self.mode.map_or(VECTOR / self.word.size(), |_| 1) * size;
+        let layout = operand.layout;
+        let step = operand.layout.column / size;
         let is_near = if self.has_vectors() { layout.column == size } else { step.abs() <= WIDEST_STEP };
         let fits = is_near && space.starts_rows_on(view, piece) && space.reach(view) / piece < 1 << 32;
         let numbered = if self.stays_in_row() { 0 } else { space.column.extent };
-        let (first, gap) = (layout.offset / piece, (layout.row - numbered * layout.column) / piece);
+        let first = layout.offset / piece;
+        let gap = (layout.row - numbered * layout.column) / piece;
         fits.then_some(DenseRows {
             data: operand.data,
             first: first as u32,

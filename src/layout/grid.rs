@@ -71,7 +71,8 @@ impl Grid {
     /// Tiles only the first `rows` and `pieces`, for kernels that jump on from there.
     #[inline(always)] // It is large, and so must be made in place.
     pub fn covering(space: &Space, cut: Cut, rows: i64, pieces: i64) -> Self {
-        let (row_tiles, across) = (div_up(rows, cut.tile_rows), div_up(pieces, cut.tile_pieces));
+        let row_tiles = div_up(rows, cut.tile_rows);
+        let across = div_up(pieces, cut.tile_pieces);
         let panel_width = cut.panel_width.unwrap_or(across).min(across).max(1);
         let panels = div_up(across, panel_width);
         let mut outer = [Divisor::ONE; OUTER_AXES - 1];

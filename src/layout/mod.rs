@@ -2,6 +2,7 @@
 
 pub mod dense;
 pub mod grid;
+pub mod path;
 pub mod space;
 pub mod tuning;
 pub mod walk;

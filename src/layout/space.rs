@@ -109,7 +109,8 @@ impl<'a> Space<'a> {
     /// Joins neighbouring outer axes that all views step through evenly.
     fn merge_axes(&mut self) {
         for next in (1..self.outer.len()).rev() {
-            let (faster, slower) = (&self.outer[next - 1], &self.outer[next]);
+            let faster = &self.outer[next - 1];
+            let slower = &self.outer[next];
             if faster.strides.map(|stride| stride.wrapping_mul(faster.extent)) == slower.strides {
                 self.outer[next - 1].extent *= self.outer.remove(next).extent;
             }
@@ -170,7 +171,8 @@ impl<'a> Space<'a> {
     /// For views that agree but for their last two axes, which are the matrices as they stand.
     /// Matrices are numbered in row-major order.
     pub fn batched(views: &[&'a View<'a>]) -> Self {
-        let (mut space, batch_rank) = (Self::new(views), views[0].rank() - 2);
+        let mut space = Self::new(views);
+        let batch_rank = views[0].rank() - 2;
         (space.row, space.column) = (axis(views, batch_rank), axis(views, batch_rank + 1));
         space.add_axes(0..batch_rank);
         space.merge_axes();
@@ -204,7 +206,8 @@ impl<'a> Space<'a> {
         for (stride, axis) in outer.iter_mut().zip(&self.outer) {
             *stride = axis.strides[view];
         }
-        let (row, column) = (self.row.strides[view], self.column.strides[view]);
+        let row = self.row.strides[view];
+        let column = self.column.strides[view];
         Operand { data: self.views[view].pointer(), layout: Layout { offset: self.offsets[view], row, column, outer } }
     }
 
@@ -240,7 +243,8 @@ impl<'a> Space<'a> {
 
     /// Whether a view's rows lie closer together than its columns.
     pub fn is_transposed(&self, view: usize) -> bool {
-        let (row, column) = (self.row.strides[view].unsigned_abs(), self.column.strides[view].unsigned_abs());
+        let row = self.row.strides[view].unsigned_abs();
+        let column = self.column.strides[view].unsigned_abs();
         row < column && row != 0 && self.row.extent > 1
     }
 

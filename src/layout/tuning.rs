@@ -1,5 +1,6 @@
 //! What differs from device to device, as data. Nothing here changes a result.
 
+use super::path::Forcing;
 use crate::backend::interface::{Description, DeviceKind};
 use crate::kernel::dtype::DType;
 use crate::kernel::primitive::{DIGIT_BITS, FAN, GPU_DIGIT_BITS, RANKS};
@@ -50,6 +51,30 @@ pub struct Figures {
     pub longest_direct: i64,
     /// The size of a tile of the gradient of all spans.
     pub gradient_tile_bytes: i64,
+    /// cpu: clearing and storing this many accumulators costs as much as sorting one term of a scatter.
+    pub accumulators_per_term: i64,
+    /// cpu: accumulators of up to this many bytes need no prefetch.
+    pub near_accumulator_bytes: i64,
+    /// cpu: each thread that shares the accumulators reads the whole index, so more would gain little.
+    pub most_accumulating_threads: i64,
+    /// cpu: the accumulators of this many rows of a plan stay in a core's own cache.
+    pub few_plan_rows: i64,
+    /// gpu: clearing the marks of this many rows costs less than sorting one term of a scatter.
+    pub marks_per_term: i64,
+    /// A work-group of the sort adds up all shares' counts itself, while it has at most this many for each entry.
+    pub counts_per_entry: i64,
+    /// gpu: fewer work-groups for a row of logits would not make up for the further launches.
+    pub fewest_helpers: i64,
+    /// gpu: each of those takes at least this many logits.
+    pub logits_per_helper: i64,
+    /// cpu: up to this width, joining all of a span's terms in vectors beats sharing nodes as scalars.
+    pub widest_shifted: i64,
+    /// cpu: this many results of one width pay for its launches.
+    pub fewest_shifted: i64,
+    /// From this `min_width` on, growing all spans through the narrower widths costs more than sliding nodes do.
+    pub narrowest_skipped: i64,
+    /// A sliding node costs `FAN` joins at every row. That pays once spans cover their sequence this many times.
+    pub cover_for_sliding: i64,
 }
 
 const GPU: Figures = Figures {
@@ -74,6 +99,18 @@ const GPU: Figures = Figures {
     largest_bin: 16,
     longest_direct: 4 * FAN,
     gradient_tile_bytes: GRAD_TILE_BYTES,
+    accumulators_per_term: 8,
+    near_accumulator_bytes: 8 << 20,
+    most_accumulating_threads: 8,
+    few_plan_rows: 1 << 15,
+    marks_per_term: 16,
+    counts_per_entry: 16,
+    fewest_helpers: 8,
+    logits_per_helper: 2048,
+    widest_shifted: 256,
+    fewest_shifted: 64,
+    narrowest_skipped: 128,
+    cover_for_sliding: FAN * 3 / 2,
 };
 
 /// From the CUDA programming guide: warps of 32, and 2,048 resident threads on a multiprocessor.
@@ -147,6 +184,7 @@ pub struct Tuning {
     pub(super) streaming_bytes: i64,
     /// Kernels may work directly on the caller's memory, if the driver really shares it.
     pub may_borrow: bool,
+    pub paths: Forcing,
 }
 
 /// The size of output from which it pays to write past the cache.
@@ -195,6 +233,7 @@ impl Tuning {
             busy_groups: device.compute_units.max(1) * figures.groups_per_unit,
             streaming_bytes: streaming_bytes(device),
             may_borrow: driver.native && device.shares_host_memory,
+            paths: Forcing::default(),
         }
     }
 

@@ -4,9 +4,10 @@ use super::grid::{Cut, div_up};
 use super::space::{Space, word_for};
 use super::tuning::{Figures, Tuning};
 use crate::array::view::View;
-use crate::kernel::dtype::DType;
+use crate::kernel::dtype::{DType, STORED_SIZE};
 use crate::kernel::program::{Program, Variant};
-use crate::kernel::shared::{Action, Grid, IN_FLIGHT, Op, Pace, STORED_SIZE};
+use crate::kernel::reductions::Op;
+use crate::kernel::shared::{Action, Grid, IN_FLIGHT, Pace};
 
 /// What a walk does to its elements: an action in a work type, or a move of words.
 #[derive(Clone, Copy)]
@@ -25,7 +26,9 @@ impl Effect {
 /// For a space whose first view is the output.
 #[inline(always)] // Each caller knows its program.
 pub fn choose(tuning: &Tuning, program: &'static Program, space: &Space, effect: Effect) -> (Variant, Grid, Pace) {
-    let (Action { from, to, .. }, rows, width) = (effect.action, space.row.extent, space.column.extent);
+    let Action { from, to, .. } = effect.action;
+    let rows = space.row.extent;
+    let width = space.column.extent;
     let size = if to == 0 { effect.dtype.size() } else { (to & STORED_SIZE).into() };
     let by_column = width == 1 || space.is_transposed(0);
     let wide = !by_column && space.column.strides[0] == size && width * size >= 16;

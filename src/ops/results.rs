@@ -9,11 +9,12 @@ use super::span::sequences::Sequences;
 use super::span::widths::Widths;
 use crate::array::view::{Dims, Shape, View, dims};
 use crate::error::{Result, ensure};
-use crate::kernel::shared::Op;
+use crate::kernel::reductions::Op;
 
 pub fn of_where(cond: &View, a: &View, b: &View) -> Result<Dims> {
     let shape = common_shape(&a.shape, &b.shape);
-    let (first, second) = (Shape(&a.shape), Shape(&b.shape));
+    let first = Shape(&a.shape);
+    let second = Shape(&b.shape);
     ensure!(b.broadcast_to(&shape).is_ok(), Value, "a has shape {first} and b has {second}, which do not broadcast");
     Ok(common_shape(&shape, &cond.shape))
 }

@@ -4,7 +4,7 @@ use crate::array::types::narrows;
 use crate::array::view::{Taken, View};
 use crate::error::{Result, ensure};
 use crate::kernel::dtype::{DType, Family};
-use crate::kernel::shared::Op;
+use crate::kernel::reductions::Op;
 use crate::runtime::call::Call;
 pub use crate::runtime::effect::Scaled;
 use crate::runtime::walk;
@@ -17,7 +17,9 @@ pub fn expect_op(op: Op, allowed: &[Op]) -> Result<()> {
 
 /// Fails unless `out` can hold what `op` makes of `data`.
 pub fn expect_result(op: Op, data: &View, out: &View) -> Result<()> {
-    let (name, own, wanted) = (data.name, data.dtype, out.dtype);
+    let name = data.name;
+    let own = data.dtype;
+    let wanted = out.dtype;
     data.expect_assignable_to(out)?;
     let has_fractions = wanted.family() >= Family::Float;
     ensure!(
@@ -68,7 +70,9 @@ impl Scaled {
     }
 
     fn check(self, allowed: &[Op], dst: &View, src: &View) -> Result<()> {
-        let (Self { op, alpha }, name, dtype) = (self, dst.name, dst.dtype);
+        let Self { op, alpha } = self;
+        let name = dst.name;
+        let dtype = dst.dtype;
         expect_op(op, allowed)?;
         expect_result(op, src, dst)?;
         let is_linear = op != Op::Mul && !op.is_extreme();

@@ -53,7 +53,8 @@ impl Buffer {
     }
 
     pub fn around(context: &Arc<Context>, memory: Memory) -> Self {
-        let (size, context) = (memory.size, context.clone());
+        let size = memory.size;
+        let context = context.clone();
         Self { memory: Arc::new(memory), size, context, lender: None, is_reused: false, is_shared: true.into() }
     }
 
@@ -73,7 +74,8 @@ impl Buffer {
     /// Gives its address, for work on `stream` that is to follow rowcl's. The default is the context's own.
     pub fn share_with_stream(&self, stream: Option<usize>) -> Result<[usize; 2]> {
         let device = self.device()?;
-        let (cuda, _turn) = (device.cuda()?, self.context.take_turn(device, std::iter::empty()));
+        let cuda = device.cuda()?;
+        let _turn = self.context.take_turn(device, std::iter::empty());
         self.is_shared.store(true, Relaxed);
         let stream = stream.unwrap_or(cuda.home());
         cuda.hand_over(stream).map(|()| [self.memory.allocation.handle, stream])
@@ -98,10 +100,13 @@ impl Buffer {
 
     /// A transfer must not come between a call's check of its data and its use of them.
     fn take_turn(&self, offset: i64, span: HostSpan, writes: bool) -> Result<(&Device, Turn<'_>)> {
-        let (Memory { space, origin, .. }, size, bytes) = (&*self.memory, self.size, span.len() as i64);
+        let Memory { space, origin, .. } = &*self.memory;
+        let size = self.size;
+        let bytes = span.len() as i64;
         let fits = (0..=size - bytes).contains(&offset);
         ensure!(fits, Value, "{bytes} bytes at offset {offset} do not lie within the buffer's {size}");
-        let (here, there) = (origin + offset, span.addresses().start as i64);
+        let here = origin + offset;
+        let there = span.addresses().start as i64;
         let claims = [
             Claim { space: *space, addresses: here..here + bytes, writes },
             Claim { space: HOST_SPACE, addresses: there..there + bytes, writes: !writes },

@@ -1,10 +1,11 @@
 //! What an operation may ask of its device: launches, scratch memory and checks.
 
+use crate::layout::path::{Fit, Path};
 use std::sync::Arc;
 
-use super::course::Ending;
 use super::device::{Device, State};
 use super::fault::{Explain, Found};
+use super::schedule::Ending;
 use crate::array::memory::Memory;
 use crate::array::types::Work;
 use crate::array::view::{Storage, View, checked_count};
@@ -59,7 +60,8 @@ impl<'a> Call<'a> {
 
     /// Waits if the call must, and gives the bad data that it has then found.
     pub(super) fn end(&mut self, outcome: Result<()>) -> Result<Option<Found>> {
-        let (Device { backend, allocator, .. }, has_checks) = (self.device, self.gate.call != 0);
+        let Device { backend, allocator, .. } = self.device;
+        let has_checks = self.gate.call != 0;
         let fault = if self.waits() {
             // Reading the faults waits for the queue as well.
             let take =
@@ -80,6 +82,19 @@ impl<'a> Call<'a> {
             allocator.trim_scratch();
         }
         fault
+    }
+
+    /// Records that the call takes this path, and gives it back.
+    #[inline]
+    pub fn take(&self, path: Path) -> Path {
+        self.device.record(path);
+        path
+    }
+
+    /// Whether the call takes this path, where the only other is the general one.
+    #[inline]
+    pub fn takes(&self, path: Path, fit: Fit) -> bool {
+        self.take(self.tuning.paths.first_of([(path, fit)])) == path
     }
 
     /// Launches the kernel that takes `block`, with at least `items` work-items.

@@ -6,6 +6,7 @@ use crate::backend::interface::{Description, DeviceKind};
 use crate::backend::opencl::{self, DeviceId};
 use crate::error::{ErrorKind, Result, ensure, error};
 use crate::kernel::program::Profile;
+use crate::layout::path::Forcing;
 
 const WHAT_TO_INSTALL: &str = "Install your GPU vendor's OpenCL driver, or PoCL to run on the CPU \
     (Debian and Ubuntu: apt install pocl-opencl-icd; elsewhere the package is pocl). If PoCL is \
@@ -17,6 +18,7 @@ pub struct Settings {
     pub profile: Option<Profile>,
     pub copies_host_memory: bool,
     pub threads: Limit,
+    pub paths: Forcing,
     may_use_avx512: bool,
 }
 
@@ -34,6 +36,7 @@ impl Settings {
             copies_host_memory: setting("ROWCL_HOST_MEMORY", "copy or auto", copies)?.unwrap_or(false),
             threads: Limit { from_environment: setting("ROWCL_THREADS", "from 1 to 1024", count)?.or_else(openmp) },
             may_use_avx512: setting("ROWCL_INSTRUCTIONS", "avx2 or auto", widest)?.unwrap_or(true),
+            paths: setting("ROWCL_PATH", "a list of paths", Forcing::parse)?.unwrap_or_default(),
             device: std::env::var("ROWCL_DEVICE").unwrap_or_default().trim().to_owned(),
         })
     }
@@ -96,7 +99,9 @@ fn card_named(selector: &str) -> Option<i32> {
 /// OpenCL's devices in the loader's order, then CUDA's, then the built-in one. Finding none is an error
 /// that says what to install.
 pub fn list(settings: &Settings) -> Result<Vec<Listed>> {
-    let (ids, cards, built_in) = (opencl::all_devices(), cuda::all_cards(), built_in(settings));
+    let ids = opencl::all_devices();
+    let cards = cuda::all_cards();
+    let built_in = built_in(settings);
     match (ids, cards) {
         (Err(cause), _) | (_, Err(cause)) if cause.kind() == ErrorKind::Forked => Err(cause),
         (Err(cause), Err(_) | Ok(0)) if built_in.is_err() => {

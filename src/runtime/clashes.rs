@@ -64,7 +64,8 @@ impl Clashes {
             let writes = access.writes();
             covered.push((Claim { space, addresses, writes }, number));
             if writes {
-                let (name, writable) = (view.name, view.memory().is_none_or(|memory| memory.writable));
+                let name = view.name;
+                let writable = view.memory().is_none_or(|memory| memory.writable);
                 ensure!(
                     !overlaps_itself(view),
                     Value(name),
@@ -127,12 +128,15 @@ fn search_chain(arrays: &[Array], chain: &[(Claim, usize)], inputs: &mut Vec<usi
     for (rank, (bytes, i)) in folded.iter().enumerate() {
         for (_, j) in folded[rank + 1..].iter().take_while(|(next, _)| next.start < bytes.end).filter(|(_, j)| j != i) {
             let (output, other) = if arrays[*i].1.writes() { (*i, *j) } else { (*j, *i) };
-            let ((out, out_access), (view, access)) = (arrays[output], arrays[other]);
+            let (out, out_access) = arrays[output];
+            let (view, access) = arrays[other];
             let harmless = !out_access.writes() || access == Access::ReadInStep && coincide(view, out);
             if harmless || !overlap(view, out) {
                 continue;
             }
-            let (first, second, [low, high]) = (out.name, view.name, [output.min(other), output.max(other)]);
+            let first = out.name;
+            let second = view.name;
+            let [low, high] = [output.min(other), output.max(other)];
             ensure!(
                 !access.writes() || first != second,
                 Value,

@@ -1,5 +1,6 @@
 //! A context: which device a call goes to, and the steps that every call takes.
 
+use crate::layout::path::{Forcing, Path};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
@@ -8,9 +9,9 @@ use once_cell::sync::OnceCell;
 use super::call::Call;
 use super::choice::{self, Settings};
 use super::clashes::{Access, Array, Clashes};
-use super::course::{Course, Ending};
 use super::device::Device;
 use super::placement::{Body, Placed, Placement};
+use super::schedule::{Ending, Schedule};
 use super::turns::{Claim, Turn, Turns};
 use crate::array::memory::Memory;
 use crate::array::view::View;
@@ -90,7 +91,8 @@ impl Context {
 
     pub fn card(&self, card: i32) -> Result<&Arc<Device>> {
         if let Some(own) = self.own.get().filter(|_| self.for_host_arrays.is_none()) {
-            let (name, is_there) = (&own.description.name, own.description.card == Some(card));
+            let name = &own.description.name;
+            let is_there = own.description.card == Some(card);
             ensure!(is_there, Value, "an array is on {}, and the context keeps to {name}", card_name(card));
             return self.device();
         }
@@ -117,6 +119,17 @@ impl Context {
     /// Those that buffers can be on. One may come twice.
     fn opened(&self) -> impl Iterator<Item = &Arc<Device>> {
         self.cards.get().into_iter().flatten().chain([&self.own]).filter_map(OnceCell::get)
+    }
+
+    /// For a choice of path that comes before that of the device.
+    pub fn paths(&self) -> Forcing {
+        self.settings.paths
+    }
+
+    /// Those but the general ones that calls have taken since this was last asked.
+    pub fn paths_taken(&self) -> impl Iterator<Item = &'static str> {
+        let taken = self.for_host_arrays.iter().chain(self.opened()).fold(0, |set, device| set | device.take_paths());
+        Path::names_in(taken & !Path::General.bit())
     }
 
     /// Whether a call on host arrays waits for no queue and no compiler.
@@ -187,12 +200,13 @@ impl Context {
     pub fn run_many(&self, operation: &'static str, arrays: &[Array], body: &mut Body) -> Result<()> {
         let mut clashes = Clashes::default();
         clashes.find(arrays)?;
-        let Course { memory, stream, other_streams, ending } = Course::of(arrays, self.ending)?;
+        let Schedule { memory, stream, other_streams, ending } = Schedule::of(arrays, self.ending)?;
         let device = self.device_for(memory)?;
         if device.runs_at_once && self.queue_is_shared.load(Relaxed) && self.device().is_ok() {
             self.finish()?;
         }
-        let (_turn, tuning) = (self.take_turn(device, clashes.claims()), device.tuning());
+        let _turn = self.take_turn(device, clashes.claims());
+        let tuning = device.tuning();
         device.backend.follow(stream, &other_streams)?;
         let unwinding = WaitsOnPanic(device);
         let outcome = device.with_state(|state| {

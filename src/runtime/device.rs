@@ -1,6 +1,9 @@
 //! A device that is open: its back end, and all that is kept for it from call to call.
 
+use crate::layout::path::Path;
 use std::any::Any;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use super::choice::{Listed, Settings, Way};
@@ -23,6 +26,8 @@ pub struct Device {
     pub backend: Arc<dyn Backend>,
     pub description: Description,
     tuning: Tuning,
+    /// The set of paths that calls have taken since it was last asked for.
+    paths_taken: AtomicU32,
     /// Kernels work directly on the caller's memory.
     pub in_place: bool,
     /// See `Backend::runs_at_once`.
@@ -71,16 +76,43 @@ impl Device {
         Self::new(Arc::new(backend), tuning, description, settings)
     }
 
-    fn new(backend: Arc<dyn Backend>, tuning: Tuning, description: Description, settings: &Settings) -> Result<Self> {
+    fn new(
+        backend: Arc<dyn Backend>,
+        mut tuning: Tuning,
+        description: Description,
+        settings: &Settings,
+    ) -> Result<Self> {
         let in_place = tuning.may_borrow && !settings.copies_host_memory && backend.can_borrow()?;
         let allocator = Allocator::new(backend.clone(), &description);
         let runs_at_once = backend.runs_at_once();
-        Ok(Self { idle_states: PerProcess::default(), runs_at_once, allocator, backend, description, tuning, in_place })
+        tuning.paths = settings.paths;
+        Ok(Self {
+            idle_states: PerProcess::default(),
+            paths_taken: 0.into(),
+            runs_at_once,
+            allocator,
+            backend,
+            description,
+            tuning,
+            in_place,
+        })
     }
 
     /// For as many threads as the device has now.
     pub fn tuning(&self) -> Tuning {
         self.backend.threads().map_or(self.tuning, |threads| self.tuning.for_units(threads))
+    }
+
+    #[inline]
+    pub fn record(&self, path: Path) {
+        // Only the first call writes, so threads do not fight over the cache line.
+        if self.paths_taken.load(Relaxed) & path.bit() == 0 {
+            self.paths_taken.fetch_or(path.bit(), Relaxed);
+        }
+    }
+
+    pub fn take_paths(&self) -> u32 {
+        self.paths_taken.swap(0, Relaxed)
     }
 
     /// Fails in a forked child, unless it has no driver.

@@ -4,8 +4,9 @@ use super::call::Call;
 use crate::array::types::Work;
 use crate::array::view::View;
 use crate::error::Result;
-use crate::kernel::dtype::DType;
-use crate::kernel::shared::{Action, Op, STORED_KIND};
+use crate::kernel::dtype::{DType, STORED_KIND};
+use crate::kernel::reductions::Op;
+use crate::kernel::shared::Action;
 use crate::layout::walk::Effect;
 
 /// `dst op= alpha * src`.

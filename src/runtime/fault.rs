@@ -127,7 +127,8 @@ impl Faults {
 
     /// The same for a call that waits only until the device's mark.
     pub(super) fn take_at_mark(&mut self, allocator: &Allocator) -> Result<Option<Found>> {
-        let (mut verdict, board) = ([Verdict::zeroed()], self.posted[1].board.as_ref().expect("a check's board"));
+        let mut verdict = [Verdict::zeroed()];
+        let board = self.posted[1].board.as_ref().expect("a check's board");
         allocator.read_at_mark(board, offset_of!(Board, verdict), HostSpan::of_mut(&mut verdict))?;
         if verdict[0].first_check == 0 { Ok(None) } else { self.take(allocator, true) }
     }

@@ -33,7 +33,8 @@ pub struct Allocator {
 
 impl Allocator {
     pub fn new(backend: Arc<dyn Backend>, device: &Description) -> Self {
-        let (largest, capacity) = (device.max_allocation_bytes, device.memory_bytes);
+        let largest = device.max_allocation_bytes;
+        let capacity = device.memory_bytes;
         let is_host = device.shares_host_memory || device.kind == DeviceKind::Cpu;
         let most_kept_bytes = (capacity / KEPT_FRACTION).min(if is_host { MOST_KEPT_HOST_BYTES } else { i64::MAX });
         let (dropped, scratch) = Default::default();
@@ -134,7 +135,8 @@ impl Allocator {
     }
 
     pub fn trim_scratch(&self) {
-        let (mut kept, mut room) = (lock(&self.scratch), self.most_kept_bytes);
+        let mut kept = lock(&self.scratch);
+        let mut room = self.most_kept_bytes;
         kept.retain(|memory| self.would_keep(memory.size));
         let fitting = kept.iter().rev().take(MOST_KEPT).take_while(|memory| {
             room -= memory.size;

@@ -78,7 +78,8 @@ impl<'a> Placement<'a> {
 
     #[inline(never)]
     fn follow(&mut self, call: &mut Call, Routes { each, loans }: Routes<'a>) -> Result<()> {
-        let (allocator, backend) = (&call.device.allocator, &call.device.backend);
+        let allocator = &call.device.allocator;
+        let backend = &call.device.backend;
         let borrow = |&loan: &HostSpan| {
             Ok(Arc::new(Memory::new(allocator.with_room(|| backend.borrow(loan))?, loan.len() as i64)))
         };

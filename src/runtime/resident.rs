@@ -45,7 +45,8 @@ impl Resident {
         if std::ptr::eq(device, &*self.home) {
             return Ok(&self.memory);
         }
-        let (mut link, identity) = (&self.abroad, device.description.identity);
+        let mut link = &self.abroad;
+        let identity = device.description.identity;
         loop {
             let copy = link.get_or_try_init(|| {
                 self.home.check_process()?;

@@ -112,7 +112,8 @@ impl<'a> Routes<'a> {
     fn pick_rows(&mut self, arrays: &[Array<'a>]) -> Result<()> {
         for (i, span, access) in self.copied() {
             let (Access::ReadRows { wraps } | Access::UpdateRows { wraps }) = access else { continue };
-            let (table, index) = (arrays[i].0, arrays[arrays.len() - 1].0);
+            let table = arrays[i].0;
+            let index = arrays[arrays.len() - 1].0;
             let is_legible = index.rank() == 1 && DType::INDEXES.contains(&index.dtype) && !index.is_swapped;
             let saves = index.count() < table.shape[0].min(1 << 31) && table.strides[0] != 0;
             if let Some(listed) = host_span(index).filter(|_| is_legible && saves && table.conversion.is_none()) {

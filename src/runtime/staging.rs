@@ -82,7 +82,8 @@ pub struct Staged<'a> {
 
 impl<'a> Staged<'a> {
     pub fn whole(call: &mut Call, host: &View<'a>, span: HostSpan<'a>, access: Access) -> Result<Self> {
-        let (twin, stretches) = (packed_twin(call, host)?, Stretches::of(host));
+        let twin = packed_twin(call, host)?;
+        let stretches = Stretches::of(host);
         Ok(Self { host: host.clone(), span, access, twin, stretches, rows: None, sent: vec![], received: vec![] })
     }
 
@@ -92,7 +93,8 @@ impl<'a> Staged<'a> {
         let (mut twin, bytes) = row.packed();
         (twin.shape[0], twin.strides[0]) = (rows.len() as i64, bytes);
         let twin = with_memory(call, twin, bytes * rows.len() as i64)?;
-        let (stretches, rows) = (Stretches::of(&row), Some(collect(rows.iter().map(|row| row * host.strides[0]))?));
+        let stretches = Stretches::of(&row);
+        let rows = Some(collect(rows.iter().map(|row| row * host.strides[0]))?);
         Ok(Self { host: host.clone(), span, access, twin, stretches, rows, sent: vec![], received: vec![] })
     }
 
@@ -118,7 +120,8 @@ impl<'a> Staged<'a> {
 
     /// Gives each stretch, and where the twin has it.
     fn each_stretch(&self, mut each: impl FnMut(HostSpan, std::ops::Range<usize>)) {
-        let (Stretches { first, length, axes }, mut next) = (&self.stretches, 0);
+        let Stretches { first, length, axes } = &self.stretches;
+        let mut next = 0;
         for row in self.rows.as_deref().unwrap_or(&[0]) {
             visit(axes, first + row, &mut |offset| {
                 each(self.span.part(offset, *length as usize), next..next + *length as usize);

@@ -19,7 +19,8 @@ impl Claim {
     }
 
     pub fn excludes(&self, other: &Self) -> bool {
-        let (here, there) = (&self.addresses, &other.addresses);
+        let here = &self.addresses;
+        let there = &other.addresses;
         (self.writes || other.writes) && self.space == other.space && here.start < there.end && there.start < here.end
     }
 }
@@ -32,13 +33,13 @@ struct Entry {
 }
 
 #[derive(Default)]
-struct Ledger {
+struct Queue {
     entries: Vec<Entry>,
     arrivals: u64,
     waiting: usize,
 }
 
-impl Ledger {
+impl Queue {
     /// Those that only wait count too, or a stream of readers would keep a writer out for ever.
     fn is_behind_another(&self, number: usize) -> bool {
         let Entry { arrival, claims } = &self.entries[number];
@@ -49,7 +50,7 @@ impl Ledger {
 
 #[derive(Default)]
 pub struct Turns {
-    ledger: Mutex<Ledger>,
+    queue: Mutex<Queue>,
     released: Condvar,
 }
 
@@ -63,8 +64,8 @@ pub struct Turn<'a> {
 impl Turns {
     /// Waits for all earlier turns that exclude any of the claims.
     pub fn take(&self, claims: impl Iterator<Item = Claim>) -> Turn<'_> {
-        let mut ledger = lock(&self.ledger);
-        let Ledger { entries, arrivals, .. } = &mut *ledger;
+        let mut queue = lock(&self.queue);
+        let Queue { entries, arrivals, .. } = &mut *queue;
         let number = entries.iter().position(|entry| entry.claims.is_empty()).unwrap_or_else(|| {
             entries.push(Entry::default());
             entries.len() - 1
@@ -73,10 +74,10 @@ impl Turns {
         entries[number].arrival = *arrivals;
         entries[number].claims.extend(claims);
         let turn = Turn { turns: self, number: Some(number).filter(|_| !entries[number].claims.is_empty()) };
-        while ledger.is_behind_another(number) {
-            ledger.waiting += 1;
-            ledger = self.released.wait(ledger).unwrap_or_else(PoisonError::into_inner);
-            ledger.waiting -= 1;
+        while queue.is_behind_another(number) {
+            queue.waiting += 1;
+            queue = self.released.wait(queue).unwrap_or_else(PoisonError::into_inner);
+            queue.waiting -= 1;
         }
         turn
     }
@@ -85,9 +86,9 @@ impl Turns {
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
         let Some(number) = self.number else { return };
-        let mut ledger = lock(&self.turns.ledger);
-        ledger.entries[number].claims.clear();
-        if ledger.waiting > 0 {
+        let mut queue = lock(&self.turns.queue);
+        queue.entries[number].claims.clear();
+        if queue.waiting > 0 {
             self.turns.released.notify_all();
         }
     }
@@ -99,7 +100,8 @@ mod tests {
 
     #[test]
     fn a_reader_waits_behind_an_earlier_writer_but_a_stranger_does_not() {
-        let (turns, order) = (Turns::default(), Mutex::new(Vec::new()));
+        let turns = Turns::default();
+        let order = Mutex::new(Vec::new());
         let take = |addresses, writes| turns.take([Claim { space: 0, addresses, writes }].into_iter());
         std::thread::scope(|scope| {
             let reading = take(0..8, false);
@@ -109,7 +111,7 @@ mod tests {
                     let _turn = take(0..8, writes);
                     lock(order).push(writes);
                 });
-                while lock(&turns.ledger).waiting == earlier && !thread.is_finished() {
+                while lock(&turns.queue).waiting == earlier && !thread.is_finished() {
                     std::thread::yield_now();
                 }
             }

@@ -8,6 +8,7 @@ use crate::kernel::primitive::{COPY, CopyDense, CopyRows, DENSE_COPY, WORD_COPY}
 use crate::kernel::program::Program;
 use crate::kernel::shared::Walk;
 use crate::layout::dense::Tight;
+use crate::layout::path::Path;
 use crate::layout::space::Space;
 use crate::layout::walk::{Effect, choose};
 
@@ -30,6 +31,7 @@ pub fn walk<'a, Block: ParameterBlock>(
 
 /// Launches a kernel built on dense.cl.
 pub fn dense(call: &Call, programs: [&'static Program; 2], tight: Tight, block: &dyn ParameterBlock) -> Result<()> {
+    call.take(Path::DenseRows);
     let variant = tight.variant(call.tuning, programs);
     call.launch_groups(&variant, tight.groups(call.group_size(&variant)?), block)
 }

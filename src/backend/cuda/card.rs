@@ -27,7 +27,8 @@ pub fn describe(card: i32) -> Result<Description> {
         let number = |attribute| get!(cuDeviceGetAttribute(attribute, device));
         call!(cuDeviceGetName(model.as_mut_ptr().cast(), model.len() as i32 - 1, device))?;
         let model = CStr::from_bytes_until_nul(&model).unwrap_or_default().to_string_lossy().into_owned();
-        let (version, memory_bytes) = (get!(cuDriverGetVersion())?, get!(cuDeviceTotalMem_v2(device))? as i64);
+        let version = get!(cuDriverGetVersion())?;
+        let memory_bytes = get!(cuDeviceTotalMem_v2(device))? as i64;
         let [major, minor] = [
             number(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
             number(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,

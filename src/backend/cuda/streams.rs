@@ -63,7 +63,9 @@ impl Cuda {
     fn assemble(primary: Arc<Primary>, home: Handle, _own_home: Option<Owned>) -> Result<Self> {
         // SAFETY: the result has room.
         let event = || primary.make(Made::Event, || unsafe { get!(cuEventCreate(CU_EVENT_DISABLE_TIMING)) });
-        let (done, mark, aside) = (event()?, event()?, new_stream(&primary, CU_STREAM_NON_BLOCKING)?);
+        let done = event()?;
+        let mark = event()?;
+        let aside = new_stream(&primary, CU_STREAM_NON_BLOCKING)?;
         let order = Mutex::new(Order { stream: home, is_behind: false, ended_at_home: true });
         Ok(Self { modules: Modules::default(), order, home, _own_home, done, mark, aside, primary })
     }
@@ -95,7 +97,8 @@ impl Cuda {
     }
 
     fn transfer(&self, memory: &Allocation, offset: usize, host: Stripes, is_read: bool, waits: bool) -> Result<()> {
-        let (Stripes { length, pitch, .. }, height) = (host, host.count());
+        let Stripes { length, pitch, .. } = host;
+        let height = host.count();
         let device = (memory.handle + offset) as u64;
         // SAFETY: the stripes lie in their span, which lasts until someone has waited.
         let copied = self.enqueue(|stream| unsafe {
@@ -156,22 +159,26 @@ impl Backend for Cuda {
     }
 
     fn launch(&self, launch: Launch) -> Result<()> {
-        let (function, bytes) = (self.modules.function(&self.primary, launch)?, size_of_val(launch.block));
+        let function = self.modules.function(&self.primary, launch)?;
+        let bytes = size_of_val(launch.block);
         let groups = match launch.size {
             Size::Items(items) => (items + CUDA.group - 1) / CUDA.group,
             Size::Groups(groups) => groups,
         };
         // A kernel's parameters are the fields of its block, and then the number of its first group.
-        let (mut words, size) = ([0i64; 128], bytes + 8);
+        let mut words = [0i64; 128];
+        let size = bytes + 8;
         // SAFETY: a block has no padding, and the build script has checked that it fits.
         unsafe { words.as_mut_ptr().cast::<u8>().copy_from(std::ptr::from_ref(launch.block).cast(), bytes) };
         self.enqueue(|stream| {
             (0..groups).step_by(MOST_GROUPS as usize).try_for_each(|first| {
                 words[bytes / 8] = first;
-                let (at, size) = (words.as_ptr().expose_provenance(), (&raw const size).expose_provenance());
+                let at = words.as_ptr().expose_provenance();
+                let size = (&raw const size).expose_provenance();
                 let mut extra =
                     [CU_LAUNCH_PARAM_BUFFER_POINTER, at, CU_LAUNCH_PARAM_BUFFER_SIZE, size, CU_LAUNCH_PARAM_END];
-                let (count, each) = ((groups - first).min(MOST_GROUPS) as u32, CUDA.group as u32);
+                let count = (groups - first).min(MOST_GROUPS) as u32;
+                let each = CUDA.group as u32;
                 // SAFETY: the driver copies the parameters, and memory is freed only after a wait.
                 unsafe {
                     call!(cuLaunchKernel(function, count, 1, 1, each, 1, 1, 0, stream, null_mut(), extra.as_mut_ptr()))
@@ -216,7 +223,8 @@ impl Backend for Cuda {
     }
 
     fn read_at_mark(&self, from: &Allocation, offset: usize, into: HostSpan) -> Result<()> {
-        let (aside, there) = (self.aside.handle, (from.handle + offset) as u64);
+        let aside = self.aside.handle;
+        let there = (from.handle + offset) as u64;
         // SAFETY: the copy has ended before the span does.
         self.primary.within(|| unsafe {
             call!(cuStreamWaitEvent(aside, self.mark.handle, 0))?;

@@ -67,7 +67,9 @@ impl Pool {
     }
 
     fn serve(&self, helper: usize) {
-        let (mut seen, mut last_place, mut worked) = (0, Place::current(), Instant::now());
+        let mut seen = 0;
+        let mut last_place = Place::current();
+        let mut worked = Instant::now();
         loop {
             while self.posted.load(Relaxed) == seen && worked.elapsed() < LINGER {
                 std::hint::spin_loop();

@@ -19,7 +19,8 @@ pub struct DeviceId(pub(super) usize);
 /// In the loader's order. Finding none is an error that says why.
 pub fn all_devices() -> Result<Vec<DeviceId>> {
     api::starting(|| {
-        let (platforms, mut devices) = (platforms()?, Vec::new());
+        let platforms = platforms()?;
+        let mut devices = Vec::new();
         if platforms.is_empty() {
             api::forget_use();
         }
@@ -89,9 +90,12 @@ impl DeviceId {
         let text = |key| self.bytes(key).map(api::text);
         let flag = |key| self.number(key).map(|value: u32| value != 0);
         let size = |key| self.number(key).map(|value: u64| value as i64);
-        let (floats, types) = (self.number::<u64>(CL_DEVICE_SINGLE_FP_CONFIG)?, self.number::<u64>(CL_DEVICE_TYPE)?);
-        let (name, extensions) = (text(CL_DEVICE_NAME)?, text(CL_DEVICE_EXTENSIONS)?);
-        let (version, is_embedded) = (text(CL_DEVICE_OPENCL_C_VERSION)?, text(CL_DEVICE_PROFILE)?.contains("EMBEDDED"));
+        let floats = self.number::<u64>(CL_DEVICE_SINGLE_FP_CONFIG)?;
+        let types = self.number::<u64>(CL_DEVICE_TYPE)?;
+        let name = text(CL_DEVICE_NAME)?;
+        let extensions = text(CL_DEVICE_EXTENSIONS)?;
+        let version = text(CL_DEVICE_OPENCL_C_VERSION)?;
+        let is_embedded = text(CL_DEVICE_PROFILE)?.contains("EMBEDDED");
         let is_old = ["OpenCL C 1.0", "OpenCL C 1.1"].iter().any(|old| version.starts_with(old));
         let needed_floats = CL_FP_ROUND_TO_NEAREST | CL_FP_INF_NAN;
         let flaws = [

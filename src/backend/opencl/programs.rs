@@ -40,9 +40,11 @@ impl Compiler {
         let mut dialect = self.dialect;
         loop {
             let program = self.compile(context, source.text, [variant.defines(), dialect.defines()].concat())?;
-            let (mut kernels, mut largest) = (Vec::new(), dialect.group);
+            let mut kernels = Vec::new();
+            let mut largest = dialect.group;
             for (_, name) in source.kernels {
-                let (name, device) = (c_string(name), self.device.raw());
+                let name = c_string(name);
+                let device = self.device.raw();
                 // SAFETY: the name is terminated, and the property is a size_t.
                 unsafe {
                     let kernel = Kernel(create!(clCreateKernel(program.0, name.as_ptr()))?);
@@ -61,7 +63,9 @@ impl Compiler {
     fn compile(&self, context: &Context, source: &str, defines: Vec<String>) -> Result<Program> {
         let division = if self.rounds_division { " -cl-fp32-correctly-rounded-divide-sqrt" } else { "" };
         let options = c_string(&format!("-cl-std=CL1.2 -w{division} -D{}", defines.join(" -D")));
-        let (text, length, device) = (source.as_ptr().cast(), source.len(), self.device.raw());
+        let text = source.as_ptr().cast();
+        let length = source.len();
+        let device = self.device.raw();
         // SAFETY: the source is passed with its length, and the options are terminated.
         keeping_signal_handlers(|| unsafe {
             let program =

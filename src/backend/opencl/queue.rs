@@ -36,7 +36,8 @@ pub struct Queue {
 
 impl Queue {
     pub fn new(device: DeviceId) -> Result<Self> {
-        let (id, platform) = (device.raw(), device.platform()?);
+        let id = device.raw();
+        let platform = device.platform()?;
         let properties = [CL_CONTEXT_PLATFORM, platform as isize, 0];
         // SAFETY: the property list is terminated, and the device list has the stated length.
         starting(|| unsafe {
@@ -169,9 +170,14 @@ impl OpenCl {
 /// Calls the first function for one stretch, and the second for several.
 macro_rules! transfer {
     ($one:ident, $several:ident, $self:ident, $memory:ident, $offset:ident, $stripes:ident, $host:expr, $waits:ident) => {{
-        let (queue, mem, waits, host) = ($self.raw_queue(), $memory.owner::<Mem>().0, $waits.into(), $host.cast());
+        let queue = $self.raw_queue();
+        let mem = $memory.owner::<Mem>().0;
+        let waits = $waits.into();
+        let host = $host.cast();
         let Stripes { length, pitch, .. } = $stripes;
-        let (origin, zero, region) = ([$offset, 0, 0], [0; 3], [length, $stripes.count(), 1]);
+        let origin = [$offset, 0, 0];
+        let zero = [0; 3];
+        let region = [length, $stripes.count(), 1];
         // SAFETY: the stripes lie in their span, which lasts until someone has waited. The runtime
         // checks the buffer's bounds.
         unsafe {
@@ -233,7 +239,8 @@ impl Backend for OpenCl {
 
     fn borrow(&self, span: HostSpan) -> Result<Allocation> {
         // Intel's runtime would copy a buffer that is marked read-only.
-        let (flags, start) = (CL_MEM_USE_HOST_PTR | CL_MEM_READ_WRITE, span.source().cast_mut().cast());
+        let flags = CL_MEM_USE_HOST_PTR | CL_MEM_READ_WRITE;
+        let start = span.source().cast_mut().cast();
         // SAFETY: the caller finishes the queue before the span ends.
         let mem = unsafe { create!(clCreateBuffer(self.queue.context.0, flags, span.len(), start)) }?;
         Ok(allocation(Mem(mem), Some(span.addresses().start)))
@@ -270,12 +277,15 @@ impl Backend for OpenCl {
                 Size::Items(items) => (items + group_size - 1) / group_size,
                 Size::Groups(groups) => groups,
             };
-            let (last_argument, most_groups) = (arguments.next, MOST_ITEMS / group_size);
+            let last_argument = arguments.next;
+            let most_groups = MOST_ITEMS / group_size;
             for first in (0..groups).step_by(most_groups as usize) {
                 arguments.next = last_argument;
                 arguments.pass_block(&first)?;
                 let [all, each] = [(groups - first).min(most_groups) * group_size, *group_size].map(|n| n as usize);
-                let (queue, kernel, mut event) = (self.raw_queue(), kernels[number].0, null_mut());
+                let queue = self.raw_queue();
+                let kernel = kernels[number].0;
+                let mut event = null_mut();
                 // SAFETY: the sizes outlive the call, and the queue keeps the arguments' buffers alive.
                 unsafe {
                     call!(clEnqueueNDRangeKernel(queue, kernel, 1, null(), &all, &each, 0, null(), &raw mut event))

@@ -12,7 +12,8 @@ use crate::runtime::context::Context;
 pub fn group_count(context: &Context, ids: Ids, given: Option<i64>) -> Result<i64> {
     let list = match (ids, given) {
         (Ids::Grouped(groups), given) => {
-            let (own, count) = (groups.count, given.unwrap_or(groups.count));
+            let own = groups.count;
+            let count = given.unwrap_or(groups.count);
             ensure!(own == count, Value("ids"), "ids has {own} groups, and the result is to have {count}");
             return groups.expect_fit(context, "ids", count).map(|()| count);
         }

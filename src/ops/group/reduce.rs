@@ -4,7 +4,7 @@ use super::count::group_count;
 use super::terms::{Axes, Grouped, as_spans};
 use crate::array::view::View;
 use crate::error::Result;
-use crate::kernel::shared::Op;
+use crate::kernel::reductions::Op;
 use crate::ops::primitive::reshape::run_reshaped;
 use crate::ops::rows::groups::{Grouping, Ids};
 use crate::ops::span::arrange::Arranged;
@@ -31,18 +31,21 @@ pub fn group_reduce(
     winners: Option<&View>,
     reduction: Reduction,
 ) -> Result<()> {
-    let (op, axes) = (reduction.scaled.op, grouped.axes(context, x, reduction.axis)?);
+    let op = reduction.scaled.op;
+    let axes = grouped.axes(context, x, reduction.axis)?;
     if is_complex_sum(op, x) {
         complex::expect_zero(reduction.empty)?;
         let reduction = Reduction { axis: Some(axes.axis as i64), ..reduction };
         return group_reduce(context, &parts(x)?, grouped, &parts(out)?, winners, reduction);
     }
-    let (of_x, count) = (axes.sequences(x, op)?, count_in(context, out, x, grouped.ids, axes.axis)?);
-    let (index, factors) =
-        (grouped.index.map(Ids::view).transpose()?, grouped.factors().map(|view| axes.factors(view)));
+    let of_x = axes.sequences(x, op)?;
+    let count = count_in(context, out, x, grouped.ids, axes.axis)?;
+    let index = grouped.index.map(Ids::view).transpose()?;
+    let factors = grouped.factors().map(|view| axes.factors(view));
     let pooling = grouped.pooling(index.as_ref(), factors.as_ref());
     let (sequences, factors) = pooling.check(&of_x, op)?;
-    let ((work, positions), absent) = (reduction.check((x, &sequences), pooling, out, winners)?, sequences.absent());
+    let (work, positions) = reduction.check((x, &sequences), pooling, out, winners)?;
+    let absent = sequences.absent();
     // On the device, x may have only the rows that are named.
     let is_named = matches!(grouped.index, Some(Ids::Listed(_))) && of_x.batch.is_empty();
     let arrays = [
@@ -60,10 +63,10 @@ pub fn group_reduce(
         let (sequences, [out, positions, x]) =
             sequences.as_matrices([out, winners.map_or(out, |_| positions), x], room);
         let factors = &*sequences.over_batch(factors)?;
-        let (terms, bounds) =
-            (pooling.placed([x, &index, factors], op, work), as_spans(call, &sequences, &grouping, true)?);
-        let (arranged, outcome) =
-            (Arranged::in_order(call, terms, &grouping.order)?, reduction.outcome(work, grouped.ddof, out));
+        let terms = pooling.placed([x, &index, factors], op, work);
+        let bounds = as_spans(call, &sequences, &grouping, true)?;
+        let arranged = Arranged::in_order(call, terms, &grouping.order)?;
+        let outcome = reduction.outcome(work, grouped.ddof, out);
         reduce(call, arranged.terms(terms), &bounds, (out, outcome), winners.and(Some((positions, 0))))?;
         winners.map_or(Ok(()), |_| arranged.name_winners(call, positions))
     })
@@ -81,23 +84,27 @@ pub fn group_reduce_grad(
     let like = wanted.model(x)?;
     let axes = Axes { folds: grouped.factors().is_some(), ..grouped.axes(context, x.unwrap_or(like), axis)? };
     if is_complex_sum(op, like) {
-        let (x, of_rows) = (optional_parts(x)?, optional_parts(wanted.x)?);
+        let x = optional_parts(x)?;
+        let of_rows = optional_parts(wanted.x)?;
         let wanted = Gradients { x: of_rows.as_ref(), ..wanted };
         return group_reduce_grad(context, (&parts(grad)?, x.as_ref()), grouped, wanted, op, Some(axes.axis as i64));
     }
-    let (of_x, count) =
-        (axes.sequences(x.unwrap_or(like), op)?, count_in(context, grad, like, grouped.ids, axes.axis)?);
+    let of_x = axes.sequences(x.unwrap_or(like), op)?;
+    let count = count_in(context, grad, like, grouped.ids, axes.axis)?;
     let x = gradient_input(x, like, op, wanted.factors.is_some())?;
     wanted.factors.zip(grouped.factors()).map_or(Ok(()), |(of_factors, own)| of_factors.expect_shape(&own.shape))?;
     let [factors, of_factors] = [grouped.factors(), wanted.factors].map(|view| view.map(|view| axes.factors(view)));
-    let (index, wanted) =
-        (grouped.index.map(Ids::view).transpose()?, Gradients { factors: of_factors.as_ref(), ..wanted });
+    let index = grouped.index.map(Ids::view).transpose()?;
+    let wanted = Gradients { factors: of_factors.as_ref(), ..wanted };
     let pooling = grouped.pooling(index.as_ref(), factors.as_ref());
     let (sequences, factors) = pooling.check(&of_x, op)?;
-    let ([of_rows, of_factors], work) =
-        (wanted.check(&sequences, like, pooling)?, wanted.work(op, [grad, &x], pooling)?);
-    let (absent, results, rows) = (sequences.absent(), sequences.matrices(&[count]), of_x.matrices(&[of_x.length]));
-    let (ids, index) = (&grouped.ids.view()?, index.as_ref().unwrap_or(&absent));
+    let [of_rows, of_factors] = wanted.check(&sequences, like, pooling)?;
+    let work = wanted.work(op, [grad, &x], pooling)?;
+    let absent = sequences.absent();
+    let results = sequences.matrices(&[count]);
+    let rows = of_x.matrices(&[of_x.length]);
+    let ids = &grouped.ids.view()?;
+    let index = index.as_ref().unwrap_or(&absent);
     let arrays = [
         (&axes.data(&of_rows), Write, &*rows),
         (&of_factors, Write, &of_factors.shape),
@@ -110,7 +117,8 @@ pub fn group_reduce_grad(
     run_reshaped(context, "group_reduce_grad", arrays, |call, [of_rows, of_factors, grad, x, factors, ids, index]| {
         call.expect_work(work, &[grad, x, factors, of_rows])?;
         let (grouping, index) = grouped.sort(call, [ids, index], count, of_x.length)?;
-        let (terms, wanted) = (pooling.placed([x, &index, factors], op, work), wanted.placed([of_rows, of_factors]));
+        let terms = pooling.placed([x, &index, factors], op, work);
+        let wanted = wanted.placed([of_rows, of_factors]);
         if grad.is_empty() || ids.is_empty() || x.is_empty() {
             return wanted.clear(call);
         }
@@ -119,8 +127,8 @@ pub fn group_reduce_grad(
             Some(Ids::Grouped(groups)) => Some(groups.on(call)?),
             None => None,
         };
-        let arranged = terms.have_notes().then(|| Arranged::in_order(call, terms, &grouping.order)).transpose()?;
-        let bounds = &as_spans(call, &sequences, &grouping, terms.have_notes())?;
+        let arranged = terms.need_totals().then(|| Arranged::in_order(call, terms, &grouping.order)).transpose()?;
+        let bounds = &as_spans(call, &sequences, &grouping, terms.need_totals())?;
         Owned { terms, owners: &grouping.ids, arranged: arranged.as_ref(), bounds }.pass(
             call,
             grad,

@@ -4,7 +4,7 @@ use super::count::group_count;
 use super::terms::{Grouped, as_spans};
 use crate::array::view::View;
 use crate::error::Result;
-use crate::kernel::shared::Op;
+use crate::kernel::reductions::Op;
 use crate::ops::span::softmax::Normalising;
 use crate::runtime::context::Context;
 
@@ -18,7 +18,8 @@ pub fn group_softmax(
     axis: Option<i64>,
 ) -> Result<()> {
     let sequences = grouped.axes(context, x, axis)?.sequences(x, Op::Sum)?;
-    let (count, lists) = (group_count(context, grouped.ids, count)?, [&grouped.ids.view()?, &sequences.absent()]);
+    let count = group_count(context, grouped.ids, count)?;
+    let lists = [&grouped.ids.view()?, &sequences.absent()];
     let operation = if softmax.is_some() { "group_softmax_grad" } else { "group_softmax" };
     Normalising { x, softmax, out, sequences }.run(context, operation, lists, |call, lists, normalise| {
         let (grouping, _) = grouped.sort(call, lists, count, sequences.length)?;

@@ -3,9 +3,10 @@
 use crate::array::view::{Shape, View};
 use crate::error::{Result, ensure};
 use crate::kernel::dtype::DType;
+use crate::kernel::reductions::Op;
 use crate::kernel::rows::{Negative, RowIndex};
-use crate::kernel::shared::{Grid, Op};
-use crate::kernel::span::{ARRANGE, DisownPadding};
+use crate::kernel::shared::Grid;
+use crate::kernel::span::{ARRANGE, MarkKept};
 use crate::ops::rows::groups::{Grouping, Ids, skips};
 use crate::ops::rows::index::{Indexing, check_indexes};
 use crate::ops::span::bounds::{Bounds, Demands};
@@ -64,7 +65,9 @@ impl<'a> Grouped<'a> {
 
     /// Checks all but the count of the ids.
     pub fn axes(&self, context: &Context, x: &View, axis: Option<i64>) -> Result<Axes> {
-        let (axis, terms, _) = (x.axis(axis.unwrap_or(0))?, self.ids.view()?.count(), skips(self.negative)?);
+        let axis = x.axis(axis.unwrap_or(0))?;
+        let terms = self.ids.view()?.count();
+        skips(self.negative)?;
         let (name, own) =
             self.index.map_or(Ok((x.name, x.shape[axis])), |index| index.view().map(|view| ("index", view.count())))?;
         ensure!(terms == own, Value("ids"), "ids has {terms} terms, and {name} has {own}");
@@ -72,7 +75,9 @@ impl<'a> Grouped<'a> {
             index.expect_fit(context, "index", x.shape[axis])?;
         }
         if let Some(factors) = self.factors() {
-            let (name, own, heads) = (factors.name, Shape(&factors.shape), x.shape.get(axis + 1));
+            let name = factors.name;
+            let own = Shape(&factors.shape);
+            let heads = x.shape.get(axis + 1);
             let fits = *factors.shape == [terms] || heads.is_some_and(|&heads| *factors.shape == [terms, heads]);
             let with_heads = heads.map_or(String::new(), |heads| format!(" or ({terms}, {heads})"));
             ensure!(fits, Value(name), "{name} has shape {own}; it must be ({terms},){with_heads}");
@@ -99,7 +104,8 @@ impl<'a> Grouped<'a> {
         count: i64,
         height: i64,
     ) -> Result<(Grouping<'b>, View<'b>)> {
-        let (negative, terms) = (self.negative, ids.count());
+        let negative = self.negative;
+        let terms = ids.count();
         if let Some(Ids::Listed(_)) = self.index {
             let index = RowIndex { list: index.as_list(), height, negative };
             check_indexes(call, Indexing { index, count: terms, row_length: 0 })?;
@@ -107,19 +113,21 @@ impl<'a> Grouped<'a> {
         let index = self.index.map_or(Ok(index.clone()), |given| given.list(call, index))?;
         let grouping = match self.ids {
             _ if self.index.is_some_and(|index| index.may_have_padding(negative)) => {
-                let (ids, owners) = (self.ids.list(call, ids)?, call.scratch_array(DType::I64, &[terms])?);
+                let ids = self.ids.list(call, ids)?;
+                let owners = call.scratch_array(DType::I64, &[terms])?;
                 if matches!(self.ids, Ids::Listed(_)) && negative == Negative::Error {
                     Grouping::of_ids(call, &ids, count, negative)?;
                 }
                 let grid = Grid::of_matrix(call.tuning, 1, terms, 1);
-                let disowning = DisownPadding {
+                let marking = MarkKept {
                     grid,
                     ids: ids.as_list(),
                     index: index.as_list(),
                     height,
-                    owners: owners.pointer(),
+                    padding: -1,
+                    kept: owners.pointer(),
                 };
-                call.launch(&call.tuning.only(&ARRANGE), grid.tiles, &disowning)?;
+                call.launch(&call.tuning.only(&ARRANGE), grid.tiles, &marking)?;
                 Grouping::of_ids(call, &owners, count, Negative::Skip)
             }
             Ids::Listed(_) => Grouping::of_ids(call, ids, count, negative),

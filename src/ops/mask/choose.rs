@@ -28,7 +28,8 @@ pub fn stretch_mask<'a>(mask: &View<'a>, shape: &[i64]) -> Result<View<'a>> {
 pub fn select_where(context: &Context, cond: &View, a: &View, b: &View, out: &View) -> Result<()> {
     let cond = stretch_mask(cond, &out.shape)?;
     let out = &*out.as_room_for_values_of(&[a, b]);
-    let (a, b) = (a.as_source_of(out)?.broadcast_to(&out.shape)?, b.as_source_of(out)?.broadcast_to(&out.shape)?);
+    let a = a.as_source_of(out)?.broadcast_to(&out.shape)?;
+    let b = b.as_source_of(out)?.broadcast_to(&out.shape)?;
     if out.is_empty() {
         return Ok(());
     }
@@ -37,12 +38,14 @@ pub fn select_where(context: &Context, cond: &View, a: &View, b: &View, out: &Vi
         let effect = Effect::moving([out, a, b]);
         let space = Space::elementwise(&[out, cond, a, b], effect.dtype);
         if let Some((tight, [to, first, second])) = Tight::of(call.tuning, &space, effect.dtype, [0, 2, 3]) {
-            let (flags, pieces) = (space.operand(1), tight.pieces);
+            let flags = space.operand(1);
+            let pieces = tight.pieces;
             // In place, the rows that stay must not be touched.
             let by_rows = (flags.layout.column, flags.layout.row) == (0, 1) && !coincide(out, a) && !coincide(out, b);
             let ascend = space.row.strides[2] >= 0 && space.column.strides[2] >= 0;
             if by_rows && ascend && (first.gap, first.step) == (second.gap, second.step) {
-                let (cond, cond_offset) = (flags.data, flags.layout.offset);
+                let cond = flags.data;
+                let cond_offset = flags.layout.offset;
                 let block = WhereDenseRows { pieces, out: to, cond, cond_offset, a: first, b: second };
                 return walk::dense(call, [&DENSE_WHERE_ROWS, &WORD_WHERE_ROWS], tight, &block);
             }

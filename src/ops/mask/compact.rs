@@ -8,8 +8,9 @@ use crate::kernel::declare::Pointer;
 use crate::kernel::dtype::DType;
 use crate::kernel::mask::{COMPACT, COMPACT_ROWS, Compact, CompactRows, INTO_ARRAY, INTO_LIST, POSITIONS};
 use crate::kernel::program::Variant;
+use crate::kernel::reductions::Op;
 use crate::kernel::rows::{Negative, RowIndex};
-use crate::kernel::shared::{Grid, Op};
+use crate::kernel::shared::Grid;
 use crate::layout::space::{Space, word_for};
 use crate::layout::walk::Effect;
 use crate::ops::primitive::reshape::reshaped;
@@ -52,7 +53,8 @@ pub fn common_shape(a: &[i64], b: &[i64]) -> Dims {
 pub fn masked_select(context: &Context, x: &View, mask: &View, out: Option<&View>, count: Option<&View>) -> Result<()> {
     let shape = common_shape(&x.shape, &mask.shape);
     let elements = checked_count("x, broadcast with mask,", &shape)?;
-    let (x, mask) = (x.broadcast_to(&shape)?, stretch_mask(mask, &shape)?);
+    let x = x.broadcast_to(&shape)?;
+    let mask = stretch_mask(mask, &shape)?;
     let [list, total] = outputs(out, count, elements)?;
     let Some(out) = out else { return count_alone(context, &mask, &total) };
     out.expect_type_of(&x)?;
@@ -121,11 +123,13 @@ pub fn compress(
             flatnonzero(context, mask, None, count)
         };
     };
-    let (mut shape, [_, total]) = (x.shape, outputs(Some(&View::absent(&[0])), count, mask.count())?);
+    let mut shape = x.shape;
+    let [_, total] = outputs(Some(&View::absent(&[0])), count, mask.count())?;
     shape[axis] = out.shape.get(axis).copied().unwrap_or(0);
     out.expect_shape(&shape)?;
     let out = &*Scaled::COPY.room(out, x);
-    let (x, out) = (Scaled::COPY.source(&[Op::Copy], out, x)?.moved(axis, 1, 0), out.moved(axis, 1, 0));
+    let x = Scaled::COPY.source(&[Op::Copy], out, x)?.moved(axis, 1, 0);
+    let out = out.moved(axis, 1, 0);
     context.run(
         "compress",
         [(&out, Update), (&x, Read), (mask, Read), (&total, Report)],
@@ -166,7 +170,8 @@ fn compact(call: &mut Call, array: &View, mask: &View, list: &View, into_list: b
     }
     let tally = Tally::of_rows(call, &space, 1, array.count())?;
     tally.settle(call, list.count(), too_many, count)?;
-    let (array_rows, list_rows) = (space.operand(0), space.operand(2));
+    let array_rows = space.operand(0);
+    let list_rows = space.operand(2);
     let space = if into_list { Space::ordered(&[&shaped_list, mask, array], effect.dtype) } else { space };
     walk::walk(call, &COMPACT_ROWS, &space, effect, |walk| CompactRows {
         walk,
@@ -191,7 +196,8 @@ fn move_elements(
     let tally = Tally::of_elements(call, mask)?;
     let settling = tally.settling(call, list.count(), too_many, count)?;
     let source = Space::ordered(&[list], variant.dtype);
-    let (mut source_grid, mut flat) = (Grid::of_elements(&source), list.as_list());
+    let mut source_grid = Grid::of_elements(&source);
+    let mut flat = list.as_list();
     if list.rank() == 1 {
         source_grid.tiles = 0;
     } else {

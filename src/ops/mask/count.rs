@@ -54,12 +54,14 @@ impl Tally {
         let rows = space.count();
         let parts = div_up(rows, ROWS_PER_WORD);
         let shares = Shares::of_size(parts, call.tuning.figures.mask_words);
-        let (counts, bits) = (scan::allocate(call, parts)?, call.scratch(&[parts], 8)?);
+        let counts = scan::allocate(call, parts)?;
+        let bits = call.scratch(&[parts], 8)?;
         let mask = Mask { grid: Grid::of_elements(&space), shares, flags: space.operand(number) };
         let counting = CountRows { mask, rows, counts: counts.pointer(), bits: bits.pointer() };
         call.launch_groups(&call.tuning.only(&COUNT), shares.per_list(), &counting)?;
         scan::scan(call, &counts, parts)?;
-        let (summed, total) = (parts..parts + 1, call.scratch(&[], 8)?);
+        let summed = parts..parts + 1;
+        let total = call.scratch(&[], 8)?;
         Ok(Self { counts, row_bits: Some(bits), summed, elements_each: elements / rows, total })
     }
 

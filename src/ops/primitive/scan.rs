@@ -15,7 +15,8 @@ pub fn allocate(call: &mut Call, count: i64) -> Result<Arc<Memory>> {
 
 /// Replaces each value by the sum of those before it, and puts the total after the last.
 pub fn scan(call: &mut Call, values: &Memory, count: i64) -> Result<()> {
-    let (variant, shares) = (call.tuning.only(&SCAN), Shares::even(call.tuning, 1, count));
+    let variant = call.tuning.only(&SCAN);
+    let shares = Shares::even(call.tuning, 1, count);
     let totals = call.scratch(&[shares.per_list()], 8)?;
     let scan = Scan { shares, values: values.pointer(), totals: totals.pointer() };
     // Nothing comes after the last share, so nothing needs its total.

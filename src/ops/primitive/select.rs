@@ -1,6 +1,7 @@
 //! The smallest keys of each list, in order, without sorting the rest. Equal keys come in order of
 //! position. A few are picked as the list is read; more are selected from stored keys.
 
+use crate::layout::path::{Fit, Path};
 use std::sync::Arc;
 
 use super::sort::{Lists, sort};
@@ -10,13 +11,12 @@ use crate::error::Result;
 use crate::kernel::declare::{ParameterBlock, Pointer};
 use crate::kernel::primitive::{
     Bucket, Candidates, ChooseAll, CollectChosen, CountBucket, CountChosen, DIGIT_BITS, Digit, KeyHalves, MOST_PICKED,
-    MergePicks, NarrowBucket, Picking, Podium, Quorum, SELECT, TakeWinners, WINNERS,
+    MergePicks, NarrowBucket, Picking, PositivesCheck, RankedOutput, SELECT, TakeWinners, WINNERS,
 };
 use crate::kernel::program::Variant;
 use crate::kernel::shared::{Divisor, FAULT_GROUPS, Grid, Region, Shares};
 use crate::layout::grid::{bits_for, div_up};
 use crate::layout::space::Space;
-use crate::layout::tuning::Tuning;
 use crate::runtime::call::Call;
 use crate::runtime::zeros::Zeros;
 
@@ -33,19 +33,22 @@ pub fn as_lists<'a>(view: &View<'a>) -> View<'a> {
 
 /// The space's views are `as_lists`: the index, the elements, and perhaps the values. Each list has
 /// `count` elements.
-pub fn podium<'a>(space: &Space<'a>, count: i64, skipped: i64, value_size: i64) -> Podium<'a> {
-    let (grid, wanted) = (Grid::of_elements(space), skipped + space.column.extent);
-    let (index, x, values) = (space.indexes(0), space.operand(1), space.operand(if value_size > 0 { 2 } else { 0 }));
-    Podium { grid, first: 0, count, skipped, wanted, index, x, values, value_size }
+pub fn ranked<'a>(space: &Space<'a>, count: i64, skipped: i64, value_size: i64) -> RankedOutput<'a> {
+    let grid = Grid::of_elements(space);
+    let wanted = skipped + space.column.extent;
+    let index = space.indexes(0);
+    let x = space.operand(1);
+    let values = space.operand(if value_size > 0 { 2 } else { 0 });
+    RankedOutput { grid, first: 0, count, skipped, wanted, index, x, values, value_size }
 }
 
-pub fn can_pick(tuning: &Tuning, count: i64, wanted: i64) -> bool {
-    let [times, longer_than] = tuning.figures.picked_list;
-    wanted <= MOST_PICKED && count >= times * wanted && count > longer_than
+pub fn picks(call: &Call, count: i64, wanted: i64) -> bool {
+    let [times, longer_than] = call.tuning.figures.picked_list;
+    call.takes(Path::PickBest, Fit::of(wanted <= MOST_PICKED, count >= times * wanted && count > longer_than))
 }
 
-pub fn check_quorum(call: &Call, quorum: Quorum) -> Result<()> {
-    call.launch_groups(&call.tuning.only(&WINNERS), quorum.shares.per_list(), &quorum)
+pub fn check_positives(call: &Call, positives_check: PositivesCheck) -> Result<()> {
+    call.launch_groups(&call.tuning.only(&WINNERS), positives_check.shares.per_list(), &positives_check)
 }
 
 /// The best of each share of each list (best.cl).
@@ -78,19 +81,20 @@ impl Picks {
         call.launch_groups(variant, self.tasks.per_list(), &block(self.picking()))
     }
 
-    /// Writes out the winners, if there is no quorum or it is met.
-    pub fn finish(&self, call: &Call, podium: Podium, quorum: Option<Quorum>) -> Result<()> {
-        let saves_a_launch = call.tuning.is_gpu() && self.lists <= FAULT_GROUPS as i64 && quorum.is_some();
+    /// Writes out the winners, if there is no positives_check or it is met.
+    pub fn finish(&self, call: &Call, ranked: RankedOutput, positives_check: Option<PositivesCheck>) -> Result<()> {
+        let saves_a_launch = call.tuning.is_gpu() && self.lists <= FAULT_GROUPS as i64 && positives_check.is_some();
         if self.shares.per_list() == 1 && !saves_a_launch {
-            quorum.map_or(Ok(()), |quorum| check_quorum(call, quorum))?;
+            positives_check.map_or(Ok(()), |positives_check| check_positives(call, positives_check))?;
             let keys = KeyHalves { high: Pointer::UNUSED, low: Pointer::UNUSED, wide: 1 };
             let sorted = Lists { memory: self.pairs.clone(), lists: self.lists, count: self.wanted, pairs: true };
-            return take_winners(call, &sorted, keys, None, podium);
+            return take_winners(call, &sorted, keys, None, ranked);
         }
-        let rows = quorum.map_or(0, |quorum| quorum.shares.count);
-        let none = Quorum { check: call.no_check(), shares: self.shares, surveys: Region::UNUSED, needed: 0 };
-        let quorum = Quorum { shares: Shares::of_size(rows, rows.max(1)), ..quorum.unwrap_or(none) };
-        let merging = MergePicks { gate: call.gate(), quorum, picking: self.picking(), podium };
+        let rows = positives_check.map_or(0, |positives_check| positives_check.shares.count);
+        let none = PositivesCheck { check: call.no_check(), shares: self.shares, surveys: Region::UNUSED, needed: 0 };
+        let positives_check =
+            PositivesCheck { shares: Shares::of_size(rows, rows.max(1)), ..positives_check.unwrap_or(none) };
+        let merging = MergePicks { gate: call.gate(), positives_check, picking: self.picking(), ranked };
         call.launch_groups(&call.tuning.only(&WINNERS), self.lists, &merging)
     }
 }
@@ -109,7 +113,7 @@ pub fn smallest(
     call: &mut Call,
     [lists, count]: [i64; 2],
     bits: KeyBits,
-    podium: Podium,
+    ranked: RankedOutput,
     store: impl Fn(&Call, std::ops::Range<i64>, KeyHalves) -> Result<()>,
 ) -> Result<()> {
     let together = div_up(STORED_KEYS, count).min(lists);
@@ -119,15 +123,21 @@ pub fn smallest(
     for first in (0..lists).step_by(together as usize) {
         let batch = together.min(lists - first);
         store(call, first..first + batch, keys)?;
-        let chosen = choose(call, keys, batch, count, podium.wanted)?;
+        let chosen = choose(call, keys, batch, count, ranked.wanted)?;
         let sorted = sort(call, chosen, if bits == KeyBits::All { 0..64 } else { 32..64 })?;
-        take_winners(call, &sorted, keys, (bits == KeyBits::NearlyHigh).then_some(count), Podium { first, ..podium })?;
+        take_winners(
+            call,
+            &sorted,
+            keys,
+            (bits == KeyBits::NearlyHigh).then_some(count),
+            RankedOutput { first, ..ranked },
+        )?;
     }
     Ok(())
 }
 
 /// `ties` is the length of the lists, if their low halves are to settle ties.
-fn take_winners(call: &Call, sorted: &Lists, keys: KeyHalves, ties: Option<i64>, podium: Podium) -> Result<()> {
+fn take_winners(call: &Call, sorted: &Lists, keys: KeyHalves, ties: Option<i64>, ranked: RankedOutput) -> Result<()> {
     let shares = Shares::for_check(call.tuning, sorted.lists * sorted.count);
     let taking = TakeWinners {
         gate: call.gate(),
@@ -137,14 +147,16 @@ fn take_winners(call: &Call, sorted: &Lists, keys: KeyHalves, ties: Option<i64>,
         keys,
         settles_ties: ties.is_some().into(),
         count: ties.unwrap_or(0),
-        podium,
+        ranked,
     };
     call.launch_groups(&call.tuning.only(&WINNERS), shares.per_list(), &taking)
 }
 
 /// Gives lists of entries that hold the `wanted` smallest.
 fn choose(call: &mut Call, keys: KeyHalves, lists: i64, count: i64, wanted: i64) -> Result<Lists> {
-    let (tuning, variant, pairs) = (call.tuning, call.tuning.only(&SELECT), keys.wide != 0);
+    let tuning = call.tuning;
+    let variant = call.tuning.only(&SELECT);
+    let pairs = keys.wide != 0;
     // A little slack lets the search stop after two or three digits.
     let capacity = (wanted + wanted / 16 + 16).min(count);
     let memory = call.scratch(&[lists, capacity], if pairs { 16 } else { 8 })?;
@@ -153,12 +165,16 @@ fn choose(call: &mut Call, keys: KeyHalves, lists: i64, count: i64, wanted: i64)
         call.launch(&variant, grid.tiles, &ChooseAll { grid, keys, chosen: memory.pointer() })?;
         return Ok(Lists { memory, lists, count, pairs });
     }
-    let (shares, buckets) = (Shares::even(tuning, lists, count), Zeros::new(call, lists * BUCKET_WORDS)?);
-    let (candidates, groups) = (Candidates { shares, keys, buckets: buckets.region() }, lists * shares.per_list());
-    let (digit_bits, lowest_bit) = (bits_for(count).min(DIGIT_BITS), if pairs { 0 } else { 32 });
+    let shares = Shares::even(tuning, lists, count);
+    let buckets = Zeros::new(call, lists * BUCKET_WORDS)?;
+    let candidates = Candidates { shares, keys, buckets: buckets.region() };
+    let groups = lists * shares.per_list();
+    let digit_bits = bits_for(count).min(DIGIT_BITS);
+    let lowest_bit = if pairs { 0 } else { 32 };
     let tallies = Zeros::new(call, lists << (digit_bits - 1))?;
     for top in (lowest_bit + 1..=64).rev().step_by(digit_bits as usize) {
-        let (shift, counts) = ((top - digit_bits).max(lowest_bit), tallies.region());
+        let shift = (top - digit_bits).max(lowest_bit);
+        let counts = tallies.region();
         let digit = Digit { shift, values: 1 << (top - shift) };
         call.launch_groups(&variant, groups, &CountBucket { candidates, digit, counts })?;
         let narrowing = NarrowBucket { digit, wanted, capacity, buckets: candidates.buckets, counts };

@@ -1,5 +1,6 @@
 //! A stable sort of equally long lists, by a range of each entry's key bits.
 
+use crate::layout::path::{Fit, Path};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -14,9 +15,6 @@ use crate::kernel::shared::{Divisor, Grid, Region, Shares};
 use crate::layout::grid::{bits_for, div_up};
 use crate::runtime::call::Call;
 use crate::runtime::zeros::Zeros;
-
-/// A group adds up the counts of all shares itself, while those are at most this many times its entries.
-const MOST_COUNTS_READ: i64 = 16;
 
 #[derive(Clone)]
 pub struct Lists {
@@ -34,7 +32,9 @@ fn variant(call: &Call, lists: &Lists) -> Variant {
 /// Whether one launch sorts lists of `count` entries by these bits.
 pub fn is_short(call: &Call, count: i64, bits: &Range<i64>) -> bool {
     let figures = call.tuning.figures;
-    count <= figures.short_list[usize::from(bits.end - bits.start > 2 * figures.sort_digit_bits)]
+    let longest = figures.short_list[usize::from(bits.end - bits.start > 2 * figures.sort_digit_bits)];
+    // The radix sort needs at least one bit, of at least two entries.
+    count < 2 || call.takes(Path::ShortSort, Fit::when(count <= longest))
 }
 
 /// Key bits above `bits` must be zero, and equal keys in order of position. The unsorted lists are
@@ -68,7 +68,8 @@ pub struct Radix {
 
 impl Radix {
     pub fn new(call: &mut Call, unsorted: Lists, bits: Range<i64>) -> Result<Self> {
-        let (tuning, Lists { lists, count, .. }) = (call.tuning, &unsorted);
+        let tuning = call.tuning;
+        let Lists { lists, count, .. } = &unsorted;
         let shares = match tuning.is_gpu() {
             true => Shares::of_size(*count, SORT_PER_ITEM * call.group_size(&variant(call, &unsorted))?),
             false => Shares::even(tuning, *lists, *count),
@@ -76,7 +77,7 @@ impl Radix {
         // Short lists would spend more on the counts of wide digits than on their entries.
         let passes = div_up(bits.end - bits.start, tuning.figures.sort_digit_bits.min(bits_for(*count)));
         let digit_bits = div_up(bits.end - bits.start, passes);
-        let is_scanned = shares.per_list() << digit_bits > MOST_COUNTS_READ * shares.each;
+        let is_scanned = shares.per_list() << digit_bits > tuning.figures.counts_per_entry * shares.each;
         let counts = call.scratch(&[*lists, (shares.per_list() + i64::from(is_scanned)) << digit_bits], 8)?;
         Ok(Self { unsorted, bits, digit_bits, shares, is_scanned, counts })
     }
@@ -98,9 +99,10 @@ impl Radix {
     /// `is_counted` if whoever made the entries has counted them for the first pass.
     pub fn sort(&self, call: &mut Call, is_counted: bool) -> Result<Lists> {
         let Lists { memory: mut from, lists, count, pairs } = self.unsorted.clone();
-        let (variant, first) = (variant(call, &self.unsorted), self.first_pass());
-        let (mut to, groups) =
-            (call.scratch(&[lists, count], if pairs { 16 } else { 8 })?, lists * self.shares.per_list());
+        let variant = variant(call, &self.unsorted);
+        let first = self.first_pass();
+        let mut to = call.scratch(&[lists, count], if pairs { 16 } else { 8 })?;
+        let groups = lists * self.shares.per_list();
         let mut counted: Option<Zeros> = None;
         for shift in self.bits.clone().step_by(self.digit_bits as usize) {
             let counts = counted.as_ref().map_or(first.counts, Zeros::region);
@@ -110,12 +112,13 @@ impl Radix {
             }
             if self.is_scanned {
                 // Eight counts fill a cache line.
-                let abreast = call.group_size(&variant)?.min(8).min(pass.digit.values);
-                let per_list = Divisor::new(pass.digit.values / abreast);
-                call.launch_groups(&variant, lists * per_list.value, &ScanCounts { pass, abreast, per_list })?;
+                let across = call.group_size(&variant)?.min(8).min(pass.digit.values);
+                let per_list = Divisor::new(pass.digit.values / across);
+                call.launch_groups(&variant, lists * per_list.value, &ScanCounts { pass, across, per_list })?;
             }
             // In a small sort, an atomic for each entry costs less than the launch that it saves.
-            let (shift, words) = (shift + self.digit_bits, groups << self.digit_bits);
+            let shift = shift + self.digit_bits;
+            let words = groups << self.digit_bits;
             let counts_next = !self.is_scanned && shift < self.bits.end && Zeros::are_in_stock(call, words);
             let zeros = counts_next.then(|| Zeros::new(call, words)).transpose()?;
             let next = Pass { digit: self.digit(shift), counts: zeros.as_ref().map_or(counts, Zeros::region), ..pass };

@@ -120,17 +120,18 @@ impl<'a> Strips<'a> {
         rows: i64,
         block: impl FnOnce(Grid) -> Block,
     ) -> Result<()> {
-        let abreast = if self.transposed { 1 } else { div_up(call.group_size(&self.variant)?, FAN) };
-        let cut = Cut { tile_pieces: abreast.min(self.pieces), ..Cut::finest(self.pieces) };
+        let across = if self.transposed { 1 } else { div_up(call.group_size(&self.variant)?, FAN) };
+        let cut = Cut { tile_pieces: across.min(self.pieces), ..Cut::finest(self.pieces) };
         let grid = Grid::new(&self.space.with_rows(div_up(rows, FAN)), cut);
         call.launch_groups(&self.variant, grid.tiles, &block(grid))
     }
 
-    /// For `launch_siblings` on a GPU, whose groups each have `FAN` nodes in hand.
+    /// For `launch_siblings` on a GPU, whose groups each build `FAN` nodes at a time.
     pub fn rows_to_keep_busy(&self, call: &Call) -> i64 {
-        let (tuning, groups_abreast) = (call.tuning, div_up(self.breadth() * FAN, call.tuning.dialect.group));
+        let tuning = call.tuning;
+        let groups_across = div_up(self.breadth() * FAN, call.tuning.dialect.group);
         if tuning.is_gpu() {
-            FAN * div_up(tuning.busy_groups / 2, groups_abreast).max(1)
+            FAN * div_up(tuning.busy_groups / 2, groups_across).max(1)
         } else {
             64 * FAN * tuning.busy_groups
         }

@@ -1,7 +1,7 @@
 //! `take_along_axis` and `put_along_axis`.
 
 use super::index::{Indexing, check_indexes};
-use super::scalars::{Lines, reduce_in_slots, suits_slots};
+use super::scalars::{Lines, fit_of_slots, reduce_in_slots};
 use super::scatter::scatter;
 use super::shapes::SCATTER_OPS;
 use crate::array::view::{Dims, Shape, View, checked_count, dims};
@@ -9,8 +9,10 @@ use crate::error::{Result, ensure};
 use crate::kernel::dtype::DType;
 use crate::kernel::primitive::FAN;
 use crate::kernel::program::{Mode, Variant};
+use crate::kernel::reductions::Op;
 use crate::kernel::rows::{ALONG, Along, ListPlaces, Negative, PutInOrder, RowIndex, TakeAlong};
-use crate::kernel::shared::{Grid, IN_FLIGHT, Indexes, List, Op};
+use crate::kernel::shared::{Grid, IN_FLIGHT, Indexes, List};
+use crate::layout::path::{Fit, Path};
 use crate::layout::space::{Space, word_for};
 use crate::ops::primitive::reshape::reshaped;
 use crate::ops::scaled::Scaled;
@@ -21,13 +23,16 @@ use crate::runtime::fault::Position;
 
 /// Gives the axis, and the shape of the list: the index's, broadcast with the array on all others.
 pub fn list_shape(array: &View, index: &View, axis: i64) -> Result<(usize, Dims)> {
-    let (axis, mut shape) = (array.axis(axis)?, index.shape);
+    let axis = array.axis(axis)?;
+    let mut shape = index.shape;
     let mut fits = index.rank() == array.rank();
     for (_, (extent, &other)) in shape.iter_mut().zip(&array.shape).enumerate().filter(|(i, _)| *i != axis) {
         fits &= *extent == other || *extent == 1 || other == 1;
         *extent = if *extent == 1 { other } else { *extent };
     }
-    let (name, own, other) = (array.name, Shape(&index.shape), Shape(&array.shape));
+    let name = array.name;
+    let own = Shape(&index.shape);
+    let other = Shape(&array.shape);
     ensure!(
         fits,
         Value("index"),
@@ -53,8 +58,11 @@ struct Named<'a> {
 
 impl<'a> Named<'a> {
     fn checked(call: &mut Call, [list, index, array]: [&View<'a>; 3], axis: usize) -> Result<Self> {
-        let (height, step, count) = (array.shape[axis], array.strides[axis], index.count());
-        let (flat, row_length) = (reshaped(call, index, &[count])?, Position::rows_of(&index.shape));
+        let height = array.shape[axis];
+        let step = array.strides[axis];
+        let count = index.count();
+        let flat = reshaped(call, index, &[count])?;
+        let row_length = Position::rows_of(&index.shape);
         let listed = RowIndex { list: flat.as_list(), height, negative: Negative::Wrap };
         check_indexes(call, Indexing { index: listed, count, row_length })?;
         // As bytes, the index is never taken apart with the elements.
@@ -85,9 +93,11 @@ pub fn take_along_axis(context: &Context, x: &View, index: &View, axis: i64, out
     x.expect_assignable_to(out)?;
     out.expect_shape(&shape)?;
     // Only what has been picked is converted.
-    let (index, out) = (&*index.as_indexes()?, &*out.as_type_of(x));
+    let index = &*index.as_indexes()?;
+    let out = &*out.as_type_of(x);
     context.run("take_along_axis", [(out, Write), (index, Read), (x, Read)], |call, views @ [out, _, x]| {
-        let (named, word) = (Named::checked(call, views, axis)?, word_for([out, x]));
+        let named = Named::checked(call, views, axis)?;
+        let word = word_for([out, x]);
         if out.is_empty() {
             return Ok(());
         }
@@ -98,29 +108,38 @@ pub fn take_along_axis(context: &Context, x: &View, index: &View, axis: i64, out
 }
 
 pub fn put_along_axis(context: &Context, [dst, index, src]: [&View; 3], axis: i64, op: Op) -> Result<()> {
-    let ((axis, shape), scaled) = (list_shape(dst, index, axis)?, Scaled { op, alpha: 1.0 });
-    let (index, src) = (&*index.as_indexes()?, scaled.source(SCATTER_OPS, dst, src)?.broadcast_to(&shape)?);
+    let (axis, shape) = list_shape(dst, index, axis)?;
+    let scaled = Scaled { op, alpha: 1.0 };
+    let index = &*index.as_indexes()?;
+    let src = scaled.source(SCATTER_OPS, dst, src)?.broadcast_to(&shape)?;
     context.run("put_along_axis", [(&src, Read), (index, Read), (dst, Update)], |call, views @ [src, _, dst]| {
-        let (named, count) = (Named::checked(call, views, axis)?, shape[axis]);
+        let named = Named::checked(call, views, axis)?;
+        let count = shape[axis];
         if src.is_empty() || dst.is_empty() {
             return Ok(());
         }
         // Otherwise stores from different lines could meet, or a GPU would have too few lines.
         let has_own_lines = src.count() / count == dst.count() / named.height;
-        if op == Op::Copy && src.has_type_of(dst) && has_own_lines && (count <= FAN || !call.tuning.is_gpu()) {
-            put_in_order(call, &named, axis, word_for([src, dst]))
-        } else if has_own_lines && suits_slots(call, dst, [named.height, count], op) {
-            put_in_slots(call, &named, axis, dst, scaled)
-        } else {
-            scatter_places(call, named, dst, scaled)
+        let is_moved = op == Op::Copy && src.has_type_of(dst);
+        let in_order = Fit::of(has_own_lines && is_moved, count <= FAN || !call.tuning.is_gpu());
+        let slots = if has_own_lines { fit_of_slots(call.tuning, dst, [named.height, count], op) } else { Fit::No };
+        match call
+            .take(call.tuning.paths.first_of([(Path::ScatterInOrder, in_order), (Path::ScatterAccumulators, slots)]))
+        {
+            Path::ScatterInOrder => put_in_order(call, &named, axis, word_for([src, dst])),
+            Path::ScatterAccumulators => put_in_slots(call, &named, axis, dst, scaled),
+            _ => scatter_places(call, named, dst, scaled),
         }
     })
 }
 
 fn put_in_order(call: &Call, named: &Named, axis: usize, word: DType) -> Result<()> {
     let lines = named.views.each_ref().map(|view| first_along(view, axis));
-    let (space, [list, index, _]) = (Space::elementwise(&lines.each_ref(), word), &named.views);
-    let (count, list_step, index_step) = (list.shape[axis], list.strides[axis], index.strides[axis]);
+    let space = Space::elementwise(&lines.each_ref(), word);
+    let [list, index, _] = &named.views;
+    let count = list.shape[axis];
+    let list_step = list.strides[axis];
+    let index_step = index.strides[axis];
     let goes_along = space.column.extent < FAN || named.step.abs() < space.column.strides[2].abs();
     // Going across, a narrow tile would use little of each page that it reads.
     let along = named.along(call, &space, 1, if goes_along { 2 * count } else { (2 * count).min(2 * FAN) });
@@ -132,22 +151,26 @@ fn put_in_order(call: &Call, named: &Named, axis: usize, word: DType) -> Result<
 }
 
 fn put_in_slots(call: &mut Call, named: &Named, axis: usize, dst: &View, scaled: Scaled) -> Result<()> {
-    let (lines, [src, index, _]) = (named.views.each_ref().map(|view| first_along(view, axis)), &named.views);
-    let (space, count) = (Space::elementwise(&lines.each_ref(), DType::F32), src.shape[axis]);
-    let (grid, starts) =
-        (Grid::of_pieces(call.tuning, &space, 1, 2 * count + named.height), [0, 1, 2].map(|i| space.operand(i)));
+    let lines = named.views.each_ref().map(|view| first_along(view, axis));
+    let [src, index, _] = &named.views;
+    let space = Space::elementwise(&lines.each_ref(), DType::F32);
+    let count = src.shape[axis];
+    let grid = Grid::of_pieces(call.tuning, &space, 1, 2 * count + named.height);
+    let starts = [0, 1, 2].map(|i| space.operand(i));
     let list = List { step: index.strides[axis], size: named.index_size, ..List::NONE };
-    let (rules, steps) =
-        (RowIndex { list, height: named.height, negative: Negative::Wrap }, [src.strides[axis], named.step]);
+    let rules = RowIndex { list, height: named.height, negative: Negative::Wrap };
+    let steps = [src.strides[axis], named.step];
     reduce_in_slots(call, Lines { grid, starts, src, dst, steps, rules, count }, scaled, None)
 }
 
 /// Scatters into `dst` as one list of all the places where an element could start.
 fn scatter_places(call: &mut Call, mut named: Named, dst: &View, scaled: Scaled) -> Result<()> {
-    let (reach, size, count) = (dst.reach(), dst.dtype.size(), named.views[0].count());
+    let reach = dst.reach();
+    let size = dst.dtype.size();
+    let count = named.views[0].count();
     let step_bits = dst.strides.iter().fold(size, |bits, stride| bits | stride).trailing_zeros();
-    let (src, places) =
-        (reshaped(call, &named.views[0], &[count])?, call.scratch_array(DType::I64, &named.views[0].shape)?);
+    let src = reshaped(call, &named.views[0], &[count])?;
+    let places = call.scratch_array(DType::I64, &named.views[0].shape)?;
     named.views[0] = places.clone();
     let space = Space::elementwise(&named.views.each_ref(), DType::U64);
     let along = named.along(call, &space, 1, 2);
@@ -156,8 +179,8 @@ fn scatter_places(call: &mut Call, mut named: Named, dst: &View, scaled: Scaled)
         along.grid.tiles,
         &ListPlaces { along, lowest: reach.start, size_bits: step_bits.into() },
     )?;
-    let (height, places) =
-        (((reach.end - reach.start - size) >> step_bits) + 1, places.reshaped(&[count]).expect("a dense array"));
+    let height = ((reach.end - reach.start - size) >> step_bits) + 1;
+    let places = places.reshaped(&[count]).expect("a dense array");
     let flat = View { offset: reach.start, shape: dims(&[height]), strides: dims(&[1 << step_bits]), ..dst.clone() };
     let index = RowIndex { list: places.as_list(), height, negative: Negative::Error };
     scatter(call, &flat, Indexing { index, count, row_length: 0 }, &src, scaled)

@@ -4,8 +4,8 @@ use super::index::{Indexing, check_indexes};
 use super::shapes::{GATHER_OPS, expect_rows, indexed_shape, shape_of_rows};
 use crate::array::view::View;
 use crate::error::Result;
+use crate::kernel::reductions::Op;
 use crate::kernel::rows::{DENSE_GATHER, DenseIndex, GATHER, Gather, GatherDense, Negative, RowIndex, WORD_GATHER};
-use crate::kernel::shared::Op;
 use crate::layout::dense::Tight;
 use crate::layout::space::Space;
 use crate::ops::primitive::reshape::run_reshaped;
@@ -29,7 +29,8 @@ pub fn treatment(op: Op, negative: Negative) -> (Negative, Access) {
 fn dense_index<'a>(RowIndex { list, height, negative }: RowIndex<'a>, view: &View) -> Option<DenseIndex<'a>> {
     let fits =
         matches!(negative, Negative::Error | Negative::Wrap) && height < 1 << 31 && view.reach().end / 4 < 1 << 32;
-    let (first, step) = ((list.offset / 4) as u32, (list.step / 4) as u32);
+    let first = (list.offset / 4) as u32;
+    let step = (list.step / 4) as u32;
     fits.then_some(DenseIndex { data: list.data, first, step, height: height as u32, unused: 0 })
 }
 
@@ -41,11 +42,13 @@ pub fn gather_rows(
     negative: Negative,
 ) -> Result<()> {
     let out = &*scaled.room(out, src);
-    let (index, src) = (&*index.as_indexes()?, &*scaled.source(GATHER_OPS, out, src)?);
+    let index = &*index.as_indexes()?;
+    let src = &*scaled.source(GATHER_OPS, out, src)?;
     let (negative, access) = treatment(scaled.op, negative);
     // On the device, src may have only the rows that are named.
     let named = ReadRows { wraps: negative == Negative::Wrap };
-    let (axis, row_length) = (src.axis(axis)?, Position::rows_of(&index.shape));
+    let axis = src.axis(axis)?;
+    let row_length = Position::rows_of(&index.shape);
     let height = src.shape[axis];
     let body = |call: &mut Call, [out, src, listed]: [&View; 3]| {
         let index = RowIndex { list: listed.as_list(), height, negative };
@@ -57,7 +60,9 @@ pub fn gather_rows(
         return context.run("gather_rows", [(out, access), (src, named), (index, Read)], body);
     }
     out.expect_shape(&indexed_shape(src, index, axis)?)?;
-    let (out, src, count) = (out.moved(axis, index.rank(), 0), src.moved(axis, 1, 0), index.count());
+    let out = out.moved(axis, index.rank(), 0);
+    let src = src.moved(axis, 1, 0);
+    let count = index.count();
     let rows = shape_of_rows(&src, count)?;
     run_reshaped(
         context,

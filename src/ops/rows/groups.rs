@@ -62,10 +62,14 @@ impl<'a> Grouping<'a> {
     }
 
     fn sorted(call: &mut Call, ids: &View<'a>, height: i64, negative: Negative, explain: Explain) -> Result<Self> {
-        let (index, terms, keys) = (RowIndex { list: ids.as_list(), height, negative }, ids.count(), height + 1);
+        let index = RowIndex { list: ids.as_list(), height, negative };
+        let terms = ids.count();
+        let keys = height + 1;
         let clusters = cluster_indexes(call, Indexing { index, count: terms, row_length: 0 }, explain)?;
-        let (order, offsets) = (call.scratch_array(DType::I64, &[terms])?, call.scratch_array(DType::I64, &[keys])?);
-        let (grid, entries) = (Grid::of_matrix(call.tuning, 1, terms.max(keys), 4), clusters.entries());
+        let order = call.scratch_array(DType::I64, &[terms])?;
+        let offsets = call.scratch_array(DType::I64, &[keys])?;
+        let grid = Grid::of_matrix(call.tuning, 1, terms.max(keys), 4);
+        let entries = clusters.entries();
         let unpacking = UnpackGroups { grid, entries, keys, order: order.pointer(), offsets: offsets.pointer() };
         call.launch(&call.tuning.only(&ARRANGE), grid.tiles, &unpacking)?;
         Ok(Self { ids: ids.clone(), clusters, order, offsets, largest: terms })
@@ -96,9 +100,11 @@ pub enum Part {
 
 impl Groups {
     pub fn new(context: &Arc<Context>, ids: &View, count: i64, negative: Negative) -> Result<Self> {
-        let (ids, _) = (&Ids::Listed(ids).view()?, skips(negative)?);
+        let ids = &Ids::Listed(ids).view()?;
+        skips(negative)?;
         expect_count(count)?;
-        let (terms, home) = (ids.count(), context.device_for(ids.memory())?);
+        let terms = ids.count();
+        let home = context.device_for(ids.memory())?;
         let words = Resident::new(home, "the groups", 8 * (3 * terms + count + 1))?;
         let layout = Entries::NONE.layout;
         let mut groups =
@@ -142,8 +148,9 @@ impl Groups {
 
     pub fn on(&self, call: &Call) -> Result<Grouping<'static>> {
         let clusters = Clusters { memory: self.words.on(call.device)?.clone(), layout: self.layout };
-        let (ids, order, offsets) =
-            (self.part(call, Part::Ids)?, self.part(call, Part::Order)?, self.part(call, Part::Offsets)?);
+        let ids = self.part(call, Part::Ids)?;
+        let order = self.part(call, Part::Order)?;
+        let offsets = self.part(call, Part::Offsets)?;
         Ok(Grouping { ids, clusters, order, offsets, largest: self.largest })
     }
 

@@ -36,9 +36,12 @@ pub fn cluster_indexes(
     Indexing { index, count, row_length }: Indexing,
     explain: Explain,
 ) -> Result<Clusters> {
-    let (layout, variant) = (entry_layout(count, index.height, count)?, call.tuning.only(&CHECK_INDEXES));
-    let (memory, bits) = (call.scratch(&[count], 8)?, key_bits(layout));
-    let (check, shares) = (call.check(explain, row_length)?, Shares::for_check(call.tuning, count));
+    let layout = entry_layout(count, index.height, count)?;
+    let variant = call.tuning.only(&CHECK_INDEXES);
+    let memory = call.scratch(&[count], 8)?;
+    let bits = key_bits(layout);
+    let check = call.check(explain, row_length)?;
+    let shares = Shares::for_check(call.tuning, count);
     let no_pass = Pass {
         shares,
         digit: Digit { shift: 0, values: 0 },

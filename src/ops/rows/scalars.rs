@@ -4,20 +4,16 @@ use super::index::{Indexing, check_indexes, out_of_range};
 use crate::array::view::View;
 use crate::error::Result;
 use crate::kernel::dtype::DType;
-use crate::kernel::primitive::{EXTREME, FAN_BITS, SUM};
+use crate::kernel::primitive::FAN_BITS;
 use crate::kernel::program::Mode;
+use crate::kernel::reductions::Op;
 use crate::kernel::rows::{ALONG, Along, PutInOrder, RowIndex, SCATTER_SCALARS, ScatterScalars};
-use crate::kernel::shared::{Divisor, Grid, Indexes, Layout, List, Op, Operand};
+use crate::kernel::shared::{Divisor, Grid, Indexes, Layout, List, Operand};
 use crate::layout::grid::div_up;
+use crate::layout::path::Fit;
+use crate::layout::tuning::Tuning;
 use crate::ops::scaled::Scaled;
 use crate::runtime::call::Call;
-
-/// Clearing and storing this many slots costs as much as sorting a term.
-const SLOTS_FOR_A_TERM: i64 = 8;
-/// Up to here a plain loop hides the wait for the slots.
-const MOST_NEAR_BYTES: i64 = 8 << 20;
-/// Each reads the whole index, so more would gain little.
-const MOST_PARTS: i64 = 8;
 
 /// Lines of `count` terms, each with `rules.height` places of its own.
 pub struct Lines<'a> {
@@ -41,7 +37,8 @@ pub fn start_of(List { data, offset, .. }: List) -> Operand {
 pub fn put_scalars(call: &mut Call, dst: &View, indexing: Indexing, src: &View) -> Result<()> {
     check_indexes(call, indexing)?;
     let Indexing { index: RowIndex { list: index, height, .. }, count, .. } = indexing;
-    let (list, array) = (src.as_list(), dst.as_list());
+    let list = src.as_list();
+    let array = dst.as_list();
     let along = Along {
         grid: Grid::of_matrix(call.tuning, 1, 1, 1),
         gate: call.gate(),
@@ -55,21 +52,28 @@ pub fn put_scalars(call: &mut Call, dst: &View, indexing: Indexing, src: &View) 
     call.launch(&call.tuning.variant(&ALONG, DType::word(dst.dtype.size()), Mode::PLAIN, false), 1, &block)
 }
 
-pub fn suits_slots(call: &Call, dst: &View, [height, count]: [i64; 2], op: Op) -> bool {
-    let most = call.tuning.figures.most_slots.min(SLOTS_FOR_A_TERM * count);
-    op != Op::Copy && dst.dtype == dst.dtype.part() && (1..=most).contains(&height) && count < 1 << 32
+/// How well `reduce_in_slots` suits `count` terms that go to `height` places.
+pub fn fit_of_slots(tuning: &Tuning, dst: &View, [height, count]: [i64; 2], op: Op) -> Fit {
+    let is_real = dst.dtype == dst.dtype.part();
+    let has_room = (1..=tuning.figures.most_slots).contains(&height) && (1..1 << 32).contains(&count);
+    Fit::of(op != Op::Copy && is_real && has_room, height <= tuning.figures.accumulators_per_term * count)
 }
 
 /// The index of a single line is checked here, if it comes with the `row_length` of its positions.
 pub fn reduce_in_slots(call: &mut Call, lines: Lines, scaled: Scaled, row_length: Option<i64>) -> Result<()> {
     let Lines { grid, starts, src, dst, steps: [src_step, dst_step], rules, count } = lines;
     let effect = scaled.arithmetic(call, dst, src)?;
-    let (mode, levels) = if scaled.op.is_extreme() { (EXTREME, 0) } else { (SUM, i64::from(count.ilog2()) / FAN_BITS) };
-    let (size, threads) = (effect.dtype.size(), call.tuning.busy_groups / call.tuning.figures.groups_per_unit);
-    let is_far = 2 * size * rules.height > MOST_NEAR_BYTES;
-    let parts = if is_far && grid.tiles == 1 { threads.min(MOST_PARTS) } else { 1 };
-    let (room, groups) = (div_up(rules.height, parts), grid.tiles * parts);
-    let (slots, waiting) = (call.scratch(&[groups, room, 2], size)?, call.scratch(&[groups, room, levels], size)?);
+    let mode = scaled.op.running_mode();
+    // The order of its terms cannot change an extreme, so that needs no tree.
+    let levels = if scaled.op.is_extreme() { 0 } else { i64::from(count.ilog2()) / FAN_BITS };
+    let size = effect.dtype.size();
+    let threads = call.tuning.busy_groups / call.tuning.figures.groups_per_unit;
+    let is_far = 2 * size * rules.height > call.tuning.figures.near_accumulator_bytes;
+    let parts = if is_far && grid.tiles == 1 { threads.min(call.tuning.figures.most_accumulating_threads) } else { 1 };
+    let room = div_up(rules.height, parts);
+    let groups = grid.tiles * parts;
+    let slots = call.scratch(&[groups, room, 2], size)?;
+    let waiting = call.scratch(&[groups, room, levels], size)?;
     let block = ScatterScalars {
         grid,
         gate: call.gate(),

@@ -3,19 +3,22 @@
 use super::bank::bank;
 use super::groups::Groups;
 use super::index::{Indexing, cluster_indexes, out_of_range};
-use super::scalars::{Lines, put_scalars, reduce_in_slots, start_of, suits_slots};
+use super::scalars::{Lines, fit_of_slots, put_scalars, reduce_in_slots, start_of};
 use super::shapes::{SCATTER_OPS, indexed_shape, shape_of_rows};
 use crate::array::view::View;
 use crate::error::Result;
 use crate::kernel::dtype::DType;
-use crate::kernel::primitive::{EXTREME, FAN, SUM};
+use crate::kernel::primitive::FAN;
+use crate::kernel::reductions::{Op, SUM};
 use crate::kernel::rows::{
-    BY_ENTRY, BY_KEY, BuildColumn, BuildScatterLevel, CHECK_INDEXES, CheckIndexes, MarkLast, Negative, RowIndex,
-    SCATTER_COLUMN, SCATTER_COPY, SCATTER_REDUCE, ScatterColumn, ScatterCopy, ScatterReduce, ScatterTerms, TIGHTLY,
+    ALIGNED, BY_ENTRY, BY_KEY, BuildColumn, BuildScatterLevel, CHECK_INDEXES, CheckIndexes, MarkLast, Negative,
+    RowIndex, SCATTER_COLUMN, SCATTER_COPY, SCATTER_REDUCE, ScatterColumn, ScatterCopy, ScatterReduce, ScatterTerms,
 };
-use crate::kernel::shared::{Entries, Grid, Op, Region, Shares};
+use crate::kernel::shared::{Entries, Grid, Region, Shares};
 use crate::layout::grid::div_up;
+use crate::layout::path::{Fit, Path};
 use crate::layout::space::{Space, word_for};
+use crate::layout::tuning::Tuning;
 use crate::layout::walk::Effect;
 use crate::ops::primitive::clusters::Clusters;
 use crate::ops::primitive::reshape::run_reshaped;
@@ -27,9 +30,6 @@ use crate::runtime::context::Context;
 use crate::runtime::fault::Position;
 use crate::runtime::walk;
 use crate::runtime::zeros::Zeros;
-
-/// Clearing the marks of this many rows costs a GPU less than sorting a term.
-const ROWS_FOR_A_MARK: i64 = 16;
 
 /// Positions of source rows, clustered by destination.
 pub struct Destinations {
@@ -49,10 +49,14 @@ pub fn scatter_rows(
     scaled: Scaled,
     negative: Negative,
 ) -> Result<()> {
-    let (index, src) = (&*index.as_indexes()?, scaled.source(SCATTER_OPS, dst, src)?);
-    let (axis, count, row_length) = (dst.axis(axis)?, index.count(), Position::rows_of(&index.shape));
+    let index = &*index.as_indexes()?;
+    let src = scaled.source(SCATTER_OPS, dst, src)?;
+    let axis = dst.axis(axis)?;
+    let count = index.count();
+    let row_length = Position::rows_of(&index.shape);
     // On the device, dst may have only the rows that are named.
-    let (height, named) = (dst.shape[axis], UpdateRows { wraps: negative == Negative::Wrap });
+    let height = dst.shape[axis];
+    let named = UpdateRows { wraps: negative == Negative::Wrap };
     let body = |call: &mut Call, [dst, src, index]: [&View; 3]| {
         let index = RowIndex { list: index.as_list(), height, negative };
         scatter(call, dst, Indexing { index, count, row_length }, src, scaled)
@@ -76,7 +80,8 @@ pub fn scatter_groups(
     scaled: Scaled,
     negative: Negative,
 ) -> Result<()> {
-    let (src, axis) = (scaled.source(SCATTER_OPS, dst, src)?, dst.axis(axis)?);
+    let src = scaled.source(SCATTER_OPS, dst, src)?;
+    let axis = dst.axis(axis)?;
     groups.expect_fit(context, "index", dst.shape[axis])?;
     let src = src.broadcast_to(&indexed_shape(dst, &View::absent(&[groups.terms]), axis)?)?.moved(axis, 1, 0);
     context.run("scatter_rows", [(&dst.moved(axis, 1, 0), Update), (&src, Read)], |call, [dst, src]| {
@@ -91,42 +96,68 @@ pub fn scatter_groups(
     })
 }
 
+/// The general path sorts the index. The others are for inputs that need no sort.
+fn choose_scatter(
+    tuning: &Tuning,
+    dst: &View,
+    Indexing { index, count, .. }: Indexing,
+    src: &View,
+    scaled: Scaled,
+) -> Path {
+    let height = index.height;
+    let skips = matches!(index.negative, Negative::Skip | Negative::Zero);
+    let are_scalars = dst.shape[0] == height && dst.count() == height;
+    let are_moved = are_scalars && scaled.is_plain_copy() && src.has_type_of(dst) && !skips;
+    let in_order = !tuning.is_gpu() && are_moved && word_for([src, dst]).size() == dst.dtype.size();
+    let slots = if are_scalars { fit_of_slots(tuning, dst, [height, count], scaled.op) } else { Fit::No };
+    let can_mark = tuning.is_gpu() && scaled.op == Op::Copy && (1..1 << 32).contains(&count);
+    tuning.paths.first_of([
+        (Path::ScatterInOrder, Fit::when(in_order)),
+        (Path::ScatterAccumulators, slots),
+        (Path::ScatterMarks, Fit::of(can_mark, height <= tuning.figures.marks_per_term * count)),
+    ])
+}
+
 /// Checks the indexes too.
 pub fn scatter(call: &mut Call, dst: &View, indexing: Indexing, src: &View, scaled: Scaled) -> Result<()> {
+    match call.take(choose_scatter(call.tuning, dst, indexing, src, scaled)) {
+        Path::ScatterInOrder => put_scalars(call, dst, indexing, src),
+        Path::ScatterAccumulators => accumulate(call, dst, indexing, src, scaled),
+        Path::ScatterMarks => copy_marked(call, dst, indexing, src, scaled),
+        _ => {
+            let clusters = cluster_indexes(call, indexing, out_of_range)?;
+            let Indexing { index, count, .. } = indexing;
+            let destinations = Destinations { clusters, row_bits: 63, largest: count, keys: index.height };
+            scatter_clusters(call, dst, src, &destinations, scaled)
+        }
+    }
+}
+
+/// Reduces scalars in an accumulator for each row, and checks the indexes.
+pub fn accumulate(call: &mut Call, dst: &View, indexing: Indexing, src: &View, scaled: Scaled) -> Result<()> {
     let Indexing { index, count, row_length } = indexing;
-    let (height, skips) = (index.height, matches!(index.negative, Negative::Skip | Negative::Zero));
-    let are_scalars = dst.shape[0] == height && dst.count() == height;
-    let is_moved = are_scalars && scaled.is_plain_copy() && src.has_type_of(dst) && !skips && !call.tuning.is_gpu();
-    if is_moved && word_for([src, dst]).size() == dst.dtype.size() {
-        return put_scalars(call, dst, indexing, src);
-    }
-    if are_scalars && suits_slots(call, dst, [height, count], scaled.op) {
-        let lists = [src.as_list(), index.list, dst.as_list()];
-        let (starts, steps) = (lists.map(start_of), [lists[0].step, lists[2].step]);
-        let grid = Grid::of_matrix(call.tuning, 1, 1, 1);
-        return reduce_in_slots(
-            call,
-            Lines { grid, starts, src, dst, steps, rules: index, count },
-            scaled,
-            Some(row_length),
-        );
-    }
-    if scaled.op == Op::Copy
-        && call.tuning.is_gpu()
-        && height <= ROWS_FOR_A_MARK * count
-        && (1..1 << 32).contains(&count)
-    {
-        let (marks, shares) = (Zeros::new(call, div_up(height, 2))?, Shares::for_check(call.tuning, count));
-        let checking = CheckIndexes { check: call.check(out_of_range, row_length)?, shares, index };
-        call.launch_groups(
-            &call.tuning.only(&CHECK_INDEXES),
-            shares.per_list(),
-            &MarkLast { checking, marks: marks.region() },
-        )?;
-        return copy_last(call, ([dst, src], scaled), Entries::NONE, index, marks.region());
-    }
-    let clusters = cluster_indexes(call, indexing, out_of_range)?;
-    scatter_clusters(call, dst, src, &Destinations { clusters, row_bits: 63, largest: count, keys: height }, scaled)
+    let [of_src, of_dst] = [src.as_list(), dst.as_list()];
+    let lines = Lines {
+        grid: Grid::of_matrix(call.tuning, 1, 1, 1),
+        starts: [of_src, index.list, of_dst].map(start_of),
+        src,
+        dst,
+        steps: [of_src.step, of_dst.step],
+        rules: index,
+        count,
+    };
+    reduce_in_slots(call, lines, scaled, Some(row_length))
+}
+
+/// The check marks each row with its last term, and only that term is then copied.
+fn copy_marked(call: &mut Call, dst: &View, indexing: Indexing, src: &View, scaled: Scaled) -> Result<()> {
+    let Indexing { index, count, row_length } = indexing;
+    let marks = Zeros::new(call, div_up(index.height, 2))?;
+    let shares = Shares::for_check(call.tuning, count);
+    let checking = CheckIndexes { check: call.check(out_of_range, row_length)?, shares, index };
+    let marking = MarkLast { checking, marks: marks.region() };
+    call.launch_groups(&call.tuning.only(&CHECK_INDEXES), shares.per_list(), &marking)?;
+    copy_last(call, ([dst, src], scaled), Entries::NONE, index, marks.region())
 }
 
 fn scatter_clusters(
@@ -136,12 +167,10 @@ fn scatter_clusters(
     destinations: &Destinations,
     scaled: Scaled,
 ) -> Result<()> {
-    match scaled.op {
-        Op::Copy => {
-            copy_last(call, ([dst, src], scaled), destinations.clusters.entries(), RowIndex::NONE, Region::UNUSED)
-        }
-        _ => reduce_clusters(call, &[dst], 0, src, destinations, scaled),
+    if scaled.op == Op::Copy {
+        return copy_last(call, ([dst, src], scaled), destinations.clusters.entries(), RowIndex::NONE, Region::UNUSED);
     }
+    reduce_clusters(call, &[dst], 0, src, destinations, scaled)
 }
 
 /// Goes by `entries`, or else by the `marks` of the index.
@@ -154,8 +183,31 @@ fn copy_last(
 ) -> Result<()> {
     let effect = scaled.effect(call, dst, src)?;
     let space = Space::by_rows(&[dst, src], effect.dtype, src.shape[0]);
-    let (dst, src) = (space.operand(0), space.operand(1));
+    let dst = space.operand(0);
+    let src = space.operand(1);
     walk::walk(call, &SCATTER_COPY, &space, effect, |walk| ScatterCopy { walk, dst, src, entries, index, marks })
+}
+
+/// On the general path a work-item takes an entry, and reduces its cluster if it is the first of one. The space's
+/// views are the destination and the source.
+fn choose_reduction(tuning: &Tuning, space: &Space, destinations: &Destinations, op: Op, work: DType) -> Path {
+    if !tuning.is_gpu() {
+        return Path::General;
+    }
+    let &Destinations { ref clusters, row_bits, keys, .. } = destinations;
+    let count = clusters.layout.count;
+    let is_f32 = work == DType::F32 && space.stored(1) == u64::from(work.stored());
+    let is_column = space.count() == count && op.is_linear() && is_f32;
+    let is_aligned = |view| {
+        let row_bytes = space.operand(view).layout.column * space.column.extent;
+        space.has_dense_rows(view) && space.starts_rows_on(view, 16) && row_bytes % 16 == 0
+    };
+    let is_one_matrix = row_bits == 63 && space.outer.is_empty() && !space.is_transposed(1);
+    tuning.paths.first_of([
+        (Path::ScatterColumn, Fit::when(is_column && keys <= count / FAN)),
+        (Path::ScatterByKey, Fit::when(keys <= count / 2)),
+        (Path::ScatterAligned, Fit::when(op == Op::Add && is_one_matrix && is_aligned(0) && is_aligned(1))),
+    ])
 }
 
 /// Reduces each cluster into its row of `dsts`, one bank of matrices numbered from `first`.
@@ -164,67 +216,58 @@ pub fn reduce_clusters(
     dsts: &[&View],
     first: usize,
     src: &View,
-    &Destinations { ref clusters, row_bits, largest, keys }: &Destinations,
+    destinations: &Destinations,
     scaled: Scaled,
 ) -> Result<()> {
-    let (count, Effect { dtype: work, action }) = (clusters.layout.count, scaled.arithmetic(call, dsts[0], src)?);
+    let &Destinations { ref clusters, row_bits, largest, keys } = destinations;
+    let count = clusters.layout.count;
+    let Effect { dtype: work, action } = scaled.arithmetic(call, dsts[0], src)?;
     let space = Space::by_rows(&[dsts[0], src], work, count);
     if space.count() == 0 {
         return Ok(());
     }
-    let (mode, is_gpu) = (if scaled.op.is_extreme() { EXTREME } else { SUM }, call.tuning.is_gpu());
-    let strips = Strips::new(call.tuning, &SCATTER_REDUCE, (work, mode), &space, &[0, 1]);
-    let is_column = is_gpu && space.count() == count && keys <= count / FAN && !scaled.op.is_extreme();
-    let is_column = is_column && work == DType::F32 && src.stored() == work.stored();
-    let largest = stored_part(largest).max(if is_column { largest.min(FAN * FAN) } else { 0 });
-    let (nodes, tier) =
-        (strips.nodes(call, count, largest)?, call.tuning.tier(2 * space.count() * src.dtype.size(), false));
-    let (entries, levels, gate) = (clusters.entries(), level_count(largest), call.gate());
-    let terms = ScatterTerms { src: space.data(1), entries, nodes: nodes.partials(), op: action.op, tier, levels };
+    let path = call.take(choose_reduction(call.tuning, &space, destinations, scaled.op, work));
+    let strips = Strips::new(call.tuning, &SCATTER_REDUCE, (work, scaled.op.running_mode()), &space, &[0, 1]);
+    // The column's kernels cannot work out a level as they go, so they need level 2 stored.
+    let largest = stored_part(largest).max(if path == Path::ScatterColumn { largest.min(FAN * FAN) } else { 0 });
+    let nodes = strips.nodes(call, count, largest)?;
+    let terms = ScatterTerms {
+        src: space.data(1),
+        entries: clusters.entries(),
+        nodes: nodes.partials(),
+        op: action.op,
+        tier: call.tuning.tier(2 * space.count() * src.dtype.size(), false),
+        levels: level_count(largest),
+    };
+    let gate = call.gate();
     let building = |grid, level| BuildScatterLevel { grid, terms, level };
-    if is_column {
+
+    if path == Path::ScatterColumn {
+        let ScatterTerms { entries, nodes, levels, .. } = terms;
         let staged = Strips::new(call.tuning, &SCATTER_COLUMN, (work, SUM), &space, &[]);
-        let (column, dst) =
-            (|grid| BuildColumn { grid, src: src.as_list(), entries, nodes: terms.nodes }, dsts[0].as_list());
+        let column = |grid| BuildColumn { grid, src: src.as_list(), entries, nodes };
         staged.launch_staged(call, if levels > 1 { count / (FAN * FAN) } else { 0 }, FAN * FAN * 3 / 4, column)?;
-        let mut higher = (1..).zip(used_levels(count, largest)).skip(2);
-        higher.try_for_each(|(level, rows)| strips.launch(call, rows, FAN, |grid| building(grid, level)))?;
-        let terms = (count / keys.max(1)).min(FAN * FAN / 2);
-        return staged.launch_staged(call, keys, terms, |grid| ScatterColumn {
-            column: column(grid),
-            gate,
-            dst,
-            action,
-            levels,
-        });
-    }
-    strips.build_tree(call, count, largest, building)?;
-    let (alpha, stored, dsts) = (action.alpha, action.to.into(), bank(dsts, first, space.operand(0).layout));
-    let is_aligned = |view| {
-        space.has_dense_rows(view)
-            && space.starts_rows_on(view, 16)
-            && space.operand(view).layout.column * space.column.extent % 16 == 0
-    };
-    let way = match () {
-        // Where duplicates abound, most entries would leave a GPU's work-items with nothing to do.
-        () if is_gpu && keys <= count / 2 => BY_KEY,
-        () if is_gpu
-            && scaled.op == Op::Add
-            && row_bits == 63
-            && space.outer.is_empty()
-            && is_aligned(0)
-            && is_aligned(1)
-            && !space.is_transposed(1) =>
-        {
-            TIGHTLY
+        for (level, rows) in (1..).zip(used_levels(count, largest)).skip(2) {
+            strips.launch(call, rows, FAN, |grid| building(grid, level))?;
         }
-        () => BY_ENTRY,
+        let dst = dsts[0].as_list();
+        let block = |grid| ScatterColumn { column: column(grid), gate, dst, action, levels };
+        return staged.launch_staged(call, keys, (count / keys.max(1)).min(FAN * FAN / 2), block);
+    }
+
+    strips.build_tree(call, count, largest, building)?;
+    let (way, rows) = match path {
+        Path::ScatterByKey => (BY_KEY, keys),
+        Path::ScatterAligned => (ALIGNED, count),
+        _ => (BY_ENTRY, count),
     };
-    strips.launch(call, if way == BY_KEY { keys } else { count }, 2, |grid| ScatterReduce {
+    let dsts = bank(dsts, first, space.operand(0).layout);
+    let stored = action.to.into();
+    strips.launch(call, rows, 2, |grid| ScatterReduce {
         grid,
         gate,
         terms,
-        alpha,
+        alpha: action.alpha,
         stored,
         row_bits,
         way,

@@ -2,7 +2,7 @@
 
 use crate::array::view::{Dims, MAX_RANK, Shape, View, checked_count};
 use crate::error::{Result, ensure, error};
-use crate::kernel::shared::Op;
+use crate::kernel::reductions::Op;
 
 pub const GATHER_OPS: &[Op] = &[Op::Copy, Op::Add, Op::Mul];
 pub const SCATTER_OPS: &[Op] = &[Op::Copy, Op::Add, Op::Min, Op::Max, Op::Mean];
@@ -17,7 +17,8 @@ pub fn shape_of_rows(view: &View, rows: i64) -> Result<Dims> {
 
 /// The shape of `table` with that of `index` in place of an axis.
 pub fn indexed_shape(table: &View, index: &View, axis: usize) -> Result<Dims> {
-    let (name, rank) = (table.name, table.rank() + index.rank() - 1);
+    let name = table.name;
+    let rank = table.rank() + index.rank() - 1;
     ensure!(rank <= MAX_RANK, Value(name), "{name} and index make {rank} axes together; the limit is rank {MAX_RANK}");
     let shape: Dims = table.shape[..axis].iter().chain(&index.shape).chain(&table.shape[axis + 1..]).copied().collect();
     checked_count("the selection", &shape).map(|_| shape)

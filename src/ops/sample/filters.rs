@@ -1,4 +1,8 @@
-//! What `sample_logits` and `filter_logits` share: the search for the tokens that a row keeps.
+//! What `sample_logits` and `filter_logits` share: the checks of their arguments, and the launches that find the
+//! tokens that each row keeps. docs/design/logits.md has the method.
+//!
+//! Usually that is one launch, with one work-group for each row. A GPU that has too few rows to fill it gives each
+//! row many work-groups, called helpers, and then needs a launch for each pass over the rows.
 
 use super::setting::{self, PerRow};
 use super::top_k::list_length;
@@ -14,14 +18,12 @@ use crate::kernel::sample::{
 };
 use crate::kernel::shared::{Divisor, FAULT_GROUPS, Grid, Shares};
 use crate::layout::grid::div_up;
+use crate::layout::path::{Fit, Path};
 use crate::layout::space::Space;
 use crate::ops::primitive::select::as_lists;
 use crate::runtime::call::Call;
 use crate::runtime::fault::Position;
 
-/// Fewer groups for a row would not make up for the further launches.
-const FEWEST_HELPERS: i64 = 8;
-const SHORTEST_STRETCH: i64 = 2048;
 const ONE: u64 = 1f32.to_bits() as u64;
 
 /// Each broadcasts to the batch.
@@ -73,7 +75,8 @@ impl<'a> Filtering<'a> {
         Settings { allowed, temperature, top_k, top_p, min_p }: Settings<'a>,
     ) -> Result<Self> {
         let logits = logits.as_floats()?.into_owned();
-        let (n, batch) = (list_length(&logits)?, dims(&logits.shape[..logits.rank() - 1]));
+        let n = list_length(&logits)?;
+        let batch = dims(&logits.shape[..logits.rank() - 1]);
         ensure!(
             n > 0 || batch.contains(&0),
             Value("logits"),
@@ -119,20 +122,25 @@ impl<'a> Filtering<'a> {
 
     /// Takes the `inputs` as the device sees them.
     pub fn search(&self, call: &mut Call, [logits, allowed, settings @ ..]: [&View; 6], goal: Goal) -> Result<()> {
-        let (lists, views) = (setting::as_lists(call, settings)?, [logits, allowed].map(as_lists));
+        let lists = setting::as_lists(call, settings)?;
+        let views = [logits, allowed].map(as_lists);
         let [temperature, top_k, top_p, min_p] = std::array::from_fn(|i| self.settings[i].in_kernel(&lists[i]));
-        let (filters, space) = (Filters { temperature, top_k, top_p, min_p }, Space::batched(&views.each_ref()));
-        let (all, variant, rows) = (self.in_kernel(&space, Grid::of_elements(&space)), self.variant(call), self.rows());
-        let (none, unset) = (View::list_of(None), Setting { list: View::list_of(None), bits: 0 });
+        let filters = Filters { temperature, top_k, top_p, min_p };
+        let space = Space::batched(&views.each_ref());
+        let all = self.in_kernel(&space, Grid::of_elements(&space));
+        let variant = self.variant(call);
+        let rows = self.rows();
+        let none = View::list_of(None);
+        let unset = Setting { list: View::list_of(None), bits: 0 };
         let no_tokens =
             Tokens { seed: unset, start: unset, own_seeds: 0, stream: 0, first_row: 0, drawn: none, logprobs: none };
-        let (tokens, notes_cuts, cuts) = match goal {
+        let (tokens, stores_cuts, cuts) = match goal {
             Goal::Tokens(tokens) => (tokens, 0, Pointer::UNUSED),
             Goal::Cuts(cuts) => (no_tokens, 1, cuts),
         };
         let alone = Help {
             helpers: 0,
-            abreast: Divisor::new(1),
+            groups_per_row: Divisor::new(1),
             keys: Pointer::UNUSED,
             positions: Pointer::UNUSED,
             most_picks: 0,
@@ -141,20 +149,26 @@ impl<'a> Filtering<'a> {
             most_passes: 0,
             passes: 0,
         };
-        let (gate, check, shares) = (call.gate(), call.check(bad_row, 0)?, Shares::of_tasks(call.tuning, rows, self.n));
-        let block = |help| SampleLogits { check, gate, rows: shares, all, filters, help, tokens, notes_cuts, cuts };
-        let helpers = div_up(self.n, SHORTEST_STRETCH).min(call.tuning.busy_groups.min(FAULT_GROUPS as i64) / rows);
-        if !call.tuning.is_gpu() || helpers < FEWEST_HELPERS {
+        let gate = call.gate();
+        let check = call.check(bad_row, 0)?;
+        let shares = Shares::of_tasks(call.tuning, rows, self.n);
+        let block = |help| SampleLogits { check, gate, rows: shares, all, filters, help, tokens, stores_cuts, cuts };
+        let helpers = div_up(self.n, call.tuning.figures.logits_per_helper)
+            .min(call.tuning.busy_groups.min(FAULT_GROUPS as i64) / rows);
+        let fit = Fit::of(call.tuning.is_gpu() && helpers > 1, helpers >= call.tuning.figures.fewest_helpers);
+        if !call.takes(Path::SharedLogitRows, fit) {
             return call.launch_groups(&variant, shares.per_list(), &block(alone));
         }
 
+        // The helpers first pick the best of their stretches, and then store a pass in each launch.
         let (picks, most_passes) = self.most_needed(filters);
-        let (keys, positions) = (call.scratch(&[rows, helpers, picks], 8)?, call.scratch(&[rows, helpers, picks], 4)?);
+        let keys = call.scratch(&[rows, helpers, picks], 8)?;
+        let positions = call.scratch(&[rows, helpers, picks], 4)?;
         let pages = call.scratch(&[rows, most_passes, PAGE_WORDS], 8)?;
         let findings = call.scratch(&[rows, most_passes, FINDINGS_WORDS], 8)?;
         let help = Help {
             helpers,
-            abreast: Divisor::new(helpers),
+            groups_per_row: Divisor::new(helpers),
             keys: keys.pointer(),
             positions: positions.pointer(),
             most_picks: helpers * picks,
@@ -166,7 +180,7 @@ impl<'a> Filtering<'a> {
         call.launch_groups(&variant, rows * helpers, &PickLogits { all, filters, help })?;
         (0..most_passes)
             .try_for_each(|passes| call.launch_groups(&variant, rows * helpers, &block(Help { passes, ..help })))?;
-        call.launch_groups(&variant, rows, &block(Help { abreast: alone.abreast, ..help }))
+        call.launch_groups(&variant, rows, &block(Help { groups_per_row: alone.groups_per_row, ..help }))
     }
 
     /// The picks that a helper leaves, and the passes that nearly any row is done with.

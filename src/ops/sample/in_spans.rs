@@ -38,14 +38,17 @@ pub fn span_choice(
     out.expect_type(DType::INDEXES)?;
     let out = window(out, 1, true, draws)?;
     let mut length = if out.dtype == DType::I32 { 1 << 31 } else { i64::MAX };
-    let (starts, ends, p) = (&*starts.as_indexes()?, &*ends.as_indexes()?, p.map(View::as_floats).transpose()?);
+    let starts = &*starts.as_indexes()?;
+    let ends = &*ends.as_indexes()?;
+    let p = p.map(View::as_floats).transpose()?;
     let p = p.as_deref();
     if let Some(p) = p {
         p.expect_rank(1..=1, "(length,)")?;
         length = as_matrix(p)?.count();
         out.as_room_for(length - 1)?;
     }
-    let (sequences, size) = (Sequences::of_length(length), out.shape[1]);
+    let sequences = Sequences::of_length(length);
+    let size = out.shape[1];
     starts.expect_rank(1..=1, "(spans,)")?;
     out.expect_shape(&[span_count(&sequences, starts, ends)?, size])?;
     let absent = View::absent(&[0]);
@@ -55,7 +58,8 @@ pub fn span_choice(
         if out.is_empty() {
             return Ok(());
         }
-        let (tuning, spans) = (call.tuning, span_lists(&Space::batched(&bounds.views.each_ref()), 0));
+        let tuning = call.tuning;
+        let spans = span_lists(&Space::batched(&bounds.views.each_ref()), 0);
         if p.is_none() {
             let variant = tuning.only(&UNIFORM);
             let drawing = drawing(tuning, out, 0, draws, variant.columns(), 16);
@@ -63,8 +67,8 @@ pub fn span_choice(
             return call.launch(&variant, drawing.grid.tiles, &block);
         }
         let rows = Shares::of_tasks(tuning, bounds.spans, (length / bounds.spans).max(16 * size).max(256));
-        let (all, drawing) =
-            (WeightedSpans { rows, spans, weights: weights.as_list() }, drawing(tuning, out, 0, draws, 1, 1));
+        let all = WeightedSpans { rows, spans, weights: weights.as_list() };
+        let drawing = drawing(tuning, out, 0, draws, 1, 1);
         let variant = |program| tuning.variant(program, weights.dtype, Mode::PLAIN, true);
         let checking = CheckSpanWeights { check: call.check(bad_weight, 0)?, all, length };
         call.launch_groups(&variant(&WEIGHTED), rows.per_list(), &checking)?;
@@ -97,8 +101,8 @@ fn race_long_spans(
     shorter: i64,
 ) -> Result<()> {
     let count = out.shape[0];
-    let (listed, mut edges) =
-        (call.scratch_array(DType::I64, &[2, count])?, collect(std::iter::repeat_n(0i64, 2 * count as usize))?);
+    let listed = call.scratch_array(DType::I64, &[2, count])?;
+    let mut edges = collect(std::iter::repeat_n(0i64, 2 * count as usize))?;
     (0..).zip(bounds).try_for_each(|(side, view)| convert(call, &listed.slice(0, side), view))?;
     call.device.allocator.read(listed.memory().expect("scratch memory"), 0, HostSpan::of_mut(&mut edges))?;
     let (starts, ends) = edges.split_at(count as usize);
@@ -108,8 +112,8 @@ fn race_long_spans(
     };
     for (row, (&start, &end)) in (0..).zip(starts.iter().zip(ends)).filter(is_long) {
         let size = ((end - start) as u64).saturating_sub(draws.start).min(out.shape[1] as u64) as i64;
-        let (winners, own) =
-            (out.slice(0, row).rows(0, 1, size), Draws { first_row: draws.first_row + row as u64, ..draws });
+        let winners = out.slice(0, row).rows(0, 1, size);
+        let own = Draws { first_row: draws.first_row + row as u64, ..draws };
         if size > 0 {
             race_rows(
                 call,
@@ -120,8 +124,8 @@ fn race_long_spans(
                 false,
             )?;
         }
-        let (grid, variant) =
-            (Grid::of_matrix(call.tuning, 1, size, 4), call.tuning.variant(&RACE, p.dtype, Mode::PLAIN, true));
+        let grid = Grid::of_matrix(call.tuning, 1, size, 4);
+        let variant = call.tuning.variant(&RACE, p.dtype, Mode::PLAIN, true);
         call.launch(
             &variant,
             grid.tiles,

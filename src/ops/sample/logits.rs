@@ -34,7 +34,9 @@ pub fn sample_logits(
     logprobs: Option<&View>,
 ) -> Result<()> {
     let filtering = Filtering::new(logits, settings)?;
-    let (batch, rows, Draws { stream, first_row, .. }) = (&*filtering.batch, filtering.rows(), draws);
+    let batch = &*filtering.batch;
+    let rows = filtering.rows();
+    let Draws { stream, first_row, .. } = draws;
     let out = &*out.as_room_for(filtering.n - 1)?;
     [out].into_iter().chain(logprobs).try_for_each(|view| view.expect_shape(batch))?;
     logprobs.map_or(Ok(()), |logprobs| logprobs.expect_type(DType::FLOATS))?;
@@ -62,7 +64,9 @@ pub fn sample_logits(
         let rooms = [room(out)?, logprobs.map_or(Ok(None), |_| room(floats))?];
         let [drawn, noted] =
             [(&rooms[0], out), (&rooms[1], floats)].map(|(room, view)| room.as_ref().unwrap_or(view).as_list());
-        let (seed, start, own_seeds) = (seed.in_kernel(&lists[0]), start.in_kernel(&lists[1]), seeds.is_some().into());
+        let seed = seed.in_kernel(&lists[0]);
+        let start = start.in_kernel(&lists[1]);
+        let own_seeds = seeds.is_some().into();
         filtering.search(
             call,
             inputs,
@@ -79,7 +83,8 @@ pub fn filter_logits(context: &Context, logits: &View, settings: Settings, out: 
     if out.is_empty() {
         return Ok(());
     }
-    let (inputs, dtype) = (filtering.inputs(), filtering.logits.kernel_type());
+    let inputs = filtering.inputs();
+    let dtype = filtering.logits.kernel_type();
     let out = &*out.as_type(dtype);
     let arrays = std::array::from_fn::<_, 7, _>(|i| match i {
         0 => (out, Write),
@@ -89,9 +94,10 @@ pub fn filter_logits(context: &Context, logits: &View, settings: Settings, out: 
     context.run("filter_logits", arrays, |call, [out, inputs @ ..]| {
         let cuts = call.scratch(&[filtering.rows()], size_of::<LogitCut>() as i64)?;
         filtering.search(call, inputs, Goal::Cuts(cuts.pointer()))?;
-        let (views, variant) = ([inputs[0], inputs[1], out].map(as_lists), filtering.variant(call));
-        let (space, never) =
-            (Space::batched(&views.each_ref()), dtype.infinity().expect("a float") | 1 << (8 * dtype.size() - 1));
+        let views = [inputs[0], inputs[1], out].map(as_lists);
+        let variant = filtering.variant(call);
+        let space = Space::batched(&views.each_ref());
+        let never = dtype.infinity().expect("a float") | 1 << (8 * dtype.size() - 1);
         let all = filtering.in_kernel(&space, Grid::of_pieces(call.tuning, &space, variant.lanes, 1));
         let masking = MaskLogits { gate: call.gate(), all, cuts: cuts.pointer(), out: space.operand(2), never };
         call.launch(&variant, all.grid.tiles, &masking)

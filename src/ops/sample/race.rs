@@ -1,13 +1,13 @@
 //! Weighted draws without replacement: the first items of each row to finish (race.cl).
 
-use super::weights::{bad_weight, check_weights, quorum};
+use super::weights::{bad_weight, check_weights, positives_check};
 use crate::array::view::View;
 use crate::error::Result;
 use crate::kernel::program::Mode;
 use crate::kernel::sample::{Draws, PickRacers, RACE, Race, Racers};
 use crate::kernel::shared::Grid;
 use crate::layout::space::Space;
-use crate::ops::primitive::select::{self, KeyBits, Picks, as_lists, podium};
+use crate::ops::primitive::select::{self, KeyBits, Picks, as_lists, ranked};
 use crate::runtime::call::Call;
 use crate::runtime::zeros::Zeros;
 
@@ -24,15 +24,20 @@ pub fn race(call: &mut Call, p: &View, batched: bool, out: &View, draws: Draws) 
 
 /// Without `checks`, the weights are known to be good, and any number may be positive.
 pub fn race_rows(call: &mut Call, p: &View, batched: bool, out: &View, draws: Draws, checks: bool) -> Result<()> {
-    let (rows, n, wanted) = (out.shape[0], p.shape[1], draws.start as i64 + out.shape[1]);
-    let (variant, each_row) = (call.tuning.variant(&RACE, p.dtype, Mode::PLAIN, true), p.broadcast_to(&[rows, n])?);
+    let rows = out.shape[0];
+    let n = p.shape[1];
+    let wanted = draws.start as i64 + out.shape[1];
+    let variant = call.tuning.variant(&RACE, p.dtype, Mode::PLAIN, true);
+    let each_row = p.broadcast_to(&[rows, n])?;
     let racers = Racers { draws, weights: Space::batched(&[&each_row]).operand(0) };
     let lists = [out, &each_row].map(as_lists);
-    let podium = podium(&Space::batched(&lists.each_ref()), n, draws.start as i64, 0);
+    let ranked = ranked(&Space::batched(&lists.each_ref()), n, draws.start as i64, 0);
 
-    if checks && select::can_pick(call.tuning, n, wanted) {
-        let (picks, surveys) = (Picks::new(call, rows, n, wanted)?, Zeros::new(call, p.shape[0])?);
-        let (check, surveys) = (call.check(bad_weight, if batched { n } else { 0 })?, surveys.region());
+    if checks && select::picks(call, n, wanted) {
+        let picks = Picks::new(call, rows, n, wanted)?;
+        let surveys = Zeros::new(call, p.shape[0])?;
+        let check = call.check(bad_weight, if batched { n } else { 0 })?;
+        let surveys = surveys.region();
         picks.pick(call, &variant, |picking| PickRacers {
             check,
             picking,
@@ -40,14 +45,14 @@ pub fn race_rows(call: &mut Call, p: &View, batched: bool, out: &View, draws: Dr
             surveys,
             own_rows: batched.into(),
         })?;
-        let quorum = quorum(call, p.shape[0], batched, surveys, wanted)?;
-        return picks.finish(call, podium, Some(quorum));
+        let positives_check = positives_check(call, p.shape[0], batched, surveys, wanted)?;
+        return picks.finish(call, ranked, Some(positives_check));
     }
     if checks {
         check_weights(call, p, batched, wanted)?;
     }
     let bits = if wanted <= MOST_NEARLY_DISTINCT { KeyBits::NearlyHigh } else { KeyBits::All };
-    select::smallest(call, [rows, n], bits, podium, |call, batch, keys| {
+    select::smallest(call, [rows, n], bits, ranked, |call, batch, keys| {
         let grid = Grid::of_pieces(
             call.tuning,
             &Space::batched(&[&View::absent(&[batch.end - batch.start, n])]),

@@ -7,13 +7,14 @@ use crate::kernel::program::Mode;
 use crate::kernel::sample::{Order, OrderedLists, PickTop, StoreKeys, TOP_K};
 use crate::kernel::shared::Grid;
 use crate::layout::space::Space;
-use crate::ops::primitive::select::{self, KeyBits, LIST_LIMIT, Picks, as_lists, podium};
+use crate::ops::primitive::select::{self, KeyBits, LIST_LIMIT, Picks, as_lists, ranked};
 use crate::runtime::Access::{Read, Write};
 use crate::runtime::context::Context;
 
 fn order_of(x: &View, largest: bool) -> Result<Order> {
     ensure!(x.dtype.family() <= Family::Float, Type("x"), "x has type {}, which has no order", x.dtype);
-    let (infinity, sign) = (x.dtype.infinity().unwrap_or(0), u64::from(x.dtype.family() == Family::Signed) << 63);
+    let infinity = x.dtype.infinity().unwrap_or(0);
+    let sign = u64::from(x.dtype.family() == Family::Signed) << 63;
     Ok(Order { infinity, is_bool: (x.dtype == DType::Bool).into(), flipped: if largest { !sign } else { sign } })
 }
 
@@ -30,7 +31,8 @@ fn along<'a>(view: &View<'a>, axis: i64) -> Result<View<'a>> {
 }
 
 pub fn top_shape(x: &View, (k, axis): (i64, i64)) -> Result<Dims> {
-    let (n, mut shape) = (list_length(&along(x, axis)?)?, x.shape);
+    let n = list_length(&along(x, axis)?)?;
+    let mut shape = x.shape;
     ensure!((0..=n).contains(&k), Value("k"), "k is {k}; it must be from 0 to the {n} elements in each row of x");
     shape[x.axis(axis)?] = k;
     Ok(shape)
@@ -44,9 +46,11 @@ pub fn top_k(
     values: Option<&View>,
     index: &View,
 ) -> Result<()> {
-    let (shape, order) = (top_shape(x, (k, axis))?, order_of(x, largest)?);
+    let shape = top_shape(x, (k, axis))?;
+    let order = order_of(x, largest)?;
     let n = x.shape[x.axis(axis)?];
-    let (x, index) = (&*x.as_type(x.dtype), &*index.as_room_for(n - 1)?);
+    let x = &*x.as_type(x.dtype);
+    let index = &*index.as_room_for(n - 1)?;
     index.expect_shape(&shape)?;
     if let Some(values) = values {
         x.expect_assignable_to(values)?;
@@ -55,22 +59,24 @@ pub fn top_k(
     if index.is_empty() {
         return Ok(());
     }
-    let (size, absent) = (x.dtype.size(), View::absent(&shape));
+    let size = x.dtype.size();
+    let absent = View::absent(&shape);
     let plain_values = along(values.map(|values| values.as_type(x.dtype)).as_deref().unwrap_or(&absent), axis)?;
     let arrays = [(&along(index, axis)?, Write), (&along(x, axis)?, Read), (&plain_values, Write)];
     context.run("top_k", arrays, |call, views| {
         let views = views.map(as_lists);
         let space = Space::batched(&views.each_ref());
-        let (podium, rows) = (podium(&space, n, 0, values.map_or(0, |_| size)), space.matrices());
-        let lists = OrderedLists { grid: podium.grid, x: podium.x, order };
+        let ranked = ranked(&space, n, 0, values.map_or(0, |_| size));
+        let rows = space.matrices();
+        let lists = OrderedLists { grid: ranked.grid, x: ranked.x, order };
         let variant = call.tuning.variant(&TOP_K, DType::word(size), Mode::PLAIN, true);
-        if select::can_pick(call.tuning, n, k) {
+        if select::picks(call, n, k) {
             let picks = Picks::new(call, rows, n, k)?;
             picks.pick(call, &variant, |picking| PickTop { picking, lists })?;
-            return picks.finish(call, podium, None);
+            return picks.finish(call, ranked, None);
         }
         let bits = if size > 4 { KeyBits::All } else { KeyBits::High };
-        select::smallest(call, [rows, n], bits, podium, |call, batch, keys| {
+        select::smallest(call, [rows, n], bits, ranked, |call, batch, keys| {
             let grid = Grid::of_pieces(
                 call.tuning,
                 &Space::batched(&[&View::absent(&[batch.end - batch.start, n])]),

@@ -1,5 +1,6 @@
 //! Weighted draws, and the `Sampler` that keeps its weights ready.
 
+use crate::layout::path::{Fit, Path};
 use std::sync::Arc;
 
 use super::race::race;
@@ -53,7 +54,8 @@ impl Cumulative<'_> {
 
     /// A group that has whole rows scans their totals itself, which saves a launch.
     fn shares(&self, tuning: &Tuning) -> (Shares, bool) {
-        let (rows, slots) = (self.p.shape[0], slots(self.p.shape[1], self.bin_size));
+        let rows = self.p.shape[0];
+        let slots = slots(self.p.shape[1], self.bin_size);
         let least = div_up(tuning.figures.share_grain, self.bin_size);
         let each = Shares::of_tasks(tuning, rows * slots, self.bin_size).each.max(least);
         let has_whole_rows =
@@ -68,7 +70,8 @@ impl Cumulative<'_> {
         has_whole_rows: bool,
         share_totals: &'s Memory,
     ) -> Result<(SurveyWeights<'s>, SumBins<'s>)> {
-        let (survey, n) = (surveying(call, self.p, self.batched, Some(self.surveys))?, self.p.shape[1]);
+        let survey = surveying(call, self.p, self.batched, Some(self.surveys))?;
+        let n = self.p.shape[1];
         let summing = SumBins {
             check: call.check(too_few_positives, self.batched.into())?,
             shares,
@@ -82,7 +85,8 @@ impl Cumulative<'_> {
     }
 
     fn prepare(&self, call: &mut Call) -> Result<()> {
-        let (variant, (shares, has_whole_rows)) = (variant(call.tuning, self.p), self.shares(call.tuning));
+        let variant = variant(call.tuning, self.p);
+        let (shares, has_whole_rows) = self.shares(call.tuning);
         let share_totals = call.scratch(&[shares.per_list()], 8)?;
         let (survey, summing) = self.preparation(call, shares, has_whole_rows, &share_totals)?;
         call.launch_groups(&variant, survey.shares.per_list(), &survey)?;
@@ -101,12 +105,15 @@ impl Cumulative<'_> {
     }
 
     fn prepare_and_draw(&self, call: &mut Call, out: &View, draws: Draws) -> Result<()> {
-        let (tuning, n) = (call.tuning, self.p.shape[1]);
-        if self.p.shape[0] > 1 || n > tuning.figures.lone_weights || out.count() > IN_FLIGHT * tuning.dialect.group {
+        let tuning = call.tuning;
+        let n = self.p.shape[1];
+        let is_small = n <= tuning.figures.lone_weights && out.count() <= IN_FLIGHT * tuning.dialect.group;
+        if !call.takes(Path::OneLaunchDraw, Fit::when(self.p.shape[0] == 1 && is_small)) {
             self.prepare(call)?;
             return self.draw(call, out, draws);
         }
-        let (whole, total) = (|count| Shares::of_size(count, count), call.scratch(&[], 8)?);
+        let whole = |count| Shares::of_size(count, count);
+        let total = call.scratch(&[], 8)?;
         let (survey, summing) = self.preparation(call, whole(slots(n, self.bin_size)), true, &total)?;
         let surveying = SurveyWeights { shares: whole(n), ..survey };
         let block = DrawAlone { surveying, summing, drawing: self.drawing(call, out, draws) };
@@ -121,7 +128,8 @@ fn expect_a_row_each(weights: i64, batched: bool, out: &View) -> Result<()> {
 }
 
 pub fn draw(context: &Context, n: i64, p: &View, out: &View, replace: bool, draws: Draws) -> Result<()> {
-    let (batched, p) = (p.rank() == 2, as_matrix(p)?);
+    let batched = p.rank() == 2;
+    let p = as_matrix(p)?;
     ensure!(p.shape[1] == n, Value("p"), "p has {} weights in a row, but n is {n}", p.shape[1]);
     expect_a_row_each(p.shape[0], batched, out)?;
     if p.is_empty() {
@@ -133,12 +141,15 @@ pub fn draw(context: &Context, n: i64, p: &View, out: &View, replace: bool, draw
         }
         if has_short_rows(p) {
             check_weights(call, p, batched, 1)?;
-            let (drawing, weights) = (drawing(call.tuning, out, n, draws, 1, 64), Space::batched(&[p]).operand(0));
+            let drawing = drawing(call.tuning, out, n, draws, 1, 64);
+            let weights = Space::batched(&[p]).operand(0);
             let block = DrawFromShortRows { drawing, gate: call.gate(), weights };
             return call.launch(&variant(call.tuning, p), drawing.grid.tiles, &block);
         }
-        let (rows, bin_size) = (p.shape[0], choose_bin_size(call.tuning, p.count(), out.count()));
-        let (surveys, totals) = (Zeros::new(call, rows)?, &scan::allocate(call, rows * slots(n, bin_size))?);
+        let rows = p.shape[0];
+        let bin_size = choose_bin_size(call.tuning, p.count(), out.count());
+        let surveys = Zeros::new(call, rows)?;
+        let totals = &scan::allocate(call, rows * slots(n, bin_size))?;
         Cumulative { p, batched, bin_size, surveys: surveys.region(), totals }.prepare_and_draw(call, out, draws)
     })
 }
@@ -157,7 +168,8 @@ pub struct Sampler {
 impl Sampler {
     /// Always waits, so that no sampler with bad weights ever exists.
     pub fn new(context: &Arc<Context>, p: &View) -> Result<Self> {
-        let (batched, p) = (p.rank() == 2, as_matrix(p)?);
+        let batched = p.rank() == 2;
+        let p = as_matrix(p)?;
         ensure!(p.shape[1] > 0, Value("p"), "p has no weights");
         let home = context.device_for(p.memory())?;
         let allocate = |bytes| Resident::new(home, "the sampler", bytes);

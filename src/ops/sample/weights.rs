@@ -4,13 +4,13 @@ use half::{bf16, f16};
 
 use crate::array::view::View;
 use crate::error::{Error, Result, ensure, error};
-use crate::kernel::primitive::Quorum;
+use crate::kernel::primitive::PositivesCheck;
 use crate::kernel::program::{Mode, Variant};
 use crate::kernel::sample::{CheckShortRows, SMALLEST_BIN, SurveyWeights, WEIGHTED};
 use crate::kernel::shared::{Divisor, Region, Shares};
 use crate::layout::space::Space;
 use crate::layout::tuning::Tuning;
-use crate::ops::primitive::select::{LIST_LIMIT, check_quorum};
+use crate::ops::primitive::select::{LIST_LIMIT, check_positives};
 use crate::runtime::call::Call;
 use crate::runtime::fault::Position;
 use crate::runtime::zeros::Zeros;
@@ -64,7 +64,8 @@ pub fn surveying<'a, 'c: 'a>(
     batched: bool,
     surveys: Option<Region<'a>>,
 ) -> Result<SurveyWeights<'a>> {
-    let (n, each) = (p.shape[1], Shares::for_check(call.tuning, p.count()).each.max(call.tuning.figures.share_grain));
+    let n = p.shape[1];
+    let each = Shares::for_check(call.tuning, p.count()).each.max(call.tuning.figures.share_grain);
     Ok(SurveyWeights {
         check: call.check(bad_weight, if batched { n } else { 0 })?,
         keep: surveys.is_some().into(),
@@ -75,28 +76,35 @@ pub fn surveying<'a, 'c: 'a>(
     })
 }
 
-pub fn quorum<'a, 'c: 'a>(
+pub fn positives_check<'a, 'c: 'a>(
     call: &mut Call<'c>,
     rows: i64,
     batched: bool,
     surveys: Region<'a>,
     needed: i64,
-) -> Result<Quorum<'a>> {
-    let (check, shares) = (call.check(too_few_positives, batched.into())?, Shares::for_check(call.tuning, rows));
-    Ok(Quorum { check, shares, surveys, needed })
+) -> Result<PositivesCheck<'a>> {
+    let check = call.check(too_few_positives, batched.into())?;
+    let shares = Shares::for_check(call.tuning, rows);
+    Ok(PositivesCheck { check, shares, surveys, needed })
 }
 
 /// Stops the call unless each row of `p` has `needed` positive weights and no bad one.
 pub fn check_weights(call: &mut Call, p: &View, batched: bool, needed: i64) -> Result<()> {
-    let (rows, variant) = (p.shape[0], variant(call.tuning, p));
+    let rows = p.shape[0];
+    let variant = variant(call.tuning, p);
     let surveys = (!has_short_rows(p)).then(|| Zeros::new(call, rows)).transpose()?;
     let survey = surveying(call, p, batched, surveys.as_ref().map(Zeros::region))?;
     call.launch_groups(&variant, survey.shares.per_list(), &survey)?;
-    let quorum = quorum(call, rows, batched, survey.surveys, needed)?;
+    let positives_check = positives_check(call, rows, batched, survey.surveys, needed)?;
     if surveys.is_some() {
-        return check_quorum(call, quorum);
+        return check_positives(call, positives_check);
     }
-    let checking =
-        CheckShortRows { check: quorum.check, shares: quorum.shares, weights: survey.weights, n: p.shape[1], needed };
-    call.launch_groups(&variant, quorum.shares.per_list(), &checking)
+    let checking = CheckShortRows {
+        check: positives_check.check,
+        shares: positives_check.shares,
+        weights: survey.weights,
+        n: p.shape[1],
+        needed,
+    };
+    call.launch_groups(&variant, positives_check.shares.per_list(), &checking)
 }

@@ -13,7 +13,9 @@ pub fn window<'a>(out: &View<'a>, n: i64, replace: bool, draws: Draws) -> Result
     out.expect_rank(1..=2, "(size,) or (rows, size)")?;
     let out = out.as_room_for(n - 1)?;
     let out = if out.rank() == 1 { out.with_axis(0, 1) } else { out.into_owned() };
-    let (Draws { start, first_row, .. }, rows, size) = (draws, out.shape[0], out.shape[1]);
+    let Draws { start, first_row, .. } = draws;
+    let rows = out.shape[0];
+    let size = out.shape[1];
     let end = |first: u64, count: i64| u128::from(first) + count as u128;
     ensure!(end(first_row, rows) <= 1 << 64, Value, "{rows} rows from first_row {first_row} pass the limit of 2^64");
     ensure!(end(start, size) <= 1 << 64, Value, "{size} draws from start {start} pass the limit of 2^64");

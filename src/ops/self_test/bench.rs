@@ -10,7 +10,7 @@ use crate::array::view::{Storage, View, dims};
 use crate::backend::span::HostSpan;
 use crate::error::{Result, collect};
 use crate::kernel::dtype::DType;
-use crate::kernel::shared::Op;
+use crate::kernel::reductions::Op;
 use crate::runtime::buffer::Buffer;
 use crate::runtime::context::Context;
 
@@ -85,14 +85,16 @@ impl Bench<'_> {
 
     /// `value` makes each element of 64 random bits, which follow from its slot and position.
     fn array(&self, dtype: DType, shape: &[i64], value: impl Fn(u64) -> f64) -> Result<View<'_>> {
-        let (slot, mut bytes) = (self.used.replace(self.used.get() + 1), Vec::new());
+        let slot = self.used.replace(self.used.get() + 1);
+        let mut bytes = Vec::new();
         let mut view = View::dense("array", Storage::Nothing, dtype, shape);
         if let (&[rows, _], true) = (shape, self.is_transposed.get()) {
             view.strides = dims(&[dtype.size(), rows * dtype.size()]);
         }
         self.positions(shape).for_each(|i| encode(dtype, value(mixed((slot as u64) << 32, i as u64)), &mut bytes));
         assert!(bytes.len() <= SLOT_BYTES);
-        let (offset, contents) = (slot * SLOT_BYTES, HostSpan::of(&bytes));
+        let offset = slot * SLOT_BYTES;
+        let contents = HostSpan::of(&bytes);
         let Some(buffer) = &self.buffer else {
             let span = self.host.part(offset, bytes.len());
             span.copy_from(contents);

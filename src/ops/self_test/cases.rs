@@ -3,9 +3,9 @@
 use super::bench::Bench;
 use crate::array::view::View;
 use crate::error::{Error, Result};
+use crate::kernel::reductions::Op;
 use crate::kernel::rows::Negative;
 use crate::kernel::sample::Draws;
-use crate::kernel::shared::Op;
 use crate::ops::group::reduce::{group_reduce, group_reduce_grad};
 use crate::ops::group::softmax::group_softmax;
 use crate::ops::group::terms::Grouped;
@@ -65,7 +65,9 @@ fn masks(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
 }
 
 fn rows(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
-    let (many, few, negative) = (&[ROWS, width], &[9, width], Negative::Error);
+    let many = &[ROWS, width];
+    let few = &[9, width];
+    let negative = Negative::Error;
     let plan = || RowPlan::new(b.context, &b.indexes(&[ROWS], 0..9)?, &[9], negative);
     for op in [Op::Copy, Op::Add] {
         let scaled = Scaled { op, alpha: if op == Op::Add { 3.0 } else { 1.0 } };
@@ -89,7 +91,8 @@ fn rows(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
     gather::gather_rows(b.context, [&b.small(few)?, &b.indexes(&[ROWS], 0..9)?, &out], 0, Scaled::ADD, negative)?;
     record("gather_rows from u8", &out)?;
     for op in [Op::Copy, Op::Add, Op::Max, Op::Min, Op::Mean].into_iter().filter(|&op| b.computes(op)) {
-        let (dst, scaled) = (b.numbers(few)?, Scaled { op, alpha: 1.0 });
+        let dst = b.numbers(few)?;
+        let scaled = Scaled { op, alpha: 1.0 };
         scatter::scatter_rows(b.context, [&dst, &b.indexes(&[ROWS], 0..9)?, &b.numbers(many)?], 0, scaled, negative)?;
         record(&format!("scatter_rows {op}"), &dst)?;
     }
@@ -97,7 +100,8 @@ fn rows(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
 }
 
 fn elements(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
-    let (many, few) = (&[ROWS, width], &[9, width]);
+    let many = &[ROWS, width];
+    let few = &[9, width];
     let out = b.numbers(many)?;
     along::take_along_axis(b.context, &b.numbers(few)?, &b.indexes(many, 0..9)?, 0, &out)?;
     record("take_along_axis", &out)?;
@@ -117,8 +121,9 @@ fn choosing(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
     top_k(b.context, &b.numbers(&[3, ROWS])?, (20 * width, -1), true, None, &index)?;
     record("top_k", &index)?;
     for (name, highest_k) in [("sample_logits with top_p", 1), ("sample_logits with top_k", ROWS as u64)] {
-        let (out, top_k, top_p) =
-            (b.indexes(&[width], 0..1)?, b.indexes(&[width], 0..highest_k)?, b.fractions(&[width])?);
+        let out = b.indexes(&[width], 0..1)?;
+        let top_k = b.indexes(&[width], 0..highest_k)?;
+        let top_p = b.fractions(&[width])?;
         let settings = Settings { top_k: Some(&top_k), top_p: Some(&top_p), ..Settings::default() };
         sample_logits(
             b.context,
@@ -131,7 +136,8 @@ fn choosing(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
         record(name, &out)?;
     }
     for (weighted, replace) in [(false, false), (true, false), (true, true)] {
-        let (out, p) = (b.indexes(&[70, width], 0..1)?, b.weights(&[ROWS])?);
+        let out = b.indexes(&[70, width], 0..1)?;
+        let p = b.weights(&[ROWS])?;
         span_choice(
             b.context,
             [&b.indexes(&[70], 0..50)?, &b.indexes(&[70], 30..130)?],
@@ -164,12 +170,15 @@ fn draws(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
 }
 
 fn spans(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
-    let (long, short, listed) = (&[ROWS, width], &[50, width], &[70, width]);
+    let long = &[ROWS, width];
+    let short = &[50, width];
+    let listed = &[70, width];
     let widths = Widths { min: 30, max: 35, padded: false };
     let every = &[widths.span_count(short[0])?, width];
     let bounds = || Ok::<_, Error>([b.indexes(&[70], 0..200)?, b.indexes(&[70], 100..ROWS as u64)?]);
     for op in [Op::Sum, Op::Max, Op::Min, Op::Mean].into_iter().filter(|&op| b.computes(op)) {
-        let (out, plain) = (b.numbers(listed)?, Pooling::default());
+        let out = b.numbers(listed)?;
+        let plain = Pooling::default();
         let all = AllOf { widths, lengths: None, scores: None, op, ddof: 0, axis: None };
         span_reduce(b.context, &b.numbers(long)?, bounds()?.each_ref(), plain, &out, None, Reduction::plain(op))?;
         record(&format!("span_reduce {op}"), &out)?;
@@ -191,15 +200,14 @@ fn spans(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
         all_spans_grad(b.context, &b.numbers(every)?, Some(&b.numbers(short)?), all, Gradients::of_x(&out))?;
         record(&format!("all_spans_grad {op}"), &out)?;
     }
-    let (out, overlapping) =
-        (b.numbers(&[200, width])?, [&b.indexes(&[200], 0..70)?, &b.indexes(&[200], 900..ROWS as u64)?]);
+    let out = b.numbers(&[200, width])?;
+    let overlapping = [&b.indexes(&[200], 0..70)?, &b.indexes(&[200], 900..ROWS as u64)?];
     span_reduce(b.context, &b.numbers(long)?, overlapping, Pooling::default(), &out, None, Reduction::plain(Op::Sum))?;
     record("span_reduce of sliding sums", &out)?;
-    let (wide, longer) = (Widths { min: 128, max: 135, padded: false }, &[160, width]);
-    let (all, spans) = (
-        AllOf { widths: wide, lengths: None, scores: None, op: Op::Sum, ddof: 0, axis: None },
-        &[wide.span_count(160)?, width],
-    );
+    let wide = Widths { min: 128, max: 135, padded: false };
+    let longer = &[160, width];
+    let all = AllOf { widths: wide, lengths: None, scores: None, op: Op::Sum, ddof: 0, axis: None };
+    let spans = &[wide.span_count(160)?, width];
     let out = b.numbers(spans)?;
     all_spans(b.context, &b.numbers(longer)?, all, None, &out)?;
     record("all_spans of wide sums", &out)?;
@@ -212,7 +220,8 @@ fn spans(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
 }
 
 fn pooling(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
-    let (table, listed) = (&[90, width], &[70, width]);
+    let table = &[90, width];
+    let listed = &[70, width];
     let kinds = [
         ("weighted bag", Op::Sum),
         ("scored mean", Op::Mean),
@@ -225,8 +234,10 @@ fn pooling(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
             .into_iter()
             .take(if matches!(op, Op::Sum | Op::Mean) { 3 } else { 2 })
         {
-            let (x, index, factors, results) =
-                (b.numbers(table)?, b.indexes(&[ROWS], 0..90)?, b.numbers(&[ROWS])?, b.numbers(listed)?);
+            let x = b.numbers(table)?;
+            let index = b.indexes(&[ROWS], 0..90)?;
+            let factors = b.numbers(&[ROWS])?;
+            let results = b.numbers(listed)?;
             let bounds = [&b.indexes(&[70], 0..100)?, &b.indexes(&[70], 100..ROWS as u64)?];
             let pooling = Pooling {
                 index: Some(&index),
@@ -247,7 +258,8 @@ fn pooling(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
         }
     }
     for name in ["span_softmax", "span_softmax_grad"].into_iter().filter(|_| b.dtype.is_float()) {
-        let (out, softmax) = (b.numbers(&[ROWS, width])?, b.numbers(&[ROWS, width])?);
+        let out = b.numbers(&[ROWS, width])?;
+        let softmax = b.numbers(&[ROWS, width])?;
         let bounds = [&b.indexes(&[1], 5..6)?, &b.indexes(&[1], 1090..1091)?];
         span_softmax(
             b.context,
@@ -265,10 +277,13 @@ fn pooling(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
 fn groups(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
     for op in [Op::Sum, Op::Max, Op::Prod] {
         for name in ["group_reduce", "group_reduce_grad"].into_iter().take(if b.dtype.is_float() { 2 } else { 1 }) {
-            let (x, results, weights) = (b.numbers(&[90, width])?, b.numbers(&[300, width])?, b.numbers(&[ROWS])?);
-            let (ids, index) = (b.indexes(&[ROWS], 0..300)?, b.indexes(&[ROWS], 0..90)?);
-            let (plain, weights) =
-                (Grouped::plain(Ids::Listed(&ids), Negative::Skip), (op == Op::Sum).then_some(&weights));
+            let x = b.numbers(&[90, width])?;
+            let results = b.numbers(&[300, width])?;
+            let weights = b.numbers(&[ROWS])?;
+            let ids = b.indexes(&[ROWS], 0..300)?;
+            let index = b.indexes(&[ROWS], 0..90)?;
+            let plain = Grouped::plain(Ids::Listed(&ids), Negative::Skip);
+            let weights = (op == Op::Sum).then_some(&weights);
             let grouped = Grouped { index: Some(Ids::Listed(&index)), weights, ..plain };
             let out = match name {
                 "group_reduce" => {
@@ -283,7 +298,8 @@ fn groups(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
     if !b.dtype.is_float() {
         return Ok(());
     }
-    let (out, ids) = (b.numbers(&[ROWS, width])?, b.indexes(&[ROWS], 0..9)?);
+    let out = b.numbers(&[ROWS, width])?;
+    let ids = b.indexes(&[ROWS], 0..9)?;
     let grouped = Grouped::plain(Ids::Listed(&ids), Negative::Error);
     group_softmax(b.context, &b.numbers(&[ROWS, width])?, None, (grouped, None), &out, None)?;
     record("group_softmax", &out)
@@ -293,7 +309,8 @@ fn logits(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
     if !b.dtype.is_float() {
         return Ok(());
     }
-    let (out, top_p) = (b.numbers(&[width, ROWS])?, b.fractions(&[width])?);
+    let out = b.numbers(&[width, ROWS])?;
+    let top_p = b.fractions(&[width])?;
     filter_logits(
         b.context,
         &b.weights(&[width, ROWS])?,
@@ -301,11 +318,13 @@ fn logits(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
         &out,
     )?;
     record("filter_logits", &out)?;
-    let (logprobs, tokens) = (b.numbers(&[width])?, b.indexes(&[width], 0..1)?);
+    let logprobs = b.numbers(&[width])?;
+    let tokens = b.indexes(&[width], 0..1)?;
     let seeding = Seeding { draws: Draws { seed: 1, stream: 2, first_row: 3, start: 0 }, seeds: None, starts: None };
     sample_logits(b.context, &b.weights(&[width, ROWS])?, Settings::default(), seeding, &tokens, Some(&logprobs))?;
     record("sample_logprobs", &logprobs)?;
-    let (logits, penalty) = (b.numbers(&[width, ROWS])?, b.fractions(&[width])?);
+    let logits = b.numbers(&[width, ROWS])?;
+    let penalty = b.fractions(&[width])?;
     penalize_logits(b.context, &logits, &b.indexes(&[width, 99], 0..200)?, [None, Some(&penalty), Some(&penalty)])?;
     record("penalize_logits", &logits)
 }

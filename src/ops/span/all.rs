@@ -1,4 +1,5 @@
-//! `all_spans`.
+//! `all_spans`. Where the op allows, a work-item takes one start and grows its span a row at a time, so each result
+//! costs one join (all_spans.cl). `all_pooled` has the general path.
 
 use super::all_pooled::{AllOf, all_pooled};
 use super::complex::{self, is_complex_sum, parts};
@@ -8,11 +9,13 @@ use super::widths::Widths;
 use crate::array::view::{Storage, View};
 use crate::error::{ErrorKind, Result};
 use crate::kernel::dtype::DType;
-use crate::kernel::primitive::{EXTREME, FAN, FAN_BITS, SUM};
-use crate::kernel::program::{Mode, Variant};
-use crate::kernel::shared::{Divisor, Grid, Op};
+use crate::kernel::primitive::{FAN, FAN_BITS};
+use crate::kernel::program::Variant;
+use crate::kernel::reductions::Op;
+use crate::kernel::shared::{Divisor, Grid};
 use crate::kernel::span::{ALL_SPANS, AllSpans, SPAN_LEVELS, SlideNodes};
 use crate::layout::grid::{Cut, div_up};
+use crate::layout::path::{Fit, Path};
 use crate::layout::space::Space;
 use crate::layout::tuning::Tuning;
 use crate::ops::primitive::reshape::run_reshaped;
@@ -22,27 +25,26 @@ use crate::runtime::call::Call;
 use crate::runtime::context::Context;
 use crate::runtime::conversion::convert;
 
-/// From this `min_width` on, the narrower widths cost more than the nodes that skip them.
-const NARROWEST_SKIPPED: i64 = 128;
-
 pub fn all_spans(context: &Context, x: &View, all: AllOf, empty: Option<u64>, out: &View) -> Result<()> {
-    let (AllOf { widths, op, .. }, sequences) = (all, Sequences::of(x, all.axis, all.op)?);
+    let AllOf { widths, op, .. } = all;
+    let sequences = Sequences::of(x, all.axis, all.op)?;
     if is_complex_sum(op, x) {
         complex::expect_zero(empty)?;
         return all_spans(context, &parts(x)?, AllOf { axis: sequences.axis(), ..all }, empty, &parts(out)?);
     }
     expect_result(op, x, out)?;
     let x = &*x.as_candidates_for(op, out);
-    if all.is_pooled(sequences.length) {
+    if !context.paths().allows(Path::RunningSpans, Fit::when(all.can_run(sequences.length))) {
         return all_pooled(context, x, all, empty, out);
     }
     let work = all.pooling().work(op, x, &[Some(out)])?;
     let (op, empty) = (work.op(op), Reduction { empty, ..Reduction::plain(op) }.outcome(work, 0, out).empty);
     let lengths = widths.check_arrays(&sequences, out, all.lengths)?;
-    let (results, rows) =
-        (sequences.matrices(&widths.axes(sequences.length)?), sequences.matrices(&[sequences.length]));
+    let results = sequences.matrices(&widths.axes(sequences.length)?);
+    let rows = sequences.matrices(&[sequences.length]);
     let arrays = [(out, Write, &*results), (x, Read, &rows), (&lengths, Read, &lengths.shape)];
     run_reshaped(context, "all_spans", arrays, |call, [out, x, lengths]| {
+        call.take(Path::RunningSpans);
         call.expect_work(work, &[x, out])?;
         let mut in_kernel = widths.prepare(call, sequences.length, lengths)?;
         let spans = in_kernel.take_matrices(out);
@@ -50,16 +52,17 @@ pub fn all_spans(context: &Context, x: &View, all: AllOf, empty: Option<u64>, ou
             return Ok(());
         }
         let x = easy_to_read(call, x, work.dtype, &spans, widths)?;
-        let (skips, skippable) =
-            ((NARROWEST_SKIPPED..=sequences.length).contains(&widths.min), (widths.min - 1) / FAN * FAN);
+        let can_skip = (call.tuning.figures.narrowest_skipped..=sequences.length).contains(&widths.min);
+        let skips = call.takes(Path::SkippedWidths, Fit::when(can_skip));
+        let skippable = (widths.min - 1) / FAN * FAN;
         let (skipped, (nodes, level_stride)) = match skips.then(|| slide_nodes(call, &x, op, skippable)) {
             // The nodes only save time, so a device with no room for them does without.
             Some(Err(cause)) if cause.kind() != ErrorKind::Memory => return Err(cause),
             Some(Ok(nodes)) => (skippable, nodes),
             _ => (0, (sequences.absent(), 0)),
         };
-        let (space, features) =
-            (stack(&[&spans, &x, lengths, &nodes], sequences.length, widths), x.shape[x.rank() - 1]);
+        let space = stack(&[&spans, &x, lengths, &nodes], sequences.length, widths);
+        let features = x.shape[x.rank() - 1];
         let (variant, grid) = choose_launch(call.tuning, &space, work.dtype, op, in_kernel.max_width - skipped);
         let vector = variant.lanes * x.dtype.size();
         let is_steady = op != Op::Mean && in_kernel.width_stride % vector == 0;
@@ -86,9 +89,13 @@ pub fn all_spans(context: &Context, x: &View, all: AllOf, empty: Option<u64>, ou
 /// x is read once for each width, so it is converted only once, and a CPU does not gather its vectors
 /// each time. A GPU's vectors take halves as they are.
 fn easy_to_read<'a>(call: &mut Call, x: &View<'a>, work: DType, spans: &View, widths: Widths) -> Result<View<'a>> {
-    let (tuning, space) = (call.tuning, stack(&[spans, x], x.shape[x.rank() - 2], widths));
-    let own =
-        if widths.min < NARROWEST_SKIPPED { choose_launch(tuning, &space, work, Op::Sum, 1).0.dtype } else { work };
+    let tuning = call.tuning;
+    let space = stack(&[spans, x], x.shape[x.rank() - 2], widths);
+    let own = if widths.min < call.tuning.figures.narrowest_skipped {
+        choose_launch(tuning, &space, work, Op::Sum, 1).0.dtype
+    } else {
+        work
+    };
     if x.stored() == own.stored() && (tuning.is_gpu() || !Space::batched(&[x]).is_transposed(0)) {
         return Ok(x.clone());
     }
@@ -109,18 +116,22 @@ fn stack<'a>(views: &[&'a View<'a>], length: i64, widths: Widths) -> Space<'a> {
 /// and the bytes from one level to the next.
 fn slide_nodes(call: &mut Call, x: &View, op: Op, width: i64) -> Result<(View<'static>, i64)> {
     let levels = (i64::from(width.ilog2()) / FAN_BITS).min(SPAN_LEVELS);
-    let (dtype, length) = (x.dtype, x.shape[x.rank() - 2]);
-    let (memory, stride) = (call.scratch(&[levels, x.count()], dtype.size())?, x.count() * dtype.size());
+    let dtype = x.dtype;
+    let length = x.shape[x.rank() - 2];
+    let memory = call.scratch(&[levels, x.count()], dtype.size())?;
+    let stride = x.count() * dtype.size();
     let of_level = |level: i64| View {
         offset: (level - 1) * stride,
         ..View::dense("nodes", Storage::Device(memory.clone()), dtype, &x.shape)
     };
     for level in 1..=levels {
-        let (nodes, below, apart) = (of_level(level), of_level(level - 1), FAN.pow(level as u32 - 1));
+        let nodes = of_level(level);
+        let below = of_level(level - 1);
+        let apart = FAN.pow(level as u32 - 1);
         let mut space =
             Space::batched(&[&nodes, if level == 1 { x } else { &below }]).with_rows(length - FAN * apart + 1);
         join_starts_and_features(&mut space);
-        let variant = call.tuning.variant(&ALL_SPANS, x.dtype, mode_of(op), false);
+        let variant = call.tuning.variant(&ALL_SPANS, x.dtype, op.running_mode(), false);
         let grid = Grid::of_pieces(call.tuning, &space, variant.lanes, FAN);
         call.launch(
             &variant,
@@ -129,10 +140,6 @@ fn slide_nodes(call: &mut Call, x: &View, op: Op, width: i64) -> Result<(View<'s
         )?;
     }
     Ok((of_level(1), stride))
-}
-
-fn mode_of(op: Op) -> Mode {
-    if op.is_extreme() { EXTREME } else { SUM }
 }
 
 /// Makes each sequence one long row, if in both out and x a row starts where the last one ends.
@@ -150,7 +157,7 @@ fn choose_launch(tuning: &Tuning, space: &Space, work: DType, op: Op, widths: i6
     // A GPU does better on coalesced scalars than on vectors that it has to take apart.
     let aligned = (0..2).all(|view| space.starts_rows_on(view, 16));
     let is_wide = |wide: &Variant| space.column.extent >= wide.lanes && contiguous && aligned;
-    let variant = tuning.computing(&ALL_SPANS, (work, mode_of(op)), &[space.stored(0), space.stored(1)], is_wide);
+    let variant = tuning.computing(&ALL_SPANS, (work, op.running_mode()), &[space.stored(0), space.stored(1)], is_wide);
     // Strips are cut at the output's vector boundaries.
     let shift = if space.starts_rows_on(0, variant.lanes * variant.dtype.size()) { 0 } else { variant.lanes - 1 };
     let strips = div_up(space.column.extent + shift, variant.columns());

@@ -9,7 +9,6 @@ use crate::array::view::View;
 use crate::error::Result;
 use crate::kernel::declare::Pointer;
 use crate::kernel::dtype::DType;
-use crate::kernel::primitive::{EXTREME, SUM};
 use crate::kernel::program::{Mode, Variant};
 use crate::kernel::shared::{Grid, IN_FLIGHT};
 use crate::kernel::span::{ALL_SPANS_GRAD, AllSpansGrad, FindLeads, LEADS, Workspace};
@@ -30,19 +29,21 @@ pub fn all_spans_grad(context: &Context, grad: &View, x: Option<&View>, all: All
     let like = wanted.model(x)?;
     if is_complex_sum(all.op, like) {
         let all = AllOf { axis: Sequences::of(like, all.axis, all.op)?.axis(), ..all };
-        let (x, of_rows) = (optional_parts(x)?, optional_parts(wanted.x)?);
+        let x = optional_parts(x)?;
+        let of_rows = optional_parts(wanted.x)?;
         return all_spans_grad(context, &parts(grad)?, x.as_ref(), all, Gradients { x: of_rows.as_ref(), ..wanted });
     }
     let are_few = all.widths.max / WIDTHS_FOR_A_LIST > all.widths.max.saturating_sub(all.widths.min);
-    let (Some(out), None, false) = (wanted.x, wanted.factors, all.is_pooled(0) || are_few) else {
+    let (Some(out), None, false) = (wanted.x, wanted.factors, !all.can_run(0) || are_few) else {
         return all_pooled_grad(context, grad, x, all, wanted);
     };
     let AllOf { widths, op, axis, .. } = all;
-    let (sequences, x) = (Sequences::of(x.unwrap_or(out), axis, op)?, gradient_input(x, out, op, false)?);
+    let sequences = Sequences::of(x.unwrap_or(out), axis, op)?;
+    let x = gradient_input(x, out, op, false)?;
     let work = wanted.work(op, [grad, &x], all.pooling())?;
     let lengths = widths.check_arrays(&sequences, grad, all.lengths)?;
-    let (results, rows) =
-        (sequences.matrices(&widths.axes(sequences.length)?), sequences.matrices(&[sequences.length]));
+    let results = sequences.matrices(&widths.axes(sequences.length)?);
+    let rows = sequences.matrices(&[sequences.length]);
     let arrays = [(out, Write, &*rows), (grad, Read, &results), (&x, Read, &rows), (&lengths, Read, &lengths.shape)];
     run_reshaped(context, "all_spans_grad", arrays, |call, [out, grad, x, lengths]| {
         call.expect_work(work, &[grad, x, out])?;
@@ -51,7 +52,9 @@ pub fn all_spans_grad(context: &Context, grad: &View, x: Option<&View>, all: All
         if out.is_empty() {
             return Ok(());
         }
-        let (tuning, dtype, extreme) = (call.tuning, work.dtype, op.is_extreme());
+        let tuning = call.tuning;
+        let dtype = work.dtype;
+        let extreme = op.is_extreme();
         let flag = DType::word(dtype.number_size());
         let leads = if extreme { call.scratch_array(flag, &out.shape)? } else { sequences.absent() };
         let mut space = Space::batched(&[out, &spans, x, lengths, &leads]);
@@ -60,10 +63,12 @@ pub fn all_spans_grad(context: &Context, grad: &View, x: Option<&View>, all: All
             space.column.strides = space.row.strides;
         }
         let wide = space.has_dense_rows(1) && space.starts_rows_on(1, 16);
-        let kind = (dtype, if extreme { EXTREME } else { SUM });
+        let kind = (dtype, op.running_mode());
         let variant = tuning.computing(&ALL_SPANS_GRAD, kind, &[space.stored(0), space.stored(1)], |_| wide);
-        let (widest, compensated) = (widths.max.min(sequences.length), widths.max > WIDEST_PLAIN && dtype.is_float());
-        let (grad, leads) = (space.data(1), space.operand(4));
+        let widest = widths.max.min(sequences.length);
+        let compensated = widths.max > WIDEST_PLAIN && dtype.is_float();
+        let grad = space.data(1);
+        let leads = space.operand(4);
         if extreme {
             let variant = tuning.computing(&LEADS, (dtype, Mode::PLAIN), &[space.stored(2)], |_| wide);
             let grid = Grid::of_pieces(tuning, &space, variant.lanes, 8);
@@ -93,8 +98,8 @@ pub fn all_spans_grad(context: &Context, grad: &View, x: Option<&View>, all: All
         let joined = grid.tile_pieces >= grid.pieces && grad.at.layout.row == grid.width * grad.at.layout.column;
         let pitch = if joined { grid.width } else { grid.tile_pieces * variant.lanes };
         let touched = (grid.tile_rows + 2 * widest).min(sequences.length);
-        let (room, workers) =
-            ((div_up(touched * pitch, variant.lanes) + 1) * variant.lanes, grid.tiles.min(tuning.busy_groups));
+        let room = (div_up(touched * pitch, variant.lanes) + 1) * variant.lanes;
+        let workers = grid.tiles.min(tuning.busy_groups);
         let rows = call.scratch(&[workers, 1 + i64::from(compensated), room], dtype.number_size())?;
         block.workspace = Workspace { rows: rows.pointer(), room, workers, joined: joined.into() };
         call.launch_groups(&variant, workers, &block)

@@ -1,5 +1,4 @@
-//! All spans under scores, or with an op that all_spans.cl lacks: they are listed, and then reduced
-//! as given ones are.
+//! The general path of `all_spans` and its gradient: the spans are listed, and then reduced as given ones are.
 
 use super::bounds::{Bounds, Demands};
 use super::gradients::Gradients;
@@ -12,17 +11,14 @@ use crate::array::view::{View, checked_count};
 use crate::error::Result;
 use crate::kernel::dtype::DType;
 use crate::kernel::primitive::FAN_BITS;
-use crate::kernel::shared::Op;
-use crate::kernel::span::{Outcome, POOL, SPAN_LEVELS};
+use crate::kernel::reductions::{Op, POOL};
+use crate::kernel::span::{Outcome, SPAN_LEVELS};
+use crate::layout::path::{Fit, Path};
+use crate::layout::tuning::Tuning;
 use crate::ops::primitive::reshape::run_reshaped;
 use crate::runtime::Access::{Read, Write};
 use crate::runtime::call::Call;
 use crate::runtime::context::Context;
-
-/// Up to this width, joining all of a span's terms in vectors beats sharing nodes as scalars.
-const WIDEST_ABREAST: i64 = 256;
-/// Enough results of one width to pay for its launches.
-const LEAST_ABREAST: i64 = 64;
 
 /// Which spans there are, and how they are reduced.
 #[derive(Clone, Copy)]
@@ -36,12 +32,11 @@ pub struct AllOf<'a> {
 }
 
 impl<'a> AllOf<'a> {
-    pub(super) fn is_pooled(&self, length: i64) -> bool {
+    /// Whether all_spans.cl can grow these spans a row at a time, in a sequence of this length.
+    pub(super) fn can_run(&self, length: i64) -> bool {
         let fills_the_levels = self.widths.max.min(length) >> ((SPAN_LEVELS + 1) * FAN_BITS) > 0;
-        self.scores.is_some()
-            || self.ddof > 0
-            || matches!(self.op, Op::LogSumExp | Op::Var | Op::Std | Op::Prod)
-            || fills_the_levels
+        let has_mode = self.op.entry().is_some_and(|entry| entry.running.is_some());
+        has_mode && self.scores.is_none() && self.ddof == 0 && !fills_the_levels
     }
 
     pub(super) fn pooling(&self) -> Pooling<'a> {
@@ -53,8 +48,10 @@ impl<'a> AllOf<'a> {
     }
 
     fn listed(&self, call: &mut Call, sequences: &Sequences, lengths: &View) -> Result<Bounds<'static>> {
-        let (count, widths) = (self.count(sequences)?, self.widths.prepare(call, sequences.length, lengths)?);
-        let (shape, shared) = (sequences.batch_with(&[count]), self.lengths.is_none());
+        let count = self.count(sequences)?;
+        let widths = self.widths.prepare(call, sequences.length, lengths)?;
+        let shape = sequences.batch_with(&[count]);
+        let shared = self.lengths.is_none();
         let shape = if shared { &shape[sequences.batch.len()..] } else { &shape };
         let lists = [call.scratch_array(DType::I64, shape)?, call.scratch_array(DType::I64, shape)?];
         Widths::list(call, widths, lists.each_ref(), self.lengths.and(Some(lengths)))?;
@@ -66,32 +63,38 @@ impl<'a> AllOf<'a> {
 
 /// Whether the rows of a stack of matrices follow each other with no gap.
 fn is_dense(view: &View) -> bool {
-    let (last, size) = (view.rank() - 1, view.dtype.size());
+    let last = view.rank() - 1;
+    let size = view.dtype.size();
     view.strides[last - 1] == view.shape[last] * size && (view.shape[last] == 1 || view.strides[last] == size)
 }
 
-fn suits_abreast(call: &Call, all: AllOf, x: &View, out: &View) -> bool {
-    let (length, features) = (x.shape[x.rank() - 2], x.shape[x.rank() - 1]);
-    let are_whole = !all.widths.padded && all.lengths.or(all.scores).is_none() && all.widths.max <= WIDEST_ABREAST;
+fn fit_of_shifted_rows(tuning: &Tuning, all: AllOf, x: &View, out: &View) -> Fit {
+    let length = x.shape[x.rank() - 2];
+    let features = x.shape[x.rank() - 1];
+    let are_whole =
+        !all.widths.padded && all.lengths.or(all.scores).is_none() && all.widths.max <= tuning.figures.widest_shifted;
     let starts = (length - all.widths.max).max(0);
-    let are_narrow = features < POOL.cpu_lanes && starts * features >= LEAST_ABREAST;
-    are_whole && are_narrow && is_dense(x) && is_dense(out) && !call.tuning.is_gpu()
+    let are_narrow = features < POOL.cpu_lanes && starts * features >= tuning.figures.fewest_shifted;
+    Fit::when(are_whole && are_narrow && is_dense(x) && is_dense(out) && !tuning.is_gpu())
 }
 
-/// Rows too narrow for a CPU's vectors. All the spans of a width are one span of a matrix whose rows
-/// overlap: row i is x from its own row i on.
-fn reduce_abreast(call: &mut Call, all: AllOf, terms: Terms, (out, outcome): (&View, Outcome)) -> Result<()> {
-    let (mut shifted, mut results, rows) = (terms.x.clone(), out.clone(), out.rank() - 2);
-    let (sequences, features) = (Sequences::of(terms.x, None, all.op)?, out.shape[rows + 1]);
+/// For rows that are too narrow for a CPU's vectors. It views x as a matrix whose rows overlap: row i is all of
+/// x from its own row i on. One span of that matrix gives all the spans of one width, in wide vectors.
+fn reduce_shifted(call: &mut Call, all: AllOf, terms: Terms, (out, outcome): (&View, Outcome)) -> Result<()> {
+    let mut shifted = terms.x.clone();
+    let mut results = out.clone();
+    let rows = out.rank() - 2;
+    let sequences = Sequences::of(terms.x, None, all.op)?;
+    let features = out.shape[rows + 1];
     (shifted.strides[rows + 1], results.strides[rows + 1]) = (shifted.dtype.size(), out.dtype.size());
     for width in all.widths.min..=all.widths.max {
-        let abreast = (sequences.length - width + 1) * features;
-        shifted.shape[rows..].copy_from_slice(&[width, abreast]);
-        results.shape[rows..].copy_from_slice(&[1, abreast]);
+        let elements = (sequences.length - width + 1) * features;
+        shifted.shape[rows..].copy_from_slice(&[width, elements]);
+        results.shape[rows..].copy_from_slice(&[1, elements]);
         let whole = AllOf { widths: Widths { min: width, max: width, padded: false }, ..all };
         let bounds = whole.listed(call, &sequences.with_length(width), &sequences.absent())?;
         reduce(call, Terms { x: &shifted, ..terms }, &bounds, (&results, outcome), None)?;
-        results.offset += abreast * out.dtype.size();
+        results.offset += elements * out.dtype.size();
     }
     Ok(())
 }
@@ -100,15 +103,16 @@ pub(super) fn all_pooled(context: &Context, x: &View, all: AllOf, empty: Option<
     let (sequences, scores) = all.pooling().check(&Sequences::of(x, all.axis, all.op)?, all.op)?;
     let work = all.pooling().work(all.op, x, &[Some(out)])?;
     let lengths = all.widths.check_arrays(&sequences, out, all.lengths)?;
-    let (results, rows) = (sequences.matrices(&[all.count(&sequences)?]), sequences.matrices(&[sequences.length]));
+    let results = sequences.matrices(&[all.count(&sequences)?]);
+    let rows = sequences.matrices(&[sequences.length]);
     let arrays =
         [(out, Write, &*results), (x, Read, &rows), (&scores, Read, &scores.shape), (&lengths, Read, &lengths.shape)];
     run_reshaped(context, "all_spans", arrays, |call, [out, x, scores, lengths]| {
         call.expect_work(work, &[x, scores, out])?;
         let terms = all.pooling().placed([x, x, scores], all.op, work);
         let result = (out, Reduction { empty, ..Reduction::plain(all.op) }.outcome(work, all.ddof, out));
-        if suits_abreast(call, all, x, out) {
-            return reduce_abreast(call, all, terms, result);
+        if call.takes(Path::ShiftedRows, fit_of_shifted_rows(call.tuning, all, x, out)) {
+            return reduce_shifted(call, all, terms, result);
         }
         let bounds = all.listed(call, &sequences, lengths)?;
         reduce(call, terms, &bounds, result, None)
@@ -124,11 +128,12 @@ pub(super) fn all_pooled_grad(
 ) -> Result<()> {
     let like = wanted.model(x)?;
     let (sequences, scores) = all.pooling().check(&Sequences::of(x.unwrap_or(like), all.axis, all.op)?, all.op)?;
-    let (x, [of_rows, of_scores]) =
-        (gradient_input(x, like, all.op, wanted.factors.is_some())?, wanted.check(&sequences, like, all.pooling())?);
+    let x = gradient_input(x, like, all.op, wanted.factors.is_some())?;
+    let [of_rows, of_scores] = wanted.check(&sequences, like, all.pooling())?;
     let work = wanted.work(all.op, [grad, &x], all.pooling())?;
     let lengths = all.widths.check_arrays(&sequences, grad, all.lengths)?;
-    let (results, rows) = (sequences.matrices(&[all.count(&sequences)?]), sequences.matrices(&[sequences.length]));
+    let results = sequences.matrices(&[all.count(&sequences)?]);
+    let rows = sequences.matrices(&[sequences.length]);
     let arrays = [
         (&of_rows, Write, &*rows),
         (&of_scores, Write, &of_scores.shape),

@@ -30,7 +30,8 @@ pub fn pick_terms(call: &Call, out: &View, src: &View, picks: &View) -> Result<(
 }
 
 fn arranged_factors<'a>(call: &mut Call, factors: &View<'a>, order: &View) -> Result<View<'a>> {
-    let (axis, distinct) = (factors.rank() - 2, factors.without_broadcasts());
+    let axis = factors.rank() - 2;
+    let distinct = factors.without_broadcasts();
     if factors.strides[axis] == 0 {
         return Ok(factors.clone());
     }
@@ -60,7 +61,8 @@ impl<'a> Arranged<'a> {
     /// Turns places into the terms that stand there.
     pub fn name_winners(&self, call: &Call, winners: &View) -> Result<()> {
         let space = Space::elementwise(&[winners], winners.dtype);
-        let (grid, gate) = (Grid::of_pieces(call.tuning, &space, 1, 1), call.gate());
+        let grid = Grid::of_pieces(call.tuning, &space, 1, 1);
+        let gate = call.gate();
         let naming = NameWinners {
             grid,
             gate,
@@ -88,7 +90,8 @@ impl<'a> Spanned<'a> {
         (pooling, terms): (Pooling, Terms<'a>),
         demands: Demands,
     ) -> Result<Self> {
-        let (length, negative) = (sequences.length, if pooling.skips { Negative::Skip } else { Negative::Error });
+        let length = sequences.length;
+        let negative = if pooling.skips { Negative::Skip } else { Negative::Error };
         let index = terms.index.map(|index| (RowIndex { list: index.as_list(), height, negative }, length));
         let demands = Demands {
             index,
@@ -100,9 +103,11 @@ impl<'a> Spanned<'a> {
             return Ok(Self { bounds: Bounds::checked(call, sequences, spans, demands)?, unpadded: None });
         };
         let given = Bounds::checked(call, sequences, spans, Demands { reduced: false, ..demands })?;
-        let (kept, variant) = (scan::allocate(call, length)?, call.tuning.only(&ARRANGE));
+        let kept = scan::allocate(call, length)?;
+        let variant = call.tuning.only(&ARRANGE);
         let marks = MarkKept {
             grid: Grid::of_matrix(call.tuning, 1, length, 1),
+            ids: View::list_of(None),
             index: index.as_list(),
             height,
             padding: pooling.padding.unwrap_or(-1),
@@ -111,7 +116,9 @@ impl<'a> Spanned<'a> {
         call.launch(&variant, marks.grid.tiles, &marks)?;
         scan::scan(call, &kept, length)?;
         let mut list = || call.scratch_array(DType::I64, &[length]);
-        let (places, order, rows) = (list()?, list()?, list()?);
+        let places = list()?;
+        let order = list()?;
+        let rows = list()?;
         let placing = PlaceKept { marks, places: places.pointer(), order: order.pointer(), rows: rows.pointer() };
         call.launch(&variant, marks.grid.tiles, &placing)?;
 

@@ -1,11 +1,15 @@
-//! The starts and ends of given spans.
+//! Checks the starts and ends of given spans on the device, and measures them (prepare.cl).
+//!
+//! The check also copies them, and later kernels read only the copy. Another thread that changes the caller's
+//! arrays can then lead no kernel out of bounds.
 
 use std::sync::Arc;
 
 use super::sequences::Sequences;
+use super::slots::{Claims, Extent};
 use crate::array::memory::Memory;
 use crate::array::view::{Dims, Storage, View, dense_strides};
-use crate::error::{Error, Result, ensure, error};
+use crate::error::{Error, Result, error};
 use crate::kernel::declare::{ParameterBlock, Pointer};
 use crate::kernel::dtype::DType;
 use crate::kernel::primitive::FAN;
@@ -13,19 +17,16 @@ use crate::kernel::program::Program;
 use crate::kernel::rows::RowIndex;
 use crate::kernel::shared::{Grid, List, Region, Shares};
 use crate::kernel::span::{
-    ANY_ORDER, BAD_INDEX, CENSUS_LISTS, CheckSpans, DEMANDED_FROM_ZERO, DEMANDED_ORDER, EachSpan, NOT_FROM_ZERO,
-    NOTED_ORDER, OUT_OF_ORDER, PREPARE, SHORTEST_SLID, SLOT_TERMS, Slots, SpanFindings, SpanLists,
+    ANY_ORDER, BAD_INDEX, CheckSpans, DEMANDED_FROM_ZERO, DEMANDED_ORDER, EachSpan, NOT_FROM_ZERO, NOTED_ORDER,
+    OUT_OF_ORDER, PREPARE, SHORTEST_SLID, SLOT_TERMS, Slots, SpanFindings, SpanLists,
 };
-use crate::layout::grid::{Cut, div_up};
+use crate::layout::grid::Cut;
 use crate::layout::space::Space;
+use crate::layout::tuning::Tuning;
 use crate::ops::rows::index::out_of_range;
 use crate::runtime::call::Call;
 use crate::runtime::fault::Position;
 use crate::runtime::zeros::Zeros;
-
-/// A sliding node costs `FAN` additions at every row, so it pays only for spans that cover the
-/// sequence more often than this.
-const MOST_COVER: i64 = FAN * 3 / 2;
 
 fn bad_span(position: Position, [start, end, length]: [i64; 3]) -> Error {
     let span = format!("span {position} is [{start}, {end})");
@@ -58,9 +59,11 @@ pub fn span_count(sequences: &Sequences, starts: &View, ends: &View) -> Result<i
 pub struct Bounds<'a> {
     /// As (..., spans, 1), with the batch's axes.
     pub views: [View<'a>; 2],
-    /// Their one list, if several sequences share it.
+    /// The views without the batch's axes, if several sequences share one list of spans.
     only: Option<Box<[View<'a>; 2]>>,
+    /// All sequences have the same spans.
     pub shared: bool,
+    /// The number of spans in a sequence, and of its terms.
     pub spans: i64,
     pub length: i64,
     /// No span is longer.
@@ -71,16 +74,6 @@ pub struct Bounds<'a> {
     pub ascend: bool,
     /// For spans that are to be reduced, and may be long.
     pub claims: Option<Claims>,
-}
-
-/// The memory of slots.cl.
-pub struct Claims {
-    pub census: Zeros,
-    tables: Arc<Memory>,
-    /// The slots that each list has.
-    pub capacity: i64,
-    /// The spans could need more.
-    pub may_slide: bool,
 }
 
 /// Starts and ends are views `first` and the next of `space`.
@@ -106,6 +99,18 @@ pub struct Demands<'a> {
     pub trusted: Option<i64>,
 }
 
+/// Combines what each work-group of the check has found.
+fn read_findings(call: &Call, findings: &Memory, groups: i64) -> Result<SpanFindings> {
+    let mut all = SpanFindings { longest: 0, blocks: 0, has_disorder: 0 };
+    for group in 0..groups as usize {
+        let own: SpanFindings = call.device.allocator.read_value(findings, size_of::<SpanFindings>() * group)?;
+        all.longest = all.longest.max(own.longest);
+        all.blocks += own.blocks;
+        all.has_disorder |= own.has_disorder;
+    }
+    Ok(all)
+}
+
 impl<'a> Bounds<'a> {
     /// Stops the call if a span that is not empty leaves its sequence, or a demand is not met.
     pub fn checked(
@@ -114,22 +119,28 @@ impl<'a> Bounds<'a> {
         [starts, ends]: [&View<'a>; 2],
         demands: Demands,
     ) -> Result<Self> {
-        let (spans, length) = (starts.shape[starts.rank() - 1], sequences.length);
+        let spans = starts.shape[starts.rank() - 1];
+        let length = sequences.length;
         let shared = starts.rank() == 1 && ends.rank() == 1;
         let views = [starts.with_axis(starts.rank(), 1), ends.with_axis(ends.rank(), 1)];
-        let (longest, ascend) = (demands.trusted.unwrap_or(length), demands.must_ascend);
+        let longest = demands.trusted.unwrap_or(length);
+        let ascend = demands.must_ascend;
         let direct = if demands.are_staged { SLOT_TERMS - 1 } else { call.tuning.figures.longest_direct };
         let mut bounds = Self { views, only: None, shared, spans, length, longest, direct, ascend, claims: None };
         bounds.stretch_over(sequences)?;
         let mut demands = demands;
-        // Where a look costs nothing, it mostly shows that no span needs a node.
+        // On a device with no queue, the host can look at the spans before it allocates. That mostly shows that
+        // no span needs a node, and then no second launch follows.
         if call.device.runs_at_once && (demands.trusted.is_none() || demands.reduced && !ascend) {
             let blocks = bounds.check(call, sequences, demands)?;
-            let reduced = demands.reduced && (bounds.longest > direct || blocks > bounds.blocks_worth_sliding());
+            let needs_nodes = bounds.longest > direct || blocks > bounds.blocks_worth_sliding(call.tuning);
+            let reduced = demands.reduced && needs_nodes;
             demands = Demands { reduced, trusted: Some(bounds.longest), ..Demands::default() };
         }
-        if demands.reduced && spans > 0 && bounds.longest >= if bounds.ascend { direct + 1 } else { SHORTEST_SLID } {
-            bounds.claims = Some(bounds.room_for_claims(call)?);
+        if demands.reduced && bounds.may_need_nodes() {
+            let Self { longest, ascend, .. } = bounds;
+            bounds.claims =
+                Some(Claims::new(call, Extent { lists: bounds.lists(), spans, length, longest, direct, ascend })?);
         }
         if demands.trusted.is_none() || bounds.claims.is_some() {
             bounds.check(call, sequences, demands)?;
@@ -162,77 +173,60 @@ impl<'a> Bounds<'a> {
         }
     }
 
-    fn room_for_claims(&self, call: &mut Call) -> Result<Claims> {
-        let (lists, direct, ascend) = (self.lists(), self.direct, self.ascend);
-        let may_slide = !ascend && self.spans > FAN;
-        let enough = match ascend {
-            true => self.length / direct + self.length / SLOT_TERMS + 1,
-            false => FAN * div_up(self.length, SLOT_TERMS),
-        };
-        let most = if self.longest > direct { self.spans.saturating_mul(div_up(self.longest, SLOT_TERMS)) } else { 0 };
-        let capacity = most.min(enough);
-        ensure!(capacity < 1 << 31, Value, "spans of {} rows are past the limit of 2^36", self.length);
-        let census = Zeros::new(call, div_up(CENSUS_LISTS as i64 + lists, 2))?;
-        let tables = call.scratch(&[lists, if capacity > 0 { capacity + self.spans } else { 0 }], 8)?;
-        Ok(Claims { census, tables, capacity, may_slide })
-    }
-
-    fn blocks_worth_sliding(&self) -> i64 {
-        (self.length.saturating_mul(self.lists()) / FAN).saturating_mul(MOST_COVER).clamp(1, i32::MAX.into())
-    }
-
-    /// Learns what it can without a wait of its own, and gives the blocks of spans if that is among it.
-    /// Spans that are not trusted are replaced by their copy.
+    /// Spans that are not trusted are checked, and replaced by the copy that the check makes. If there are
+    /// `claims`, long spans claim their slots in the same launch.
+    ///
+    /// It also learns what it can without a wait of its own. It gives the number of blocks of `FAN` terms in
+    /// the spans if it has learned that, and otherwise 0.
     fn check(&mut self, call: &mut Call, sequences: &Sequences, demands: Demands) -> Result<i64> {
-        let (space, is_at_once) = (self.distinct_space(), call.device.runs_at_once);
-        let (grid, shares) = (Grid::of_elements(&space), Shares::for_check(call.tuning, space.count()));
+        let space = self.distinct_space();
+        let is_trusted = demands.trusted.is_some();
         let row_length = if self.shared { 0 } else { self.spans };
-        let check = if demands.trusted.is_some() { call.no_check() } else { call.check(bad_span, row_length)? };
-        let asks = demands.might_ascend && !self.ascend && call.sees_checks();
-        let disorder = (asks && !is_at_once).then(|| Zeros::new(call, 1)).transpose()?;
+        let check = if is_trusted { call.no_check() } else { call.check(bad_span, row_length)? };
+        let shares = Shares::for_check(call.tuning, space.count());
         let (index, terms) = demands.index.unwrap_or((RowIndex::NONE, 0));
-        let (index_shares, is_demanded) =
-            (Shares::for_check(call.tuning, terms), self.ascend && demands.trusted.is_none());
-        let (groups, size) = (shares.per_list().max(index_shares.per_list()), size_of::<SpanFindings>());
-        // One piece of scratch memory has the groups' findings, and then the copy.
-        let is_copied = demands.trusted.is_none();
+        let index_shares = Shares::for_check(call.tuning, terms);
+        let groups = shares.per_list().max(index_shares.per_list());
+
+        // A device with no queue leaves each group's findings, which the host can read for nothing. Any other
+        // leaves only a flag for spans out of order, and only if the call waits for the check anyway.
+        let has_findings = call.device.runs_at_once;
+        let order = self.order_to_check(call, demands);
+        let disorder = (order == NOTED_ORDER && !has_findings).then(|| Zeros::new(call, 1)).transpose()?;
+
+        // One piece of scratch memory has the findings, and then the copy.
         let copy_type = if self.length <= i32::MAX.into() { DType::I32 } else { DType::I64 };
-        let findings_bytes = if is_at_once { groups * size as i64 } else { 0 };
-        let copy_bytes = if is_copied { 2 * shares.count * copy_type.size() } else { 0 };
-        let room = (is_at_once || is_copied).then(|| call.scratch(&[findings_bytes + copy_bytes], 1)).transpose()?;
-        let findings = room.as_ref().filter(|_| is_at_once);
-        let copy = room.as_ref().filter(|_| is_copied);
         let step = copy_type.size();
+        let findings_bytes = if has_findings { groups * size_of::<SpanFindings>() as i64 } else { 0 };
+        let copy_bytes = if is_trusted { 0 } else { 2 * shares.count * step };
+        let room =
+            (has_findings || !is_trusted).then(|| call.scratch(&[findings_bytes + copy_bytes], 1)).transpose()?;
+        let findings = room.as_ref().filter(|_| has_findings);
+        let copy = room.as_ref().filter(|_| !is_trusted);
+
         let may_slide = self.claims.as_ref().is_some_and(|claims| claims.may_slide);
         let checking = CheckSpans {
             check,
             shares,
-            each: EachSpan { grid, spans: span_lists(&space, 0), length: self.length },
+            each: EachSpan { grid: Grid::of_elements(&space), spans: span_lists(&space, 0), length: self.length },
             kept: copy.map_or(List::NONE, |copy| List {
                 data: copy.pointer(),
                 offset: findings_bytes,
                 step,
                 size: step,
             }),
-            order: if is_demanded && demands.must_start_at_zero {
-                DEMANDED_FROM_ZERO
-            } else if is_demanded {
-                DEMANDED_ORDER
-            } else if asks {
-                NOTED_ORDER
-            } else {
-                ANY_ORDER
-            },
+            order,
             disorder: disorder.as_ref().map_or(Region::UNUSED, Zeros::region),
-            has_findings: is_at_once.into(),
+            has_findings: has_findings.into(),
             findings: findings.map_or(Pointer::UNUSED, |findings| findings.pointer()),
             slots: self.slots(),
-            most_blocks: if may_slide { self.blocks_worth_sliding() } else { 0 },
+            most_blocks: if may_slide { self.blocks_worth_sliding(call.tuning) } else { 0 },
             index_shares,
             index,
         };
         call.launch_groups(&call.tuning.only(&PREPARE), groups, &checking)?;
         drop(space);
+
         if let Some(copy) = copy {
             self.use_copy(copy, findings_bytes, copy_type, shares.count);
             self.stretch_over(sequences)?;
@@ -241,31 +235,40 @@ impl<'a> Bounds<'a> {
             self.ascend = call.device.allocator.read_value::<u64>(&memory, 8 * first as usize)? == 0;
         }
         let Some(findings) = findings else { return Ok(0) };
-        let (mut longest, mut blocks, mut ascend) = (0, 0, asks);
-        for group in 0..groups as usize {
-            let own: SpanFindings = call.device.allocator.read_value(findings, size * group)?;
-            (longest, blocks, ascend) =
-                (longest.max(own.longest), blocks + own.blocks, ascend && own.has_disorder == 0);
+        let found = read_findings(call, findings, groups)?;
+        self.longest = found.longest;
+        self.ascend |= order == NOTED_ORDER && found.has_disorder == 0;
+        Ok(found.blocks)
+    }
+
+    /// What the check is to make of spans that descend or overlap.
+    fn order_to_check(&self, call: &Call, demands: Demands) -> i64 {
+        if !self.ascend {
+            return if demands.might_ascend && call.sees_checks() { NOTED_ORDER } else { ANY_ORDER };
         }
-        (self.longest, self.ascend) = (longest, self.ascend || ascend);
-        Ok(blocks)
+        match (demands.trusted, demands.must_start_at_zero) {
+            (Some(_), _) => ANY_ORDER,
+            (None, true) => DEMANDED_FROM_ZERO,
+            (None, false) => DEMANDED_ORDER,
+        }
+    }
+
+    /// Whether some span could be long enough to use stored nodes.
+    fn may_need_nodes(&self) -> bool {
+        self.spans > 0 && self.longest >= if self.ascend { self.direct + 1 } else { SHORTEST_SLID }
+    }
+
+    /// With more blocks of `FAN` terms in all the spans than this, sliding nodes cost less than reading them.
+    fn blocks_worth_sliding(&self, tuning: &Tuning) -> i64 {
+        let blocks = self.length.saturating_mul(self.lists()) / FAN;
+        blocks.saturating_mul(tuning.figures.cover_for_sliding).clamp(1, i32::MAX.into())
     }
 
     pub fn slots(&self) -> Slots<'_> {
-        let none = Slots {
-            census: Region::UNUSED,
-            tables: Pointer::UNUSED,
-            stride: 0,
-            capacity: 0,
-            longest_direct: self.direct as u32,
-        };
-        self.claims.as_ref().map_or(none, |Claims { census, tables, capacity, .. }| Slots {
-            census: census.region(),
-            tables: tables.pointer(),
-            stride: self.list_stride(capacity + self.spans),
-            capacity: *capacity as u32,
-            ..none
-        })
+        match &self.claims {
+            Some(claims) => claims.in_kernel(self.list_stride(claims.capacity + self.spans), self.direct),
+            None => Claims::none(self.direct),
+        }
     }
 
     fn distinct_space(&self) -> Space<'_> {

@@ -4,15 +4,16 @@
 use crate::array::view::{MAX_RANK, View};
 use crate::error::{Result, ensure};
 use crate::kernel::dtype::Family;
-use crate::kernel::shared::Op;
+use crate::kernel::reductions::Op;
 
 pub fn is_complex_sum(op: Op, x: &View) -> bool {
-    matches!(op, Op::Sum | Op::Mean) && x.dtype.family() == Family::Complex
+    op.is_linear() && x.dtype.family() == Family::Complex
 }
 
 /// The real array that stands for an input or an output of such a sum.
 pub fn parts<'a>(view: &View<'a>) -> Result<View<'a>> {
-    let (name, own) = (view.name, view.dtype);
+    let name = view.name;
+    let own = view.dtype;
     ensure!(own.family() == Family::Complex, Type(name), "{name} has type {own}; here it must hold complex numbers");
     ensure!(
         view.rank() < MAX_RANK,

@@ -7,7 +7,8 @@ use crate::array::types::Work;
 use crate::array::view::View;
 use crate::error::Result;
 use crate::kernel::program::Mode;
-use crate::kernel::shared::{Grid, Op};
+use crate::kernel::reductions::Op;
+use crate::kernel::shared::Grid;
 use crate::kernel::span::{DOT_ROWS, DOTS, DotRows};
 use crate::layout::grid::{Cut, div_up};
 use crate::layout::space::Space;
@@ -30,8 +31,9 @@ pub fn round_into(call: &Call, out: &View, wide: &View) -> Result<()> {
 pub fn dot_rows(call: &Call, work: Work, [a, b, out]: [&View; 3], lists: [Option<&View>; 2]) -> Result<()> {
     let space = Space::batched(&[a, b, out]).with_rows(out.shape[out.rank() - 2]);
     let [a_height, b_height] = [a, b].map(|view| view.shape[view.rank() - 2]);
-    let (grid, [owners, index], [a, b, out]) =
-        (Grid::new(&space, Cut::finest(1)), lists.map(View::list_of), [0, 1, 2].map(|i| space.data(i)));
+    let grid = Grid::new(&space, Cut::finest(1));
+    let [owners, index] = lists.map(View::list_of);
+    let [a, b, out] = [0, 1, 2].map(|i| space.data(i));
     let variant = call.tuning.computing(&DOTS, (work.dtype, Mode::PLAIN), &[a.stored, b.stored, out.stored], |_| true);
     let block = DotRows { grid, gate: call.gate(), a, a_height, b, b_height, owners, index, out };
     call.launch_groups(&variant, div_up(grid.tiles, DOT_ROWS), &block)
@@ -39,8 +41,8 @@ pub fn dot_rows(call: &Call, work: Work, [a, b, out]: [&View; 3], lists: [Option
 
 /// A factor of a mean gains only by as much as its term beats that mean, which is worth this.
 pub fn worth_of_means(call: &mut Call, grad: &View, terms: Terms, bounds: &Bounds) -> Result<View<'static>> {
-    let (means, by_span) =
-        (call.scratch_array(terms.work.dtype, &grad.shape)?, terms.matrices(call, [bounds.spans, 1])?);
+    let means = call.scratch_array(terms.work.dtype, &grad.shape)?;
+    let by_span = terms.matrices(call, [bounds.spans, 1])?;
     reduce(call, terms, bounds, (&means, Reduction::plain(Op::Mean).outcome(terms.work, 0, &means)), None)?;
     dot_rows(call, terms.work, [grad, &means, &by_span], [None, None]).map(|()| by_span)
 }

@@ -6,7 +6,7 @@ use crate::array::types::Work;
 use crate::array::view::View;
 use crate::error::{Result, ensure, error};
 use crate::kernel::dtype::DType;
-use crate::kernel::shared::Op;
+use crate::kernel::reductions::{Floats, Op};
 use crate::ops::scaled::expect_result;
 use crate::runtime::call::Call;
 use crate::runtime::conversion::clear;
@@ -45,8 +45,8 @@ impl<'a> Gradients<'a> {
 
     /// What the call computes in. `x` may be a stand-in.
     pub fn work(&self, op: Op, [grad, x]: [&View; 2], pooling: Pooling) -> Result<Work> {
-        // A product's gradient divides, as a mean does.
-        let op = if op == Op::Prod { Op::Mean } else { op };
+        // Such a gradient has the types of a mean's.
+        let op = if op.reducer().floats == Floats::ForItsGradient { Op::Mean } else { op };
         if let Some(of_x) = self.x {
             [grad].into_iter().chain(pooling.weights).try_for_each(|data| expect_result(op, data, of_x))?;
         }

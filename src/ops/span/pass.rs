@@ -5,14 +5,18 @@ use super::arrange::Arranged;
 use super::bounds::Bounds;
 use super::dots::{PASS_ON, SUBTRACT, dot_rows, round_into, wide_room, worth_of_means};
 use super::gradients::Gradients;
-use super::reduce::{take_notes, usual_program};
-use super::spread::{Sharing, program_for};
+use super::reduce::fit_of_f32_sums;
+use super::saved::save_totals;
+use super::spread::Sharing;
 use super::terms::Terms;
+use super::views::{OUT, X};
 use crate::array::view::View;
 use crate::error::Result;
-use crate::kernel::primitive::{FAN, SUM};
-use crate::kernel::shared::{Entries, Op, Region};
-use crate::kernel::span::{BuildGradLevel, GradTerms, PAIRED_GRAD, PassToRows, USUAL_GRAD};
+use crate::kernel::primitive::FAN;
+use crate::kernel::reductions::{Op, SUM};
+use crate::kernel::shared::{Entries, Region};
+use crate::kernel::span::{BuildGradLevel, F32_GRAD, GradTerms, NARROW_GRAD, PassToRows};
+use crate::layout::path::{Fit, Path};
 use crate::ops::primitive::tree::{level_count, stored_part};
 use crate::ops::rows::groups::Grouping;
 use crate::ops::scaled::update;
@@ -31,22 +35,24 @@ impl Owned<'_> {
     /// `by_row` groups the terms by their index, if they have one and x's gradient is wanted.
     pub fn pass(&self, call: &mut Call, grad: &View, by_row: Option<&Grouping>, wanted: Gradients) -> Result<()> {
         let Self { terms, owners, arranged, bounds } = *self;
-        let (work, counted) = (terms.work, arranged.map_or(terms, |arranged| arranged.terms(terms)));
-        let sharing = Sharing { notes: take_notes(call, counted.deciding(), bounds)?, terms: terms.deciding(), bounds };
+        let work = terms.work;
+        let counted = arranged.map_or(terms, |arranged| arranged.terms(terms));
+        let sharing =
+            Sharing { saved: save_totals(call, counted.deciding(), bounds)?, terms: terms.deciding(), bounds };
         if let Some(arranged) = arranged.filter(|_| terms.op.is_extreme()) {
-            arranged.name_winners(call, &sharing.notes.0)?;
+            arranged.name_winners(call, &sharing.saved.0)?;
         }
         let Some(factors) = terms.factors else {
             return wanted.x.map_or(Ok(()), |of_x| self.launch(call, &sharing, grad, by_row, of_x));
         };
-        let summing = |notes| Sharing { notes: (notes, 0), terms: Terms { op: Op::Sum, ..terms }, bounds };
+        let summing = |saved| Sharing { saved: (saved, 0), terms: Terms { op: Op::Sum, ..terms }, bounds };
         let shares = (terms.op == Op::Mean).then(|| self.shares(call, &sharing)).transpose()?;
         if let Some(of_factors) = wanted.factors {
             let wide = wide_room(call, work, of_factors)?;
             dot_rows(call, work, [grad, terms.x, &wide], [Some(owners), terms.index])?;
             if let Some(shares) = &shares {
-                let (by_owner, by_term) =
-                    (worth_of_means(call, grad, counted, bounds)?, terms.matrices(call, [bounds.length, 1])?);
+                let by_owner = worth_of_means(call, grad, counted, bounds)?;
+                let by_term = terms.matrices(call, [bounds.length, 1])?;
                 self.launch(call, &summing(View::absent(&grad.shape)), &by_owner, None, &by_term)?;
                 update(call, &wide, &by_term, SUBTRACT)?;
                 update(call, &wide, shares, PASS_ON)?;
@@ -60,7 +66,8 @@ impl Owned<'_> {
 
     /// What each term of a mean gets of a gradient of 1, but for its own weight.
     fn shares(&self, call: &mut Call, sharing: &Sharing) -> Result<View<'static>> {
-        let (work, shares) = (self.terms.work, self.terms.matrices(call, [self.bounds.length, 1])?);
+        let work = self.terms.work;
+        let shares = self.terms.matrices(call, [self.bounds.length, 1])?;
         let word = call.scratch_array(work.dtype, &[2])?;
         call.fill(word.memory().expect("scratch memory"), 1, work.bits(1.0))?;
         self.launch(call, sharing, &word.slice(0, 0).broadcast_to(&shares.shape)?, None, &shares).map(|()| shares)
@@ -74,10 +81,16 @@ impl Owned<'_> {
         by_row: Option<&Grouping>,
         out: &View,
     ) -> Result<()> {
-        let (work, notes) = (self.terms.work, Some(&sharing.notes.0).filter(|notes| !notes.name.is_empty()));
-        let kind = match (sharing.terms.op, usual_program(call, &[&USUAL_GRAD, &PAIRED_GRAD], work, grad, notes)) {
-            (Op::Sum, Some(usual)) => (usual, SUM),
-            (op, _) => program_for(op),
+        let work = self.terms.work;
+        let saved = Some(&sharing.saved.0).filter(|saved| !saved.name.is_empty());
+        let op = sharing.terms.op;
+        let fit_of =
+            |program| if op == Op::Sum { fit_of_f32_sums(call.tuning, program, work, grad, saved) } else { Fit::No };
+        let paths = [(Path::F32Grad, fit_of(&F32_GRAD)), (Path::NarrowGrad, fit_of(&NARROW_GRAD))];
+        let kind = match call.take(call.tuning.paths.first_of(paths)) {
+            Path::F32Grad => (&F32_GRAD, SUM),
+            Path::NarrowGrad => (&NARROW_GRAD, SUM),
+            _ => op.reducer().backward,
         };
         let entries = by_row.map_or(Entries::NONE, |by_row| by_row.clusters.entries());
         let offsets = by_row.map_or(Region::UNUSED, |by_row| Region {
@@ -86,21 +99,23 @@ impl Owned<'_> {
         });
         let largest = stored_part(by_row.map_or(0, |by_row| by_row.largest));
         let levels = level_count(largest);
-        let (count, rows) = (entries.layout.count, out.shape[out.rank() - 2]);
+        let count = entries.layout.count;
+        let rows = out.shape[out.rank() - 2];
         let tier = call.tuning.tier(by_row.map_or(0, |_| grad.count() * grad.dtype.size()), false) as u16;
         sharing.with_strips(call, kind, [out, grad], |call, strips| {
             let nodes = strips.nodes(call, count, largest)?;
             let terms =
                 GradTerms { owners: self.owners.as_list(), tier, ..sharing.in_kernel(call, strips, entries, &nodes) };
             strips.build_tree(call, count, largest, |grid, level| BuildGradLevel { grid, terms, level })?;
-            let (out, heights) = (strips.space.data(0), strips.space.data(5));
+            let out = strips.space.data(OUT);
+            let x_rows = strips.space.data(X);
             strips.launch(call, rows, (count / rows.max(1)).clamp(2, FAN), |grid| PassToRows {
                 grid,
                 terms,
                 offsets,
                 levels,
                 out,
-                heights,
+                x_rows,
             })
         })
     }

@@ -4,47 +4,64 @@ use super::bounds::{Bounds, span_lists};
 use super::dots::{PASS_ON, SUBTRACT, dot_rows, round_into, wide_room, worth_of_means};
 use super::gradients::Gradients;
 use super::pass::Owned;
-use super::reduce::take_notes;
+use super::saved::save_totals;
 use super::spread::{Sharing, cluster_by_block};
 use super::terms::Terms;
 use crate::array::view::View;
 use crate::error::Result;
 use crate::kernel::dtype::DType;
-use crate::kernel::primitive::SUM;
 use crate::kernel::program::Variant;
+use crate::kernel::reductions::{Op, SUM};
 use crate::kernel::rows::{Negative, RowIndex};
-use crate::kernel::shared::{Grid, IN_FLIGHT, Op};
+use crate::kernel::shared::{Grid, IN_FLIGHT};
 use crate::kernel::span::{ARRANGE, FindOwners, REPEAT, RepeatSums};
 use crate::layout::grid::{Cut, div_up};
+use crate::layout::path::{Fit, Path};
 use crate::layout::space::Space;
+use crate::layout::tuning::Tuning;
 use crate::ops::rows::groups::Grouping;
 use crate::ops::rows::index::Indexing;
 use crate::ops::rows::scatter::scatter;
-use crate::ops::scaled::Scaled;
-use crate::ops::scaled::update;
+use crate::ops::scaled::{Scaled, update};
 use crate::runtime::call::Call;
 use crate::runtime::conversion::clear;
 
-/// Whether spans that ascend can go the way of groups, which a device may not know to take. So both
-/// ways must give the same bits.
+/// Whether spans that ascend may take `Path::OwnerGrad`. An asynchronous call cannot learn that they ascend, so
+/// this holds only for ops whose bits are the same on the general path.
 pub fn may_pass_to_rows(terms: Terms) -> bool {
-    terms.op == Op::Sum || !terms.have_notes() || terms.op.is_extreme()
+    terms.op.is_extreme() || terms.op.is_linear() && !terms.need_totals()
+}
+
+/// The general path goes through blocks. The others are for spans that are known not to overlap.
+fn choose_path(tuning: &Tuning, terms: Terms, bounds: &Bounds) -> Path {
+    let is_plain = terms.op.is_linear() && terms.index.or(terms.factors).is_none();
+    tuning.paths.first_of([
+        (Path::RepeatGrad, Fit::when(bounds.ascend && is_plain)),
+        (Path::OwnerGrad, Fit::when(bounds.ascend && bounds.shared && may_pass_to_rows(terms))),
+    ])
 }
 
 pub fn pool_grad(call: &mut Call, grad: &View, terms: Terms, bounds: &Bounds, wanted: Gradients) -> Result<()> {
-    let (axis, features, work) = (grad.rank() - 2, grad.shape[grad.rank() - 1], terms.work);
     if grad.is_empty() || bounds.length == 0 || terms.x.is_empty() {
         return wanted.clear(call);
     }
-    if bounds.ascend && !terms.have_notes() && terms.index.or(terms.factors).is_none() {
-        return wanted.x.map_or(Ok(()), |of_x| repeat(call, grad, terms, bounds, of_x));
+    match call.take(choose_path(call.tuning, terms, bounds)) {
+        Path::RepeatGrad => wanted.x.map_or(Ok(()), |of_x| repeat(call, grad, terms, bounds, of_x)),
+        Path::OwnerGrad => pass_to_rows(call, grad, terms, bounds, wanted),
+        _ => through_blocks(call, grad, terms, bounds, wanted),
     }
-    if bounds.ascend && bounds.shared && may_pass_to_rows(terms) {
-        return pass_to_rows(call, grad, terms, bounds, wanted);
-    }
+}
+
+/// First finds what each term gets, but for its own weight. The factors' gradient is the dot product of that with
+/// the term. x's is that times the weight, added up over the terms that are the same row.
+fn through_blocks(call: &mut Call, grad: &View, terms: Terms, bounds: &Bounds, wanted: Gradients) -> Result<()> {
+    let axis = grad.rank() - 2;
+    let features = grad.shape[grad.rank() - 1];
+    let work = terms.work;
     let deciding = terms.deciding();
-    let sharing = Sharing { notes: take_notes(call, deciding, bounds)?, terms: deciding, bounds };
-    let (clusters, weights) = (cluster_by_block(call, bounds)?, terms.weights());
+    let sharing = Sharing { saved: save_totals(call, deciding, bounds)?, terms: deciding, bounds };
+    let clusters = cluster_by_block(call, bounds)?;
+    let weights = terms.weights();
     let of_terms = match wanted.x.filter(|_| terms.index.is_none()) {
         Some(of_x) if weights.is_none() && wanted.factors.is_none() => {
             return sharing.spread(call, &clusters, grad, of_x);
@@ -57,8 +74,8 @@ pub fn pool_grad(call: &mut Call, grad: &View, terms: Terms, bounds: &Bounds, wa
         let wide = wide_room(call, work, of_factors)?;
         dot_rows(call, work, [&of_terms, terms.x, &wide], [None, terms.index])?;
         if terms.op == Op::Mean {
-            let (by_span, by_term) =
-                (worth_of_means(call, grad, terms, bounds)?, terms.matrices(call, [bounds.length, 1])?);
+            let by_span = worth_of_means(call, grad, terms, bounds)?;
+            let by_term = terms.matrices(call, [bounds.length, 1])?;
             sharing.spread(call, &clusters, &by_span, &by_term)?;
             update(call, &wide, &by_term, SUBTRACT)?;
         }
@@ -75,10 +92,12 @@ pub fn pool_grad(call: &mut Call, grad: &View, terms: Terms, bounds: &Bounds, wa
 
 fn repeat(call: &Call, grad: &View, terms: Terms, bounds: &Bounds, out: &View) -> Result<()> {
     let space = Space::batched(&[out, grad, &bounds.views[0], &bounds.views[1]]);
-    let ([out, grad], spans) = ([0, 1].map(|view| space.data(view)), span_lists(&space, 2));
+    let [out, grad] = [0, 1].map(|view| space.data(view));
+    let spans = span_lists(&space, 2);
     let is_wide = |wide: &Variant| space.has_dense_rows(0) && space.column.extent >= wide.lanes;
     let variant = call.tuning.computing(&REPEAT, (terms.work.dtype, SUM), &[out.stored, grad.stored], is_wide);
-    let (pieces, cost) = (div_up(space.column.extent, variant.lanes), space.column.extent.min(variant.lanes));
+    let pieces = div_up(space.column.extent, variant.lanes);
+    let cost = space.column.extent.min(variant.lanes);
     let mut cut = Cut::new(call.tuning, &space, pieces, cost, None);
     // A GPU's work-item spreads the search for its span over a few rows, if its neighbours fill their sectors.
     cut.tile_rows = cut.tile_rows.max(if pieces > 1 { IN_FLIGHT } else { 1 });
@@ -91,8 +110,11 @@ fn repeat(call: &Call, grad: &View, terms: Terms, bounds: &Bounds, out: &View) -
 }
 
 fn pass_to_rows(call: &mut Call, grad: &View, terms: Terms, bounds: &Bounds, wanted: Gradients) -> Result<()> {
-    let (owners, space) = (call.scratch_array(DType::I64, &[bounds.length])?, Space::batched(&bounds.views.each_ref()));
-    let (grid, gate, spans) = (Grid::of_matrix(call.tuning, 1, bounds.length, 1), call.gate(), span_lists(&space, 0));
+    let owners = call.scratch_array(DType::I64, &[bounds.length])?;
+    let space = Space::batched(&bounds.views.each_ref());
+    let grid = Grid::of_matrix(call.tuning, 1, bounds.length, 1);
+    let gate = call.gate();
+    let spans = span_lists(&space, 0);
     let finding = FindOwners { grid, gate, spans, count: bounds.spans, owners: owners.pointer() };
     call.launch(&call.tuning.only(&ARRANGE), grid.tiles, &finding)?;
     let height = terms.height();

@@ -1,22 +1,24 @@
 //! `span_reduce`, with or without an index, weights or scores.
+//!
+//! `span_reduce` checks the arguments and the spans. `reduce` then builds the nodes of long spans, and launches
+//! the kernel that gives each span's result. Groups, `all_spans` and the backward passes call `reduce` too.
 
 use super::arrange::Spanned;
 use super::bounds::{Bounds, Demands, span_count};
 use super::complex::{self, is_complex_sum, parts};
-use super::forest::Forest;
+use super::nodes::Nodes;
 use super::sequences::Sequences;
 use super::terms::{Pooling, Terms};
+use super::views::{FACTORS, OUT, SAVED, TERMS, space_of};
 use crate::array::types::Work;
 use crate::array::view::{Taken, View};
 use crate::error::{Result, ensure};
 use crate::kernel::dtype::{DType, Family};
-use crate::kernel::primitive::{EXTREME, MOMENTS, PRODUCT, SCALED, SCORED, SUM, WINNER};
-use crate::kernel::program::{Mode, Program};
-use crate::kernel::shared::Op;
-use crate::kernel::span::{
-    COLUMNS, NARROW_SUMS, Outcome, PAIRED_SUMS, POOL, PRODUCTS, REDUCE, ReduceSpans, SLOT_TERMS, USUAL_SUMS,
-};
-use crate::layout::space::Space;
+use crate::kernel::program::Program;
+use crate::kernel::reductions::{Identity, Kernels, Op, SUM, Saved};
+use crate::kernel::span::{COLUMNS, F32_SUMS, NARROW_SUMS, Outcome, ReduceSpans, SLOT_TERMS};
+use crate::layout::path::{Fit, Path};
+use crate::layout::tuning::Tuning;
 use crate::ops::primitive::tree::Strips;
 use crate::ops::scaled::{Scaled, expect_alpha, expect_result, update};
 use crate::runtime::Access::{self, Read, ReadRows, Update, Write};
@@ -65,25 +67,26 @@ impl Reduction {
     pub fn outcome(self, work: Work, ddof: u32, out: &View) -> Outcome {
         let empty = match (self.empty, self.scaled.op) {
             (None, _) if ddof > 0 => work.bits(f64::NAN),
-            (None, Op::Prod) => work.bits(1.0),
-            (empty, op) => work.widened(out.dtype, empty.unwrap_or_else(|| identity(op, out.dtype))),
+            (None, op) => identity(op, work, out.dtype),
+            (Some(empty), _) => work.widened(out.dtype, empty),
         };
         Outcome { alpha: work.bits(self.scaled.alpha), empty, adds: self.accumulate.into(), stored: out.stored() }
     }
 }
 
-/// The bits of what `op` gives for no terms.
-fn identity(op: Op, dtype: DType) -> u64 {
+/// The bits of what `op` gives for no terms, in the work type, for an output of `dtype`.
+fn identity(op: Op, work: Work, dtype: DType) -> u64 {
     let sign = 1u64 << (8 * dtype.size() - 1);
     let [lowest, highest] = match dtype.infinity() {
         Some(infinity) => [sign | infinity, infinity],
         None if dtype.family() == Family::Signed => [sign, sign - 1],
         None => [0, u64::MAX],
     };
-    match op {
-        Op::Max | Op::LogSumExp => lowest,
-        Op::Min => highest,
-        _ => 0,
+    match op.reducer().identity {
+        Identity::Zero => 0,
+        Identity::One => work.bits(1.0),
+        Identity::Lowest => work.widened(dtype, lowest),
+        Identity::Highest => work.widened(dtype, highest),
     }
 }
 
@@ -126,118 +129,108 @@ pub fn span_reduce(
             sequences.as_matrices([out, winners.map_or(out, |_| positions), x], room);
         let factors = &*sequences.over_batch(factors)?;
         let terms = pooling.placed([x, index, factors], op, work);
-        let demands = Demands { reduced: true, are_staged: suits_columns(terms), ..Demands::default() };
+        let demands = Demands {
+            reduced: true,
+            are_staged: choose_path(call.tuning, terms) == Path::ColumnSums,
+            ..Demands::default()
+        };
         let spanned = Spanned::new(call, (&sequences, of_x.length), [starts, ends], (pooling, terms), demands)?;
-        let (result, notes) = ((out, reduction.outcome(work, pooling.ddof, out)), winners.and(Some((positions, 0))));
-        reduce(call, spanned.terms(terms), &spanned.bounds, result, notes)?;
+        let result = (out, reduction.outcome(work, pooling.ddof, out));
+        let saved = winners.and(Some((positions, 0)));
+        reduce(call, spanned.terms(terms), &spanned.bounds, result, saved)?;
         winners.and(spanned.unpadded).map_or(Ok(()), |(arranged, _)| arranged.name_winners(call, positions))
     })
 }
 
-/// What a gradient needs to know of each span, in planes that lie the given number of bytes apart.
-pub fn take_notes(call: &mut Call, terms: Terms, bounds: &Bounds) -> Result<(View<'static>, i64)> {
-    let mut shape = terms.x.shape;
-    match terms.weights() {
-        _ if !terms.have_notes() => return Ok((View::absent(&shape), 0)),
-        Some(weights) => {
-            // With these, a total tells weights that are all zero from weights that cancel.
-            let distinct = weights.without_broadcasts();
-            let signed = call.scratch_array(terms.work.dtype, &distinct.shape)?;
-            update(call, &signed, &distinct, Scaled { op: Op::NegativeZeros, alpha: 1.0 })?;
-            let weights = &signed.broadcast_to(&weights.shape)?;
-            let totals = terms.matrices(call, [bounds.spans, 1])?;
-            let outcome = Reduction::plain(Op::Sum).outcome(terms.work, 0, &totals);
-            reduce(call, Terms::plain(weights, Op::Sum, terms.work), bounds, (&totals, outcome), None)?;
-            return Ok((totals, 0));
-        }
-        None => {}
-    }
-    shape[terms.x.rank() - 2] = bounds.spans;
-    let (dtype, planes) = match terms.op {
-        Op::Max | Op::Min => (DType::I64, 1),
-        Op::LogSumExp => (terms.work.dtype, 2),
-        _ => (terms.work.dtype, 3),
-    };
-    shape.insert(0, planes);
-    let mut notes = call.scratch_array(dtype, &shape)?;
-    let (_, plane) = (notes.shape.remove(0), notes.strides.remove(0));
-    let outcome = Outcome { alpha: 0, empty: 0, adds: 0, stored: 0 };
-    reduce(call, terms, bounds, (&notes, outcome), Some((&notes, plane))).map(|()| (notes, plane))
+/// Scratch memory with the sum of each span's weights.
+pub fn total_weights(call: &mut Call, terms: Terms, weights: &View, bounds: &Bounds) -> Result<View<'static>> {
+    // Each zero weight becomes -0. A total is then -0 only if all its weights are zero, and not if they cancel.
+    let distinct = weights.without_broadcasts();
+    let signed = call.scratch_array(terms.work.dtype, &distinct.shape)?;
+    update(call, &signed, &distinct, Scaled { op: Op::NegativeZeros, alpha: 1.0 })?;
+    let weights = &signed.broadcast_to(&weights.shape)?;
+    let totals = terms.matrices(call, [bounds.spans, 1])?;
+    let outcome = Reduction::plain(Op::Sum).outcome(terms.work, 0, &totals);
+    reduce(call, Terms::plain(weights, Op::Sum, terms.work), bounds, (&totals, outcome), None)?;
+    Ok(totals)
 }
 
 fn is_f32(view: &View) -> bool {
     view.stored() == DType::F32.stored()
 }
 
-/// The first of `programs`, a CPU's tighter loops for sums, whose vectors these rows fill.
-pub fn usual_program(
-    call: &Call,
-    programs: &[&'static Program],
-    work: Work,
-    x: &View,
-    weights: Option<&View>,
-) -> Option<&'static Program> {
-    let (width, is_dense) = (x.shape[x.rank() - 1], x.strides[x.rank() - 1] == 4);
+/// How well a CPU's `program` for sums of f32 suits these rows and weights.
+pub fn fit_of_f32_sums(tuning: &Tuning, program: &Program, work: Work, x: &View, weights: Option<&View>) -> Fit {
     let are_f32 = work.dtype == DType::F32 && is_f32(x) && weights.is_none_or(is_f32);
-    programs
-        .iter()
-        .copied()
-        .find(|program| width >= program.cpu_lanes)
-        .filter(|_| is_dense && are_f32 && !call.tuning.is_gpu())
+    let is_dense = x.strides[x.rank() - 1] == 4;
+    let fills_a_vector = x.shape[x.rank() - 1] >= program.cpu_lanes;
+    Fit::when(!tuning.is_gpu() && are_f32 && is_dense && fills_a_vector)
 }
 
-pub fn suits_columns(Terms { x, index, factors, op, work, .. }: Terms) -> bool {
+/// The general path runs the kernels that the op's entry names. The others are all for sums and means.
+fn choose_path(tuning: &Tuning, terms: Terms) -> Path {
+    let Terms { x, index, factors, op, work, .. } = terms;
+    if !op.is_linear() || terms.scores().is_some() {
+        return Path::General;
+    }
     let is_column = x.shape[x.rank() - 1] == 1 && x.strides[x.rank() - 2] == 4;
-    is_column
-        && matches!(op, Op::Sum | Op::Mean)
-        && work.dtype == DType::F32
-        && is_f32(x)
-        && index.or(factors).is_none()
+    let is_plain = work.dtype == DType::F32 && is_f32(x) && index.or(factors).is_none();
+    let fit_of = |program| fit_of_f32_sums(tuning, program, work, x, factors);
+    tuning.paths.first_of([
+        (Path::ColumnSums, Fit::when(is_column && is_plain)),
+        (Path::F32Sums, fit_of(&F32_SUMS)),
+        (Path::NarrowSums, fit_of(&NARROW_SUMS)),
+    ])
 }
 
-fn choose_program(call: &Call, terms: Terms, takes_notes: bool) -> (&'static Program, Mode) {
-    match terms.op {
-        Op::LogSumExp => (&POOL, SCALED),
-        Op::Var | Op::Std => (&POOL, MOMENTS),
-        Op::Max | Op::Min => (&REDUCE, if takes_notes { WINNER } else { EXTREME }),
-        Op::Prod => (&PRODUCTS, PRODUCT),
-        _ if terms.scores().is_some() => (&POOL, SCORED),
-        _ if suits_columns(terms) => (&COLUMNS, SUM),
-        _ => {
-            let usual =
-                usual_program(call, &[&USUAL_SUMS, &NARROW_SUMS, &PAIRED_SUMS], terms.work, terms.x, terms.factors);
-            (usual.unwrap_or(&REDUCE), SUM)
-        }
+fn kernels_for(path: Path, terms: Terms, saves: bool) -> Kernels {
+    let reducer = terms.op.reducer();
+    match (path, reducer.saved) {
+        (Path::ColumnSums, _) => (&COLUMNS, SUM),
+        (Path::F32Sums, _) => (&F32_SUMS, SUM),
+        (Path::NarrowSums, _) => (&NARROW_SUMS, SUM),
+        (_, Saved::Winner(kernels)) if saves => kernels,
+        _ => terms.scores().and(reducer.with_scores).unwrap_or(reducer.forward),
     }
 }
 
+/// Reduces each span into its row of `out`. If there is room for what is `saved` of each span, it comes with the
+/// bytes from one field to the next.
 pub fn reduce(
     call: &mut Call,
     terms: Terms,
     bounds: &Bounds,
     (out, outcome): (&View, Outcome),
-    notes: Option<(&View, i64)>,
+    saved: Option<(&View, i64)>,
 ) -> Result<()> {
     if out.is_empty() {
         return Ok(());
     }
-    let ((program, mode), absent) = (choose_program(call, terms, notes.is_some()), View::absent(&out.shape));
-    let is_weighed = terms.op == Op::Mean && terms.weights().is_some();
-    let totals = is_weighed.then(|| take_notes(call, terms, bounds)).transpose()?;
-    let notes = notes.or(totals.as_ref().map(|(totals, _)| (totals, 0)));
-    let ((notes, notes_plane), [starts, ends]) = (notes.unwrap_or((out, 0)), &bounds.views);
-    let space = Space::batched(&[out, terms.x, terms.factors.unwrap_or(&absent), starts, ends, notes]);
-    let data = &[0, 1, 2][usize::from(outcome.stored == 0)..];
-    let strips = Strips::new(call.tuning, program, (terms.work.dtype, mode), &space, data);
-    let (forest, terms) = (Forest::new(call, &strips, bounds)?, terms.in_kernel(call, &space, bounds.length));
-    let (gate, trees) = (call.gate(), forest.build(call, &strips, bounds, terms)?);
-    let (out, notes, mean_length) = (space.operand(0), space.indexes(5), bounds.length / bounds.spans);
-    let block = |grid| ReduceSpans { grid, gate, terms, trees, outcome, out, notes, notes_plane };
-    match std::ptr::eq(program, &COLUMNS) {
-        true if call.tuning.is_gpu() => {
-            strips.launch_staged(call, bounds.spans, mean_length.min(SLOT_TERMS / 2), block)
-        }
-        true => strips.launch(call, bounds.spans, (mean_length / 4).clamp(4, SLOT_TERMS), block),
-        false => strips.launch(call, bounds.spans, mean_length.clamp(8, call.tuning.figures.longest_direct), block),
+    let path = call.take(choose_path(call.tuning, terms));
+    let (program, mode) = kernels_for(path, terms, saved.is_some());
+
+    // A weighted mean saves nothing, and reads the totals of its weights from there instead.
+    let divisors = terms.weights().filter(|_| terms.op == Op::Mean);
+    let totals = divisors.map(|weights| total_weights(call, terms, weights, bounds)).transpose()?;
+    let (saved, saved_plane) = saved.unwrap_or((totals.as_ref().unwrap_or(out), 0));
+
+    let absent = View::absent(&out.shape);
+    let space = space_of([out, terms.x, terms.factors.unwrap_or(&absent)], bounds, saved);
+    let numbers: &[usize] = if outcome.stored == 0 { &[TERMS, FACTORS] } else { &[OUT, TERMS, FACTORS] };
+    let strips = Strips::new(call.tuning, program, (terms.work.dtype, mode), &space, numbers);
+    let nodes = Nodes::new(call, &strips, bounds)?;
+    let terms = terms.in_kernel(call, &space, bounds.length);
+    let trees = nodes.build(call, &strips, bounds, terms)?;
+
+    let gate = call.gate();
+    let out = space.operand(OUT);
+    let saved = space.indexes(SAVED);
+    let block = |grid| ReduceSpans { grid, gate, terms, trees, outcome, out, saved, saved_plane };
+    // This is only a guess at a span's cost, by which the spans are shared out.
+    let mean_length = bounds.length / bounds.spans;
+    match (path, call.tuning.is_gpu()) {
+        (Path::ColumnSums, true) => strips.launch_staged(call, bounds.spans, mean_length.min(SLOT_TERMS / 2), block),
+        (Path::ColumnSums, false) => strips.launch(call, bounds.spans, (mean_length / 4).clamp(4, SLOT_TERMS), block),
+        _ => strips.launch(call, bounds.spans, mean_length.clamp(8, call.tuning.figures.longest_direct), block),
     }
 }

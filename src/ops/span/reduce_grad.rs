@@ -9,7 +9,7 @@ use super::sequences::Sequences;
 use super::terms::{Pooling, gradient_input};
 use crate::array::view::View;
 use crate::error::Result;
-use crate::kernel::shared::Op;
+use crate::kernel::reductions::Op;
 use crate::ops::primitive::reshape::run_reshaped;
 use crate::runtime::Access::{Read, Write};
 use crate::runtime::context::Context;
@@ -26,7 +26,8 @@ pub fn span_reduce_grad(
     let like = wanted.model(x)?;
     let of_x = Sequences::of(x.unwrap_or(like), axis, op)?;
     if is_complex_sum(op, like) {
-        let (x, of_rows) = (optional_parts(x)?, optional_parts(wanted.x)?);
+        let x = optional_parts(x)?;
+        let of_rows = optional_parts(wanted.x)?;
         let wanted = Gradients { x: of_rows.as_ref(), ..wanted };
         return span_reduce_grad(
             context,
@@ -38,12 +39,15 @@ pub fn span_reduce_grad(
             of_x.axis(),
         );
     }
-    let (x, (sequences, factors)) = (gradient_input(x, like, op, wanted.factors.is_some())?, pooling.check(&of_x, op)?);
+    let x = gradient_input(x, like, op, wanted.factors.is_some())?;
+    let (sequences, factors) = pooling.check(&of_x, op)?;
     let spans = span_count(&sequences, starts, ends)?;
     grad.expect_shape(&sequences.shape_with(&[spans]))?;
     let [of_rows, of_factors] = wanted.check(&sequences, like, pooling)?;
     let work = wanted.work(op, [grad, &x], pooling)?;
-    let (absent, results, rows) = (sequences.absent(), sequences.matrices(&[spans]), of_x.matrices(&[of_x.length]));
+    let absent = sequences.absent();
+    let results = sequences.matrices(&[spans]);
+    let rows = of_x.matrices(&[of_x.length]);
     let index = &*pooling.index_or(&absent)?;
     let arrays = [
         (&of_rows, Write, &*rows),
@@ -63,9 +67,10 @@ pub fn span_reduce_grad(
             call.expect_work(work, &[grad, x, factors, of_rows])?;
             let terms = pooling.placed([x, index, factors], op, work);
             let demands =
-                Demands { reduced: terms.have_notes(), might_ascend: may_pass_to_rows(terms), ..Demands::default() };
+                Demands { reduced: terms.need_totals(), might_ascend: may_pass_to_rows(terms), ..Demands::default() };
             let spanned = Spanned::new(call, (&sequences, of_x.length), [starts, ends], (pooling, terms), demands)?;
-            let (terms, bounds) = (spanned.terms(terms), &spanned.bounds);
+            let terms = spanned.terms(terms);
+            let bounds = &spanned.bounds;
             let Some((_, places)) = wanted.factors.and(spanned.unpadded.as_ref()) else {
                 return pool_grad(call, grad, terms, bounds, wanted.placed([of_rows, of_factors]));
             };

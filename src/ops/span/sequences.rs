@@ -3,10 +3,17 @@
 use super::complex::is_complex_sum;
 use crate::array::view::{Dims, Taken, View, dims};
 use crate::error::Result;
-use crate::kernel::shared::Op;
+use crate::kernel::reductions::Op;
 use crate::ops::scaled::expect_op;
 
-const SPAN_OPS: &[Op] = &[Op::Sum, Op::Mean, Op::Max, Op::Min, Op::LogSumExp, Op::Var, Op::Std, Op::Prod];
+fn expect_reduction(op: Op) -> Result<()> {
+    if op.entry().is_some() {
+        return Ok(());
+    }
+    // Spans know an addition as a sum.
+    let known: Vec<_> = Op::PUBLIC.iter().copied().filter(|&op| op.entry().is_some() && op != Op::Add).collect();
+    expect_op(op, &known)
+}
 
 /// The shape of x: (batch..., length, features...).
 #[derive(Clone, Copy)]
@@ -20,7 +27,7 @@ impl Sequences {
     /// With no `axis`, x has one axis of features, or none if it is a single list.
     pub fn of(x: &View, axis: Option<i64>, op: Op) -> Result<Self> {
         x.expect_rank(1.., "(..., length, features) or (length,)")?;
-        expect_op(op, SPAN_OPS)?;
+        expect_reduction(op)?;
         if !is_complex_sum(op, x) {
             x.expect_real()?;
         }

@@ -1,18 +1,19 @@
 //! `span_softmax` and its gradient.
 
 use super::bounds::{Bounds, Demands, span_count};
-use super::forest::Forest;
+use super::nodes::Nodes;
 use super::sequences::Sequences;
 use super::terms::{Pooling, Terms};
+use super::views::{FACTORS, OUT, TERMS, space_of};
 use crate::array::view::View;
 use crate::error::Result;
 use crate::kernel::dtype::DType;
-use crate::kernel::primitive::{FAN, SCALED, SUM};
+use crate::kernel::primitive::FAN;
 use crate::kernel::program::Mode;
-use crate::kernel::shared::Op;
+use crate::kernel::reductions::{LOG_SUM_EXP, Op, SUM};
 use crate::kernel::span::{NARROW_SOFTMAX, NormaliseRows, SOFTMAX};
 use crate::layout::grid::div_up;
-use crate::layout::space::Space;
+use crate::layout::path::{Fit, Path};
 use crate::ops::primitive::reshape::run_reshaped;
 use crate::ops::primitive::tree::Strips;
 use crate::ops::scaled::expect_result;
@@ -64,7 +65,8 @@ impl Normalising<'_> {
         let work = Pooling::default().work(Op::Mean, x, &[Some(out), softmax])?;
         expect_result(Op::Mean, x, out)?;
         [out].into_iter().chain(softmax).try_for_each(|view| view.expect_shape(&x.shape))?;
-        let (rows, absent) = (sequences.matrices(&[sequences.length]), View::absent(&x.shape));
+        let rows = sequences.matrices(&[sequences.length]);
+        let absent = View::absent(&x.shape);
         let arrays = [
             (out, Write, &*rows),
             (x, Read, &rows),
@@ -74,7 +76,8 @@ impl Normalising<'_> {
         ];
         run_reshaped(context, operation, arrays, |call, [out, x, factors, first, second]| {
             call.expect_work(work, &[x, factors, out])?;
-            let (terms, mode) = (Terms::plain(x, Op::Sum, work), softmax.map_or(SCALED, |_| SUM));
+            let terms = Terms::plain(x, Op::Sum, work);
+            let mode = softmax.map_or(LOG_SUM_EXP, |_| SUM);
             body(call, [first, second], &|call, bounds, index| {
                 normalise(call, Terms { index, ..terms }, mode, [out, factors], bounds)
             })
@@ -86,15 +89,18 @@ fn normalise(call: &mut Call, terms: Terms, mode: Mode, [out, factors]: [&View; 
     if out.is_empty() {
         return Ok(());
     }
-    let space = Space::batched(&[out, terms.x, factors, &bounds.views[0], &bounds.views[1]]);
+    let space = space_of([out, terms.x, factors], bounds, out);
     let is_narrow =
-        (NARROW_SOFTMAX.cpu_lanes..SOFTMAX.cpu_lanes).contains(&space.column.extent) && space.has_dense_rows(1);
-    let program =
-        if is_narrow && !call.tuning.is_gpu() && terms.work.dtype == DType::F32 { &NARROW_SOFTMAX } else { &SOFTMAX };
-    let strips = Strips::new(call.tuning, program, (terms.work.dtype, mode), &space, &[0, 1, 2]);
-    let forest = Forest::new(call, &strips, bounds)?;
-    let (gate, terms, count) = (call.gate(), terms.in_kernel(call, &space, bounds.length), bounds.spans);
-    let (trees, out) = (forest.build(call, &strips, bounds, terms)?, space.data(0));
+        (NARROW_SOFTMAX.cpu_lanes..SOFTMAX.cpu_lanes).contains(&space.column.extent) && space.has_dense_rows(TERMS);
+    let fit = Fit::when(is_narrow && !call.tuning.is_gpu() && terms.work.dtype == DType::F32);
+    let program = if call.takes(Path::NarrowSoftmax, fit) { &NARROW_SOFTMAX } else { &SOFTMAX };
+    let strips = Strips::new(call.tuning, program, (terms.work.dtype, mode), &space, &[OUT, TERMS, FACTORS]);
+    let nodes = Nodes::new(call, &strips, bounds)?;
+    let gate = call.gate();
+    let terms = terms.in_kernel(call, &space, bounds.length);
+    let count = bounds.spans;
+    let trees = nodes.build(call, &strips, bounds, terms)?;
+    let out = space.data(OUT);
     // A GPU needs many work-items, though each must join its whole span.
     let stretch = if call.tuning.is_gpu() { (bounds.length / count.max(1) / 2).clamp(2, FAN) } else { FAN };
     strips.launch(call, div_up(bounds.length, stretch), 4 * FAN, |grid| NormaliseRows {

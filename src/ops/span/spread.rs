@@ -1,18 +1,17 @@
-//! Hands each span's gradient to its terms, by way of aligned blocks (reduce_grad.cl).
+//! Hands each span's gradient to its terms, where spans may overlap (reduce_grad.cl).
+//!
+//! Each span is cut into aligned blocks of 2^k rows, and the pairs of block and span are sorted by block. Each
+//! block then sums the gradients of its spans, and each row sums its blocks.
 
 use super::bounds::{Bounds, span_lists};
 use super::terms::Terms;
+use super::views::{FACTORS, OUT, STARTS, TERMS, X, space_of};
 use crate::array::view::{View, checked_count};
 use crate::error::Result;
-use crate::kernel::primitive::{CENTRED, FACTORED, ROUTED, SCALED, SUM};
-use crate::kernel::program::{Mode, Program};
-use crate::kernel::shared::{Entries, Op, TIER_CACHE};
-use crate::kernel::span::{
-    BlockSums, BuildGradLevel, GradTerms, ListBlocks, POOL_GRAD, PREPARE, PRODUCTS_GRAD, REDUCE_GRAD, SpreadBlocks,
-    SumBlocks,
-};
+use crate::kernel::reductions::{Kernels, Op};
+use crate::kernel::shared::{Entries, TIER_CACHE};
+use crate::kernel::span::{BlockSums, BuildGradLevel, GradTerms, ListBlocks, PREPARE, SpreadBlocks, SumBlocks};
 use crate::layout::grid::div_up;
-use crate::layout::space::Space;
 use crate::ops::primitive::clusters::{Clusters, entry_layout};
 use crate::ops::primitive::tree::{PartialRows, Strips};
 use crate::runtime::call::Call;
@@ -21,18 +20,8 @@ use crate::runtime::call::Call;
 pub struct Sharing<'a> {
     pub bounds: &'a Bounds<'a>,
     pub terms: Terms<'a>,
-    /// From `take_notes`.
-    pub notes: (View<'a>, i64),
-}
-
-pub fn program_for(op: Op) -> (&'static Program, Mode) {
-    match op {
-        Op::Max | Op::Min => (&REDUCE_GRAD, ROUTED),
-        Op::LogSumExp => (&POOL_GRAD, SCALED),
-        Op::Var | Op::Std => (&POOL_GRAD, CENTRED),
-        Op::Prod => (&PRODUCTS_GRAD, FACTORED),
-        _ => (&REDUCE_GRAD, SUM),
-    }
+    /// From `save_totals`.
+    pub saved: (View<'a>, i64),
 }
 
 /// Cuts each span into aligned blocks of 2^k rows, and clusters the spans by block.
@@ -42,7 +31,8 @@ pub fn cluster_by_block(call: &mut Call, bounds: &Bounds) -> Result<Clusters> {
     let count = checked_count("the list of blocks", &[bounds.spans, room])?;
     let layout = entry_layout(count, 2 * bounds.length, bounds.spans)?;
     let entries = call.scratch(&[bounds.lists(), count], 8)?;
-    let (gate, position_bits) = (call.gate(), layout.position_bits);
+    let gate = call.gate();
+    let position_bits = layout.position_bits;
     bounds.for_each_span(call, &PREPARE, |each| ListBlocks {
         gate,
         each,
@@ -53,7 +43,7 @@ pub fn cluster_by_block(call: &mut Call, bounds: &Bounds) -> Result<Clusters> {
     Clusters::sorted(call, entries, bounds.lists(), layout)
 }
 
-/// One column serves all.
+/// Makes a view of one column serve for every column.
 fn widened<'a>(view: &View<'a>) -> View<'a> {
     let mut wide = view.clone();
     wide.strides[view.rank() - 1] *= i64::from(view.shape[view.rank() - 1] > 1);
@@ -61,22 +51,25 @@ fn widened<'a>(view: &View<'a>) -> View<'a> {
 }
 
 impl Sharing<'_> {
-    /// The strips' views are out, grad, the notes, the starts, the ends and x.
+    /// Gives `body` the strips of a backward pass that runs these kernels.
     pub fn with_strips(
         &self,
         call: &mut Call,
-        (program, mode): (&'static Program, Mode),
+        (program, mode): Kernels,
         [out, grad]: [&View; 2],
         body: impl FnOnce(&mut Call, &Strips) -> Result<()>,
     ) -> Result<()> {
-        let (notes, heights, [starts, ends]) = (widened(&self.notes.0), widened(self.terms.x), &self.bounds.views);
-        let space = Space::batched(&[out, grad, &notes, starts, ends, &heights]);
-        let data: &[usize] = if mode.extras > 0 {
-            &[0, 1, 5]
-        } else if self.terms.op == Op::Sum {
-            &[0, 1, 2]
+        let saved = widened(&self.saved.0);
+        let x = widened(self.terms.x);
+        let space = space_of([out, grad, &saved], self.bounds, &x);
+        // These are the views whose numbers the kernels read or write. Their types decide the variant.
+        let op = self.terms.op;
+        let data: &[usize] = if op == Op::Sum {
+            &[OUT, TERMS, FACTORS]
+        } else if op.is_linear() || op.is_extreme() {
+            &[OUT, TERMS]
         } else {
-            &[0, 1]
+            &[OUT, TERMS, X]
         };
         body(call, &Strips::new(call.tuning, program, (self.terms.work.dtype, mode), &space, data))
     }
@@ -90,12 +83,12 @@ impl Sharing<'_> {
     ) -> GradTerms<'s> {
         GradTerms {
             gate: call.gate(),
-            grad: strips.space.data(1),
-            notes: strips.space.data(2),
-            notes_plane: self.notes.1,
+            grad: strips.space.data(TERMS),
+            saved: strips.space.data(FACTORS),
+            saved_plane: self.saved.1,
             entries,
             owners: View::list_of(None),
-            spans: span_lists(strips.space, 3),
+            spans: span_lists(strips.space, STARTS),
             span_count: self.bounds.spans,
             nodes: nodes.partials(),
             op: self.terms.op as u16,
@@ -106,14 +99,18 @@ impl Sharing<'_> {
 
     /// `out` has a row for each term.
     pub fn spread(&self, call: &mut Call, clusters: &Clusters, grad: &View, out: &View) -> Result<()> {
-        self.with_strips(call, program_for(self.terms.op), [out, grad], |call, strips| {
+        self.with_strips(call, self.terms.op.reducer().backward, [out, grad], |call, strips| {
             self.by_blocks(call, strips, clusters)
         })
     }
 
     fn by_blocks(&self, call: &mut Call, strips: &Strips, clusters: &Clusters) -> Result<()> {
-        let (bounds, space, index) = (self.bounds, strips.space, self.terms.index);
-        let (gate, count, block_count) = (call.gate(), clusters.layout.count, 2 * bounds.length);
+        let bounds = self.bounds;
+        let space = strips.space;
+        let index = self.terms.index;
+        let gate = call.gate();
+        let count = clusters.layout.count;
+        let block_count = 2 * bounds.length;
         let nodes = strips.nodes(call, count, bounds.spans)?;
         let terms = self.in_kernel(call, strips, clusters.entries(), &nodes);
         strips.build_tree(call, count, bounds.spans, |grid, level| BuildGradLevel { grid, terms, level })?;
@@ -122,12 +119,15 @@ impl Sharing<'_> {
         let by_entry = 2 * count < block_count && space.column.extent >= 4;
         let sums = strips.partial_rows(call, if by_entry { count } else { block_count })?;
         let words = div_up(bounds.lists() * block_count, if by_entry { 1 } else { 8 });
-        let (marks, stride) = (call.scratch(&[words], 8)?, bounds.list_stride(block_count));
+        let marks = call.scratch(&[words], 8)?;
+        let stride = bounds.list_stride(block_count);
         call.fill(&marks, words, 0)?;
         let blocks = BlockSums { sums: sums.partials(), by_entry: by_entry.into(), marks: marks.pointer(), stride };
         strips.launch(call, count, 1, |grid| SumBlocks { grid, terms, blocks })?;
-        let (out, heights, index) = (space.data(0), space.data(5), View::list_of(index));
+        let out = space.data(OUT);
+        let x_rows = space.data(X);
+        let index = View::list_of(index);
         let height = self.terms.height();
-        strips.launch(call, bounds.length, 4, |grid| SpreadBlocks { grid, gate, out, blocks, heights, index, height })
+        strips.launch(call, bounds.length, 4, |grid| SpreadBlocks { grid, gate, out, blocks, x_rows, index, height })
     }
 }

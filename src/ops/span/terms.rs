@@ -1,11 +1,12 @@
 //! What spans reduce: rows of x, perhaps picked by an index, and perhaps weighted or scored.
 
 use super::sequences::Sequences;
+use super::views::{FACTORS, TERMS};
 use crate::array::types::Work;
 use crate::array::view::{Shape, Taken, View};
 use crate::error::{Result, ensure, error};
 use crate::kernel::dtype::DType;
-use crate::kernel::shared::Op;
+use crate::kernel::reductions::{Op, Reducer, Saved};
 use crate::kernel::span::SpanTerms;
 use crate::layout::space::Space;
 use crate::runtime::call::Call;
@@ -48,21 +49,23 @@ impl<'a> Pooling<'a> {
 
     /// Gives the sequences of terms, and their factors as (..., length, 1).
     pub fn check(&self, of_x: &Sequences, op: Op) -> Result<(Sequences, View<'a>)> {
-        let is_linear = matches!(op, Op::Sum | Op::Mean);
+        let Reducer { is_linear, with_scores, takes_ddof, .. } = *op.reducer();
         ensure!(self.weights.is_none() || is_linear, Value("op"), "op is {op}, and only a sum or a mean takes weights");
-        ensure!(self.scores.is_none() || op == Op::Mean, Value("op"), "op is {op}, and only a mean takes scores");
-        ensure!(self.weights.is_none() || self.scores.is_none(), Value, "a mean takes weights or scores, not both");
         ensure!(
-            self.ddof == 0 || matches!(op, Op::Var | Op::Std),
+            self.scores.is_none() || with_scores.is_some(),
             Value("op"),
-            "op is {op}, and only var and std take ddof"
+            "op is {op}, and only a mean takes scores"
         );
+        ensure!(self.weights.is_none() || self.scores.is_none(), Value, "a mean takes weights or scores, not both");
+        ensure!(self.ddof == 0 || takes_ddof, Value("op"), "op is {op}, and only var and std take ddof");
         if let Some(index) = self.index {
             index.expect_rank(1..=1, "(terms,)")?;
         }
         let sequences = of_x.with_length(self.index.map_or(of_x.length, View::count));
         let Some(factors) = self.factors() else { return Ok((sequences, sequences.absent())) };
-        let (name, own, length) = (factors.name, Shape(&factors.shape), sequences.length);
+        let name = factors.name;
+        let own = Shape(&factors.shape);
+        let length = sequences.length;
         ensure!(
             factors.shape.last() == Some(&length),
             Value(name),
@@ -73,7 +76,8 @@ impl<'a> Pooling<'a> {
 
     /// From the arrays as the device sees them.
     pub fn placed<'b>(&self, [x, index, factors]: [&'b View<'b>; 3], op: Op, work: Work) -> Terms<'b> {
-        let (index, factors) = (self.index.and(Some(index)), self.factors().and(Some(factors)));
+        let index = self.index.and(Some(index));
+        let factors = self.factors().and(Some(factors));
         Terms { x, index, factors, is_scored: self.scores.is_some(), op, ddof: self.ddof, work }
     }
 }
@@ -114,9 +118,10 @@ impl<'a> Terms<'a> {
         self.scores().map_or(self, |scores| Terms::plain(scores, Op::LogSumExp, self.work))
     }
 
-    /// Whether a gradient must reduce them.
-    pub fn have_notes(&self) -> bool {
-        self.op != Op::Sum && (self.op != Op::Mean || self.factors.is_some())
+    /// Whether the backward pass must reduce them again.
+    pub fn need_totals(&self) -> bool {
+        let divides_by_factors = self.op == Op::Mean && self.factors.is_some();
+        divides_by_factors || !matches!(self.op.reducer().saved, Saved::Nothing)
     }
 
     /// Scratch memory for a stack of matrices like x, but with these rows and columns.
@@ -126,13 +131,14 @@ impl<'a> Terms<'a> {
         call.scratch_array(self.work.dtype, &shape)
     }
 
-    /// The space's second and third views are x and the factors.
     pub fn in_kernel<'s>(&self, call: &Call, space: &Space<'s>, length: i64) -> SpanTerms<'s>
     where
         'a: 's,
     {
         let tier = call.tuning.tier(self.x.count() * self.x.dtype.size(), false);
-        let (x, factors, index) = (space.data(1), space.data(2), View::list_of(self.index));
+        let x = space.data(TERMS);
+        let factors = space.data(FACTORS);
+        let index = View::list_of(self.index);
         SpanTerms {
             x,
             height: self.height(),
@@ -152,7 +158,7 @@ pub fn gradient_input<'a>(x: Option<&View<'a>>, like: &View, op: Op, of_factors:
         like.expect_shape(&x.shape)?;
     }
     match x {
-        _ if matches!(op, Op::Sum | Op::Mean) && !of_factors => Ok(View::absent(&like.shape)),
+        _ if op.is_linear() && !of_factors => Ok(View::absent(&like.shape)),
         Some(x) => Ok(x.clone()),
         None => Err(error!(Value("x"), "x is NULL, and this gradient of {op} needs it")),
     }

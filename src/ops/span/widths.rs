@@ -70,8 +70,10 @@ impl Widths {
     /// Checks the lengths on the device.
     pub(super) fn prepare(self, call: &mut Call, length: i64, lengths: &View) -> Result<SpanWidths> {
         if lengths.index_size() > 0 {
-            let (space, check) = (Space::batched(&[lengths]), call.check(bad_length, 0)?);
-            let (grid, shares) = (Grid::of_elements(&space), Shares::for_check(call.tuning, space.count()));
+            let space = Space::batched(&[lengths]);
+            let check = call.check(bad_length, 0)?;
+            let grid = Grid::of_elements(&space);
+            let shares = Shares::for_check(call.tuning, space.count());
             let checking = CheckLengths { check, shares, grid, lengths: space.indexes(0), length };
             call.launch_groups(&call.tuning.only(&PREPARE), shares.per_list(), &checking)?;
         }
@@ -87,7 +89,8 @@ impl Widths {
             return Ok(());
         }
         let [starts, ends] = lists.map(|view| view.with_axis(view.rank(), 1));
-        let (mut shape, absent) = (starts.shape, View::absent(&[1, 1]));
+        let mut shape = starts.shape;
+        let absent = View::absent(&[1, 1]);
         shape[starts.rank() - 2] = widths.max_width - widths.min_width + 1;
         shape[starts.rank() - 1] = widths.length - if widths.padded == 0 { widths.min_width - 1 } else { 0 };
         let by_width = View::absent(&shape);
@@ -114,7 +117,8 @@ impl SpanWidths {
 pub fn span_bounds(context: &Context, length: i64, widths: Widths, starts: &View, ends: &View) -> Result<()> {
     let count = widths.span_count(length)?;
     ensure!(length <= MAX_ELEMENTS, Value("length"), "length is {length}, which is past the limit of 2^56");
-    let (starts, ends) = (&*starts.as_room_for(length)?, &*ends.as_room_for(length)?);
+    let starts = &*starts.as_room_for(length)?;
+    let ends = &*ends.as_room_for(length)?;
     for view in [starts, ends] {
         view.expect_shape(&[count])?;
     }

@@ -18,7 +18,8 @@ fn kind(leg: &Leg) -> &'static str {
 
 fn line(leg: &Leg) -> String {
     let from = |first: i64, step: i64| if step == 1 { first.to_string() } else { format!("{first} step {step}") };
-    let (entry, row) = (from(leg.flat, leg.flat_step), from(leg.row, leg.row_step));
+    let entry = from(leg.flat, leg.flat_step);
+    let row = from(leg.row, leg.row_step);
     let place = match (leg.is_run(), leg.matrix) {
         (true, ZEROS) => format!(" from entry {entry}"),
         (true, matrix) => format!(" from entry {entry}, matrix {matrix} from row {row}"),

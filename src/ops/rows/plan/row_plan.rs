@@ -1,5 +1,6 @@
 //! Making a plan, and running it.
 
+use crate::layout::path::Path;
 use std::sync::Arc;
 
 use super::uploaded::{Duplicates, Matrices, PURPOSE, Uploaded};
@@ -8,12 +9,12 @@ use crate::array::view::{MAX_ELEMENTS, Storage, View};
 use crate::backend::span::HostSpan;
 use crate::error::{Result, collect, ensure, error, try_collect};
 use crate::kernel::dtype::DType;
+use crate::kernel::reductions::Op;
 use crate::kernel::rows::{Negative, RowIndex, ZEROS};
-use crate::kernel::shared::Op;
 use crate::ops::rows::gather::treatment;
 use crate::ops::rows::index::Indexing;
-use crate::ops::rows::scalars::suits_slots;
-use crate::ops::rows::scatter::scatter;
+use crate::ops::rows::scalars::fit_of_slots;
+use crate::ops::rows::scatter::accumulate;
 use crate::ops::rows::shapes::{GATHER_OPS, SCATTER_OPS, expect_rows};
 use crate::ops::scaled::{Scaled, expect_op};
 use crate::runtime::Access;
@@ -22,9 +23,6 @@ use crate::runtime::call::Call;
 use crate::runtime::context::Context;
 use crate::runtime::conversion::convert;
 use crate::runtime::resident::Resident;
-
-/// The slots of this many scalars stay in a CPU's own cache.
-const FEW_ROWS: i64 = 1 << 15;
 
 pub struct RowPlan {
     pub context: Arc<Context>,
@@ -80,7 +78,10 @@ impl RowPlan {
         let home = context.device_for(index.memory())?;
         let duplicates =
             schedule.with_duplicates.as_ref().map(|moves| Duplicates::new(home, moves, heights, schedule.entries));
-        let has_few_rows = !pairs && duplicates.is_some() && heights[0] <= FEW_ROWS && !home.tuning().is_gpu();
+        let has_few_rows = !pairs
+            && duplicates.is_some()
+            && heights[0] <= home.tuning().figures.few_plan_rows
+            && !home.tuning().is_gpu();
         let unsorted =
             || Resident::of(home, PURPOSE, &collect(values.iter().map(|&row| row.max(i32::MIN.into()) as i32))?);
         Ok(Self {
@@ -138,12 +139,12 @@ impl RowPlan {
             if let (Some(unsorted), &[dst]) = (&self.unsorted, dsts)
                 && let (height, count) = (self.heights[0], self.entries)
                 && dst.count() == height
-                && suits_slots(call, dst, [height, count], scaled.op)
+                && call.takes(Path::PlanAccumulators, fit_of_slots(call.tuning, dst, [height, count], scaled.op))
             {
                 let listed =
                     View::dense("index", Storage::Device(unsorted.on(call.device)?.clone()), DType::I32, &[count]);
                 let index = RowIndex { list: listed.as_list(), height, negative: self.negative };
-                return scatter(call, dst, Indexing { index, count, row_length: 0 }, src, scaled);
+                return accumulate(call, dst, Indexing { index, count, row_length: 0 }, src, scaled);
             }
             self.scatter.banks(dsts).try_for_each(|matrices| {
                 let numbers = matrices.first as i64..(matrices.first + matrices.views.len()) as i64;

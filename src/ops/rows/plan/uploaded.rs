@@ -87,8 +87,9 @@ impl Uploaded {
         }
         let mut space = Space::by_rows(&ends, effect.dtype, back.end - front.begin);
         space.has_ragged_outputs = !into_flat && !are_aligned_alike(views);
-        let (legs, bookmarks, list) =
-            (self.legs.on(call.device)?, self.bookmarks.on(call.device)?, self.list.on(call.device)?);
+        let legs = self.legs.on(call.device)?;
+        let bookmarks = self.bookmarks.on(call.device)?;
+        let list = self.list.on(call.device)?;
         walk::walk(call, &PLAN, &space, effect, |walk| FollowPlan {
             walk,
             flat: space.operand(usize::from(!into_flat)),
@@ -137,7 +138,8 @@ impl Duplicates {
         Matrices { views, first }: Matrices,
         scaled: Scaled,
     ) -> Result<()> {
-        let (begin, end) = (self.starts[first], self.starts[first + views.len()]);
+        let begin = self.starts[first];
+        let end = self.starts[first + views.len()];
         let layout = EntryLayout { first: begin, count: end - begin, ..self.layout };
         let clusters = Clusters { memory: self.entries.on(call.device)?.clone(), layout };
         let destinations = Destinations { clusters, row_bits: self.row_bits, largest: self.largest, keys: i64::MAX };

@@ -1,13 +1,16 @@
-// The partial of var and std: a count, a mean, and the sum of squared deviations from that mean.
-// Two are joined by Chan, Golub and LeVeque's update (1979). The mean is kept as an offset from an
-// origin among the data, so that data far from zero lose nothing.
+// Var and std. A partial is a count, a mean, and in `value` the sum of squared deviations from that
+// mean. Two are joined by Chan, Golub and LeVeque's update (1979). The mean is kept as an offset
+// from an origin among the data, so that data far from zero lose nothing.
 //
 // A sum of squares can overflow or vanish where the deviation itself is an ordinary number. `value`
 // then holds the population's standard deviation in its place, negated to tell the two apart.
 //
-// partial.cl includes this after it has declared `Partial`.
+// -D MOMENTS       the forward pass
+// -D MOMENTS_GRAD  a sum of straight lines in x, as its slope and its value at an origin
 
-#if defined(MOMENTS) || defined(CENTRED)
+#include "reductions/interface.cl"
+
+#if defined(MOMENTS) || defined(MOMENTS_GRAD)
 
 #ifdef F64
 #define LEAST_NORMAL 0x1p-1022
@@ -45,7 +48,10 @@ INLINE Numbers deviation_of(Numbers value, long count, NUMBER freedom) {
 
 #endif
 
-#ifdef MOMENTS
+#if defined(MOMENTS)
+
+#define EACH_FIELD(VECTOR, SCALAR, POSITION) VECTOR(origin, 1) VECTOR(offset, 2) SCALAR(count, 3)
+DEFINE_PARTIAL(SAVES_FIELDS | (SIZE == 4 ? LOADS_FOUR : 0))
 
 // The sum of squares that the deviations would have if each were multiplied by `scale`.
 INLINE Numbers scaled_squares(const Partial *partial, Numbers scale) {
@@ -83,7 +89,7 @@ OUTLINED void join_far_moments(Partial *left, const Partial *right) {
   left->offset = moves ? (Numbers)0 : offset;
 }
 
-INLINE void join_moments(Partial *left, const Partial *right) {
+INLINE void join(Partial *left, const Partial *right) {
   Numbers apart = (right->origin - left->origin) + (right->offset - left->offset);
   Numbers moved = apart * (right->count / (left->count + right->count));
   Numbers squares = left->value + add_scaled(apart * left->count, moved, right->value);
@@ -105,6 +111,57 @@ INLINE void join_moments(Partial *left, const Partial *right) {
     left->offset += moved;
   }
   left->count += right->count;
+}
+
+INLINE void start_partial(Partial *term, Numbers x, Matrix factors, long position, long op) {
+  // An infinite term has no variance. The subtraction then gives NaN.
+  term->value = x - x;
+  term->origin = x;
+  term->offset = (Numbers)0;
+  term->count = 1;
+}
+
+INLINE bool counts_as_empty(const Partial *total) { return false; }
+
+INLINE Numbers result_of(const Partial *total, long op, long count, long ddof) {
+  NUMBER freedom = freedom_of(count, ddof);
+  return op == OP_STD ? deviation_of(total->value, count, freedom)
+                      : variance_of(total->value, count, freedom);
+}
+
+#elif defined(MOMENTS_GRAD)
+
+#define EACH_FIELD(VECTOR, SCALAR, POSITION) VECTOR(origin, 1) VECTOR(slope, 2)
+DEFINE_PARTIAL(0)
+
+INLINE Numbers along_line(const Partial *line, Numbers x) {
+  return line->slope == (Numbers)0 ? line->value
+                                   : add_scaled(line->slope, x - line->origin, line->value);
+}
+
+INLINE void join(Partial *left, const Partial *right) {
+  // A level line has no use for its origin, which may be anything.
+  left->origin = left->slope == (Numbers)0 ? right->origin : left->origin;
+  left->value += along_line(right, left->origin);
+  left->slope += right->slope;
+}
+
+// The line crosses zero at the span's mean.
+INLINE void start_gradient(Partial *term, Numbers grad, const Saved *saved) {
+  long count = saved_count(saved);
+  NUMBER freedom = freedom_of(count, saved->ddof);
+  Numbers slope = grad == (Numbers)0 ? (Numbers)0 : grad / freedom;
+  Numbers std = deviation_of(saved_field(saved, 0), count, freedom);
+  Flags is_flat = (std == (Numbers)0) | (slope == (Numbers)0);
+  term->slope = saved->op == OP_STD ? (is_flat ? (Numbers)0 : slope / std) : slope + slope;
+  term->origin = saved_field(saved, 1);
+  term->value = passed_on(-term->slope, saved_field(saved, 2));
+}
+
+INLINE void start_no_gradient(Partial *term) { clear_partial(term); }
+
+INLINE Numbers gradient_at(const Partial *sum, Matrix x, long row, long column) {
+  return along_line(sum, load_data(x, row, column, 0, LANES));
 }
 
 #endif

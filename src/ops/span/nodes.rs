@@ -1,10 +1,15 @@
-//! The nodes of long spans (forest.cl): room for them, and the launches that build them.
+//! Allocates the nodes of long spans, and launches the kernels that build them (nodes.cl).
+//!
+//! How many nodes there are, and whether they slide, is known only on the device, once the spans have been
+//! checked. A GPU avoids waiting for that: it allocates for the worst case, if the pool will keep so much.
 
-use super::bounds::{Bounds, Claims, span_lists};
+use super::bounds::{Bounds, span_lists};
+use super::slots::Claims;
+use super::views::STARTS;
 use crate::error::Result;
 use crate::kernel::primitive::{FAN, FAN_BITS};
 use crate::kernel::span::{
-    BuildSpanLevels, CENSUS_LISTS, CENSUS_MOST_SLOTS, CENSUS_SLIDES, SHORTEST_SLID, SLOT_TERMS, SpanTerms, SpanTrees,
+    BuildSpanLevels, COUNTER_LISTS, COUNTER_MOST_SLOTS, COUNTER_SLIDES, SHORTEST_SLID, SLOT_TERMS, SpanTerms, SpanTrees,
 };
 use crate::ops::primitive::tree::{PartialRows, Strips, level_count, used_levels};
 use crate::runtime::call::Call;
@@ -14,13 +19,13 @@ use crate::runtime::call::Call;
 struct Needs {
     slots: i64,
     slides: bool,
-    /// It has looked. Otherwise this is the most that the spans could need.
+    /// The host has read these from the device. Otherwise they are the most that the spans could need.
     is_exact: bool,
 }
 
-pub struct Forest {
+pub struct Nodes {
     needs: Needs,
-    /// Of launches, and of sliding nodes.
+    /// The number of launches, which is also that of the levels of sliding nodes.
     levels: i64,
     nodes: PartialRows,
 }
@@ -28,10 +33,10 @@ pub struct Forest {
 impl Needs {
     /// Waits for the check of the spans.
     fn read(call: &Call, claims: &Claims) -> Result<Self> {
-        let census: [u32; CENSUS_LISTS] =
-            call.device.allocator.read_value(&claims.census.memory, 8 * claims.census.first as usize)?;
-        let slides = claims.may_slide && census[CENSUS_SLIDES] != 0;
-        Ok(Self { slots: if slides { 0 } else { census[CENSUS_MOST_SLOTS].into() }, slides, is_exact: true })
+        let counters: [u32; COUNTER_LISTS] =
+            call.device.allocator.read_value(&claims.counters.memory, 8 * claims.counters.first as usize)?;
+        let slides = claims.may_slide && counters[COUNTER_SLIDES] != 0;
+        Ok(Self { slots: if slides { 0 } else { counters[COUNTER_MOST_SLOTS].into() }, slides, is_exact: true })
     }
 
     fn rows(self, bounds: &Bounds, levels: i64) -> i64 {
@@ -40,11 +45,12 @@ impl Needs {
     }
 }
 
-impl Forest {
+impl Nodes {
     pub fn new(call: &mut Call, strips: &Strips, bounds: &Bounds) -> Result<Self> {
-        // A GPU's first launch builds two levels in slots. Where nodes slide, spans work out the top one.
-        let (levels, mut needs) =
-            ((level_count(bounds.longest) - i64::from(call.tuning.is_gpu())).max(1), Needs::default());
+        // A GPU's first launch builds two levels in slots, so it needs one launch less. Where nodes slide, each span
+        // then works out the top level for itself.
+        let levels = (level_count(bounds.longest) - i64::from(call.tuning.is_gpu())).max(1);
+        let mut needs = Needs::default();
         if let Some(claims) = bounds.claims.as_ref().filter(|_| bounds.longest >= SHORTEST_SLID) {
             needs = Needs { slots: claims.capacity, slides: claims.may_slide, is_exact: false };
             // Room that is never touched costs less than a wait, as long as it is there for the next call.
@@ -57,7 +63,7 @@ impl Forest {
         Ok(Self { needs, levels: if rows > 0 { levels } else { 0 }, nodes: strips.partial_rows(call, rows)? })
     }
 
-    /// Starts and ends are the fourth and fifth views of the strips.
+    /// Launches a kernel for each level, and gives what later kernels need to find the nodes.
     pub fn build<'s>(
         &'s self,
         call: &Call<'s>,
@@ -66,14 +72,15 @@ impl Forest {
         terms: SpanTerms<'s>,
     ) -> Result<SpanTrees<'s>> {
         let trees = SpanTrees {
-            spans: span_lists(strips.space, 3),
+            spans: span_lists(strips.space, STARTS),
             slots: bounds.slots(),
             nodes: self.nodes.partials(),
             slot_count: self.needs.slots as u32,
             levels: self.levels as u32,
         };
         for level in 1..=self.levels {
-            let (rows, gate) = (self.rows_in_a_round(call, strips, bounds.length, level), call.gate());
+            let rows = self.rows_in_a_round(call, strips, bounds.length, level);
+            let gate = call.gate();
             let block = |grid| BuildSpanLevels { grid, gate, terms, trees, level };
             if call.tuning.is_gpu() {
                 strips.launch_siblings(call, rows, block)
@@ -84,7 +91,8 @@ impl Forest {
         Ok(trees)
     }
 
-    /// Not knowing, just enough to keep the device busy, since there may be none.
+    /// The rows of the grid that builds one level. If the host does not know how many nodes there are, there may be
+    /// none, so it launches only enough to keep the device busy. The kernel then takes several rounds.
     fn rows_in_a_round(&self, call: &Call, strips: &Strips, length: i64, level: i64) -> i64 {
         let shift = level * FAN_BITS;
         let most = if self.needs.slides { length } else { (self.needs.slots * SLOT_TERMS) >> shift };

@@ -15,7 +15,7 @@ pub enum Ending {
     Enqueues,
 }
 
-pub struct Course<'a> {
+pub struct Schedule<'a> {
     /// Some memory of the device that it must run on.
     pub memory: Option<&'a Memory>,
     /// The one that all its loans name.
@@ -25,14 +25,14 @@ pub struct Course<'a> {
     pub ending: Ending,
 }
 
-impl<'a> Course<'a> {
+impl<'a> Schedule<'a> {
     /// `usual` is the context's ending for arrays on its device.
     #[inline]
     pub fn of(arrays: &[Array<'a>], usual: Ending) -> Result<Self> {
         let ending = if usual == Ending::Waits || arrays.iter().any(needs_waiting) { Ending::Waits } else { usual };
         let memory = arrays.iter().find_map(|(view, _)| view.memory());
-        let course = Self { memory, stream: None, other_streams: Vec::new(), ending };
-        if memory.is_some() { course.on_a_device(arrays) } else { Ok(course) }
+        let schedule = Self { memory, stream: None, other_streams: Vec::new(), ending };
+        if memory.is_some() { schedule.on_a_device(arrays) } else { Ok(schedule) }
     }
 
     fn on_a_device(self, arrays: &[Array<'a>]) -> Result<Self> {

@@ -1,0 +1,163 @@
+//! Paths: the faster ways to run an operation on some of its inputs.
+//!
+//! Each operation has a general path, which takes every input. Every other path gives the same bits. The
+//! operation says how well each of its paths fits a call, from shapes, types and tuning figures alone, and
+//! `Forcing` picks one. `ROWCL_PATH` overrules that choice, for tests and for tuning.
+
+/// Declares each path with the name that `ROWCL_PATH` knows it by.
+macro_rules! paths {
+    ($($(#[$doc:meta])* $path:ident = $name:literal,)+) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Path { $($(#[$doc])* $path,)+ }
+
+        const NAMES: &[(Path, &str)] = &[$((Path::$path, $name)),+];
+    };
+}
+
+paths! {
+    General = "general",
+    /// gpu: a copy, gather or where on arrays without gaps, whose addresses take 32 bits.
+    DenseRows = "dense_rows",
+    /// Scalars are stored in the order of their index, with no sort.
+    ScatterInOrder = "scatter_in_order",
+    /// cpu: scalars are reduced in an accumulator for each place, with no sort.
+    ScatterAccumulators = "scatter_accumulators",
+    /// cpu: the same for a plan with few rows, which keeps its index for this.
+    PlanAccumulators = "plan_accumulators",
+    /// gpu: a copy finds each row's last term with an atomic maximum, and no sort.
+    ScatterMarks = "scatter_marks",
+    /// gpu: sums of scalars into few places go through local memory.
+    ScatterColumn = "scatter_column",
+    /// gpu: where duplicates abound, a work-item takes a row of the destination, and not a term.
+    ScatterByKey = "scatter_by_key",
+    /// gpu: a short loop adds aligned vectors.
+    ScatterAligned = "scatter_aligned",
+    /// A short list is sorted in one launch.
+    ShortSort = "short_sort",
+    /// Sums of one dense column of f32 go a block to each lane.
+    ColumnSums = "column_sums",
+    /// cpu: sums of dense rows of f32, in vectors of 16.
+    F32Sums = "f32_sums",
+    /// cpu: the same for narrower rows, in vectors of 2.
+    NarrowSums = "narrow_sums",
+    /// The gradient of a sum or a mean over spans that ascend is repeated along each span.
+    RepeatGrad = "repeat_grad",
+    /// The gradient over spans that ascend is found as that of groups is, with no blocks.
+    OwnerGrad = "owner_grad",
+    /// cpu: that gradient for dense rows of f32, in vectors of 16.
+    F32Grad = "f32_grad",
+    /// cpu: the same for narrower rows, in vectors of 2.
+    NarrowGrad = "narrow_grad",
+    /// cpu: a softmax of 4 to 7 features of f32.
+    NarrowSoftmax = "narrow_softmax",
+    /// All spans from one start grow a row at a time, and are not listed.
+    RunningSpans = "running_spans",
+    /// Running spans start at a large `min_width` from sliding nodes.
+    SkippedWidths = "skipped_widths",
+    /// cpu: all spans of one width are reduced as one span of a matrix whose rows overlap.
+    ShiftedRows = "shifted_rows",
+    /// A few of the best keys are picked as a list is read, and the others are never stored.
+    PickBest = "pick_best",
+    /// gpu: one work-group checks, sums and draws from one row of weights, in one launch.
+    OneLaunchDraw = "one_launch_draw",
+    /// gpu: many work-groups share each long row of logits.
+    SharedLogitRows = "shared_logit_rows",
+}
+
+/// How well a path suits a call.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fit {
+    /// It cannot take these inputs.
+    No,
+    /// It can, but would be slower.
+    Possible,
+    Faster,
+}
+
+impl Fit {
+    #[inline]
+    pub fn of(is_possible: bool, is_faster: bool) -> Self {
+        match (is_possible, is_faster) {
+            (false, _) => Self::No,
+            (true, false) => Self::Possible,
+            (true, true) => Self::Faster,
+        }
+    }
+
+    /// For a path that is faster wherever it is possible.
+    #[inline]
+    pub fn when(is_possible: bool) -> Self {
+        Self::of(is_possible, true)
+    }
+}
+
+impl Path {
+    /// Its place in a set of paths.
+    #[inline]
+    pub fn bit(self) -> u32 {
+        1 << self as u32
+    }
+
+    pub fn names_in(set: u32) -> impl Iterator<Item = &'static str> {
+        NAMES.iter().filter(move |(path, _)| set & path.bit() != 0).map(|&(_, name)| name)
+    }
+}
+
+const _: () = assert!(NAMES.len() <= u32::BITS as usize);
+
+/// What `ROWCL_PATH` asks for, as two sets of paths.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Forcing {
+    forced: u32,
+    banned: u32,
+}
+
+impl Forcing {
+    /// From a list with commas. A name forces that path wherever it is possible, and a name after a minus sign
+    /// bans it. "general" bans all that are not forced.
+    pub fn parse(list: &str) -> Option<Self> {
+        let mut forcing = Self::default();
+        for item in list.split(',') {
+            let name = item.trim_start_matches('-');
+            let &(path, _) = NAMES.iter().find(|known| known.1 == name)?;
+            match (path, name == item) {
+                (Path::General, true) => forcing.banned = u32::MAX,
+                (Path::General, false) => return None,
+                (_, true) => forcing.forced |= path.bit(),
+                (_, false) => forcing.banned |= path.bit(),
+            }
+        }
+        Some(forcing)
+    }
+
+    #[inline]
+    pub fn allows(self, path: Path, fit: Fit) -> bool {
+        match fit {
+            Fit::No => false,
+            Fit::Possible => self.forced & path.bit() != 0,
+            Fit::Faster => (self.forced | !self.banned) & path.bit() != 0,
+        }
+    }
+
+    /// The first of these that is allowed, or else the general path.
+    #[inline]
+    pub fn first_of<const N: usize>(self, paths: [(Path, Fit); N]) -> Path {
+        paths.into_iter().find(|&(path, fit)| self.allows(path, fit)).map_or(Path::General, |(path, _)| path)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_forces_and_bans_paths() {
+        let paths = [(Path::ColumnSums, Fit::No), (Path::ShortSort, Fit::Possible), (Path::F32Sums, Fit::Faster)];
+        let choice = |list| Forcing::parse(list).map(|forcing| forcing.first_of(paths));
+        assert_eq!(Forcing::default().first_of(paths), Path::F32Sums);
+        assert_eq!(choice("column_sums,short_sort"), Some(Path::ShortSort));
+        assert_eq!(choice("general,f32_sums"), Some(Path::F32Sums));
+        assert_eq!(["general", "-f32_sums"].map(choice), [Some(Path::General); 2]);
+        assert_eq!(["fast", "-general", ""].map(choice), [None; 3]);
+    }
+}
