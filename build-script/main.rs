@@ -56,7 +56,7 @@ fn write_opencl_sources(sources: &[Source], out: &Path) -> Result<(), Box<dyn Er
                     variants,
                     "{} -D{}",
                     names.join(" "),
-                    [variant.defines(), dialect.defines()].concat().join(" -D")
+                    [&variant.defines()[..], &dialect.defines()].concat().join(" -D")
                 )?;
             }
         }

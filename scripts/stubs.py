@@ -1,7 +1,7 @@
 """Writes each operation's signature in `_rowcl.pyi` from its declaration in `python/src`.
 
-`#[operation(...)]` has the names and the defaults, and the function below it has the types. The rest
-of the stub is written by hand, and `stubtest` holds it against the extension.
+`#[operation(...)]` has the names and the defaults, and the function below it has the types. The
+rest of the stub is written by hand, and `stubtest` holds it against the extension.
 """
 
 import re

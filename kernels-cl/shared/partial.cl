@@ -4,6 +4,10 @@
 
 #include "reductions/table.cl"
 
+// If this fails to compile, the mode's `extras` in src/kernel/reductions.rs is less than its number
+// of fields, and the host would allocate too little.
+typedef char HostHasRoomForAllFields[EXTRAS <= ROOM_FOR_EXTRAS ? 1 : -1];
+
 // Shows the compiler that two vectors of one row have the same scalars, so it works them out once.
 INLINE void share_scalars(Partial *to, const Partial *from) {
   EACH_FIELD(SKIP_FIELD, COPY_FIELD, SKIP_FIELD);

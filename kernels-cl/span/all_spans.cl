@@ -9,7 +9,7 @@
 
 #include "shared/codec.cl"
 #include "shared/fault.cl"
-#include "span/slide.cl"
+#include "span/skip_widths.cl"
 #include "span/widen_cpu.cl"
 #include "span/widen_gpu.cl"
 #include "span/widths.cl"

@@ -79,7 +79,7 @@ def cuda_interface(name: str, value: Any) -> tuple[Any, ...] | None:
         return None
     if interface.get("mask") is not None or not dtype.isnative:
         raise BadTypeError(f"{name} is a CUDA array with a mask or a byte order that would be lost")
-    # With no stream, nothing says that the array has been computed. An export by DLPack waits for it.
+    # With no stream, nothing says that the array is computed. An export by DLPack waits for it.
     if interface.get("stream") is None and hasattr(value, "__dlpack__"):
         _capsule(name, value)
     dense = [dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
@@ -103,7 +103,7 @@ def _as_plain_array(name: str, array: npt.NDArray[Any]) -> npt.NDArray[Any]:
 
 
 def _expect_plain_meaning(name: str, value: Any) -> None:
-    """A class that overrides NumPy's functions gives its numbers a meaning that rowcl cannot see."""
+    """A class that overrides NumPy's functions gives its numbers a meaning unknown to rowcl."""
     plain = np.ndarray.__array_function__
     if getattr(type(value), "__array_function__", plain) is not plain:
         raise BadTypeError(

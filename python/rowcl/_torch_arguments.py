@@ -24,7 +24,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 def expect_no_jit_trace(what: str) -> None:
     """For code that reads a size or a value into Python, where a trace makes it a constant."""
-    if torch.jit.is_tracing():
+    if torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
         raise BadValueError(
             f"torch.jit.trace would keep {what} of this call for all later ones; "
             "use torch.export or torch.compile"

@@ -62,7 +62,7 @@ class _SparseBags(torch.autograd.Function):
         of_table = torch.sparse_coo_tensor(
             rows[None], values, shape, is_coalesced=True, check_invariants=False
         )
-        # Autograd forgets that a gradient is coalesced if it can take it over, and not if it must copy.
+        # Autograd forgets that a gradient is coalesced if it takes it over, but not if it copies.
         if not torch.is_grad_enabled():
             ctx.of_table = of_table
         return of_table, of_weights, None, None, None, None, None

@@ -67,7 +67,7 @@ def as_stand_in(values: Any, name: str) -> npt.NDArray[Any]:
 def empty(
     shape: tuple[int, ...], kind: str | DType, card: int | None, is_large: bool = False
 ) -> torch.Tensor | None:
-    """`kind` is a type's name or its stand-in. For any other of NumPy's types there is no tensor."""
+    """`kind` is a type's name or its stand-in. NumPy's other types have no tensor."""
     name = kind if isinstance(kind, str) else torch_name_of(kind)
     if name is None:
         return None
@@ -95,7 +95,7 @@ def standing_for(groups: Any, ids: Any) -> torch.Tensor:
 def expect_no_derivative(name: str, tensor: torch.Tensor) -> None:
     """For a tensor that stands where only plain numbers can."""
     if (tensor.requires_grad and is_grad_enabled()) or (
-        torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
+        torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None  # type: ignore[no-untyped-call]
     ):
         raise BadValueError(
             f"{name} has a tensor with a gradient or a tangent, which would be lost. Detach it, or "

@@ -1,8 +1,8 @@
 """Large results on the CPU, in storages that earlier results have finished with.
 
 The system would hand out fresh pages for each result, and their faults cost as much as the work. So
-the latest large storages are kept. One is used again when nothing else refers to it, and it is still
-as PyTorch's allocator made it.
+the latest large storages are kept. One is used again when nothing else refers to it, and it is
+still as PyTorch's allocator made it.
 """
 
 import collections
@@ -23,7 +23,11 @@ def _references(holder: list[torch.UntypedStorage]) -> tuple[int, int]:
     return torch._C._storage_Use_Count(holder[0]._cdata), sys.getrefcount(holder[0])
 
 
-_UNUSED = _references([torch.UntypedStorage(1, device="cpu")])
+def _new_storage(size: int) -> torch.UntypedStorage:
+    return torch.empty(size, dtype=torch.uint8, device="cpu").untyped_storage()
+
+
+_UNUSED = _references([_new_storage(1)])
 
 
 def _take_unused(size: int) -> torch.UntypedStorage | None:
@@ -32,7 +36,7 @@ def _take_unused(size: int) -> torch.UntypedStorage | None:
             holder = [_kept.popleft()]
             if holder[0].nbytes() != size or _references(holder) != _UNUSED:
                 _kept.append(holder[0])
-            elif holder[0].resizable() and not holder[0].is_shared():  # type: ignore[no-untyped-call]
+            elif holder[0].resizable() and not holder[0].is_shared():
                 return holder[0]
     return None
 
@@ -42,8 +46,8 @@ def large_empty(shape: tuple[int, ...], dtype: torch.dtype) -> torch.Tensor:
     if size > MOST_KEPT_BYTES:
         return torch.empty(shape, dtype=dtype, device="cpu")
     if (storage := _take_unused(size)) is None:
-        storage = torch.UntypedStorage(size, device="cpu")
-    tensor = torch.empty(0, dtype=dtype, device="cpu").set_(storage, 0, shape)
+        storage = _new_storage(size)
+    tensor = torch.empty(0, dtype=dtype, device="cpu").set_(storage).resize_(shape)
     _kept.append(storage)
     with contextlib.suppress(IndexError):
         while sum(each.nbytes() for each in _kept.copy()) > MOST_KEPT_BYTES:

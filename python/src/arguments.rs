@@ -133,6 +133,7 @@ pub fn ids_of<'py>(call: &mut Call<'py>, groups: &rowcl::Groups) -> Result<Targe
 }
 
 /// Integers, or `Groups` that have sorted them.
+#[allow(clippy::large_enum_variant)] // The large one is the usual one, and a box would allocate in each call.
 pub enum Ids<'a, 'py> {
     Listed(Operand<'py>),
     Grouped(&'a rowcl::Groups),

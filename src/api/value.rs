@@ -43,7 +43,7 @@ impl<'a, 'b: 'a> From<&'a Array<'b>> for Value<'a> {
 
 impl<'a, 'b: 'a> From<Option<&'a Array<'b>>> for Value<'a> {
     fn from(array: Option<&'a Array<'b>>) -> Self {
-        Self(array.map_or(Given::Nothing, |array| Given::Array(array)))
+        Self(array.map_or(Given::Nothing, Given::Array))
     }
 }
 

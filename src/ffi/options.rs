@@ -25,7 +25,6 @@ pub const ROWCL_OP_PROD: u32 = 10;
 /// No struct will ever be this large, so such a size is an uninitialised one.
 const IMPOSSIBLE_SIZE: usize = 4096;
 
-/// `adding` is the name that the family has for add and sum.
 pub(super) fn op(code: u32) -> Result<Op> {
     Ok(match code {
         ROWCL_OP_COPY => Op::Copy,
@@ -127,10 +126,6 @@ pub(super) unsafe fn read<T: Options>(options: *const T) -> Result<T> {
     Ok(whole)
 }
 
-/// The bits of the element of `size` bytes at `element`, unless that is NULL.
-///
-/// # Safety
-/// `element` must be NULL or point to that many bytes.
 /// The `empty` of a reduction into `out`.
 ///
 /// # Safety

@@ -69,9 +69,9 @@ pub enum Vectors {
 pub struct Mode {
     /// The name to define.
     pub name: &'static str,
-    /// A 64-bit position rides with each lane.
+    /// A partial has a 64-bit position in each lane.
     pub keeps_positions: bool,
-    /// The numbers that ride with each lane (partial.cl).
+    /// The fields that a partial has besides its value and its position (reductions/interface.cl).
     pub extras: i64,
 }
 
@@ -199,7 +199,7 @@ impl Variant {
         self.lanes * self.strip
     }
 
-    pub fn defines(&self) -> [String; 6] {
+    pub fn defines(&self) -> [String; 7] {
         let word = ["uchar", "ushort", "uint", "ulong"][self.dtype.size().ilog2() as usize];
         [
             format!("PROGRAM={}", self.program.name),
@@ -208,6 +208,7 @@ impl Variant {
             self.mode.name.to_owned(),
             format!("LANES={}", self.lanes),
             format!("STRIP={}", self.strip),
+            format!("ROOM_FOR_EXTRAS={}", self.mode.extras),
         ]
     }
 }

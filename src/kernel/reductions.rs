@@ -24,7 +24,7 @@ macro_rules! ops {
             }
         }
 
-        /// Kernels rely on the internal ones coming last, in this order.
+        /// number.cl tests ranges of these. So a new public op goes after the other public ones.
         #[repr(i64)]
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Op { $($op,)+ $($(#[$own_doc])* $own,)+ }
@@ -88,8 +88,8 @@ declare! {
     }
 }
 
-// The modes of `kernels-cl/reductions/`. `extras` must be at least the number of vector and scalar fields that
-// the mode's `EACH_FIELD` lists.
+// The modes of `kernels-cl/reductions/`. `extras` is the number of vector and scalar fields that the mode's
+// `EACH_FIELD` lists. With too few, its kernels do not compile.
 pub const SUM: Mode = Mode::named("SUM");
 pub const EXTREME: Mode = Mode::named("EXTREME");
 pub const ARG_EXTREME: Mode = Mode { keeps_positions: true, ..Mode::named("ARG_EXTREME") };
@@ -112,7 +112,8 @@ pub const REDUCING: Program = Program {
 };
 pub const REDUCING_FLOATS: Program = Program { types: &[DType::F32, DType::F64], ..REDUCING };
 
-// These programs build the same two files, for different types. A mode is compiled only if one of them lists it.
+// These programs build the same two files, for different types. A mode is compiled only if one of them lists it,
+// and that one must have every type that the op computes in: integers too, unless its `Floats` say otherwise.
 pub static REDUCE: Program =
     Program { name: "span_reduce", file: "span/reduce.cl", modes: &[SUM, EXTREME, ARG_EXTREME], ..REDUCING };
 pub static REDUCE_GRAD: Program =
@@ -152,8 +153,11 @@ pub type Kernels = (&'static Program, Mode);
 /// When an op computes in floats, even for integers.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Floats {
+    /// Integers give integers, as for a sum.
     Never,
+    /// The same, but only floats have a gradient.
     ForItsGradient,
+    /// Integers give f64, as for a mean.
     Always,
 }
 
@@ -169,6 +173,7 @@ pub enum Identity {
 /// What the backward pass needs to know of each span. It reduces the spans again to learn that.
 #[derive(Clone, Copy)]
 pub enum Saved {
+    /// A term's gradient follows from the span's gradient, its count and the term itself.
     Nothing,
     /// The position of the term that won, which these kernels find.
     Winner(Kernels),

@@ -28,7 +28,8 @@ WORKS = """
   ctx.sample_logits(view(x), scalar(whole[0]), nullptr, nullptr, nullptr, &top_p);
   ctx.gather_rows(view(x), index, view(out));
   assert(whole[0] == 3 && out[0] == 4);
-  RowPlan(ctx, view(std::array<int, 1>{{1}}), {2}).gather({view(std::vector<float>{8, 9})}, view(out));
+  RowPlan(ctx, view(std::array<int, 1>{{1}}), {2})
+      .gather({view(std::vector<float>{8, 9})}, view(out));
   assert(out[0] == 9);
 
   empty_max(0, view(out));

@@ -39,7 +39,7 @@ impl Compiler {
     pub fn build(&self, context: &Context, source: &Source, variant: &Variant) -> Result<Built> {
         let mut dialect = self.dialect;
         loop {
-            let program = self.compile(context, source.text, [variant.defines(), dialect.defines()].concat())?;
+            let program = self.compile(context, source.text, [&variant.defines()[..], &dialect.defines()].concat())?;
             let mut kernels = Vec::new();
             let mut largest = dialect.group;
             for (_, name) in source.kernels {

@@ -1,4 +1,6 @@
-// Nodes at every row of x, with which a wide span need not be extended a row at a time.
+// Lets all_spans.cl start at a large `min_width`, without growing each span up to it. It builds
+// sliding nodes for that: one of each level at every row of x. Given spans have their own, in
+// nodes.cl.
 
 #include "shared/grid.cl"
 #include "span/running.cl"
