@@ -17,7 +17,8 @@
 //   Numbers result_of(const Partial *total, long op, long count, long ddof)
 //
 // The backward pass is a reduction too. A row of x lies in several spans, and gets from each a
-// function of its own value. Those functions are summed first, as partials, and evaluated once:
+// function of its own value. Those functions are summed as partials, for a whole block of rows, and
+// each row then evaluates the few sums that concern it:
 //
 //   void start_gradient(Partial *term, Numbers grad, const Saved *saved)
 //       The function that one span gives to its terms, where `grad` is that of its result.
@@ -25,6 +26,9 @@
 //       The function that is zero everywhere.
 //   Numbers gradient_at(const Partial *sum, Matrix x, long row, long column)
 //       The value of a sum of such functions, at one row of x.
+//
+// A gradient of zero must give zero even where x is NaN, so multiply with `passed_on`. Integers
+// must wrap, so an entry that takes them uses `plus` and `times`. All three are in number.cl.
 //
 // Partials go by pointer, for the reason that prelude.cl gives.
 

@@ -52,7 +52,7 @@ INLINE Numbers times(Numbers a, Numbers b) { return AS(NUMBER, AS(UNSIGNED, a) *
 INLINE Numbers add_scaled(Numbers alpha, Numbers x, Numbers to) {
   return plus(times(alpha, x), to);
 }
-// The host refuses a mean of integers.
+// The host computes every mean in floats, so this is never used.
 INLINE Numbers mean_of(Numbers sum, long count) { return sum; }
 INLINE Numbers passed_on(Numbers gradient, Numbers factor) { return times(gradient, factor); }
 #define FLOATING 0

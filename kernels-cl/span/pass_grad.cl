@@ -9,7 +9,7 @@
 #define ROWS_AHEAD 16
 
 // Where each row is one term there is nothing to join, and a CPU need only gather.
-INLINE void gather_gradients(const Grid *grid, Tile tile, Terms terms, Matrix out) {
+INLINE void gather_gradients(const Grid *grid, Tile tile, Terms terms, Matrix x_rows, Matrix out) {
   terms.entries.layout.count = terms.ahead = 0;
   Strip all = {0, grid->width - LANES, 0};
   EACH_ROW (row, tile) {
@@ -18,22 +18,24 @@ INLINE void gather_gradients(const Grid *grid, Tile tile, Terms terms, Matrix ou
     ROLLED for (all.piece = tile.piece; all.piece < tile.piece_end; all.piece++) {
       Partial term;
       load_term(&terms, row, column_of(all, 0), &term);
-      store_vector(out, row, all, 0, added_to_zero(term.value));
+      Numbers gradient = gradient_at(&term, x_rows, row, column_of(all, 0));
+      store_vector(out, row, all, 0, added_to_zero(gradient));
     }
   }
 }
 
 // The same, with a second copy of the loop in which all that the usual case knows is constant.
-INLINE void pass_to_single_rows(const Grid *grid, Tile tile, Terms terms, Matrix out) {
+INLINE void pass_to_single_rows(const Grid *grid, Tile tile, Terms terms, Matrix x_rows,
+                                Matrix out) {
   bool are_plain = terms.op == OP_SUM && !terms.saved.stored;
   if (SIZE == 4 && are_plain && terms.grad.stored == OWN_TYPE && out.stored == OWN_TYPE) {
     terms.op = OP_SUM;
     terms.saved.stored = 0;
     terms.grad.stored = OWN_TYPE;
     out.stored = OWN_TYPE;
-    gather_gradients(grid, tile, terms, out);
+    gather_gradients(grid, tile, terms, x_rows, out);
   } else {
-    gather_gradients(grid, tile, terms, out);
+    gather_gradients(grid, tile, terms, x_rows, out);
   }
 }
 
@@ -47,7 +49,7 @@ HEAVY_KERNEL pass_to_rows(const PassToRows *p, long group) {
   Matrix x_rows = find_data(grid, &p->x_rows, tile.outer);
   global const long *offsets = REGION(long, p->offsets);
   if (!GPU && HAS(ADDS_TERMS) && !terms.entries.layout.count) {
-    pass_to_single_rows(grid, tile, terms, out);
+    pass_to_single_rows(grid, tile, terms, x_rows, out);
     return;
   }
   EACH_ROW (row, tile) {

@@ -5,9 +5,8 @@ One program is written from each side's declarations. Both print the same facts.
 
 import re
 import subprocess
+import sys
 from pathlib import Path
-
-import torch
 
 from helpers import ROOT
 
@@ -41,7 +40,7 @@ def test_the_declarations_are_those_of_the_header(tmp_path):
         fn field_size<S, F>(_: fn(&S) -> &F) -> usize {{ size_of::<F>() }}
         fn main() {{ {lines} }}"""
     lines = "".join(f'printf("{c} %zu\\n", (size_t)({c}));\n' for _, c in facts)
-    header = Path(torch.__file__).parent / "include/ATen/dlpack.h"
+    header = Path(sys.prefix, "include/ATen/dlpack.h")
     in_cpp = f'#include "{header}"\n#include <stdio.h>\nint main() {{ {lines} }}'
     ours = output(tmp_path, "ours.rs", in_rust, "rustc", "--edition=2024")
     assert ours == output(tmp_path, "theirs.cc", in_cpp, "c++")

@@ -1,7 +1,8 @@
 //! Spans: reductions over ranges of rows, and their gradients. docs/design/tree.md has the method.
 //!
 //! A forward pass starts in `reduce`, or for all spans in `all`. It checks shapes (`sequences`, `terms`), checks
-//! the spans on the device (`bounds`), builds the nodes of long ones (`slots`, `nodes`), and then reduces each.
+//! the spans on the device (`bounds`), drops any padding (`arrange`), builds the nodes of long ones (`slots`,
+//! `nodes`), and then reduces each.
 //!
 //! A backward pass starts in `reduce_grad`, or in `all_grad`. It finds again what it needs of each span (`saved`),
 //! and then hands the gradients to the rows: through blocks where spans may overlap (`spread`), and directly
