@@ -21,6 +21,9 @@
 // Runtimes fuse x * y + z as they please, which would change results from one to the next.
 #pragma OPENCL FP_CONTRACT OFF
 
+// Many conditions are constant in one variant, on purpose: the compiler drops the dead code.
+#pragma clang diagnostic ignored "-Wconstant-logical-operand"
+
 #define INLINE static inline __attribute__((always_inline))
 // For rare code. A CPU keeps one copy, which is soon compiled; a call would cost a GPU a stack.
 #if GPU

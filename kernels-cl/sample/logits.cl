@@ -145,21 +145,21 @@ typedef struct {
   long kind, value;
 } Flaw;
 
-INLINE Flaw find_flaw(RowSettings settings, KEY top_key) {
-  if (settings.temperature >= 0x7f800000u) return (Flaw){BAD_TEMPERATURE, settings.temperature};
-  if (settings.given_k < 0) return (Flaw){BAD_TOP_K, settings.given_k};
-  if (settings.top_p > ONE) return (Flaw){BAD_TOP_P, settings.top_p};
-  if (settings.min_p > ONE) return (Flaw){BAD_MIN_P, settings.min_p};
+INLINE Flaw find_flaw(const RowSettings *settings, KEY top_key) {
+  if (settings->temperature >= 0x7f800000u) return (Flaw){BAD_TEMPERATURE, settings->temperature};
+  if (settings->given_k < 0) return (Flaw){BAD_TOP_K, settings->given_k};
+  if (settings->top_p > ONE) return (Flaw){BAD_TOP_P, settings->top_p};
+  if (settings->min_p > ONE) return (Flaw){BAD_MIN_P, settings->min_p};
   if (top_key <= ALWAYS) return (Flaw){BAD_LOGIT, top_key == ALWAYS};
   return (Flaw){top_key == NEVER ? NO_LOGIT : 0, 0};
 }
 
 // Sets how the row's logits turn into weights, and the least weight that min-p keeps.
-INLINE void set_scale(Row *row, RowSettings settings, KEY top_key, long n) {
+INLINE void set_scale(Row *row, const RowSettings *settings, KEY top_key, long n) {
   row->scale.top = bits_of_keys((Keys)top_key).s0;
-  row->scale.rate = rate_of(settings.temperature);
+  row->scale.rate = rate_of(settings->temperature);
   row->scale.down = down_of(n);
-  row->least = part_of(settings.min_p, 1ul << (40 - row->scale.down));
+  row->least = part_of(settings->min_p, 1ul << (40 - row->scale.down));
 }
 
 INLINE void store_cut(global LogitCut *cut, const Row *row, uint min_p) {
@@ -196,7 +196,7 @@ HEAVY_KERNEL sample_logits(const SampleLogits *p, long group) {
     KEY top_key = (KEY)state.ranks.keys[0];
     uint top_position = state.ranks.positions[0];
 
-    Flaw flaw = find_flaw(settings, top_key);
+    Flaw flaw = find_flaw(&settings, top_key);
     if (flaw.kind && !has_reported && LOCAL_ID == 0)
       report(p->check, group, number, flaw.kind, flaw.value, top_position);
     has_reported |= flaw.kind != 0;
@@ -214,7 +214,7 @@ HEAVY_KERNEL sample_logits(const SampleLogits *p, long group) {
       settings.min_p = 0;
     }
 
-    set_scale(&row, settings, top_key, n);
+    set_scale(&row, &settings, top_key, n);
     int chunks = row.n ? (int)((uint)(n - 1) / (uint)row.chunk) + 1 : 0;
     Search search = {settings.top_k, settings.top_p, is_picked(settings.top_k) ? picked : 0,
                      chunks};
