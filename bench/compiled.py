@@ -1,5 +1,7 @@
 """The loops that a user who cares for speed would write. NumPy allocates their results."""
 
+import functools
+import types
 from collections.abc import Callable
 from typing import Any
 
@@ -127,16 +129,17 @@ def top_8(values: Any, index: Any, x: Any) -> None:
                 last = best[7]
 
 
-_made: dict[Any, dict[str, Any]] = {}
+def _jitted(loop: Callable[..., Any], parallel: bool) -> Any:
+    # Numba's cache goes by the name, so each version needs its own.
+    own = types.FunctionType(loop.__code__, loop.__globals__)
+    own.__qualname__ += "_parallel" * parallel
+    return numba.njit(own, parallel=parallel, fastmath={"reassoc", "contract"}, cache=True)
 
 
+@functools.cache
 def versions(loop: Callable[..., Any]) -> dict[str, Any]:
     """On one thread, and on all if it has a `prange`. Sums may go in any order."""
-    kinds = {"Numba": False} | (
-        {"Numba prange": True} if "prange" in loop.__code__.co_names else {}
-    )
-    jit = {
-        name: numba.njit(loop, parallel=each, fastmath={"reassoc", "contract"})
-        for name, each in kinds.items()
-    }
-    return _made.setdefault(loop, jit)
+    made = {"Numba": _jitted(loop, False)}
+    if "prange" in loop.__code__.co_names:
+        made["Numba prange"] = _jitted(loop, True)
+    return made

@@ -27,6 +27,8 @@ class Job:
     floor: float | None = None
     mean: tuple[str, float] | None = None
     """The name and the floor of a geometric mean that it counts toward."""
+    classes: tuple[str, ...] = ()
+    """For a job of the survey, its kind, its type and its range of widths."""
     calls: int = 1
     """How often each run does the job."""
 
@@ -34,7 +36,9 @@ class Job:
 class Bench:
     """Puts the same data where rowcl and PyTorch each want it."""
 
-    def __init__(self, device: str | None, arrays: str | None) -> None:
+    def __init__(self, device: str | None, arrays: str | None, seed: int, only: str) -> None:
+        self.seed = seed
+        self.only = only
         self.ctx = rowcl.Context(device)
         is_gpu = self.ctx.device.kind == "gpu"
         self.on_device = arrays == "device" if arrays else is_gpu

@@ -48,6 +48,18 @@ def geometric_mean(name: str, results: list[Result], floor: float) -> Result:
     )
 
 
+def survey(results: list[Result], classes: dict[str, list[Result]]) -> list[Result]:
+    """The figures by which the survey is judged."""
+    ranked = sorted(results, key=lambda each: each.ratio)
+    losing = sum(each.ratio < 1 for each in results) / len(results)
+    return [
+        geometric_mean(f"survey: all {len(results)} jobs, of which {losing:.0%} lose", results, 1.5),
+        dataclasses.replace(ranked[len(ranked) // 10], name="survey: tenth percentile", floor=0.85),
+        dataclasses.replace(ranked[0], name="survey: worst", floor=0.5),
+        *[geometric_mean(f"survey: {name}", classes[name], 1) for name in sorted(classes)],
+    ]
+
+
 def draw_chart(results: list[Result], title: str, path: Path) -> None:
     # Only the chart needs Matplotlib.
     from matplotlib.figure import Figure

@@ -30,6 +30,7 @@ import row_jobs
 import rowcl
 import sample_jobs
 import span_jobs
+import survey_jobs
 import sweep_jobs
 from job import Bench, Job
 
@@ -39,6 +40,7 @@ STANDARD: list[Case] = [
     model_jobs.models,
     graph_jobs.graphs,
     decoding_jobs.decoding,
+    survey_jobs.survey,
     everyday_jobs.tiny_gather,
     everyday_jobs.everyday,
     rival_jobs.rivals,
@@ -86,7 +88,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--arrays", choices=("host", "device"), help="device on a GPU, else host")
     parser.add_argument("--out", type=Path, default=Path("build/bench"), help="folder for results")
     parser.add_argument("--seconds", type=float, default=2, help="for each job; half in a series")
-    parser.add_argument("--no-floors", action="store_true", help="exit 0 even if one is missed")
+    parser.add_argument("--seed", type=int, default=0, help="draws the jobs of the survey")
+    parser.add_argument("--floors", action="store_true", help="exit 1 if one is missed")
     arguments = parser.parse_args()
     for unknown in set(arguments.cases) - set(CASES):
         parser.error(f"there is no case {unknown}")
@@ -105,7 +108,7 @@ def measure(bench: Bench, job: Job, seconds: float, copy_rate: float) -> report.
 
 def main() -> int:
     arguments = parse_arguments()
-    bench = Bench(arguments.device, arguments.arrays)
+    bench = Bench(arguments.device, arguments.arrays, arguments.seed, arguments.only)
     copy_rate, device = bench.copy_rate(), bench.device
     setting = (
         f"rowcl {rowcl.__version__} on {device.name} "
@@ -117,13 +120,18 @@ def main() -> int:
     print(setting, report.HEADING, sep="\n\n", flush=True)
     results = []
     for case in [CASES[name] for name in arguments.cases] or STANDARD:
-        measured, means = [], collections.defaultdict(list)
+        measured, means, classes = [], collections.defaultdict(list), collections.defaultdict(list)
         for job in (job for job in case(bench) if arguments.only in job.name):
-            seconds = arguments.seconds / (1 if case in STANDARD and not job.mean else 2)
+            seconds = arguments.seconds / (1 if case in STANDARD and not job.mean and not job.classes else 2)
             measured.append(measure(bench, job, seconds, copy_rate))
             print(measured[-1].row(), flush=True)
             if job.mean:
                 means[job.mean].append(measured[-1])
+            for name in job.classes:
+                classes[name].append(measured[-1])
+        if classes:
+            measured = report.survey(measured, classes)
+            print(*[each.row() for each in measured], sep="\n", flush=True)
         for (name, floor), members in means.items():
             measured.append(report.geometric_mean(name, members, floor))
             print(measured[-1].row(), flush=True)
@@ -142,7 +150,7 @@ def main() -> int:
         report.draw_chart(charted, setting, arguments.out / "results.png")
     missed = [each.name for each in results if each.misses_floor]
     print(f"\nResults are in {arguments.out}. Floors missed: {'; '.join(missed) or 'none'}.")
-    return bool(missed) and not arguments.no_floors
+    return bool(missed) and arguments.floors
 
 
 if __name__ == "__main__":

@@ -93,3 +93,8 @@ def test_a_cuda_program_shares_its_stream_and_memory(shell, prefix):
     cuda = f"-isystem {CUDA_HEADERS} {STAND_IN}/libcuda.so.1"
     shell(f"cc -std=c11 {STRICT} {ROOT}/examples/cuda_stream.c {SHARED} {cuda}")
     assert shell(f"LD_LIBRARY_PATH={STAND_IN} ./a.out") == "5 6\n1 2\n"
+
+
+def test_make_dist_builds_the_package_that_its_tests_import(shell):
+    steps = shell(f"make -C {ROOT} --dry-run --old-file={ROOT}/build/tools/venv/ready dist")
+    assert "python/rowcl/_rowcl.abi3.so" in steps.partition("pytest tests/dist")[0]
