@@ -65,11 +65,11 @@ def planned_scatter(data: Data) -> Run:
     return lambda: plan.scatter(dst, src, op="add")
 
 
-def segment_sums(width: int) -> Callable[[Data], Run]:
+def segments(op: str, width: int) -> Callable[[Data], Run]:
     def job(data: Data) -> Run:
         x = data.rows(width)
         spans = data.segments(len(x))
-        return lambda: rowcl.span_reduce(x, *spans, ctx=data.ctx)
+        return lambda: rowcl.span_reduce(x, *spans, op, ctx=data.ctx)
 
     return job
 
@@ -85,7 +85,7 @@ def segment_gradient(op: str) -> Callable[[Data], Run]:
 
 
 def message_gradient(width: int) -> Callable[[Data], Run]:
-    """Of a weighted sum over the edges of a graph."""
+    """Of a sum over the edges of a graph."""
 
     def job(data: Data) -> Run:
         edges = data.elements // width
@@ -116,9 +116,12 @@ def top_k(data: Data) -> Run:
     return lambda: rowcl.top_k(x, 10, ctx=data.ctx)
 
 
-def top_k_of_short_rows(data: Data) -> Run:
-    x = data.rows(30)
-    return lambda: rowcl.top_k(x, 20, ctx=data.ctx)
+def top_k_of_short_rows(width: int, k: int) -> Callable[[Data], Run]:
+    def job(data: Data) -> Run:
+        x = data.rows(width)
+        return lambda: rowcl.top_k(x, k, ctx=data.ctx)
+
+    return job
 
 
 def weighted_draws(data: Data) -> Run:
@@ -142,24 +145,25 @@ class Case:
 CASES = {
     "dense_rows": Case("gpu", gather),
     "scatter_in_order": Case("cpu", scatter("copy", 1, 2)),
-    "scatter_accumulators": Case("cpu", scatter("add", 1, 50)),
+    "accumulators": Case("cpu", scatter("add", 1, 50)),
     "plan_accumulators": Case("cpu", planned_scatter),
     "scatter_marks": Case("gpu", scatter("copy", 8, 2)),
     "scatter_column": Case("gpu", scatter("add", 1, 1500)),
     "scatter_by_key": Case("gpu", scatter("add", 8, 40)),
     "scatter_aligned": Case("gpu", scatter("add", 8, 1)),
-    "short_sort": Case("cpu gpu", top_k_of_short_rows),
-    "column_sums": Case("cpu gpu", segment_sums(1)),
-    "f32_sums": Case("cpu", segment_sums(64)),
-    "narrow_sums": Case("cpu", segment_sums(2)),
+    "short_sort": Case("cpu gpu", top_k_of_short_rows(120, 100)),
+    "column_staged": Case("gpu", segments("sum", 1)),
+    "column_lanes": Case("cpu", segments("sum", 1)),
+    "column_any_order": Case("cpu", segments("max", 1)),
+    "dense_spans": Case("cpu", segments("sum", 12)),
     "repeat_grad": Case("cpu gpu", segment_gradient("mean")),
     "owner_grad": Case("cpu gpu", segment_gradient("max")),
-    "f32_grad": Case("cpu", message_gradient(64)),
-    "narrow_grad": Case("cpu", message_gradient(4)),
+    "dense_grad": Case("cpu", message_gradient(12)),
     "narrow_softmax": Case("cpu", softmax),
     "running_spans": Case("cpu gpu", all_spans("sum", 16, 1, 40)),
     "skipped_widths": Case("cpu gpu", all_spans("sum", 16, 500, 503), needs="running_spans"),
     "shifted_rows": Case("cpu", all_spans("var", 1, 1, 16)),
+    "short_lists": Case("cpu", top_k_of_short_rows(30, 5)),
     "pick_best": Case("cpu gpu", top_k),
     "one_launch_draw": Case("gpu", weighted_draws),
     "shared_logit_rows": Case("gpu", top_p),

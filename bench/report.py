@@ -53,7 +53,9 @@ def survey(results: list[Result], classes: dict[str, list[Result]]) -> list[Resu
     ranked = sorted(results, key=lambda each: each.ratio)
     losing = sum(each.ratio < 1 for each in results) / len(results)
     return [
-        geometric_mean(f"survey: all {len(results)} jobs, of which {losing:.0%} lose", results, 1.5),
+        geometric_mean(
+            f"survey: all {len(results)} jobs, of which {losing:.0%} lose", results, 1.5
+        ),
         dataclasses.replace(ranked[len(ranked) // 10], name="survey: tenth percentile", floor=0.85),
         dataclasses.replace(ranked[0], name="survey: worst", floor=0.5),
         *[geometric_mean(f"survey: {name}", classes[name], 1) for name in sorted(classes)],

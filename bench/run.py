@@ -122,7 +122,9 @@ def main() -> int:
     for case in [CASES[name] for name in arguments.cases] or STANDARD:
         measured, means, classes = [], collections.defaultdict(list), collections.defaultdict(list)
         for job in (job for job in case(bench) if arguments.only in job.name):
-            seconds = arguments.seconds / (1 if case in STANDARD and not job.mean and not job.classes else 2)
+            seconds = arguments.seconds / (
+                1 if case in STANDARD and not job.mean and not job.classes else 2
+            )
             measured.append(measure(bench, job, seconds, copy_rate))
             print(measured[-1].row(), flush=True)
             if job.mean:

@@ -159,7 +159,9 @@ def top_k(draw: Draw) -> Sides:
 def _reduced(op: str, x: torch.Tensor, ids: torch.Tensor, count: int, start: Any) -> torch.Tensor:
     out = x.new_full((count, *x.shape[1:]), start)
     spread = _by_row(ids, x).expand_as(x)
-    return out.scatter_reduce_(0, spread, x, "amax" if op == "max" else op, include_self=op != "mean")
+    return out.scatter_reduce_(
+        0, spread, x, "amax" if op == "max" else op, include_self=op != "mean"
+    )
 
 
 def by_id(op: str, draw: Draw) -> Sides:
@@ -268,7 +270,9 @@ def _is_right(draw: Draw, sides: Sides) -> bool:
     largest = float(wanted.nan_to_num(0, 0, 0).abs().max()) if wanted.numel() else 0
     loops = [run for name, run in sides.peers.items() if name.startswith("Numba")]
     return all(
-        torch.allclose(_wide(torch.as_tensor(run())), wanted, 0, TOLERANCES[draw.type_name] * largest)
+        torch.allclose(
+            _wide(torch.as_tensor(run())), wanted, 0, TOLERANCES[draw.type_name] * largest
+        )
         for run in (sides.ours, *loops)
     )
 

@@ -10,6 +10,7 @@ MATH_OF(float2)
 MATH_OF(float4)
 MATH_OF(float8)
 MATH_OF(float16)
+MATH_OF(double2)
 MATH_OF(double8)
 MATH_OF(double16)
 BUILTIN ulong16 clz(ulong16 x) { LANEWISE(ulong16, clz(x[i])); }

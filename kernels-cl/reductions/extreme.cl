@@ -10,7 +10,7 @@
 #if defined(EXTREME)
 
 #define EACH_FIELD(VECTOR, SCALAR, POSITION)
-DEFINE_PARTIAL(LOADS_FOUR)
+DEFINE_PARTIAL(LOADS_FOUR | ASSOCIATIVE)
 
 INLINE void join(Partial *left, const Partial *right) {
   left->value = maximum(left->value, right->value);
@@ -19,6 +19,8 @@ INLINE void join(Partial *left, const Partial *right) {
 INLINE void start_partial(Partial *term, Numbers x, Matrix factors, long position, long op) {
   term->value = oriented(x, op);
 }
+
+INLINE void start_identity(Partial *none) { none->value = LOWEST; }
 
 INLINE bool counts_as_empty(const Partial *total) { return false; }
 

@@ -16,6 +16,11 @@
 //       Whether a span that has terms should still give what an empty one gives.
 //   Numbers result_of(const Partial *total, long op, long count, long ddof)
 //
+// A mode that a CPU's faster kernels are built for needs one more:
+//
+//   void start_identity(Partial *none)
+//       The partial of no terms. A partial that is joined to it stays as it is.
+//
 // The backward pass is a reduction too. A row of x lies in several spans, and gets from each a
 // function of its own value. Those functions are summed as partials, for a whole block of rows, and
 // each row then evaluates the few sums that concern it:
@@ -48,6 +53,8 @@ enum {
   COSTLY_SCALARS = 8,
   // A term with no weight is its own partial, and `join` is `plus`.
   ADDS_TERMS = 16,
+  // `join` gives the same bits however the terms are bracketed, so they need no tree.
+  ASSOCIATIVE = 32,
 };
 #define HAS(trait) ((TRAITS & (trait)) != 0)
 

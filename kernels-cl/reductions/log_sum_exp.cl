@@ -24,6 +24,11 @@ INLINE void start_partial(Partial *term, Numbers x, Matrix factors, long positio
   term->top = x;
 }
 
+INLINE void start_identity(Partial *none) {
+  none->value = (Numbers)0;
+  none->top = LOWEST;
+}
+
 INLINE bool counts_as_empty(const Partial *total) { return false; }
 
 INLINE Numbers result_of(const Partial *total, long op, long count, long ddof) {
@@ -38,10 +43,7 @@ INLINE void start_gradient(Partial *term, Numbers grad, const Saved *saved) {
   term->top = is_idle ? -INFINITE : -top;
 }
 
-INLINE void start_no_gradient(Partial *term) {
-  term->value = (Numbers)0;
-  term->top = -INFINITE;
-}
+INLINE void start_no_gradient(Partial *term) { start_identity(term); }
 
 INLINE Numbers gradient_at(const Partial *sum, Matrix x, long row, long column) {
   return passed_on(sum->value, exp_of(load_data(x, row, column, 0, LANES) + sum->top));

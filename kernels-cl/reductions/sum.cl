@@ -6,7 +6,7 @@
 #ifdef SUM
 
 #define EACH_FIELD(VECTOR, SCALAR, POSITION)
-DEFINE_PARTIAL(ADDS_TERMS | LOADS_FOUR | (FLOATING ? WEIGHTED : 0))
+DEFINE_PARTIAL(ADDS_TERMS | LOADS_FOUR | (FLOATING ? WEIGHTED : ASSOCIATIVE))
 
 INLINE void join(Partial *left, const Partial *right) {
   left->value = plus(left->value, right->value);
@@ -15,6 +15,8 @@ INLINE void join(Partial *left, const Partial *right) {
 INLINE void start_partial(Partial *term, Numbers x, Matrix factors, long position, long op) {
   term->value = RARELY(factors.stored) ? times(x, load_repeated(factors, position)) : x;
 }
+
+INLINE void start_identity(Partial *none) { none->value = NO_TERMS; }
 
 INLINE bool counts_as_empty(const Partial *total) { return false; }
 

@@ -19,6 +19,8 @@ INLINE Route locate(const Job *job, long row) {
   return route;
 }
 
+#include "rows/gather_cpu.cl"
+
 WALKING_KERNEL gather(const Gather *p, long group) {
   if (is_stopped(p->walk.gate)) return;
   const Grid *grid = &p->walk.grid;
@@ -29,5 +31,6 @@ WALKING_KERNEL gather(const Gather *p, long group) {
              p->index.height,
              p->index.negative == NEGATIVE_WRAP ? p->index.height : 0,
              p->index.negative == NEGATIVE_ZERO};
+  take_short_rows(&p->walk, &tile, &job);
   walk_tile(&p->walk, tile, &job);
 }

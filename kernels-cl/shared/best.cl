@@ -115,6 +115,28 @@ typedef struct {
   Keys least[(MOST_PICKED + 64) / LANES];
 } PickState;
 
+INLINE int class_vectors(int wanted) { return (wanted + LESSER(wanted, 64) + LANES - 1) / LANES; }
+
+INLINE KEY least_lane(Keys keys) {
+  LANES_OF(KEY) each = {keys};
+  KEY least = LAST_KEY;
+  UNROLLED for (int i = 0; i < LANES; i++)
+    least = LESSER(least, each.lane[i]);
+  return least;
+}
+
+// The least key that `wanted` of these are at most.
+INLINE KEY nth_least(local const Keys *keys, int vectors, int wanted) {
+  local const KEY *each = (local const KEY *)keys;
+  Keys bounds = (Keys)LAST_KEY;
+  for (int v = 0; v < vectors; v++) {
+    Keys level = (Keys)0;
+    for (int i = 0; i < vectors * LANES; i++) level += (Keys)each[i] <= keys[v] ? (Keys)1 : (Keys)0;
+    bounds = LESSER(bounds, level >= (Keys)wanted ? keys[v] : (Keys)LAST_KEY);
+  }
+  return least_lane(bounds);
+}
+
 // For a stretch of whole vectors, which has a key for every class.
 INLINE KEY find_bound(const Source *source, long begin, long end, int wanted, int vectors,
                       local PickState *pick) {
@@ -123,24 +145,14 @@ INLINE KEY find_bound(const Source *source, long begin, long end, int wanted, in
     Keys keys = load_keys(source, begin, begin + LANES);
     pick->least[v] = LESSER(pick->least[v], keys);
   }
-  local KEY *each = (local KEY *)pick->least;
-  LANES_OF(KEY) bounds = {(Keys)LAST_KEY};
-  for (int v = 0; v < vectors; v++) {
-    Keys mine = pick->least[v], level = (Keys)0;
-    for (int i = 0; i < vectors * LANES; i++) level += (Keys)each[i] <= mine ? (Keys)1 : (Keys)0;
-    bounds.vector = LESSER(bounds.vector, level >= (Keys)wanted ? mine : (Keys)LAST_KEY);
-  }
-  KEY bound = LAST_KEY;
-  UNROLLED for (int i = 0; i < LANES; i++)
-    bound = LESSER(bound, bounds.lane[i]);
-  return bound;
+  return nth_least(pick->least, vectors, wanted);
 }
 
 // The same, with a heap of the best so far. Nearly every vector holds nothing that beats its last,
 // so a stretch is bounded only at the start, and while the keys keep getting better.
 INLINE int find_best(const Source *source, long begin, long end, int wanted, local Ranks *ranks,
                      local PickState *pick) {
-  int count = 0, taken = wanted, vectors = (wanted + LESSER(wanted, 64) + LANES - 1) / LANES;
+  int count = 0, taken = wanted, vectors = class_vectors(wanted);
   KEY last_key = LAST_KEY;
   for (long column = begin, stop; column < end;) {
     stop = LESSER(column + 256 * LANES * vectors, end);

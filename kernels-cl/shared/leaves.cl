@@ -8,14 +8,18 @@
 // which leaves in `total[v]` the join of `count` terms from `position` on, for each vector v of the
 // strip. All give the same bits.
 //
-//   leaves_gpu.cl       the gpu profile
-//   leaves_cpu.cl       the cpu profile
-//   leaves_cpu_sums.cl  the cpu profile, in a program that defines LISTS_ROWS
+//   leaves_gpu.cl        the gpu profile
+//   leaves_cpu.cl        the cpu profile
+//   span/dense_terms.cl  a CPU's dense rows; it defines JOINS_OWN_LEAVES, and has no `load_term`
 
 #include "shared/partial.cl"
 #include "shared/strip.cl"
 
 typedef struct Terms Terms;
+
+#ifdef JOINS_OWN_LEAVES
+OUTLINED void join_terms(const Terms *terms, long position, int count, Strip strip, Partial *total);
+#else
 INLINE void load_term(const Terms *terms, long position, long column, Partial *term);
 
 INLINE void join_term(Partial *total, const Terms *terms, long position, long column) {
@@ -23,3 +27,4 @@ INLINE void join_term(Partial *total, const Terms *terms, long position, long co
   load_term(terms, position, column, &term);
   join(total, &term);
 }
+#endif

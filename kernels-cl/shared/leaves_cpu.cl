@@ -4,7 +4,7 @@
 
 #include "shared/leaves.cl"
 
-#if !GPU && !defined(LISTS_ROWS)
+#if !GPU && !defined(JOINS_OWN_LEAVES)
 
 // A kernel defines UNROLLS_LEAVES to have more of these loops spelled out. That takes twice as long
 // to compile.

@@ -57,6 +57,7 @@ INLINE Numbers mean_of(Numbers sum, long count) { return sum; }
 INLINE Numbers passed_on(Numbers gradient, Numbers factor) { return times(gradient, factor); }
 #define FLOATING 0
 #define NO_TERMS ((Numbers)0)
+#define LOWEST ((Numbers)LONG_MIN)
 #else
 INLINE Numbers plus(Numbers a, Numbers b) { return a + b; }
 INLINE Numbers times(Numbers a, Numbers b) { return a * b; }
@@ -77,6 +78,7 @@ INLINE Numbers passed_on(Numbers gradient, Numbers factor) {
 #define FLOATING 1
 // Adding -0 changes nothing, not even the sign of a zero.
 #define NO_TERMS ((Numbers)((NUMBER)-0.0f))
+#define LOWEST ((Numbers)((NUMBER)REINTERPRET(float, 0xff800000u)))
 #endif
 
 // 0 + x, which Mesa would fold into x.

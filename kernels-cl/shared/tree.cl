@@ -7,7 +7,6 @@
 // result.
 
 #include "shared/leaves_cpu.cl"
-#include "shared/leaves_cpu_sums.cl"
 #include "shared/leaves_gpu.cl"
 #include "shared/tree_order.cl"
 
@@ -101,12 +100,6 @@ INLINE void join_siblings(const Tree *tree, const Run *run, long done, Siblings 
 
 // The run must have at least one term.
 INLINE void join_run(const Tree *tree, const Run *run, Strip strip, Partial *total) {
-#ifdef LISTS_ROWS
-  if (run->count <= FAN) {
-    join_terms(tree->terms, run->position, (int)run->count, strip, total);
-    return;
-  }
-#endif
   ROLLED for (long done = 0; done < run->count;) {
     Siblings siblings = next_siblings(run->count - done);
     Partial spare[STRIP];

@@ -2,6 +2,12 @@
 // are short or interleave in memory.
 #if !GPU
 
+#ifdef ARITHMETIC
+#define IS_MOVE 0
+#else
+#define IS_MOVE 1
+#endif
+
 // Shorter rows lose more on their ragged ends than streaming gains.
 #define SHORTEST_STREAM 512
 #define MOST_ROWS_AHEAD 24
@@ -84,6 +90,38 @@ INLINE void store_row(Route route, const Ahead *ahead, Action action, bool prefe
 #ifdef ONE_SOURCE
 #define BATCH 128
 
+// A dense row of up to this many bytes is copied in two moves that overlap.
+#define LONGEST_MOVED 128
+
+#define MOVE_ENDS(type)                                         \
+  {                                                             \
+    typedef global struct __attribute__((packed)) {             \
+      type all;                                                 \
+    } *Unaligned;                                               \
+    type first = ((Unaligned)src)->all;                         \
+    type last = ((Unaligned)(src + bytes - sizeof(type)))->all; \
+    ((Unaligned)out)->all = first;                              \
+    ((Unaligned)(out + bytes - sizeof(type)))->all = last;      \
+  }
+
+// `move` is a constant: a power of two that is at least half of `bytes`, and no more than that.
+INLINE void move_short_row(Address out, Address src, long bytes, int move) {
+  if (move == 1) MOVE_ENDS(uchar)
+  if (move == 2) MOVE_ENDS(ushort)
+  if (move == 4) MOVE_ENDS(uint)
+  if (move == 8) MOVE_ENDS(ulong)
+  if (move == 16) MOVE_ENDS(uint4)
+  if (move == 32) MOVE_ENDS(uint8)
+  if (move == 64) MOVE_ENDS(uint16)
+}
+
+// Runs the statement that follows once, with the constant `move` for rows of `bytes`.
+#define WITH_MOVE(move, bytes)                                         \
+  UNROLLED for (int move = SIZE; move <= LONGEST_MOVED / 2; move *= 2) \
+    if ((bytes) <= 2 * move && (move == SIZE || (bytes) > move))
+
+INLINE bool is_moved(long bytes) { return IS_MOVE && bytes <= LONGEST_MOVED; }
+
 // Rows are located once, a batch at a time, for all their columns.
 INLINE void walk_columns(const Job *job, Tile tile, long begin, long end, Action action) {
   for (long first = tile.row; first < tile.row_end; first += BATCH) {
@@ -95,9 +133,17 @@ INLINE void walk_columns(const Job *job, Tile tile, long begin, long end, Action
       bool is_odd = route.zero | (route.src_step != model.src_step);
       if (RARELY(route.live & is_odd)) walk_elements(route, action, begin, end);
       prefetch_at(route, begin, false);
+      prefetch_inputs(route, end - 1);
       outs[count] = route.out;
       srcs[count] = route.src;
       count += route.live & !is_odd;
+    }
+    long bytes = (end - begin) * SIZE;
+    if (is_moved(bytes) && model.out_step == SIZE && model.src_step == SIZE) {
+      WITH_MOVE (move, bytes) ROLLED
+        for (int i = 0; i < count; i++)
+          move_short_row(outs[i] + begin * SIZE, srcs[i] + begin * SIZE, bytes, move);
+      continue;
     }
     for (long column = begin; column < end; column++) {
       long to = column * model.out_step, from = column * model.src_step;
@@ -109,6 +155,8 @@ INLINE void walk_columns(const Job *job, Tile tile, long begin, long end, Action
   }
 }
 #else
+INLINE bool is_moved(long bytes) { return false; }
+
 INLINE void walk_columns(const Job *job, Tile tile, long begin, long end, Action action) {
   EACH_ROW (row, tile) walk_elements(locate(job, row), action, begin, end);
 }
@@ -171,7 +219,7 @@ INLINE void walk_tile(const Walk *walk, Tile tile, const Job *job) {
 #else
   Action action = {OP_COPY};
 #endif
-  if (walk->pace.by_column || end - begin < LANES) {
+  if (walk->pace.by_column || end - begin < LANES || is_moved((end - begin) * SIZE)) {
     walk_columns(job, tile, begin, end, action);
     return;
   }

@@ -4,8 +4,6 @@
 // The terms come in one of two ways. For reduce_grad.cl, `entries` lists spans, sorted by block.
 // For pass_grad.cl, `entries` lists the forward pass's terms, sorted by their row of x, and
 // `owners` has the span of each.
-//
-// A kernel may define ASSUME(terms), as for terms.cl.
 
 #include "shared/clusters.cl"
 #include "shared/fault.cl"
@@ -63,7 +61,6 @@ INLINE Terms find_terms(const Grid *grid, const GradTerms *all, long outer) {
                  all->saved_plane,
                  all->ddof,
                  ahead ? GREATER(ahead, 8) : 0};
-  ASSUME(terms);
   return terms;
 }
 

@@ -2,6 +2,7 @@
 // their features.
 
 #include "shared/fault.cl"
+#include "span/terms.cl"
 #include "span/trees.cl"
 
 #if !GPU
@@ -28,7 +29,7 @@ KERNEL build_levels(const BuildSpanLevels *p, long group) {
   const Grid *grid = &p->grid;
   Tile tile = find_tile(grid, work_item(group));
   Terms terms = find_terms(grid, &p->terms, tile.outer);
-  Trees trees = find_trees(grid, &p->trees, &terms, tile.outer);
+  Trees trees = find_trees(grid, &p->trees, &terms, p->terms.length, tile.outer);
   int level = (int)p->level;
   long rows = rows_of_level(&trees, level);
   bool is_column = LANES == 1 && grid->pieces == 1;
@@ -37,11 +38,7 @@ KERNEL build_levels(const BuildSpanLevels *p, long group) {
   for (; interleaves && tile.row + INTERLEAVED <= LESSER(tile.row_end, rows);
        tile.row += INTERLEAVED)
     build_interleaved(&trees, tile.row);
-  for (long round = 0; round < rows; round += grid->rows)
-    for (long row = round + tile.row; row < LESSER(round + tile.row_end, rows); row++) {
-      Run node = run_of_node(&trees, level, row);
-      if (node.count) build_node(grid, tile, &trees.tree, level, &node);
-    }
+  build_tile_of_nodes(grid, tile, &trees, level);
 }
 
 #endif

@@ -8,6 +8,7 @@
 // copies a slot's terms to local memory first, with coalesced loads.
 
 #include "shared/fault.cl"
+#include "span/terms.cl"
 #include "span/trees.cl"
 
 #if GPU
@@ -46,7 +47,7 @@ HEAVY_KERNEL build_levels(const BuildSpanLevels *p, long group) {
   Tile block = find_tile(grid, group);
   if (!counters[COUNTER_SLIDES] && block.row > most_rows) return;
   Terms terms = find_terms(grid, &p->terms, block.outer);
-  Trees trees = find_trees(grid, &p->trees, &terms, block.outer);
+  Trees trees = find_trees(grid, &p->trees, &terms, p->terms.length, block.outer);
   bool in_slots = !trees.tree.slides && p->level == 1;
   int side = (int)grid->tile_pieces;
   int lowest = (int)p->level + (!trees.tree.slides && !in_slots);

@@ -24,21 +24,6 @@ INLINE void gather_gradients(const Grid *grid, Tile tile, Terms terms, Matrix x_
   }
 }
 
-// The same, with a second copy of the loop in which all that the usual case knows is constant.
-INLINE void pass_to_single_rows(const Grid *grid, Tile tile, Terms terms, Matrix x_rows,
-                                Matrix out) {
-  bool are_plain = terms.op == OP_SUM && !terms.saved.stored;
-  if (SIZE == 4 && are_plain && terms.grad.stored == OWN_TYPE && out.stored == OWN_TYPE) {
-    terms.op = OP_SUM;
-    terms.saved.stored = 0;
-    terms.grad.stored = OWN_TYPE;
-    out.stored = OWN_TYPE;
-    gather_gradients(grid, tile, terms, x_rows, out);
-  } else {
-    gather_gradients(grid, tile, terms, x_rows, out);
-  }
-}
-
 HEAVY_KERNEL pass_to_rows(const PassToRows *p, long group) {
   if (is_stopped(p->terms.gate)) return;
   const Grid *grid = &p->grid;
@@ -49,7 +34,7 @@ HEAVY_KERNEL pass_to_rows(const PassToRows *p, long group) {
   Matrix x_rows = find_data(grid, &p->x_rows, tile.outer);
   global const long *offsets = REGION(long, p->offsets);
   if (!GPU && HAS(ADDS_TERMS) && !terms.entries.layout.count) {
-    pass_to_single_rows(grid, tile, terms, x_rows, out);
+    gather_gradients(grid, tile, terms, x_rows, out);
     return;
   }
   EACH_ROW (row, tile) {

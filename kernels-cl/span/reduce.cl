@@ -26,11 +26,11 @@ HEAVY_KERNEL reduce_spans(const ReduceSpans *p, long group) {
   const Grid *grid = &p->grid;
   Tile tile = find_tile(grid, work_item(group));
   Terms terms = find_terms(grid, &p->terms, tile.outer);
-  Trees trees = find_trees(grid, &p->trees, &terms, tile.outer);
+  Trees trees = find_trees(grid, &p->trees, &terms, p->terms.length, tile.outer);
   Matrix out = find_matrix(grid, &p->out, tile.outer);
   Matrix saved = find_matrix(grid, &p->saved.at, tile.outer);
   out.stored = p->outcome.stored;
-  Action action = {p->outcome.adds ? OP_ADD : OP_COPY, p->outcome.alpha};
+  Action action = {p->outcome.action, p->outcome.alpha};
   EACH_ROW (i, tile) {
     Span span = span_at(&trees.bounds, i);
     long count = span.start < span.end ? span.end - span.start : 0;
@@ -52,7 +52,7 @@ HEAVY_KERNEL reduce_spans(const ReduceSpans *p, long group) {
           Numbers result = result_of(total + v, terms.op, count, p->terms.ddof);
           if (RARELY(is_weighted)) result = total[v].value / weight;
           apply_vector(out, i, strip, v, action, result);
-        } else if (out.stored && action.op == OP_COPY) {
+        } else if (out.stored && p->outcome.fills) {
           store_vector(out, i, strip, v, from_bits(p->outcome.empty));
         }
         save_total(p, saved, i, strip, v, count, total + v);

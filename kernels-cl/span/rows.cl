@@ -1,10 +1,5 @@
 // The rows that stand at a sequence's positions. Without an index, they are its own.
 
-// terms.cl and grad_terms.cl describe this.
-#ifndef ASSUME
-#define ASSUME(terms)
-#endif
-
 // The number as it is listed. That is enough for a prefetch, and for a list that rowcl has made.
 INLINE long listed_at(List list, long position) {
   return list.size ? load_index(list_item(list, position), list.size) : position;

@@ -55,7 +55,7 @@ HEAVY_KERNEL normalise_rows(const NormaliseRows *p, long group) {
   const Grid *grid = &p->grid;
   Tile tile = find_tile(grid, work_item(group));
   Terms terms = find_terms(grid, &p->terms, tile.outer);
-  Trees trees = find_trees(grid, &p->trees, &terms, tile.outer);
+  Trees trees = find_trees(grid, &p->trees, &terms, p->terms.length, tile.outer);
   const Bounds *bounds = &trees.bounds;
   Matrix out = find_data(grid, &p->out, tile.outer);
   long end = LESSER(tile.row_end * p->stretch, p->terms.length);

@@ -7,6 +7,9 @@
 #include "shared/tree.cl"
 #include "span/rows.cl"
 
+#ifndef ASSUME
+#define ASSUME(terms)
+#endif
 #ifndef WEIGHT_PER_ELEMENT
 #define WEIGHT_PER_ELEMENT 0
 #endif

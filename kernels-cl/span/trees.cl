@@ -1,7 +1,7 @@
 // Finds the stored nodes of one sequence's spans, in either of the two layouts of slots.cl.
 
+#include "shared/tree.cl"
 #include "span/slots.cl"
-#include "span/terms.cl"
 
 typedef struct {
   Tree tree;
@@ -10,10 +10,12 @@ typedef struct {
   long outer;
 } Trees;
 
-INLINE Trees find_trees(const Grid *grid, const SpanTrees *all, const Terms *terms, long outer) {
+// The sequence has `length` terms.
+INLINE Trees find_trees(const Grid *grid, const SpanTrees *all, const Terms *terms, long length,
+                        long outer) {
   bool slides = all->levels && counters_of(&all->slots)[COUNTER_SLIDES];
   Trees trees = {{terms, find_partials(grid, all->nodes, outer),
-                  slides ? terms->last + 1 : all->slot_count * (long)SLOT_TERMS, slides},
+                  slides ? length : all->slot_count * (long)SLOT_TERMS, slides},
                  find_bounds(grid, &all->spans, outer),
                  all,
                  outer};
@@ -32,6 +34,10 @@ INLINE Run run_of_span(const Trees *trees, long i, Span span) {
     run.levels = ALL_LEVELS;
   }
   return run;
+}
+
+INLINE long longest_without_nodes(const Trees *trees) {
+  return trees->tree.slides ? SHORTEST_SLID - 1 : trees->all->slots.longest_direct;
 }
 
 // The number of nodes that may be stored in one level.
@@ -57,4 +63,14 @@ INLINE Run run_of_node(const Trees *trees, int level, long row) {
   run.place = origin + before;
   if (run.position + run.count > span.end) run.count = 0;
   return run;
+}
+
+// cpu: builds the tile's nodes of one level, in each round of the grid.
+INLINE void build_tile_of_nodes(const Grid *grid, Tile tile, const Trees *trees, int level) {
+  long rows = rows_of_level(trees, level);
+  for (long round = 0; round < rows; round += grid->rows)
+    for (long row = round + tile.row; row < LESSER(round + tile.row_end, rows); row++) {
+      Run node = run_of_node(trees, level, row);
+      if (node.count) build_node(grid, tile, &trees->tree, level, &node);
+    }
 }

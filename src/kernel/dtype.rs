@@ -128,6 +128,15 @@ impl DType {
         if let Opaque(_) = self { 1 } else { self.part().size() }
     }
 
+    /// What kernels compute in where all their arrays have this real type.
+    pub(crate) fn work_type(self) -> Self {
+        match self {
+            F16 | BF16 | F32 => F32,
+            F64 => F64,
+            _ => I64,
+        }
+    }
+
     /// The size in which sums of this type are kept.
     pub(crate) fn number_size(self) -> i64 {
         self.size().max(4)

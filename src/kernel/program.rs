@@ -62,6 +62,8 @@ pub enum Vectors {
     Walking,
     /// Both have a scalar variant and a vector one.
     Strips,
+    /// cpu: vectors of one size in bytes, so with half the lanes for a 64-bit type.
+    SameBytes,
 }
 
 /// One of the things that a program can be built to do.
@@ -96,6 +98,8 @@ pub struct Program {
     pub types: &'static [DType],
     /// Further types, for which a GPU has only the vector variant.
     pub gpu_vector_types: &'static [DType],
+    /// Its types are those in which the terms are stored (stored.cl). Each computes in its own work type.
+    pub by_storage: bool,
     pub modes: &'static [Mode],
     pub vectors: Vectors,
     pub cpu_lanes: i64,
@@ -112,6 +116,7 @@ pub const PLAIN: Program = Program {
     file: "",
     types: &[DType::U64],
     gpu_vector_types: &[],
+    by_storage: false,
     modes: &[Mode::PLAIN],
     vectors: Vectors::None,
     cpu_lanes: 16,
@@ -139,6 +144,7 @@ impl Program {
         let lanes = match (self.vectors, profile) {
             _ if chooses && !wide => 1,
             (Vectors::None, _) | (Vectors::CpuOnly, Profile::Gpu) => 1,
+            (Vectors::SameBytes, _) if dtype.size() == 8 => (self.cpu_lanes / 2).max(1),
             (_, Profile::Cpu) => self.cpu_lanes,
             (Vectors::Thrifty, Profile::Gpu) if dtype.size() == 8 => 2,
             (Vectors::Fixed | Vectors::Thrifty, Profile::Gpu) => 4,
@@ -188,6 +194,17 @@ impl Program {
         variants
     }
 
+    /// For a program `by_storage`, its type for terms with this `stored` code, if it computes them in `work`.
+    #[inline]
+    pub fn type_for(&self, stored: u32, work: DType) -> Option<DType> {
+        self.types.iter().copied().find(|dtype| dtype.stored() == stored && dtype.work_type() == work)
+    }
+
+    #[inline]
+    pub fn has_mode(&self, mode: Mode) -> bool {
+        self.modes.iter().any(|known| same_name(known.name, mode.name))
+    }
+
     fn chooses_width(&self, profile: Profile) -> bool {
         self.vectors == Vectors::Strips || self.vectors == Vectors::Walking && profile == Profile::Gpu
     }
@@ -199,16 +216,21 @@ impl Variant {
         self.lanes * self.strip
     }
 
-    pub fn defines(&self) -> [String; 7] {
-        let word = ["uchar", "ushort", "uint", "ulong"][self.dtype.size().ilog2() as usize];
-        [
+    pub fn defines(&self) -> Vec<String> {
+        let word_for = |dtype: DType| ["uchar", "ushort", "uint", "ulong"][dtype.size().ilog2() as usize];
+        let dtype = if self.program.by_storage { self.dtype.work_type() } else { self.dtype };
+        let mut defines = vec![
             format!("PROGRAM={}", self.program.name),
-            format!("{:?}", self.dtype),
-            format!("WORD={word}"),
+            format!("{dtype:?}"),
+            format!("WORD={}", word_for(dtype)),
             self.mode.name.to_owned(),
             format!("LANES={}", self.lanes),
             format!("STRIP={}", self.strip),
             format!("ROOM_FOR_EXTRAS={}", self.mode.extras),
-        ]
+        ];
+        if self.program.by_storage {
+            defines.extend([format!("STORED={}", self.dtype.stored()), format!("ELEMENT={}", word_for(self.dtype))]);
+        }
+        defines
     }
 }

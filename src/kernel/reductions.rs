@@ -5,7 +5,7 @@
 
 use super::declare::{Shared, Type, declare};
 use super::dtype::DType;
-use super::program::{Mode, PLAIN, Program, Vectors};
+use super::program::{Mode, PLAIN, Profile, Program, Vectors};
 
 /// Declares the API's enum of ops, and the kernels' one, which has some more.
 macro_rules! ops {
@@ -112,6 +112,26 @@ pub const REDUCING: Program = Program {
 };
 pub const REDUCING_FLOATS: Program = Program { types: &[DType::F32, DType::F64], ..REDUCING };
 
+/// What a CPU's faster reductions start from. They take dense terms of the types that programs mostly hold.
+pub const BY_STORAGE: Program = Program {
+    types: &[DType::F32, DType::F64, DType::I64, DType::F16, DType::BF16],
+    by_storage: true,
+    modes: &[SUM, EXTREME],
+    vectors: Vectors::SameBytes,
+    profiles: &[Profile::Cpu],
+    ..PLAIN
+};
+
+/// The same program for scalars, for vectors of 16 bytes and for vectors of 64. A row of any width is then at most
+/// four pieces, or else is wide enough for the largest.
+pub const fn in_three_sizes(names: [&'static str; 3], program: Program) -> [Program; 3] {
+    [
+        Program { name: names[0], cpu_lanes: 1, ..program },
+        Program { name: names[1], cpu_lanes: 4, ..program },
+        Program { name: names[2], cpu_lanes: 16, avx512: program.types, ..program },
+    ]
+}
+
 // These programs build the same two files, for different types. A mode is compiled only if one of them lists it,
 // and that one must have every type that the op computes in: integers too, unless its `Floats` say otherwise.
 pub static REDUCE: Program =
@@ -195,8 +215,8 @@ pub struct Reducer {
     /// The kernels to run in place of `forward` if the terms have scores. Without any it refuses scores.
     pub with_scores: Option<Kernels>,
     pub takes_ddof: bool,
-    /// The mode in which scatters and all_spans.cl run it, a term at a time. Those kernels have only `SUM` and
-    /// `EXTREME`. Without one, `all_spans` lists its spans and reduces them as given ones.
+    /// The mode in which scatters, all_spans.cl and the programs `BY_STORAGE` run it, a term at a time. Those have
+    /// only `SUM` and `EXTREME`. Without one, it takes the general path.
     pub running: Option<Mode>,
 }
 

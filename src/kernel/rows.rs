@@ -7,10 +7,10 @@ use super::dtype::DType;
 use super::primitive::{BY_WORDS, DENSE, Pass, WALKING};
 use super::program::{PLAIN, Profile, Program};
 use super::reductions::Op;
-use super::reductions::{EXTREME, REDUCING, SUM};
+use super::reductions::{BY_STORAGE, EXTREME, REDUCING, SUM, in_three_sizes};
 use super::shared::{
-    Action, Check, Data, DenseRows, Divisor, Entries, Gate, Grid, Indexes, Layout, List, Operand, Partials, Pieces,
-    Region, Shares, Walk,
+    Action, Check, Data, DenseRows, Divisor, Entries, Gate, Grid, Indexes, Layout, List, Operand, Outcome, Partials,
+    Pieces, Region, Shares, Walk,
 };
 
 pub static CHECK_INDEXES: Program = Program { name: "check_indexes", file: "rows/check.cl", ..PLAIN };
@@ -20,14 +20,10 @@ pub static WORD_GATHER: Program = Program { name: "word_gather", file: DENSE_GAT
 pub static SCATTER_COPY: Program = Program { name: "scatter_copy", file: "rows/scatter_copy.cl", ..WALKING };
 pub static SCATTER_REDUCE: Program =
     Program { name: "scatter_reduce", file: "rows/scatter_reduce.cl", modes: &[SUM, EXTREME], ..REDUCING };
-pub static SCATTER_SCALARS: Program = Program {
-    name: "scatter_scalars",
-    file: "rows/scatter_scalars.cl",
-    types: DType::WORK,
-    modes: &[SUM, EXTREME],
-    profiles: &[Profile::Cpu],
-    ..PLAIN
-};
+pub static ACCUMULATE: [Program; 3] = in_three_sizes(
+    ["accumulate_scalars", "accumulate_narrow", "accumulate_wide"],
+    Program { file: "rows/accumulate.cl", ..BY_STORAGE },
+);
 pub static SCATTER_COLUMN: Program = Program {
     name: "scatter_column",
     file: "rows/scatter_column.cl",
@@ -49,7 +45,9 @@ pub const PROGRAMS: &[&Program] = &[
     &SCATTER_COLUMN,
     &SCATTER_COPY,
     &SCATTER_REDUCE,
-    &SCATTER_SCALARS,
+    &ACCUMULATE[0],
+    &ACCUMULATE[1],
+    &ACCUMULATE[2],
     &PLAN,
 ];
 
@@ -153,29 +151,36 @@ declare! {
     struct BuildColumn<'a> { grid: Grid, src: List<'a>, entries: Entries<'a>, nodes: Partials<'a> }
     struct ScatterColumn<'a> { column: BuildColumn<'a>, gate: Gate<'a>, dst: List<'a>, action: Action, levels: i64 }
 
-    /// Each element of the grid starts a line of `count` terms. Each of a tile's `parts` has `room`
-    /// slots of two numbers' size, and `levels` waiting numbers for each.
-    struct ScatterScalars<'a> {
+    /// Each matrix of the grid's stack is a line. There is a group for each share of the `lines`, each share of their
+    /// `terms` and each of the `parts` of their places.
+    struct Accumulate<'a> {
         grid: Grid,
         gate: Gate<'a>,
         check: Check<'a>,
         dst: Operand<'a>,
-        index: Operand<'a>,
         src: Operand<'a>,
-        /// Of its list, only the step and the size count.
-        rules: RowIndex<'a>,
-        dst_step: i64,
-        src_step: i64,
-        count: i64,
-        action: Action,
+        /// Where each line's index starts. Of the list in `index`, only the step and the size count.
+        indexes: Operand<'a>,
+        index: RowIndex<'a>,
+        op: Op,
+        outcome: Outcome,
+        lines: Shares,
+        terms: Shares,
         parts: Divisor,
-        /// The slots are beyond the cache.
-        is_far: i64,
+        /// The places in each part.
         room: i64,
-        slots: Pointer<'a>,
-        waiting: Pointer<'a>,
+        /// A group first picks out its terms, and prefetches their accumulators.
+        picks: i64,
+        /// The levels of nodes that a place may have.
         levels: i64,
+        /// Each group has `scratch_stride` bytes. Its accumulators come first, and the rest at these offsets.
+        scratch: Pointer<'a>,
+        scratch_stride: i64,
+        counts_offset: i64,
+        blocks_offset: i64,
+        nodes_offset: i64,
     }
+    struct MergeAccumulators<'a> { job: Accumulate<'a>, places: Shares }
 
     /// Moves [begin, end) of a plan, all on one matrix or on `ZEROS`: a run, or a part of the list.
     #[derive(Debug, Pod, Zeroable)]

@@ -2,8 +2,8 @@
 
 use super::declare::{Pointer, declare};
 use super::dtype::DType;
-use super::primitive::{KeyHalves, Picking, RANKS};
-use super::program::{PLAIN, Program, Vectors};
+use super::primitive::{KeyHalves, Picking, RANKS, RankedOutput};
+use super::program::{PLAIN, Profile, Program, Vectors};
 use super::shared::{Check, Data, Divisor, Gate, Grid, Indexes, List, Operand, Region, Shares};
 use super::span::SpanLists;
 
@@ -28,9 +28,16 @@ pub static TOP_K: Program = Program {
     avx512: &[DType::U16, DType::U32],
     ..ON_FLOATS
 };
+pub static SHORT_LISTS: Program = Program {
+    name: "short_lists",
+    file: "sample/short_lists.cl",
+    avx512: &[DType::U16, DType::U32, DType::U64],
+    profiles: &[Profile::Cpu],
+    ..TOP_K
+};
 pub static PENALTIES: Program =
     Program { name: "penalties", file: "sample/penalties.cl", types: &[DType::F32, DType::F64], ..PLAIN };
-pub const PROGRAMS: &[&Program] = &[&UNIFORM, &WEIGHTED, &RACE, &LOGITS, &TOP_K, &PENALTIES];
+pub const PROGRAMS: &[&Program] = &[&UNIFORM, &WEIGHTED, &RACE, &LOGITS, &TOP_K, &SHORT_LISTS, &PENALTIES];
 
 declare! {
     constants {
@@ -38,6 +45,9 @@ declare! {
         SMALLEST_BIN: i64 = 16;
         /// Part of the streams' definition: up to this many items are shuffled outright.
         MOST_SHUFFLED: i64 = 16;
+        /// The longest list that short_lists.cl takes, and the most that it ranks of one.
+        SHORT_LIST: i64 = 4096;
+        MOST_RANKED: i64 = 96;
         /// What can be wrong with a row of logits.
         BAD_TEMPERATURE: i64 = 1;
         BAD_TOP_K: i64 = 2;
@@ -120,6 +130,9 @@ declare! {
     struct OrderedLists<'a> { grid: Grid, x: Operand<'a>, order: Order }
 
     struct StoreKeys<'a> { grid: Grid, lists: OrderedLists<'a>, first: i64, keys: KeyHalves<'a> }
+
+    /// The first `followed` lists have a vector's worth of others after them in memory.
+    struct RankShortLists<'a> { lists: Shares, followed: i64, order: Order, ranked: RankedOutput<'a> }
 
     struct PickTop<'a> { picking: Picking<'a>, lists: OrderedLists<'a> }
 

@@ -107,6 +107,11 @@ declare! {
     /// `dst op= alpha * src`, with alpha as the bits of a number, and the `stored` codes of the two.
     struct Action { op: Op, alpha: u64, from: u32, to: u32 }
 
+    /// What becomes of each result of a reduction: `out action= alpha * result`, where `action` is an `Op`. With
+    /// `fills`, a result of no terms is `empty`, and otherwise its row is left alone. `alpha` and `empty` are the
+    /// bits of numbers. `stored` is the code of `out`, or 0 if no results are wanted.
+    struct Outcome { alpha: u64, empty: u64, action: u16, fills: u16, stored: u32 }
+
     /// How a walk goes through its grid.
     struct Pace {
         /// gpu: between the pieces of one work-item.

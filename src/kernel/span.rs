@@ -7,9 +7,11 @@ use super::dtype::DType;
 use super::primitive::FAN;
 use super::program::{PLAIN, Profile, Program, Vectors};
 use super::reductions::Op;
-use super::reductions::{EXTREME, LOG_SUM_EXP, REDUCING, REDUCING_FLOATS, SUM};
+use super::reductions::{BY_STORAGE, EXTREME, LOG_SUM_EXP, REDUCING_FLOATS, SUM, in_three_sizes};
 use super::rows::RowIndex;
-use super::shared::{Check, Data, Divisor, Entries, Gate, Grid, Indexes, List, Operand, Partials, Region, Shares};
+use super::shared::{
+    Check, Data, Divisor, Entries, Gate, Grid, Indexes, List, Operand, Outcome, Partials, Region, Shares,
+};
 
 const EVERY_WIDTH: Program = Program {
     types: DType::WORK,
@@ -21,21 +23,45 @@ const EVERY_WIDTH: Program = Program {
 
 pub static PREPARE: Program = Program { name: "span_prepare", file: "span/prepare.cl", ..PLAIN };
 pub static ARRANGE: Program = Program { name: "arrange", file: "span/arrange.cl", ..PLAIN };
-/// The sums of `REDUCE` and of `REDUCE_GRAD` on a CPU, for dense rows of f32.
-pub static F32_SUMS: Program = Program {
-    name: "f32_sums",
-    file: "span/f32_sums.cl",
+pub static DENSE: [Program; 3] = in_three_sizes(
+    ["dense_scalars", "dense_narrow", "dense_wide"],
+    Program { file: "span/dense.cl", cpu_strip: 64, ..BY_STORAGE },
+);
+pub static DENSE_GRAD: [Program; 3] = in_three_sizes(
+    ["dense_grad_scalars", "dense_grad_narrow", "dense_grad_wide"],
+    Program { file: "span/dense_grad.cl", types: DType::FLOATS, modes: &[SUM], cpu_strip: 64, ..BY_STORAGE },
+);
+pub static COLUMN_LANES: Program = Program {
+    name: "column_lanes",
+    file: "span/column_lanes.cl",
+    types: DType::FLOATS,
+    modes: &[SUM, LOG_SUM_EXP],
+    avx512: &[DType::F32, DType::F64],
+    ..BY_STORAGE
+};
+pub static COLUMN_EXTREMES: Program = Program {
+    name: "column_extremes",
+    file: "span/column_any_order.cl",
+    types: &[DType::F32, DType::F64, DType::I64, DType::I32, DType::U8, DType::F16, DType::BF16],
+    modes: &[EXTREME],
+    cpu_lanes: 1,
+    avx512: &[DType::F32, DType::F64, DType::I64],
+    ..BY_STORAGE
+};
+pub static COLUMN_INTEGER_SUMS: Program = Program {
+    name: "column_integer_sums",
+    types: &[DType::I64, DType::I32, DType::U8],
+    modes: &[SUM],
+    ..COLUMN_EXTREMES
+};
+pub static COLUMN_STAGED: Program = Program {
+    name: "column_staged",
+    file: "span/column_staged.cl",
     types: &[DType::F32],
     modes: &[SUM],
-    vectors: Vectors::Fixed,
-    profiles: &[Profile::Cpu],
-    ..REDUCING
+    profiles: &[Profile::Gpu],
+    ..PLAIN
 };
-pub static NARROW_SUMS: Program = Program { name: "narrow_sums", cpu_lanes: 2, cpu_strip: 8, avx512: &[], ..F32_SUMS };
-pub static COLUMNS: Program =
-    Program { name: "span_columns", file: "span/columns.cl", types: &[DType::F32], modes: &[SUM], ..PLAIN };
-pub static F32_GRAD: Program = Program { name: "f32_grad", file: "span/f32_grad.cl", ..F32_SUMS };
-pub static NARROW_GRAD: Program = Program { name: "narrow_grad", file: F32_GRAD.file, ..NARROW_SUMS };
 pub static ALL_SPANS: Program =
     Program { name: "all_spans", file: "span/all_spans.cl", cpu_strip: 64, avx512: &[DType::F32], ..EVERY_WIDTH };
 pub static ALL_SPANS_GRAD: Program =
@@ -53,11 +79,13 @@ pub static SOFTMAX: Program = Program {
 pub static NARROW_SOFTMAX: Program = Program {
     name: "narrow_softmax",
     file: SOFTMAX.file,
+    types: &[DType::F32],
     modes: SOFTMAX.modes,
+    vectors: Vectors::Fixed,
     cpu_lanes: 4,
     cpu_strip: 2,
-    avx512: &[],
-    ..F32_SUMS
+    profiles: &[Profile::Cpu],
+    ..PLAIN
 };
 pub static REPEAT: Program = Program { name: "span_repeat", file: "span/repeat.cl", modes: &[SUM], ..EVERY_WIDTH };
 pub static DOTS: Program =
@@ -68,11 +96,16 @@ pub const PROGRAMS: &[&Program] = &[
     &DOTS,
     &PREPARE,
     &ARRANGE,
-    &F32_SUMS,
-    &F32_GRAD,
-    &NARROW_SUMS,
-    &NARROW_GRAD,
-    &COLUMNS,
+    &DENSE[0],
+    &DENSE[1],
+    &DENSE[2],
+    &DENSE_GRAD[0],
+    &DENSE_GRAD[1],
+    &DENSE_GRAD[2],
+    &COLUMN_LANES,
+    &COLUMN_EXTREMES,
+    &COLUMN_INTEGER_SUMS,
+    &COLUMN_STAGED,
     &REPEAT,
     &NARROW_SOFTMAX,
     &ALL_SPANS,
@@ -102,6 +135,14 @@ declare! {
         SLOT_TERMS: i64 = FAN * FAN;
         /// A shorter span gains nothing from nodes.
         SHORTEST_SLID: i64 = 2 * FAN;
+        /// How dense.cl finds its terms: as the rows of x, through a list, or through a list and with weights.
+        CONSECUTIVE_ROWS: i64 = 0;
+        LISTED_ROWS: i64 = 1;
+        WEIGHT_PER_TERM: i64 = 2;
+        WEIGHT_PER_HEAD: i64 = 3;
+        WEIGHT_PER_FEATURE: i64 = 4;
+        /// The most listed terms that it can prefetch ahead.
+        MOST_AHEAD: i64 = 64;
         /// The 32-bit words of the counters: whether nodes slide, the blocks of `FAN` terms in spans that
         /// could use them, the most slots that a list has claimed, and then those of each list.
         COUNTER_SLIDES: usize = 0;
@@ -164,10 +205,6 @@ declare! {
 
     struct BuildSpanLevels<'a> { grid: Grid, gate: Gate<'a>, terms: SpanTerms<'a>, trees: SpanTrees<'a>, level: i64 }
 
-    /// What becomes of each span's result. `alpha` and `empty` are the bits of numbers, and `stored` is
-    /// 0 if only the saved are wanted.
-    struct Outcome { alpha: u64, empty: u64, adds: u32, stored: u32 }
-
     struct ReduceSpans<'a> {
         grid: Grid,
         gate: Gate<'a>,
@@ -180,6 +217,33 @@ declare! {
         saved: Indexes<'a>,
         saved_plane: i64,
     }
+
+    /// The term at place i is number `order[i]`, and is the row of x that `index` has for that number. Either list
+    /// may be missing. A row is one or more heads of `head_width` features. `ahead` counts terms.
+    struct DenseTerms<'a> {
+        x: Data<'a>,
+        height: i64,
+        order: List<'a>,
+        index: List<'a>,
+        weights: Data<'a>,
+        length: i64,
+        head_width: i64,
+        access: i64,
+        ahead: i64,
+        op: Op,
+    }
+    struct BuildDenseLevel<'a> { grid: Grid, gate: Gate<'a>, terms: DenseTerms<'a>, trees: SpanTrees<'a>, level: i64 }
+    struct ReduceDense<'a> {
+        grid: Grid,
+        gate: Gate<'a>,
+        terms: DenseTerms<'a>,
+        trees: SpanTrees<'a>,
+        outcome: Outcome,
+        out: Operand<'a>,
+        /// For a weighted mean, of each span.
+        total_weights: List<'a>,
+    }
+
     /// The grid has a row for every `stretch` rows, and there are `count` spans.
     struct NormaliseRows<'a> { grid: Grid, gate: Gate<'a>, terms: SpanTerms<'a>, trees: SpanTrees<'a>, count: i64, stretch: i64, out: Data<'a> }
     /// The grid has a tile for each term. `owners` and `index` name its rows of `a` and `b`.

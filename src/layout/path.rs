@@ -20,8 +20,8 @@ paths! {
     DenseRows = "dense_rows",
     /// Scalars are stored in the order of their index, with no sort.
     ScatterInOrder = "scatter_in_order",
-    /// cpu: scalars are reduced in an accumulator for each place, with no sort.
-    ScatterAccumulators = "scatter_accumulators",
+    /// cpu: a scatter or a reduction by id has an accumulator for each place, and needs no sort.
+    Accumulators = "accumulators",
     /// cpu: the same for a plan with few rows, which keeps its index for this.
     PlanAccumulators = "plan_accumulators",
     /// gpu: a copy finds each row's last term with an atomic maximum, and no sort.
@@ -34,20 +34,20 @@ paths! {
     ScatterAligned = "scatter_aligned",
     /// A short list is sorted in one launch.
     ShortSort = "short_sort",
-    /// Sums of one dense column of f32 go a block to each lane.
-    ColumnSums = "column_sums",
-    /// cpu: sums of dense rows of f32, in vectors of 16.
-    F32Sums = "f32_sums",
-    /// cpu: the same for narrower rows, in vectors of 2.
-    NarrowSums = "narrow_sums",
+    /// gpu: sums of one dense column of f32 go through local memory.
+    ColumnStaged = "column_staged",
+    /// cpu: each lane of a vector takes a block of one dense column.
+    ColumnLanes = "column_lanes",
+    /// cpu: where the order of the terms cannot matter, one dense column is read in whole vectors.
+    ColumnAnyOrder = "column_any_order",
+    /// cpu: sums and extremes of dense rows, in kernels that are built for their storage type.
+    DenseSpans = "dense_spans",
     /// The gradient of a sum or a mean over spans that ascend is repeated along each span.
     RepeatGrad = "repeat_grad",
     /// The gradient over spans that ascend is found as that of groups is, with no blocks.
     OwnerGrad = "owner_grad",
-    /// cpu: that gradient for dense rows of f32, in vectors of 16.
-    F32Grad = "f32_grad",
-    /// cpu: the same for narrower rows, in vectors of 2.
-    NarrowGrad = "narrow_grad",
+    /// cpu: that gradient for a sum of dense rows, in the same kernels.
+    DenseGrad = "dense_grad",
     /// cpu: a softmax of 4 to 7 features of f32.
     NarrowSoftmax = "narrow_softmax",
     /// All spans from one start grow a row at a time, and are not listed.
@@ -56,6 +56,8 @@ paths! {
     SkippedWidths = "skipped_widths",
     /// cpu: all spans of one width are reduced as one span of a matrix whose rows overlap.
     ShiftedRows = "shifted_rows",
+    /// cpu: `top_k` of short lists ranks its candidates by counting, in one launch.
+    ShortLists = "short_lists",
     /// A few of the best keys are picked as a list is read, and the others are never stored.
     PickBest = "pick_best",
     /// gpu: one work-group checks, sums and draws from one row of weights, in one launch.
@@ -152,12 +154,12 @@ mod tests {
 
     #[test]
     fn a_list_forces_and_bans_paths() {
-        let paths = [(Path::ColumnSums, Fit::No), (Path::ShortSort, Fit::Possible), (Path::F32Sums, Fit::Faster)];
+        let paths = [(Path::ColumnLanes, Fit::No), (Path::ShortSort, Fit::Possible), (Path::DenseSpans, Fit::Faster)];
         let choice = |list| Forcing::parse(list).map(|forcing| forcing.first_of(paths));
-        assert_eq!(Forcing::default().first_of(paths), Path::F32Sums);
-        assert_eq!(choice("column_sums,short_sort"), Some(Path::ShortSort));
-        assert_eq!(choice("general,f32_sums"), Some(Path::F32Sums));
-        assert_eq!(["general", "-f32_sums"].map(choice), [Some(Path::General); 2]);
+        assert_eq!(Forcing::default().first_of(paths), Path::DenseSpans);
+        assert_eq!(choice("column_lanes,short_sort"), Some(Path::ShortSort));
+        assert_eq!(choice("general,dense_spans"), Some(Path::DenseSpans));
+        assert_eq!(["general", "-dense_spans"].map(choice), [Some(Path::General); 2]);
         assert_eq!(["fast", "-general", ""].map(choice), [None; 3]);
     }
 }

@@ -188,6 +188,14 @@ impl<'a> Space<'a> {
         space
     }
 
+    /// The same elements as a stack of matrices of one column, if the stack has room for another axis.
+    pub fn with_columns_stacked(&self) -> Option<Self> {
+        let mut space = Self { column: SINGLE, ..self.clone() };
+        space.outer.insert(0, self.column);
+        space.merge_axes();
+        (space.outer.len() <= OUTER_AXES).then_some(space)
+    }
+
     pub fn with_rows(&self, rows: i64) -> Self {
         Self { row: Axis { extent: rows, ..self.row }, ..self.clone() }
     }

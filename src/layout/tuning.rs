@@ -38,8 +38,6 @@ pub struct Figures {
     /// passes of the radix sort, and where they take more.
     pub short_list: [i64; 2],
     pub sort_digit_bits: i64,
-    /// A scatter of scalars into no more rows than this needs no sort.
-    pub most_slots: i64,
     /// A few keys are picked from a list as it is read, if it is this many times as long, and longer
     /// than the second figure.
     pub picked_list: [i64; 2],
@@ -53,8 +51,16 @@ pub struct Figures {
     pub gradient_tile_bytes: i64,
     /// cpu: clearing and storing this many accumulators costs as much as sorting one term of a scatter.
     pub accumulators_per_term: i64,
-    /// cpu: accumulators of up to this many bytes need no prefetch.
+    /// cpu: accumulators of up to this many bytes stay in a core's own cache, and need no prefetch.
     pub near_accumulator_bytes: i64,
+    /// cpu: rows of up to this many bytes cost less to accumulate than to sort, even beyond that cache.
+    pub narrow_row_bytes: i64,
+    /// cpu: from this many bytes in a row, a thread saves more by skipping the others' rows than picking its own costs.
+    pub picked_row_bytes: i64,
+    /// cpu: one thread reads a column this many times as fast as a thread builds its nodes.
+    pub column_advantage: i64,
+    /// cpu: how many bytes of later rows to have on their way.
+    pub prefetched_bytes: i64,
     /// cpu: each thread that shares the accumulators reads the whole index, so more would gain little.
     pub most_accumulating_threads: i64,
     /// cpu: the accumulators of this many rows of a plan stay in a core's own cache.
@@ -93,14 +99,17 @@ const GPU: Figures = Figures {
     mask_words: 256,
     short_list: [RANKS; 2],
     sort_digit_bits: GPU_DIGIT_BITS,
-    most_slots: 0,
     picked_list: [1, 128],
     lone_weights: 1 << 14,
     largest_bin: 16,
     longest_direct: 4 * FAN,
     gradient_tile_bytes: GRAD_TILE_BYTES,
     accumulators_per_term: 8,
-    near_accumulator_bytes: 8 << 20,
+    near_accumulator_bytes: 1 << 20,
+    narrow_row_bytes: 64,
+    picked_row_bytes: 64,
+    column_advantage: 4,
+    prefetched_bytes: 4096,
     most_accumulating_threads: 8,
     few_plan_rows: 1 << 15,
     marks_per_term: 16,
@@ -134,7 +143,6 @@ const CPU: Figures = Figures {
     mask_words: 1024,
     short_list: [128, 8192],
     sort_digit_bits: DIGIT_BITS,
-    most_slots: 1 << 24,
     picked_list: [4, 0],
     lone_weights: 0,
     largest_bin: 512,
@@ -239,6 +247,17 @@ impl Tuning {
 
     pub fn for_units(self, compute_units: i64) -> Self {
         Self { busy_groups: compute_units * self.figures.groups_per_unit, ..self }
+    }
+
+    /// cpu: how many threads share a launch.
+    pub fn threads(&self) -> i64 {
+        self.busy_groups / self.figures.groups_per_unit
+    }
+
+    /// Of programs `in_three_sizes`, the variant with the largest vectors that `width` elements fill.
+    pub fn filled_by(&self, programs: &'static [Program; 3], dtype: DType, mode: Mode, width: i64) -> Variant {
+        let mut variants = programs.iter().rev().map(|program| self.variant(program, dtype, mode, true));
+        variants.find(|variant| variant.lanes <= width.max(1)).expect("a variant for scalars")
     }
 
     pub fn is_gpu(&self) -> bool {

@@ -1,14 +1,20 @@
 //! `group_reduce` and its gradient.
 
 use super::count::group_count;
-use super::terms::{Axes, Grouped, as_spans};
+use super::terms::{Axes, Grouped};
 use crate::array::view::View;
 use crate::error::Result;
 use crate::kernel::reductions::Op;
+use crate::kernel::rows::RowIndex;
+use crate::kernel::span::DENSE;
+use crate::layout::path::Path;
 use crate::ops::primitive::reshape::run_reshaped;
-use crate::ops::rows::groups::{Grouping, Ids};
+use crate::ops::rows::accumulate::{Accumulation, as_rows};
+use crate::ops::rows::groups::{Grouping, Ids, no_such_group};
 use crate::ops::span::arrange::Arranged;
+use crate::ops::span::bounds::Bounds;
 use crate::ops::span::complex::{self, is_complex_sum, optional_parts, parts};
+use crate::ops::span::dense::Dense;
 use crate::ops::span::gradients::Gradients;
 use crate::ops::span::pass::Owned;
 use crate::ops::span::reduce::{Reduction, reduce};
@@ -58,15 +64,32 @@ pub fn group_reduce(
     ];
     context.run("group_reduce", arrays, |call, [out, positions, x, factors, ids, index]| {
         call.expect_work(work, &[x, factors, out])?;
+        let outcome = reduction.outcome(work, grouped.ddof, out);
+        if winners.is_none() && pooling.index.or(pooling.factors()).is_none() {
+            let [dst, src] = [out, x].map(|view| view.moved(axes.axis, 1, 0));
+            let ids = grouped.ids.list(call, ids)?;
+            let index = &as_rows(&ids, &src);
+            let rules = RowIndex { list: ids.as_list(), height: count, negative: grouped.ids.rule(grouped.negative) };
+            let accumulation = Accumulation { dst: &dst, src: &src, index, rules, op: work.op(op), work: work.dtype };
+            let are_sorted = matches!(grouped.ids, Ids::Grouped(_));
+            if call.takes(Path::Accumulators, accumulation.fit(call.tuning, are_sorted)) {
+                return accumulation.run(call, outcome, (!are_sorted).then_some((no_such_group, 0)));
+            }
+        }
         let (grouping, index) = grouped.sort(call, [ids, index], count, of_x.length)?;
         let room = &mut Vec::new();
         let (sequences, [out, positions, x]) =
             sequences.as_matrices([out, winners.map_or(out, |_| positions), x], room);
         let factors = &*sequences.over_batch(factors)?;
         let terms = pooling.placed([x, &index, factors], op, work);
-        let bounds = as_spans(call, &sequences, &grouping, true)?;
+        let bounds = Bounds::of_groups(call, &sequences, &grouping, true)?;
+        // These kernels follow the order themselves. Others need a copy of the index and the factors in that order.
+        let dense = Dense { programs: &DENSE, terms, order: Some(&grouping.order) };
+        let has_totals = winners.is_some() || op == Op::Mean && terms.factors.is_some();
+        if !has_totals && call.takes(Path::DenseSpans, dense.fit(call.tuning)) {
+            return dense.reduce(call, &bounds, (out, outcome), None);
+        }
         let arranged = Arranged::in_order(call, terms, &grouping.order)?;
-        let outcome = reduction.outcome(work, grouped.ddof, out);
         reduce(call, arranged.terms(terms), &bounds, (out, outcome), winners.and(Some((positions, 0))))?;
         winners.map_or(Ok(()), |_| arranged.name_winners(call, positions))
     })
@@ -128,7 +151,7 @@ pub fn group_reduce_grad(
             None => None,
         };
         let arranged = terms.need_totals().then(|| Arranged::in_order(call, terms, &grouping.order)).transpose()?;
-        let bounds = &as_spans(call, &sequences, &grouping, terms.need_totals())?;
+        let bounds = &Bounds::of_groups(call, &sequences, &grouping, terms.need_totals())?;
         Owned { terms, owners: &grouping.ids, arranged: arranged.as_ref(), bounds }.pass(
             call,
             grad,

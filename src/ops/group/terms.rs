@@ -9,7 +9,6 @@ use crate::kernel::shared::Grid;
 use crate::kernel::span::{ARRANGE, MarkKept};
 use crate::ops::rows::groups::{Grouping, Ids, skips};
 use crate::ops::rows::index::{Indexing, check_indexes};
-use crate::ops::span::bounds::{Bounds, Demands};
 use crate::ops::span::sequences::Sequences;
 use crate::ops::span::terms::Pooling;
 use crate::runtime::call::Call;
@@ -135,11 +134,4 @@ impl<'a> Grouped<'a> {
         };
         Ok((grouping?, index))
     }
-}
-
-/// The places of each group.
-pub fn as_spans(call: &mut Call, sequences: &Sequences, grouping: &Grouping, reduced: bool) -> Result<Bounds<'static>> {
-    let bounds = [0, 1].map(|first| grouping.offsets.rows(first, 1, grouping.offsets.count() - 1));
-    let demands = Demands { reduced, must_ascend: true, trusted: Some(grouping.largest), ..Demands::default() };
-    Bounds::checked(call, sequences, bounds.each_ref(), demands)
 }

@@ -74,6 +74,11 @@ impl<'a> Strips<'a> {
         Self { variant, space, pieces: div_up(width, variant.lanes), transposed: space.is_transposed(1) }
     }
 
+    /// For a kernel that has its own way to cut a row into `pieces`.
+    pub fn of_pieces(variant: Variant, space: &'a Space<'a>, pieces: i64) -> Self {
+        Self { variant, space, pieces, transposed: false }
+    }
+
     /// Launches a kernel on a grid of `rows` rows, each of which joins about `terms` terms.
     pub fn launch<Block: ParameterBlock>(
         &self,
@@ -86,6 +91,20 @@ impl<'a> Strips<'a> {
         let Variant { lanes, strip, .. } = self.variant;
         let panel = (self.transposed || strip > 1).then_some(strip);
         let grid = Grid::new(&space, Cut::new(call.tuning, &space, self.pieces, lanes.max(4) * terms, panel));
+        call.launch(&self.variant, grid.tiles, &block(grid))
+    }
+
+    /// The same for a CPU's kernel that reads one column in vectors. A term costs it half as much as an element
+    /// costs others, and a row as much as a few vectors.
+    pub fn launch_column<Block: ParameterBlock>(
+        &self,
+        call: &Call,
+        rows: i64,
+        terms: i64,
+        block: impl FnOnce(Grid) -> Block,
+    ) -> Result<()> {
+        let space = self.space.with_rows(rows);
+        let grid = Grid::new(&space, Cut::new(call.tuning, &space, 1, terms / 2 + 8, None));
         call.launch(&self.variant, grid.tiles, &block(grid))
     }
 

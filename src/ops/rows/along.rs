@@ -1,8 +1,7 @@
 //! `take_along_axis` and `put_along_axis`.
 
 use super::index::{Indexing, check_indexes};
-use super::scalars::{Lines, fit_of_slots, reduce_in_slots};
-use super::scatter::scatter;
+use super::scatter::{Listed, accumulate, accumulation_of, scatter};
 use super::shapes::SCATTER_OPS;
 use crate::array::view::{Dims, Shape, View, checked_count, dims};
 use crate::error::{Result, ensure};
@@ -122,12 +121,15 @@ pub fn put_along_axis(context: &Context, [dst, index, src]: [&View; 3], axis: i6
         let has_own_lines = src.count() / count == dst.count() / named.height;
         let is_moved = op == Op::Copy && src.has_type_of(dst);
         let in_order = Fit::of(has_own_lines && is_moved, count <= FAN || !call.tuning.is_gpu());
-        let slots = if has_own_lines { fit_of_slots(call.tuning, dst, [named.height, count], op) } else { Fit::No };
-        match call
-            .take(call.tuning.paths.first_of([(Path::ScatterInOrder, in_order), (Path::ScatterAccumulators, slots)]))
-        {
+        let lines = [dst, src, &named.views[1]].map(|view| view.moved(axis, 1, 0));
+        let list = List { size: named.index_size, ..List::NONE };
+        let rules = RowIndex { list, height: named.height, negative: Negative::Wrap };
+        let accumulation = accumulation_of(lines.each_ref(), rules, op);
+        let accumulates = if has_own_lines { accumulation.fit(call.tuning, false) } else { Fit::No };
+        let paths = [(Path::ScatterInOrder, in_order), (Path::Accumulators, accumulates)];
+        match call.take(call.tuning.paths.first_of(paths)) {
             Path::ScatterInOrder => put_in_order(call, &named, axis, word_for([src, dst])),
-            Path::ScatterAccumulators => put_in_slots(call, &named, axis, dst, scaled),
+            Path::Accumulators => accumulate(call, accumulation, scaled, None),
             _ => scatter_places(call, named, dst, scaled),
         }
     })
@@ -150,19 +152,6 @@ fn put_in_order(call: &Call, named: &Named, axis: usize, word: DType) -> Result<
     )
 }
 
-fn put_in_slots(call: &mut Call, named: &Named, axis: usize, dst: &View, scaled: Scaled) -> Result<()> {
-    let lines = named.views.each_ref().map(|view| first_along(view, axis));
-    let [src, index, _] = &named.views;
-    let space = Space::elementwise(&lines.each_ref(), DType::F32);
-    let count = src.shape[axis];
-    let grid = Grid::of_pieces(call.tuning, &space, 1, 2 * count + named.height);
-    let starts = [0, 1, 2].map(|i| space.operand(i));
-    let list = List { step: index.strides[axis], size: named.index_size, ..List::NONE };
-    let rules = RowIndex { list, height: named.height, negative: Negative::Wrap };
-    let steps = [src.strides[axis], named.step];
-    reduce_in_slots(call, Lines { grid, starts, src, dst, steps, rules, count }, scaled, None)
-}
-
 /// Scatters into `dst` as one list of all the places where an element could start.
 fn scatter_places(call: &mut Call, mut named: Named, dst: &View, scaled: Scaled) -> Result<()> {
     let reach = dst.reach();
@@ -182,6 +171,5 @@ fn scatter_places(call: &mut Call, mut named: Named, dst: &View, scaled: Scaled)
     let height = ((reach.end - reach.start - size) >> step_bits) + 1;
     let places = places.reshaped(&[count]).expect("a dense array");
     let flat = View { offset: reach.start, shape: dims(&[height]), strides: dims(&[1 << step_bits]), ..dst.clone() };
-    let index = RowIndex { list: places.as_list(), height, negative: Negative::Error };
-    scatter(call, &flat, Indexing { index, count, row_length: 0 }, &src, scaled)
+    scatter(call, &flat, Listed { view: &places, height, negative: Negative::Error, row_length: 0 }, &src, scaled)
 }

@@ -18,7 +18,7 @@ use crate::runtime::conversion::convert;
 use crate::runtime::fault::{Explain, Position};
 use crate::runtime::resident::Resident;
 
-fn no_such_group(position: Position, [value, count, _]: [i64; 3]) -> Error {
+pub fn no_such_group(position: Position, [value, count, _]: [i64; 3]) -> Error {
     error!(Index("ids"), "ids{position} is {value}, which is out of range for {count} groups")
         .at(position.coordinates())
 }
@@ -190,6 +190,14 @@ impl<'a> Ids<'a> {
         match self {
             Self::Listed(_) => Ok(placed.clone()),
             Self::Grouped(groups) => groups.part(call, Part::Ids),
+        }
+    }
+
+    /// What a negative id means, in a call that was given `negative`. `Groups` have a rule of their own.
+    pub fn rule(self, negative: Negative) -> Negative {
+        match self {
+            Self::Listed(_) => negative,
+            Self::Grouped(groups) => groups.negative,
         }
     }
 

@@ -23,10 +23,16 @@ pub struct Indexing<'a> {
     pub row_length: i64,
 }
 
-pub fn check_indexes(call: &mut Call, Indexing { index, count, row_length }: Indexing) -> Result<()> {
+pub fn check_indexes(call: &mut Call, indexing: Indexing) -> Result<()> {
+    check_indexes_with(call, indexing, out_of_range)
+}
+
+#[inline]
+pub fn check_indexes_with(call: &mut Call, indexing: Indexing, explain: Explain) -> Result<()> {
+    let Indexing { index, count, row_length } = indexing;
     // One index, however often it is repeated, needs one look.
     let shares = Shares::for_check(call.tuning, if index.list.step == 0 { count.min(1) } else { count });
-    let checking = CheckIndexes { check: call.check(out_of_range, row_length)?, shares, index };
+    let checking = CheckIndexes { check: call.check(explain, row_length)?, shares, index };
     call.launch_groups(&call.tuning.only(&CHECK_INDEXES), shares.per_list(), &checking)
 }
 

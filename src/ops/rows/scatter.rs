@@ -1,20 +1,23 @@
 //! `scatter_rows`. Indexes are sorted, so duplicates meet in one work-item and need no atomics.
 
+use super::accumulate::{Accumulation, as_rows};
 use super::bank::bank;
 use super::groups::Groups;
-use super::index::{Indexing, cluster_indexes, out_of_range};
-use super::scalars::{Lines, fit_of_slots, put_scalars, reduce_in_slots, start_of};
+use super::index::{Indexing, check_indexes, cluster_indexes, out_of_range};
 use super::shapes::{SCATTER_OPS, indexed_shape, shape_of_rows};
+use crate::array::types::Work;
 use crate::array::view::View;
 use crate::error::Result;
 use crate::kernel::dtype::DType;
 use crate::kernel::primitive::FAN;
+use crate::kernel::program::Mode;
 use crate::kernel::reductions::{Op, SUM};
 use crate::kernel::rows::{
-    ALIGNED, BY_ENTRY, BY_KEY, BuildColumn, BuildScatterLevel, CHECK_INDEXES, CheckIndexes, MarkLast, Negative,
-    RowIndex, SCATTER_COLUMN, SCATTER_COPY, SCATTER_REDUCE, ScatterColumn, ScatterCopy, ScatterReduce, ScatterTerms,
+    ALIGNED, ALONG, Along, BY_ENTRY, BY_KEY, BuildColumn, BuildScatterLevel, CHECK_INDEXES, CheckIndexes, MarkLast,
+    Negative, PutInOrder, RowIndex, SCATTER_COLUMN, SCATTER_COPY, SCATTER_REDUCE, ScatterColumn, ScatterCopy,
+    ScatterReduce, ScatterTerms,
 };
-use crate::kernel::shared::{Entries, Grid, Region, Shares};
+use crate::kernel::shared::{Entries, Grid, Indexes, Layout, List, Operand, Outcome, Region, Shares};
 use crate::layout::grid::div_up;
 use crate::layout::path::{Fit, Path};
 use crate::layout::space::{Space, word_for};
@@ -42,6 +45,23 @@ pub struct Destinations {
     pub keys: i64,
 }
 
+/// An index of one axis on the device, which has not been checked.
+#[derive(Clone, Copy)]
+pub struct Listed<'a> {
+    pub view: &'a View<'a>,
+    pub height: i64,
+    pub negative: Negative,
+    /// See `Position`.
+    pub row_length: i64,
+}
+
+impl<'a> Listed<'a> {
+    pub fn indexing(self) -> Indexing<'a> {
+        let Self { view, height, negative, row_length } = self;
+        Indexing { index: RowIndex { list: view.as_list(), height, negative }, count: view.count(), row_length }
+    }
+}
+
 pub fn scatter_rows(
     context: &Context,
     [dst, index, src]: [&View; 3],
@@ -58,8 +78,8 @@ pub fn scatter_rows(
     let height = dst.shape[axis];
     let named = UpdateRows { wraps: negative == Negative::Wrap };
     let body = |call: &mut Call, [dst, src, index]: [&View; 3]| {
-        let index = RowIndex { list: index.as_list(), height, negative };
-        scatter(call, dst, Indexing { index, count, row_length }, src, scaled)
+        let listed = Listed { view: index, height, negative, row_length };
+        scatter(call, dst, listed, src, scaled)
     };
     if axis == 0 && index.rank() == 1 && src.shape.split_first() == Some((&count, &dst.shape[1..])) {
         return context.run("scatter_rows", [(dst, named), (&src, Read), (index, Read)], body);
@@ -86,9 +106,15 @@ pub fn scatter_groups(
     let src = src.broadcast_to(&indexed_shape(dst, &View::absent(&[groups.terms]), axis)?)?.moved(axis, 1, 0);
     context.run("scatter_rows", [(&dst.moved(axis, 1, 0), Update), (&src, Read)], |call, [dst, src]| {
         let grouping = groups.on(call)?;
-        if groups.has_padding && !matches!(negative, Negative::Skip | Negative::Zero) {
-            let index = RowIndex { list: grouping.ids.as_list(), height: dst.shape[0], negative };
-            return scatter(call, dst, Indexing { index, count: groups.terms, row_length: 0 }, src, scaled);
+        let listed = Listed { view: &grouping.ids, height: dst.shape[0], negative, row_length: 0 };
+        let has_other_rule = groups.has_padding && !matches!(negative, Negative::Skip | Negative::Zero);
+        if has_other_rule {
+            return scatter(call, dst, listed, src, scaled);
+        }
+        let index = &as_rows(listed.view, src);
+        let accumulation = accumulation_of([dst, src, index], listed.indexing().index, scaled.op);
+        if call.takes(Path::Accumulators, accumulation.fit(call.tuning, true)) {
+            return accumulate(call, accumulation, scaled, None);
         }
         let destinations =
             Destinations { clusters: grouping.clusters, row_bits: 63, largest: grouping.largest, keys: groups.count };
@@ -97,32 +123,30 @@ pub fn scatter_groups(
 }
 
 /// The general path sorts the index. The others are for inputs that need no sort.
-fn choose_scatter(
-    tuning: &Tuning,
-    dst: &View,
-    Indexing { index, count, .. }: Indexing,
-    src: &View,
-    scaled: Scaled,
-) -> Path {
-    let height = index.height;
-    let skips = matches!(index.negative, Negative::Skip | Negative::Zero);
-    let are_scalars = dst.shape[0] == height && dst.count() == height;
-    let are_moved = are_scalars && scaled.is_plain_copy() && src.has_type_of(dst) && !skips;
+fn choose_scatter(tuning: &Tuning, accumulation: &Accumulation, scaled: Scaled) -> Path {
+    let Accumulation { dst, src, rules: RowIndex { height, negative, .. }, .. } = *accumulation;
+    let count = src.shape[0];
+    let skips = matches!(negative, Negative::Skip | Negative::Zero);
+    // The device may have only the rows that are named.
+    let is_whole = dst.shape[0] == height;
+    let are_moved = is_whole && dst.count() == height && scaled.is_plain_copy() && src.has_type_of(dst) && !skips;
     let in_order = !tuning.is_gpu() && are_moved && word_for([src, dst]).size() == dst.dtype.size();
-    let slots = if are_scalars { fit_of_slots(tuning, dst, [height, count], scaled.op) } else { Fit::No };
     let can_mark = tuning.is_gpu() && scaled.op == Op::Copy && (1..1 << 32).contains(&count);
     tuning.paths.first_of([
         (Path::ScatterInOrder, Fit::when(in_order)),
-        (Path::ScatterAccumulators, slots),
+        (Path::Accumulators, if is_whole { accumulation.fit(tuning, false) } else { Fit::No }),
         (Path::ScatterMarks, Fit::of(can_mark, height <= tuning.figures.marks_per_term * count)),
     ])
 }
 
 /// Checks the indexes too.
-pub fn scatter(call: &mut Call, dst: &View, indexing: Indexing, src: &View, scaled: Scaled) -> Result<()> {
-    match call.take(choose_scatter(call.tuning, dst, indexing, src, scaled)) {
+pub fn scatter(call: &mut Call, dst: &View, listed: Listed, src: &View, scaled: Scaled) -> Result<()> {
+    let indexing = listed.indexing();
+    let index = &as_rows(listed.view, src);
+    let accumulation = accumulation_of([dst, src, index], indexing.index, scaled.op);
+    match call.take(choose_scatter(call.tuning, &accumulation, scaled)) {
         Path::ScatterInOrder => put_scalars(call, dst, indexing, src),
-        Path::ScatterAccumulators => accumulate(call, dst, indexing, src, scaled),
+        Path::Accumulators => accumulate(call, accumulation, scaled, Some(listed.row_length)),
         Path::ScatterMarks => copy_marked(call, dst, indexing, src, scaled),
         _ => {
             let clusters = cluster_indexes(call, indexing, out_of_range)?;
@@ -133,20 +157,37 @@ pub fn scatter(call: &mut Call, dst: &View, indexing: Indexing, src: &View, scal
     }
 }
 
-/// Reduces scalars in an accumulator for each row, and checks the indexes.
-pub fn accumulate(call: &mut Call, dst: &View, indexing: Indexing, src: &View, scaled: Scaled) -> Result<()> {
-    let Indexing { index, count, row_length } = indexing;
-    let [of_src, of_dst] = [src.as_list(), dst.as_list()];
-    let lines = Lines {
+pub fn accumulation_of<'a>([dst, src, index]: [&'a View<'a>; 3], rules: RowIndex<'a>, op: Op) -> Accumulation<'a> {
+    let work = Work::of(op, [dst.dtype, src.dtype]);
+    Accumulation { dst, src, index, rules, op: work.op(op), work: work.dtype }
+}
+
+/// Checks the index too, if it comes with the `row_length` of its positions.
+pub fn accumulate(call: &mut Call, accumulation: Accumulation, scaled: Scaled, row_length: Option<i64>) -> Result<()> {
+    let action = scaled.arithmetic(call, accumulation.dst, accumulation.src)?.action;
+    let outcome = Outcome { alpha: action.alpha, empty: 0, action: action.op as u16, fills: 0, stored: action.to };
+    accumulation.run(call, outcome, row_length.map(|row_length| (out_of_range as _, row_length)))
+}
+
+/// A CPU's copy of scalars into a list. One thread that goes in order outruns several that sort.
+fn put_scalars(call: &mut Call, dst: &View, indexing: Indexing, src: &View) -> Result<()> {
+    check_indexes(call, indexing)?;
+    let Indexing { index: RowIndex { list: index, height, .. }, count, .. } = indexing;
+    let start_of =
+        |List { data, offset, .. }| Operand { data, layout: Layout { offset, row: 0, column: 0, outer: [0; _] } };
+    let list = src.as_list();
+    let array = dst.as_list();
+    let along = Along {
         grid: Grid::of_matrix(call.tuning, 1, 1, 1),
-        starts: [of_src, index.list, of_dst].map(start_of),
-        src,
-        dst,
-        steps: [of_src.step, of_dst.step],
-        rules: index,
-        count,
+        gate: call.gate(),
+        list: start_of(list),
+        index: Indexes { at: start_of(index), size: index.size },
+        array: start_of(array),
+        height,
+        step: array.step,
     };
-    reduce_in_slots(call, lines, scaled, Some(row_length))
+    let block = PutInOrder { along, count, list_step: list.step, index_step: index.step, goes_along: 1 };
+    call.launch(&call.tuning.variant(&ALONG, DType::word(dst.dtype.size()), Mode::PLAIN, false), 1, &block)
 }
 
 /// The check marks each row with its last term, and only that term is then copied.

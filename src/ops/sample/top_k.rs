@@ -3,12 +3,18 @@
 use crate::array::view::{Dims, View};
 use crate::error::{Result, ensure};
 use crate::kernel::dtype::{DType, Family};
+use crate::kernel::primitive::RankedOutput;
 use crate::kernel::program::Mode;
-use crate::kernel::sample::{Order, OrderedLists, PickTop, StoreKeys, TOP_K};
-use crate::kernel::shared::Grid;
+use crate::kernel::sample::{
+    MOST_RANKED, Order, OrderedLists, PickTop, RankShortLists, SHORT_LIST, SHORT_LISTS, StoreKeys, TOP_K,
+};
+use crate::kernel::shared::{Grid, Shares};
+use crate::layout::grid::div_up;
+use crate::layout::path::{Fit, Path};
 use crate::layout::space::Space;
 use crate::ops::primitive::select::{self, KeyBits, LIST_LIMIT, Picks, as_lists, ranked};
 use crate::runtime::Access::{Read, Write};
+use crate::runtime::call::Call;
 use crate::runtime::context::Context;
 
 fn order_of(x: &View, largest: bool) -> Result<Order> {
@@ -36,6 +42,18 @@ pub fn top_shape(x: &View, (k, axis): (i64, i64)) -> Result<Dims> {
     ensure!((0..=n).contains(&k), Value("k"), "k is {k}; it must be from 0 to the {n} elements in each row of x");
     shape[x.axis(axis)?] = k;
     Ok(shape)
+}
+
+/// The space's second view has the elements, which are of the size of `word`.
+fn rank_short_lists(call: &Call, space: &Space, ranked: RankedOutput, order: Order, word: DType) -> Result<()> {
+    let variant = call.tuning.variant(&SHORT_LISTS, word, Mode::PLAIN, true);
+    let count = space.matrices();
+    let step = word.size();
+    let is_dense = space.column.strides[1] == step;
+    let lie_end_to_end = is_dense && matches!(&*space.outer, [axis] if axis.strides[1] == ranked.count * step);
+    let followed = if lie_end_to_end { count - div_up(variant.lanes, ranked.count) } else { 0 };
+    let lists = Shares::of_tasks(call.tuning, count, ranked.count + 16 * ranked.wanted);
+    call.launch_groups(&variant, lists.per_list(), &RankShortLists { lists, followed, order, ranked })
 }
 
 pub fn top_k(
@@ -70,6 +88,9 @@ pub fn top_k(
         let rows = space.matrices();
         let lists = OrderedLists { grid: ranked.grid, x: ranked.x, order };
         let variant = call.tuning.variant(&TOP_K, DType::word(size), Mode::PLAIN, true);
+        if call.takes(Path::ShortLists, Fit::when(!call.tuning.is_gpu() && n <= SHORT_LIST && k <= MOST_RANKED)) {
+            return rank_short_lists(call, &space, ranked, order, DType::word(size));
+        }
         if select::picks(call, n, k) {
             let picks = Picks::new(call, rows, n, k)?;
             picks.pick(call, &variant, |picking| PickTop { picking, lists })?;

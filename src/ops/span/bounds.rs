@@ -23,6 +23,7 @@ use crate::kernel::span::{
 use crate::layout::grid::Cut;
 use crate::layout::space::Space;
 use crate::layout::tuning::Tuning;
+use crate::ops::rows::groups::Grouping;
 use crate::ops::rows::index::out_of_range;
 use crate::runtime::call::Call;
 use crate::runtime::fault::Position;
@@ -86,8 +87,10 @@ pub fn span_lists<'a>(space: &Space<'a>, first: usize) -> SpanLists<'a> {
 pub struct Demands<'a> {
     /// They are to be reduced, so long ones claim slots for their nodes.
     pub reduced: bool,
-    /// That will be by columns.cl, which reads longer ones well with no nodes.
+    /// That will be by column_staged.cl, which reads longer ones well with no nodes.
     pub are_staged: bool,
+    /// If none is longer than this, it will be by a kernel that takes any span with no nodes.
+    pub longest_alone: i64,
     pub must_ascend: bool,
     /// Spans that must ascend must also start at 0.
     pub must_start_at_zero: bool,
@@ -133,7 +136,8 @@ impl<'a> Bounds<'a> {
         // no span needs a node, and then no second launch follows.
         if call.device.runs_at_once && (demands.trusted.is_none() || demands.reduced && !ascend) {
             let blocks = bounds.check(call, sequences, demands)?;
-            let needs_nodes = bounds.longest > direct || blocks > bounds.blocks_worth_sliding(call.tuning);
+            let needs_nodes =
+                bounds.longest > direct.max(demands.longest_alone) || blocks > bounds.blocks_worth_sliding(call.tuning);
             let reduced = demands.reduced && needs_nodes;
             demands = Demands { reduced, trusted: Some(bounds.longest), ..Demands::default() };
         }
@@ -146,6 +150,26 @@ impl<'a> Bounds<'a> {
             bounds.check(call, sequences, demands)?;
         }
         Ok(bounds)
+    }
+
+    /// The places of each group, as spans.
+    pub fn of_groups(call: &mut Call, sequences: &Sequences, grouping: &Grouping, reduced: bool) -> Result<Self> {
+        let bounds = [0, 1].map(|first| grouping.offsets.rows(first, 1, grouping.offsets.count() - 1));
+        let demands = Demands { reduced, must_ascend: true, trusted: Some(grouping.largest), ..Demands::default() };
+        Self::checked(call, sequences, bounds.each_ref(), demands)
+    }
+
+    /// For dense_grad.cl, which takes missing lists to mean that each term is a span.
+    pub fn of_single_terms(sequences: &Sequences) -> Self {
+        let length = sequences.length;
+        let views = [0, 1].map(|_| View::absent(&sequences.batch_with(&[length, 1])));
+        let direct = SLOT_TERMS - 1;
+        Self { views, only: None, shared: true, spans: length, length, longest: 1, direct, ascend: true, claims: None }
+    }
+
+    /// This is only a guess at the terms that a work-item joins for one span, by which the spans are shared out.
+    pub fn cost_of_a_span(&self, tuning: &Tuning) -> i64 {
+        (self.length / self.spans).clamp(8, tuning.figures.longest_direct)
     }
 
     /// Gives the views the batch's axes.

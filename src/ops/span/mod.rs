@@ -14,6 +14,7 @@ pub mod all_pooled;
 pub mod arrange;
 pub mod bounds;
 pub mod complex;
+pub mod dense;
 mod dots;
 pub mod gradients;
 mod nodes;

@@ -7,10 +7,10 @@ use super::bounds::{Bounds, span_lists};
 use super::slots::Claims;
 use super::views::STARTS;
 use crate::error::Result;
+use crate::kernel::declare::ParameterBlock;
 use crate::kernel::primitive::{FAN, FAN_BITS};
-use crate::kernel::span::{
-    BuildSpanLevels, COUNTER_LISTS, COUNTER_MOST_SLOTS, COUNTER_SLIDES, SHORTEST_SLID, SLOT_TERMS, SpanTerms, SpanTrees,
-};
+use crate::kernel::shared::Grid;
+use crate::kernel::span::{COUNTER_LISTS, COUNTER_MOST_SLOTS, COUNTER_SLIDES, SHORTEST_SLID, SLOT_TERMS, SpanTrees};
 use crate::ops::primitive::tree::{PartialRows, Strips, level_count, used_levels};
 use crate::runtime::call::Call;
 
@@ -63,13 +63,13 @@ impl Nodes {
         Ok(Self { needs, levels: if rows > 0 { levels } else { 0 }, nodes: strips.partial_rows(call, rows)? })
     }
 
-    /// Launches a kernel for each level, and gives what later kernels need to find the nodes.
-    pub fn build<'s>(
+    /// Launches a kernel for each level, and gives what later kernels need to find the nodes. `block` takes the level.
+    pub fn build<'s, Block: ParameterBlock>(
         &'s self,
         call: &Call<'s>,
         strips: &Strips<'s>,
         bounds: &'s Bounds,
-        terms: SpanTerms<'s>,
+        block: impl Fn(Grid, SpanTrees<'s>, i64) -> Block,
     ) -> Result<SpanTrees<'s>> {
         let trees = SpanTrees {
             spans: span_lists(strips.space, STARTS),
@@ -80,8 +80,7 @@ impl Nodes {
         };
         for level in 1..=self.levels {
             let rows = self.rows_in_a_round(call, strips, bounds.length, level);
-            let gate = call.gate();
-            let block = |grid| BuildSpanLevels { grid, gate, terms, trees, level };
+            let block = |grid| block(grid, trees, level);
             if call.tuning.is_gpu() {
                 strips.launch_siblings(call, rows, block)
             } else {

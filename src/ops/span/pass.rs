@@ -3,20 +3,22 @@
 
 use super::arrange::Arranged;
 use super::bounds::Bounds;
+use super::dense::Dense;
 use super::dots::{PASS_ON, SUBTRACT, dot_rows, round_into, wide_room, worth_of_means};
 use super::gradients::Gradients;
-use super::reduce::fit_of_f32_sums;
+use super::reduce::Reduction;
 use super::saved::save_totals;
+use super::sequences::Sequences;
 use super::spread::Sharing;
 use super::terms::Terms;
 use super::views::{OUT, X};
 use crate::array::view::View;
 use crate::error::Result;
 use crate::kernel::primitive::FAN;
-use crate::kernel::reductions::{Op, SUM};
+use crate::kernel::reductions::Op;
 use crate::kernel::shared::{Entries, Region};
-use crate::kernel::span::{BuildGradLevel, F32_GRAD, GradTerms, NARROW_GRAD, PassToRows};
-use crate::layout::path::{Fit, Path};
+use crate::kernel::span::{BuildGradLevel, DENSE_GRAD, GradTerms, PassToRows};
+use crate::layout::path::Path;
 use crate::ops::primitive::tree::{level_count, stored_part};
 use crate::ops::rows::groups::Grouping;
 use crate::ops::scaled::update;
@@ -81,17 +83,21 @@ impl Owned<'_> {
         by_row: Option<&Grouping>,
         out: &View,
     ) -> Result<()> {
-        let work = self.terms.work;
-        let saved = Some(&sharing.saved.0).filter(|saved| !saved.name.is_empty());
         let op = sharing.terms.op;
-        let fit_of =
-            |program| if op == Op::Sum { fit_of_f32_sums(call.tuning, program, work, grad, saved) } else { Fit::No };
-        let paths = [(Path::F32Grad, fit_of(&F32_GRAD)), (Path::NarrowGrad, fit_of(&NARROW_GRAD))];
-        let kind = match call.take(call.tuning.paths.first_of(paths)) {
-            Path::F32Grad => (&F32_GRAD, SUM),
-            Path::NarrowGrad => (&NARROW_GRAD, SUM),
-            _ => op.reducer().backward,
-        };
+        let rows = out.shape[out.rank() - 2];
+        let weights = Some(&sharing.saved.0).filter(|saved| !saved.name.is_empty());
+        let terms = Terms { index: Some(self.owners), factors: weights, ..Terms::plain(grad, op, self.terms.work) };
+        let dense = Dense { programs: &DENSE_GRAD, terms, order: by_row.map(|by_row| &by_row.order) };
+        // `Groups` for an index may have fewer groups than x has rows.
+        let has_all_rows = by_row.is_none_or(|by_row| by_row.offsets.count() == rows + 1);
+        if op == Op::Sum && has_all_rows && call.takes(Path::DenseGrad, dense.fit(call.tuning)) {
+            let sequences = Sequences::of(out, None, op)?.with_length(self.owners.count());
+            let bounds = match by_row {
+                Some(by_row) => Bounds::of_groups(call, &sequences, by_row, true)?,
+                None => Bounds::of_single_terms(&sequences),
+            };
+            return dense.reduce(call, &bounds, (out, Reduction::plain(op).outcome(terms.work, 0, out)), None);
+        }
         let entries = by_row.map_or(Entries::NONE, |by_row| by_row.clusters.entries());
         let offsets = by_row.map_or(Region::UNUSED, |by_row| Region {
             words: by_row.offsets.pointer(),
@@ -100,9 +106,8 @@ impl Owned<'_> {
         let largest = stored_part(by_row.map_or(0, |by_row| by_row.largest));
         let levels = level_count(largest);
         let count = entries.layout.count;
-        let rows = out.shape[out.rank() - 2];
         let tier = call.tuning.tier(by_row.map_or(0, |_| grad.count() * grad.dtype.size()), false) as u16;
-        sharing.with_strips(call, kind, [out, grad], |call, strips| {
+        sharing.with_strips(call, op.reducer().backward, [out, grad], |call, strips| {
             let nodes = strips.nodes(call, count, largest)?;
             let terms =
                 GradTerms { owners: self.owners.as_list(), tier, ..sharing.in_kernel(call, strips, entries, &nodes) };

@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::kernel::dtype::DType;
 use crate::kernel::program::Variant;
 use crate::kernel::reductions::{Op, SUM};
-use crate::kernel::rows::{Negative, RowIndex};
+use crate::kernel::rows::Negative;
 use crate::kernel::shared::{Grid, IN_FLIGHT};
 use crate::kernel::span::{ARRANGE, FindOwners, REPEAT, RepeatSums};
 use crate::layout::grid::{Cut, div_up};
@@ -20,8 +20,7 @@ use crate::layout::path::{Fit, Path};
 use crate::layout::space::Space;
 use crate::layout::tuning::Tuning;
 use crate::ops::rows::groups::Grouping;
-use crate::ops::rows::index::Indexing;
-use crate::ops::rows::scatter::scatter;
+use crate::ops::rows::scatter::{Listed, scatter};
 use crate::ops::scaled::{Scaled, update};
 use crate::runtime::call::Call;
 use crate::runtime::conversion::clear;
@@ -85,9 +84,8 @@ fn through_blocks(call: &mut Call, grad: &View, terms: Terms, bounds: &Bounds, w
     weights.map_or(Ok(()), |weights| update(call, &of_terms, weights, PASS_ON))?;
     let Some(index) = terms.index else { return round_into(call, of_x, &of_terms) };
     clear(call, of_x)?;
-    let index = RowIndex { list: index.as_list(), height: of_x.shape[axis], negative: Negative::Error };
-    let indexing = Indexing { index, count: bounds.length, row_length: 0 };
-    scatter(call, &of_x.moved(axis, 1, 0), indexing, &of_terms.moved(axis, 1, 0), Scaled::ADD)
+    let listed = Listed { view: index, height: of_x.shape[axis], negative: Negative::Error, row_length: 0 };
+    scatter(call, &of_x.moved(axis, 1, 0), listed, &of_terms.moved(axis, 1, 0), Scaled::ADD)
 }
 
 fn repeat(call: &Call, grad: &View, terms: Terms, bounds: &Bounds, out: &View) -> Result<()> {

@@ -6,6 +6,7 @@
 use super::arrange::Spanned;
 use super::bounds::{Bounds, Demands, span_count};
 use super::complex::{self, is_complex_sum, parts};
+use super::dense::Dense;
 use super::nodes::Nodes;
 use super::sequences::Sequences;
 use super::terms::{Pooling, Terms};
@@ -14,9 +15,12 @@ use crate::array::types::Work;
 use crate::array::view::{Taken, View};
 use crate::error::{Result, ensure};
 use crate::kernel::dtype::{DType, Family};
-use crate::kernel::program::Program;
-use crate::kernel::reductions::{Identity, Kernels, Op, SUM, Saved};
-use crate::kernel::span::{COLUMNS, F32_SUMS, NARROW_SUMS, Outcome, ReduceSpans, SLOT_TERMS};
+use crate::kernel::program::{Program, Variant};
+use crate::kernel::reductions::{Identity, Kernels, Op, Saved};
+use crate::kernel::shared::Outcome;
+use crate::kernel::span::{
+    BuildSpanLevels, COLUMN_EXTREMES, COLUMN_INTEGER_SUMS, COLUMN_LANES, COLUMN_STAGED, DENSE, ReduceSpans, SLOT_TERMS,
+};
 use crate::layout::path::{Fit, Path};
 use crate::layout::tuning::Tuning;
 use crate::ops::primitive::tree::Strips;
@@ -70,7 +74,9 @@ impl Reduction {
             (None, op) => identity(op, work, out.dtype),
             (Some(empty), _) => work.widened(out.dtype, empty),
         };
-        Outcome { alpha: work.bits(self.scaled.alpha), empty, adds: self.accumulate.into(), stored: out.stored() }
+        let action = if self.accumulate { Op::Add } else { Op::Copy } as u16;
+        let fills = (!self.accumulate).into();
+        Outcome { alpha: work.bits(self.scaled.alpha), empty, action, fills, stored: out.stored() }
     }
 }
 
@@ -129,11 +135,7 @@ pub fn span_reduce(
             sequences.as_matrices([out, winners.map_or(out, |_| positions), x], room);
         let factors = &*sequences.over_batch(factors)?;
         let terms = pooling.placed([x, index, factors], op, work);
-        let demands = Demands {
-            reduced: true,
-            are_staged: choose_path(call.tuning, terms) == Path::ColumnSums,
-            ..Demands::default()
-        };
+        let demands = demands_for(call.tuning, terms, winners.is_some());
         let spanned = Spanned::new(call, (&sequences, of_x.length), [starts, ends], (pooling, terms), demands)?;
         let result = (out, reduction.outcome(work, pooling.ddof, out));
         let saved = winners.and(Some((positions, 0)));
@@ -155,41 +157,64 @@ pub fn total_weights(call: &mut Call, terms: Terms, weights: &View, bounds: &Bou
     Ok(totals)
 }
 
-fn is_f32(view: &View) -> bool {
-    view.stored() == DType::F32.stored()
-}
-
-/// How well a CPU's `program` for sums of f32 suits these rows and weights.
-pub fn fit_of_f32_sums(tuning: &Tuning, program: &Program, work: Work, x: &View, weights: Option<&View>) -> Fit {
-    let are_f32 = work.dtype == DType::F32 && is_f32(x) && weights.is_none_or(is_f32);
-    let is_dense = x.strides[x.rank() - 1] == 4;
-    let fills_a_vector = x.shape[x.rank() - 1] >= program.cpu_lanes;
-    Fit::when(!tuning.is_gpu() && are_f32 && is_dense && fills_a_vector)
-}
-
-/// The general path runs the kernels that the op's entry names. The others are all for sums and means.
-fn choose_path(tuning: &Tuning, terms: Terms) -> Path {
-    let Terms { x, index, factors, op, work, .. } = terms;
-    if !op.is_linear() || terms.scores().is_some() {
-        return Path::General;
+/// The kernels that take one dense column of these terms with no stored nodes, from among `programs`.
+fn column_variant(tuning: &Tuning, programs: &[&'static Program], terms: Terms, saves: bool) -> Option<Variant> {
+    let Terms { x, index, factors, work, .. } = terms;
+    let is_column = x.shape[x.rank() - 1] == 1 && x.strides[x.rank() - 2] == x.dtype.alignment();
+    if !is_column || index.or(factors).is_some() {
+        return None;
     }
-    let is_column = x.shape[x.rank() - 1] == 1 && x.strides[x.rank() - 2] == 4;
-    let is_plain = work.dtype == DType::F32 && is_f32(x) && index.or(factors).is_none();
-    let fit_of = |program| fit_of_f32_sums(tuning, program, work, x, factors);
+    let (_, mode) = general_kernels(terms, saves);
+    let mut programs =
+        programs.iter().filter(|program| program.profiles.contains(&tuning.figures.profile) && program.has_mode(mode));
+    programs.find_map(|program| Some(tuning.variant(program, program.type_for(x.stored(), work.dtype)?, mode, true)))
+}
+
+/// The programs of a path that is for columns.
+fn column_programs(path: Path) -> &'static [&'static Program] {
+    static STAGED: [&Program; 1] = [&COLUMN_STAGED];
+    static LANES: [&Program; 1] = [&COLUMN_LANES];
+    static IN_ANY_ORDER: [&Program; 2] = [&COLUMN_EXTREMES, &COLUMN_INTEGER_SUMS];
+    match path {
+        Path::ColumnStaged => &STAGED,
+        Path::ColumnLanes => &LANES,
+        Path::ColumnAnyOrder => &IN_ANY_ORDER,
+        _ => &[],
+    }
+}
+
+/// The general path runs the kernels that the op's entry names. `saves` asks for each span's total or winner.
+fn choose_path(tuning: &Tuning, terms: Terms, saves: bool, has_nodes: bool) -> Path {
+    let takes = |path| column_variant(tuning, column_programs(path), terms, saves).is_some();
+    // column_any_order.cl loads whole vectors, however short a span is.
+    let fills_a_vector = terms.height() >= 16;
+    let dense = Dense { programs: &DENSE, terms, order: None };
     tuning.paths.first_of([
-        (Path::ColumnSums, Fit::when(is_column && is_plain)),
-        (Path::F32Sums, fit_of(&F32_SUMS)),
-        (Path::NarrowSums, fit_of(&NARROW_SUMS)),
+        (Path::ColumnStaged, Fit::when(takes(Path::ColumnStaged))),
+        (Path::ColumnLanes, Fit::when(!has_nodes && takes(Path::ColumnLanes))),
+        (Path::ColumnAnyOrder, Fit::when(!has_nodes && fills_a_vector && takes(Path::ColumnAnyOrder))),
+        (Path::DenseSpans, if saves { Fit::No } else { dense.fit(tuning) }),
     ])
 }
 
-fn kernels_for(path: Path, terms: Terms, saves: bool) -> Kernels {
+/// What the check is to provide for spans that will be reduced over these terms, and over no others.
+pub fn demands_for(tuning: &Tuning, terms: Terms, saves: bool) -> Demands<'static> {
+    let demands = Demands { reduced: true, ..Demands::default() };
+    match choose_path(tuning, terms, saves, false) {
+        Path::ColumnStaged => Demands { are_staged: true, ..demands },
+        // One thread then reads a whole span. That must take no longer than all threads would take to build nodes.
+        Path::ColumnLanes | Path::ColumnAnyOrder => {
+            let longest_alone = terms.x.count().saturating_mul(tuning.figures.column_advantage) / tuning.threads();
+            Demands { longest_alone, ..demands }
+        }
+        _ => demands,
+    }
+}
+
+fn general_kernels(terms: Terms, saves: bool) -> Kernels {
     let reducer = terms.op.reducer();
-    match (path, reducer.saved) {
-        (Path::ColumnSums, _) => (&COLUMNS, SUM),
-        (Path::F32Sums, _) => (&F32_SUMS, SUM),
-        (Path::NarrowSums, _) => (&NARROW_SUMS, SUM),
-        (_, Saved::Winner(kernels)) if saves => kernels,
+    match reducer.saved {
+        Saved::Winner(kernels) if saves => kernels,
         _ => terms.scores().and(reducer.with_scores).unwrap_or(reducer.forward),
     }
 }
@@ -206,31 +231,39 @@ pub fn reduce(
     if out.is_empty() {
         return Ok(());
     }
-    let path = call.take(choose_path(call.tuning, terms));
-    let (program, mode) = kernels_for(path, terms, saved.is_some());
-
-    // A weighted mean saves nothing, and reads the totals of its weights from there instead.
+    let saves = saved.is_some();
+    let path = call.take(choose_path(call.tuning, terms, saves, bounds.claims.is_some()));
     let divisors = terms.weights().filter(|_| terms.op == Op::Mean);
     let totals = divisors.map(|weights| total_weights(call, terms, weights, bounds)).transpose()?;
-    let (saved, saved_plane) = saved.unwrap_or((totals.as_ref().unwrap_or(out), 0));
+    if path == Path::DenseSpans {
+        return Dense { programs: &DENSE, terms, order: None }.reduce(call, bounds, (out, outcome), totals.as_ref());
+    }
 
+    // A weighted mean saves nothing, and reads the totals of its weights from there instead.
+    let (saved, saved_plane) = saved.unwrap_or((totals.as_ref().unwrap_or(out), 0));
     let absent = View::absent(&out.shape);
     let space = space_of([out, terms.x, terms.factors.unwrap_or(&absent)], bounds, saved);
-    let numbers: &[usize] = if outcome.stored == 0 { &[TERMS, FACTORS] } else { &[OUT, TERMS, FACTORS] };
-    let strips = Strips::new(call.tuning, program, (terms.work.dtype, mode), &space, numbers);
+    let strips = match column_variant(call.tuning, column_programs(path), terms, saves) {
+        Some(variant) => Strips::of_pieces(variant, &space, 1),
+        None => {
+            let (program, mode) = general_kernels(terms, saves);
+            let numbers: &[usize] = if outcome.stored == 0 { &[TERMS, FACTORS] } else { &[OUT, TERMS, FACTORS] };
+            Strips::new(call.tuning, program, (terms.work.dtype, mode), &space, numbers)
+        }
+    };
     let nodes = Nodes::new(call, &strips, bounds)?;
-    let terms = terms.in_kernel(call, &space, bounds.length);
-    let trees = nodes.build(call, &strips, bounds, terms)?;
-
     let gate = call.gate();
+    let terms = terms.in_kernel(call, &space, bounds.length);
+    let trees =
+        nodes.build(call, &strips, bounds, |grid, trees, level| BuildSpanLevels { grid, gate, terms, trees, level })?;
+
     let out = space.operand(OUT);
     let saved = space.indexes(SAVED);
     let block = |grid| ReduceSpans { grid, gate, terms, trees, outcome, out, saved, saved_plane };
-    // This is only a guess at a span's cost, by which the spans are shared out.
     let mean_length = bounds.length / bounds.spans;
-    match (path, call.tuning.is_gpu()) {
-        (Path::ColumnSums, true) => strips.launch_staged(call, bounds.spans, mean_length.min(SLOT_TERMS / 2), block),
-        (Path::ColumnSums, false) => strips.launch(call, bounds.spans, (mean_length / 4).clamp(4, SLOT_TERMS), block),
-        _ => strips.launch(call, bounds.spans, mean_length.clamp(8, call.tuning.figures.longest_direct), block),
+    match path {
+        Path::ColumnStaged => strips.launch_staged(call, bounds.spans, mean_length.min(SLOT_TERMS / 2), block),
+        Path::ColumnLanes | Path::ColumnAnyOrder => strips.launch_column(call, bounds.spans, mean_length, block),
+        _ => strips.launch(call, bounds.spans, bounds.cost_of_a_span(call.tuning), block),
     }
 }

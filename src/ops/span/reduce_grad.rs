@@ -5,6 +5,7 @@ use super::bounds::{Demands, span_count};
 use super::complex::{is_complex_sum, optional_parts, parts};
 use super::gradients::Gradients;
 use super::pool_grad::{may_pass_to_rows, pool_grad};
+use super::reduce::demands_for;
 use super::sequences::Sequences;
 use super::terms::{Pooling, gradient_input};
 use crate::array::view::View;
@@ -66,8 +67,10 @@ pub fn span_reduce_grad(
         |call, [of_rows, of_factors, grad, x, index, factors, starts, ends]| {
             call.expect_work(work, &[grad, x, factors, of_rows])?;
             let terms = pooling.placed([x, index, factors], op, work);
-            let demands =
-                Demands { reduced: terms.need_totals(), might_ascend: may_pass_to_rows(terms), ..Demands::default() };
+            // With factors, the spans are reduced over more than one kind of term.
+            let reducing =
+                if terms.factors.is_some() { Demands::default() } else { demands_for(call.tuning, terms, true) };
+            let demands = Demands { reduced: terms.need_totals(), might_ascend: may_pass_to_rows(terms), ..reducing };
             let spanned = Spanned::new(call, (&sequences, of_x.length), [starts, ends], (pooling, terms), demands)?;
             let terms = spanned.terms(terms);
             let bounds = &spanned.bounds;

@@ -8,7 +8,7 @@ use crate::array::view::View;
 use crate::error::Result;
 use crate::kernel::dtype::DType;
 use crate::kernel::reductions::Saved;
-use crate::kernel::span::Outcome;
+use crate::kernel::shared::Outcome;
 use crate::runtime::call::Call;
 
 /// Gives the first field, with a row for each span, and the bytes from one field to the next. For a weighted mean
@@ -28,7 +28,7 @@ pub fn save_totals(call: &mut Call, terms: Terms, bounds: &Bounds) -> Result<(Vi
     let mut saved = call.scratch_array(dtype, &shape)?;
     saved.shape.remove(0);
     let plane = saved.strides.remove(0);
-    let no_results = Outcome { alpha: 0, empty: 0, adds: 0, stored: 0 };
+    let no_results = Outcome { alpha: 0, empty: 0, action: 0, fills: 0, stored: 0 };
     reduce(call, terms, bounds, (&saved, no_results), Some((&saved, plane)))?;
     Ok((saved, plane))
 }

@@ -11,7 +11,7 @@ use crate::kernel::dtype::DType;
 use crate::kernel::primitive::FAN;
 use crate::kernel::program::Mode;
 use crate::kernel::reductions::{LOG_SUM_EXP, Op, SUM};
-use crate::kernel::span::{NARROW_SOFTMAX, NormaliseRows, SOFTMAX};
+use crate::kernel::span::{BuildSpanLevels, NARROW_SOFTMAX, NormaliseRows, SOFTMAX};
 use crate::layout::grid::div_up;
 use crate::layout::path::{Fit, Path};
 use crate::ops::primitive::reshape::run_reshaped;
@@ -99,7 +99,8 @@ fn normalise(call: &mut Call, terms: Terms, mode: Mode, [out, factors]: [&View; 
     let gate = call.gate();
     let terms = terms.in_kernel(call, &space, bounds.length);
     let count = bounds.spans;
-    let trees = nodes.build(call, &strips, bounds, terms)?;
+    let trees =
+        nodes.build(call, &strips, bounds, |grid, trees, level| BuildSpanLevels { grid, gate, terms, trees, level })?;
     let out = space.data(OUT);
     // A GPU needs many work-items, though each must join its whole span.
     let stretch = if call.tuning.is_gpu() { (bounds.length / count.max(1) / 2).clamp(2, FAN) } else { FAN };

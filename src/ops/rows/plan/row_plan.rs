@@ -11,10 +11,9 @@ use crate::error::{Result, collect, ensure, error, try_collect};
 use crate::kernel::dtype::DType;
 use crate::kernel::reductions::Op;
 use crate::kernel::rows::{Negative, RowIndex, ZEROS};
+use crate::ops::rows::accumulate::as_rows;
 use crate::ops::rows::gather::treatment;
-use crate::ops::rows::index::Indexing;
-use crate::ops::rows::scalars::fit_of_slots;
-use crate::ops::rows::scatter::accumulate;
+use crate::ops::rows::scatter::{accumulate, accumulation_of};
 use crate::ops::rows::shapes::{GATHER_OPS, SCATTER_OPS, expect_rows};
 use crate::ops::scaled::{Scaled, expect_op};
 use crate::runtime::Access;
@@ -137,14 +136,16 @@ impl RowPlan {
         let src = scaled.source(SCATTER_OPS, dsts.first().unwrap_or(src), src)?;
         self.run("row_plan_scatter", (&src, Read), (&collect(dsts)?, Update), |call, src, dsts| {
             if let (Some(unsorted), &[dst]) = (&self.unsorted, dsts)
-                && let (height, count) = (self.heights[0], self.entries)
-                && dst.count() == height
-                && call.takes(Path::PlanAccumulators, fit_of_slots(call.tuning, dst, [height, count], scaled.op))
+                && dst.count() == self.heights[0]
             {
-                let listed =
-                    View::dense("index", Storage::Device(unsorted.on(call.device)?.clone()), DType::I32, &[count]);
-                let index = RowIndex { list: listed.as_list(), height, negative: self.negative };
-                return accumulate(call, dst, Indexing { index, count, row_length: 0 }, src, scaled);
+                let storage = Storage::Device(unsorted.on(call.device)?.clone());
+                let listed = View::dense("index", storage, DType::I32, &[self.entries]);
+                let rules = RowIndex { list: listed.as_list(), height: self.heights[0], negative: self.negative };
+                let index = &as_rows(&listed, src);
+                let accumulation = accumulation_of([dst, src, index], rules, scaled.op);
+                if call.takes(Path::PlanAccumulators, accumulation.fit(call.tuning, true)) {
+                    return accumulate(call, accumulation, scaled, None);
+                }
             }
             self.scatter.banks(dsts).try_for_each(|matrices| {
                 let numbers = matrices.first as i64..(matrices.first + matrices.views.len()) as i64;

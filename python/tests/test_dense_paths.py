@@ -1,0 +1,168 @@
+"""A CPU's paths for dense data give the general path's bits, for every type, width and op.
+
+test_paths.py has one job for each path. These are drawn at random, around the sizes at which a kernel
+changes what it does: a vector, a block of 32 terms, a window of 256, and a node of 1,024.
+"""
+
+import functools
+
+import numpy as np
+import pytest
+
+import paths
+import rowcl
+
+TYPES = ["f4", "f8", "f2", "i8", "i4", "u1"]
+WIDTHS = [1, 1, 1, 2, 3, 4, 5, 8, 13, 16, 17, 40, 64, 65, 150]
+FORCED = "accumulators,column_lanes,column_any_order,dense_spans,dense_grad,short_lists"
+
+
+@functools.cache
+def contexts():
+    return [paths.context(forced, ROWCL_DEVICE="host") for forced in (FORCED, "general")]
+
+
+def bits(result):
+    """Devices need not agree on which NaN they give."""
+    arrays = [np.asarray(each) for each in (result if isinstance(result, tuple) else [result])]
+    return [np.where(each != each, each.dtype.type(7), each).tobytes() for each in arrays]
+
+
+def assert_alike(run, taken):
+    fast, general = contexts()
+    assert bits(run(fast)) == bits(run(general))
+    taken.update(fast._paths_taken())
+
+
+def numbers(random, shape, dtype):
+    if np.dtype(dtype).kind != "f":
+        limits = np.iinfo(dtype)
+        return random.integers(limits.min, limits.max, shape, dtype, endpoint=True)
+    x = random.standard_normal(shape).astype(dtype)
+    odd = [[0.0, -0.0], [np.nan, np.inf, -np.inf, 0.0, -0.0]][random.integers(2)]
+    share = random.choice([0, 0.001, 0.3, 1])
+    return np.where(random.random(shape) < share, random.choice(odd, shape).astype(dtype), x)
+
+
+def draw(random, types=TYPES):
+    """Terms, and a number of spans or groups for them."""
+    width = random.choice(WIDTHS)
+    rows = int(random.choice([1, 15, 33, 700, 5000, 80_000 // width + 1]))
+    x = numbers(random, (rows + 1, width + 1), random.choice(types))
+    x = x[1:, 1:] if random.random() < 0.2 else x[1:, 1:].copy()
+    return x, int(random.choice([1, 2, 40, rows // 3 + 1]))
+
+
+def spans(random, length, count):
+    edges = random.integers(length + 1, size=count + 1).astype(random.choice(["i4", "i8"]))
+    if random.random() < 0.7:
+        edges.sort()
+    return edges[:-1][:300], edges[1:][:300]
+
+
+def test_spans():
+    taken = set()
+    for seed in range(600):
+        random = np.random.default_rng(seed)
+        x, count = draw(random)
+        op = random.choice(["sum", "sum", "mean", "max", "min", "logsumexp"])
+        options = {"empty": 3} if random.random() < 0.2 else {}
+        if random.random() < 0.4:
+            options["index"] = random.integers(len(x), size=len(x)).astype(
+                random.choice(["i4", "i8"])
+            )
+        if op in ("sum", "mean") and random.random() < 0.4:
+            options["weights"] = numbers(random, len(x), random.choice([x.dtype, "f4"]))
+        bounds = spans(random, len(x), count)
+        assert_alike(lambda ctx: rowcl.span_reduce(x, *bounds, op, **options, ctx=ctx), taken)
+    assert taken == {"column_lanes", "column_any_order", "dense_spans"} | taken & {"short_sort"}
+
+
+def test_spans_into_an_output_of_any_type_and_layout():
+    taken = set()
+    for seed in range(200):
+        random = np.random.default_rng(seed)
+        x, count = draw(random, ["f4", "f8", "f2"])
+        bounds = spans(random, len(x), count)
+        step = random.integers(1, 3)
+        old = numbers(random, (len(bounds[0]), x.shape[1] * step), random.choice([x.dtype, "f4"]))
+        options = {"accumulate": random.random() < 0.5, "alpha": random.choice([1, -0.3])}
+
+        def run(ctx):
+            out = old.copy()
+            rowcl.span_reduce(x, *bounds, out=out[:, ::step], **options, ctx=ctx)
+            return out
+
+        assert_alike(run, taken)
+    assert taken >= {"column_lanes", "dense_spans"}
+
+
+@pytest.mark.parametrize("op", ["sum", "logsumexp"])
+def test_a_column_with_every_level_of_the_tree(op):
+    x = np.random.default_rng(0).standard_normal(1_200_000, "f4")
+    ends = np.array([1024, 1025, 1056, 32 * 1024, 33 * 1024 + 70, 1024**2, len(x)])
+    taken = set()
+    assert_alike(lambda ctx: rowcl.span_reduce(x, ends * 0, ends, op, ctx=ctx), taken)
+    assert_alike(lambda ctx: rowcl.span_reduce_grad(x[:7], x, ends * 0, ends, op, ctx=ctx), taken)
+    assert "column_lanes" in taken
+
+
+def test_groups_and_scatters():
+    taken = set()
+    for seed in range(400):
+        random = np.random.default_rng(seed)
+        x, count = draw(random)
+        op = random.choice(["sum", "mean", "max", "min"])
+        ids = random.integers(-1, count, size=len(x)).astype(random.choice(["i4", "i8"]))
+        x, axis = (x.T.copy(), 1) if random.random() < 0.2 else (x, 0)
+        options = {"count": count, "axis": axis, "negative": "skip"}
+        options |= {"empty": 3} if random.random() < 0.2 else {}
+        assert_alike(lambda ctx: rowcl.group_reduce(x, ids, op, **options, ctx=ctx), taken)
+
+        shape = [count if each == axis else x.shape[each] for each in range(2)]
+        old = numbers(random, shape, "f8" if op == "mean" else x.dtype)
+        options = {"op": op.replace("sum", "add"), "axis": axis}
+        options["negative"] = random.choice(["skip", "wrap"])
+        assert_alike(lambda ctx: rowcl.scatter_rows(old.copy(), ids, x, **options, ctx=ctx), taken)
+    assert "accumulators" in taken
+
+
+def test_messages_in_both_passes():
+    taken = set()
+    for seed in range(300):
+        random = np.random.default_rng(seed)
+        dtype = random.choice(["f4", "f8", "f2"])
+        heads, width = random.choice([1, 2, 7, 16, 40]), random.choice([1, 1, 2, 5, 8, 17])
+        rows, count, terms = (int(random.choice([1, 3, 50, 2500])) for _ in range(3))
+        x = numbers(random, (rows, heads, width), dtype)
+        grad = numbers(random, (count, heads, width), dtype)
+        ids = random.integers(-1, count, size=terms)
+        weights = numbers(random, [(terms,), (terms, heads)][random.integers(2)], dtype)
+        options = {"index": random.integers(rows, size=terms), "negative": "skip"}
+        if random.random() < 0.3:
+            x = x[options.pop("index")]
+        if random.random() < 0.8:
+            options["weights"] = weights
+        op = random.choice(["sum", "sum", "mean"])
+        assert_alike(
+            lambda ctx: rowcl.group_reduce(x, ids, op, count=count, **options, ctx=ctx), taken
+        )
+        assert_alike(
+            lambda ctx: rowcl.group_reduce_grad(grad, x, ids, op, **options, ctx=ctx), taken
+        )
+    assert taken >= {"dense_spans", "dense_grad"}
+
+
+def test_top_k_of_short_lists():
+    taken = set()
+    for seed in range(300):
+        random = np.random.default_rng(seed)
+        n = int(random.choice([1, 3, 16, 17, 40, 257, 1000, 4096]))
+        x = numbers(random, (int(random.integers(1, 40)), n), random.choice(TYPES))
+        if random.random() < 0.2:
+            # The best then lie in few lanes, so that nearly all are candidates.
+            x[:, np.arange(n) % 16 > 1] = 0
+        k = int(min(random.choice([1, 2, 9, 40, 96]), n))
+        largest = bool(random.integers(2))
+        assert_alike(lambda ctx: rowcl.top_k(x, k, largest=largest, ctx=ctx), taken)
+    assert taken == {"short_lists"}
