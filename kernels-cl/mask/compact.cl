@@ -3,7 +3,7 @@
 //
 // -D SELECT (array to list), SCATTER (list to array) or POSITIONS (flat positions to list)
 
-#include "mask/avx2.cl"
+#include "shared/avx2.cl"
 #include "mask/order.cl"
 #include "mask/settle.cl"
 #include "shared/lanes.cl"

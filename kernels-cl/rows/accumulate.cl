@@ -5,6 +5,9 @@
 // a sum of floats that is the place's open block. When the block has FAN terms it is carried into
 // the place's unfinished nodes, one for each level of tree_order.cl. Other ops need no nodes.
 //
+// If it has all the places and they are in the cache, it takes each term as it comes. Otherwise it
+// first lists its own terms, a batch at a time, so that it can prefetch their accumulators.
+//
 // A job has one or more "lines", each with its own terms, index and places. Work-items share it in
 // one of three ways:
 //
@@ -17,21 +20,32 @@
 //
 // -D a mode of reductions/table.cl that has `start_identity`, and no field but `value`
 
+#include "shared/avx2.cl"
 #include "shared/index.cl"
 #include "shared/results.cl"
+
+// A scalar accumulator is followed by its count, so that one access serves both. Vectors have their
+// counts apart, which keeps them aligned.
+#define COUNT_FOLLOWS (LANES == 1)
 
 // One work-item's accumulators, for the places from `first` on.
 typedef struct {
   long first, places;
   global Numbers *open;
-  // For each place: 0 if it has no terms; otherwise those in its open block, plus FAN if it has
-  // nodes. An associative op keeps only 0 or 1.
-  global uchar *counts;
-  // For each place that has nodes: the number of its full blocks, and a row for each level.
-  global uint *blocks;
+  // The number of each place's terms. An associative op keeps only 0 or 1.
+  global uint *counts;
+  // For each place, a row for each level. It holds nothing until it is needed.
   global Numbers *nodes;
   bool has_nodes;
 } Accumulators;
+
+INLINE global Numbers *open_at(const Accumulators *all, long place, long pieces) {
+  return all->open + place * (pieces + COUNT_FOLLOWS);
+}
+
+INLINE global uint *count_at(const Accumulators *all, long place, long pieces) {
+  return COUNT_FOLLOWS ? (global uint *)(open_at(all, place, pieces) + pieces) : all->counts + place;
+}
 
 typedef struct {
   Address src, index;
@@ -44,194 +58,298 @@ INLINE Accumulators find_accumulators(const Accumulate *p, long group, long part
   Accumulators all = {part * p->room,
                       LESSER(p->room, p->index.height - part * p->room),
                       (global Numbers *)own,
-                      own + p->counts_offset,
-                      (global uint *)(own + p->blocks_offset),
+                      (global uint *)(own + p->counts_offset),
                       (global Numbers *)(own + p->nodes_offset),
                       false};
   return all;
 }
 
-INLINE void clear_accumulators(const Accumulate *p, Accumulators *all) {
-  global Numbers *restrict open = all->open;
-  global uchar *restrict counts = all->counts;
-  long places = all->places;
+INLINE void clear_places(Accumulators all, long pieces) {
   Partial identity;
   start_identity(&identity);
-  for (long i = 0, end = places * p->grid.pieces; i < end; i++) open[i] = identity.value;
-  for (long i = 0; i < places; i++) counts[i] = 0;
+  for (long place = 0; place < all.places; place++) {
+    global Numbers *open = open_at(&all, place, pieces);
+    for (long v = 0; v < pieces; v++) open[v] = identity.value;
+    if (COUNT_FOLLOWS)
+      open[pieces] = (Numbers)0;
+    else
+      all.counts[place] = 0;
+  }
+}
+
+INLINE void clear_accumulators(const Accumulate *p, Accumulators *all) {
+  if (p->grid.pieces == 1)
+    clear_places(*all, 1);
+  else
+    clear_places(*all, p->grid.pieces);
   all->has_nodes = false;
 }
 
-// Hands a full block up, and so on while that fills a node of the next level.
-INLINE void carry(const Accumulate *p, Accumulators *all, long place, long pieces, uint count) {
-  uint blocks = all->blocks[place] = count == FAN ? 1 : all->blocks[place] + 1;
-  global Numbers *open = all->open + place * pieces;
-  global Numbers *node = all->nodes + place * p->levels * pieces;
-  all->counts[place] = FAN;
-  all->has_nodes = true;
-  for (global Numbers *full = open;; full = node, node += pieces, blocks /= FAN) {
-    ROLLED for (long v = 0; v < pieces; v++) {
-      node[v] = plus(node[v], full[v]);
-      if (blocks % FAN == 1) node[v] = full[v];
-    }
-    if (blocks % FAN != 0) break;
-  }
-  ROLLED for (long v = 0; v < pieces; v++)
-    open[v] = NO_TERMS;
-}
-
-INLINE void join_piece(global Numbers *open, Address at, long op) {
-  Matrix no_factors = {0, 0, 0, 0};
-  Partial total = {*open};
-  Partial term;
-  start_partial(&term, load_stored(at), no_factors, 0, op);
-  join(&total, &term);
-  *open = total.value;
-}
-
-// What is the same for all terms, in a struct that the compiler can keep in registers.
-typedef struct {
-  global Numbers *open;
-  global uchar *counts;
-  long pieces, last_piece, op;
-} Taking;
-
-INLINE void take_term(const Accumulate *p, Accumulators *all, Taking taking, long place,
-                      Address row) {
-  global Numbers *open = taking.open + place * taking.pieces;
-  ROLLED for (long v = 0; v < taking.pieces - 1; v++)
-    join_piece(open + v, row + v * LANES * ELEMENT_SIZE, taking.op);
-  join_piece(open + taking.pieces - 1, row + taking.last_piece, taking.op);
-  if (HAS(ASSOCIATIVE)) {
-    taking.counts[place] = 1;
-    return;
-  }
-  uint count = ++taking.counts[place];
-  if (RARELY(count % FAN == 0)) carry(p, all, place, taking.pieces, count);
-}
-
-INLINE Taking start_taking(const Accumulate *p, const Accumulators *all, long pieces) {
-  long last_piece = pieces == 1 ? 0 : (p->grid.width - LANES) * ELEMENT_SIZE;
-  Taking taking = {all->open, all->counts, pieces, last_piece, p->op};
-  return taking;
-}
-
-// Takes every term, for accumulators that are in the cache. Both this and the next function give
-// the position of the first bad index.
-INLINE long take_all(const Accumulate *p, Accumulators *all, Line line, long size, long pieces) {
-  Taking taking = start_taking(p, all, pieces);
-  long index_step = p->index.list.step;
-  long src_step = p->src.layout.row;
-  ulong height = p->index.height;
-  Address index = line.index + line.begin * index_step;
-  Address src = line.src + line.begin * src_step;
-  for (long left = line.end - line.begin; left > 0; left--, index += index_step, src += src_step) {
-    long place = load_index(index, size);
-    if (RARELY((ulong)place >= height)) {
-      if (is_bad_index(&p->index, place)) return line.end - left;
-      place = wrapped(&p->index, place);
-      if (place < 0) continue;
-    }
-    if (LANES > 1) PREFETCH(src + BYTES_AHEAD / 2);
-    take_term(p, all, taking, place, src);
-  }
-  return NONE_FOUND;
-}
-
 #define BATCH 1024
+// How many terms ahead the accumulators are prefetched.
 #define LEAD 32
 
-INLINE void prefetch_term(Taking taking, long place, Address row) {
-  ROLLED for (long v = 0; v < taking.pieces; v += GREATER(CACHE_LINE / sizeof(Numbers), 1)) {
-    PREFETCH(taking.open + place * taking.pieces + v);
-    if (sizeof(Numbers) == CACHE_LINE) PREFETCH(row + v * LANES * ELEMENT_SIZE);
+// A batch's own terms: for each, its place among the accumulators, and its position in the batch.
+typedef struct {
+  uint places[BATCH + LEAD], positions[BATCH + LEAD];
+  long count;
+} Batch;
+
+// Lists a dense index eight at a time, until it meets one that is negative or too large. It gives
+// the number that it has been through.
+INLINE long list_in_vectors(Address index, long size, long count, uint height, uint first,
+                            uint places, Batch *batch) {
+  long done = 0;
+#ifdef PACKS_LANES
+  typedef struct __attribute__((packed)) {
+    uint8 all;
+  } Eight;
+  uint8 positions = (uint8)(0, 1, 2, 3, 4, 5, 6, 7);
+  long listed = 0;
+  for (; done + 8 <= count; done += 8, index += 8 * size, positions += 8) {
+    PREFETCH(index + BATCH * size);
+    uint8 rows = ((global Eight *)index)->all;
+    uint8 highs = rows >> 31;
+    if (size == 8) {
+      uint8 more = ((global Eight *)index)[1].all;
+      highs = __builtin_shufflevector(rows, more, 1, 3, 9, 11, 5, 7, 13, 15);
+      rows = __builtin_shufflevector(rows, more, 0, 2, 4, 6, 8, 10, 12, 14);
+    }
+    if (RARELY(sign_bits((highs != 0) | (rows >= height)))) break;
+    uchar are_own = sign_bits(rows - first < places);
+    ((Eight *)(batch->places + listed))->all = packed_lanes(rows - first, are_own);
+    ((Eight *)(batch->positions + listed))->all = packed_lanes(positions, are_own);
+    listed += __builtin_popcount(are_own);
   }
-  PREFETCH(taking.counts + place);
+  batch->count = listed;
+#endif
+  return done;
 }
 
-// Takes the terms of its own places. It picks a batch of them with no branch, so that their
-// accumulators can be prefetched.
-INLINE long take_own(const Accumulate *p, Accumulators *all, Line line, long size, long pieces) {
-  Taking taking = start_taking(p, all, pieces);
-  long index_step = p->index.list.step;
-  long src_step = p->src.layout.row;
-  ulong height = p->index.height;
+// Lists `count` terms from `index` on, and gives the position among them of the first bad index.
+OUTLINED long list_batch(const RowIndex *rules, const Accumulators *all, Address index, long count,
+                         Batch *batch) {
+  List list = rules->list;
+  ulong height = rules->height;
   ulong first = all->first;
-  ulong own_places = all->places;
-  for (long begin = line.begin; begin < line.end; begin += BATCH) {
-    uint places[BATCH + LEAD], terms[BATCH + LEAD];
-    long taken = 0;
-    Address index = line.index + begin * index_step;
-    for (long i = 0, end = LESSER(BATCH, line.end - begin); i < end; i++, index += index_step) {
-      long row = load_index(index, size);
-      if (RARELY((ulong)row >= height)) {
-        if (is_bad_index(&p->index, row)) return begin + i;
-        row = wrapped(&p->index, row);
-      }
-      places[taken] = (uint)(row - first);
-      terms[taken] = (uint)i;
-      taken += row - first < own_places;
+  ulong places = all->places;
+  long i = batch->count = 0;
+  if (list.step == 8 && list.size == 8)
+    i = list_in_vectors(index, 8, count, height, first, places, batch);
+  if (list.step == 4 && list.size == 4)
+    i = list_in_vectors(index, 4, count, height, first, places, batch);
+  long listed = batch->count;
+  for (; i < count; i++) {
+    long row = load_index(index + i * list.step, list.size);
+    if (RARELY((ulong)row >= height)) {
+      if (is_bad_index(rules, row)) return i;
+      row = wrapped(rules, row);
     }
-    for (int i = 0; i < LEAD; i++) places[taken + i] = terms[taken + i] = 0;
-    Address src = line.src + begin * src_step;
-    ROLLED for (int i = 0; i < LEAD; i++)
-      prefetch_term(taking, places[i], src + terms[i] * src_step);
-    for (long i = 0; i < taken; i++) {
-      prefetch_term(taking, places[i + LEAD], src + terms[i + LEAD] * src_step);
-      take_term(p, all, taking, places[i], src + terms[i] * src_step);
-    }
+    batch->places[listed] = (uint)(row - first);
+    batch->positions[listed] = (uint)i;
+    listed += row - first < places;
   }
+  batch->count = listed;
+  for (int later = 0; later < LEAD; later++)
+    batch->places[listed + later] = batch->positions[listed + later] = 0;
   return NONE_FOUND;
 }
 
-INLINE long take_pieces(const Accumulate *p, Accumulators *all, Line line, long pieces) {
-  bool is_long = p->index.list.size == 8;
-  if (p->picks)
-    return is_long ? take_own(p, all, line, 8, pieces) : take_own(p, all, line, 4, pieces);
-  return is_long ? take_all(p, all, line, 8, pieces) : take_all(p, all, line, 4, pieces);
+// Hands a full node of level 1 up, and so on while that fills one of the next level.
+OUTLINED void carry_node(global Numbers *node, long pieces, uint blocks) {
+  for (uint nodes = blocks / FAN;; node += pieces, nodes /= FAN) {
+    ROLLED for (long v = 0; v < pieces; v++)
+      node[pieces + v] = nodes % FAN == 1 ? node[v] : plus(node[pieces + v], node[v]);
+    if (nodes % FAN != 0) return;
+  }
+}
+
+// What is the same for all the terms. Functions take it by value, so that it stays in registers.
+typedef struct {
+  Accumulators all;
+  long pieces, last_piece, levels, op;
+  bool *has_nodes;
+} Joining;
+
+INLINE Joining start_joining(const Accumulate *p, Accumulators *all, long pieces) {
+  long last_piece = pieces == 1 ? 0 : (p->grid.width - LANES) * ELEMENT_SIZE;
+  Joining joining = {*all, pieces, last_piece, p->levels, p->op, &all->has_nodes};
+  return joining;
+}
+
+// Hands a place's full block up. It is its block number `blocks`, counted from 1.
+INLINE void carry_block(Joining joining, long place, uint blocks) {
+  global Numbers *open = open_at(&joining.all, place, joining.pieces);
+  global Numbers *node = joining.all.nodes + place * joining.levels * joining.pieces;
+  *joining.has_nodes = true;
+  for (long v = 0; v < joining.pieces; v++) {
+    node[v] = blocks % FAN == 1 ? open[v] : plus(node[v], open[v]);
+    open[v] = NO_TERMS;
+  }
+  if (RARELY(blocks % FAN == 0)) carry_node(node, joining.pieces, blocks);
+}
+
+INLINE Numbers joined(Numbers open, Numbers x, long op) {
+  Matrix no_factors = {0, 0, 0, 0};
+  Partial total = {open};
+  Partial term;
+  start_partial(&term, x, no_factors, 0, op);
+  join(&total, &term);
+  return total.value;
+}
+
+// Joins the last piece of a term, and gives the new count of its place.
+INLINE uint join_last_piece(Joining joining, long place, Numbers x) {
+  global Numbers *open = open_at(&joining.all, place, joining.pieces) + joining.pieces - 1;
+  global uint *count = count_at(&joining.all, place, joining.pieces);
+#if LANES == 1
+  if (!HAS(ASSOCIATIVE)) {
+    typedef global struct __attribute__((packed)) {
+      JOIN(NUMBER, 2) both;
+    } *Pair;
+    JOIN(NUMBER, 2) both = ((Pair)open)->both;
+    both.x = joined(both.x, x, joining.op);
+    JOIN(UNSIGNED, 2) next = REINTERPRET(JOIN(UNSIGNED, 2), both) + (JOIN(UNSIGNED, 2))(0, 1);
+    ((Pair)open)->both = REINTERPRET(JOIN(NUMBER, 2), next);
+    return (uint)next.y;
+  }
+#endif
+  *open = joined(*open, x, joining.op);
+  return *count = HAS(ASSOCIATIVE) ? 1 : *count + 1;
+}
+
+// `last` is the last piece of `row`.
+INLINE void take_term(Joining joining, long place, Address row, Numbers last) {
+  global Numbers *open = open_at(&joining.all, place, joining.pieces);
+  for (long v = 0; v < joining.pieces - 1; v++)
+    open[v] = joined(open[v], load_stored(row + v * LANES * ELEMENT_SIZE), joining.op);
+  uint count = join_last_piece(joining, place, last);
+  if (RARELY(count % FAN == 0)) carry_block(joining, place, count / FAN);
+}
+
+// A load that follows a store may have to wait for its address, so this many terms are loaded before
+// any is stored.
+#define BURST (LANES == 1 ? 4 : 2)
+
+// Takes the terms as they come, while their indexes are dense and name places. It gives the position
+// at which it has stopped.
+INLINE long take_in_order(const Accumulate *p, Joining joining, Line line, long size) {
+  ulong height = p->index.height;
+  long step = p->src.layout.row;
+  Address row = line.src + line.begin * step;
+  Address index = line.index + line.begin * size;
+  Address last = line.index + (line.end - BURST) * size;
+  ROLLED for (; index <= last; index += BURST * size, row += BURST * step) {
+    ulong places[BURST];
+    Numbers lasts[BURST];
+    UNROLLED for (int i = 0; i < BURST; i++) {
+      places[i] = load_index(index + i * size, size);
+      if (RARELY(places[i] >= height)) return (index - line.index) / size;
+      lasts[i] = load_stored(row + i * step + joining.last_piece);
+    }
+    PREFETCH(index + BYTES_AHEAD / 2);
+    UNROLLED for (int i = 0; i < BURST; i++) {
+      if (i == 0 || LANES > 1) PREFETCH(row + i * step + BYTES_AHEAD / 2);
+      take_term(joining, places[i], row + i * step, lasts[i]);
+    }
+  }
+  return (index - line.index) / size;
+}
+
+// `src` is the batch's first row.
+INLINE void join_batch(const Accumulate *p, Joining joining, const Batch *batch, Address src) {
+  long step = p->src.layout.row;
+  long pieces = joining.pieces;
+  bool is_far = p->is_far;
+  ROLLED for (long i = 0, end = batch->count; i < end; i++) {
+    Address row = src + batch->positions[i] * step;
+    long later = batch->places[i + LEAD];
+    // A wide row is prefetched whole. Narrow ones follow each other closely.
+    bool is_wide = sizeof(Numbers) == CACHE_LINE;
+    Address later_row = is_wide ? src + batch->positions[i + LEAD / 4] * step : row + BYTES_AHEAD / 2;
+    for (long v = 0; v < (is_wide ? pieces : 1); v++) {
+      PREFETCH(later_row + v * LANES * ELEMENT_SIZE);
+      if (!is_wide || is_far) PREFETCH(open_at(&joining.all, later, pieces) + v);
+    }
+    if (!COUNT_FOLLOWS && is_far) PREFETCH(count_at(&joining.all, later, pieces));
+    if (!is_wide && pieces > 1 && is_far) PREFETCH(open_at(&joining.all, later + 1, pieces) - 1);
+    take_term(joining, batch->places[i], row, load_stored(row + joining.last_piece));
+  }
+}
+
+// Takes a listed batch; or with none, terms in order, and then gives the position at which it has
+// stopped.
+INLINE long take_pieces(const Accumulate *p, Accumulators *all, Line line, const Batch *batch,
+                        long pieces) {
+  Joining joining = start_joining(p, all, pieces);
+  if (!batch && p->index.list.size == 8) return take_in_order(p, joining, line, 8);
+  if (!batch) return take_in_order(p, joining, line, 4);
+  join_batch(p, joining, batch, line.src + line.begin * p->src.layout.row);
+  return line.end;
 }
 
 // The loops are a few instructions long, so the commonest numbers of pieces are made constant.
-INLINE long take_terms(const Accumulate *p, Accumulators *all, Line line) {
-  if (p->grid.pieces == 1) return take_pieces(p, all, line, 1);
-  if (p->grid.pieces == 2) return take_pieces(p, all, line, 2);
-  return take_pieces(p, all, line, p->grid.pieces);
+OUTLINED long take_some(const Accumulate *p, Accumulators *all, const Line *line,
+                        const Batch *batch) {
+  long pieces = p->grid.pieces;
+  if (pieces == 1) return take_pieces(p, all, *line, batch, 1);
+  if (pieces == 2) return take_pieces(p, all, *line, batch, 2);
+  if (pieces == 3 || LANES == 1) return take_pieces(p, all, *line, batch, 3);
+  return take_pieces(p, all, *line, batch, pieces);
 }
 
-// Finishes the places that have nodes. Each is left as if its result were its only term.
+// Gives the position of the first bad index.
+INLINE long take_terms(const Accumulate *p, Accumulators *all, Line line) {
+  List list = p->index.list;
+  bool goes_in_order = p->parts.value == 1 && !p->is_far && list.step == list.size;
+  Batch batch;
+  while (line.begin < line.end) {
+    if (goes_in_order) line.begin = take_some(p, all, &line, 0);
+    long count = LESSER(BATCH, line.end - line.begin);
+    long found = list_batch(&p->index, all, line.index + line.begin * list.step, count, &batch);
+    if (found != NONE_FOUND) return line.begin + found;
+    take_some(p, all, &line, &batch);
+    line.begin += count;
+  }
+  return NONE_FOUND;
+}
+
+// Joins each place's nodes to its open block.
 INLINE void close_trees(const Accumulate *p, const Accumulators *all) {
   long pieces = p->grid.pieces;
   for (long place = 0; place < all->places; place++) {
-    if (all->counts[place] < FAN) continue;
-    long blocks = all->blocks[place];
-    long count = blocks * FAN + all->counts[place] % FAN;
+    long count = *count_at(all, place, pieces);
+    long blocks = count / FAN;
+    if (blocks == 0) continue;
     ROLLED for (long v = 0; v < pieces; v++) {
       Numbers sum = NO_TERMS;
       for (int level = highest_bit(blocks) / FAN_BITS; level >= 0; level--)
         if ((blocks >> (level * FAN_BITS)) % FAN != 0)
           sum = plus(sum, all->nodes[(place * p->levels + level) * pieces + v]);
-      global Numbers *open = all->open + place * pieces + v;
-      *open = finish(plus(sum, *open), p->op, count);
+      global Numbers *open = open_at(all, place, pieces) + v;
+      *open = plus(sum, *open);
     }
-    all->counts[place] = 1;
   }
 }
 
 // For one dense column of the storage type. The compiler takes these loops a vector at a time.
 INLINE void store_column(const Accumulators *all, const Results *results, long op) {
-  global const Numbers *restrict open = all->open;
-  global const uchar *restrict counts = all->counts;
+  global const WORD *restrict pairs = (global const WORD *)all->open;
   Address restrict out = cell(results->out, all->first, 0);
   Numbers empty = results->empty;
   Numbers alpha = from_bits(results->action.alpha);
   long places = all->places;
-  for (long i = 0; i < places && results->fills; i++) {
-    Numbers result = finish(open[i], op, (int)counts[i]);
-    store_stored(out + i * ELEMENT_SIZE, counts[i] ? result : empty);
+  if (results->fills) {
+    for (long i = 0; i < places; i++) {
+      Numbers result = finish(decode((Words)pairs[2 * i]), op, (int)pairs[2 * i + 1]);
+      store_stored(out + i * ELEMENT_SIZE, pairs[2 * i + 1] ? result : empty);
+    }
+    return;
   }
-  for (long i = 0; i < places && !results->fills; i++) {
-    Numbers sum = add_scaled(alpha, open[i], load_stored(out + i * ELEMENT_SIZE));
-    if (counts[i]) store_stored(out + i * ELEMENT_SIZE, sum);
+  for (long i = 0; i < places; i++) {
+    Numbers old = load_stored(out + i * ELEMENT_SIZE);
+    Numbers sum = add_scaled(alpha, decode((Words)pairs[2 * i]), old);
+    if (pairs[2 * i + 1]) store_stored(out + i * ELEMENT_SIZE, sum);
   }
 }
 
@@ -252,10 +370,10 @@ INLINE void store_places(const Accumulate *p, const Accumulators *all, Matrix ds
   }
   long last_column = p->grid.width - LANES;
   for (long place = 0; place < all->places; place++) {
-    int count = all->counts[place];
+    long count = *count_at(all, place, pieces);
     ROLLED for (long v = 0; v < pieces; v++) {
       long column = LESSER(v * LANES, last_column);
-      Numbers result = finish(all->open[place * pieces + v], op, count);
+      Numbers result = finish(open_at(all, place, pieces)[v], op, count);
       store_result(&results, all->first + place, column, (int)(v * LANES - column), count, result);
     }
   }
@@ -293,17 +411,19 @@ KERNEL merge_accumulators(const MergeAccumulators *p, long group) {
   Accumulators all = find_accumulators(job, 0, 0);
   for (long share = 1; share < job->terms.per_list.value; share++) {
     Accumulators next = find_accumulators(job, share, 0);
-    for (long i = places.begin * pieces; i < places.end * pieces; i++) {
-      Partial total = {all.open[i]};
-      Partial more = {next.open[i]};
-      join(&total, &more);
-      all.open[i] = total.value;
+    EACH_OF_SHARE (place, places) {
+      for (long v = 0; v < pieces; v++) {
+        Partial total = {open_at(&all, place, pieces)[v]};
+        Partial more = {open_at(&next, place, pieces)[v]};
+        join(&total, &more);
+        open_at(&all, place, pieces)[v] = total.value;
+      }
+      *count_at(&all, place, pieces) |= *count_at(&next, place, pieces);
     }
-    EACH_OF_SHARE (i, places) all.counts[i] |= next.counts[i];
   }
   all.first = places.begin;
   all.places = places.end - places.begin;
-  all.open += places.begin * pieces;
+  all.open = open_at(&all, places.begin, pieces);
   all.counts += places.begin;
   store_places(job, &all, find_matrix(&job->grid, &job->dst, 0));
 }

@@ -13,10 +13,10 @@ INLINE void gather_short_rows(const Job *job, Tile tile, long width, long size, 
   Address out = cell(job->out, tile.row, 0);
   long out_step = move ? job->out.row : SIZE;
   long src_step = move ? job->src.row : SIZE;
-  _Pragma("unroll 4") for (long i = tile.row; i < tile.row_end; i++, out += out_step) {
+  for (long i = tile.row; i < tile.row_end; i++, out += out_step) {
     long row = load_index(index + i * size, size);
+    Address later = job->src.base + load_index(index + (i + ahead) * size, size) * src_step;
     if (ahead) {
-      Address later = job->src.base + load_index(index + (i + ahead) * size, size) * src_step;
       PREFETCH(later);
       if (move) PREFETCH(later + width * SIZE - 1);
     }
@@ -24,7 +24,7 @@ INLINE void gather_short_rows(const Job *job, Tile tile, long width, long size, 
       Route route = locate(job, i);
       if (route.live) walk_elements(route, copying, 0, width);
     } else if (move) {
-      move_short_row(out, job->src.base + row * src_step, width * SIZE, move);
+      move_short_row(out, job->src.base + row * src_step, later, width * SIZE, move);
     } else {
       *(global WORD *)out = ((global WORD *)job->src.base)[row];
     }
@@ -50,10 +50,11 @@ INLINE void take_short_rows(const Walk *walk, Tile *tile, const Job *job) {
   long width = walk->grid.width;
   bool is_dense = width == 1 || (job->out.column == SIZE && job->src.column == SIZE);
   bool has_whole_rows = tile->piece == 0 && tile->piece_end == walk->grid.pieces;
-  if (!is_moved(width * SIZE) || !is_dense || !has_whole_rows) return;
+  if (!is_moved(walk, width * SIZE) || !is_dense || !has_whole_rows) return;
   if (job->index.step != job->index.size) return;
   // The index is read ahead, so its last few are left.
-  long ahead = walk->pace.tier == TIER_CACHE ? 0 : GATHERED_AHEAD;
+  long ahead = LESSER(GATHERED_AHEAD, BYTES_AHEAD / (uint)(width * SIZE));
+  if (walk->pace.tier == TIER_CACHE) ahead = 0;
   Tile own = {0, tile->row, GREATER(LESSER(tile->row_end, walk->grid.rows - ahead), tile->row)};
   if (job->index.size == 8)
     gather_with_index_size(job, own, width, 8, ahead);

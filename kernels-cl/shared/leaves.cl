@@ -18,7 +18,7 @@
 typedef struct Terms Terms;
 
 #ifdef JOINS_OWN_LEAVES
-OUTLINED void join_terms(const Terms *terms, long position, int count, Strip strip, Partial *total);
+INLINE void join_terms(const Terms *terms, long position, int count, Strip strip, Partial *total);
 #else
 INLINE void load_term(const Terms *terms, long position, long column, Partial *term);
 

@@ -90,8 +90,9 @@ INLINE void store_row(Route route, const Ahead *ahead, Action action, bool prefe
 #ifdef ONE_SOURCE
 #define BATCH 128
 
-// A dense row of up to this many bytes is copied in two moves that overlap.
-#define LONGEST_MOVED 128
+// A dense row of up to this many bytes is copied with no regard to its alignment. It takes two
+// moves that overlap, and whole cache lines between them if it is longer than two of those.
+#define LONGEST_MOVED 2048
 
 #define MOVE_ENDS(type)                                         \
   {                                                             \
@@ -104,8 +105,8 @@ INLINE void store_row(Route route, const Ahead *ahead, Action action, bool prefe
     ((Unaligned)(out + bytes - sizeof(type)))->all = last;      \
   }
 
-// `move` is a constant: a power of two that is at least half of `bytes`, and no more than that.
-INLINE void move_short_row(Address out, Address src, long bytes, int move) {
+// `move` is a constant from `WITH_MOVE`. A row that is longer than two lines prefetches `later`.
+INLINE void move_short_row(Address out, Address src, Address later, long bytes, int move) {
   if (move == 1) MOVE_ENDS(uchar)
   if (move == 2) MOVE_ENDS(ushort)
   if (move == 4) MOVE_ENDS(uint)
@@ -113,17 +114,31 @@ INLINE void move_short_row(Address out, Address src, long bytes, int move) {
   if (move == 16) MOVE_ENDS(uint4)
   if (move == 32) MOVE_ENDS(uint8)
   if (move == 64) MOVE_ENDS(uint16)
+  if (move < 2 * CACHE_LINE) return;
+  // The lines between the ends are stored whole.
+  ROLLED for (long at = CACHE_LINE - (size_t)out % CACHE_LINE; at < bytes - CACHE_LINE;
+              at += CACHE_LINE) {
+    PREFETCH(later + at);
+    *(global uint16 *)(out + at) =
+        ((global struct __attribute__((packed)) { uint16 all; } *)(src + at))->all;
+  }
+  MOVE_ENDS(uint16)
 }
 
-// Runs the statement that follows once, with the constant `move` for rows of `bytes`.
-#define WITH_MOVE(move, bytes)                                         \
-  UNROLLED for (int move = SIZE; move <= LONGEST_MOVED / 2; move *= 2) \
-    if ((bytes) <= 2 * move && (move == SIZE || (bytes) > move))
+// Runs the statement that follows once, with a constant `move`: the power of two that is at least
+// half of `bytes`, or two cache lines for all longer rows.
+#define WITH_MOVE(move, bytes)                                       \
+  UNROLLED for (int move = SIZE; move <= 2 * CACHE_LINE; move *= 2)  \
+    if (((bytes) <= 2 * move || move > CACHE_LINE) &&                \
+        (move == SIZE || (bytes) > move))
 
-INLINE bool is_moved(long bytes) { return IS_MOVE && bytes <= LONGEST_MOVED; }
+INLINE bool is_moved(const Walk *walk, long bytes) {
+  long longest = walk->pace.tier == TIER_STREAMING ? SHORTEST_STREAM - 1 : LONGEST_MOVED;
+  return IS_MOVE && bytes <= longest;
+}
 
 // Rows are located once, a batch at a time, for all their columns.
-INLINE void walk_columns(const Job *job, Tile tile, long begin, long end, Action action) {
+INLINE void walk_columns(const Walk *walk, const Job *job, Tile tile, long begin, long end, Action action) {
   for (long first = tile.row; first < tile.row_end; first += BATCH) {
     Address outs[BATCH], srcs[BATCH];
     Route model = locate(job, first);
@@ -139,10 +154,10 @@ INLINE void walk_columns(const Job *job, Tile tile, long begin, long end, Action
       count += route.live & !is_odd;
     }
     long bytes = (end - begin) * SIZE;
-    if (is_moved(bytes) && model.out_step == SIZE && model.src_step == SIZE) {
+    if (is_moved(walk, bytes) && model.out_step == SIZE && model.src_step == SIZE) {
       WITH_MOVE (move, bytes) ROLLED
         for (int i = 0; i < count; i++)
-          move_short_row(outs[i] + begin * SIZE, srcs[i] + begin * SIZE, bytes, move);
+          move_short_row(outs[i] + begin * SIZE, srcs[i] + begin * SIZE, srcs[LESSER(i + 4, count - 1)] + begin * SIZE, bytes, move);
       continue;
     }
     for (long column = begin; column < end; column++) {
@@ -155,9 +170,9 @@ INLINE void walk_columns(const Job *job, Tile tile, long begin, long end, Action
   }
 }
 #else
-INLINE bool is_moved(long bytes) { return false; }
+INLINE bool is_moved(const Walk *walk, long bytes) { return false; }
 
-INLINE void walk_columns(const Job *job, Tile tile, long begin, long end, Action action) {
+INLINE void walk_columns(const Walk *walk, const Job *job, Tile tile, long begin, long end, Action action) {
   EACH_ROW (row, tile) walk_elements(locate(job, row), action, begin, end);
 }
 #endif
@@ -219,8 +234,8 @@ INLINE void walk_tile(const Walk *walk, Tile tile, const Job *job) {
 #else
   Action action = {OP_COPY};
 #endif
-  if (walk->pace.by_column || end - begin < LANES || is_moved((end - begin) * SIZE)) {
-    walk_columns(job, tile, begin, end, action);
+  if (walk->pace.by_column || end - begin < LANES || is_moved(walk, (end - begin) * SIZE)) {
+    walk_columns(walk, job, tile, begin, end, action);
     return;
   }
 #if defined(F32) && defined(ARITHMETIC)

@@ -57,20 +57,23 @@ typedef struct {
   int size;
 } Stretches;
 
-// Loads items 0 to 3 of the stretches in lanes i, i + 4 and so on. These two shuffles keep each
-// group of four lanes apart, which makes them the cheapest ones.
-#if LANES == 16
-#define QUARTERS(load, i) load(i), load(i + 4), load(i + 8), load(i + 12)
-#define LOW_PAIRS(u, v)                                                                         \
-  (Numbers)(u.s0, v.s0, u.s1, v.s1, u.s4, v.s4, u.s5, v.s5, u.s8, v.s8, u.s9, v.s9, u.sc, v.sc, \
-            u.sd, v.sd)
-#define HIGH_PAIRS(u, v)                                                                        \
-  (Numbers)(u.s2, v.s2, u.s3, v.s3, u.s6, v.s6, u.s7, v.s7, u.sa, v.sa, u.sb, v.sb, u.se, v.se, \
-            u.sf, v.sf)
+#if BUILTINS
+#define MIX __builtin_shufflevector
 #else
-#define QUARTERS(load, i) load(i), load(i + 4)
-#define LOW_PAIRS(u, v) (Numbers)(u.s0, v.s0, u.s1, v.s1, u.s4, v.s4, u.s5, v.s5)
-#define HIGH_PAIRS(u, v) (Numbers)(u.s2, v.s2, u.s3, v.s3, u.s6, v.s6, u.s7, v.s7)
+#define MIX(u, v, ...) shuffle2(u, v, (Bits)(__VA_ARGS__))
+#endif
+
+// `QUARTERS` loads items 0 to 3 of the stretches in lanes i, i + 4 and so on. The two shuffles keep
+// each group of four lanes apart, which makes them the cheapest ones.
+#if LANES == 16
+#define QUARTERS(type, load, i) \
+  (VECTOR(type))((JOIN(type, 8))(load(i), load(i + 4)), (JOIN(type, 8))(load(i + 8), load(i + 12)))
+#define LOW_PAIRS(u, v) MIX(u, v, 0, 16, 1, 17, 4, 20, 5, 21, 8, 24, 9, 25, 12, 28, 13, 29)
+#define HIGH_PAIRS(u, v) MIX(u, v, 2, 18, 3, 19, 6, 22, 7, 23, 10, 26, 11, 27, 14, 30, 15, 31)
+#else
+#define QUARTERS(type, load, i) (VECTOR(type))(load(i), load(i + 4))
+#define LOW_PAIRS(u, v) MIX(u, v, 0, 8, 1, 9, 4, 12, 5, 13)
+#define HIGH_PAIRS(u, v) MIX(u, v, 2, 10, 3, 11, 6, 14, 7, 15)
 #endif
 
 // Turns four vectors of such quarters into item 0 of every lane, item 1, item 2 and item 3.
@@ -117,7 +120,7 @@ INLINE void join_blocks(Address x, const Stretches *blocks, int first, long op, 
   ROLLED for (int most = most_items(blocks, first); most > 0; most -= 4) {
     Numbers four[4];
     UNROLLED for (int i = 0; i < 4; i++)
-      four[i] = from_elements((VECTOR(ELEMENT))(QUARTERS(LOAD_TERMS, i)));
+      four[i] = from_elements(QUARTERS(ELEMENT, LOAD_TERMS, i));
     transpose(four);
     UNROLLED for (int i = 0; i < 4; i++) {
       Partial term;
@@ -158,7 +161,7 @@ INLINE void join_sections(const PartialList *of_blocks, const Stretches *section
     UNROLLED for (int number = 0; number <= EXTRAS; number++) {
       const NUMBER *field = of_blocks->fields[number] + done;
       UNROLLED for (int i = 0; i < 4; i++)
-        fields[number][i] = (Numbers)(QUARTERS(LOAD_BLOCKS, i));
+        fields[number][i] = QUARTERS(NUMBER, LOAD_BLOCKS, i);
       transpose(fields[number]);
     }
     UNROLLED for (int i = 0; i < 4; i++) {
@@ -311,7 +314,7 @@ INLINE void join_all_blocks(const ReduceSpans *p, Address x, const Stretches *bl
                             PartialList *list) {
   for (int first = 0; first < blocks->size; first += LANES) {
     Longs starts = AT(private, Longs, blocks->starts + first);
-    UNROLLED for (int lane = 0; lane < LANES && p->terms.tier != TIER_CACHE; lane++) UNROLLED
+    UNROLLED for (int lane = 0; lane < LANES; lane++) UNROLLED
       for (int line = 0; line < FAN * ELEMENT_SIZE; line += CACHE_LINE)
         PREFETCH(x + blocks->starts[first + lane] * ELEMENT_SIZE + BYTES_AHEAD + line);
     Partial total;

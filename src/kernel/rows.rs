@@ -169,15 +169,14 @@ declare! {
         parts: Divisor,
         /// The places in each part.
         room: i64,
-        /// A group first picks out its terms, and prefetches their accumulators.
-        picks: i64,
+        /// A part's accumulators are beyond a core's own cache.
+        is_far: i64,
         /// The levels of nodes that a place may have.
         levels: i64,
         /// Each group has `scratch_stride` bytes. Its accumulators come first, and the rest at these offsets.
         scratch: Pointer<'a>,
         scratch_stride: i64,
         counts_offset: i64,
-        blocks_offset: i64,
         nodes_offset: i64,
     }
     struct MergeAccumulators<'a> { job: Accumulate<'a>, places: Shares }

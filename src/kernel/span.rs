@@ -141,8 +141,6 @@ declare! {
         WEIGHT_PER_TERM: i64 = 2;
         WEIGHT_PER_HEAD: i64 = 3;
         WEIGHT_PER_FEATURE: i64 = 4;
-        /// The most listed terms that it can prefetch ahead.
-        MOST_AHEAD: i64 = 64;
         /// The 32-bit words of the counters: whether nodes slide, the blocks of `FAN` terms in spans that
         /// could use them, the most slots that a list has claimed, and then those of each list.
         COUNTER_SLIDES: usize = 0;

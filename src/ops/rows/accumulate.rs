@@ -47,7 +47,6 @@ struct Sharing {
     lines: Shares,
     terms: Shares,
     parts: i64,
-    picks: bool,
 }
 
 impl<'a> Accumulation<'a> {
@@ -69,7 +68,7 @@ impl<'a> Accumulation<'a> {
         let height = self.rules.height;
         let count = self.src.shape[0];
         let has_mode = self.op.entry().is_some_and(|entry| entry.running.is_some());
-        let has_room = [height, count].iter().all(|size| (1..1 << 32).contains(size));
+        let has_room = [height, count].iter().all(|size| (1..1 << 31).contains(size));
         if tuning.is_gpu() || !has_mode || !has_room || self.src.is_empty() {
             return Fit::No;
         }
@@ -94,7 +93,7 @@ impl<'a> Accumulation<'a> {
         let width = space.column.extent;
         let is_far = row_bytes * height > figures.near_accumulator_bytes;
         let lines = Shares::of_tasks(tuning, space.matrices(), (2 * count + height) * width);
-        let mut sharing = Sharing { lines, terms: Shares::of_size(count, count), parts: 1, picks: is_far };
+        let mut sharing = Sharing { lines, terms: Shares::of_size(count, count), parts: 1 };
         let threads = tuning.threads().min(figures.most_accumulating_threads).min(count * width / figures.share_grain);
         if space.matrices() > 1 || threads < 2 {
             return sharing;
@@ -106,7 +105,6 @@ impl<'a> Accumulation<'a> {
             sharing.terms = Shares::of_size(count, div_up(count, shares));
         } else if is_far || row_bytes >= figures.picked_row_bytes {
             sharing.parts = threads.min(height);
-            sharing.picks = true;
         }
         sharing
     }
@@ -136,8 +134,9 @@ impl<'a> Accumulation<'a> {
     ) -> Result<()> {
         let count = space.row.extent;
         let pieces = div_up(space.column.extent, variant.lanes);
-        let row_bytes = pieces * variant.lanes * self.work.size();
-        let Sharing { lines, terms, parts, picks } = self.sharing(call.tuning, space, row_bytes);
+        // A scalar accumulator is followed by its count.
+        let row_bytes = (pieces * variant.lanes + i64::from(variant.lanes == 1)) * self.work.size();
+        let Sharing { lines, terms, parts } = self.sharing(call.tuning, space, row_bytes);
         let room = div_up(self.rules.height, parts);
         let parts = div_up(self.rules.height, room);
         let groups = lines.per_list() * terms.per_list() * parts;
@@ -147,8 +146,7 @@ impl<'a> Accumulation<'a> {
         // Each array starts on a cache line, so that no two threads share one.
         let array = |bytes_per_place: i64| div_up(room * bytes_per_place, 64) * 64;
         let counts_offset = array(row_bytes);
-        let blocks_offset = counts_offset + array(1);
-        let nodes_offset = blocks_offset + array(4 * levels.min(1));
+        let nodes_offset = counts_offset + array(if variant.lanes == 1 { 0 } else { 4 });
         let scratch_stride = nodes_offset + array(levels * row_bytes);
         let scratch = call.scratch(&[groups], scratch_stride)?;
 
@@ -177,12 +175,11 @@ impl<'a> Accumulation<'a> {
             terms,
             parts: Divisor::new(parts),
             room,
-            picks: picks.into(),
+            is_far: (room * row_bytes > call.tuning.figures.near_accumulator_bytes / 2).into(),
             levels,
             scratch: scratch.pointer(),
             scratch_stride,
             counts_offset,
-            blocks_offset,
             nodes_offset,
         };
         call.launch_groups(variant, groups, &job)?;

@@ -9,9 +9,9 @@ use crate::error::Result;
 use crate::kernel::dtype::DType;
 use crate::kernel::program::Program;
 use crate::kernel::reductions::Op;
-use crate::kernel::shared::Outcome;
+use crate::kernel::shared::{Outcome, TIER_CACHE};
 use crate::kernel::span::{
-    BuildDenseLevel, CONSECUTIVE_ROWS, DenseTerms, LISTED_ROWS, MOST_AHEAD, ReduceDense, WEIGHT_PER_FEATURE,
+    BuildDenseLevel, CONSECUTIVE_ROWS, DenseTerms, LISTED_ROWS, ReduceDense, WEIGHT_PER_FEATURE,
     WEIGHT_PER_HEAD, WEIGHT_PER_TERM,
 };
 use crate::layout::grid::div_up;
@@ -57,13 +57,15 @@ impl Dense<'_> {
     pub fn fit(&self, tuning: &Tuning) -> Fit {
         let Terms { x, factors, op, work, .. } = self.terms;
         let &[.., height, width] = &*x.shape else { return Fit::No };
-        let &[.., row_step, column_step] = &*x.strides else { return Fit::No };
+        let column_step = x.strides[x.rank() - 1];
         let has_mode = op.reducer().running.is_some() && self.terms.scores().is_none();
         let is_dense = width == 1 || column_step == x.dtype.alignment();
-        // The kernel multiplies rows by their step, and counts columns, in 32 bits.
-        let is_small = height < 1 << 32 && (0..1 << 32).contains(&row_step) && x.count() / height.max(1) < 1 << 30;
+        // The kernel counts rows and columns in 32 bits.
+        let is_small = height < 1 << 32 && x.count() / height.max(1) < 1 << 30;
         // It takes the total weights of a mean as one list.
-        let takes_weights = factors.is_none() || work.dtype != DType::I64 && (op != Op::Mean || x.rank() == 2);
+        let can_weigh = work.dtype != DType::I64 && (op != Op::Mean || x.rank() == 2);
+        let takes_weights =
+            factors.is_none_or(|weights| can_weigh && [x.stored(), work.dtype.stored()].contains(&weights.stored()));
         let has_variant = !tuning.is_gpu() && has_mode && self.storage_type().is_some();
         Fit::when(has_variant && is_dense && is_small && takes_weights)
     }
@@ -78,6 +80,19 @@ impl Dense<'_> {
             Some(_) if whole == width || weight_step == 0 => (WEIGHT_PER_TERM, whole),
             Some(weights) if width == 1 && weight_step == weights.dtype.size() => (WEIGHT_PER_FEATURE, whole),
             Some(_) => (WEIGHT_PER_HEAD, width),
+        }
+    }
+
+    /// How many terms ahead to prefetch, where a work-item reads `columns` of each.
+    fn terms_ahead(&self, tuning: &Tuning, access: i64, columns: i64) -> i64 {
+        let x = self.terms.x;
+        let row_bytes = columns * x.dtype.size();
+        let bytes = tuning.figures.prefetched_bytes;
+        match access {
+            CONSECUTIVE_ROWS => (bytes / row_bytes).max(8),
+            _ if tuning.tier(x.count() * x.dtype.size(), false) == TIER_CACHE => 0,
+            // A row that a list names takes a cache line at least.
+            _ => (bytes / row_bytes.max(64)).max(8),
         }
     }
 
@@ -105,19 +120,18 @@ impl Dense<'_> {
         let pieces = space.column.extent / head_width * div_up(head_width, variant.lanes);
         let strips = Strips::of_pieces(variant, &space, pieces);
 
-        // A row that a list names takes a cache line at least.
-        let row_bytes = space.column.extent.min(variant.columns()) * dtype.size();
-        let ahead = (call.tuning.figures.prefetched_bytes / row_bytes).max(8);
+        // With nothing else to look up, the order is as good as an index.
+        let (order, index) = if index.or(factors).is_none() { (None, self.order) } else { (self.order, index) };
         let terms = DenseTerms {
             x: space.data(TERMS),
             height: self.terms.height(),
-            order: View::list_of(self.order),
+            order: View::list_of(order),
             index: View::list_of(index),
             weights: space.data(FACTORS),
             length: bounds.length,
             head_width,
             access,
-            ahead: if access == CONSECUTIVE_ROWS { ahead } else { ahead.min(MOST_AHEAD) },
+            ahead: self.terms_ahead(call.tuning, access, space.column.extent.min(variant.columns())),
             op: work.op(op),
         };
         let nodes = Nodes::new(call, &strips, bounds)?;

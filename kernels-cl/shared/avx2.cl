@@ -1,4 +1,4 @@
-// Two things that AVX2 does in one instruction, and that Clang would not find.
+// Three things that AVX2 does in one instruction, and that Clang would not find.
 #if defined(BUILT_IN) && defined(__AVX2__)
 #define PACKS_LANES
 typedef char char32 __attribute__((vector_size(32)));
@@ -7,6 +7,11 @@ typedef int whole8 __attribute__((vector_size(32)));
 // A bit for each of 32 bytes that is not zero.
 BUILTIN uint nonzero_bytes(uint8 bytes) {
   return ~(uint)__builtin_ia32_pmovmskb256(__builtin_astype(bytes, char32) == (char32){});
+}
+
+// A bit for each lane that is true.
+BUILTIN uint sign_bits(int8 flags) {
+  return __builtin_ia32_movmskps256(__builtin_astype(flags, float8));
 }
 
 #define LANE_AT(bits, i) \
