@@ -148,6 +148,12 @@ INLINE void prefetch_selected(Address array, ulong bits, Address cached) {
 
 INLINE int trailing_zeros(ulong bits) { return (int)popcount(~bits & (bits - 1)); }
 
+// Each of four bits, twice.
+INLINE uint doubled_bits(uint bits) {
+  bits = (bits | bits << 2) & 0x33;
+  return ((bits | bits << 1) & 0x55) * 3;
+}
+
 #define ELEMENTS_AHEAD 1024
 
 KERNEL compact(const Compact *p, long group) {
@@ -186,17 +192,17 @@ KERNEL compact(const Compact *p, long group) {
         next += 64;
         continue;
       }
-#if defined(PACKS_LANES) && defined(SELECT) && defined(U32)
+#if defined(PACKS_LANES) && defined(SELECT) && (defined(U32) || defined(U64))
       long own_end = first + (long)p->settling.counts[group];
       // Each store passes what it selects, as far as later ones of this share overwrite.
       if (contiguous && popcount(bits) > 8 && i + 64 <= length && next + 72 <= own_end) {
         typedef global struct __attribute__((packed)) {
           uint8 all;
         } *Eight;
-        UNROLLED for (int j = 0; j < 64; j += 8) {
-          ((Eight)list)->all =
-              packed_lanes(((Eight)(array + (i + j) * SIZE))->all, (uchar)(bits >> j));
-          list += popcount(bits >> j & 0xff) * SIZE;
+        UNROLLED for (int j = 0; j < 64; j += 32 / SIZE) {
+          uint lanes = SIZE == 4 ? (uchar)(bits >> j) : doubled_bits(bits >> j & 15);
+          ((Eight)list)->all = packed_lanes(((Eight)(array + (i + j) * SIZE))->all, (uchar)lanes);
+          list += popcount(lanes) * 4;
         }
         next += popcount(bits);
         continue;

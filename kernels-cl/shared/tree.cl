@@ -26,7 +26,8 @@ typedef struct {
   // The number by which `node_row` knows that term.
   long place;
   long count;
-  // How many levels of its nodes are stored. One level more is worked out as it is needed.
+  // How many levels of its nodes are stored. One level more is worked out as it is needed, or on a
+  // CPU two.
   int levels;
 } Run;
 
@@ -102,6 +103,11 @@ INLINE void join_siblings(const Tree *tree, const Run *run, long done, Siblings 
 INLINE void join_run(const Tree *tree, const Run *run, Strip strip, Partial *total) {
   ROLLED for (long done = 0; done < run->count;) {
     Siblings siblings = next_siblings(run->count - done);
+    // The run's first siblings may be one level higher still. Each is then a set of the level below.
+    if (!GPU && siblings.level > run->levels + 1) {
+      siblings.level--;
+      siblings.count = FAN;
+    }
     Partial spare[STRIP];
     Partial *part = room_for_part(total, spare, done == 0);
     join_siblings(tree, run, done, siblings, strip, part);

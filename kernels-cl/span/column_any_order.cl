@@ -101,6 +101,7 @@ INLINE Keys last_keys(Address x, long begin, long end, long op) {
 INLINE Key join_span(Address x, Span span, long op, bool prefetches) {
   Keys keys = (Keys)0;
   long i = span.start;
+  if (prefetches) PREFETCH(x + i * ELEMENT_SIZE + BYTES_AHEAD);
   ROLLED for (; i + 4 * WIDTH < span.end; i += 4 * WIDTH) {
     UNROLLED for (int line = 0; line < 4 * sizeof(Elements) && prefetches; line += CACHE_LINE)
       PREFETCH(x + i * ELEMENT_SIZE + BYTES_AHEAD + line);
@@ -114,6 +115,7 @@ INLINE Key join_span(Address x, Span span, long op, bool prefetches) {
     keys = JOINED(keys, a);
   }
   ROLLED for (; i + WIDTH < span.end; i += WIDTH) {
+    if (prefetches) PREFETCH(x + (i + WIDTH) * ELEMENT_SIZE + BYTES_AHEAD);
     Keys next = keys_of(load_elements(x, i), op);
     keys = JOINED(keys, next);
   }

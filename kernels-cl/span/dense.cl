@@ -84,14 +84,14 @@ INLINE void reduce_in_tree(const ReduceDense *p, const Trees *trees, const Resul
     store_stored(out + terms->columns[v] * ELEMENT_SIZE, result_of_total(totals + v, op, count));
 }
 
-// Reduces the spans from i on, until one has stored nodes, and gives the number of that one. A span
+// Reduces the spans from i on, until one is long or has stored nodes, and gives the number of that one. A span
 // of fewer than FAN squared terms is joined a block at a time from the left.
 INLINE long reduce_in_registers(const ReduceDense *p, const Trees *trees, const Results *results,
                                 Destination to, Rows rows, int access, int held, long i, long end) {
   const Terms *terms = trees->tree.terms;
   Bounds bounds = trees->bounds;
   Numbers empty = results->empty;
-  long longest = longest_without_nodes(trees);
+  long longest = LESSER(longest_without_nodes(trees), FAN * FAN - 1);
   HeldPieces pieces;
   find_pieces(terms, access, 0, held, &pieces);
   for (; i < end; i++) {
@@ -102,6 +102,8 @@ INLINE long reduce_in_registers(const ReduceDense *p, const Trees *trees, const 
     UNROLLED for (int j = 0; j < held; j++)
       start_identity(totals + j);
     long begin = span.start;
+    ROLLED for (; held == 1 && begin + 2 * FAN < span.end; begin += 2 * FAN)
+      join_two_blocks(rows, &pieces, access, begin, totals);
     do {
       Partial block[HELD];
       UNROLLED for (int j = 0; j < held; j++)

@@ -16,6 +16,12 @@
 #endif
 
 #define HELD 4
+// Where there are 32 vector registers, long rows hold twice as many.
+#ifdef __AVX512F__
+#define MOST_HELD 8
+#else
+#define MOST_HELD 4
+#endif
 // The number of long rows that a CPU's prefetcher can follow.
 #define ROWS_AT_ONCE 8
 
@@ -114,7 +120,7 @@ INLINE Rows as_usual(Rows rows) {
 
 // Where the pieces that are held lie in the first row of x, and of the weights.
 typedef struct {
-  Address x[HELD], weights[HELD];
+  Address x[MOST_HELD], weights[MOST_HELD];
 } HeldPieces;
 
 INLINE void find_pieces(const Terms *terms, int access, int v, int held, HeldPieces *pieces) {
@@ -179,29 +185,38 @@ INLINE void join_row(Rows rows, const HeldPieces *pieces, int access, int held, 
 // and `held`.
 INLINE void join_rows(Rows rows, const HeldPieces *pieces, int access, int held, long begin,
                       long end, Partial *totals) {
-  // A single element takes so few instructions that a CPU finds the later loads by itself.
-  if (LANES == 1 && held == 1) {
-    if (end - begin == FAN) {
-      _Pragma("unroll 8") for (int i = 0; i < FAN; i++)
-          join_row(rows, pieces, access, held, begin + i, totals);
-      return;
-    }
-    ROLLED for (long i = begin; i < end; i++)
-      join_row(rows, pieces, access, held, i, totals);
-    return;
-  }
   long ahead = access == CONSECUTIVE_ROWS ? rows.ahead : LESSER(rows.ahead, rows.length - end);
   ROLLED for (long i = begin; i < end; i++) {
-    if (access == CONSECUTIVE_ROWS || rows.ahead) prefetch_term(rows, pieces, access, held, i + ahead);
+    // A single element takes so few instructions that a CPU finds the later loads by itself.
+    if (LANES * held > 1 && (access == CONSECUTIVE_ROWS || rows.ahead)) prefetch_term(rows, pieces, access, held, i + ahead);
     join_row(rows, pieces, access, held, i, totals);
   }
 }
 
-// The same for totals in memory, from piece v on. With `starts` they have no terms yet.
+// Joins two full blocks of one piece. Each join waits for the last, so the blocks take turns.
+INLINE void join_two_blocks(Rows rows, const HeldPieces *pieces, int access, long begin,
+                            Partial *total) {
+  Partial first, second;
+  start_identity(&first);
+  start_identity(&second);
+  long ahead = LESSER(rows.ahead, rows.length - begin - 2 * FAN);
+  _Pragma("unroll 2") for (long i = begin; i < begin + FAN; i++) {
+    if (LANES > 1 && rows.ahead) {
+      prefetch_term(rows, pieces, access, 1, i + ahead);
+      prefetch_term(rows, pieces, access, 1, i + FAN + ahead);
+    }
+    join_row(rows, pieces, access, 1, i, &first);
+    join_row(rows, pieces, access, 1, i + FAN, &second);
+  }
+  join(total, &first);
+  join(total, &second);
+}
+
+// The same as `join_rows` for totals in memory, from piece v on. With `starts` they have no terms yet.
 INLINE void join_held(const Terms *terms, Rows rows, int access, int v, int held, long begin,
                       long end, bool starts, Partial *total) {
   HeldPieces pieces;
-  Partial totals[HELD];
+  Partial totals[MOST_HELD];
   find_pieces(terms, access, v, held, &pieces);
   UNROLLED for (int j = 0; j < held; j++) {
     if (starts)
@@ -222,6 +237,8 @@ INLINE void join_strip(const Terms *terms, Rows rows, int access, long position,
     long end = LESSER(begin + at_once, last);
     bool starts = begin == position;
     int v = 0;
+    ROLLED for (; MOST_HELD > HELD && access != WEIGHT_PER_HEAD && v + MOST_HELD <= pieces; v += MOST_HELD)
+      join_held(terms, rows, access, v, MOST_HELD, begin, end, starts, total);
     ROLLED for (; v + HELD <= pieces; v += HELD)
       join_held(terms, rows, access, v, HELD, begin, end, starts, total);
     if (pieces - v == 3) join_held(terms, rows, access, v, 3, begin, end, starts, total);

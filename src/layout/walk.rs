@@ -42,7 +42,10 @@ pub fn choose(tuning: &Tuning, program: &'static Program, space: &Space, effect:
         () => None,
     };
     if !tuning.is_gpu() {
-        let cut = Cut::new(tuning, space, div_up(width, variant.lanes), width.min(variant.lanes), panel);
+        // Dense words are moved 16 bytes in the time that it takes to compute with one element.
+        let elements = width.min(variant.lanes);
+        let cost = if to == 0 && wide && panel.is_none() { div_up(elements * size, 16).max(2) } else { elements };
+        let cut = Cut::new(tuning, space, div_up(width, variant.lanes), cost, panel);
         return (variant, Grid::new(space, cut), pace);
     }
     let Figures { warp, waves, most_turns, .. } = *tuning.figures;

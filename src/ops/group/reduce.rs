@@ -12,9 +12,9 @@ use crate::ops::primitive::reshape::run_reshaped;
 use crate::ops::rows::accumulate::{Accumulation, as_rows};
 use crate::ops::rows::groups::{Grouping, Ids, no_such_group};
 use crate::ops::span::arrange::Arranged;
-use crate::ops::span::bounds::Bounds;
+use crate::ops::span::bounds::{Bounds, Demands};
 use crate::ops::span::complex::{self, is_complex_sum, optional_parts, parts};
-use crate::ops::span::dense::Dense;
+use crate::ops::span::dense::{Dense, dense_demands};
 use crate::ops::span::gradients::Gradients;
 use crate::ops::span::pass::Owned;
 use crate::ops::span::reduce::{Reduction, reduce};
@@ -82,13 +82,14 @@ pub fn group_reduce(
             sequences.as_matrices([out, winners.map_or(out, |_| positions), x], room);
         let factors = &*sequences.over_batch(factors)?;
         let terms = pooling.placed([x, &index, factors], op, work);
-        let bounds = Bounds::of_groups(call, &sequences, &grouping, true)?;
         // These kernels follow the order themselves. Others need a copy of the index and the factors in that order.
         let dense = Dense { programs: &DENSE, terms, order: Some(&grouping.order) };
         let has_totals = winners.is_some() || op == Op::Mean && terms.factors.is_some();
         if !has_totals && call.takes(Path::DenseSpans, dense.fit(call.tuning)) {
+            let bounds = Bounds::of_groups(call, &sequences, &grouping, dense_demands(call.tuning, sequences.length))?;
             return dense.reduce(call, &bounds, (out, outcome), None);
         }
+        let bounds = Bounds::of_groups(call, &sequences, &grouping, Demands::reduced_if(true))?;
         let arranged = Arranged::in_order(call, terms, &grouping.order)?;
         reduce(call, arranged.terms(terms), &bounds, (out, outcome), winners.and(Some((positions, 0))))?;
         winners.map_or(Ok(()), |_| arranged.name_winners(call, positions))
@@ -151,7 +152,7 @@ pub fn group_reduce_grad(
             None => None,
         };
         let arranged = terms.need_totals().then(|| Arranged::in_order(call, terms, &grouping.order)).transpose()?;
-        let bounds = &Bounds::of_groups(call, &sequences, &grouping, terms.need_totals())?;
+        let bounds = &Bounds::of_groups(call, &sequences, &grouping, Demands::reduced_if(terms.need_totals()))?;
         Owned { terms, owners: &grouping.ids, arranged: arranged.as_ref(), bounds }.pass(
             call,
             grad,

@@ -5,7 +5,7 @@ use super::terms::Grouped;
 use crate::array::view::View;
 use crate::error::Result;
 use crate::kernel::reductions::Op;
-use crate::ops::span::bounds::Bounds;
+use crate::ops::span::bounds::{Bounds, Demands};
 use crate::ops::span::softmax::Normalising;
 use crate::runtime::context::Context;
 
@@ -24,7 +24,7 @@ pub fn group_softmax(
     let operation = if softmax.is_some() { "group_softmax_grad" } else { "group_softmax" };
     Normalising { x, softmax, out, sequences }.run(context, operation, lists, |call, lists, normalise| {
         let (grouping, _) = grouped.sort(call, lists, count, sequences.length)?;
-        Bounds::of_groups(call, &sequences, &grouping, true)
+        Bounds::of_groups(call, &sequences, &grouping, Demands::reduced_if(true))
             .and_then(|bounds| normalise(call, &bounds, Some(&grouping.order)))
     })
 }

@@ -87,24 +87,21 @@ impl<'a> Strips<'a> {
         terms: i64,
         block: impl FnOnce(Grid) -> Block,
     ) -> Result<()> {
-        let space = self.space.with_rows(rows);
-        let Variant { lanes, strip, .. } = self.variant;
-        let panel = (self.transposed || strip > 1).then_some(strip);
-        let grid = Grid::new(&space, Cut::new(call.tuning, &space, self.pieces, lanes.max(4) * terms, panel));
-        call.launch(&self.variant, grid.tiles, &block(grid))
+        self.launch_at_cost(call, rows, self.variant.lanes.max(4) * terms, block)
     }
 
-    /// The same for a CPU's kernel that reads one column in vectors. A term costs it half as much as an element
-    /// costs others, and a row as much as a few vectors.
-    pub fn launch_column<Block: ParameterBlock>(
+    /// The same where each piece of a row is worth `cost` elements of work.
+    pub fn launch_at_cost<Block: ParameterBlock>(
         &self,
         call: &Call,
         rows: i64,
-        terms: i64,
+        cost: i64,
         block: impl FnOnce(Grid) -> Block,
     ) -> Result<()> {
         let space = self.space.with_rows(rows);
-        let grid = Grid::new(&space, Cut::new(call.tuning, &space, 1, terms / 2 + 8, None));
+        let strip = self.variant.strip;
+        let panel = (self.transposed || strip > 1).then_some(strip);
+        let grid = Grid::new(&space, Cut::new(call.tuning, &space, self.pieces, cost, panel));
         call.launch(&self.variant, grid.tiles, &block(grid))
     }
 

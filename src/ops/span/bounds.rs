@@ -87,8 +87,8 @@ pub fn span_lists<'a>(space: &Space<'a>, first: usize) -> SpanLists<'a> {
 pub struct Demands<'a> {
     /// They are to be reduced, so long ones claim slots for their nodes.
     pub reduced: bool,
-    /// That will be by column_staged.cl, which reads longer ones well with no nodes.
-    pub are_staged: bool,
+    /// That will be by a kernel that reads spans this long with no nodes, if that is longer than usual.
+    pub longest_direct: i64,
     /// If none is longer than this, it will be by a kernel that takes any span with no nodes.
     pub longest_alone: i64,
     pub must_ascend: bool,
@@ -100,6 +100,12 @@ pub struct Demands<'a> {
     pub index: Option<(RowIndex<'a>, i64)>,
     /// They are known to be good, and no longer than this.
     pub trusted: Option<i64>,
+}
+
+impl Demands<'_> {
+    pub fn reduced_if(reduced: bool) -> Self {
+        Self { reduced, ..Self::default() }
+    }
 }
 
 /// Combines what each work-group of the check has found.
@@ -128,13 +134,13 @@ impl<'a> Bounds<'a> {
         let views = [starts.with_axis(starts.rank(), 1), ends.with_axis(ends.rank(), 1)];
         let longest = demands.trusted.unwrap_or(length);
         let ascend = demands.must_ascend;
-        let direct = if demands.are_staged { SLOT_TERMS - 1 } else { call.tuning.figures.longest_direct };
+        let direct = demands.longest_direct.max(call.tuning.figures.longest_direct);
         let mut bounds = Self { views, only: None, shared, spans, length, longest, direct, ascend, claims: None };
         bounds.stretch_over(sequences)?;
         let mut demands = demands;
         // On a device with no queue, the host can look at the spans before it allocates. That mostly shows that
         // no span needs a node, and then no second launch follows.
-        if call.device.runs_at_once && (demands.trusted.is_none() || demands.reduced && !ascend) {
+        if call.device.runs_at_once && (demands.trusted.is_none() || demands.reduced && bounds.may_need_nodes()) {
             let blocks = bounds.check(call, sequences, demands)?;
             let needs_nodes =
                 bounds.longest > direct.max(demands.longest_alone) || blocks > bounds.blocks_worth_sliding(call.tuning);
@@ -153,9 +159,9 @@ impl<'a> Bounds<'a> {
     }
 
     /// The places of each group, as spans.
-    pub fn of_groups(call: &mut Call, sequences: &Sequences, grouping: &Grouping, reduced: bool) -> Result<Self> {
+    pub fn of_groups(call: &mut Call, sequences: &Sequences, grouping: &Grouping, demands: Demands) -> Result<Self> {
         let bounds = [0, 1].map(|first| grouping.offsets.rows(first, 1, grouping.offsets.count() - 1));
-        let demands = Demands { reduced, must_ascend: true, trusted: Some(grouping.largest), ..Demands::default() };
+        let demands = Demands { must_ascend: true, trusted: Some(grouping.largest), ..demands };
         Self::checked(call, sequences, bounds.each_ref(), demands)
     }
 

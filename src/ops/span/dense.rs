@@ -1,6 +1,7 @@
 //! Sums and extremes of dense rows on a CPU (dense.cl), and the gradient that is such a sum (dense_grad.cl).
 
-use super::bounds::Bounds;
+use super::bounds::{Bounds, Demands};
+use crate::kernel::primitive::FAN;
 use super::nodes::Nodes;
 use super::terms::Terms;
 use super::views::{FACTORS, OUT, STARTS, TERMS, space_of};
@@ -47,6 +48,13 @@ fn join_heads(space: &mut Space, x: &View) {
         space.column.strides[TERMS] = size;
         space.column.strides[FACTORS] = heads.strides[FACTORS];
     }
+}
+
+/// Storing nodes takes further launches. They pay only for a span that would keep one thread at work while the others
+/// have finished, among `length` terms.
+pub fn dense_demands(tuning: &Tuning, length: i64) -> Demands<'static> {
+    let longest_direct = (length / (2 * tuning.threads())).min(FAN * FAN * FAN - 1);
+    Demands { reduced: true, longest_direct, ..Demands::default() }
 }
 
 impl Dense<'_> {
@@ -146,6 +154,7 @@ impl Dense<'_> {
         let out = space.operand(OUT);
         let total_weights = View::list_of(total_weights);
         let block = |grid| ReduceDense { grid, gate, terms, trees, outcome, out, total_weights };
-        strips.launch(call, bounds.spans, bounds.cost_of_a_span(call.tuning), block)
+        // A piece costs this kernel about the same, whatever its size.
+        strips.launch_at_cost(call, bounds.spans, 4 * bounds.cost_of_a_span(call.tuning), block)
     }
 }

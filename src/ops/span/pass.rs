@@ -3,7 +3,7 @@
 
 use super::arrange::Arranged;
 use super::bounds::Bounds;
-use super::dense::Dense;
+use super::dense::{Dense, dense_demands};
 use super::dots::{PASS_ON, SUBTRACT, dot_rows, round_into, wide_room, worth_of_means};
 use super::gradients::Gradients;
 use super::reduce::Reduction;
@@ -93,7 +93,7 @@ impl Owned<'_> {
         if op == Op::Sum && has_all_rows && call.takes(Path::DenseGrad, dense.fit(call.tuning)) {
             let sequences = Sequences::of(out, None, op)?.with_length(self.owners.count());
             let bounds = match by_row {
-                Some(by_row) => Bounds::of_groups(call, &sequences, by_row, true)?,
+                Some(by_row) => Bounds::of_groups(call, &sequences, by_row, dense_demands(call.tuning, sequences.length))?,
                 None => Bounds::of_single_terms(&sequences),
             };
             return dense.reduce(call, &bounds, (out, Reduction::plain(op).outcome(terms.work, 0, out)), None);

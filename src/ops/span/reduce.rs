@@ -6,7 +6,7 @@
 use super::arrange::Spanned;
 use super::bounds::{Bounds, Demands, span_count};
 use super::complex::{self, is_complex_sum, parts};
-use super::dense::Dense;
+use super::dense::{Dense, dense_demands};
 use super::nodes::Nodes;
 use super::sequences::Sequences;
 use super::terms::{Pooling, Terms};
@@ -201,7 +201,8 @@ fn choose_path(tuning: &Tuning, terms: Terms, saves: bool, has_nodes: bool) -> P
 pub fn demands_for(tuning: &Tuning, terms: Terms, saves: bool) -> Demands<'static> {
     let demands = Demands { reduced: true, ..Demands::default() };
     match choose_path(tuning, terms, saves, false) {
-        Path::ColumnStaged => Demands { are_staged: true, ..demands },
+        Path::ColumnStaged => Demands { longest_direct: SLOT_TERMS - 1, ..demands },
+        Path::DenseSpans => dense_demands(tuning, terms.index.map_or(terms.height(), View::count)),
         // One thread then reads a whole span. That must take no longer than all threads would take to build nodes.
         Path::ColumnLanes | Path::ColumnAnyOrder => {
             let longest_alone = terms.x.count().saturating_mul(tuning.figures.column_advantage) / tuning.threads();
@@ -263,7 +264,8 @@ pub fn reduce(
     let mean_length = bounds.length / bounds.spans;
     match path {
         Path::ColumnStaged => strips.launch_staged(call, bounds.spans, mean_length.min(SLOT_TERMS / 2), block),
-        Path::ColumnLanes | Path::ColumnAnyOrder => strips.launch_column(call, bounds.spans, mean_length, block),
+        // These read a term in half the time that others take for an element.
+        Path::ColumnLanes | Path::ColumnAnyOrder => strips.launch_at_cost(call, bounds.spans, mean_length / 2 + 16, block),
         _ => strips.launch(call, bounds.spans, bounds.cost_of_a_span(call.tuning), block),
     }
 }
