@@ -15,7 +15,7 @@ FLOOR = 0.5
 MILLION = 10**6
 
 
-def _job(
+def cliff(
     name: str,
     ours: Run,
     peer: str,
@@ -45,7 +45,7 @@ def _sampling(bench: Bench) -> Iterator[Job]:
         np.arange(MILLION, dtype="f4"),
         bench.floats(100_000, 24),
     )
-    yield _job(
+    yield cliff(
         "top 20 of rising values",
         lambda: rowcl.top_k(rising, 20)[0],
         "three of random ones",
@@ -53,14 +53,14 @@ def _sampling(bench: Bench) -> Iterator[Job]:
         wanted=lambda: rising[:-21:-1],
         times=3,
     )
-    yield _job(
+    yield cliff(
         "arg-max of rows of 24",
         lambda: rowcl.sample_logits(rows, temperature=0, seed=0),
         "argmax",
         lambda: rows.argmax(1),
     )
     p, n = x[:200_000], 200_000
-    yield _job(
+    yield cliff(
         "half of one weighted span",
         lambda: rowcl.span_choice([0], [n], n // 2, False, p, seed=1)[0],
         "choice",
@@ -78,20 +78,20 @@ def _scatters(bench: Bench) -> Iterator[Job]:
     def scatter(height: int, index: Any, op: str) -> Run:
         return lambda: rowcl.scatter_rows(np.zeros(height, "f4"), index, x, op=op)
 
-    yield _job(
+    yield cliff(
         "max into 100 slots",
         scatter(100, few, "max"),
         "maximum.at",
         lambda: _at(np.maximum, np.zeros(100, "f4"), few, x),
     )
-    yield _job(
+    yield cliff(
         "sorted, distinct scalars",
         scatter(MILLION, each, "add"),
         "add.at",
         lambda: _at(np.add, np.zeros(MILLION, "f4"), each, x),
     )
     shuffled = bench.random.permutation(MILLION)
-    yield _job(
+    yield cliff(
         "a copy of scalars",
         scatter(MILLION, shuffled, "copy"),
         "index_copy_",
@@ -104,7 +104,7 @@ def _scatters(bench: Bench) -> Iterator[Job]:
         def planned(plan: Any = plan, height: int = height) -> Any:
             return plan.scatter(np.zeros(height, "f4"), x, op="add")
 
-        yield _job(
+        yield cliff(
             f"scalars through a plan into {height:,}",
             planned,
             "with no plan",
@@ -112,7 +112,7 @@ def _scatters(bench: Bench) -> Iterator[Job]:
         )
     square, along = x.reshape(1000, 1000), bench.random.integers(1000, size=(1000, 1000))
     tensors = torch.from_numpy(along), torch.from_numpy(square)
-    yield _job(
+    yield cliff(
         "put_along_axis with add",
         lambda: rowcl.put_along_axis(np.zeros_like(square), along, square, 1, op="add"),
         "scatter_add_",
@@ -124,13 +124,13 @@ def _scatters(bench: Bench) -> Iterator[Job]:
 def _spans(bench: Bench) -> Iterator[Job]:
     x, edges = bench.floats(MILLION), np.arange(0, MILLION + 1, 20)
     spans, grad = (edges[:-1], edges[1:]), bench.floats(len(edges) - 1)
-    yield _job(
+    yield cliff(
         "max of 1-D segments",
         lambda: rowcl.span_reduce(x, *spans, "max"),
         "maximum.reduceat",
         lambda: np.maximum.reduceat(x, spans[0]),
     )
-    yield _job(
+    yield cliff(
         "gradient of 1-D segments",
         lambda: rowcl.span_reduce_grad(grad, x, *spans),
         "repeat",
@@ -144,7 +144,7 @@ def _spans(bench: Bench) -> Iterator[Job]:
     )
     leaf = torch.from_numpy(table).requires_grad_()
     bags = torch.nn.functional.embedding_bag(torch.from_numpy(index).view(-1, 20), leaf, mode="sum")
-    yield _job(
+    yield cliff(
         "gradient of bags of a small table",
         lambda: rowcl.span_reduce_grad(upstream, table, edges[:3000], edges[1:3001], index=index),
         "embedding_bag's",
@@ -157,7 +157,7 @@ def _spans(bench: Bench) -> Iterator[Job]:
         bench.floats(len(rows) - width + 1, 4),
         rowcl.span_bounds(len(rows), width, min_width=width),
     )
-    yield _job(
+    yield cliff(
         "all_spans_grad of one wide width",
         lambda: rowcl.all_spans_grad(wide, rows, width, min_width=width),
         "span_reduce_grad",
@@ -171,7 +171,7 @@ def _spans(bench: Bench) -> Iterator[Job]:
             for each in (x, pairs)
         )
         listed = rowcl.span_bounds(MILLION, 20, min_width=20)
-        yield _job(
+        yield cliff(
             f"gradient of a rolling {op}",
             one,
             "of two columns, half as long",
@@ -180,7 +180,7 @@ def _spans(bench: Bench) -> Iterator[Job]:
             functools.partial(rowcl.span_reduce_grad, x[19:], x, *listed, op),
         )
     rolling = importlib.import_module("pandas").Series(x).rolling(200)
-    yield _job(
+    yield cliff(
         "rolling std",
         lambda: rowcl.all_spans(x, 200, "std", min_width=200),
         "twice pandas",
@@ -189,7 +189,7 @@ def _spans(bench: Bench) -> Iterator[Job]:
         times=2,
     )
     long, short, span = np.ones(10**8, "f4"), np.ones(100, "f4"), (np.array([3]), np.array([50]))
-    yield _job(
+    yield cliff(
         "a short span of a long array",
         lambda: rowcl.span_reduce(long, *span),
         "of a short one",
@@ -201,7 +201,7 @@ def _narrow_rows(bench: Bench) -> Iterator[Job]:
     for width in 3, 8:
         table, index = bench.floats(100_000, width), bench.random.integers(100_000, size=400_000)
         edges = np.arange(0, len(index) + 1, 20)
-        yield _job(
+        yield cliff(
             f"bags of {width} columns",
             functools.partial(rowcl.span_reduce, table, edges[:-1], edges[1:], index=index),
             "embedding_bag",
@@ -214,7 +214,7 @@ def _narrow_rows(bench: Bench) -> Iterator[Job]:
             1e-4,
         )
         terms, groups = bench.floats(len(index), width), rowcl.Groups(index, len(table))
-        yield _job(
+        yield cliff(
             f"gradient of groups of {width} columns",
             functools.partial(rowcl.group_reduce_grad, table, terms, groups),
             "index_select",
@@ -255,7 +255,7 @@ def _orders(bench: Bench) -> Iterator[Job]:
         for order, own in orders.items():
             ours: Callable[..., Any] = lambda run=run, own=own: run(own)  # noqa: E731
             theirs: Callable[..., Any] = lambda run=run, data=data: run(data)  # noqa: E731
-            yield _job(
+            yield cliff(
                 f"{name}, {order}", ours, "three on random data", theirs, wanted=ours, times=3
             )
 

@@ -99,8 +99,14 @@ class Bench:
         return float(2 * src.nbytes / min(self.medians(runs, 2).values()))
 
 
+def _as_numpy(array: Any) -> Any:
+    if torch.is_tensor(array):
+        array = array.cpu().float() if array.dtype == torch.bfloat16 else array.cpu()
+    return np.asarray(array)
+
+
 def same(ours: Any, theirs: Any, tolerance: float = 0) -> bool:
-    ours, theirs = np.asarray(ours), np.asarray(theirs.cpu() if torch.is_tensor(theirs) else theirs)
+    ours, theirs = _as_numpy(ours), _as_numpy(theirs)
     if ours.shape != theirs.shape:
         return False
     return bool(np.abs(ours - theirs).max() <= tolerance if tolerance else (ours == theirs).all())

@@ -74,11 +74,11 @@ def segments(op: str, width: int) -> Callable[[Data], Run]:
     return job
 
 
-def segment_gradient(op: str) -> Callable[[Data], Run]:
+def segment_gradient(op: str, width: int = 16) -> Callable[[Data], Run]:
     def job(data: Data) -> Run:
-        x = data.rows(16)
+        x = data.rows(width)
         spans = data.segments(len(x))
-        grad = data.floats(len(spans[0]), 16)
+        grad = data.floats(len(spans[0]), width)
         return lambda: rowcl.span_reduce_grad(grad, x, *spans, op, ctx=data.ctx)
 
     return job
@@ -95,6 +95,13 @@ def message_gradient(width: int) -> Callable[[Data], Run]:
         return lambda: rowcl.group_reduce_grad(x, x, ids, index=index, ctx=data.ctx)
 
     return job
+
+
+def head_gradient(data: Data) -> Run:
+    x = data.floats(data.elements // 64, 8, 8)
+    weights = data.floats(len(x), 8)
+    ids = data.index(len(x), len(x))
+    return lambda: rowcl.group_reduce_grad(x, x, ids, weights=weights, ctx=data.ctx)
 
 
 def softmax(data: Data) -> Run:
@@ -129,6 +136,12 @@ def weighted_draws(data: Data) -> Run:
     return lambda: rowcl.choice(len(p), 100, p=p, seed=1, ctx=data.ctx)
 
 
+def draws_from_overlapping_spans(data: Data) -> Run:
+    p = np.abs(data.floats(data.elements // 16))
+    starts = data.index(1000, len(p) // 2)
+    return lambda: rowcl.span_choice(starts, starts + len(p) // 2, 2, p=p, seed=1, ctx=data.ctx)
+
+
 def top_p(data: Data) -> Run:
     logits = data.floats(2, data.elements)
     return lambda: rowcl.sample_logits(logits, top_p=0.9, seed=1, return_logprob=True, ctx=data.ctx)
@@ -157,14 +170,17 @@ CASES = {
     "column_any_order": Case("cpu", segments("max", 1)),
     "dense_spans": Case("cpu", segments("sum", 12)),
     "repeat_grad": Case("cpu gpu", segment_gradient("mean")),
+    "column_grad": Case("cpu", segment_gradient("logsumexp", 1)),
     "owner_grad": Case("cpu gpu", segment_gradient("max")),
     "dense_grad": Case("cpu", message_gradient(12)),
+    "dense_dots": Case("cpu", head_gradient),
     "narrow_softmax": Case("cpu", softmax),
     "running_spans": Case("cpu gpu", all_spans("sum", 16, 1, 40)),
     "skipped_widths": Case("cpu gpu", all_spans("sum", 16, 500, 503), needs="running_spans"),
     "shifted_rows": Case("cpu", all_spans("var", 1, 1, 16)),
     "short_lists": Case("cpu", top_k_of_short_rows(30, 5)),
     "pick_best": Case("cpu gpu", top_k),
+    "shared_weights": Case("cpu", draws_from_overlapping_spans),
     "one_launch_draw": Case("gpu", weighted_draws),
     "shared_logit_rows": Case("gpu", top_p),
 }

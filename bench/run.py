@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+import class_cliff_jobs
 import cliff_jobs
 import decoding_jobs
 import everyday_jobs
@@ -74,7 +75,12 @@ STANDARD: list[Case] = [
     pool_jobs.span_softmax,
     pool_jobs.span_attention,
 ]
-ON_REQUEST: list[Case] = [cliff_jobs.cliffs, sweep_jobs.sweep, growth_jobs.growth]
+ON_REQUEST: list[Case] = [
+    cliff_jobs.cliffs,
+    class_cliff_jobs.class_cliffs,
+    sweep_jobs.sweep,
+    growth_jobs.growth,
+]
 # The chart has the geometric means in place of these.
 SHAPE_OF_A_JOB = re.compile(r"^(?!everyday).*, \d+ x \d+$")
 CASES = {case.__name__.replace("_", "-"): case for case in STANDARD + ON_REQUEST}
@@ -82,7 +88,7 @@ CASES = {case.__name__.replace("_", "-"): case for case in STANDARD + ON_REQUEST
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", help=f"of {', '.join(CASES)}; all but the last three")
+    parser.add_argument("cases", nargs="*", help=f"of {', '.join(CASES)}; all but the last four")
     parser.add_argument("--only", default="", help="just the jobs whose name holds this text")
     parser.add_argument("--device", help="an index, gpu, cpu or part of a name")
     parser.add_argument("--arrays", choices=("host", "device"), help="device on a GPU, else host")

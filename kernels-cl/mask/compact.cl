@@ -3,9 +3,9 @@
 //
 // -D SELECT (array to list), SCATTER (list to array) or POSITIONS (flat positions to list)
 
-#include "shared/avx2.cl"
 #include "mask/order.cl"
 #include "mask/settle.cl"
+#include "shared/avx2.cl"
 #include "shared/lanes.cl"
 
 // Entry i of the list. A source that is broadcast has no single step, and goes by its own grid.

@@ -49,12 +49,10 @@ enum {
   WEIGHTED = 2,
   // The backward pass needs `value` and the vector fields of each span's total.
   SAVES_FIELDS = 4,
-  // The scalar fields cost more to join than the vectors do, so a CPU joins them once for a strip.
-  COSTLY_SCALARS = 8,
   // A term with no weight is its own partial, and `join` is `plus`.
-  ADDS_TERMS = 16,
+  ADDS_TERMS = 8,
   // `join` gives the same bits however the terms are bracketed, so they need no tree.
-  ASSOCIATIVE = 32,
+  ASSOCIATIVE = 16,
 };
 #define HAS(trait) ((TRAITS & (trait)) != 0)
 

@@ -8,16 +8,29 @@
 #ifdef SOFTMAX_MEAN
 
 #define EACH_FIELD(VECTOR, SCALAR, POSITION) SCALAR(top, 1) SCALAR(weight, 2)
-DEFINE_PARTIAL(COSTLY_SCALARS | (SIZE == 4 ? LOADS_FOUR : 0))
+DEFINE_PARTIAL(SIZE == 4 ? LOADS_FOUR : 0)
 
-INLINE void join(Partial *left, const Partial *right) {
+// What the two values of a join are multiplied by. They cost more than the join of a vector does,
+// so leaves_cpu.cl works them out once for a whole row.
+typedef struct {
+  NUMBER left, right;
+} Scales;
+
+INLINE Numbers join_scaled(Numbers left, Numbers right, Scales scales) {
+  return add_scaled((Numbers)scales.left, left, right * scales.right);
+}
+
+INLINE Scales join_scalars(Partial *left, const Partial *right) {
   bool rises = right->top > left->top;
   NUMBER less = exp_of_one_between(left->top, right->top);
-  NUMBER of_left = rises ? less : 1;
-  NUMBER of_right = rises ? 1 : less;
-  left->value = add_scaled((Numbers)of_left, left->value, right->value * of_right);
-  left->weight = left->weight * of_left + right->weight * of_right;
+  Scales scales = {rises ? less : 1, rises ? 1 : less};
+  left->weight = left->weight * scales.left + right->weight * scales.right;
   left->top = rises ? right->top : left->top;
+  return scales;
+}
+
+INLINE void join(Partial *left, const Partial *right) {
+  left->value = join_scaled(left->value, right->value, join_scalars(left, right));
 }
 
 INLINE void start_partial(Partial *term, Numbers x, Matrix factors, long position, long op) {

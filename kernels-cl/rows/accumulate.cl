@@ -44,7 +44,8 @@ INLINE global Numbers *open_at(const Accumulators *all, long place, long pieces)
 }
 
 INLINE global uint *count_at(const Accumulators *all, long place, long pieces) {
-  return COUNT_FOLLOWS ? (global uint *)(open_at(all, place, pieces) + pieces) : all->counts + place;
+  return COUNT_FOLLOWS ? (global uint *)(open_at(all, place, pieces) + pieces)
+                       : all->counts + place;
 }
 
 typedef struct {
@@ -227,12 +228,12 @@ INLINE void take_term(Joining joining, long place, Address row, Numbers last) {
   if (RARELY(count % FAN == 0)) carry_block(joining, place, count / FAN);
 }
 
-// A load that follows a store may have to wait for its address, so this many terms are loaded before
-// any is stored.
+// A load that follows a store may have to wait for its address, so this many terms are loaded
+// before any is stored.
 #define BURST (LANES == 1 ? 4 : 2)
 
-// Takes the terms as they come, while their indexes are dense and name places. It gives the position
-// at which it has stopped.
+// Takes the terms as they come, while their indexes are dense and name places. It gives the
+// position at which it has stopped.
 INLINE long take_in_order(const Accumulate *p, Joining joining, Line line, long size) {
   ulong height = p->index.height;
   long step = p->src.layout.row;
@@ -266,7 +267,8 @@ INLINE void join_batch(const Accumulate *p, Joining joining, const Batch *batch,
     long later = batch->places[i + LEAD];
     // A wide row is prefetched whole. Narrow ones follow each other closely.
     bool is_wide = sizeof(Numbers) == CACHE_LINE;
-    Address later_row = is_wide ? src + batch->positions[i + LEAD / 4] * step : row + BYTES_AHEAD / 2;
+    Address later_row =
+        is_wide ? src + batch->positions[i + LEAD / 4] * step : row + BYTES_AHEAD / 2;
     for (long v = 0; v < (is_wide ? pieces : 1); v++) {
       PREFETCH(later_row + v * LANES * ELEMENT_SIZE);
       if (!is_wide || is_far) PREFETCH(open_at(&joining.all, later, pieces) + v);

@@ -6,6 +6,8 @@
 // 2. It lists the candidates: the keys that are within the bound.
 // 3. It ranks each candidate by counting those that come before it, a vector of them at a time.
 //
+// If very few are wanted, it picks them one at a time in place of the last two steps.
+//
 // -D one of U8, U16, U32, U64
 
 #include "sample/top_keys.cl"
@@ -39,7 +41,7 @@ INLINE KEY bound_keys(const KeyList *keys, int vectors, int wanted, int classes,
     for (int i = v + classes; i < vectors; i += classes) mine = LESSER(mine, keys->vectors[i]);
     least[v] = mine;
   }
-  return wanted == 1 ? least_lane(least[0]) : nth_least(least, classes, wanted);
+  return nth_least(least, classes, wanted);
 }
 
 // Moves the candidates to the front, in order, and gives their number. No more than `wanted` that
@@ -88,6 +90,28 @@ INLINE void rank_by_counting(const KeyList *keys, int count, ushort *winners) {
   }
 }
 
+// Picks the winners one at a time, each as the first of the least keys that are left. It gives up
+// if the last key would win, since that is also what marks those that are taken.
+INLINE bool pick_in_turn(KeyList *keys, int vectors, int wanted, ushort *winners) {
+  Keys numbers = CONVERT(KEY, lane_numbers());
+  KEY taken = LAST_KEY;
+  for (int rank = 0; rank < wanted; rank++) {
+    Keys least = (Keys)LAST_KEY;
+    Keys places = (Keys)0;
+    ROLLED for (int v = 0; v < vectors; v++) {
+      Keys own = numbers + (KEY)(v * LANES);
+      Keys left = keys->vectors[v] = own == (Keys)taken ? (Keys)LAST_KEY : keys->vectors[v];
+      places = left < least ? own : places;
+      least = LESSER(left, least);
+    }
+    KEY best = least_lane(least);
+    if (RARELY(best == LAST_KEY)) return false;
+    taken = least_lane(least == (Keys)best ? places : (Keys)LAST_KEY);
+    winners[rank] = (ushort)taken;
+  }
+  return true;
+}
+
 OUTLINED void pick_with_heap(const Source *source, int count, int wanted, local Ranks *ranks,
                              local PickState *pick, ushort *winners) {
   find_best(source, 0, count, wanted, ranks, pick);
@@ -103,22 +127,29 @@ KERNEL rank_short_lists(const RankShortLists *p, long group) {
   int wanted = (int)ranked->wanted;
   int vectors = (count + LANES - 1) / LANES;
   int classes = class_vectors(wanted);
+  bool picks_in_turn = wanted == 1 || (count > LANES && wanted * (vectors + 8) <= 80);
   EACH_OF_SHARE (list, lists) {
     Source source = {find_matrix(&ranked->grid, &ranked->x, list), p->order};
     KeyList keys;
     ushort positions[MOST_COUNTED + 2 * LANES], winners[MOST_COUNTED];
     load_list(&source, count, list < p->followed, &keys);
-    bool is_bounded = vectors > 2 * classes || count > MOST_COUNTED;
-    int listed = count;
-    if (is_bounded) {
-      KEY bound = bound_keys(&keys, vectors, wanted, classes, pick.least);
-      listed = list_candidates(&keys, count, wanted, bound, positions);
+    bool is_bounded = false;
+    bool is_ranked;
+    if (picks_in_turn) {
+      is_ranked = pick_in_turn(&keys, vectors, wanted, winners);
+    } else {
+      int listed = count;
+      is_bounded = vectors > 2 * classes || count > MOST_COUNTED;
+      if (is_bounded) {
+        KEY bound = bound_keys(&keys, vectors, wanted, classes, pick.least);
+        listed = list_candidates(&keys, count, wanted, bound, positions);
+      }
+      is_ranked = listed <= MOST_COUNTED;
+      if (is_ranked) rank_by_counting(&keys, listed, winners);
     }
-    if (RARELY(listed > MOST_COUNTED)) {
+    if (RARELY(!is_ranked)) {
       pick_with_heap(&source, count, wanted, &ranks, &pick, winners);
       is_bounded = false;
-    } else {
-      rank_by_counting(&keys, listed, winners);
     }
     Matrix index = find_matrix(&ranked->grid, &ranked->index.at, list);
     Matrix values = find_matrix(&ranked->grid, &ranked->values, list);

@@ -79,26 +79,50 @@ JOINING void join_by_vectors(const Terms *terms, long position, int count, Strip
   }
 }
 
-// Joins one whole row of the strip at a time, so that the scalars are worked out once for each
-// term.
-INLINE void join_by_rows(const Terms *terms, long position, int count, Strip strip,
-                         Partial *total) {
-  EACH_OF_STRIP (v, strip) load_term(terms, position, column_of(strip, v), total + v);
+#ifdef SOFTMAX_MEAN
+
+// The kernel loads `held` vectors of a term here, without its score.
+INLINE void load_values(const Terms *terms, long position, Strip strip, int v, int held,
+                        Numbers *values);
+
+// Joins the values of `held` vectors from v on. `scalars` has the other fields of their total.
+INLINE void join_values(const Terms *terms, long position, int count, const Scales *scales,
+                        const Partial *scalars, Strip strip, int v, int held, Partial *total) {
+  Numbers values[4];
+  load_values(terms, position, strip, v, held, values);
   ROLLED for (int i = 1; i < count; i++) {
-    Partial before;
-    share_scalars(&before, total);
-    EACH_OF_STRIP (v, strip) {
-      share_scalars(total + v, &before);
-      join_term(total + v, terms, position + i, column_of(strip, v));
-    }
+    Numbers next[4];
+    load_values(terms, position + i, strip, v, held, next);
+    UNROLLED for (int j = 0; j < held; j++)
+      values[j] = join_scaled(values[j], next[j], scales[i]);
+  }
+  UNROLLED for (int j = 0; j < held; j++) {
+    total[v + j].value = values[j];
+    share_scalars(total + v + j, scalars);
   }
 }
 
 INLINE void join_terms(const Terms *terms, long position, int count, Strip strip, Partial *total) {
-  if (HAS(COSTLY_SCALARS))
-    join_by_rows(terms, position, count, strip, total);
-  else
-    join_by_vectors(terms, position, count, strip, total);
+  Scales scales[FAN];
+  Partial scalars, term;
+  load_term(terms, position, column_of(strip, 0), &scalars);
+  ROLLED for (int i = 1; i < count; i++) {
+    load_term(terms, position + i, column_of(strip, 0), &term);
+    scales[i] = join_scalars(&scalars, &term);
+  }
+  int v = 0;
+  ROLLED for (; v + 4 <= strip.count; v += 4)
+    join_values(terms, position, count, scales, &scalars, strip, v, 4, total);
+  ROLLED for (; v < strip.count; v++)
+    join_values(terms, position, count, scales, &scalars, strip, v, 1, total);
 }
+
+#else
+
+INLINE void join_terms(const Terms *terms, long position, int count, Strip strip, Partial *total) {
+  join_by_vectors(terms, position, count, strip, total);
+}
+
+#endif
 
 #endif

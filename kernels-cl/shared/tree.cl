@@ -103,7 +103,8 @@ INLINE void join_siblings(const Tree *tree, const Run *run, long done, Siblings 
 INLINE void join_run(const Tree *tree, const Run *run, Strip strip, Partial *total) {
   ROLLED for (long done = 0; done < run->count;) {
     Siblings siblings = next_siblings(run->count - done);
-    // The run's first siblings may be one level higher still. Each is then a set of the level below.
+    // The run's first siblings may be one level higher still. Each is then a set of the level
+    // below.
     if (!GPU && siblings.level > run->levels + 1) {
       siblings.level--;
       siblings.count = FAN;

@@ -127,18 +127,44 @@ INLINE void move_short_row(Address out, Address src, Address later, long bytes, 
 
 // Runs the statement that follows once, with a constant `move`: the power of two that is at least
 // half of `bytes`, or two cache lines for all longer rows.
-#define WITH_MOVE(move, bytes)                                       \
-  UNROLLED for (int move = SIZE; move <= 2 * CACHE_LINE; move *= 2)  \
-    if (((bytes) <= 2 * move || move > CACHE_LINE) &&                \
-        (move == SIZE || (bytes) > move))
+#define WITH_MOVE(move, bytes)                                      \
+  UNROLLED for (int move = SIZE; move <= 2 * CACHE_LINE; move *= 2) \
+    if (((bytes) <= 2 * move || move > CACHE_LINE) && (move == SIZE || (bytes) > move))
 
 INLINE bool is_moved(const Walk *walk, long bytes) {
   long longest = walk->pace.tier == TIER_STREAMING ? SHORTEST_STREAM - 1 : LONGEST_MOVED;
   return IS_MOVE && bytes <= longest;
 }
 
+INLINE bool are_neighbours(const Address *outs, int count) {
+  size_t gaps = 0;
+  for (int i = 1; i < count; i++) gaps |= (size_t)outs[i] - (size_t)outs[i - 1] - SIZE;
+  return count > 0 && gaps == 0;
+}
+
+// Copies four columns of dense rows into four dense columns, `step` bytes apart from `out` on.
+INLINE void transpose_four(Address out, long step, const Address *srcs, long column, int count) {
+  typedef JOIN(WORD, 4) Four;
+  typedef global struct __attribute__((packed)) {
+    Four all;
+  } *Unaligned;
+  ROLLED for (int i = 0; i < count; i += 4, out += 4 * SIZE) {
+    Four a = ((Unaligned)(srcs[i] + column * SIZE))->all;
+    Four b = ((Unaligned)(srcs[i + 1] + column * SIZE))->all;
+    Four c = ((Unaligned)(srcs[i + 2] + column * SIZE))->all;
+    Four d = ((Unaligned)(srcs[i + 3] + column * SIZE))->all;
+    Four low_ab = (Four)(a.x, b.x, a.y, b.y), high_ab = (Four)(a.z, b.z, a.w, b.w);
+    Four low_cd = (Four)(c.x, d.x, c.y, d.y), high_cd = (Four)(c.z, d.z, c.w, d.w);
+    ((Unaligned)out)->all = (Four)(low_ab.lo, low_cd.lo);
+    ((Unaligned)(out + step))->all = (Four)(low_ab.hi, low_cd.hi);
+    ((Unaligned)(out + 2 * step))->all = (Four)(high_ab.lo, high_cd.lo);
+    ((Unaligned)(out + 3 * step))->all = (Four)(high_ab.hi, high_cd.hi);
+  }
+}
+
 // Rows are located once, a batch at a time, for all their columns.
-INLINE void walk_columns(const Walk *walk, const Job *job, Tile tile, long begin, long end, Action action) {
+INLINE void walk_columns(const Walk *walk, const Job *job, Tile tile, long begin, long end,
+                         Action action) {
   for (long first = tile.row; first < tile.row_end; first += BATCH) {
     Address outs[BATCH], srcs[BATCH];
     Route model = locate(job, first);
@@ -157,10 +183,15 @@ INLINE void walk_columns(const Walk *walk, const Job *job, Tile tile, long begin
     if (is_moved(walk, bytes) && model.out_step == SIZE && model.src_step == SIZE) {
       WITH_MOVE (move, bytes) ROLLED
         for (int i = 0; i < count; i++)
-          move_short_row(outs[i] + begin * SIZE, srcs[i] + begin * SIZE, srcs[LESSER(i + 4, count - 1)] + begin * SIZE, bytes, move);
+          move_short_row(outs[i] + begin * SIZE, srcs[i] + begin * SIZE,
+                         srcs[LESSER(i + 4, count - 1)] + begin * SIZE, bytes, move);
       continue;
     }
-    for (long column = begin; column < end; column++) {
+    long column = begin;
+    if (IS_MOVE && model.src_step == SIZE && count % 4 == 0 && are_neighbours(outs, count))
+      for (; column + 4 <= end; column += 4)
+        transpose_four(outs[0] + column * model.out_step, model.out_step, srcs, column, count);
+    for (; column < end; column++) {
       long to = column * model.out_step, from = column * model.src_step;
       _Pragma("unroll 4") for (int i = 0; i < count; i++) {
         Route route = {true, false, outs[i] + to, srcs[i] + from, 0, 0};
@@ -172,7 +203,8 @@ INLINE void walk_columns(const Walk *walk, const Job *job, Tile tile, long begin
 #else
 INLINE bool is_moved(const Walk *walk, long bytes) { return false; }
 
-INLINE void walk_columns(const Walk *walk, const Job *job, Tile tile, long begin, long end, Action action) {
+INLINE void walk_columns(const Walk *walk, const Job *job, Tile tile, long begin, long end,
+                         Action action) {
   EACH_ROW (row, tile) walk_elements(locate(job, row), action, begin, end);
 }
 #endif
@@ -209,10 +241,53 @@ INLINE void walk_rows(const Walk *walk, const Job *job, Tile tile, long begin, l
 }
 
 #ifdef ARITHMETIC
+// Takes whole vectors of a dense row of halves, and gives the column at which it has stopped.
+INLINE long apply_to_halves(Route route, long column, long end, Action action, uint stored) {
+  ROLLED for (; column + LANES <= end; column += LANES) {
+    Address out = route.out + 2 * column;
+    Numbers x = widened(CONVERT(UNSIGNED, LOAD_WHOLE(route.src + 2 * column, ushort)), stored);
+    Numbers old = widened(CONVERT(UNSIGNED, LOAD_WHOLE(out, ushort)), stored);
+    Numbers result = apply(action.op, from_bits(action.alpha), x, old);
+    STORE_WHOLE(out, ushort, CONVERT(ushort, narrowed(result, stored)));
+  }
+  return column;
+}
+
+// Sums of integers wrap, so those of one type need no widening. This takes 32 bytes at a time.
+#define ADD_NARROW(type, lanes)                                                          \
+  ROLLED for (; column + 32 / sizeof(type) <= end; column += 32 / sizeof(type)) UNROLLED \
+    for (int part = 0; part < 32; part += sizeof(type##lanes)) {                         \
+      typedef global struct __attribute__((packed)) {                                    \
+        type##lanes all;                                                                 \
+      } *Whole;                                                                          \
+      long at = column * sizeof(type) + part;                                            \
+      ((Whole)(route.out + at))->all += ((Whole)(route.src + at))->all;                  \
+    }
+
+// The same for any dense row that is updated from one of its own narrow type.
+INLINE long update_narrow(Route route, long column, long end, Action action) {
+  uint stored = action.to;
+  long size = stored & STORED_SIZE;
+  bool are_dense = route.out_step == size && route.src_step == size && !route.zero;
+  if (action.from != stored || !are_dense || !reads_destination(action.op)) return column;
+  if (FLOATING && SIZE == 4 && stored == (STORED_FLOAT | 2))
+    return apply_to_halves(route, column, end, action, STORED_FLOAT | 2);
+  if (FLOATING && SIZE == 4 && stored == (STORED_BFLOAT | 2))
+    return apply_to_halves(route, column, end, action, STORED_BFLOAT | 2);
+  if (FLOATING || action.op != OP_ADD || action.alpha != 1) return column;
+  stored &= ~STORED_SIGNED;
+  if (stored == 1) ADD_NARROW(uchar, 16)
+  if (stored == 2) ADD_NARROW(ushort, 16)
+  if (stored == 4) ADD_NARROW(uint, 8)
+  return column;
+}
+
 INLINE void convert_rows(const Job *job, Tile tile, long begin, long end, Action action) {
   EACH_ROW (row, tile) {
     Route route = locate(job, row);
-    ROLLED for (long column = begin; column < end && route.live; column += LANES) {
+    if (!route.live) continue;
+    ROLLED for (long column = update_narrow(route, begin, end, action); column < end;
+                column += LANES) {
       Loaded loaded;
       int lanes = lanes_before(end, column);
       load_inputs(&route, action, column, 0, lanes, &loaded);

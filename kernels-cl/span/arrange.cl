@@ -6,15 +6,21 @@
 #include "span/bounds.cl"
 #include "span/rows.cl"
 
+// Where the cluster of place i starts. Past the last place, that is where the groups end.
+INLINE long start_of_cluster(const Entries *entries, long i) {
+  return count_below(entries,
+                     i < entries->layout.count ? key_at(entries, i) : entries->layout.no_key);
+}
+
 KERNEL unpack_groups(const UnpackGroups *p, long group) {
   Tile tile = find_tile(&p->grid, work_item(group));
   Entries entries = find_entries(p->entries, 0);
-  long below = tile.piece < LESSER(tile.piece_end, p->keys) ? count_below(&entries, tile.piece) : 0;
+  long keys = p->by_place ? 0 : p->keys;
+  long below = tile.piece < LESSER(tile.piece_end, keys) ? count_below(&entries, tile.piece) : 0;
   EACH_PIECE (i, tile) {
     if (i < entries.layout.count) p->order[i] = position_at(&entries, i);
-    if (i < p->keys) p->offsets[i] = below;
-    if (!GPU && i < p->keys && has_key(&entries, below, i))
-      below = find_edge(&entries, below, 1) + 1;
+    if (i < p->keys) p->offsets[i] = p->by_place ? start_of_cluster(&entries, i) : below;
+    if (!GPU && i < keys && has_key(&entries, below, i)) below = find_edge(&entries, below, 1) + 1;
   }
 }
 

@@ -84,8 +84,8 @@ INLINE void reduce_in_tree(const ReduceDense *p, const Trees *trees, const Resul
     store_stored(out + terms->columns[v] * ELEMENT_SIZE, result_of_total(totals + v, op, count));
 }
 
-// Reduces the spans from i on, until one is long or has stored nodes, and gives the number of that one. A span
-// of fewer than FAN squared terms is joined a block at a time from the left.
+// Reduces the spans from i on, until one is long or has stored nodes, and gives the number of that
+// one. A span of fewer than FAN squared terms is joined a block at a time from the left.
 INLINE long reduce_in_registers(const ReduceDense *p, const Trees *trees, const Results *results,
                                 Destination to, Rows rows, int access, int held, long i, long end) {
   const Terms *terms = trees->tree.terms;
@@ -166,7 +166,8 @@ KERNEL reduce_dense(const ReduceDense *p, long group) {
   Strip strip = find_strip(grid, tile, tile.piece);
   bool fits_registers = strip.count <= HELD && p->terms.access <= WEIGHT_PER_TERM;
   for (long i = tile.row; i < tile.row_end; i++) {
-    if (fits_registers) i = reduce_short_spans(p, &trees, &results, &to, strip.count, i, tile.row_end);
+    if (fits_registers)
+      i = reduce_short_spans(p, &trees, &results, &to, strip.count, i, tile.row_end);
     if (i < tile.row_end) reduce_in_tree(p, &trees, &results, to, strip, i);
   }
 }

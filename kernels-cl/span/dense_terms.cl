@@ -106,7 +106,8 @@ INLINE Numbers weighed(Numbers x, Numbers weight) {
 INLINE bool is_usual(Rows rows, long access) {
   bool has_dense_weights = rows.weight_step == ELEMENT_SIZE && !rows.has_wide_weights;
   return rows.has_index && !rows.has_order &&
-         (access == LISTED_ROWS || (HAS(WEIGHTED) && access == WEIGHT_PER_TERM && has_dense_weights));
+         (access == LISTED_ROWS ||
+          (HAS(WEIGHTED) && access == WEIGHT_PER_TERM && has_dense_weights));
 }
 
 // Makes all that constant, which halves the instructions that a narrow row takes.
@@ -128,8 +129,8 @@ INLINE void find_pieces(const Terms *terms, int access, int v, int held, HeldPie
     // Only the last piece of a head is moved. The compiler can fold the others into its addresses.
     bool follows_first = access != WEIGHT_PER_HEAD && j > 0 && j < held - 1;
     long bytes = j * LANES * ELEMENT_SIZE;
-    pieces->x[j] = follows_first ? pieces->x[0] + bytes
-                                 : terms->rows.x + terms->columns[v + j] * ELEMENT_SIZE;
+    pieces->x[j] =
+        follows_first ? pieces->x[0] + bytes : terms->rows.x + terms->columns[v + j] * ELEMENT_SIZE;
     pieces->weights[j] = follows_first ? pieces->weights[0] + bytes
                                        : terms->rows.weights + terms->weight_offsets[v + j];
   }
@@ -164,19 +165,22 @@ INLINE void join_row(Rows rows, const HeldPieces *pieces, int access, int held, 
   if (access != CONSECUTIVE_ROWS) {
     term = term_at(rows, place);
     row = row_of(rows, term);
-    // In the backward pass such a term has no owner. Otherwise its index has changed since the check.
+    // In the backward pass such a term has no owner. Otherwise its index has changed since the
+    // check.
     if (RARELY(row >= rows.height)) return;
   }
   long at = row * rows.row_step;
   long weights = term * rows.weight_step;
-  Numbers weight = access == WEIGHT_PER_TERM ? load_weight(rows, rows.weights + weights) : (Numbers)1;
+  Numbers weight =
+      access == WEIGHT_PER_TERM ? load_weight(rows, rows.weights + weights) : (Numbers)1;
   Matrix no_factors = {0, 0, 0, 0};
   UNROLLED for (int j = 0; j < held; j++) {
     Numbers x = load_stored(at + pieces->x[j]);
     if (access == WEIGHT_PER_HEAD) weight = load_one_stored(weights + pieces->weights[j]);
     if (access == WEIGHT_PER_FEATURE) weight = load_stored(weights + pieces->weights[j]);
     Partial next;
-    start_partial(&next, access >= WEIGHT_PER_TERM ? weighed(x, weight) : x, no_factors, 0, rows.op);
+    start_partial(&next, access >= WEIGHT_PER_TERM ? weighed(x, weight) : x, no_factors, 0,
+                  rows.op);
     join(totals + j, &next);
   }
 }
@@ -188,7 +192,8 @@ INLINE void join_rows(Rows rows, const HeldPieces *pieces, int access, int held,
   long ahead = access == CONSECUTIVE_ROWS ? rows.ahead : LESSER(rows.ahead, rows.length - end);
   ROLLED for (long i = begin; i < end; i++) {
     // A single element takes so few instructions that a CPU finds the later loads by itself.
-    if (LANES * held > 1 && (access == CONSECUTIVE_ROWS || rows.ahead)) prefetch_term(rows, pieces, access, held, i + ahead);
+    if (LANES * held > 1 && (access == CONSECUTIVE_ROWS || rows.ahead))
+      prefetch_term(rows, pieces, access, held, i + ahead);
     join_row(rows, pieces, access, held, i, totals);
   }
 }
@@ -212,7 +217,8 @@ INLINE void join_two_blocks(Rows rows, const HeldPieces *pieces, int access, lon
   join(total, &second);
 }
 
-// The same as `join_rows` for totals in memory, from piece v on. With `starts` they have no terms yet.
+// The same as `join_rows` for totals in memory, from piece v on. With `starts` they have no terms
+// yet.
 INLINE void join_held(const Terms *terms, Rows rows, int access, int v, int held, long begin,
                       long end, bool starts, Partial *total) {
   HeldPieces pieces;
@@ -237,7 +243,8 @@ INLINE void join_strip(const Terms *terms, Rows rows, int access, long position,
     long end = LESSER(begin + at_once, last);
     bool starts = begin == position;
     int v = 0;
-    ROLLED for (; MOST_HELD > HELD && access != WEIGHT_PER_HEAD && v + MOST_HELD <= pieces; v += MOST_HELD)
+    ROLLED for (; MOST_HELD > HELD && access != WEIGHT_PER_HEAD && v + MOST_HELD <= pieces;
+                v += MOST_HELD)
       join_held(terms, rows, access, v, MOST_HELD, begin, end, starts, total);
     ROLLED for (; v + HELD <= pieces; v += HELD)
       join_held(terms, rows, access, v, HELD, begin, end, starts, total);
@@ -247,7 +254,8 @@ INLINE void join_strip(const Terms *terms, Rows rows, int access, long position,
   }
 }
 
-OUTLINED void join_pieces(const Terms *terms, long position, int count, int pieces, Partial *total) {
+OUTLINED void join_pieces(const Terms *terms, long position, int count, int pieces,
+                          Partial *total) {
   Rows rows = terms->rows;
   long access = terms->access;
   bool is_weighted = HAS(WEIGHTED) && access == WEIGHT_PER_TERM;

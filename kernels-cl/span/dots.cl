@@ -5,7 +5,6 @@
 #include "shared/fault.cl"
 #include "span/rows.cl"
 
-#define DOT_SUMS 16
 #define TEAM (DOT_SUMS / LANES)
 
 #define NO_ROW (-1)

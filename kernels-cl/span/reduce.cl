@@ -21,6 +21,24 @@ INLINE void save_total(const ReduceSpans *p, Matrix saved, long i, Strip strip, 
   EACH_FIELD(SAVE_VECTOR, SKIP_FIELD, SAVE_POSITION);
 }
 
+// cpu: stores the results of the vectors that are not moved back, where they overwrite a dense row
+// of the work type. It gives their number. What follows from the scalars alone is worked out once.
+INLINE int store_plainly(const Terms *terms, Matrix out, long i, Strip strip, long count, long ddof,
+                         const Partial *total) {
+  Address at = cell(out, i, strip.piece * LANES);
+  Partial scalars;
+  share_scalars(&scalars, total);
+  int whole = whole_vectors(strip);
+  ROLLED for (int v = 0; v < whole; v++, at += sizeof(Words)) {
+    Partial own;
+    set_partial(&own, total + v);
+    share_scalars(&own, &scalars);
+    PREFETCH(at + 2 * out.row);
+    STORE_WHOLE(at, WORD, encode(result_of(&own, terms->op, count, ddof)));
+  }
+  return whole;
+}
+
 HEAVY_KERNEL reduce_spans(const ReduceSpans *p, long group) {
   if (is_stopped(p->gate)) return;
   const Grid *grid = &p->grid;
@@ -31,6 +49,9 @@ HEAVY_KERNEL reduce_spans(const ReduceSpans *p, long group) {
   Matrix saved = find_matrix(grid, &p->saved.at, tile.outer);
   out.stored = p->outcome.stored;
   Action action = {p->outcome.action, p->outcome.alpha};
+  LANES_OF(NUMBER) alpha = {from_bits(action.alpha)};
+  bool are_plain = !GPU && LANES > 1 && !POSITIONS && !HAS(WEIGHTED) && out.stored == OWN_TYPE &&
+                   out.column == SIZE && action.op == OP_COPY && alpha.lane[0] == 1;
   EACH_ROW (i, tile) {
     Span span = span_at(&trees.bounds, i);
     long count = span.start < span.end ? span.end - span.start : 0;
@@ -46,7 +67,10 @@ HEAVY_KERNEL reduce_spans(const ReduceSpans *p, long group) {
         join_run(&trees.tree, &run, strip, total);
         if (counts_as_empty(total)) count = 0;
       }
-      EACH_OF_STRIP (v, strip) {
+      int stored = count && are_plain
+                       ? store_plainly(&terms, out, i, strip, count, p->terms.ddof, total)
+                       : 0;
+      EACH_OF_STRIP_FROM (v, stored, strip) {
         if (out.stored && count) {
           if (LANES > 1) PREFETCH(cell(out, i + 2, column_of(strip, v)));
           Numbers result = result_of(total + v, terms.op, count, p->terms.ddof);

@@ -57,7 +57,24 @@ INLINE void load_term(const Terms *terms, long position, long column, Partial *t
     start_partial(term, x, terms->factors, position, terms->op);
 }
 
-// The hook of leaves_cpu.cl. Where rows are narrower than a vector, this prefetches each once.
+// A hook of leaves_cpu.cl.
+INLINE void load_values(const Terms *terms, long position, Strip strip, int v, int held,
+                        Numbers *values) {
+  long row = row_named(terms->index, position, terms->height);
+  if (IS_FOREIGN(terms->x.stored)) {
+    UNROLLED for (int j = 0; j < held; j++)
+      values[j] = load_numbers(terms->x, row, column_of(strip, v + j));
+    return;
+  }
+  UNROLLED for (int j = 0; j < held; j++) {
+    if (BUILTINS && LANES > 1 && terms->index.size)
+      prefetch_term(terms, position, column_of(strip, v + j));
+    values[j] = load_numbers(terms->x, row, column_of(strip, v + j));
+  }
+}
+
+// The other hook of leaves_cpu.cl. Where rows are narrower than a vector, this prefetches each
+// once.
 INLINE void prefetch_rows(const Terms *terms, long position, int count, Strip strip) {
   if (!BUILTINS || LANES > 1 || !terms->index.size || !terms->ahead) return;
   long end = LESSER(position + terms->ahead + count, terms->last + 1);

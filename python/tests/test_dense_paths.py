@@ -11,10 +11,14 @@ import pytest
 
 import paths
 import rowcl
+from helpers import context
 
 TYPES = ["f4", "f8", "f2", "i8", "i4", "u1"]
 WIDTHS = [1, 1, 1, 2, 3, 4, 5, 8, 13, 16, 17, 40, 64, 65, 150]
-FORCED = "accumulators,column_lanes,column_any_order,dense_spans,dense_grad,short_lists"
+FORCED = (
+    "accumulators,column_lanes,column_any_order,dense_spans,column_grad,owner_grad,dense_grad,"
+    "dense_dots,shared_weights,short_lists"
+)
 
 
 @functools.cache
@@ -75,7 +79,7 @@ def test_spans():
             options["weights"] = numbers(random, len(x), random.choice([x.dtype, "f4"]))
         bounds = spans(random, len(x), count)
         assert_alike(lambda ctx: rowcl.span_reduce(x, *bounds, op, **options, ctx=ctx), taken)
-    assert taken == {"column_lanes", "column_any_order", "dense_spans"} | taken & {"short_sort"}
+    assert taken == {"column_lanes", "column_any_order", "dense_spans"}
 
 
 def test_spans_into_an_output_of_any_type_and_layout():
@@ -132,7 +136,7 @@ def test_messages_in_both_passes():
     for seed in range(300):
         random = np.random.default_rng(seed)
         dtype = random.choice(["f4", "f8", "f2"])
-        heads, width = random.choice([1, 2, 7, 16, 40]), random.choice([1, 1, 2, 5, 8, 17])
+        heads, width = random.choice([1, 2, 7, 16, 40]), random.choice([1, 1, 2, 5, 8, 17, 48])
         rows, count, terms = (int(random.choice([1, 3, 50, 2500])) for _ in range(3))
         x = numbers(random, (rows, heads, width), dtype)
         grad = numbers(random, (count, heads, width), dtype)
@@ -150,7 +154,7 @@ def test_messages_in_both_passes():
         assert_alike(
             lambda ctx: rowcl.group_reduce_grad(grad, x, ids, op, **options, ctx=ctx), taken
         )
-    assert taken >= {"dense_spans", "dense_grad"}
+    assert taken >= {"dense_spans", "dense_grad", "dense_dots"}
 
 
 def test_top_k_of_short_lists():
@@ -166,3 +170,74 @@ def test_top_k_of_short_lists():
         largest = bool(random.integers(2))
         assert_alike(lambda ctx: rowcl.top_k(x, k, largest=largest, ctx=ctx), taken)
     assert taken == {"short_lists"}
+
+
+def test_gradients_over_spans_that_ascend():
+    taken = set()
+    for seed in range(200):
+        random = np.random.default_rng(seed)
+        x, count = draw(random, ["f4", "f8", "f2"])
+        edges = np.sort(random.integers(len(x) + 1, size=2 * count))
+        bounds = (edges[::2], edges[1::2]) if seed % 2 else (edges[:-1], edges[1:])
+        grad = numbers(random, (len(bounds[0]), x.shape[1]), x.dtype)
+        op = random.choice(["logsumexp", "var", "std", "prod"])
+        assert_alike(lambda ctx: rowcl.span_reduce_grad(grad, x, *bounds, op, ctx=ctx), taken)
+    assert taken >= {"column_grad", "owner_grad"}
+
+
+def test_draws_from_overlapping_spans_of_weights_of_any_size():
+    taken = set()
+    for seed in range(100):
+        random = np.random.default_rng(seed)
+        dtype = np.dtype(random.choice(["f2", "f4", "f8"]))
+        length = int(random.choice([5, 700, 30_000]))
+        limits = np.finfo(dtype)
+        exponents = np.sort(random.integers(limits.minexp - limits.nmant, limits.maxexp - 1, 2))
+        exponents = random.integers(*exponents, size=length, endpoint=True)
+        p = np.ldexp(random.random(length), np.sort(exponents) if seed % 2 else exponents).astype(
+            dtype
+        )
+        p[random.random(length) < random.choice([0, 0.5, 0.999])] = 0
+        starts, ends = random.integers(length + 1, size=(2, 60))
+        assert_alike(lambda ctx: rowcl.span_choice(starts, ends, 5, p=p, seed=seed, ctx=ctx), taken)
+    assert taken == {"shared_weights"}
+
+
+@pytest.mark.parametrize("bad", [-1, np.nan, np.inf])
+def test_shared_weights_name_the_first_bad_one_that_is_in_a_span(bad):
+    p = np.ones(30_000, "f4")
+    p[[5, 17_000, 21_000]] = bad
+    starts, ends = np.array([18_000, 6]), np.array([30_000, 29_000])
+    with pytest.raises(rowcl.Error, match=r"p\[17000\]"):
+        rowcl.span_choice(starts, ends, 1, p=p, seed=0, ctx=contexts()[0])
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i1", "i2", "u4", "f2"])
+def test_updates_of_narrow_types(dtype):
+    random = np.random.default_rng(0)
+    old, x = numbers(random, (2, 9, 101), dtype)
+    with np.errstate(all="ignore"):
+        for op, wanted in ("add", old + x), ("mul", old * x):
+            out = rowcl.copy_rows(old.copy()[:, 1:], x[:, 1:], op=op, ctx=contexts()[0])
+            assert bits(out) == bits(wanted[:, 1:])
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "i4", "i8"])
+def test_gathers_of_every_short_width_in_both_layouts(dtype):
+    random = np.random.default_rng(0)
+    for width in [*range(1, 70), 127, 128, 129, 256, 257, 513, 2048, 2049]:
+        x, index = numbers(random, (50, width), dtype), random.integers(-50, 50, size=300)
+        for out in np.empty((300, width), dtype), np.empty((300, width), dtype, order="F"):
+            rowcl.gather_rows(x, index, negative="wrap", out=out, ctx=contexts()[0])
+            assert (out == x[index]).all()
+
+
+@pytest.mark.parametrize("kind", ["host", "gpu"])
+def test_a_softmax_with_far_more_groups_than_terms(kind):
+    random = np.random.default_rng(0)
+    x, ids = random.standard_normal((500, 3), "f4"), random.integers(-1, 40, size=500)
+    dense, sparse = (
+        rowcl.group_softmax(x, each, negative="skip", ctx=context(kind))
+        for each in (ids, ids << 20)
+    )
+    assert bits(dense) == bits(sparse)

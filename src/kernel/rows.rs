@@ -169,7 +169,7 @@ declare! {
         parts: Divisor,
         /// The places in each part.
         room: i64,
-        /// A part's accumulators are beyond a core's own cache.
+        /// The accumulators are beyond a core's own cache.
         is_far: i64,
         /// The levels of nodes that a place may have.
         levels: i64,

@@ -18,6 +18,13 @@ pub static UNIFORM: Program = Program {
 
 const ON_FLOATS: Program = Program { types: DType::FLOATS, vectors: Vectors::Fixed, avx512: DType::FLOATS, ..PLAIN };
 pub static WEIGHTED: Program = Program { name: "weighted", file: "sample/weighted.cl", cpu_strip: 32, ..ON_FLOATS };
+pub static SHARED_WEIGHTS: Program = Program {
+    name: "shared_weights",
+    file: "sample/shared_weights.cl",
+    avx512: &[],
+    profiles: &[Profile::Cpu],
+    ..ON_FLOATS
+};
 pub static RACE: Program = Program { name: "race", file: "sample/race.cl", ..ON_FLOATS };
 pub static LOGITS: Program =
     Program { name: "logits", file: "sample/logits.cl", vectors: Vectors::Thrifty, ..ON_FLOATS };
@@ -37,7 +44,8 @@ pub static SHORT_LISTS: Program = Program {
 };
 pub static PENALTIES: Program =
     Program { name: "penalties", file: "sample/penalties.cl", types: &[DType::F32, DType::F64], ..PLAIN };
-pub const PROGRAMS: &[&Program] = &[&UNIFORM, &WEIGHTED, &RACE, &LOGITS, &TOP_K, &SHORT_LISTS, &PENALTIES];
+pub const PROGRAMS: &[&Program] =
+    &[&UNIFORM, &WEIGHTED, &SHARED_WEIGHTS, &RACE, &LOGITS, &TOP_K, &SHORT_LISTS, &PENALTIES];
 
 declare! {
     constants {
@@ -45,6 +53,9 @@ declare! {
         SMALLEST_BIN: i64 = 16;
         /// Part of the streams' definition: up to this many items are shuffled outright.
         MOST_SHUFFLED: i64 = 16;
+        /// The weights in the smallest node of shared_weights.cl, and the totals that each node keeps.
+        LEAF_WEIGHTS: i64 = 256;
+        SCALES: usize = 63;
         /// The longest list that short_lists.cl takes, and the most that it ranks of one.
         SHORT_LIST: i64 = 4096;
         MOST_RANKED: i64 = 96;
@@ -112,6 +123,13 @@ declare! {
     struct CheckSpanWeights<'a> { check: Check<'a>, all: WeightedSpans<'a>, length: i64 }
 
     struct DrawWeightedInSpans<'a> { drawing: Drawing<'a>, gate: Gate<'a>, all: WeightedSpans<'a> }
+
+    /// `largest` is the word of a weight. Total i is at the scale that gives it i bits after its leading one.
+    struct WeightNode { largest: u64, totals: [u64; SCALES] }
+    struct WeightTree<'a> { spans: WeightedSpans<'a>, length: i64, nodes: Pointer<'a, WeightNode> }
+    struct BuildWeightNodes<'a> { tree: WeightTree<'a>, nodes: Shares, level: i64 }
+    struct CheckSharedWeights<'a> { check: Check<'a>, tree: WeightTree<'a> }
+    struct DrawFromSharedWeights<'a> { drawing: Drawing<'a>, gate: Gate<'a>, tree: WeightTree<'a> }
 
     struct RaceInSpans<'a> { drawing: Drawing<'a>, gate: Gate<'a>, all: WeightedSpans<'a>, longest: i64 }
 

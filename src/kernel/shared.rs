@@ -16,6 +16,10 @@ impl Entries<'_> {
     };
 }
 
+impl Partials<'_> {
+    pub const NONE: Self = Self { values: Pointer::UNUSED, positions: Pointer::UNUSED, rows: 0 };
+}
+
 impl List<'_> {
     pub const NONE: Self = Self { data: Pointer::UNUSED, offset: 0, step: 0, size: 0 };
 }

@@ -7,7 +7,7 @@ use super::dtype::DType;
 use super::primitive::FAN;
 use super::program::{PLAIN, Profile, Program, Vectors};
 use super::reductions::Op;
-use super::reductions::{BY_STORAGE, EXTREME, LOG_SUM_EXP, REDUCING_FLOATS, SUM, in_three_sizes};
+use super::reductions::{BY_STORAGE, EXTREME, LOG_SUM_EXP, MOMENTS_GRAD, REDUCING_FLOATS, SUM, in_three_sizes};
 use super::rows::RowIndex;
 use super::shared::{
     Check, Data, Divisor, Entries, Gate, Grid, Indexes, List, Operand, Outcome, Partials, Region, Shares,
@@ -91,9 +91,29 @@ pub static REPEAT: Program = Program { name: "span_repeat", file: "span/repeat.c
 pub static DOTS: Program =
     Program { name: "dots", file: "span/dots.cl", types: REDUCING_FLOATS.types, vectors: Vectors::Walking, ..PLAIN };
 
+pub static DENSE_DOTS: Program = Program {
+    name: "dense_dots",
+    file: "span/dense_dots.cl",
+    types: DType::FLOATS,
+    modes: PLAIN.modes,
+    cpu_lanes: 1,
+    ..BY_STORAGE
+};
+pub static REPEAT_COLUMN: Program = Program {
+    name: "repeat_column",
+    file: "span/repeat_column.cl",
+    modes: &[LOG_SUM_EXP, MOMENTS_GRAD],
+    vectors: Vectors::SameBytes,
+    cpu_strip: 1,
+    profiles: &[Profile::Cpu],
+    ..REDUCING_FLOATS
+};
+
 pub const PROGRAMS: &[&Program] = &[
     &SOFTMAX,
     &DOTS,
+    &DENSE_DOTS,
+    &REPEAT_COLUMN,
     &PREPARE,
     &ARRANGE,
     &DENSE[0],
@@ -121,6 +141,8 @@ declare! {
         SPAN_LEVELS: i64 = 5;
         /// The rows of which a group takes dot products.
         DOT_ROWS: i64 = 64;
+        /// Part of the order of a dot product: columns that are equal modulo this share a running sum.
+        DOT_SUMS: i64 = 16;
         /// What check_spans reports in place of a length, for a fault that is not a span outside it.
         OUT_OF_ORDER: i64 = -1;
         BAD_INDEX: i64 = -2;
@@ -186,8 +208,8 @@ declare! {
     /// The grid has a row for each width and a piece for each start.
     struct ListBounds<'a> { grid: Grid, spans: SpanLists<'a>, widths: SpanWidths, lengths: Indexes<'a> }
 
-    /// There are `keys` offsets.
-    struct UnpackGroups<'a> { grid: Grid, entries: Entries<'a>, keys: i64, order: Pointer<'a, i64>, offsets: Pointer<'a, i64> }
+    /// There are `keys` offsets. Or with `by_place` there is one for each place: where its cluster starts.
+    struct UnpackGroups<'a> { grid: Grid, entries: Entries<'a>, keys: i64, by_place: i64, order: Pointer<'a, i64>, offsets: Pointer<'a, i64> }
     struct FindOwners<'a> { grid: Grid, gate: Gate<'a>, spans: SpanLists<'a>, count: i64, owners: Pointer<'a, i64> }
     struct MarkKept<'a> { grid: Grid, ids: List<'a>, index: List<'a>, height: i64, padding: i64, kept: Pointer<'a, i64> }
     struct PlaceKept<'a> { marks: MarkKept<'a>, places: Pointer<'a, i64>, order: Pointer<'a, i64>, rows: Pointer<'a, i64> }
@@ -257,6 +279,9 @@ declare! {
         out: Data<'a>,
     }
 
+    /// The columns of the grid are heads of `head_width`, and `out` has one for each.
+    struct DotDense<'a> { rows: DotRows<'a>, head_width: i64 }
+
     /// The gradients of spans, clustered by the blocks that the spans were cut into. Or with
     /// `owners`, which has the span of each term, those of terms, clustered by row.
     struct GradTerms<'a> {
@@ -288,6 +313,9 @@ declare! {
 
     /// There are `count` spans, which ascend.
     struct RepeatSums<'a> { grid: Grid, gate: Gate<'a>, spans: SpanLists<'a>, count: i64, grad: Data<'a>, out: Data<'a>, op: Op }
+
+    /// The grid has a row for each row of x.
+    struct RepeatAlongColumn<'a> { grid: Grid, terms: GradTerms<'a>, x: Data<'a>, out: Data<'a> }
 
     /// The spans of all_spans, and where each lies in either layout.
     struct SpanWidths { length: i64, min_width: i64, max_width: i64, padded: i64, width_stride: i64 }

@@ -44,10 +44,14 @@ paths! {
     DenseSpans = "dense_spans",
     /// The gradient of a sum or a mean over spans that ascend is repeated along each span.
     RepeatGrad = "repeat_grad",
+    /// cpu: the same for logsumexp, var and std of one dense column, a vector of rows at a time.
+    ColumnGrad = "column_grad",
     /// The gradient over spans that ascend is found as that of groups is, with no blocks.
     OwnerGrad = "owner_grad",
     /// cpu: that gradient for a sum of dense rows, in the same kernels.
     DenseGrad = "dense_grad",
+    /// cpu: the gradients of weights and scores, for dense rows and all their heads together.
+    DenseDots = "dense_dots",
     /// cpu: a softmax of 4 to 7 features of f32.
     NarrowSoftmax = "narrow_softmax",
     /// All spans from one start grow a row at a time, and are not listed.
@@ -60,6 +64,8 @@ paths! {
     ShortLists = "short_lists",
     /// A few of the best keys are picked as a list is read, and the others are never stored.
     PickBest = "pick_best",
+    /// Weighted draws from long spans that overlap use totals that all the spans share.
+    SharedWeights = "shared_weights",
     /// gpu: one work-group checks, sums and draws from one row of weights, in one launch.
     OneLaunchDraw = "one_launch_draw",
     /// gpu: many work-groups share each long row of logits.

@@ -77,6 +77,8 @@ pub struct Figures {
     pub widest_shifted: i64,
     /// cpu: this many results of one width pay for its launches.
     pub fewest_shifted: i64,
+    /// cpu: fewer widths than this, each of many more rows, are a rolling window.
+    pub rolling_widths: i64,
     /// From this `min_width` on, growing all spans through the narrower widths costs more than sliding nodes do.
     pub narrowest_skipped: i64,
     /// A sliding node costs `FAN` joins at every row. That pays once spans cover their sequence this many times.
@@ -118,6 +120,7 @@ const GPU: Figures = Figures {
     logits_per_helper: 2048,
     widest_shifted: 256,
     fewest_shifted: 64,
+    rolling_widths: 4,
     narrowest_skipped: 128,
     cover_for_sliding: FAN * 3 / 2,
 };

@@ -1,6 +1,6 @@
 //! A context: which device a call goes to, and the steps that every call takes.
 
-use crate::layout::path::{Forcing, Path};
+use crate::layout::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
@@ -119,11 +119,6 @@ impl Context {
     /// Those that buffers can be on. One may come twice.
     fn opened(&self) -> impl Iterator<Item = &Arc<Device>> {
         self.cards.get().into_iter().flatten().chain([&self.own]).filter_map(OnceCell::get)
-    }
-
-    /// For a choice of path that comes before that of the device.
-    pub fn paths(&self) -> Forcing {
-        self.settings.paths
     }
 
     /// Those but the general ones that calls have taken since this was last asked.

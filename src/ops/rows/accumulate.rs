@@ -77,11 +77,8 @@ impl<'a> Accumulation<'a> {
         let is_readable = self.storage_type().is_some() || width == 1 && self.src.dtype.family() != Family::Complex;
         let row_bytes = width * self.work.size();
         let is_near = row_bytes * height <= figures.near_accumulator_bytes;
-        // Lines that interleave in memory would each read all of it. A sort of the one index serves them all.
-        let interleave = space
-            .outer
-            .iter()
-            .any(|axis| axis.strides[INDEX] == 0 && axis.strides[SRC].abs() < space.row.strides[SRC].abs());
+        // Lines that interleave in memory would each read all of it.
+        let interleave = space.outer.iter().any(|axis| axis.strides[SRC].abs() < space.row.strides[SRC].abs());
         let beats_sort = row_bytes <= figures.narrow_row_bytes || is_near && !are_sorted;
         Fit::of(is_readable, beats_sort && !interleave && height <= figures.accumulators_per_term * count)
     }
@@ -175,7 +172,7 @@ impl<'a> Accumulation<'a> {
             terms,
             parts: Divisor::new(parts),
             room,
-            is_far: (room * row_bytes > call.tuning.figures.near_accumulator_bytes / 2).into(),
+            is_far: (self.rules.height * row_bytes > call.tuning.figures.near_accumulator_bytes).into(),
             levels,
             scratch: scratch.pointer(),
             scratch_stride,

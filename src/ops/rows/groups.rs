@@ -54,23 +54,41 @@ pub struct Grouping<'a> {
 
 impl<'a> Grouping<'a> {
     pub fn of_ids(call: &mut Call, ids: &View<'a>, count: i64, negative: Negative) -> Result<Self> {
-        Self::sorted(call, ids, count, negative, no_such_group)
+        Self::sorted(call, (ids, count, negative), no_such_group, false)
+    }
+
+    /// For a caller that does not need the groups' numbers. Where there are more groups than terms, there is an
+    /// offset for each term in place of each group, and most of the spans between those are empty.
+    pub fn unnumbered(call: &mut Call, ids: &View<'a>, count: i64, negative: Negative) -> Result<Self> {
+        Self::sorted(call, (ids, count, negative), no_such_group, count / 8 > ids.count())
     }
 
     pub fn of_index(call: &mut Call, index: &View<'a>, height: i64, negative: Negative) -> Result<Self> {
-        Self::sorted(call, index, height, negative, out_of_range)
+        Self::sorted(call, (index, height, negative), out_of_range, false)
     }
 
-    fn sorted(call: &mut Call, ids: &View<'a>, height: i64, negative: Negative, explain: Explain) -> Result<Self> {
+    fn sorted(
+        call: &mut Call,
+        (ids, height, negative): (&View<'a>, i64, Negative),
+        explain: Explain,
+        by_place: bool,
+    ) -> Result<Self> {
         let index = RowIndex { list: ids.as_list(), height, negative };
         let terms = ids.count();
-        let keys = height + 1;
+        let keys = if by_place { terms } else { height } + 1;
         let clusters = cluster_indexes(call, Indexing { index, count: terms, row_length: 0 }, explain)?;
         let order = call.scratch_array(DType::I64, &[terms])?;
         let offsets = call.scratch_array(DType::I64, &[keys])?;
         let grid = Grid::of_matrix(call.tuning, 1, terms.max(keys), 4);
         let entries = clusters.entries();
-        let unpacking = UnpackGroups { grid, entries, keys, order: order.pointer(), offsets: offsets.pointer() };
+        let unpacking = UnpackGroups {
+            grid,
+            entries,
+            keys,
+            by_place: by_place.into(),
+            order: order.pointer(),
+            offsets: offsets.pointer(),
+        };
         call.launch(&call.tuning.only(&ARRANGE), grid.tiles, &unpacking)?;
         Ok(Self { ids: ids.clone(), clusters, order, offsets, largest: terms })
     }

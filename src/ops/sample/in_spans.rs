@@ -7,14 +7,17 @@ use crate::array::view::View;
 use crate::backend::span::HostSpan;
 use crate::error::{Result, collect};
 use crate::kernel::dtype::DType;
-use crate::kernel::primitive::MOST_PICKED;
-use crate::kernel::program::Mode;
+use crate::kernel::primitive::{FAN, MOST_PICKED};
+use crate::kernel::program::{Mode, Variant};
 use crate::kernel::sample::{
-    CheckSpanWeights, DrawInSpans, DrawWeightedInSpans, Draws, PlaceWinners, RACE, RaceInSpans, UNIFORM, WEIGHTED,
-    WeightedSpans,
+    BuildWeightNodes, CheckSharedWeights, CheckSpanWeights, DrawFromSharedWeights, DrawInSpans, DrawWeightedInSpans,
+    Drawing, Draws, LEAF_WEIGHTS, PlaceWinners, RACE, RaceInSpans, SCALES, SHARED_WEIGHTS, UNIFORM, WEIGHTED,
+    WeightNode, WeightTree, WeightedSpans,
 };
 use crate::kernel::shared::{Grid, Shares};
+use crate::layout::path::{Fit, Path};
 use crate::layout::space::Space;
+use crate::layout::tuning::Tuning;
 use crate::ops::span::bounds::{Bounds, Demands, span_count, span_lists};
 use crate::ops::span::sequences::Sequences;
 use crate::runtime::Access::{Read, Write};
@@ -70,6 +73,9 @@ pub fn span_choice(
         let all = WeightedSpans { rows, spans, weights: weights.as_list() };
         let drawing = drawing(tuning, out, 0, draws, 1, 1);
         let variant = |program| tuning.variant(program, weights.dtype, Mode::PLAIN, true);
+        if call.takes(Path::SharedWeights, fit_of_shared_weights(tuning, &bounds, size, replace)) {
+            return draw_from_shared_weights(call, &variant(&SHARED_WEIGHTS), all, length, drawing);
+        }
         let checking = CheckSpanWeights { check: call.check(bad_weight, 0)?, all, length };
         call.launch_groups(&variant(&WEIGHTED), rows.per_list(), &checking)?;
         let gate = call.gate();
@@ -89,6 +95,35 @@ pub fn span_choice(
             Ok(())
         }
     })
+}
+
+/// The general path reads every weight of every span. This one reads each weight once for each of its `SCALES`, and
+/// about a leaf of them for each draw and for each end of a span.
+fn fit_of_shared_weights(tuning: &Tuning, bounds: &Bounds, size: i64, replace: bool) -> Fit {
+    // Only a device with no queue has measured the spans.
+    let Some(terms) = bounds.long_terms.filter(|_| replace && !tuning.is_gpu()) else { return Fit::No };
+    let of_spans = bounds.spans.saturating_mul((size + 1).saturating_mul(LEAF_WEIGHTS));
+    Fit::of(true, terms > of_spans.saturating_add(bounds.length.saturating_mul(SCALES as i64)))
+}
+
+fn draw_from_shared_weights(
+    call: &mut Call,
+    variant: &Variant,
+    spans: WeightedSpans,
+    length: i64,
+    drawing: Drawing,
+) -> Result<()> {
+    let levels = std::iter::successors(Some(length / LEAF_WEIGHTS), |nodes| Some(nodes / FAN)).take_while(|&n| n > 0);
+    let nodes = call.scratch(&[levels.clone().sum()], size_of::<WeightNode>() as i64)?;
+    let tree = WeightTree { spans, length, nodes: nodes.pointer() };
+    for (level, count) in (0..).zip(levels) {
+        let nodes = Shares::of_tasks(call.tuning, count, LEAF_WEIGHTS * SCALES as i64);
+        call.launch_groups(variant, nodes.per_list(), &BuildWeightNodes { tree, nodes, level })?;
+    }
+    let groups = spans.rows.per_list();
+    let check = call.check(bad_weight, 0)?;
+    call.launch_groups(variant, groups, &CheckSharedWeights { check, tree })?;
+    call.launch_groups(variant, groups, &DrawFromSharedWeights { drawing, gate: call.gate(), tree })
 }
 
 /// Gives each span of more than `shorter` weights a race of its own. This waits for their bounds.

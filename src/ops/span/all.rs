@@ -34,7 +34,8 @@ pub fn all_spans(context: &Context, x: &View, all: AllOf, empty: Option<u64>, ou
     }
     expect_result(op, x, out)?;
     let x = &*x.as_candidates_for(op, out);
-    if !context.paths().allows(Path::RunningSpans, Fit::when(all.can_run(sequences.length))) {
+    let tuning = context.device_for(x.memory().or(out.memory()))?.tuning();
+    if !tuning.paths.allows(Path::RunningSpans, all.fit_of_running(&tuning, &sequences)) {
         return all_pooled(context, x, all, empty, out);
     }
     let work = all.pooling().work(op, x, &[Some(out)])?;

@@ -40,6 +40,17 @@ impl<'a> AllOf<'a> {
         has_mode && self.scores.is_none() && self.ddof == 0 && !fills_the_levels
     }
 
+    /// Growing a span pays when most of the widths on the way are wanted. For a rolling window, a CPU does better to
+    /// reduce each span by itself, if it can do so in whole vectors.
+    pub(super) fn fit_of_running(&self, tuning: &Tuning, sequences: &Sequences) -> Fit {
+        let Widths { min, max, padded } = self.widths;
+        let figures = tuning.figures;
+        let is_rolling = max - min < figures.rolling_widths && min / figures.rolling_widths > max - min + 1;
+        let can_shift = !padded && self.lengths.is_none() && max <= figures.widest_shifted;
+        let has_vectors = sequences.features() >= POOL.cpu_lanes || can_shift;
+        Fit::of(self.can_run(sequences.length), tuning.is_gpu() || !is_rolling || !has_vectors)
+    }
+
     pub(super) fn pooling(&self) -> Pooling<'a> {
         Pooling { scores: self.scores, ddof: self.ddof, ..Pooling::default() }
     }

@@ -69,6 +69,8 @@ pub struct Bounds<'a> {
     pub length: i64,
     /// No span is longer.
     pub longest: i64,
+    /// About how many terms the spans of `SHORTEST_SLID` or more have together, if the host has learned that.
+    pub long_terms: Option<i64>,
     /// Spans up to this long claim no slots.
     direct: i64,
     /// They are known to ascend, and not to overlap.
@@ -135,13 +137,15 @@ impl<'a> Bounds<'a> {
         let longest = demands.trusted.unwrap_or(length);
         let ascend = demands.must_ascend;
         let direct = demands.longest_direct.max(call.tuning.figures.longest_direct);
-        let mut bounds = Self { views, only: None, shared, spans, length, longest, direct, ascend, claims: None };
+        let mut bounds =
+            Self { views, only: None, shared, spans, length, longest, long_terms: None, direct, ascend, claims: None };
         bounds.stretch_over(sequences)?;
         let mut demands = demands;
         // On a device with no queue, the host can look at the spans before it allocates. That mostly shows that
         // no span needs a node, and then no second launch follows.
         if call.device.runs_at_once && (demands.trusted.is_none() || demands.reduced && bounds.may_need_nodes()) {
             let blocks = bounds.check(call, sequences, demands)?;
+            bounds.long_terms = Some(blocks.saturating_mul(FAN));
             let needs_nodes =
                 bounds.longest > direct.max(demands.longest_alone) || blocks > bounds.blocks_worth_sliding(call.tuning);
             let reduced = demands.reduced && needs_nodes;
@@ -170,7 +174,18 @@ impl<'a> Bounds<'a> {
         let length = sequences.length;
         let views = [0, 1].map(|_| View::absent(&sequences.batch_with(&[length, 1])));
         let direct = SLOT_TERMS - 1;
-        Self { views, only: None, shared: true, spans: length, length, longest: 1, direct, ascend: true, claims: None }
+        Self {
+            views,
+            only: None,
+            shared: true,
+            spans: length,
+            length,
+            longest: 1,
+            long_terms: None,
+            direct,
+            ascend: true,
+            claims: None,
+        }
     }
 
     /// This is only a guess at the terms that a work-item joins for one span, by which the spans are shared out.

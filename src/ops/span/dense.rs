@@ -1,19 +1,19 @@
 //! Sums and extremes of dense rows on a CPU (dense.cl), and the gradient that is such a sum (dense_grad.cl).
 
 use super::bounds::{Bounds, Demands};
-use crate::kernel::primitive::FAN;
 use super::nodes::Nodes;
 use super::terms::Terms;
 use super::views::{FACTORS, OUT, STARTS, TERMS, space_of};
 use crate::array::view::View;
 use crate::error::Result;
 use crate::kernel::dtype::DType;
+use crate::kernel::primitive::FAN;
 use crate::kernel::program::Program;
 use crate::kernel::reductions::Op;
 use crate::kernel::shared::{Outcome, TIER_CACHE};
 use crate::kernel::span::{
-    BuildDenseLevel, CONSECUTIVE_ROWS, DenseTerms, LISTED_ROWS, ReduceDense, WEIGHT_PER_FEATURE,
-    WEIGHT_PER_HEAD, WEIGHT_PER_TERM,
+    BuildDenseLevel, CONSECUTIVE_ROWS, DenseTerms, LISTED_ROWS, ReduceDense, WEIGHT_PER_FEATURE, WEIGHT_PER_HEAD,
+    WEIGHT_PER_TERM,
 };
 use crate::layout::grid::div_up;
 use crate::layout::path::Fit;

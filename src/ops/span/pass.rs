@@ -93,7 +93,9 @@ impl Owned<'_> {
         if op == Op::Sum && has_all_rows && call.takes(Path::DenseGrad, dense.fit(call.tuning)) {
             let sequences = Sequences::of(out, None, op)?.with_length(self.owners.count());
             let bounds = match by_row {
-                Some(by_row) => Bounds::of_groups(call, &sequences, by_row, dense_demands(call.tuning, sequences.length))?,
+                Some(by_row) => {
+                    Bounds::of_groups(call, &sequences, by_row, dense_demands(call.tuning, sequences.length))?
+                }
                 None => Bounds::of_single_terms(&sequences),
             };
             return dense.reduce(call, &bounds, (out, Reduction::plain(op).outcome(terms.work, 0, out)), None);
@@ -109,8 +111,11 @@ impl Owned<'_> {
         let tier = call.tuning.tier(by_row.map_or(0, |_| grad.count() * grad.dtype.size()), false) as u16;
         sharing.with_strips(call, op.reducer().backward, [out, grad], |call, strips| {
             let nodes = strips.nodes(call, count, largest)?;
-            let terms =
-                GradTerms { owners: self.owners.as_list(), tier, ..sharing.in_kernel(call, strips, entries, &nodes) };
+            let terms = GradTerms {
+                owners: self.owners.as_list(),
+                tier,
+                ..sharing.in_kernel(call, strips.space, entries, nodes.partials())
+            };
             strips.build_tree(call, count, largest, |grid, level| BuildGradLevel { grid, terms, level })?;
             let out = strips.space.data(OUT);
             let x_rows = strips.space.data(X);

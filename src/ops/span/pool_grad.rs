@@ -7,14 +7,15 @@ use super::pass::Owned;
 use super::saved::save_totals;
 use super::spread::{Sharing, cluster_by_block};
 use super::terms::Terms;
+use super::views::{OUT, X, space_of};
 use crate::array::view::View;
 use crate::error::Result;
 use crate::kernel::dtype::DType;
 use crate::kernel::program::Variant;
 use crate::kernel::reductions::{Op, SUM};
 use crate::kernel::rows::Negative;
-use crate::kernel::shared::{Grid, IN_FLIGHT};
-use crate::kernel::span::{ARRANGE, FindOwners, REPEAT, RepeatSums};
+use crate::kernel::shared::{Entries, Grid, IN_FLIGHT, Partials};
+use crate::kernel::span::{ARRANGE, FindOwners, REPEAT, REPEAT_COLUMN, RepeatAlongColumn, RepeatSums};
 use crate::layout::grid::{Cut, div_up};
 use crate::layout::path::{Fit, Path};
 use crate::layout::space::Space;
@@ -26,16 +27,20 @@ use crate::runtime::call::Call;
 use crate::runtime::conversion::clear;
 
 /// Whether spans that ascend may take `Path::OwnerGrad`. An asynchronous call cannot learn that they ascend, so
-/// this holds only for ops whose bits are the same on the general path.
+/// this holds only where the bits are the same on the general path.
 pub fn may_pass_to_rows(terms: Terms) -> bool {
-    terms.op.is_extreme() || terms.op.is_linear() && !terms.need_totals()
+    let has_plain_terms = terms.index.or(terms.factors).is_none();
+    has_plain_terms || terms.op.is_extreme() || terms.op.is_linear() && !terms.need_totals()
 }
 
 /// The general path goes through blocks. The others are for spans that are known not to overlap.
 fn choose_path(tuning: &Tuning, terms: Terms, bounds: &Bounds) -> Path {
-    let is_plain = terms.op.is_linear() && terms.index.or(terms.factors).is_none();
+    let are_plain = bounds.ascend && terms.index.or(terms.factors).is_none();
+    let x = terms.x;
+    let is_column = x.shape[x.rank() - 1] == 1 && !tuning.is_gpu();
     tuning.paths.first_of([
-        (Path::RepeatGrad, Fit::when(bounds.ascend && is_plain)),
+        (Path::RepeatGrad, Fit::when(are_plain && terms.op.is_linear())),
+        (Path::ColumnGrad, Fit::when(are_plain && is_column && REPEAT_COLUMN.has_mode(terms.op.reducer().backward.1))),
         (Path::OwnerGrad, Fit::when(bounds.ascend && bounds.shared && may_pass_to_rows(terms))),
     ])
 }
@@ -46,6 +51,7 @@ pub fn pool_grad(call: &mut Call, grad: &View, terms: Terms, bounds: &Bounds, wa
     }
     match call.take(choose_path(call.tuning, terms, bounds)) {
         Path::RepeatGrad => wanted.x.map_or(Ok(()), |of_x| repeat(call, grad, terms, bounds, of_x)),
+        Path::ColumnGrad => wanted.x.map_or(Ok(()), |of_x| repeat_along_column(call, grad, terms, bounds, of_x)),
         Path::OwnerGrad => pass_to_rows(call, grad, terms, bounds, wanted),
         _ => through_blocks(call, grad, terms, bounds, wanted),
     }
@@ -105,6 +111,15 @@ fn repeat(call: &Call, grad: &View, terms: Terms, bounds: &Bounds, out: &View) -
         grid.tiles,
         &RepeatSums { grid, gate: call.gate(), spans, count: bounds.spans, grad, out, op: terms.op },
     )
+}
+
+fn repeat_along_column(call: &mut Call, grad: &View, terms: Terms, bounds: &Bounds, out: &View) -> Result<()> {
+    let sharing = Sharing { saved: save_totals(call, terms, bounds)?, terms, bounds };
+    let space = space_of([out, grad, &sharing.saved.0], bounds, terms.x);
+    let variant = call.tuning.variant(&REPEAT_COLUMN, terms.work.dtype, terms.op.reducer().backward.1, true);
+    let grid = Grid::new(&space, Cut::new(call.tuning, &space, 1, 1, None));
+    let terms = sharing.in_kernel(call, &space, Entries::NONE, Partials::NONE);
+    call.launch(&variant, grid.tiles, &RepeatAlongColumn { grid, terms, x: space.data(X), out: space.data(OUT) })
 }
 
 fn pass_to_rows(call: &mut Call, grad: &View, terms: Terms, bounds: &Bounds, wanted: Gradients) -> Result<()> {

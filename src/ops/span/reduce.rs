@@ -265,7 +265,9 @@ pub fn reduce(
     match path {
         Path::ColumnStaged => strips.launch_staged(call, bounds.spans, mean_length.min(SLOT_TERMS / 2), block),
         // These read a term in half the time that others take for an element.
-        Path::ColumnLanes | Path::ColumnAnyOrder => strips.launch_at_cost(call, bounds.spans, mean_length / 2 + 16, block),
+        Path::ColumnLanes | Path::ColumnAnyOrder => {
+            strips.launch_at_cost(call, bounds.spans, mean_length / 2 + 16, block)
+        }
         _ => strips.launch(call, bounds.spans, bounds.cost_of_a_span(call.tuning), block),
     }
 }

@@ -40,6 +40,10 @@ impl Sequences {
         Some(self.batch.len() as i64)
     }
 
+    pub fn features(&self) -> i64 {
+        self.features.iter().product()
+    }
+
     pub fn of_length(length: i64) -> Self {
         Self { batch: Dims::new(), length, features: Dims::new() }
     }
@@ -64,7 +68,7 @@ impl Sequences {
     /// The same with the features as one axis, which is how kernels take it.
     pub fn matrices(&self, middle: &[i64]) -> Dims {
         let mut shape = self.batch_with(middle);
-        shape.push(self.features.iter().product());
+        shape.push(self.features());
         shape
     }
 

@@ -9,11 +9,12 @@ use super::views::{FACTORS, OUT, STARTS, TERMS, X, space_of};
 use crate::array::view::{View, checked_count};
 use crate::error::Result;
 use crate::kernel::reductions::{Kernels, Op};
-use crate::kernel::shared::{Entries, TIER_CACHE};
+use crate::kernel::shared::{Entries, Partials, TIER_CACHE};
 use crate::kernel::span::{BlockSums, BuildGradLevel, GradTerms, ListBlocks, PREPARE, SpreadBlocks, SumBlocks};
 use crate::layout::grid::div_up;
+use crate::layout::space::Space;
 use crate::ops::primitive::clusters::{Clusters, entry_layout};
-use crate::ops::primitive::tree::{PartialRows, Strips};
+use crate::ops::primitive::tree::Strips;
 use crate::runtime::call::Call;
 
 /// What decides each term's part of its span's gradient.
@@ -77,20 +78,20 @@ impl Sharing<'_> {
     pub fn in_kernel<'s>(
         &self,
         call: &Call<'s>,
-        strips: &Strips<'s>,
+        space: &Space<'s>,
         entries: Entries<'s>,
-        nodes: &'s PartialRows,
+        nodes: Partials<'s>,
     ) -> GradTerms<'s> {
         GradTerms {
             gate: call.gate(),
-            grad: strips.space.data(TERMS),
-            saved: strips.space.data(FACTORS),
+            grad: space.data(TERMS),
+            saved: space.data(FACTORS),
             saved_plane: self.saved.1,
             entries,
             owners: View::list_of(None),
-            spans: span_lists(strips.space, STARTS),
+            spans: span_lists(space, STARTS),
             span_count: self.bounds.spans,
-            nodes: nodes.partials(),
+            nodes,
             op: self.terms.op as u16,
             ddof: self.terms.ddof,
             tier: TIER_CACHE as u16,
@@ -112,7 +113,7 @@ impl Sharing<'_> {
         let count = clusters.layout.count;
         let block_count = 2 * bounds.length;
         let nodes = strips.nodes(call, count, bounds.spans)?;
-        let terms = self.in_kernel(call, strips, clusters.entries(), &nodes);
+        let terms = self.in_kernel(call, space, clusters.entries(), nodes.partials());
         strips.build_tree(call, count, bounds.spans, |grid, level| BuildGradLevel { grid, terms, level })?;
 
         // A word for each block must cost less than the rows of sums that it saves.
