@@ -109,13 +109,20 @@ conformance: bundle tools $(STAND_IN)
 	@$(NEED) pocl-opencl-icd oclgrind clang-15 libclc-15 intel-opencl-icd
 	$(PYTHON) conformance/check.py $(ARGS)
 
+# With rowcl held to AVX2, so are its rivals.
+HELD_TO_AVX2 := NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx2,+fma,+f16c,+bmi,+bmi2,+lzcnt,+popcnt \
+  ATEN_CPU_CAPABILITY=avx2 FBGEMM_ENABLE_INSTRUCTIONS=AVX2 ONEDNN_MAX_CPU_ISA=AVX2 MKL_ENABLE_INSTRUCTIONS=AVX2 \
+  NPY_DISABLE_CPU_FEATURES="X86_V4 AVX512_ICL AVX512_SPR" XLA_FLAGS=--xla_cpu_max_isa=AVX2
 bench: package $(TOOLS)/torch/ready $(KALDI)/ready
 	@$(NEED) valgrind
 	$(CXX) -shared -fPIC bench/kaldi_peer.cc $(WITH_KALDI) -o build/lib/libkaldi_peer.so
 	$(CC) -std=c11 $(WARNINGS) bench/tiny_gather.c $(WITH_ROWCL) -o build/tiny-gather
-	LD_LIBRARY_PATH=build/lib KALDI_PEER=build/lib/libkaldi_peer.so \
-	  PYTHONPATH=python:examples/ctypes $(WITH_TORCH) bench/run.py $(ARGS); \
-	  floors=$$?; $(WITH_TORCH) bench/paths.py; $(WITH_TORCH) bench/call_cost.py build/tiny-gather && exit $$floors
+	$(CC) -std=c11 $(WARNINGS) bench/sparse_product.c $(WITH_ROWCL) -O3 -lm -o build/sparse-product
+	$(WITH_TORCH) bench/paths.py
+	build/sparse-product $(filter --floors,$(ARGS))
+	$(if $(filter avx2,$(ROWCL_INSTRUCTIONS)),$(HELD_TO_AVX2)) LD_LIBRARY_PATH=build/lib \
+	  KALDI_PEER=build/lib/libkaldi_peer.so PYTHONPATH=python:examples/ctypes $(WITH_TORCH) bench/run.py $(ARGS)
+	$(WITH_TORCH) bench/call_cost.py build/tiny-gather $(filter --floors,$(ARGS))
 
 overhead: device library
 	@$(NEED) ocl-icd-opencl-dev

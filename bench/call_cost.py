@@ -16,7 +16,7 @@ def for_each_call(program: str, pattern: str, *tool: str) -> float:
     return (total(2 * CALLS) - total(CALLS)) / CALLS
 
 
-def main() -> int:
+def main() -> None:
     callgrind = "--tool=callgrind", "--callgrind-out-file=/dev/null"
     instructions = for_each_call(sys.argv[1], r"Collected : (\d+)", *callgrind)
     allocations = for_each_call(sys.argv[1], r"([\d,]+) allocs")
@@ -24,8 +24,9 @@ def main() -> int:
         f"A gather of two rows from C: {instructions:.0f} instructions "
         f"(at most {MOST_INSTRUCTIONS}), {allocations:g} allocations (none)."
     )
-    return instructions > MOST_INSTRUCTIONS or allocations > 0
+    if "--floors" in sys.argv and (instructions > MOST_INSTRUCTIONS or allocations > 0):
+        sys.exit(1)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -10,75 +10,6 @@ import numpy as np
 from numba import prange
 
 
-def where_rows(out: Any, mask: Any, a: Any, b: Any) -> None:
-    for i in prange(len(out)):
-        row = a[i] if mask[i] else b[i]
-        for j in range(len(row)):
-            out[i, j] = row[j]
-
-
-def where_elements(out: Any, mask: Any, a: Any, b: Any) -> None:
-    for i in prange(len(out)):
-        first, second = a[i], b[i]
-        out[i] = first if mask[i] else second
-
-
-def select(out: Any, x: Any, mask: Any) -> int:
-    """With no branch, into room for one more."""
-    count = 0
-    for i in range(len(x)):
-        out[np.uint64(count)] = x[i]
-        count += mask[i]
-    return count
-
-
-def gather(out: Any, x: Any, index: Any) -> None:
-    for i in prange(len(out)):
-        row = x[index[i]]
-        for j in range(len(row)):
-            out[i, j] = row[j]
-
-
-def scatter_rows(out: Any, index: Any, x: Any) -> None:
-    for i in range(len(x)):
-        row = out[index[i]]
-        for j in range(len(row)):
-            row[j] += x[i, j]
-
-
-def scatter_scalars(out: Any, index: Any, x: Any) -> None:
-    for i in range(len(x)):
-        out[np.uint64(index[i])] += x[i]
-
-
-def segments(out: Any, x: Any, edges: Any) -> None:
-    for i in prange(len(out)):
-        total = out[i]
-        total[:] = 0
-        for row in range(edges[i], edges[i + 1]):
-            terms = x[row]
-            for j in range(len(total)):
-                total[j] += terms[j]
-
-
-def segments_1d(out: Any, x: Any, edges: Any) -> None:
-    for i in prange(len(out)):
-        total, terms = np.float32(0), x[edges[i] : edges[i + 1]]
-        for j in range(len(terms)):
-            total += terms[j]
-        out[i] = total
-
-
-def bags(out: Any, x: Any, index: Any, edges: Any) -> None:
-    for i in prange(len(out)):
-        total = out[i]
-        total[:] = 0
-        for term in range(edges[i], edges[i + 1]):
-            terms = x[index[term]]
-            for j in range(len(total)):
-                total[j] += terms[j]
-
-
 def all_spans(out: Any, x: Any) -> None:
     length = len(x)
     for start in prange(length):
@@ -113,20 +44,6 @@ def weighted_choice(out: Any, p: Any, sums: Any) -> None:
         sums[i] = total
     for i in prange(len(out)):
         out[i] = np.searchsorted(sums, _splitmix(i) * total / 2**32, side="right")
-
-
-def top_8(values: Any, index: Any, x: Any) -> None:
-    for i in prange(len(x)):
-        best, places, row = values[i], index[i], x[i]
-        best[:] = last = -np.float32(np.inf)
-        for j in range(len(row)):
-            if row[j] > last:
-                at = 7
-                while at and best[at - 1] < row[j]:
-                    best[at], places[at] = best[at - 1], places[at - 1]
-                    at -= 1
-                best[at], places[at] = row[j], j
-                last = best[7]
 
 
 def _jitted(loop: Callable[..., Any], parallel: bool) -> Any:

@@ -36,9 +36,8 @@ class Job:
 class Bench:
     """Puts the same data where rowcl and PyTorch each want it."""
 
-    def __init__(self, device: str | None, arrays: str | None, seed: int, only: str) -> None:
+    def __init__(self, device: str | None, arrays: str | None, seed: int) -> None:
         self.seed = seed
-        self.only = only
         self.ctx = rowcl.Context(device)
         is_gpu = self.ctx.device.kind == "gpu"
         self.on_device = arrays == "device" if arrays else is_gpu

@@ -86,3 +86,21 @@ def scatter_scalars(bench: Bench) -> Iterator[Job]:
 
 def gather_columns(bench: Bench) -> Iterator[Job]:
     yield gather_job(bench, "gather-columns", bench.floats(3000, 512).T, 1)
+
+
+def tiny_gather(bench: Bench) -> Iterator[Job]:
+    src, index = bench.floats(8, 16), np.array([5, 2])
+    tensors = bench.theirs(src), bench.theirs(index)
+
+    def job(kind: str, table: Any, rows: Any) -> Job:
+        return Job(
+            f"gather of two rows, {kind}",
+            lambda: rowcl.gather_rows(table, rows, ctx=bench.ctx),
+            {"index_select": lambda: torch.index_select(tensors[0], 0, tensors[1])},
+            lambda: same(rowcl.gather_rows(table, rows, ctx=bench.ctx), src[index]),
+            floor=1,
+        )
+
+    yield job("arrays", bench.ours(src), bench.ours(index))
+    if not bench.on_device:
+        yield job("tensors", *tensors)

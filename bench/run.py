@@ -5,7 +5,6 @@ import collections
 import dataclasses
 import importlib.util
 import json
-import re
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -16,7 +15,6 @@ import torch
 import class_cliff_jobs
 import cliff_jobs
 import decoding_jobs
-import everyday_jobs
 import graph_jobs
 import growth_jobs
 import indexing_jobs
@@ -42,8 +40,7 @@ STANDARD: list[Case] = [
     graph_jobs.graphs,
     decoding_jobs.decoding,
     survey_jobs.survey,
-    everyday_jobs.tiny_gather,
-    everyday_jobs.everyday,
+    row_jobs.tiny_gather,
     rival_jobs.rivals,
     kaldi_jobs.kaldi_from_cpp,
     mask_jobs.where_rows_small,
@@ -81,8 +78,6 @@ ON_REQUEST: list[Case] = [
     sweep_jobs.sweep,
     growth_jobs.growth,
 ]
-# The chart has the geometric means in place of these.
-SHAPE_OF_A_JOB = re.compile(r"^(?!everyday).*, \d+ x \d+$")
 CASES = {case.__name__.replace("_", "-"): case for case in STANDARD + ON_REQUEST}
 
 
@@ -114,7 +109,7 @@ def measure(bench: Bench, job: Job, seconds: float, copy_rate: float) -> report.
 
 def main() -> int:
     arguments = parse_arguments()
-    bench = Bench(arguments.device, arguments.arrays, arguments.seed, arguments.only)
+    bench = Bench(arguments.device, arguments.arrays, arguments.seed)
     copy_rate, device = bench.copy_rate(), bench.device
     setting = (
         f"rowcl {rowcl.__version__} on {device.name} "
@@ -151,9 +146,7 @@ def main() -> int:
     (arguments.out / "results.json").write_text(json.dumps(document, indent=1))
     table = "\n".join([setting, "", report.HEADING, *[each.row() for each in results], ""])
     (arguments.out / "results.md").write_text(table)
-    charted = [
-        each for each in results if each.floor and not SHAPE_OF_A_JOB.search(each.name)
-    ] or results
+    charted = [each for each in results if each.floor] or results
     if charted and importlib.util.find_spec("matplotlib"):
         report.draw_chart(charted, setting, arguments.out / "results.png")
     missed = [each.name for each in results if each.misses_floor]

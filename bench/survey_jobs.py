@@ -8,6 +8,7 @@ import dataclasses
 import functools
 import importlib
 import math
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -17,6 +18,8 @@ from torch.nn import functional
 
 import rowcl
 from job import Bench, Job, Run
+
+warnings.filterwarnings("ignore", "index_reduce.. is in beta")
 
 JOBS = 160
 TYPES = {"f32": torch.float32, "f64": torch.float64, "bf16": torch.bfloat16, "i64": torch.int64}
@@ -140,7 +143,8 @@ def compress(draw: Draw) -> Sides:
     peers |= draw.loops(
         "compress", lambda dtype: np.empty((np.count_nonzero(flags) + 1, *row), dtype), mask, x
     )
-    return Sides(functools.partial(rowcl.compress, *draw.ours(mask, x), axis=0), peers)
+    own_mask, own_x = draw.ours(mask, x)
+    return Sides(functools.partial(rowcl.compress, own_mask, own_x, axis=0), peers)
 
 
 def top_k(draw: Draw) -> Sides:
@@ -183,7 +187,8 @@ def by_id(op: str, draw: Draw) -> Sides:
         peers["index_add_"] = added
         counts = [torch.empty(count, dtype=torch.int32)] * (op == "mean")
         peers |= draw.loops(f"group_{op}", lambda dtype: np.zeros(shape, dtype), x, ids, *counts)
-    ours = functools.partial(rowcl.group_reduce, *draw.ours(x, ids), op, count=count)
+    own_x, own_ids = draw.ours(x, ids)
+    ours = functools.partial(rowcl.group_reduce, own_x, own_ids, op, count=count)
     return Sides(ours, peers, lambda: _reduced(op, _wide(x), ids, count, start))
 
 
@@ -201,7 +206,8 @@ def segments(op: str, draw: Draw) -> Sides:
         ).view(shape)
     lowest = [start] * (op == "max")
     peers |= draw.loops(f"segment_{op}", lambda dtype: np.empty(shape, dtype), x, offsets, *lowest)
-    ours = functools.partial(rowcl.span_reduce, *draw.ours(x, offsets[:-1], offsets[1:]), op)
+    own_x, starts, ends = draw.ours(x, offsets[:-1], offsets[1:])
+    ours = functools.partial(rowcl.span_reduce, own_x, starts, ends, op)
     return Sides(ours, peers, lambda: _reduced(op, _wide(x), ids, count, start))
 
 
@@ -290,8 +296,6 @@ def survey(bench: Bench) -> Iterator[Job]:
         width = 1 if random.random() < 0.25 else between(random, 2, 512)
         size = between(random, 128 << 10, 32 << 20)
         draw = Draw(random, type_name, width, between(random, 2, 1000), size)
-        if bench.only not in f"survey: {kind}, {type_name}":
-            continue
         sides = make(draw)
         details = [f"{draw.rows} x {draw.width}", sides.detail]
         if sides.exact:

@@ -122,7 +122,7 @@ def bundle_works_without_an_icd_file() -> str:
         settings = {
             "OCL_ICD_VENDORS": driver,
             "PYTHON": TOOLS / "torch/bin/python",
-            "BENCH": "where-rows-small --no-floors",
+            "BENCH": "where-rows-small",
             "SLOWNESS": 10,
         }
         as_a_card = settings | {"ROWCL_PROFILE": "gpu"}

@@ -2,7 +2,8 @@
 // span_weights.cl, and its time does not grow with the sum of the spans' lengths.
 //
 // All the spans share one tree over the weights. A node of level 0 covers LEAF_WEIGHTS of them, and
-// each further level joins FAN nodes. A span is then a few nodes, and some weights at each end.
+// each further level joins CHILDREN nodes. A span is then a few nodes, and some weights at each
+// end.
 //
 // A span's weights become integers at a scale that depends on the span, as cumulative.cl says. So a
 // node keeps its total for every scale that could be asked of it. There are only SCALES of those:
@@ -12,7 +13,7 @@
 #include "sample/cumulative.cl"
 #include "sample/in_spans.cl"
 
-INLINE long weights_in_node(int level) { return (long)LEAF_WEIGHTS << (level * FAN_BITS); }
+INLINE long weights_in_node(int level) { return (long)LEAF_WEIGHTS << (level * CHILD_BITS); }
 
 // The node of `level` that starts at `position`. Only whole nodes are stored, level after level.
 INLINE global WeightNode *node_at(const WeightTree *tree, int level, long position) {
@@ -66,12 +67,12 @@ KERNEL build_weight_nodes(const BuildWeightNodes *p, long group) {
     global WeightNode *node = node_at(tree, level, begin);
     global const WeightNode *children = node_at(tree, GREATER(level - 1, 0), begin);
     node->largest = level == 0 ? largest_of(weights, begin, end) : 0;
-    for (int child = 0; child < FAN && level > 0; child++)
+    for (int child = 0; child < CHILDREN && level > 0; child++)
       node->largest = GREATER(node->largest, children[child].largest);
     for (int bits = 0; bits < SCALES && node->largest && node->largest < INFINITE; bits++) {
       Scale scale = scale_for(log_of((WORD)node->largest), bits);
       ulong total = level == 0 ? sum_bin(weights, 0, begin, end, end, scale) : 0;
-      for (int child = 0; child < FAN && level > 0; child++)
+      for (int child = 0; child < CHILDREN && level > 0; child++)
         total += total_of_node(children + child, scale);
       node->totals[bits] = total;
     }
@@ -87,7 +88,7 @@ typedef struct {
 // The largest part that starts at `begin` and does not pass `end`.
 INLINE Part part_at(long begin, long end) {
   Part part = {begin, LESSER((begin | (LEAF_WEIGHTS - 1)) + 1, end), -1};
-  for (long size = LEAF_WEIGHTS; begin % size == 0 && size <= end - begin; size *= FAN) {
+  for (long size = LEAF_WEIGHTS; begin % size == 0 && size <= end - begin; size *= CHILDREN) {
     part.end = begin + size;
     part.level++;
   }

@@ -81,18 +81,21 @@ JOINING void join_by_vectors(const Terms *terms, long position, int count, Strip
 
 #ifdef SOFTMAX_MEAN
 
-// The kernel loads `held` vectors of a term here, without its score.
-INLINE void load_values(const Terms *terms, long position, Strip strip, int v, int held,
-                        Numbers *values);
+// The kernel says whether its terms need the codec, and loads `held` vectors of one without its
+// score.
+INLINE bool are_foreign(const Terms *terms);
+INLINE void load_values(const Terms *terms, bool is_foreign, long position, Strip strip, int v,
+                        int held, Numbers *values);
 
 // Joins the values of `held` vectors from v on. `scalars` has the other fields of their total.
-INLINE void join_values(const Terms *terms, long position, int count, const Scales *scales,
-                        const Partial *scalars, Strip strip, int v, int held, Partial *total) {
+INLINE void join_values(const Terms *terms, bool is_foreign, long position, int count,
+                        const Scales *scales, const Partial *scalars, Strip strip, int v, int held,
+                        Partial *total) {
   Numbers values[4];
-  load_values(terms, position, strip, v, held, values);
+  load_values(terms, is_foreign, position, strip, v, held, values);
   ROLLED for (int i = 1; i < count; i++) {
     Numbers next[4];
-    load_values(terms, position + i, strip, v, held, next);
+    load_values(terms, is_foreign, position + i, strip, v, held, next);
     UNROLLED for (int j = 0; j < held; j++)
       values[j] = join_scaled(values[j], next[j], scales[i]);
   }
@@ -111,10 +114,11 @@ INLINE void join_terms(const Terms *terms, long position, int count, Strip strip
     scales[i] = join_scalars(&scalars, &term);
   }
   int v = 0;
-  ROLLED for (; v + 4 <= strip.count; v += 4)
-    join_values(terms, position, count, scales, &scalars, strip, v, 4, total);
+  bool is_foreign = are_foreign(terms);
+  ROLLED for (; v + 4 < strip.count && !is_foreign; v += 4)
+    join_values(terms, false, position, count, scales, &scalars, unbounded(strip), v, 4, total);
   ROLLED for (; v < strip.count; v++)
-    join_values(terms, position, count, scales, &scalars, strip, v, 1, total);
+    join_values(terms, is_foreign, position, count, scales, &scalars, strip, v, 1, total);
 }
 
 #else

@@ -209,6 +209,11 @@ KERNEL all_spans_grad(const AllSpansGrad *p, long group) {
                        false);
           }
         }
+#ifdef SUM
+        // Below `min_width` there are no gradients to read, and each sum only goes to one more row.
+        for (; !step.has_spans && (v + 1) * LANES <= count; v++)
+          add_to_row(to + v * LANES, room, sum[v], compensated);
+#endif
         for (; v * LANES < count; v++) {
           PREFETCH(next + v * sizeof(Words));
           Numbers due =

@@ -57,23 +57,22 @@ INLINE void load_term(const Terms *terms, long position, long column, Partial *t
     start_partial(term, x, terms->factors, position, terms->op);
 }
 
-// A hook of leaves_cpu.cl.
-INLINE void load_values(const Terms *terms, long position, Strip strip, int v, int held,
-                        Numbers *values) {
+// These three are the hooks of leaves_cpu.cl.
+INLINE bool are_foreign(const Terms *terms) { return IS_FOREIGN(terms->x.stored); }
+
+INLINE void load_values(const Terms *terms, bool is_foreign, long position, Strip strip, int v,
+                        int held, Numbers *values) {
+  Matrix x = terms->x;
+  x.stored = is_foreign ? x.stored : OWN_TYPE;
   long row = row_named(terms->index, position, terms->height);
-  if (IS_FOREIGN(terms->x.stored)) {
-    UNROLLED for (int j = 0; j < held; j++)
-      values[j] = load_numbers(terms->x, row, column_of(strip, v + j));
-    return;
-  }
   UNROLLED for (int j = 0; j < held; j++) {
     if (BUILTINS && LANES > 1 && terms->index.size)
       prefetch_term(terms, position, column_of(strip, v + j));
-    values[j] = load_numbers(terms->x, row, column_of(strip, v + j));
+    values[j] = load_numbers(x, row, column_of(strip, v + j));
   }
 }
 
-// The other hook of leaves_cpu.cl. Where rows are narrower than a vector, this prefetches each
+// Where rows are narrower than a vector, this prefetches each
 // once.
 INLINE void prefetch_rows(const Terms *terms, long position, int count, Strip strip) {
   if (!BUILTINS || LANES > 1 || !terms->index.size || !terms->ahead) return;

@@ -57,10 +57,10 @@ class _Groups:
         if last - first > 1:
             # The gather refuses an id that would reach into the next list.
             outer = math.prod(src.shape[first:dim])
-            lists = torch.arange(outer, device=src.device)[:, None, None] * count
-            ids = _rt.gather_rows(torch.arange(count, device=src.device), self.ids)
-            ids = (lists + ids.reshape(outer, src.shape[dim], self.inner)) * self.inner
-            self.ids = ids + torch.arange(self.inner, device=src.device)
+            lists = torch.arange(outer, device=src.device)[:, None, None] * (count * self.inner)
+            rows = torch.arange(count, device=src.device) * self.inner
+            ids = _rt.gather_rows(rows, self.ids).reshape(outer, src.shape[dim], self.inner)
+            self.ids = ids.add_(lists + torch.arange(self.inner, device=src.device))
         self.x, self.ids = src.flatten(first, last - 1), self.ids.reshape(-1)
 
     def reduce(self, op: str, **settings: Any) -> Any:

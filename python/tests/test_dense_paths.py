@@ -32,9 +32,10 @@ def bits(result):
     return [np.where(each != each, each.dtype.type(7), each).tobytes() for each in arrays]
 
 
-def assert_alike(run, taken):
+def assert_alike(taken, function, *arguments, **options):
     fast, general = contexts()
-    assert bits(run(fast)) == bits(run(general))
+    ours, theirs = (function(*arguments, **options, ctx=ctx) for ctx in (fast, general))
+    assert bits(ours) == bits(theirs)
     taken.update(fast._paths_taken())
 
 
@@ -64,6 +65,16 @@ def spans(random, length, count):
     return edges[:-1][:300], edges[1:][:300]
 
 
+def scattered(old, *arguments, **options):
+    return rowcl.scatter_rows(old.copy(), *arguments, **options)
+
+
+def reduced_into(old, step, *arguments, **options):
+    out = old.copy()
+    rowcl.span_reduce(*arguments, out=out[:, ::step], **options)
+    return out
+
+
 def test_spans():
     taken = set()
     for seed in range(600):
@@ -78,7 +89,7 @@ def test_spans():
         if op in ("sum", "mean") and random.random() < 0.4:
             options["weights"] = numbers(random, len(x), random.choice([x.dtype, "f4"]))
         bounds = spans(random, len(x), count)
-        assert_alike(lambda ctx: rowcl.span_reduce(x, *bounds, op, **options, ctx=ctx), taken)
+        assert_alike(taken, rowcl.span_reduce, x, *bounds, op, **options)
     assert taken == {"column_lanes", "column_any_order", "dense_spans"}
 
 
@@ -91,13 +102,7 @@ def test_spans_into_an_output_of_any_type_and_layout():
         step = random.integers(1, 3)
         old = numbers(random, (len(bounds[0]), x.shape[1] * step), random.choice([x.dtype, "f4"]))
         options = {"accumulate": random.random() < 0.5, "alpha": random.choice([1, -0.3])}
-
-        def run(ctx):
-            out = old.copy()
-            rowcl.span_reduce(x, *bounds, out=out[:, ::step], **options, ctx=ctx)
-            return out
-
-        assert_alike(run, taken)
+        assert_alike(taken, reduced_into, old, step, x, *bounds, **options)
     assert taken >= {"column_lanes", "dense_spans"}
 
 
@@ -106,8 +111,8 @@ def test_a_column_with_every_level_of_the_tree(op):
     x = np.random.default_rng(0).standard_normal(1_200_000, "f4")
     ends = np.array([1024, 1025, 1056, 32 * 1024, 33 * 1024 + 70, 1024**2, len(x)])
     taken = set()
-    assert_alike(lambda ctx: rowcl.span_reduce(x, ends * 0, ends, op, ctx=ctx), taken)
-    assert_alike(lambda ctx: rowcl.span_reduce_grad(x[:7], x, ends * 0, ends, op, ctx=ctx), taken)
+    assert_alike(taken, rowcl.span_reduce, x, ends * 0, ends, op)
+    assert_alike(taken, rowcl.span_reduce_grad, x[:7], x, ends * 0, ends, op)
     assert "column_lanes" in taken
 
 
@@ -121,13 +126,13 @@ def test_groups_and_scatters():
         x, axis = (x.T.copy(), 1) if random.random() < 0.2 else (x, 0)
         options = {"count": count, "axis": axis, "negative": "skip"}
         options |= {"empty": 3} if random.random() < 0.2 else {}
-        assert_alike(lambda ctx: rowcl.group_reduce(x, ids, op, **options, ctx=ctx), taken)
+        assert_alike(taken, rowcl.group_reduce, x, ids, op, **options)
 
         shape = [count if each == axis else x.shape[each] for each in range(2)]
         old = numbers(random, shape, "f8" if op == "mean" else x.dtype)
         options = {"op": op.replace("sum", "add"), "axis": axis}
         options["negative"] = random.choice(["skip", "wrap"])
-        assert_alike(lambda ctx: rowcl.scatter_rows(old.copy(), ids, x, **options, ctx=ctx), taken)
+        assert_alike(taken, scattered, old, ids, x, **options)
     assert "accumulators" in taken
 
 
@@ -148,12 +153,8 @@ def test_messages_in_both_passes():
         if random.random() < 0.8:
             options["weights"] = weights
         op = random.choice(["sum", "sum", "mean"])
-        assert_alike(
-            lambda ctx: rowcl.group_reduce(x, ids, op, count=count, **options, ctx=ctx), taken
-        )
-        assert_alike(
-            lambda ctx: rowcl.group_reduce_grad(grad, x, ids, op, **options, ctx=ctx), taken
-        )
+        assert_alike(taken, rowcl.group_reduce, x, ids, op, count=count, **options)
+        assert_alike(taken, rowcl.group_reduce_grad, grad, x, ids, op, **options)
     assert taken >= {"dense_spans", "dense_grad", "dense_dots"}
 
 
@@ -168,7 +169,7 @@ def test_top_k_of_short_lists():
             x[:, np.arange(n) % 16 > 1] = 0
         k = int(min(random.choice([1, 2, 9, 40, 96]), n))
         largest = bool(random.integers(2))
-        assert_alike(lambda ctx: rowcl.top_k(x, k, largest=largest, ctx=ctx), taken)
+        assert_alike(taken, rowcl.top_k, x, k, largest=largest)
     assert taken == {"short_lists"}
 
 
@@ -181,7 +182,7 @@ def test_gradients_over_spans_that_ascend():
         bounds = (edges[::2], edges[1::2]) if seed % 2 else (edges[:-1], edges[1:])
         grad = numbers(random, (len(bounds[0]), x.shape[1]), x.dtype)
         op = random.choice(["logsumexp", "var", "std", "prod"])
-        assert_alike(lambda ctx: rowcl.span_reduce_grad(grad, x, *bounds, op, ctx=ctx), taken)
+        assert_alike(taken, rowcl.span_reduce_grad, grad, x, *bounds, op)
     assert taken >= {"column_grad", "owner_grad"}
 
 
@@ -199,7 +200,7 @@ def test_draws_from_overlapping_spans_of_weights_of_any_size():
         )
         p[random.random(length) < random.choice([0, 0.5, 0.999])] = 0
         starts, ends = random.integers(length + 1, size=(2, 60))
-        assert_alike(lambda ctx: rowcl.span_choice(starts, ends, 5, p=p, seed=seed, ctx=ctx), taken)
+        assert_alike(taken, rowcl.span_choice, starts, ends, 5, p=p, seed=seed)
     assert taken == {"shared_weights"}
 
 

@@ -139,8 +139,13 @@ pub static REDUCE: Program =
 pub static REDUCE_GRAD: Program =
     Program { name: "span_reduce_grad", file: "span/reduce_grad.cl", modes: &[SUM, EXTREME_GRAD], ..REDUCING };
 /// For ops that work only on floats.
-pub static POOL: Program =
-    Program { name: "span_pool", file: REDUCE.file, modes: &[LOG_SUM_EXP, SOFTMAX_MEAN, MOMENTS], ..REDUCING_FLOATS };
+pub static POOL: Program = Program {
+    name: "span_pool",
+    file: REDUCE.file,
+    modes: &[LOG_SUM_EXP, SOFTMAX_MEAN, MOMENTS],
+    cpu_strip: 192,
+    ..REDUCING_FLOATS
+};
 static POOL_GRAD: Program = Program {
     name: "span_pool_grad",
     file: REDUCE_GRAD.file,

@@ -56,6 +56,9 @@ declare! {
         /// The weights in the smallest node of shared_weights.cl, and the totals that each node keeps.
         LEAF_WEIGHTS: i64 = 256;
         SCALES: usize = 63;
+        /// The nodes that one of the next level joins.
+        CHILD_BITS: i64 = 2;
+        CHILDREN: i64 = 1 << CHILD_BITS;
         /// The longest list that short_lists.cl takes, and the most that it ranks of one.
         SHORT_LIST: i64 = 4096;
         MOST_RANKED: i64 = 96;

@@ -7,12 +7,12 @@ use crate::array::view::View;
 use crate::backend::span::HostSpan;
 use crate::error::{Result, collect};
 use crate::kernel::dtype::DType;
-use crate::kernel::primitive::{FAN, MOST_PICKED};
+use crate::kernel::primitive::MOST_PICKED;
 use crate::kernel::program::{Mode, Variant};
 use crate::kernel::sample::{
-    BuildWeightNodes, CheckSharedWeights, CheckSpanWeights, DrawFromSharedWeights, DrawInSpans, DrawWeightedInSpans,
-    Drawing, Draws, LEAF_WEIGHTS, PlaceWinners, RACE, RaceInSpans, SCALES, SHARED_WEIGHTS, UNIFORM, WEIGHTED,
-    WeightNode, WeightTree, WeightedSpans,
+    BuildWeightNodes, CHILDREN, CheckSharedWeights, CheckSpanWeights, DrawFromSharedWeights, DrawInSpans,
+    DrawWeightedInSpans, Drawing, Draws, LEAF_WEIGHTS, PlaceWinners, RACE, RaceInSpans, SCALES, SHARED_WEIGHTS,
+    UNIFORM, WEIGHTED, WeightNode, WeightTree, WeightedSpans,
 };
 use crate::kernel::shared::{Grid, Shares};
 use crate::layout::path::{Fit, Path};
@@ -113,7 +113,8 @@ fn draw_from_shared_weights(
     length: i64,
     drawing: Drawing,
 ) -> Result<()> {
-    let levels = std::iter::successors(Some(length / LEAF_WEIGHTS), |nodes| Some(nodes / FAN)).take_while(|&n| n > 0);
+    let levels =
+        std::iter::successors(Some(length / LEAF_WEIGHTS), |nodes| Some(nodes / CHILDREN)).take_while(|&n| n > 0);
     let nodes = call.scratch(&[levels.clone().sum()], size_of::<WeightNode>() as i64)?;
     let tree = WeightTree { spans, length, nodes: nodes.pointer() };
     for (level, count) in (0..).zip(levels) {
