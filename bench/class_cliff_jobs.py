@@ -1,4 +1,4 @@
-"""Cliffs of whole classes of jobs: a type, a width, an axis or a size that a path might leave out."""
+"""Cliffs of whole classes of jobs: a type, a width, an axis or a size that a path leaves out."""
 
 import functools
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The jobs that the survey leaves out, against Numba and `jax.jit`. Every side allocates its result."""
+"""Jobs that the survey leaves out, against Numba and `jax.jit`. Each allocates its result."""
 
 import functools
 import importlib

@@ -1,7 +1,7 @@
 """The survey: jobs that are drawn from a seed, so that nobody can tune for them one at a time.
 
-Each has a kind, a type, a width, a mean number of terms in a group, and a size. Ranges are uniform in
-the logarithm. Every side allocates its result.
+Each has a kind, a type, a width, a mean number of terms in a group, and a size. Ranges are uniform
+in the logarithm. Every side allocates its result.
 """
 
 import dataclasses

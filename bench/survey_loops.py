@@ -1,7 +1,7 @@
 """The survey's rivals in Numba. NumPy allocates their results.
 
-A loop whose name ends in `_1d` is for one column. Indexes are made unsigned, which saves Numba's test
-for a negative one. None of the loops checks an index, or looks for NaN.
+A loop whose name ends in `_1d` is for one column. Indexes are made unsigned, which saves Numba's
+test for a negative one. None of the loops checks an index, or looks for NaN.
 """
 
 from typing import Any

@@ -19,6 +19,7 @@ INLINE void gather_short_rows(const Job *job, Tile tile, long width, long size, 
     if (ahead) {
       PREFETCH(later);
       if (move) PREFETCH(later + width * SIZE - 1);
+      if (move >= 32) PREFETCH(out + BYTES_AHEAD / 2);
     }
     if (RARELY((ulong)row >= (ulong)job->height)) {
       Route route = locate(job, i);

@@ -119,6 +119,7 @@ INLINE void move_short_row(Address out, Address src, Address later, long bytes, 
   ROLLED for (long at = CACHE_LINE - (size_t)out % CACHE_LINE; at < bytes - CACHE_LINE;
               at += CACHE_LINE) {
     PREFETCH(later + at);
+    PREFETCH(out + at + BYTES_AHEAD / 2);
     *(global uint16 *)(out + at) =
         ((global struct __attribute__((packed)) { uint16 all; } *)(src + at))->all;
   }

@@ -1,7 +1,7 @@
 """A CPU's paths for dense data give the general path's bits, for every type, width and op.
 
-test_paths.py has one job for each path. These are drawn at random, around the sizes at which a kernel
-changes what it does: a vector, a block of 32 terms, a window of 256, and a node of 1,024.
+test_paths.py has one job for each path. These are drawn at random, around the sizes at which a
+kernel changes what it does: a vector, a block of 32 terms, a window of 256, and a node of 1,024.
 """
 
 import functools

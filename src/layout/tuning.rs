@@ -55,6 +55,8 @@ pub struct Figures {
     pub near_accumulator_bytes: i64,
     /// cpu: rows of up to this many bytes cost less to accumulate than to sort, even beyond that cache.
     pub narrow_row_bytes: i64,
+    /// cpu: wider rows than this cost less to sort, even where their accumulators would stay in the cache.
+    pub widest_accumulated_bytes: i64,
     /// cpu: from this many bytes in a row, a thread saves more by skipping the others' rows than picking its own costs.
     pub picked_row_bytes: i64,
     /// cpu: one thread reads a column this many times as fast as a thread builds its nodes.
@@ -109,6 +111,7 @@ const GPU: Figures = Figures {
     accumulators_per_term: 8,
     near_accumulator_bytes: 1 << 20,
     narrow_row_bytes: 64,
+    widest_accumulated_bytes: 384,
     picked_row_bytes: 64,
     column_advantage: 4,
     prefetched_bytes: 4096,

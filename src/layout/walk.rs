@@ -42,9 +42,9 @@ pub fn choose(tuning: &Tuning, program: &'static Program, space: &Space, effect:
         () => None,
     };
     if !tuning.is_gpu() {
-        // Dense words are moved 16 bytes in the time that it takes to compute with one element.
+        // Dense words are moved 8 bytes in the time that it takes to compute with one element.
         let elements = width.min(variant.lanes);
-        let cost = if to == 0 && wide && panel.is_none() { div_up(elements * size, 16).max(2) } else { elements };
+        let cost = if to == 0 && wide && panel.is_none() { div_up(elements * size, 8).max(2) } else { elements };
         let cut = Cut::new(tuning, space, div_up(width, variant.lanes), cost, panel);
         return (variant, Grid::new(space, cut), pace);
     }
