@@ -58,7 +58,7 @@ build/stand-in/%.o: ctest/stand_in/%.cc $(wildcard ctest/stand_in/*.h) | $(TOOLS
 	mkdir -p $(@D)
 	$(CXX) -std=gnu++17 -O2 -ftree-vectorize -march=native -ffp-contract=off -fno-math-errno -fno-strict-aliasing \
 	  -fPIC -Wall -Wextra -Werror $(CUDA_HEADERS) -c $< -o $@
-$(STAND_IN): $(patsubst %,build/stand-in/%.o,driver machine parser steps)
+$(STAND_IN): $(patsubst %,build/stand-in/%.o,driver machine memory modules parser steps streams)
 	$(CXX) -shared -Wl,-soname,$(@F) $^ -o $@
 
 # An OpenCL device, for the gpu profile.
@@ -74,7 +74,7 @@ test: device package $(STAND_IN) $(TOOLS)/venv/ready
 	cargo test --locked --features ndarray
 	$(PYTHON) $(PYTEST)
 
-integration: device package $(TOOLS)/torch/ready $(TOOLS)/go/ready $(TOOLS)/venv/ready
+integration: device package $(STAND_IN) $(TOOLS)/torch/ready $(TOOLS)/go/ready $(TOOLS)/venv/ready
 	@$(NEED) pkg-config cmake g++
 	$(WITH_TORCH) $(PYTEST) tests/integration
 
@@ -172,7 +172,7 @@ bundle: package
 	@$(NEED) ocl-icd-opencl-dev
 	cargo test --locked --features ndarray --test c_suite -- --ignored
 	rm -rf build/bundle
-	install -D -t build/bundle packaging/check packaging/on_cuda.py LICENSE build/ctest/suite build/ctest/*.txt build/lib/$(SONAME)
+	install -D -t build/bundle packaging/check packaging/on_cuda.py examples/captured_decoding.py LICENSE build/ctest/suite build/ctest/*.txt build/lib/$(SONAME)
 	install -Dm644 -t build/bundle/rowcl python/rowcl/*.py python/rowcl/*.so
 	install -Dm644 -t build/bundle/bench bench/*.py bench/*.gz
 	install -Dm644 -t build/bundle/loader "$$($(CC) -print-file-name=libOpenCL.so.1)"

@@ -37,3 +37,15 @@ def shell(prefix, tmp_path):
         return done.stdout
 
     return run
+
+
+@pytest.fixture
+def stream():
+    """A new one of the stand-in's first card, as the current stream of the arrays with a table."""
+    import cuda_arrays  # noqa: PLC0415
+
+    cuda_arrays.enter(0)
+    cuda_arrays.WithTable.current = cuda_arrays.new_stream()
+    yield cuda_arrays.WithTable.current
+    cuda_arrays.cu("CtxSynchronize")
+    cuda_arrays.cu("CtxPopCurrent")

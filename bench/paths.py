@@ -74,6 +74,12 @@ def segments(op: str, width: int) -> Callable[[Data], Run]:
     return job
 
 
+def long_segments(data: Data) -> Run:
+    x = data.rows(4)
+    offsets = np.sort(data.index(5, len(x) + 1))
+    return lambda: rowcl.span_reduce(x, offsets[:-1], offsets[1:], ctx=data.ctx)
+
+
 def segment_gradient(op: str, width: int = 16) -> Callable[[Data], Run]:
     def job(data: Data) -> Run:
         x = data.rows(width)
@@ -153,6 +159,8 @@ class Case:
     job: Callable[[Data], Run]
     needs: str = "general"
     """The path within which it is chosen."""
+    saves_time: bool = True
+    """Otherwise it saves memory, and a test holds it to that."""
 
 
 CASES = {
@@ -165,6 +173,7 @@ CASES = {
     "scatter_by_key": Case("gpu", scatter("add", 8, 40)),
     "scatter_aligned": Case("gpu", scatter("add", 8, 1)),
     "short_sort": Case("cpu gpu", top_k_of_short_rows(120, 100)),
+    "modest_nodes": Case("gpu", long_segments, saves_time=False),
     "column_staged": Case("gpu", segments("sum", 1)),
     "column_lanes": Case("cpu", segments("sum", 1)),
     "column_any_order": Case("cpu", segments("max", 1)),
@@ -211,7 +220,7 @@ def main() -> None:
     sizes = 1 << 16, 1 << 22
     print("| path | gain at 256 KB | gain at 16 MB | |\n|---|--:|--:|---|")
     for name, case in CASES.items():
-        if profile in case.profiles:
+        if profile in case.profiles and case.saves_time:
             gains = []
             for elements in sizes:
                 contexts = [context(paths, **variables) for paths in (name, f"-{name}")]

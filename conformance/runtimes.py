@@ -91,6 +91,7 @@ def sanitized_suite_passes() -> str:
     settings = POCL | {
         "LSAN_OPTIONS": f"suppressions={folder}/others",
         "ASAN_OPTIONS": "malloc_context_size=6",
+        "ROWCL_SIZES": "exact",
     }
 
     def build(program: str, *sources: Path) -> Path:
@@ -159,6 +160,12 @@ def longest_sum_passes_on_cuda() -> str:
     return f"{lines[-1]} on {lines[0]}"
 
 
+def lanes_need_not_keep_in_step(order: int) -> str:
+    left_out = "built_in.c", "races.c", "large.c", "guest.c", "known_answers.c", "halves_accumulate"
+    arguments = "--brief", "--f32", "--except", *left_out
+    return run(BUILT / "suite", *arguments, STAND_IN_LANES=order, **ON_CUDA).stdout.splitlines()[-1]
+
+
 def keeps_what_transformers_keeps() -> str:
     return run(TOOLS / "torch/bin/python", ROOT / "conformance/language_model.py").stdout.strip()
 
@@ -181,6 +188,8 @@ SLOW_CHECKS: dict[str, Check] = {
     "PoCL 3, cpu profile": default_pocl_passes,
     "PoCL 3, answers of every type": every_type_passes_on_pocl,
     "CUDA, the longest sum": longest_sum_passes_on_cuda,
+    "CUDA, lanes alone from the first": functools.partial(lanes_need_not_keep_in_step, 1),
+    "CUDA, lanes alone from the last": functools.partial(lanes_need_not_keep_in_step, -1),
     "kernels that need small groups": small_groups_pass,
     # `make test` has PoCL 3's gpu profile.
     **on_other_runtimes("gpu"),

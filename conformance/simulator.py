@@ -21,6 +21,7 @@ WATCHFUL = OCLGRIND | {
     "OCLGRIND_UNINITIALIZED": "1",
     "OCLGRIND_CHECK_API": "1",
     "OCLGRIND_MAX_ERRORS": "5",
+    "ROWCL_SIZES": "exact",
     # Small groups make small inputs span several.
     "OCLGRIND_MAX_WGSIZE": "32",
     "SPY_OCLGRIND": "1",
@@ -39,7 +40,14 @@ LEFT_OUT = (
 # Each process simulates on one core, so these run beside the other tests.
 APART = "choosing.c", "sampling.c", "groups.c"
 # A CPU launches the last only with dozens of threads, and the others never.
-ONLY_ON_GPUS = {"mark_last", "sort_entries", "pick_logits", "draw_alone", "scan_counts"}
+ONLY_ON_GPUS = {
+    "mark_last",
+    "sort_entries",
+    "pick_logits",
+    "draw_alone",
+    "scan_counts",
+    "reduce_without_nodes",
+}
 
 
 def _kernels_in(lines: Iterable[str]) -> set[tuple[str, ...]]:

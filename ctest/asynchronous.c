@@ -53,3 +53,47 @@ TEST(a_call_on_host_arrays_reports_its_own_fault_and_a_read_the_kept_one) {
   REFUSED(INDEX, "index[0] is 5", rowcl_buffer_read(out.view.buffer, 0, &byte, 1));
   finish();
 }
+
+// A call that may not wait cannot learn how much room its spans need, and so goes without nodes.
+TEST(overlapping_spans_with_modest_room_give_the_usual_bits) {
+  static const uint32_t OPS[] = {ROWCL_OP_SUM, ROWCL_OP_MAX, ROWCL_OP_LOGSUMEXP, ROWCL_OP_VAR};
+  const int64_t length = brief ? 300 : 40000, spans = brief ? 5 : 45;
+  setenv("ROWCL_PATH", "modest_nodes", 1);
+  rowcl_context *blocking = new_context();
+  go_asynchronous();
+  setenv("ROWCL_PATH", "-modest_nodes", 1);
+  rowcl_context *usual = new_context();
+  unsetenv("ROWCL_PATH");
+  EACH (i, brief ? COUNT(OPS) : 2 * COUNT(OPS)) {
+    const int64_t width = i < COUNT(OPS) ? 4 : 1;
+    rowcl_span_options options = span_options(OPS[i % COUNT(OPS)]);
+    Array x[2], starts[2], ends[2], out[2];
+    EACH (side, 2) {
+      home = side ? ON_HOST : ON_DEVICE, style = DENSE;
+      x[side] = new_array(ROWCL_F32, SHAPE(length, width));
+      starts[side] = new_array(ROWCL_I32, SHAPE(spans));
+      ends[side] = new_array(ROWCL_I32, SHAPE(spans));
+      out[side] = new_array(ROWCL_F32, SHAPE(spans, width));
+      EACH (j, length * width) set(x[side], j, j * 7919 % 1999 / 999.0 - 1);
+      // Lengths of 1,024 and of 32,768 terms are among them, which end with a full node.
+      EACH (j, spans) {
+        set(starts[side], j, j);
+        set(ends[side], j, brief || j > 20 ? length - 3 * j : j + (1 << j % 16) + j / 16);
+      }
+    }
+    Array waited = new_array(ROWCL_F32, SHAPE(spans, width));
+#define REDUCE(context, side, into)                                                        \
+  OK(rowcl_span_reduce(context, arg(x + side), arg(starts + side), arg(ends + side), NULL, \
+                       arg(into), NULL, &options))
+    REDUCE(ctx, 0, out);
+    REDUCE(usual, 1, out + 1);
+    REDUCE(blocking, 1, &waited);
+    EACH (j, spans * width) {
+      EACH (side, 2) expect_bits(out[side], j, result_bits(out[1], j));
+      expect_bits(waited, j, result_bits(out[1], j));
+    }
+    settle();
+  }
+  rowcl_context_destroy(usual), rowcl_context_destroy(blocking);
+  finish();
+}

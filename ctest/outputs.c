@@ -63,3 +63,20 @@ TEST(a_scatter_by_groups_is_that_of_their_ids) {
   rowcl_groups_destroy(groups);
   EXPECT(dst, 14, 20, 40, 40);
 }
+
+TEST(a_gather_by_groups_is_that_of_their_ids) {
+  Array ids = VALUES(ROWCL_I32, 2, -1, 0), src = VALUES(ROWCL_F32, 1, 2, 4),
+        two = slice(src, 0, 0, 1, 2);
+  Array zeroed = new_array(ROWCL_F32, SHAPE(3)), wrapped = new_array(ROWCL_F32, SHAPE(3));
+  rowcl_row_options zero = row_options(ROWCL_OP_COPY, 2, ROWCL_NEGATIVE_ZERO),
+                    wrap = row_options(ROWCL_OP_COPY, 1, ROWCL_NEGATIVE_WRAP);
+  rowcl_groups *groups;
+  OK(rowcl_groups_create(ctx, arg(&ids), -1, ROWCL_NEGATIVE_SKIP, &groups));
+  REFUSED(INDEX, "index[0] is 2", rowcl_gather_groups(ctx, arg(&two), groups, arg(&zeroed), &zero));
+  REFUSED(INDEX, "index[1] is -1", rowcl_gather_groups(ctx, arg(&src), groups, arg(&zeroed), NULL));
+  OK(rowcl_gather_groups(ctx, arg(&src), groups, arg(&zeroed), &zero));
+  OK(rowcl_gather_groups(ctx, arg(&src), groups, arg(&wrapped), &wrap));
+  rowcl_groups_destroy(groups);
+  EXPECT(zeroed, 8, 0, 2);
+  EXPECT(wrapped, 4, 4, 1);
+}

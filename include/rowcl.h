@@ -115,7 +115,7 @@
 // Device memory, for arrays of the context that made it.
 typedef struct rowcl_buffer rowcl_buffer;
 
-// A device and a queue. Threads may share one. Their calls take turns, in order of arrival, if both need an OpenCL queue
+// A device and a queue. Threads may share one. Their calls take turns, in order of arrival, if both need one queue or stream
 // or one writes what the other uses, and otherwise run side by side.
 typedef struct rowcl_context rowcl_context;
 
@@ -868,6 +868,14 @@ rowcl_status rowcl_scatter_groups(const struct rowcl_context *ctx,
                                   const struct rowcl_groups *groups,
                                   const struct rowcl_array *src,
                                   const struct rowcl_row_options *options);
+
+// `rowcl_gather_rows` with the ids of `groups` as its index. It need not check them, and so does not wait, if
+// `src` has at least as many rows as there are groups.
+rowcl_status rowcl_gather_groups(const struct rowcl_context *ctx,
+                                 const struct rowcl_array *src,
+                                 const struct rowcl_groups *groups,
+                                 const struct rowcl_array *out,
+                                 const struct rowcl_row_options *options);
 
 // Reduces bags of rows of the table `x` into `out`, which has a row for each bag.
 //

@@ -567,6 +567,10 @@ class Context : public detail::Handle<rowcl_context, rowcl_context_destroy> {
                       const RowOptions &options = {}) const {
     check(rowcl_scatter_groups(get(), dst.get(), groups, src.get(), &options));
   }
+  void gather_groups(In src, const rowcl_groups *groups, Out out,
+                     const RowOptions &options = {}) const {
+    check(rowcl_gather_groups(get(), src.get(), groups, out.get(), &options));
+  }
   void embedding_bag(In x, In index, In offsets, int64_t padding, const Array *weights, Out out,
                      const SpanOptions &options = {}) const {
     check(rowcl_embedding_bag(get(), x.get(), index.get(), offsets.get(), padding, weights,

@@ -8,6 +8,9 @@
 // It orders a group's accesses to every kind of memory.
 #define barrier(fences) __nvvm_bar_sync(0)
 
+// It ends the launch with an error, as a failed assertion does. OpenCL has no such thing.
+#define TRAP() __asm__ volatile("trap;")
+
 // Clang's own may be the approximate ones.
 BUILTIN float sqrt(float x) { return __nvvm_sqrt_rn_f(x); }
 BUILTIN double sqrt(double x) { return __nvvm_sqrt_rn_d(x); }

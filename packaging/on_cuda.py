@@ -27,7 +27,7 @@ JOBS: dict[str, Job] = {
     "top_k": lambda x, index: rt.top_k(x, 5)[0],
     "span_reduce": lambda x, index: rt.span_reduce(x, index, index + 40, "logsumexp"),
     "all_spans": lambda x, index: rt.all_spans(x, 4, "max"),
-    "group_reduce": lambda x, index: rt.group_reduce(x, index, "std"),
+    "group_reduce": lambda x, index: rt.group_reduce(x, index, "std", count=50),
     "Groups": lambda x, index: rt.group_reduce(x, rowcl.Groups(index), index=rowcl.Groups(index)),
 }
 
@@ -65,6 +65,32 @@ def compiled(mode: str) -> bool:
     return all(torch.equal(fast(X.cuda(), INDEX.cuda()).cpu(), wanted) for _ in range(4))
 
 
+def replayed(job: Job) -> bool:
+    """Both passes in one graph, on other inputs than were captured."""
+    x, index = X.cuda().requires_grad_(), INDEX.cuda()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        result = job(x, index)
+        results = result, *torch.autograd.grad(result, x, result.detach())
+    for shift in 1, 2, 3:
+        others = X.roll(shift, 0), INDEX.roll(7 * shift)
+        x.detach().copy_(others[0])
+        index.copy_(others[1])
+        graph.replay()
+        got = [each.cpu() for each in results]
+        if not all(map(torch.equal, got, both_passes(job, *others))):
+            return False
+    return True
+
+
+def with_pytorchs_scratch() -> bool:
+    x, index = X.cuda(), INDEX.cuda()
+    dst = torch.zeros_like(x)
+    torch.cuda.reset_peak_memory_stats()
+    rowcl.scatter_rows(dst, index, x, op="add")
+    return torch.cuda.max_memory_allocated() > torch.cuda.memory_allocated()
+
+
 def with_record_stream() -> bool:
     """A result that a side stream has yet to read is not handed out again."""
     result = rowcl.gather_rows(X.cuda(), INDEX.cuda())
@@ -98,6 +124,9 @@ def with_jax() -> bool:
 def checks() -> Iterator[tuple[str, Callable[[], bool]]]:
     for name, job in JOBS.items():
         yield name, functools.partial(on_every_stream, job)
+    for name in JOBS.keys() - {"masked_select", "Groups"}:
+        yield f"{name} in a graph", functools.partial(replayed, JOBS[name])
+    yield "scratch", with_pytorchs_scratch
     tokens = rowcl.sample_logits(X, seed=1)
     yield "sample_logits", lambda: torch.equal(rowcl.sample_logits(X.cuda(), seed=1).cpu(), tokens)
     yield "DeviceArray", lambda: torch.equal(torch.from_dlpack(rowcl.to_device(X.cuda())).cpu(), X)  # type: ignore[attr-defined]

@@ -1,4 +1,5 @@
 // Runs a launch: its groups and their warps from last to first, each warp until its next barrier.
+// A card does not promise that a warp's lanes keep in step, so they can also run one at a time.
 
 #include "machine.h"
 
@@ -45,12 +46,26 @@ int64_t advance(const Kernel &kernel, Warp &warp, std::vector<Strand> &waiting) 
       continue;
     }
     issued++;
+    if (next->flow == Instruction::TRAP) throw Fault("it has stopped itself");
     if (next->flow == Instruction::BARRIER) add(waiting, {at + 1, lanes});
     if (next->flow != Instruction::BRANCH) continue;
     uint32_t taken = next->guard < 0 ? lanes : 0;
     for (int i = 0; i < LANES && next->guard >= 0; i++)
       taken |= uint32_t((warp[next->guard][i] & 1) ^ next->is_negated) << i;
     add(ready, {next->offset, lanes & taken}), add(ready, {at + 1, lanes & ~taken});
+  }
+  return issued;
+}
+
+// The same, with each lane going all the way before the next one starts.
+int64_t advance_alone(const Kernel &kernel, Warp &warp, std::vector<Strand> &waiting) {
+  const int64_t at = waiting[0].at;
+  int64_t issued = 0;
+  waiting.clear();
+  for (int i = 0; i < LANES; i++) {
+    std::vector<Strand> alone{{at, 1u << (stand_in.lane_order > 0 ? i : LANES - 1 - i)}};
+    issued += advance(kernel, warp, alone);
+    for (Strand strand : alone) add(waiting, strand);
   }
   return issued;
 }
@@ -79,7 +94,10 @@ void run(const Kernel &kernel, int card, uint32_t groups, uint32_t threads,
     for (auto &strands : waiting) strands = {{0, UINT32_MAX}};
     int64_t issued = 0;
     while (!waiting[0].empty()) {
-      for (size_t w = warps.size(); w--;) issued += advance(kernel, warps[w], waiting[w]);
+      for (size_t i = 0; i < warps.size(); i++) {
+        const size_t w = stand_in.lane_order > 0 ? i : warps.size() - 1 - i;
+        issued += (stand_in.lane_order ? advance_alone : advance)(kernel, warps[w], waiting[w]);
+      }
       for (auto &strands : waiting) {
         const bool are_together = strands.size() == 1 && strands[0].lanes == UINT32_MAX &&
                                   !waiting[0].empty() && strands[0].at == waiting[0][0].at;

@@ -31,7 +31,7 @@ struct Instruction;
 using Step = void (*)(Warp &, const Instruction &);
 
 struct Instruction {
-  enum { PLAIN, BRANCH, BARRIER, RETURN } flow = PLAIN;
+  enum { PLAIN, BRANCH, BARRIER, RETURN, TRAP } flow = PLAIN;
   Step step = nullptr;
   // Numbers of registers, in the order written, with the results first.
   int operands[6] = {};

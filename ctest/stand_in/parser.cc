@@ -54,7 +54,8 @@ class Reader {
     }
     if (opcode[0] == "bar") instruction.flow = Instruction::BARRIER;
     if (opcode[0] == "ret") instruction.flow = Instruction::RETURN;
-    if (instruction.flow) return;
+    if (opcode[0] == "trap") instruction.flow = Instruction::TRAP;
+    if (instruction.flow && instruction.guard < 0) return;
     // Only a move that unpacks has its braces before the first comma.
     const bool unpacks = statement.find('{', statement.find(words[0])) < statement.find(',');
     instruction.step = step_for(opcode, 1 + unpacks, words.size() - 1);

@@ -12,6 +12,7 @@
 
 static void enter(int card) {
   CUcontext context;
+  CU(cuInit(0));
   CU(cuDevicePrimaryCtxRetain(&context, card));
   CU(cuCtxPushCurrent(context));
 }
@@ -102,26 +103,102 @@ TEST(a_pointer_may_start_anywhere_that_its_elements_may) {
   }
 }
 
-static void *turn_once_more(void *own) {
-  rowcl_array *x = own;
-  return (void *)(intptr_t)rowcl_gather_rows(ctx, x, x + 1, x, NULL);
+// On the calling thread's own stream, which it leaves with the work still to do.
+static void *turn_in_place(void *array) {
+  return (void *)(intptr_t)rowcl_gather_rows(ctx, array, array, array, NULL);
 }
 
-TEST(threads_with_streams_of_their_own_keep_in_order) {
+TEST(threads_share_a_context_and_a_sync_waits_for_all_their_streams) {
   enter(0);
   ctx = on_stream(0, CU_STREAM_PER_THREAD);
-  rowcl_array both[2];
-  EACH (i, 2) both[i] = over(ctx, upload(TURNED, 4, CU_STREAM_PER_THREAD), 4);
+  rowcl_array each[2];
+  EACH (i, 2) each[i] = over(ctx, upload(TURNED, 4, CU_STREAM_PER_THREAD), 4);
   OK(rowcl_context_sync(ctx));
   EACH (i, 2) {
     pthread_t thread;
     void *status;
-    pthread_create(&thread, NULL, turn_once_more, both), pthread_join(thread, &status);
+    pthread_create(&thread, NULL, turn_in_place, each + i), pthread_join(thread, &status);
     CHECK(!status);
   }
+  CHECK(stand_in.pending >= 4);
+  EACH (i, 2) {
+    int32_t got[4];
+    OK(rowcl_buffer_read(each[i].buffer, 0, got, sizeof got));
+    CHECK(!memcmp(got, (int32_t[]){2, 3, 0, 1}, sizeof got));
+  }
+}
+
+static CUgraphExec end_capture(CUstream stream) {
+  CUgraph graph;
+  CUgraphExec made;
+  CU(cuStreamEndCapture(stream, &graph));
+  CU(cuGraphInstantiateWithFlags(&made, graph, 0));
+  CU(cuGraphDestroy(graph));
+  return made;
+}
+
+TEST(a_captured_scatter_replays_on_other_indexes) {
+  CUstream stream = (enter(0), new_stream());
+  rowcl_context *own = on_stream(0, stream);
+  const CUdeviceptr at = upload(TURNED, 4, stream), totals = upload((int32_t[4]){0}, 4, stream);
+  rowcl_array index = over(own, at, 4), dst = over(own, totals, 4);
+  rowcl_array src = over(own, upload(TURNED, 4, stream), 4);
+  rowcl_array on_host = rowcl_vector(TURNED, ROWCL_I32, 4);
+  rowcl_row_options adding = row_options(ROWCL_OP_ADD, 1, ROWCL_NEGATIVE_ERROR);
+  CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  OK(rowcl_scatter_rows(own, &dst, &index, &src, &adding));
+  REFUSED(UNSUPPORTED, "host memory", rowcl_scatter_rows(own, &dst, &on_host, &src, &adding));
+  REFUSED(UNSUPPORTED, "seed", rowcl_permutation(own, 4, &dst, NULL));
+  REFUSED(UNSUPPORTED, "capturing", rowcl_context_sync(own));
+  CUgraphExec graph = end_capture(stream);
+  const int32_t indexes[][4] = {{0, 0, 0, 0}, {1, 9, 1, 1}, {3, 2, 2, 1}};
+  EACH (i, 3) {
+    CU(cuMemcpyHtoDAsync(at, indexes[i], sizeof *indexes, stream));
+    CU(cuGraphLaunch(graph, stream));
+  }
+  REFUSED(INDEX, "index[1] is 9", rowcl_context_sync(own));
   int32_t got[4];
-  OK(rowcl_buffer_read(both[0].buffer, 0, got, sizeof got));
-  CHECK(!memcmp(got, (int32_t[]){3, 0, 1, 2}, sizeof got));
+  OK(rowcl_buffer_read(dst.buffer, 0, got, sizeof got));
+  CHECK(!memcmp(got, (int32_t[]){6, 0, 5, 1}, sizeof got));
+}
+
+typedef struct {
+  CUstream stream;
+  int64_t allowed, held_bytes;
+} Budget;
+
+static void *take(void *user, int64_t size_bytes, rowcl_cuda_stream stream) {
+  Budget *budget = user;
+  CUdeviceptr address;
+  if (stream != budget->stream || budget->allowed-- <= 0) return NULL;
+  budget->held_bytes += size_bytes;
+  stand_in.allocations--;
+  return cuMemAllocAsync(&address, size_bytes, stream) ? NULL : (void *)address;
+}
+
+static void give_back(void *user, void *pointer, int64_t size_bytes, rowcl_cuda_stream stream) {
+  ((Budget *)user)->held_bytes -= size_bytes;
+  cuMemFreeAsync((CUdeviceptr)pointer, stream);
+}
+
+TEST(scratch_comes_from_the_programs_allocator_and_a_lack_of_it_writes_nothing) {
+  Budget budget = {(enter(0), new_stream()), 0, 0};
+  rowcl_context *own = on_stream(0, budget.stream);
+  rowcl_array x = over(own, upload(TURNED, 4, budget.stream), 4);
+  OK(rowcl_gather_rows(own, &x, &x, &x, NULL));
+  REFUSED(VALUE, "only one", rowcl_context_set_cuda_allocator(own, take, NULL, &budget));
+  OK(rowcl_context_set_cuda_allocator(own, take, give_back, &budget));
+  const int64_t allocations = stand_in.allocations;
+  int32_t got[4];
+  rowcl_status status = ROWCL_ERROR_MEMORY;
+  for (int allowed = 0; status; allowed++) {
+    budget.allowed = allowed;
+    status = rowcl_gather_rows(own, &x, &x, &x, NULL);
+    CHECK(status ? status == ROWCL_ERROR_MEMORY : allowed > 0);
+    OK(rowcl_buffer_read(x.buffer, 0, got, sizeof got));
+    CHECK(got[0] == (status ? 2 : 0) && budget.held_bytes == 0);
+  }
+  CHECK(stand_in.allocations == allocations);
 }
 
 FRESH_TEST(an_automatic_context_goes_to_either_card_but_not_to_both, "ROWCL_DEVICE=") {
@@ -152,9 +229,7 @@ TEST(what_cannot_work_is_refused_with_its_cause) {
   REFUSED(NO_DEVICE, "no card 2", rowcl_context_from_cuda_stream(2, NULL, NULL, &own));
   own = on_stream(1, stream);
   rowcl_array x = over(own, (CUdeviceptr)address, 4);
-  stand_in.capturing = stream;
-  REFUSED(UNSUPPORTED, "capturing", rowcl_permutation(own, 4, &x, NULL));
-  stand_in.capturing = NULL, stand_in.newest_ptx = 62;
+  stand_in.newest_ptx = 62;
   REFUSED(UNSUPPORTED, "driver is too old", rowcl_permutation(own, 4, &x, NULL));
   stand_in.newest_ptx = 63, stand_in.capability = 70;
   REFUSED(UNSUPPORTED, "sm_70, older than sm_75", rowcl_context_create(NULL, &own));
@@ -177,6 +252,7 @@ TEST(memory_that_others_have_taken_is_an_error_until_it_is_back) {
 static rowcl_status live_once(void) {
   rowcl_context *own = NULL;
   rowcl_buffer *buffer = NULL;
+  rowcl_groups *groups = NULL;
   rowcl_context_options options;
   OK(rowcl_context_options_init(&options, sizeof options));
   options.asynchronous = 1;
@@ -191,9 +267,11 @@ static rowcl_status live_once(void) {
   if (!status) status = rowcl_gather_rows(own, &src, &bad, &out, NULL);
   if (status == ROWCL_ERROR_INDEX) status = rowcl_gather_rows(own, &src, &index, &out, NULL);
   if (!status) status = rowcl_gather_rows(own, &index, &index, &index, NULL);
+  if (!status) status = rowcl_groups_create(own, &index, 2, ROWCL_NEGATIVE_ERROR, &groups);
+  if (!status) status = rowcl_gather_groups(own, &index, groups, &bad, NULL);
   if (!status) status = rowcl_buffer_read(buffer, 0, order, sizeof order);
-  if (!status) CHECK(got[0][0] == 8 && got[1][0] == 7 && order[0] == 0 && order[1] == 1);
-  rowcl_context_destroy(own), rowcl_buffer_destroy(buffer);
+  if (!status) CHECK(got[0][0] == 8 && got[1][0] == 7 && order[0] == 0 && order[2] == 1);
+  rowcl_context_destroy(own), rowcl_buffer_destroy(buffer), rowcl_groups_destroy(groups);
   return status;
 }
 
@@ -219,17 +297,25 @@ FRESH_TEST(each_driver_call_may_fail_and_leaks_nothing) {
 
 // ---- The stand-in finds each kind of planted fault.
 
-static void store_at(CUdeviceptr address, CUstream stream) {
-  static const char TEXT[] =
-      ".version 6.3\n.visible .entry store(.param .u64 at) {\n"
-      "ld.param.u64 %rd1, [at]; st.global.u32 [%rd1], 7; ret; }";
+// The kernel's one parameter is `at`, which is in %rd1 when `body` starts.
+static CUresult launch(const char *body, unsigned threads, CUdeviceptr at, CUstream stream) {
+  char text[1024];
+  snprintf(text, sizeof text,
+           ".version 6.3\n.visible .entry planted(.param .u64 at) {\n"
+           "ld.param.u64 %%rd1, [at]; %s ret; }",
+           body);
   CUmodule module;
-  CUfunction store;
-  CU(cuModuleLoadDataEx(&module, TEXT, 0, NULL, NULL));
-  CU(cuModuleGetFunction(&store, module, "store"));
-  void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &address, CU_LAUNCH_PARAM_BUFFER_SIZE,
-                   &(size_t){8}, CU_LAUNCH_PARAM_END};
-  CU(cuLaunchKernel(store, 3, 1, 1, 64, 1, 1, 0, stream, NULL, extra));
+  CUfunction kernel;
+  CUresult code = cuModuleLoadDataEx(&module, text, 0, NULL, NULL);
+  if (code) return code;
+  CU(cuModuleGetFunction(&kernel, module, "planted"));
+  void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &at, CU_LAUNCH_PARAM_BUFFER_SIZE, &(size_t){8},
+                   CU_LAUNCH_PARAM_END};
+  return cuLaunchKernel(kernel, 3, 1, 1, threads, 1, 1, 0, stream, NULL, extra);
+}
+
+static void store_at(CUdeviceptr address, CUstream stream) {
+  CU(launch("st.global.u32 [%rd1], 7;", 64, address, stream));
 }
 
 static void expect_fault(const char *text) {
@@ -266,4 +352,95 @@ TEST(the_stand_in_runs_a_stream_only_if_it_must_and_counts_as_by_hand) {
   // Three groups of two warps issue two instructions besides their parameter, and each warp touches
   // one sector.
   CHECK(stand_in.instructions == 12 && stand_in.serial_path == 4 && stand_in.sectors == 6);
+}
+
+FRESH_TEST(the_stand_in_refuses_a_call_before_init_and_a_launch_past_the_limits) {
+  int count;
+  CHECK(cuDeviceGetCount(&count) == CUDA_ERROR_NOT_INITIALIZED);
+  enter(0);
+  CU(launch(".shared .b8 room[49152];", 1024, 0, NULL));
+  CHECK(launch(".shared .b8 room[49153];", 32, 0, NULL) == CUDA_ERROR_INVALID_PTX);
+  CHECK(launch("", 1056, 0, NULL) == CUDA_ERROR_INVALID_VALUE);
+  CU(launch("trap;", 32, 0, NULL));
+  expect_fault("stopped itself");
+}
+
+TEST(the_stand_in_finds_memory_that_is_used_out_of_its_streams_order) {
+  enter(0);
+  CUstream owner = new_stream(), other = new_stream();
+  CUdeviceptr address, earlier = upload(TURNED, 4, owner);
+  CU(cuMemAllocAsync(&address, 5, owner));
+  store_at(address, other), cuStreamSynchronize(other), expect_fault("outside");
+  CU(launch("st.global.u8 [%rd1+5], 7;", 32, address, owner));
+  expect_fault("outside");
+  store_at(address, owner);
+  CU(cuCtxSynchronize());
+  store_at(address, other), cuMemFreeAsync(address, owner), expect_fault("outside");
+  CU(cuMemFree(earlier));
+}
+
+// Each lane leaves a 1 in shared memory, and then writes to `at` what a neighbour has left.
+static int32_t neighbours_word(int neighbour, const char *barrier, int lane_order) {
+  char body[512];
+  snprintf(body, sizeof body,
+           ".shared .align 4 .b8 words[136]; mov.u32 %%r1, %%tid.x; mul.wide.u32 %%rd2, %%r1, 4;"
+           "st.shared.u32 [%%rd2+4], 1; %s ld.shared.u32 %%r2, [%%rd2+%d];"
+           "setp.ne.u32 %%p1, %%r1, 9; @%%p1 bra done; st.global.u32 [%%rd1], %%r2; done:",
+           barrier, 4 + 4 * neighbour);
+  int32_t got;
+  CUdeviceptr address = upload(TURNED, 4, NULL);
+  stand_in.lane_order = lane_order;
+  CU(launch(body, 32, address, NULL));
+  CU(cuMemcpyDtoHAsync(&got, address, 4, NULL));
+  CU(cuStreamSynchronize(NULL));
+  stand_in.lane_order = 0;
+  return got;
+}
+
+TEST(the_stand_in_finds_a_missing_barrier_within_a_warp) {
+  enter(0);
+  for (int side = -1; side <= 1; side += 2) {
+    CHECK(neighbours_word(side, "", 0) == 1 && neighbours_word(side, "", side) != 1);
+    CHECK(neighbours_word(side, "bar.sync 0;", side) == 1);
+  }
+}
+
+static void *allocate_elsewhere(void *mode) {
+  CUdeviceptr address;
+  enter(0);
+  cuThreadExchangeStreamCaptureMode(mode);
+  return (void *)(intptr_t)cuMemAlloc(&address, 4);
+}
+
+static CUresult on_another_thread(CUstreamCaptureMode mode) {
+  pthread_t thread;
+  void *code;
+  pthread_create(&thread, NULL, allocate_elsewhere, &mode), pthread_join(thread, &code);
+  return (intptr_t)code;
+}
+
+TEST(the_stand_in_forbids_what_a_capture_forbids) {
+  enter(0);
+  CUstream stream, other = new_stream();
+  CUevent outside, inside;
+  CUdeviceptr address = upload(TURNED, 4, other);
+  CUgraph graph;
+  CU(cuStreamCreate(&stream, CU_STREAM_DEFAULT));
+  CU(cuEventCreate(&outside, 0) || cuEventCreate(&inside, 0) || cuEventRecord(outside, other));
+#define SPOILS(call, code)                                         \
+  CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL)); \
+  CHECK((call) == CUDA_ERROR_##code);                              \
+  CHECK(cuStreamEndCapture(stream, &graph) == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED)
+  SPOILS(cuMemFree(address), STREAM_CAPTURE_UNSUPPORTED);
+  SPOILS(cuMemFreeAsync(address, other), STREAM_CAPTURE_UNSUPPORTED);
+  SPOILS(cuStreamSynchronize(stream), STREAM_CAPTURE_UNSUPPORTED);
+  SPOILS(cuStreamSynchronize(other), STREAM_CAPTURE_UNSUPPORTED);
+  SPOILS(cuCtxSynchronize(), STREAM_CAPTURE_UNSUPPORTED);
+  SPOILS(on_another_thread(CU_STREAM_CAPTURE_MODE_GLOBAL), STREAM_CAPTURE_UNSUPPORTED);
+  SPOILS(cuStreamWaitEvent(stream, outside, 0), STREAM_CAPTURE_ISOLATION);
+  SPOILS(cuEventRecord(outside, NULL), STREAM_CAPTURE_IMPLICIT);
+  SPOILS((cuEventRecord(inside, stream), cuEventQuery(inside)), CAPTURED_EVENT);
+  CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  CU(on_another_thread(CU_STREAM_CAPTURE_MODE_RELAXED));
+  CU(cuGraphExecDestroy(end_capture(stream)));
 }

@@ -24,7 +24,11 @@ const rowcl::Context &Rowcl() {
 class Place {
  public:
 #if HAVE_CUDA
-  Place() : on_card_(CuDevice::Instantiate().Enabled()) {}
+  Place() : on_card_(CuDevice::Instantiate().Enabled()) {
+    if (!on_card_) return;
+    thread_local Watch watch;
+    watch.Count();
+  }
   const rowcl::Context *operator->() const { return on_card_ ? &Card() : &Rowcl(); }
 
   rowcl::Array operator()(const rowcl::Array &array) {
@@ -38,17 +42,35 @@ class Place {
   }
 
  private:
-  // Each of Kaldi's threads has a stream of its own.
+  // All threads share it, and with it the loaded kernels. Each thread's calls go on its own stream.
   static const rowcl::Context &Card() {
-    thread_local const rowcl::Context ctx([] {
+    static const auto *ctx = new rowcl::Context([] {
       int card;
-      rowcl_context *made;
       CU_SAFE_CALL(cudaGetDevice(&card));
-      rowcl::check(rowcl_context_from_cuda_stream(card, cudaStreamPerThread, nullptr, &made));
+      rowcl::ContextOptions options;
+      options.asynchronous = 1;
+      rowcl_context *made;
+      rowcl::check(rowcl_context_from_cuda_stream(card, cudaStreamPerThread, &options, &made));
       return made;
     }());
-    return ctx;
+    return *ctx;
   }
+
+  // No call waits, so a bad index is kept until somebody asks. A thread asks once in so many calls,
+  // and as it ends.
+  struct Watch {
+    static constexpr int64_t kCallsBetweenLooks = 1024;
+    int64_t calls = 0;
+
+    void Count() {
+      if (++calls % kCallsBetweenLooks == 0) Card().sync();
+    }
+
+    // At the program's exit the driver may be gone, so any other error means nothing here.
+    ~Watch() {
+      if (rowcl_context_sync(Card().get()) == ROWCL_ERROR_INDEX) KALDI_WARN << rowcl_last_error();
+    }
+  };
 
   bool on_card_;
   std::vector<rowcl::Buffer> buffers_;

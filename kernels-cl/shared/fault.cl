@@ -3,15 +3,16 @@
 
 #include "shared/group.cl"
 
-INLINE bool is_stopped(Gate gate) {
-  return gate.call != 0 && gate.board->verdict.failed_call == (uint)gate.call;
-}
+INLINE bool is_stopped(Gate gate) { return gate.call != 0 && *gate.failed_call == (uint)gate.call; }
 
 // At most one work-item of a group may report. Groups take their shares in order, so the lowest
 // group holds the lowest position, and 32-bit atomics are enough to find it.
 INLINE void report(Check check, long group, long position, long a, long b, long c) {
+#ifdef TRAP
+  if (check.id == 0) TRAP();
+#endif
   global Verdict *verdict = &check.board->verdict;
-  atomic_xchg(&verdict->failed_call, check.call);
+  atomic_xchg(check.failed_call, check.call);
   uint first = atomic_cmpxchg(&verdict->first_check, 0u, check.id);
   if (first != 0 && first != check.id) return;
   global Fault *fault = check.board->by_group + group;

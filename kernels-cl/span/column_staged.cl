@@ -22,6 +22,7 @@ KERNEL reduce_columns(const ReduceSpans *p, long group) {
   bool has_span = i < tile.row_end && !is_stopped(p->gate);
   int staged = 0;
   Partial total = {NO_TERMS};
+  has_span &= !has_overflowed(&p->trees);
   if (has_span) {
     Trees trees = find_trees(grid, &p->trees, &terms, p->terms.length, tile.outer);
     Span span = span_at(&trees.bounds, i);

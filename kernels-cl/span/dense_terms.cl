@@ -153,7 +153,8 @@ INLINE void prefetch_term(Rows rows, const HeldPieces *pieces, int access, int h
   long term = term_at(rows, place);
   // With an order, the index is itself read at random.
   if (rows.has_order && rows.has_index)
-    PREFETCH(rows.index + rows.order[LESSER(place + 2 * rows.ahead, rows.length - 1)] * rows.index_step);
+    PREFETCH(rows.index +
+             rows.order[LESSER(place + 2 * rows.ahead, rows.length - 1)] * rows.index_step);
   prefetch_pieces(pieces->x, row_of(rows, term) * rows.row_step, held, true);
   long weights = term * rows.weight_step;
   if (access == WEIGHT_PER_FEATURE) prefetch_pieces(pieces->weights, weights, held, true);

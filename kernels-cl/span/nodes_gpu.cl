@@ -51,7 +51,7 @@ HEAVY_KERNEL build_levels(const BuildSpanLevels *p, long group) {
   bool in_slots = !trees.tree.slides && p->level == 1;
   int side = (int)grid->tile_pieces;
   int lowest = (int)p->level + (!trees.tree.slides && !in_slots);
-  long rows = is_stopped(p->gate) ? 0 : rows_of_level(&trees, lowest);
+  long rows = is_stopped(p->gate) || has_overflowed(&p->trees) ? 0 : rows_of_level(&trees, lowest);
   bool stages = CAN_STAGE && side == 1 && in_slots;
   // Every work-item takes at least one round, since some runtimes lose a barrier that may be
   // skipped.

@@ -39,48 +39,79 @@ INLINE int store_plainly(const Terms *terms, Matrix out, long i, Strip strip, lo
   return whole;
 }
 
+// What one matrix of the stack needs for its results.
+typedef struct {
+  Matrix out, saved;
+  Action action;
+  // For a weighted mean, an earlier launch has left the sum of each span's weights in `saved`.
+  bool is_weighted;
+  bool are_plain;
+} Storing;
+
+INLINE Storing find_storing(const ReduceSpans *p, const Terms *terms, long outer) {
+  Matrix out = find_matrix(&p->grid, &p->out, outer);
+  LANES_OF(NUMBER) alpha = {from_bits(p->outcome.alpha)};
+  bool overwrites = p->outcome.action == OP_COPY && alpha.lane[0] == 1;
+  bool is_dense = p->outcome.stored == OWN_TYPE && out.column == SIZE;
+  Storing storing = {{out.base, out.row, out.column, p->outcome.stored},
+                     find_matrix(&p->grid, &p->saved.at, outer),
+                     {p->outcome.action, p->outcome.alpha},
+                     HAS(WEIGHTED) && terms->factors.stored && terms->op == OP_MEAN,
+                     !GPU && LANES > 1 && !POSITIONS && !HAS(WEIGHTED) && overwrites && is_dense};
+  return storing;
+}
+
+INLINE NUMBER total_weight(const Storing *storing, long i) {
+  return RARELY(storing->is_weighted) ? *(global NUMBER *)cell(storing->saved, i, 0) : 1;
+}
+
+// The terms of span i that count.
+INLINE long count_of(const Storing *storing, long i, Span span) {
+  return span.start < span.end && !is_weightless(total_weight(storing, i)) ? span.end - span.start
+                                                                           : 0;
+}
+
+// With a `count` of 0, `total` is not read.
+INLINE void store_results(const ReduceSpans *p, const Terms *terms, const Storing *storing, long i,
+                          Strip strip, long count, const Partial *total) {
+  Matrix out = storing->out;
+  long ddof = p->terms.ddof;
+  if (count && counts_as_empty(total)) count = 0;
+  int stored =
+      count && storing->are_plain ? store_plainly(terms, out, i, strip, count, ddof, total) : 0;
+  EACH_OF_STRIP_FROM (v, stored, strip) {
+    if (out.stored && count) {
+      if (LANES > 1) PREFETCH(cell(out, i + 2, column_of(strip, v)));
+      Numbers result = result_of(total + v, terms->op, count, ddof);
+      if (RARELY(storing->is_weighted)) result = total[v].value / total_weight(storing, i);
+      apply_vector(out, i, strip, v, storing->action, result);
+    } else if (out.stored && p->outcome.fills) {
+      store_vector(out, i, strip, v, from_bits(p->outcome.empty));
+    }
+    save_total(p, storing->saved, i, strip, v, count, total + v);
+  }
+}
+
 HEAVY_KERNEL reduce_spans(const ReduceSpans *p, long group) {
-  if (is_stopped(p->gate)) return;
+  if (is_stopped(p->gate) || has_overflowed(&p->trees)) return;
   const Grid *grid = &p->grid;
   Tile tile = find_tile(grid, work_item(group));
   Terms terms = find_terms(grid, &p->terms, tile.outer);
   Trees trees = find_trees(grid, &p->trees, &terms, p->terms.length, tile.outer);
-  Matrix out = find_matrix(grid, &p->out, tile.outer);
-  Matrix saved = find_matrix(grid, &p->saved.at, tile.outer);
-  out.stored = p->outcome.stored;
-  Action action = {p->outcome.action, p->outcome.alpha};
-  LANES_OF(NUMBER) alpha = {from_bits(action.alpha)};
-  bool are_plain = !GPU && LANES > 1 && !POSITIONS && !HAS(WEIGHTED) && out.stored == OWN_TYPE &&
-                   out.column == SIZE && action.op == OP_COPY && alpha.lane[0] == 1;
+  Storing storing = find_storing(p, &terms, tile.outer);
   EACH_ROW (i, tile) {
     Span span = span_at(&trees.bounds, i);
-    long count = span.start < span.end ? span.end - span.start : 0;
-    // For a weighted mean, an earlier launch has left the sum of each span's weights in `saved`.
-    bool is_weighted = HAS(WEIGHTED) && terms.factors.stored && terms.op == OP_MEAN;
-    NUMBER weight = RARELY(is_weighted) ? *(global NUMBER *)cell(saved, i, 0) : 1;
-    count = is_weightless(weight) ? 0 : count;
+    long count = count_of(&storing, i, span);
     EACH_STRIP (piece, tile) {
       Strip strip = find_strip(grid, tile, piece);
       Partial total[STRIP];
       if (count) {
         Run run = run_of_span(&trees, i, span);
         join_run(&trees.tree, &run, strip, total);
-        if (counts_as_empty(total)) count = 0;
       }
-      int stored = count && are_plain
-                       ? store_plainly(&terms, out, i, strip, count, p->terms.ddof, total)
-                       : 0;
-      EACH_OF_STRIP_FROM (v, stored, strip) {
-        if (out.stored && count) {
-          if (LANES > 1) PREFETCH(cell(out, i + 2, column_of(strip, v)));
-          Numbers result = result_of(total + v, terms.op, count, p->terms.ddof);
-          if (RARELY(is_weighted)) result = total[v].value / weight;
-          apply_vector(out, i, strip, v, action, result);
-        } else if (out.stored && p->outcome.fills) {
-          store_vector(out, i, strip, v, from_bits(p->outcome.empty));
-        }
-        save_total(p, saved, i, strip, v, count, total + v);
-      }
+      store_results(p, &terms, &storing, i, strip, count, total);
     }
   }
 }
+
+#include "span/without_nodes.cl"

@@ -10,6 +10,12 @@ typedef struct {
   long outer;
 } Trees;
 
+// Whether the nodes would have to slide, and have no room to. `reduce_without_nodes` then does all
+// the work.
+INLINE bool has_overflowed(const SpanTrees *all) {
+  return GPU && all->is_modest && counters_of(&all->slots)[COUNTER_SLIDES];
+}
+
 // The sequence has `length` terms.
 INLINE Trees find_trees(const Grid *grid, const SpanTrees *all, const Terms *terms, long length,
                         long outer) {

@@ -84,10 +84,14 @@ def empty(
         ) from cause
 
 
-def standing_for(groups: Any, ids: Any) -> torch.Tensor:
-    """A real tensor, whatever is tracing."""
+def standing_for(groups: Any) -> torch.Tensor:
+    """A real tensor of its ids, whatever is tracing. If it is on a card, so is the tensor."""
     with torch.inference_mode(False), _untraced():
-        tensor = torch.from_numpy(ids)
+        ids = groups._ids
+        if isinstance(ids, np.ndarray):
+            tensor = torch.from_numpy(ids)
+        else:
+            tensor = ids if torch.is_tensor(ids) else torch.from_dlpack(ids)  # type: ignore[attr-defined]
     vars(tensor)["_groups"] = groups
     return tensor
 

@@ -12,7 +12,7 @@ import torch
 from torch.compiler import is_dynamo_compiling
 
 from ._errors import BadValueError
-from ._rowcl import Context, torch_route
+from ._rowcl import Context, torch_route, with_checked_data
 
 Rule = Callable[..., Any]
 """Takes the operator's arguments by name, as attributes of its first parameter."""
@@ -24,15 +24,20 @@ _library = torch.library.Library("rowcl", "IMPL")  # type: ignore[no-untyped-cal
 # An operator takes only tensors and plain values, so it knows a context by its `id`.
 _alive: weakref.WeakValueDictionary[int, Context] = weakref.WeakValueDictionary()
 
+CHECKED = 1
+"""The lowest bit of a context's number, which is free in any `id`. It says that the call takes only
+indexes that an earlier one has checked. Being in an argument, it lasts in a compiled graph."""
+
 
 class _Contexts(dict[int, Context | None]):
     def __missing__(self, number: int) -> Context:
+        number &= ~CHECKED
         if number not in _alive:
             raise BadValueError("this graph was made with a ctx that no longer exists")
         return _alive[number]
 
 
-contexts = _Contexts({0: None})
+contexts = _Contexts({0: None, CHECKED: None})
 
 
 def number_of(ctx: Context | None) -> int:
@@ -86,6 +91,8 @@ class Operator:
     """Also takes the data's tangents by name."""
     batches: bool = True
     """The data have the axes before `axis`, and no other argument has."""
+    has_known_shape: bool = True
+    """Otherwise it waits to learn the shape of its result, which a CUDA graph cannot do."""
 
     def __post_init__(self) -> None:
         self.names = [each.split()[1] for each in self.schema.split(", ")] + ["axis", "ctx"]
@@ -113,7 +120,7 @@ class Operator:
         if is_dynamo_compiling():
             result = self.operator(*values)
         elif (route := torch_route(values)) == _DIRECT:
-            result = self.run(self.given((*values, None)))
+            result = self._compute(values)
         else:
             result = (self.eagerly if route == _EAGER else self.function.apply)(*values)
         return result
@@ -130,8 +137,7 @@ class Operator:
 
     def _register(self) -> Any:
         name, schema = f"rowcl::{self.name}", f"({self.schema}, int axis, int ctx) -> Tensor"
-        # A call may wait for its check, which a CUDA graph cannot hold.
-        tags = [torch.Tag.cudagraph_unsafe]
+        tags = [] if self.has_known_shape else [torch.Tag.cudagraph_unsafe]
         operator = torch.library.custom_op(
             name, self._run, mutates_args=(), schema=schema, tags=tags
         )
@@ -150,9 +156,13 @@ class Operator:
             _library.impl(self.name, guarded, key, with_keyset=True)  # type: ignore[no-untyped-call]
         return operator
 
+    def _compute(self, values: tuple[Any, ...]) -> Any:
+        given = self.given((*values, None))
+        return with_checked_data(self.run, given) if values[-1] & CHECKED else self.run(given)
+
     def _run(self, *values: Any) -> Any:
         with torch.no_grad():
-            return self.run(self.given((*values, None)))
+            return self._compute(values)
 
     def _fake(self, *values: Any) -> Any:
         devices = {each.device.type for each in values if torch.is_tensor(each)}
@@ -168,7 +178,7 @@ class Operator:
         return [self.places[name] for name in saved], [self.places[name] for name in outlined]
 
     def _forward(self, ctx: Any, *values: Any) -> Any:
-        result = self.run(self.given((*values, None)))
+        result = self._compute(values)
         self._save(ctx, values, result)
         return result
 
@@ -183,7 +193,9 @@ class Operator:
             if (tensor := plain[place]) is not None:
                 plain[place] = tensor.shape, tensor.dtype, tensor.device
         plain[-1] = None
+        plain[-2] |= CHECKED
         ctx.rest = plain, saved, outlined, contexts[inputs[-1]]
+        ctx.entered = Context._entered()
         ctx.save_for_backward(*kept)
         return kept
 
@@ -199,7 +211,11 @@ class Operator:
     def _backward(self, ctx: Any, grad: torch.Tensor) -> tuple[Any, ...]:
         needs = list(itertools.compress(self.names, ctx.needs_input_grad))
         given = self._saved(ctx, _same_zeros if is_direct(grad) else zeros)
-        gradients = self.backward(given, grad, needs)
+        if ctx.entered is None:
+            gradients = self.backward(given, grad, needs)
+        else:
+            with ctx.entered:
+                gradients = self.backward(given, grad, needs)
         each: list[Any] = [None] * len(self.names)
         for name in needs:
             each[self.places[name]] = gradients.get(name)

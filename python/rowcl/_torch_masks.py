@@ -37,16 +37,15 @@ flatnonzero = Operator(
     fake=lambda v: v.mask.new_empty(_unknown_count(), dtype=torch.int64),
     data=(),
     tangent=lambda *_: None,
+    has_known_shape=False,
 )
 
 
 def _select(v: Any) -> Any:
-    selected = _rowcl.masked_select(v.x, v.mask, ctx=contexts[v.ctx])
-    return (
-        selected
-        if v.size is None
-        else torch.nn.functional.pad(selected, (0, v.size - len(selected)))
-    )
+    if v.size is None:
+        return _rowcl.masked_select(v.x, v.mask, ctx=contexts[v.ctx])
+    padded = v.x.new_zeros(v.size)
+    return _rowcl.masked_select(v.x, v.mask, _padded=padded, ctx=contexts[v.ctx])  # type: ignore[call-arg]
 
 
 # With a size, zeros follow the selection up to that. So each of these two is the other's transpose.
@@ -59,6 +58,7 @@ masked_select: Operator = Operator(
     backward=lambda v, grad, _: {"x": masked_scatter.again(v, dst=v.x, src=grad)},
     tangent=lambda v, tangents: masked_select.again(v, x=tangents.x),
     batches=False,
+    has_known_shape=False,
 )
 
 

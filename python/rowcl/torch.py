@@ -13,7 +13,7 @@ from . import _torch_masks, _torch_rows, _torch_spans
 from ._errors import BadValueError
 from ._rowcl import Context
 from ._torch_bags import EmbeddingBag, embedding_bag
-from ._torch_library import number_of
+from ._torch_library import CHECKED, number_of
 
 __all__ = [
     "EmbeddingBag",
@@ -70,7 +70,7 @@ def compress(mask: Any, x: torch.Tensor, axis: int, *, ctx: Context | None = Non
             f"compress: mask has shape {tuple(mask.shape)}; it must be ({x.shape[axis]},)"
         )
     index = _torch_masks.flatnonzero(mask, 0, number_of(ctx))
-    return _torch_rows.gather_rows(x, index, 1, "error", axis, number_of(ctx))
+    return _torch_rows.gather_rows(x, index, 1, "error", axis, number_of(ctx) | CHECKED)
 
 
 def gather_rows(
@@ -146,7 +146,7 @@ def top_k(
     """`rowcl.top_k`. The values have a gradient."""
     axis = _given.axis("top_k", x, axis)
     index = _torch_rows.top_k_index(x.detach(), k, largest, axis, number_of(ctx))
-    return _torch_rows.take_along_axis(x, index, axis, number_of(ctx)), index
+    return _torch_rows.take_along_axis(x, index, axis, number_of(ctx) | CHECKED), index
 
 
 def span_reduce(

@@ -6,6 +6,7 @@ use pyo3::types::{PyBool, PyCapsule, PyComplex, PyFloat, PyInt, PyList, PyTuple}
 use rowcl::{ArrayMut, CopyRows, DType, Family, Operation};
 
 use crate::classes::{Context, DeviceArray, Groups, Kind, Origin};
+use crate::dlpack::DLPackExchangeAPI;
 use crate::error::{Result, detached, ensure, error, guarded};
 use crate::exit::Admission;
 use crate::foreign::{Object, foreign, is_instance};
@@ -97,6 +98,8 @@ pub struct Call<'py> {
     pub card: Option<Card>,
     /// If any argument is a tensor, with whether PyTorch is quiet.
     torch: Option<(&'static Torch, bool)>,
+    /// Its arrays on a card are not all of one library with a table, so it may not run on that library's stream.
+    mixes_libraries: bool,
     elements: usize,
     written_tensors: Vec<Object<'py>>,
     opencl_arrays: Vec<Object<'py>>,
@@ -164,6 +167,7 @@ impl<'py> Call<'py> {
             kind,
             card: None,
             torch: torch.map(|torch| torch.is_quiet(py).map(|is_quiet| (torch, is_quiet))).transpose()?,
+            mixes_libraries: false,
             elements: 0,
             written_tensors: Vec::new(),
             opencl_arrays,
@@ -198,7 +202,22 @@ impl<'py> Call<'py> {
         if self.elements < FEWEST_DETACHED && self.kind <= Kind::Tensor && core.answers_at_once() {
             return Ok(guarded(lending)?);
         }
-        detached(self.py, lending)
+        match self.scratch_library()? {
+            Some(table) => detached(self.py, || cuda::with_scratch_from(table, lending)),
+            None => detached(self.py, lending),
+        }
+    }
+
+    /// The library whose allocator has the scratch of a call on a card. While PyTorch traces or transforms, its
+    /// allocator gives tensors that have no memory.
+    fn scratch_library(&self) -> Result<Option<&'static DLPackExchangeAPI>> {
+        let Some(table) = self.card.and_then(|card| card.maker).filter(|_| !self.mixes_libraries) else {
+            return Ok(None);
+        };
+        Ok(match self.torch {
+            Some((torch, is_quiet)) => (is_quiet && !torch.is_transforming(self.py)?).then_some(table),
+            None => Some(table),
+        })
     }
 
     /// Has `body` write to `target`, and gives the object to return for that.
@@ -256,6 +275,8 @@ impl<'py> Call<'py> {
             _ => self.rarer_operand(name, value, role)?,
         };
         if let Some(card) = operand.card {
+            let address = |card: Card| card.maker.map(std::ptr::from_ref);
+            self.mixes_libraries |= self.card.is_some_and(|earlier| address(earlier) != address(card));
             self.kind = self.kind.max(Kind::Device);
             self.card = Some(self.card.filter(|earlier| earlier.maker.is_some()).unwrap_or(card));
         }

@@ -4,8 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use numpy::PyArrayDescr;
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
+use pyo3::types::PyTuple;
 use rowcl::{Array, Buffer, DType, Layout};
 
 use crate::error::{Result, detached, ensure};
@@ -20,20 +22,46 @@ use crate::parameters::Named;
 /// the built-in device, CUDA arrays by their card, and `to_device` takes the best GPU, else a CPU. With `asynchronous`, a
 /// call on `DeviceArray`s only enqueues, and bad data that it meets is raised by the next `sync` or
 /// `DeviceArray.numpy`.
+///
+/// `with ctx:` makes it the default of the thread or task.
 #[pyclass(frozen, weakref, module = "rowcl")]
 pub struct Context {
     pub core: rowcl::Context,
     pub device: PyOnceLock<Py<PyAny>>,
 }
 
+/// A `ContextVar` of a tuple of contexts. It is made by the first `with`, so other programs never look at it.
+static ENTERED: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+
 impl Context {
     pub fn around(core: rowcl::Context) -> Self {
         Self { core, device: PyOnceLock::new() }
     }
 
+    /// That of the innermost `with` of this thread or task.
+    #[inline]
+    pub fn entered(py: Python<'_>) -> PyResult<Option<Bound<'_, Self>>> {
+        let Some(variable) = ENTERED.get(py) else { return Ok(None) };
+        let all: Vec<Bound<Self>> =
+            variable.bind(py).call_method1(intern!(py, "get"), (PyTuple::empty(py),))?.extract()?;
+        Ok(all.into_iter().next_back())
+    }
+
+    /// Changes the contexts that this thread or task has entered, of which the innermost comes last.
+    pub fn change_entered(py: Python, change: impl FnOnce(&mut Vec<Py<Self>>)) -> PyResult<()> {
+        let new = || Ok::<_, PyErr>(py.import("contextvars")?.call_method1("ContextVar", ("rowcl",))?.unbind());
+        let variable = ENTERED.get_or_try_init(py, new)?.bind(py);
+        let mut all = variable.call_method1("get", (PyTuple::empty(py),))?.extract()?;
+        change(&mut all);
+        variable.call_method1("set", (PyTuple::new(py, all)?,)).map(drop)
+    }
+
     #[inline]
     pub fn default(py: Python<'_>) -> Result<Bound<'_, Self>> {
         static DEFAULT: PyOnceLock<Py<Context>> = PyOnceLock::new();
+        if let Some(entered) = Self::entered(py)? {
+            return Ok(entered);
+        }
         if DEFAULT.get(py).is_none() {
             // Made outside the lock, which a fork could otherwise leave held.
             let _ = DEFAULT.set(py, Py::new(py, Self::around(detached(py, rowcl::Context::new)?))?);

@@ -2,6 +2,7 @@
 
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
 use rowcl::{ContextOptions, DType, Device, DeviceKind};
 
 use crate::classes::Context;
@@ -118,6 +119,22 @@ impl Context {
         recycled::forget();
         torch::forget_storages(py)?;
         detached(py, || self.core.trim())
+    }
+
+    fn __enter__(this: Py<Self>, py: Python) -> PyResult<Py<Self>> {
+        Self::change_entered(py, |all| all.push(this.clone_ref(py))).map(|()| this)
+    }
+
+    /// It does not wait. A fault that has been kept is still for `sync` to raise.
+    #[pyo3(signature = (*_exception))]
+    fn __exit__(&self, py: Python, _exception: &Bound<PyTuple>) -> PyResult<()> {
+        Self::change_entered(py, |all| drop(all.pop()))
+    }
+
+    /// The one that `with` has made the default, if any.
+    #[staticmethod]
+    fn _entered(py: Python<'_>) -> PyResult<Option<Bound<'_, Self>>> {
+        Self::entered(py)
     }
 
     /// The fast paths that its calls have taken since this was last asked.

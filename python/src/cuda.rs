@@ -2,7 +2,7 @@
 
 use pyo3::intern;
 use pyo3::prelude::*;
-use rowcl::{Array, Layout};
+use rowcl::{Array, CudaAllocator, Layout, lend_cuda_allocator};
 
 use crate::dlpack::DLPackExchangeAPI;
 use crate::error::Result;
@@ -39,4 +39,23 @@ pub fn view_of<'py>(name: &str, array: &Object<'py>) -> Result<Option<Operand<'p
     operand.descr = descr;
     operand.note_card(operand.array().cuda_card(), None);
     Ok(Some(operand))
+}
+
+/// Runs `body`, whose calls take their scratch from the library of this `table`.
+pub fn with_scratch_from<T>(table: &'static DLPackExchangeAPI, body: impl FnOnce() -> T) -> T {
+    struct Restore(Option<&'static dyn CudaAllocator>);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            lend_cuda_allocator(self.0);
+        }
+    }
+    let _restore = Restore(lend_cuda_allocator(Some(table)));
+    body()
+}
+
+/// Gives `function(argument)`, whose calls take only indexes and spans that an earlier call has checked. On a CUDA
+/// stream they do not wait.
+#[pyfunction]
+pub fn with_checked_data<'py>(function: &Object<'py>, argument: &Object<'py>) -> PyResult<Object<'py>> {
+    rowcl::with_checked_data(|| function.call1((argument,)))
 }

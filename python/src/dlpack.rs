@@ -98,3 +98,5 @@ pub struct DLPackExchangeAPI {
 
 // SAFETY: the table never changes.
 unsafe impl Sync for DLPackExchangeAPI {}
+// SAFETY: as above.
+unsafe impl Send for DLPackExchangeAPI {}

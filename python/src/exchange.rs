@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
-use rowcl::{Array, Buffer, DType, Family, Layout};
+use rowcl::{Array, Buffer, CudaAllocator, CudaScratch, DType, Family, Layout};
 
 use crate::dlpack::*;
 use crate::error::{Result, ensure, error};
@@ -149,14 +149,14 @@ impl DLPackExchangeAPI {
         Ok(operand)
     }
 
-    /// Uninitialised, and from its library's allocator.
-    pub fn allocate<'py>(
-        &'static self,
-        py: Python<'py>,
+    /// Uninitialised memory from its library's allocator, for the library's current stream. The error is the
+    /// library's own message. It needs no interpreter.
+    fn allocate_managed(
+        &self,
         card: u32,
         shape: &[usize],
         dtype: DType,
-    ) -> Result<Operand<'py>> {
+    ) -> std::result::Result<*mut DLManagedTensorVersioned, String> {
         unsafe extern "C" fn complain(text: *mut c_void, _kind: *const c_char, message: *const c_char) {
             // SAFETY: the text is the one below, and the message is terminated.
             unsafe { *text.cast::<String>() = CStr::from_ptr(message).to_string_lossy().into_owned() };
@@ -164,17 +164,51 @@ impl DLPackExchangeAPI {
         let mut wanted =
             DLTensor { shape: shape.as_ptr().cast(), ..DLTensor::on_card(null_mut(), card, dtype, shape.len()) };
         let mut managed = null_mut();
-        let mut made = null_mut();
         let mut cause = String::new();
-        // SAFETY: the library makes an array, and then takes it over.
+        // SAFETY: the library only reads what is wanted, and sets one of the other two.
+        let status =
+            unsafe { (self.managed_tensor_allocator)(&mut wanted, &mut managed, (&raw mut cause).cast(), complain) };
+        if status == 0 { Ok(managed) } else { Err(cause) }
+    }
+
+    /// An uninitialised array of its library.
+    pub fn allocate<'py>(
+        &'static self,
+        py: Python<'py>,
+        card: u32,
+        shape: &[usize],
+        dtype: DType,
+    ) -> Result<Operand<'py>> {
+        let managed = self.allocate_managed(card, shape, dtype).map_err(|cause| {
+            error!(Memory, "there is no room for a result of shape {}, {dtype}: {cause}", shown(shape))
+        })?;
+        let mut made = null_mut();
+        // SAFETY: the library takes over the array that it has just made.
         unsafe {
-            let failed =
-                (self.managed_tensor_allocator)(&mut wanted, &mut managed, (&raw mut cause).cast(), complain) != 0;
-            ensure!(!failed, Memory, "there is no room for a result of shape {}, {dtype}: {cause}", shown(shape));
             (self.managed_tensor_to_py_object_no_sync)(managed, &mut made);
             let array = Bound::from_owned_ptr_or_err(py, made.cast())?;
             let described = self.describe(&array).ok_or_else(|| error!(Type, "a result has no strides"))?;
             self.operand("out", &array, &described, false)
+        }
+    }
+}
+
+// SAFETY: a library orders its memory by its current stream. It is lent only to calls that run on that one.
+unsafe impl CudaAllocator for DLPackExchangeAPI {
+    fn allocate(&self, bytes: usize, card: u32, _stream: *mut c_void) -> Option<CudaScratch> {
+        let managed = self.allocate_managed(card, &[bytes], DType::U8).ok()?;
+        // SAFETY: the library has just made it.
+        let DLTensor { data, byte_offset, .. } = unsafe { (*managed).dl_tensor };
+        Some(CudaScratch { address: data.addr() + byte_offset as usize, tag: managed.expose_provenance() })
+    }
+
+    unsafe fn free(&self, scratch: CudaScratch, _bytes: usize, _card: u32, _stream: *mut c_void) {
+        let managed = std::ptr::with_exposed_provenance_mut::<DLManagedTensorVersioned>(scratch.tag);
+        // SAFETY: `allocate` has given that tag, and it comes back once.
+        unsafe {
+            if let Some(delete) = (*managed).deleter {
+                delete(managed);
+            }
         }
     }
 }

@@ -10,7 +10,7 @@ use rowcl_python_macros::{methods, operation};
 
 use crate::arguments::{Data, Ids, Indexes, Pending, given, ids_of};
 use crate::call::call_on;
-use crate::classes::{Groups, Origin};
+use crate::classes::{Groups, Kind, Origin};
 use crate::error::Result;
 use crate::foreign::{Object, pickled};
 use crate::operand::array_of;
@@ -71,9 +71,16 @@ impl Groups {
     fn tensor(&self, py: Python) -> PyResult<&Py<PyAny>> {
         self.tensor.get_or_try_init(py, || {
             let ctx = self.ctx.clone_ref(py);
-            let twin = Self { ctx, groups: self.groups.clone(), origin: Origin::default(), tensor: PyOnceLock::new() };
-            Ok(py.import("rowcl._torch_hooks")?.call_method1("standing_for", (twin, self.ids(py)?))?.unbind())
+            let card = self.origin.card;
+            let origin = Origin::new(if card.is_some() { Kind::Device } else { Kind::NumPy }, card);
+            let twin = Self { ctx, groups: self.groups.clone(), origin, tensor: PyOnceLock::new() };
+            Ok(py.import("rowcl._torch_hooks")?.call_method1("standing_for", (twin,))?.unbind())
         })
+    }
+
+    #[getter(_ids)]
+    fn own_ids<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
+        self.list(py, self.groups.terms(), rowcl::Groups::read_ids)
     }
 
     #[getter(_has_padding)]

@@ -44,6 +44,8 @@ mod _rowcl {
     #[pymodule_export]
     use super::context::{devices, get_threads, set_threads};
     #[pymodule_export]
+    use super::cuda::with_checked_data;
+    #[pymodule_export]
     use super::device_array::to_device;
     #[pymodule_export]
     use super::groups::{group_count, group_reduce, group_reduce_grad, group_softmax, group_softmax_grad};

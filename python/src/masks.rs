@@ -151,8 +151,13 @@ fn selected<'py>(
 }
 
 /// The elements of `x` where `mask` is true, in row-major order. Waits for their count.
-#[operation(x, mask)]
-pub fn masked_select<'py>(call: &mut Call, x: Data, mask: Mask) -> Result<Object<'py>> {
+#[operation(x, mask, *, _padded = None)]
+pub fn masked_select<'py>(call: &mut Call, x: Data, mask: Mask, _padded: Option<Target>) -> Result<Object<'py>> {
+    // A selection into the front of an array that has room for it needs no wait.
+    if let Some(padded) = _padded {
+        let selection = MaskedSelect::new(x.array(), mask.array());
+        return call.write(padded, |core, out| selection.run_into(core, Some(out), None));
+    }
     let room = (x.shape() == mask.shape()).then(|| mask.array().len());
     selected(call, MaskedSelect::new(x.array(), mask.array()), &x.own_type(), room)
 }

@@ -27,7 +27,7 @@ pub fn expect_all_written(op: GatherOp, negative: Negative) -> Result<()> {
 pub fn gather_rows<'py>(
     call: &mut Call,
     src: Pending,
-    index: Indexes,
+    index: Ids,
     axis: isize,
     out: Option<Pending>,
     op: GatherOp,
@@ -37,10 +37,10 @@ pub fn gather_rows<'py>(
     let mut table = src.read(call)?;
     let out = call.result(given(out), || {
         expect_all_written(op, negative)?;
-        Ok((GatherRows::new(table.array(), index.array()).axis(axis).output()?.0, table.own_type()))
+        Ok((GatherRows::new(table.array(), index.ids()).axis(axis).output()?.0, table.own_type()))
     })?;
     src.settle(call, &mut table, &out)?;
-    let gather = GatherRows::new(table.array(), index.array()).axis(axis).op(op.0).alpha(alpha).negative(negative);
+    let gather = GatherRows::new(table.array(), index.ids()).axis(axis).op(op.0).alpha(alpha).negative(negative);
     call.write(out, |core, out| gather.run(core, out))
 }
 

@@ -124,6 +124,11 @@ impl Torch {
             && !self.is_tracing.bind(py).call0()?.is_truthy()?)
     }
 
+    /// A transform of `torch.func` is at work.
+    pub fn is_transforming(&self, py: Python) -> PyResult<bool> {
+        self.is_transforming.bind(py).call0()?.is_truthy()
+    }
+
     fn needs_gradient(&self, tensor: &Object) -> PyResult<bool> {
         let py = tensor.py();
         Ok(tensor.getattr(intern!(py, "requires_grad"))?.is_truthy()?
@@ -284,7 +289,7 @@ pub fn forget_storages(py: Python) -> PyResult<()> {
 #[pyfunction]
 pub fn torch_route(values: &Bound<PyTuple>) -> Result<u8> {
     let (py, torch, mut route) = (values.py(), Torch::loaded(values.py())?, 0);
-    if !torch.is_quiet(py)? || torch.is_transforming.bind(py).call0()?.is_truthy()? {
+    if !torch.is_quiet(py)? || torch.is_transforming(py)? {
         return Ok(2);
     }
     for value in values.iter_borrowed() {

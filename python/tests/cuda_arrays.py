@@ -5,6 +5,8 @@ import ctypes as c
 import numpy as np
 from cuda.bindings import driver
 
+from cuda_controls import Managed, Tensor, stand_in
+
 
 def cu(function, *arguments):
     code, *results = getattr(driver, f"cu{function}")(*arguments)
@@ -21,9 +23,35 @@ def new_stream():
     return int(cu("StreamCreate", 1))
 
 
-def pending():
-    """The stand-in's commands that have not run."""
-    return (c.c_int64 * 5).in_dll(c.CDLL("libcuda.so.1"), "stand_in")[4]
+class Graph:
+    """Captures what `with` encloses, in the mode that forbids the most."""
+
+    def __init__(self, stream):
+        self.stream = stream
+
+    def __enter__(self):
+        mode = driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_GLOBAL
+        cu("StreamBeginCapture", self.stream, mode)
+        return self
+
+    def __exit__(self, *_):
+        self.graph = cu("GraphInstantiate", cu("StreamEndCapture", self.stream), 0)
+
+    def replay(self):
+        cu("GraphLaunch", self.graph, self.stream)
+
+
+def allocate(size):
+    """As PyTorch's allocator, it works during a capture. It is not counted as an allocation."""
+    relaxed = c.c_int(2)
+    exchange = c.CDLL("libcuda.so.1").cuThreadExchangeStreamCaptureMode
+    exchange(c.byref(relaxed))
+    try:
+        address = int(cu("MemAlloc", max(size, 1)))
+    finally:
+        exchange(c.byref(relaxed))
+    stand_in.allocations -= 1
+    return address
 
 
 def download(address, like, stream):
@@ -36,13 +64,30 @@ def download(address, like, stream):
 class Memory:
     """Its upload is still pending on `stream`."""
 
-    def __init__(self, values, stream, card=0):
-        self.host, self.stream, self.card = np.array(values), stream, card
-        self.address = int(cu("MemAlloc", max(self.host.nbytes, 1)))
-        cu("MemcpyHtoDAsync", self.address, self.host, self.host.nbytes, stream)
+    # The stand-in reads them only when something waits, which may be after their array has gone.
+    uploads = []  # noqa: RUF012
+
+    def __init__(self, values, stream, card=0, is_filled=True):
+        self.host, self.stream, self.card = np.asarray(values), stream, card
+        self.address, self.ndim = allocate(self.host.nbytes), self.host.ndim
+        if is_filled:
+            self.write(values)
+
+    def write(self, values):
+        self.uploads.append(np.array(values, self.host.dtype, order="C"))
+        cu(
+            "MemcpyHtoDAsync",
+            self.address,
+            self.uploads[-1].ctypes.data,
+            self.host.nbytes,
+            self.stream,
+        )
+
+    def numpy(self):
+        return download(self.address, self.host, self.stream)
 
     def read(self):
-        return download(self.address, self.host, self.stream).tolist()
+        return self.numpy().tolist()
 
 
 class WithInterface(Memory):
@@ -59,45 +104,51 @@ class WithInterface(Memory):
         } | changes
 
 
-class Tensor(c.Structure):
-    _fields_ = (
-        ("data", c.c_void_p),
-        ("device", c.c_int32 * 2),
-        ("rank", c.c_int32),
-        ("code", c.c_uint8),
-        ("bits", c.c_uint8),
-        ("lanes", c.c_uint16),
-        ("shape", c.POINTER(c.c_int64)),
-        ("strides", c.POINTER(c.c_int64)),
-        ("offset", c.c_uint64),
-    )
-
-
 def _callback(*parameters):
     return c.PYFUNCTYPE(c.c_int, *parameters)
 
 
+KINDS = {"i": 0, "u": 1, "f": 2, "b": 6}
+
+
+def _described(array):
+    host = array.host
+    kind = KINDS[host.dtype.kind], 8 * host.itemsize, 1
+    return Tensor(array.address, (2, array.card), host.ndim, *kind, array.shape)
+
+
+@_callback(c.c_void_p)
+def _delete(managed):
+    del WithTable.lent[managed]
+    return 0
+
+
 @_callback(c.POINTER(Tensor), c.POINTER(c.c_void_p), c.c_void_p, c.c_void_p)
-def _allocate(wanted, managed, *_):
+def _allocate(wanted, result, *_):
+    if WithTable.allocations_left == 0:
+        return -1
+    WithTable.allocations_left -= 1
     like = wanted[0]
-    dtype = f"{'iuf'[like.code]}{like.bits // 8}"
-    made = WithTable(np.zeros(like.shape[: like.rank], dtype), WithTable.current, like.device[1])
-    c.pythonapi.Py_IncRef(c.py_object(made))
-    managed[0] = id(made)
+    kind = next(kind for kind, code in KINDS.items() if code == like.code)
+    host = np.empty(like.shape[: like.rank], f"{kind}{like.bits // 8}")
+    made = WithTable(host, WithTable.current, like.device[1], False)
+    managed = Managed((1, 0), None, c.cast(_delete, c.c_void_p), 0, _described(made))
+    result[0] = c.addressof(managed)
+    WithTable.lent[result[0]] = managed, made
     return 0
 
 
 @_callback(c.c_void_p, c.POINTER(c.c_void_p))
-def _adopt(managed, made):
-    made[0] = managed
+def _adopt(managed, result):
+    _, made = WithTable.lent.pop(managed)
+    c.pythonapi.Py_IncRef(c.py_object(made))
+    result[0] = id(made)
     return 0
 
 
 @_callback(c.py_object, c.POINTER(Tensor))
 def _describe(array, described):
-    host = array.host
-    kind = "iuf".index(host.dtype.kind), 8 * host.itemsize, 1
-    described[0] = Tensor(array.address, (2, array.card), host.ndim, *kind, array.shape)
+    described[0] = _described(array)
     return 0
 
 
@@ -121,6 +172,9 @@ class WithTable(Memory):
 
     __dlpack_c_exchange_api__ = _new_capsule(_TABLE, _LABEL, None)
     current = 0
+    # What its allocator has given out, and has not got back or made an array of.
+    lent = {}  # noqa: RUF012
+    allocations_left = -1
 
     def __init__(self, *arguments):
         super().__init__(*arguments)

@@ -1,26 +1,16 @@
 """What other CUDA libraries see of rowcl. test_cuda.py runs these on the stand-in."""
 
-import gc
 import multiprocessing
 
 import numpy as np
 import pytest
 
 import rowcl
-from cuda_arrays import WithInterface, WithTable, cu, download, enter, new_stream, pending
+from cuda_arrays import WithInterface, WithTable, cu, download, enter, new_stream
+from cuda_controls import pending
 
 X = np.arange(6.0).reshape(3, 2)
-
-
-@pytest.fixture(autouse=True)
-def stream():
-    enter(0)
-    WithTable.current = new_stream()
-    # Freeing memory waits for everything.
-    gc.collect()
-    yield WithTable.current
-    cu("CtxSynchronize")
-    cu("CtxPopCurrent")
+pytestmark = pytest.mark.usefixtures("stream")
 
 
 def test_cards_come_between_opencl_and_the_host():
@@ -104,10 +94,10 @@ def test_a_plan_only_enqueues(stream):
     plan, x = rowcl.RowPlan([2, 0], 3), WithTable(X, stream)
     plan.gather(x).read()
     rows = plan.gather(WithTable(X + 1, stream))
-    assert (pending(), rows.read()) == (3, [[5, 6], [1, 2]])
+    assert (pending(), rows.read()) == (2, [[5, 6], [1, 2]])
 
 
-def test_two_streams_share_scratch():
+def test_each_stream_has_its_own_scratch():
     random, jobs = np.random.default_rng(0), []
     for _ in range(3):
         WithTable.current = stream = new_stream()
@@ -126,6 +116,14 @@ def test_a_call_goes_to_either_card_but_not_to_both(stream):
     with pytest.raises(ValueError, match=r"is on cuda(:1)?, and \w+ is on cuda"):
         rowcl.copy_rows(here, there)
     cu("CtxPopCurrent")
+
+
+def test_an_array_that_went_to_opencl_is_told_how_to_meet_cudas(stream, monkeypatch):
+    """Case 34."""
+    monkeypatch.delenv("ROWCL_DEVICE", raising=False)
+    elsewhere = rowcl.to_device(X, ctx=rowcl.Context("Portable"))
+    with pytest.raises(ValueError, match=r"with a context on the device 'cuda'"):
+        rowcl.copy_rows(WithInterface(X, stream), elsewhere)
 
 
 def _in_a_child(array):

@@ -3,6 +3,8 @@
 import re
 import subprocess
 
+import pytest
+
 from helpers import CUDA_HEADERS, ROOT, STAND_IN, python
 
 # Each type stands for its size, and for whether the callee may write through it.
@@ -34,7 +36,7 @@ def test_the_declarations_are_those_of_nvidias_header():
     rust = (ROOT / "src/backend/cuda/api.rs").read_text()
     constants = re.findall(r"^pub const (CU\w+): \w+ = (\d+);", rust, re.M)
     functions = re.findall(r"^    (cu\w+)\((.*)\);", rust, re.M)
-    assert (len(constants), len(functions)) == (rust.count("pub const"), 32)
+    assert (len(constants), len(functions)) == (rust.count("pub const"), 35)
     facts = [f"(size_t){name} == {value}" for name, value in constants]
     for name, parameters in functions:
         wanted = ", ".join(str(shape(each)) for each in parameters.split(", ") if each)
@@ -53,8 +55,9 @@ def test_the_declarations_are_those_of_nvidias_header():
     subprocess.run([made], check=True)
 
 
-def test_other_libraries_share_memory_and_streams():
+@pytest.mark.parametrize("name", ["clients", "costs", "graphs"])
+def test_on_the_stand_in(name):
     """The loader reads its path only as a process starts."""
-    clients = ROOT / "python/tests/cuda_clients.py"
-    run = python("-m", "pytest", "-p", "no:cacheprovider", clients, LD_LIBRARY_PATH=str(STAND_IN))
+    tests = ROOT / f"python/tests/cuda_{name}.py"
+    run = python("-m", "pytest", "-p", "no:cacheprovider", tests, LD_LIBRARY_PATH=str(STAND_IN))
     assert run.returncode == 0, run.stdout[-8000:] + run.stderr

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::devices::{Device, index_or_default};
 use crate::backend::cuda::Cuda;
+use crate::backend::cuda::CudaAllocator;
 use crate::backend::guest::StandardFloats;
 use crate::backend::opencl::Queue;
 use crate::error::{Result, ensure};
@@ -148,6 +149,12 @@ impl Context {
     pub fn cuda_stream(&self) -> Result<(u32, *mut c_void)> {
         let (card, stream) = self.with(|core| core.share_stream())?;
         Ok((card as u32, std::ptr::with_exposed_provenance_mut(stream)))
+    }
+
+    /// Has calls on its card take their scratch from `allocator`. With `None` they take it from the driver's
+    /// stream-ordered allocator, as they do at first.
+    pub fn set_cuda_allocator(&self, allocator: Option<Arc<dyn CudaAllocator>>) -> Result<()> {
+        self.with(|core| core.device()?.cuda().map(|cuda| cuda.set_allocator(allocator)))
     }
 
     /// All work goes through here, since it needs the standard floating-point mode, which C code may have left.

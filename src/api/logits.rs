@@ -163,7 +163,9 @@ impl<'a> SampleLogits<'a> {
         let starts = optional(self.starts, "starts", ctx)?;
         let out = out.argument("out", ctx)?;
         let logprobs = optional_output(logprobs, "logprobs", ctx)?;
-        let seeding = Seeding { draws: draws(self.seed)?, seeds: seeds.as_ref(), starts: starts.as_ref() };
+        // An array of seeds takes the place of the seed's own number.
+        let seed = if seeds.is_some() { Some(self.seed.map_or(Seed::new(0), Seed::as_given)) } else { self.seed };
+        let seeding = Seeding { draws: draws(seed, ctx, &out)?, seeds: seeds.as_ref(), starts: starts.as_ref() };
         ctx.with(|core| {
             self.filters.with_settings(ctx, |settings| {
                 logits::sample_logits(core, &logits, settings, seeding, &out, logprobs.as_ref())

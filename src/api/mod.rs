@@ -44,8 +44,10 @@ pub use sampling::{Choice, Permutation, Sampler, SamplerDraw, Seed, SpanChoice};
 pub use spans::{SpanOrder, SpanReduce, SpanSoftmax};
 pub use value::Value;
 
+pub use crate::backend::cuda::{CudaAllocator, CudaScratch, lend_cuda_allocator};
 pub use crate::backend::host::{ThreadPool, lend_threads};
 pub use crate::backend::interface::DeviceKind;
 pub use crate::error::{Error, ErrorKind, Result};
 pub use crate::kernel::dtype::{DType, Family};
 pub use crate::kernel::rows::Negative;
+pub use crate::runtime::schedule::with_checked_data;

@@ -5,6 +5,7 @@ use super::context::Context;
 use super::groups::Ids;
 use super::layout::Shape;
 use super::operation::{Op, Operation, Sealed, setters};
+use crate::array::view::View;
 use crate::error::Result;
 use crate::kernel::dtype::DType;
 use crate::kernel::rows::Negative;
@@ -29,7 +30,7 @@ use crate::ops::rows::{along, gather, scatter};
 #[must_use]
 pub struct GatherRows<'a> {
     src: &'a Array<'a>,
-    index: &'a Array<'a>,
+    index: Ids<'a>,
     axis: isize,
     op: Op,
     alpha: f64,
@@ -37,10 +38,10 @@ pub struct GatherRows<'a> {
 }
 
 impl<'a> GatherRows<'a> {
-    /// Copies the rows of `src` that `index` names.
+    /// Copies the rows of `src` that `index` names. [`Groups`](super::Groups) are not checked again.
     #[inline]
-    pub fn new(src: &'a Array<'a>, index: &'a Array<'a>) -> Self {
-        Self { src, index, axis: 0, op: Op::Copy, alpha: 1.0, negative: Negative::Error }
+    pub fn new(src: &'a Array<'a>, index: impl Into<Ids<'a>>) -> Self {
+        Self { src, index: index.into(), axis: 0, op: Op::Copy, alpha: 1.0, negative: Negative::Error }
     }
 
     setters! {
@@ -60,17 +61,26 @@ impl Sealed for GatherRows<'_> {}
 impl Operation for GatherRows<'_> {
     #[inline]
     fn output(&self) -> Result<(Shape, DType)> {
-        let shape = results::of_gather(&self.src.named("src"), &self.index.named("index"), self.axis as i64)?;
+        let of_index = |index: &View| results::of_gather(&self.src.named("src"), index, self.axis as i64);
+        let shape = match self.index {
+            Ids::Array(index) => of_index(&index.named("index")),
+            Ids::Groups(groups) => of_index(&View::absent(&[groups.0.terms])),
+        }?;
         Ok((Shape::of(&shape), self.src.dtype()))
     }
 
     #[inline]
     fn run(&self, ctx: &Context, out: &mut ArrayMut) -> Result<()> {
         let src = self.src.argument("src", ctx)?;
-        let index = self.index.argument("index", ctx)?;
         let out = out.argument("out", ctx)?;
+        let axis = self.axis as i64;
         let scaled = self.op.scaled(self.alpha);
-        ctx.with(|core| gather::gather_rows(core, [&src, &index, &out], self.axis as i64, scaled, self.negative))
+        ctx.with(|core| match self.index {
+            Ids::Array(index) => {
+                gather::gather_rows(core, [&src, &index.argument("index", ctx)?, &out], axis, scaled, self.negative)
+            }
+            Ids::Groups(groups) => gather::gather_groups(core, [&src, &out], &groups.0, axis, scaled, self.negative),
+        })
     }
 }
 

@@ -33,22 +33,29 @@ pub struct Seed {
     stream: u64,
     start: u64,
     first_row: u64,
+    /// It came from the system, so its caller expects other draws each time.
+    is_random: bool,
 }
 
 impl Seed {
     /// The table of this seed, from its first draw on.
     pub fn new(seed: u64) -> Self {
-        Self { seed, stream: 0, start: 0, first_row: 0 }
+        Self { seed, stream: 0, start: 0, first_row: 0, is_random: false }
     }
 
-    /// That of a fresh seed from the system.
+    /// That of a fresh seed from the system. A CUDA graph would repeat it, so a call that is captured refuses it.
     pub fn random() -> Result<Self> {
-        getrandom::u64().map(Self::new).map_err(|cause| error!(Runtime, "the system has no entropy: {cause}"))
+        let seed = getrandom::u64().map_err(|cause| error!(Runtime, "the system has no entropy: {cause}"))?;
+        Ok(Self { is_random: true, ..Self::new(seed) })
     }
 
     /// The number that it was made of, with which a random one can be repeated.
     pub fn number(self) -> u64 {
         self.seed
+    }
+
+    pub(super) fn as_given(self) -> Self {
+        Self { is_random: false, ..self }
     }
 
     setters! {
@@ -67,8 +74,15 @@ impl From<u64> for Seed {
     }
 }
 
-pub(super) fn draws(seed: Option<Seed>) -> Result<Draws> {
-    let Seed { seed, stream, start, first_row } = seed.map_or_else(Seed::random, Ok)?;
+/// For a call that writes its draws to `out`.
+pub(super) fn draws(seed: Option<Seed>, ctx: &Context, out: &View) -> Result<Draws> {
+    let Seed { seed, stream, start, first_row, is_random } = seed.map_or_else(Seed::random, Ok)?;
+    ensure!(
+        !(is_random && ctx.with(|core| core.captures(out))?),
+        Unsupported("seed"),
+        "the stream is capturing a CUDA graph, each replay of which would repeat one random seed. Pass a seed; \
+         `sample_logits` takes an array of seeds or of steps, which may change between replays"
+    );
     Ok(Draws { seed, stream, first_row, start })
 }
 
@@ -148,7 +162,9 @@ impl Operation for Choice<'_> {
         let p = optional(self.weights, "p", ctx)?;
         let out = out.argument("out", ctx)?;
         expect_table(&out, self.rows, self.size)?;
-        ctx.with(|core| choice::choice(core, self.items()?, p.as_ref(), &out, self.replace, draws(self.seed)?))
+        ctx.with(|core| {
+            choice::choice(core, self.items()?, p.as_ref(), &out, self.replace, draws(self.seed, ctx, &out)?)
+        })
     }
 }
 
@@ -267,7 +283,7 @@ impl Operation for SpanChoice<'_> {
             out.expect_shape(&[out.shape[0], signed("size", self.size)?])?;
         }
         ctx.with(|core| {
-            in_spans::span_choice(core, [&starts, &ends], p.as_ref(), &out, self.replace, draws(self.seed)?)
+            in_spans::span_choice(core, [&starts, &ends], p.as_ref(), &out, self.replace, draws(self.seed, ctx, &out)?)
         })
     }
 }
@@ -348,6 +364,6 @@ impl Operation for SamplerDraw<'_> {
         ctx.expect_home_of("sampler", &self.sampler.0.context)?;
         let out = out.argument("out", ctx)?;
         expect_table(&out, None, self.size)?;
-        ctx.with(|_| self.sampler.0.draw(&out, draws(self.seed)?))
+        ctx.with(|_| self.sampler.0.draw(&out, draws(self.seed, ctx, &out)?))
     }
 }

@@ -3,7 +3,7 @@
 use std::any::Any;
 
 use super::span::{HostSpan, Stripes};
-use crate::error::Result;
+use crate::error::{Error, Result, error};
 use crate::kernel::declare::ParameterBlock;
 use crate::kernel::program::Variant;
 
@@ -87,7 +87,11 @@ pub struct Launch<'a> {
     pub block: &'a dyn ParameterBlock,
 }
 
-/// Commands run in the order given. One that fails for lack of memory has done nothing.
+fn no_streams() -> Error {
+    error!(Internal, "this device has no streams")
+}
+
+/// A call's commands run in the order given. One that fails for lack of memory has done nothing.
 ///
 /// That a kernel stays inside its memory rests on the checks that each operation makes of its views.
 pub trait Backend: Any + Send + Sync {
@@ -97,6 +101,17 @@ pub trait Backend: Any + Send + Sync {
     /// Whether each command is done when it returns, and kernels take host addresses.
     fn runs_at_once(&self) -> bool {
         false
+    }
+
+    /// Whether each call may go on another stream. Calls then share no memory that changes, and each takes its
+    /// `scratch` from the back end.
+    fn has_streams(&self) -> bool {
+        false
+    }
+
+    /// Tells the queues of one device apart. Calls take turns if they have the same.
+    fn queue_of(&self, _stream: Option<usize>) -> usize {
+        0
     }
 
     /// The work-items in a group of this variant. Builds it if need be.
@@ -109,6 +124,21 @@ pub trait Backend: Any + Send + Sync {
 
     /// Uninitialised.
     fn allocate(&self, bytes: usize) -> Result<Allocation>;
+
+    /// With streams: memory that has these contents for every stream, even for one that is capturing.
+    fn allocate_copy(&self, _contents: &[u8]) -> Result<Allocation> {
+        Err(no_streams())
+    }
+
+    /// With streams: uninitialised memory that the call drops before it ends.
+    fn scratch(&self, _bytes: usize) -> Result<Allocation> {
+        Err(no_streams())
+    }
+
+    /// With streams: makes that many 64-bit words zero.
+    fn clear(&self, _memory: &Allocation, _words: usize) -> Result<()> {
+        Err(no_streams())
+    }
 
     /// Whether kernels really work on borrowed memory, and not on a copy.
     fn can_borrow(&self) -> Result<bool>;
@@ -124,13 +154,18 @@ pub trait Backend: Any + Send + Sync {
 
     fn launch(&self, launch: Launch) -> Result<()>;
 
-    /// For a device with streams. Until `go_home`, commands go on this one, or else on its own, after
-    /// what the `others` hold now.
-    fn follow(&self, _stream: Option<usize>, _others: &[usize]) -> Result<()> {
-        Ok(())
+    /// With streams: until `end`, this thread's commands go on `stream`, or else on the device's own, after what the
+    /// `others` hold now. Gives whether that stream is capturing a graph.
+    fn begin(&self, _stream: Option<usize>, _others: &[usize]) -> Result<bool> {
+        Ok(false)
     }
 
-    fn go_home(&self) {}
+    fn end(&self) {}
+
+    /// With streams: puts the call behind the earlier uses of this memory on other streams.
+    fn will_use(&self, _memory: &Allocation, _writes: bool) -> Result<()> {
+        Ok(())
+    }
 
     /// Notes this point among the commands.
     fn mark(&self) -> Result<()> {
@@ -142,10 +177,10 @@ pub trait Backend: Any + Send + Sync {
         self.read(from, offset, Stripes::whole(into), true)
     }
 
-    /// Sees that the commands so far get started, and that all later ones follow them.
+    /// Sees that the commands so far get started, and that later ones can follow them.
     fn flush(&self) -> Result<()>;
 
-    /// Waits for them.
+    /// Waits for them. Outside a call, it waits for those of all calls.
     fn finish(&self) -> Result<()>;
 
     /// For after a wait. Fails, once, if the device has abandoned a launch.

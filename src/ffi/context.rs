@@ -12,7 +12,7 @@ use super::status::{guard, rowcl_status};
 use crate::error::ensure;
 use crate::{Context, ContextOptions, Result};
 
-/// A device and a queue. Threads may share one. Their calls take turns, in order of arrival, if both need an OpenCL queue
+/// A device and a queue. Threads may share one. Their calls take turns, in order of arrival, if both need one queue or stream
 /// or one writes what the other uses, and otherwise run side by side.
 pub struct rowcl_context(pub(super) Home);
 

@@ -239,3 +239,21 @@ pub unsafe extern "C" fn rowcl_scatter_groups(
         unsafe { RowOptions::read(options) }?.scatter(index, src).run(context, dst)
     })
 }
+
+/// `rowcl_gather_rows` with the ids of `groups` as its index. It need not check them, and so does not wait, if
+/// `src` has at least as many rows as there are groups.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rowcl_gather_groups(
+    ctx: Option<&rowcl_context>,
+    src: Option<&rowcl_array>,
+    groups: Option<&rowcl_groups>,
+    out: Option<&rowcl_array>,
+    options: *const rowcl_row_options,
+) -> rowcl_status {
+    with("gather_groups", ctx, |_, context| {
+        decode!(src, mut out);
+        let index = Ids::Groups(&required("groups", groups)?.groups);
+        // SAFETY: the caller passes NULL or an options struct.
+        unsafe { RowOptions::read(options) }?.gather(src, index).run(context, out)
+    })
+}

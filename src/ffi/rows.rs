@@ -86,7 +86,7 @@ impl RowOptions {
     }
 
     #[inline]
-    pub(super) fn gather<'a>(self, src: &'a Array<'a>, index: &'a Array<'a>) -> GatherRows<'a> {
+    pub(super) fn gather<'a>(self, src: &'a Array<'a>, index: impl Into<Ids<'a>>) -> GatherRows<'a> {
         GatherRows::new(src, index).axis(self.axis).op(self.op).alpha(self.alpha).negative(self.negative)
     }
 

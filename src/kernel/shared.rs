@@ -102,11 +102,12 @@ declare! {
 
     struct Board { verdict: Verdict, by_group: [Fault; FAULT_GROUPS] }
 
-    /// For a kernel that looks for bad data.
-    struct Check<'a> { board: Pointer<'a, Board>, call: u32, id: u32, topic: Topic }
+    /// For a kernel that looks for bad data. `failed_call` is that of its call's gate. With an `id` of 0 there is no
+    /// board, and bad data stops the kernel.
+    struct Check<'a> { board: Pointer<'a, Board>, failed_call: Pointer<'a, u32>, call: u32, id: u32, topic: Topic }
 
     /// For a kernel that must not run after a failed check. `call` is 0 if there has been none.
-    struct Gate<'a> { board: Pointer<'a, Board>, call: u64 }
+    struct Gate<'a> { failed_call: Pointer<'a, u32>, call: u64 }
 
     /// `dst op= alpha * src`, with alpha as the bits of a number, and the `stored` codes of the two.
     struct Action { op: Op, alpha: u64, from: u32, to: u32 }

@@ -155,6 +155,8 @@ declare! {
         DEMANDED_FROM_ZERO: i64 = 3;
         /// The places that a long span claims at a time: those of one node of level 2.
         SLOT_TERMS: i64 = FAN * FAN;
+        /// The levels of the tree of a span of up to 2^36 terms.
+        OPEN_LEVELS: i64 = 7;
         /// A shorter span gains nothing from nodes.
         SHORTEST_SLID: i64 = 2 * FAN;
         /// How dense.cl finds its terms: as the rows of x, through a list, or through a list and with weights.
@@ -221,7 +223,8 @@ declare! {
     struct SpanTerms<'a> { x: Data<'a>, height: i64, index: List<'a>, factors: Data<'a>, length: i64, ddof: u32, op: u16, tier: u16 }
 
     /// `nodes` has room for `slot_count` slots, or for `levels` that slide. With no levels there are no nodes.
-    struct SpanTrees<'a> { spans: SpanLists<'a>, slots: Slots<'a>, nodes: Partials<'a>, slot_count: u32, levels: u32 }
+    /// If it `is_modest`, they have no room to slide.
+    struct SpanTrees<'a> { spans: SpanLists<'a>, slots: Slots<'a>, nodes: Partials<'a>, slot_count: u32, levels: u16, is_modest: u16 }
 
     struct BuildSpanLevels<'a> { grid: Grid, gate: Gate<'a>, terms: SpanTerms<'a>, trees: SpanTrees<'a>, level: i64 }
 
@@ -237,6 +240,9 @@ declare! {
         saved: Indexes<'a>,
         saved_plane: i64,
     }
+    /// Each row of the grid has `OPEN_LEVELS` rows of the nodes. No block has room for more fields, so `slot_count`
+    /// is the number of spans.
+    struct ReduceWithoutNodes<'a> { job: ReduceSpans<'a> }
 
     /// The term at place i is number `order[i]`, and is the row of x that `index` has for that number. Either list
     /// may be missing. A row is one or more heads of `head_width` features. `ahead` counts terms.

@@ -34,6 +34,8 @@ paths! {
     ScatterAligned = "scatter_aligned",
     /// A short list is sorted in one launch.
     ShortSort = "short_sort",
+    /// gpu: spans get only the room for nodes that they need if they do not overlap. It saves memory, not time.
+    ModestNodes = "modest_nodes",
     /// gpu: sums of one dense column of f32 go through local memory.
     ColumnStaged = "column_staged",
     /// cpu: each lane of a vector takes a block of one dense column.

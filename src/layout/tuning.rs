@@ -83,6 +83,12 @@ pub struct Figures {
     pub rolling_widths: i64,
     /// From this `min_width` on, growing all spans through the narrower widths costs more than sliding nodes do.
     pub narrowest_skipped: i64,
+    /// gpu: a call on a stream takes this much scratch for nodes without asking how much it needs.
+    pub modest_scratch_bytes: i64,
+    /// gpu: the sliding nodes of this many elements fit that scratch.
+    pub most_elements_that_may_slide: i64,
+    /// gpu: so do the slots of this many, in spans just longer than `longest_direct`.
+    pub most_elements_in_short_slots: i64,
     /// A sliding node costs `FAN` joins at every row. That pays once spans cover their sequence this many times.
     pub cover_for_sliding: i64,
 }
@@ -125,6 +131,9 @@ const GPU: Figures = Figures {
     fewest_shifted: 64,
     rolling_widths: 4,
     narrowest_skipped: 128,
+    modest_scratch_bytes: 32 << 20,
+    most_elements_that_may_slide: 1 << 21,
+    most_elements_in_short_slots: 1 << 25,
     cover_for_sliding: FAN * 3 / 2,
 };
 

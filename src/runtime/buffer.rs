@@ -67,6 +67,9 @@ impl Buffer {
         if self.is_reused && !self.is_shared.load(Relaxed) {
             self.device()?.backend.finish()?;
         }
+        if let Ok(cuda) = self.device()?.cuda() {
+            cuda.hand_over(&self.memory.allocation, cuda.home())?;
+        }
         self.is_shared.store(true, Relaxed);
         Ok(std::ptr::with_exposed_provenance_mut(self.memory.allocation.handle))
     }
@@ -78,7 +81,7 @@ impl Buffer {
         let _turn = self.context.take_turn(device, std::iter::empty());
         self.is_shared.store(true, Relaxed);
         let stream = stream.unwrap_or(cuda.home());
-        cuda.hand_over(stream).map(|()| [self.memory.allocation.handle, stream])
+        cuda.hand_over(&self.memory.allocation, stream).map(|()| [self.memory.allocation.handle, stream])
     }
 
     pub fn write(&self, offset: i64, from: HostSpan) -> Result<()> {

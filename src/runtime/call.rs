@@ -10,12 +10,13 @@ use crate::array::memory::Memory;
 use crate::array::types::Work;
 use crate::array::view::{Storage, View, checked_count};
 use crate::backend::interface::{Launch, Size};
+use crate::backend::process::lock;
 use crate::error::{Result, ensure};
 use crate::kernel::declare::{ParameterBlock, Pointer};
 use crate::kernel::dtype::DType;
 use crate::kernel::primitive::{Fill, PUT};
 use crate::kernel::program::Variant;
-use crate::kernel::shared::{Check, Gate, Shares, Topic};
+use crate::kernel::shared::{Board, Check, Gate, Shares, Topic};
 use crate::layout::tuning::Tuning;
 
 pub struct Call<'a> {
@@ -26,8 +27,13 @@ pub struct Call<'a> {
     pub prefix: Option<Arc<Memory>>,
     pub(super) state: &'a mut State,
     operation: &'static str,
-    /// Set by the first check. The state keeps its board alive.
+    /// Its stream is capturing a graph.
+    pub is_captured: bool,
+    /// Where its checks report, once there has been one. The state or the device keeps the board alive.
+    board: Option<Pointer<'a, Board>>,
     gate: Gate<'a>,
+    /// The gate's word, if the call has one of its own.
+    own_gate: Option<Arc<Memory>>,
     used_scratch: bool,
 }
 
@@ -37,15 +43,29 @@ impl<'a> Call<'a> {
         tuning: &'a Tuning,
         state: &'a mut State,
         operation: &'static str,
-        ending: Ending,
+        (ending, is_captured): (Ending, bool),
     ) -> Self {
-        let gate = Gate { board: Pointer::UNUSED, call: 0 };
-        Self { device, tuning, ending, prefix: None, state, operation, gate, used_scratch: false }
+        let gate = Gate { failed_call: Pointer::UNUSED, call: 0 };
+        Self {
+            device,
+            tuning,
+            ending,
+            prefix: None,
+            state,
+            operation,
+            is_captured,
+            board: None,
+            gate,
+            own_gate: None,
+            used_scratch: false,
+        }
     }
 
     /// For before its first check.
-    pub fn wait_to_the_end(&mut self) {
+    pub fn wait_to_the_end(&mut self) -> Result<()> {
+        ensure!(!self.is_captured, Unsupported, "the stream is capturing a CUDA graph, which cannot wait for the host");
         self.ending = Ending::Waits;
+        Ok(())
     }
 
     /// On a device with no queue, even a call that only enqueues does.
@@ -58,14 +78,19 @@ impl<'a> Call<'a> {
         self.waits() || self.ending == Ending::Checks
     }
 
+    /// Whether it has launched a check that it will wait for, or waits to its end.
+    pub fn waits_anyway(&self) -> bool {
+        self.waits() || self.ending == Ending::Checks && self.board.is_some()
+    }
+
     /// Waits if the call must, and gives the bad data that it has then found.
     pub(super) fn end(&mut self, outcome: Result<()>) -> Result<Option<Found>> {
         let Device { backend, allocator, .. } = self.device;
-        let has_checks = self.gate.call != 0;
+        let has_checks = self.board.is_some();
         let fault = if self.waits() {
             // Reading the faults waits for the queue as well.
             let take =
-                |()| if has_checks { self.state.faults.take(allocator, true) } else { backend.finish().map(|()| None) };
+                |()| if has_checks { self.state.faults.take(allocator) } else { backend.finish().map(|()| None) };
             outcome.and_then(take).and_then(|fault| backend.verify().map(|()| fault))
         } else {
             let peeks = has_checks && self.ending == Ending::Checks;
@@ -76,9 +101,9 @@ impl<'a> Call<'a> {
         if fault.is_err() && self.sees_checks() {
             // Kernels that were launched before the failure may still be using the caller's memory.
             let _ = backend.finish().and_then(|()| backend.verify());
-            self.state.faults.forget_waiting();
+            self.state.faults.forget();
         }
-        if self.used_scratch {
+        if self.used_scratch && !self.device.has_streams {
             allocator.trim_scratch();
         }
         fault
@@ -157,19 +182,37 @@ impl<'a> Call<'a> {
 
     /// For a kernel that looks for bad data. See `Position` for `row_length`.
     pub fn check(&mut self, explain: Explain, row_length: i64) -> Result<Check<'a>> {
+        if self.ending == Ending::Asserts {
+            // With no board, a check stops the kernel.
+            return Ok(Check { call: 1, ..self.no_check() });
+        }
+        let device = self.device;
         let raises = self.sees_checks();
-        let faults = &mut self.state.faults;
-        if self.gate.call == 0 {
-            let board = Pointer::new(faults.board(&self.device.allocator, raises)?.allocation.handle);
-            self.gate = Gate { board, call: faults.next_id().into() };
+        // Calls on other streams report to the same board at the same time, and a replay repeats the call's number.
+        // Such a call is stopped by a word of its own.
+        if self.board.is_none() && !raises && device.has_streams {
+            let word = self.scratch(&[1], 8)?;
+            device.backend.clear(&word.allocation, 1)?;
+            self.own_gate = Some(word);
+        }
+        let mut kept = (!raises).then(|| lock(&device.kept_faults));
+        let faults = kept.as_deref_mut().unwrap_or(&mut self.state.faults);
+        if self.board.is_none() {
+            let board = faults.board(&device.allocator, self.is_captured)?.allocation.handle;
+            // A board starts with the number of the latest call to fail.
+            let word = self.own_gate.as_ref().map_or(board, |word| word.allocation.handle);
+            self.gate = Gate { failed_call: Pointer::new(word), call: faults.next_id().into() };
+            self.board = Some(Pointer::new(board));
         }
         let topic = faults.topic(self.operation, explain, row_length);
-        Ok(Check { board: self.gate.board, call: self.gate.call as u32, id: faults.next_id(), topic })
+        let Gate { failed_call, call } = self.gate;
+        Ok(Check { board: self.board.expect("a board"), failed_call, call: call as u32, id: faults.next_id(), topic })
     }
 
     /// For a kernel that has been given nothing to look at.
     pub fn no_check(&self) -> Check<'a> {
-        Check { board: Pointer::UNUSED, call: 0, id: 0, topic: Topic { wording: 0, row_length: 0 } }
+        let topic = Topic { wording: 0, row_length: 0 };
+        Check { board: Pointer::UNUSED, failed_call: Pointer::UNUSED, call: 0, id: 0, topic }
     }
 
     /// For a kernel that must not run after a failed check.

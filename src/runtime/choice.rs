@@ -17,6 +17,8 @@ pub struct Settings {
     device: String,
     pub profile: Option<Profile>,
     pub copies_host_memory: bool,
+    /// For tests: scratch memory has exactly the size that was asked for.
+    pub has_exact_sizes: bool,
     pub threads: Limit,
     pub paths: Forcing,
     may_use_avx512: bool,
@@ -29,11 +31,13 @@ impl Settings {
             |text: &str| [("gpu", Profile::Gpu), ("cpu", Profile::Cpu)].iter().find(|p| p.0 == text).map(|p| p.1);
         let copies = |text: &str| ["copy", "auto"].contains(&text).then_some(text == "copy");
         let widest = |text: &str| ["avx2", "auto"].contains(&text).then_some(text == "auto");
+        let exact = |text: &str| ["exact", "auto"].contains(&text).then_some(text == "exact");
         // This one is not rowcl's to refuse. It may list a count for each level of nesting.
         let openmp = || count(std::env::var("OMP_NUM_THREADS").ok()?.split(',').next()?.trim());
         Ok(Self {
             profile: setting("ROWCL_PROFILE", "gpu or cpu", profile)?,
             copies_host_memory: setting("ROWCL_HOST_MEMORY", "copy or auto", copies)?.unwrap_or(false),
+            has_exact_sizes: setting("ROWCL_SIZES", "exact or auto", exact)?.unwrap_or(false),
             threads: Limit { from_environment: setting("ROWCL_THREADS", "from 1 to 1024", count)?.or_else(openmp) },
             may_use_avx512: setting("ROWCL_INSTRUCTIONS", "avx2 or auto", widest)?.unwrap_or(true),
             paths: setting("ROWCL_PATH", "a list of paths", Forcing::parse)?.unwrap_or_default(),

@@ -146,8 +146,21 @@ impl Context {
         Ok((device.description.card.expect("a card"), stream))
     }
 
+    /// For work on the device's own queue.
     pub(super) fn take_turn(&self, device: &Device, claims: impl Iterator<Item = Claim>) -> Turn<'_> {
-        self.turns.take(claims.chain((!device.runs_at_once).then(|| Claim::on_queue(device.description.identity))))
+        self.take_turn_on(device, None, claims)
+    }
+
+    #[inline]
+    fn take_turn_on(&self, device: &Device, stream: Option<usize>, claims: impl Iterator<Item = Claim>) -> Turn<'_> {
+        let queue = || Claim::on_queue(device.description.identity, device.backend.queue_of(stream));
+        self.turns.take(claims.chain((!device.runs_at_once).then(queue)))
+    }
+
+    /// Whether a call that writes `out` would go into a CUDA graph.
+    pub fn captures(&self, out: &View) -> Result<bool> {
+        let Some(memory) = out.memory().filter(|memory| memory.allocation.card.is_some()) else { return Ok(false) };
+        self.device_for(Some(memory))?.cuda()?.captures(memory.loan.and_then(|loan| loan.stream))
     }
 
     /// Waits for all enqueued work.
@@ -172,7 +185,7 @@ impl Context {
             let _turn = self.take_turn(device, std::iter::empty());
             device.backend.finish()?;
             device.backend.verify()?;
-            if let Some(fault) = device.with_state(|state| state.faults.take(&device.allocator, false))? {
+            if let Some(fault) = lock(&device.kept_faults).take(&device.allocator)? {
                 return Err(fault.earlier());
             }
         }
@@ -200,12 +213,16 @@ impl Context {
         if device.runs_at_once && self.queue_is_shared.load(Relaxed) && self.device().is_ok() {
             self.finish()?;
         }
-        let _turn = self.take_turn(device, clashes.claims());
+        let _turn = self.take_turn_on(device, stream, clashes.claims());
         let tuning = device.tuning();
-        device.backend.follow(stream, &other_streams)?;
-        let unwinding = WaitsOnPanic(device);
-        let outcome = device.with_state(|state| {
-            let mut call = Call::new(device, &tuning, state, operation, ending);
+        let is_captured = device.has_streams && device.backend.begin(stream, &other_streams)?;
+        let _running = Running(device);
+        let ending = if device.has_streams { ending.on_stream(is_captured, arrays)? } else { ending };
+        for (view, access) in arrays.iter().filter(|_| device.has_streams) {
+            view.memory().map_or(Ok(()), |memory| device.backend.will_use(&memory.allocation, access.writes()))?;
+        }
+        device.with_state(|state| {
+            let mut call = Call::new(device, &tuning, state, operation, (ending, is_captured));
             let mut placement = Placement::is_needed(&call, arrays, &clashes.inputs).then(|| Placement::new(arrays));
             let outcome = match &mut placement {
                 Some(placement) => placement.run(&mut call, &clashes.inputs, body),
@@ -219,19 +236,23 @@ impl Context {
                 None => placement.iter_mut().try_for_each(|placement| placement.bring_back(&call))?,
             }
             Ok(())
-        });
-        std::mem::forget(unwinding);
-        device.backend.go_home();
-        outcome
+        })
     }
 }
 
-/// A panic ends the caller's borrows, so no kernel may be left at work on their memory.
-struct WaitsOnPanic<'a>(&'a Device);
+/// Ends a call on its back end.
+struct Running<'a>(&'a Device);
 
-impl Drop for WaitsOnPanic<'_> {
+impl Drop for Running<'_> {
+    #[inline]
     fn drop(&mut self) {
-        let _ = self.0.backend.finish();
+        // A panic ends the caller's borrows, so no kernel may be left at work on their memory.
+        if std::thread::panicking() {
+            let _ = self.0.backend.finish();
+        }
+        if self.0.has_streams {
+            self.0.backend.end();
+        }
     }
 }
 

@@ -32,11 +32,16 @@ pub struct Device {
     pub in_place: bool,
     /// See `Backend::runs_at_once`.
     pub runs_at_once: bool,
+    /// See `Backend::has_streams`.
+    pub has_streams: bool,
+    /// The faults of calls that only enqueue, which the next sync reports.
+    pub kept_faults: PerProcess<Mutex<Faults>>,
 }
 
-/// What a call has to itself. Calls on a device with a queue take turns, so it has only one.
+/// What a call has to itself. Calls on one queue take turns, so a device without streams has only one.
 #[derive(Default)]
 pub struct State {
+    /// For a call that waits for its checks.
     pub faults: Faults,
     pub scalars: Scalars,
     /// Memory that is zero from this word on.
@@ -83,13 +88,15 @@ impl Device {
         settings: &Settings,
     ) -> Result<Self> {
         let in_place = tuning.may_borrow && !settings.copies_host_memory && backend.can_borrow()?;
-        let allocator = Allocator::new(backend.clone(), &description);
+        let allocator = Allocator::new(backend.clone(), &description, settings.has_exact_sizes);
         let runs_at_once = backend.runs_at_once();
         tuning.paths = settings.paths;
         Ok(Self {
             idle_states: PerProcess::default(),
             paths_taken: 0.into(),
             runs_at_once,
+            has_streams: backend.has_streams(),
+            kept_faults: PerProcess::default(),
             allocator,
             backend,
             description,

@@ -63,22 +63,21 @@ impl Found {
     }
 }
 
+/// A record on the device to which checks report, with what it takes to word their faults.
 #[derive(Default)]
-struct Posted {
+pub struct Faults {
+    /// It is cleared in place, since a captured graph may go on reporting to it.
     board: Option<Arc<Memory>>,
     /// A check has been launched since the board was last read.
     unread: bool,
-}
-
-#[derive(Default)]
-pub struct Faults {
-    /// For calls that only enqueue, then for those that wait: a waiting call returns its own
-    /// fault, and leaves a kept one for the next sync.
-    posted: [Posted; 2],
+    /// A check has been captured, and may run at any time.
+    is_in_graph: bool,
     /// One entry for each operation and kind of check, so that memory stays flat without a sync.
     wordings: Vec<(&'static str, Explain)>,
     last_id: u32,
 }
+
+const NO_VERDICT: Verdict = Verdict { failed_call: 0, first_check: 0, first_group: u32::MAX, unused: 0 };
 
 impl Faults {
     /// A number for a call or a check; never 0.
@@ -97,30 +96,31 @@ impl Faults {
     }
 
     /// Where a call's checks report.
-    pub(super) fn board(&mut self, allocator: &Allocator, waits: bool) -> Result<&Memory> {
-        let Posted { board, unread } = &mut self.posted[usize::from(waits)];
-        *unread = true;
-        if let Some(board) = board {
-            return Ok(board);
+    pub(super) fn board(&mut self, allocator: &Allocator, is_captured: bool) -> Result<&Memory> {
+        self.unread = true;
+        self.is_in_graph |= is_captured;
+        if self.board.is_none() {
+            let mut bytes = collect(std::iter::repeat_n(0, size_of::<Board>()))?;
+            bytes[offset_of!(Board, verdict)..][..size_of::<Verdict>()]
+                .copy_from_slice(bytemuck::bytes_of(&NO_VERDICT));
+            self.board = Some(allocator.allocate_copy("the record of faults", &bytes)?);
         }
-        let mut bytes = collect(std::iter::repeat_n(0, size_of::<Board>()))?;
-        let clear = Verdict { first_group: u32::MAX, ..Verdict::zeroed() };
-        bytes[offset_of!(Board, verdict)..][..size_of::<Verdict>()].copy_from_slice(bytemuck::bytes_of(&clear));
-        Ok(board.insert(allocator.allocate_copy("the record of faults", HostSpan::of(&bytes))?))
+        let board = self.board.as_ref().expect("a board");
+        allocator.will_use(board).map(|()| &**board)
     }
 
     /// The board's first fault, once. Waits for the queue if there can be one.
-    pub(super) fn take(&mut self, allocator: &Allocator, waits: bool) -> Result<Option<Found>> {
-        let posted = &mut self.posted[usize::from(waits)];
-        let (Some(board), true) = (&posted.board, posted.unread) else { return Ok(None) };
+    pub(super) fn take(&mut self, allocator: &Allocator) -> Result<Option<Found>> {
+        let (Some(board), true) = (&self.board, self.unread || self.is_in_graph) else { return Ok(None) };
         let verdict: Verdict = allocator.read_value(board, offset_of!(Board, verdict))?;
         if verdict.first_check == 0 {
-            posted.unread = false;
+            self.unread = false;
             return Ok(None);
         }
         let offset = offset_of!(Board, by_group) + verdict.first_group as usize * size_of::<Fault>();
         let Fault { topic, position, facts } = allocator.read_value(board, offset)?;
-        *posted = Posted::default();
+        allocator.write(board, offset_of!(Board, verdict), HostSpan::of(&[NO_VERDICT]))?;
+        self.unread = false;
         let (operation, explain) = self.wordings[topic.wording as usize];
         Ok(Some(Found { operation, error: explain(Position { flat: position, row_length: topic.row_length }, facts) }))
     }
@@ -128,13 +128,13 @@ impl Faults {
     /// The same for a call that waits only until the device's mark.
     pub(super) fn take_at_mark(&mut self, allocator: &Allocator) -> Result<Option<Found>> {
         let mut verdict = [Verdict::zeroed()];
-        let board = self.posted[1].board.as_ref().expect("a check's board");
+        let board = self.board.as_ref().expect("a check's board");
         allocator.read_at_mark(board, offset_of!(Board, verdict), HostSpan::of_mut(&mut verdict))?;
-        if verdict[0].first_check == 0 { Ok(None) } else { self.take(allocator, true) }
+        if verdict[0].first_check == 0 { Ok(None) } else { self.take(allocator) }
     }
 
     /// Drops whatever a waiting call that failed for another reason may have left.
-    pub(super) fn forget_waiting(&mut self) {
-        self.posted[1] = Posted::default();
+    pub(super) fn forget(&mut self) {
+        self.board = None;
     }
 }

@@ -1,4 +1,5 @@
-//! A device's memory: allocating it within the limits, and reusing it as scratch and for buffers.
+//! A device's memory: allocating it within the limits, and reusing it as scratch and for buffers. A device with
+//! streams has allocators that do both, so nothing is kept or counted for it here.
 
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -22,6 +23,9 @@ pub struct Allocator {
     backend: Arc<dyn Backend>,
     largest: i64,
     capacity: i64,
+    has_streams: bool,
+    /// For tests: no size is rounded up, so that a checker sees an overrun of one byte.
+    is_exact: bool,
     most_kept_bytes: i64,
     in_use: AtomicI64,
     /// The part of that which has been dropped, but which work in the queue may still hold.
@@ -32,13 +36,18 @@ pub struct Allocator {
 }
 
 impl Allocator {
-    pub fn new(backend: Arc<dyn Backend>, device: &Description) -> Self {
+    pub fn new(backend: Arc<dyn Backend>, device: &Description, is_exact: bool) -> Self {
         let largest = device.max_allocation_bytes;
         let capacity = device.memory_bytes;
         let is_host = device.shares_host_memory || device.kind == DeviceKind::Cpu;
-        let most_kept_bytes = (capacity / KEPT_FRACTION).min(if is_host { MOST_KEPT_HOST_BYTES } else { i64::MAX });
+        let has_streams = backend.has_streams();
+        let most_kept_bytes = match () {
+            () if has_streams => -1,
+            () if is_host => (capacity / KEPT_FRACTION).min(MOST_KEPT_HOST_BYTES),
+            () => capacity / KEPT_FRACTION,
+        };
         let (dropped, scratch) = Default::default();
-        Self { backend, largest, capacity, most_kept_bytes, in_use: 0.into(), dropped, scratch }
+        Self { backend, largest, capacity, has_streams, is_exact, most_kept_bytes, in_use: 0.into(), dropped, scratch }
     }
 
     pub fn largest(&self) -> i64 {
@@ -58,7 +67,7 @@ impl Allocator {
 
     #[cold]
     fn make_room(&self, cause: Error) -> Result<()> {
-        if cause.kind() == ErrorKind::Memory { self.free_idle() } else { Err(cause) }
+        if cause.kind() == ErrorKind::Memory && !self.has_streams { self.free_idle() } else { Err(cause) }
     }
 
     pub fn free_idle(&self) -> Result<()> {
@@ -73,14 +82,23 @@ impl Allocator {
         self.backend.finish()
     }
 
-    /// Uninitialised. `purpose` is for messages.
-    pub fn allocate(&self, purpose: &str, size: i64) -> Result<Arc<Memory>> {
-        let Self { largest, capacity, .. } = *self;
+    fn expect_fit(&self, purpose: &str, size: i64) -> Result<()> {
+        let largest = self.largest;
         ensure!(
             size <= largest,
             Memory,
             "{purpose} needs {size} bytes, and the device's largest allocation is {largest}"
         );
+        Ok(())
+    }
+
+    /// Uninitialised. `purpose` is for messages.
+    pub fn allocate(&self, purpose: &str, size: i64) -> Result<Arc<Memory>> {
+        self.expect_fit(purpose, size)?;
+        if self.has_streams {
+            return Ok(Arc::new(Memory::new(self.backend.allocate(size as usize)?, size)));
+        }
+        let capacity = self.capacity;
         if size > capacity - self.in_use.load(Relaxed) {
             self.settle()?;
         }
@@ -100,13 +118,22 @@ impl Allocator {
         })
     }
 
-    pub fn allocate_copy(&self, purpose: &str, contents: HostSpan) -> Result<Arc<Memory>> {
-        let memory = self.allocate(purpose, contents.len() as i64)?;
-        self.write(&memory, 0, contents).map(|()| memory)
+    pub fn allocate_copy(&self, purpose: &str, contents: &[u8]) -> Result<Arc<Memory>> {
+        let size = contents.len() as i64;
+        if self.has_streams {
+            self.expect_fit(purpose, size)?;
+            return Ok(Arc::new(Memory::new(self.backend.allocate_copy(contents)?, size)));
+        }
+        let memory = self.allocate(purpose, size)?;
+        self.write(&memory, 0, HostSpan::of(contents)).map(|()| memory)
     }
 
-    /// Uninitialised memory, until the handle is dropped. A warm call allocates none.
+    /// Uninitialised memory, until the handle is dropped. Without streams, a warm call allocates none.
     pub fn scratch(&self, purpose: &str, bytes: i64) -> Result<Arc<Memory>> {
+        if self.has_streams {
+            self.expect_fit(purpose, bytes)?;
+            return Ok(Arc::new(Memory::new(self.backend.scratch(bytes as usize)?, bytes)));
+        }
         let (memory, _) = self.lend(purpose, bytes)?;
         lock(&self.scratch).push(memory.clone());
         Ok(memory)
@@ -114,14 +141,18 @@ impl Allocator {
 
     /// Uninitialised memory of at least that size, and whether it has been used before.
     pub fn lend(&self, purpose: &str, bytes: i64) -> Result<(Arc<Memory>, bool)> {
-        let size = if self.would_keep(bytes) { size_class(bytes).min(self.largest).max(bytes) } else { bytes };
+        let size = if self.would_keep(bytes) && !self.is_exact {
+            size_class(bytes).min(self.largest).max(bytes)
+        } else {
+            bytes
+        };
         let mut kept = lock(&self.scratch);
         if let Some(index) = kept.iter_mut().rposition(|memory| memory.size == size && is_idle(memory)) {
             return Ok((kept.remove(index), true));
         }
         drop(kept);
         let fresh = match self.allocate(purpose, size) {
-            Err(cause) if cause.kind() == ErrorKind::Memory => self.allocate(purpose, bytes),
+            Err(cause) if cause.kind() == ErrorKind::Memory && size > bytes => self.allocate(purpose, bytes),
             fresh => fresh,
         };
         Ok((fresh?, false))
@@ -149,6 +180,11 @@ impl Allocator {
     /// After all earlier work. Waits.
     pub fn read(&self, from: &Memory, offset: usize, into: HostSpan) -> Result<()> {
         self.receive(from, offset, Stripes::whole(into), true)
+    }
+
+    /// Keeps it from being freed before the call's work is done.
+    pub(super) fn will_use(&self, memory: &Memory) -> Result<()> {
+        if self.has_streams { self.backend.will_use(&memory.allocation, false) } else { Ok(()) }
     }
 
     pub(super) fn read_at_mark(&self, from: &Memory, offset: usize, into: HostSpan) -> Result<()> {

@@ -15,7 +15,7 @@ mod placement;
 pub mod resident;
 mod routes;
 mod scalars;
-mod schedule;
+pub mod schedule;
 mod staging;
 mod turns;
 pub mod walk;

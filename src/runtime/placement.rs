@@ -187,6 +187,15 @@ fn is_narrowed(output: &View) -> bool {
 fn put_scalar(call: &mut Call, span: HostSpan) -> Result<(Storage<'static>, i64)> {
     let mut value = [0u64; 2];
     HostSpan::of_mut(&mut value).part(0, span.len()).copy_from(span);
+    if call.device.has_streams {
+        let memory = call.scratch(&[1], SLOT_BYTES)?;
+        call.launch(
+            &call.tuning.only(&PUT),
+            1,
+            &Put { scalars: memory.pointer(), slot: 0, low: value[0], high: value[1] },
+        )?;
+        return Ok((Storage::Device(memory), 0));
+    }
     let memory = match &call.state.scalars.memory {
         Some(memory) => memory.clone(),
         None => call.device.allocator.allocate("scalars", SLOT_BYTES * SLOTS as i64)?,

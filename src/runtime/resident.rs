@@ -37,11 +37,17 @@ impl Resident {
     }
 
     pub fn of<T: bytemuck::NoUninit>(home: &Arc<Device>, purpose: &'static str, values: &[T]) -> Result<Self> {
-        let resident = Self::new(home, purpose, size_of_val(values) as i64)?;
-        home.allocator.write(&resident.memory, 0, HostSpan::of(values)).map(|()| resident)
+        let memory = home.allocator.allocate_copy(purpose, bytemuck::cast_slice(values))?;
+        Ok(Self { purpose, home: home.clone(), memory, abroad: OnceBox::new() })
     }
 
+    /// For a call on `device`, which then keeps it from being freed too soon.
     pub fn on(&self, device: &Device) -> Result<&Arc<Memory>> {
+        let memory = self.copy_on(device)?;
+        device.backend.will_use(&memory.allocation, false).map(|()| memory)
+    }
+
+    fn copy_on(&self, device: &Device) -> Result<&Arc<Memory>> {
         if std::ptr::eq(device, &*self.home) {
             return Ok(&self.memory);
         }
@@ -52,7 +58,7 @@ impl Resident {
                 self.home.check_process()?;
                 let mut bytes = collect(std::iter::repeat_n(0u8, self.memory.size as usize))?;
                 self.home.allocator.read(&self.memory, 0, HostSpan::of_mut(&mut bytes))?;
-                let memory = device.allocator.allocate_copy(self.purpose, HostSpan::of(&bytes));
+                let memory = device.allocator.allocate_copy(self.purpose, &bytes);
                 memory.map(|memory| Box::new(Abroad { device: identity, memory, next: OnceBox::new() }))
             })?;
             if copy.device == identity {

@@ -1,4 +1,5 @@
-//! Scalars that are on the device already, so that using one again costs no command.
+//! Scalars that are on the device already, so that using one again costs no command. Calls on streams share
+//! nothing, and so keep none.
 
 use std::sync::Arc;
 

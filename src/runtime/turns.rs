@@ -1,5 +1,5 @@
 //! Calls of one context run side by side, unless one writes what another uses, or both need one
-//! device's queue. Those take turns, in order of arrival.
+//! queue or stream. Those take turns, in order of arrival.
 
 use std::ops::Range;
 use std::sync::{Condvar, Mutex, PoisonError};
@@ -14,8 +14,9 @@ pub struct Claim {
 }
 
 impl Claim {
-    pub fn on_queue(device: usize) -> Self {
-        Self { space: usize::MAX, addresses: device as i64..device as i64 + 1, writes: true }
+    /// The queues of each device are a space of their own, which no memory has.
+    pub fn on_queue(device: usize, queue: usize) -> Self {
+        Self { space: !device, addresses: queue as i64..queue as i64 + 1, writes: true }
     }
 
     pub fn excludes(&self, other: &Self) -> bool {

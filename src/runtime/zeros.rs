@@ -19,10 +19,15 @@ pub struct Zeros {
 
 impl Zeros {
     /// A launch that fills a few words costs a GPU as much as one that fills megabytes. So small
-    /// requests are cut from a stock, which one launch renews for many calls.
+    /// requests are cut from a stock, which one launch renews for many calls. Calls on streams share nothing, and
+    /// have their driver clear the memory.
     pub fn new(call: &mut Call, words: i64) -> Result<Self> {
+        if call.device.has_streams {
+            let memory = call.scratch(&[words], 8)?;
+            return call.device.backend.clear(&memory.allocation, words as usize).map(|()| Self { memory, first: 0 });
+        }
         let stock_words = call.tuning.stock_words();
-        if !Self::are_in_stock(call, words) {
+        if !Self::are_few(call, words) {
             return Self::filled(call, words);
         }
         let left = call.state.stock.take().map(|(memory, first)| Self { memory, first });
@@ -33,7 +38,8 @@ impl Zeros {
         Ok(zeros)
     }
 
-    pub fn are_in_stock(call: &Call, words: i64) -> bool {
+    /// Whether so many need no launch of their own.
+    pub fn are_few(call: &Call, words: i64) -> bool {
         (1..=call.tuning.stock_words() / LARGEST_PART).contains(&words)
     }
 

@@ -78,3 +78,9 @@ def test_two_ranks_share_one_shuffle():
 @pytest.mark.parametrize("code", samples("python", with_torch=True))
 def test_samples_run(code):
     exec(code, {})
+
+
+def test_the_decoding_step_that_a_card_would_capture_draws_every_token():
+    history = runpy.run_path(str(ROOT / "examples/captured_decoding.py"))["decode"]("cpu")
+    assert history.min() >= 0
+    assert len(history.unique()) > history.numel() / 2

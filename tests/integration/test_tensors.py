@@ -6,6 +6,7 @@ import torch
 import rowcl
 import rowcl.torch as rt
 import rowcl.torch_scatter as ts
+from helpers import ROOT, STAND_IN, python
 
 X = torch.arange(1.0, 7).reshape(3, 2)
 
@@ -71,8 +72,18 @@ def test_the_memory_of_a_large_result_is_reused_only_when_nothing_holds_it(hold)
     del held
 
 
-def test_graphs_leave_the_operators_out():
-    assert torch.Tag.cudagraph_unsafe in torch.ops.rowcl.gather_rows.default.tags
+def test_cuda_graphs_leave_out_only_the_operators_that_must_wait_for_a_shape():
+    """Case 33."""
+    names = "gather_rows", "group_reduce", "masked_scatter", "masked_select", "flatnonzero"
+    tags = [getattr(torch.ops.rowcl, name).default.tags for name in names]
+    assert [torch.Tag.cudagraph_unsafe in each for each in tags] == [False] * 3 + [True] * 2
+
+
+def test_tensors_that_pose_as_cudas():
+    """The loader reads its path only as a process starts."""
+    tests = ROOT / "tests/integration/posing_tensors.py"
+    run = python("-m", "pytest", "-p", "no:cacheprovider", tests, LD_LIBRARY_PATH=str(STAND_IN))
+    assert run.returncode == 0, run.stdout[-8000:] + run.stderr
 
 
 @pytest.mark.parametrize("function", [ts.scatter_max, ts.scatter_sum, ts.scatter_std])

@@ -24,6 +24,7 @@ pub const CU_JIT_ERROR_LOG_BUFFER: u32 = 5;
 pub const CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES: u32 = 6;
 pub const CU_STREAM_DEFAULT: u32 = 0;
 pub const CU_STREAM_NON_BLOCKING: u32 = 1;
+pub const CU_STREAM_CAPTURE_MODE_RELAXED: u32 = 2;
 pub const CU_EVENT_DISABLE_TIMING: u32 = 2;
 pub const CU_MEMORYTYPE_HOST: usize = 1;
 pub const CU_MEMORYTYPE_DEVICE: usize = 2;
@@ -85,10 +86,11 @@ driver! {
     cuDevicePrimaryCtxRelease_v2(i32);
     cuCtxPushCurrent_v2(Handle);
     cuCtxPopCurrent_v2(*mut Handle);
-    cuCtxSynchronize();
+    cuThreadExchangeStreamCaptureMode(*mut u32);
     cuPointerGetAttribute(*mut c_void, u32, u64);
-    cuMemAlloc_v2(*mut u64, usize);
-    cuMemFree_v2(u64);
+    cuMemAllocAsync(*mut u64, usize, Handle);
+    cuMemFreeAsync(u64, Handle);
+    cuMemsetD32Async(u64, u32, usize, Handle);
     cuMemcpyHtoDAsync_v2(u64, *const c_void, usize, Handle);
     cuMemcpyDtoHAsync_v2(*mut c_void, u64, usize, Handle);
     cuMemcpy2DAsync_v2(*const Rectangle, Handle);
@@ -105,6 +107,8 @@ driver! {
     cuEventCreate(*mut Handle, u32);
     cuEventDestroy_v2(Handle);
     cuEventRecord(Handle, Handle);
+    cuEventQuery(Handle);
+    cuEventSynchronize(Handle);
 }
 
 /// The caller supplies the `unsafe`.

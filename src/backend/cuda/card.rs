@@ -92,18 +92,45 @@ impl Primary {
         }
     }
 
-    /// Leaves the thread's current context as it was.
-    pub fn within<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
+    /// Makes it the thread's current context, until the result is dropped.
+    pub fn enter(&self) -> Result<Entered> {
         // SAFETY: the context is retained.
-        unsafe { call!(cuCtxPushCurrent_v2(self.context)) }?;
-        let outcome = body();
-        // SAFETY: the result has room.
-        let popped = unsafe { get!(cuCtxPopCurrent_v2()) };
-        outcome.and_then(|value| popped.map(|_| value))
+        unsafe { call!(cuCtxPushCurrent_v2(self.context)) }.map(|()| Entered { earlier_mode: None })
     }
 
-    pub fn make(self: &Arc<Self>, kind: Made, make: impl FnOnce() -> Result<Handle>) -> Result<Owned> {
-        self.within(|| Ok(Owned { handle: make()?, kind, primary: self.clone() }))
+    /// Leaves the thread's current context as it was.
+    pub fn within<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
+        let _entered = self.enter()?;
+        body()
+    }
+
+    /// The same for steps that touch no stream of the program's, and so can do no harm to a capture.
+    pub fn beside_captures<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
+        let mut entered = self.enter()?;
+        entered.relax()?;
+        body()
+    }
+
+    /// The same for giving something back. Nobody is left to hear of a failure, so each step gets a second try.
+    pub fn tidy(&self, body: impl FnOnce()) {
+        let Ok(mut entered) = twice(|| self.enter()) else { return };
+        let _ = twice(|| entered.relax());
+        body();
+    }
+
+    pub fn own(self: &Arc<Self>, kind: Made, handle: Handle) -> Owned {
+        Owned { handle, kind, primary: self.clone() }
+    }
+
+    /// For this and the next, the context must be current.
+    pub fn new_stream(self: &Arc<Self>, flags: u32) -> Result<Owned> {
+        // SAFETY: the result has room.
+        unsafe { get!(cuStreamCreate(flags)) }.map(|stream| self.own(Made::Stream, stream))
+    }
+
+    pub fn new_event(self: &Arc<Self>) -> Result<Owned> {
+        // SAFETY: the result has room.
+        unsafe { get!(cuEventCreate(CU_EVENT_DISABLE_TIMING)) }.map(|event| self.own(Made::Event, event))
     }
 }
 
@@ -114,9 +141,40 @@ impl Drop for Primary {
     }
 }
 
+pub fn twice<T>(mut step: impl FnMut() -> Result<T>) -> Result<T> {
+    step().or_else(|_| step())
+}
+
+/// A context that is current on this thread.
+pub struct Entered {
+    earlier_mode: Option<u32>,
+}
+
+impl Entered {
+    /// While a graph is captured, the driver forbids every thread to allocate or to wait, and a call that tries
+    /// spoils the capture. This lifts that ban for this thread.
+    pub fn relax(&mut self) -> Result<()> {
+        let mut mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+        // SAFETY: it only swaps the mode.
+        unsafe { call!(cuThreadExchangeStreamCaptureMode(&mut mode)) }.map(|()| self.earlier_mode = Some(mode))
+    }
+}
+
+impl Drop for Entered {
+    fn drop(&mut self) {
+        // SAFETY: both only write to the room that they are given.
+        unsafe {
+            if let Some(mut mode) = self.earlier_mode {
+                let _ = twice(|| call!(cuThreadExchangeStreamCaptureMode(&mut mode)));
+            }
+            let _ = get!(cuCtxPopCurrent_v2());
+        }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub enum Made {
-    Memory,
+    /// Whoever holds one must wait for its kernels before dropping it.
     Module,
     Stream,
     Event,
@@ -130,21 +188,19 @@ pub struct Owned {
 
 impl Drop for Owned {
     fn drop(&mut self) {
-        // Nobody is left to hear of a failure, so each step that others depend on gets a second try.
-        let twice = |step: &dyn Fn() -> Result<()>| step().or_else(|_| step());
-        // SAFETY: the handle is of that kind, and after the wait no stream has work that uses it.
-        unsafe {
-            if twice(&|| call!(cuCtxPushCurrent_v2(self.primary.context))).is_err() {
-                return;
-            }
-            let idle = || twice(&|| call!(cuCtxSynchronize()));
+        // SAFETY: the handle is of that kind. The driver keeps a stream or an event until its work is done.
+        self.primary.tidy(|| unsafe {
             let _ = match self.kind {
-                Made::Memory => idle().and(call!(cuMemFree_v2(self.handle as u64))),
-                Made::Module => idle().and(call!(cuModuleUnload(self.handle))),
+                Made::Module => call!(cuModuleUnload(self.handle)),
                 Made::Stream => call!(cuStreamDestroy_v2(self.handle)),
                 Made::Event => call!(cuEventDestroy_v2(self.handle)),
             };
-            let _ = get!(cuCtxPopCurrent_v2());
-        }
+        });
     }
+}
+
+pub fn is_capturing(stream: Handle) -> Result<bool> {
+    let mut status = 0;
+    // SAFETY: the driver checks the handle, and the result has room.
+    unsafe { call!(cuStreamIsCapturing(stream, &mut status)) }.map(|()| status != 0)
 }

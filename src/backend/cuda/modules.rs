@@ -22,6 +22,7 @@ struct Module {
 pub struct Modules(Mutex<HashMap<(usize, usize), Module>>);
 
 impl Modules {
+    /// The context must be current.
     pub fn function(&self, primary: &Arc<Primary>, Launch { variant, block, .. }: Launch) -> Result<Handle> {
         let program = sources::number_of(variant.program);
         let kernel = SOURCES[program].kernel_for(block);
@@ -39,9 +40,9 @@ fn load(primary: &Arc<Primary>, program: usize, variant: usize) -> Result<Module
     let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
     let mut values = [log.as_mut_ptr().expose_provenance(), log.len() - 1];
     // SAFETY: the text is terminated, and the log has the size that is given.
-    let loaded = primary.make(Made::Module, || unsafe {
-        get!(cuModuleLoadDataEx(text.as_ptr().cast(), 2, options.as_mut_ptr(), values.as_mut_ptr()))
-    });
+    let loaded =
+        unsafe { get!(cuModuleLoadDataEx(text.as_ptr().cast(), 2, options.as_mut_ptr(), values.as_mut_ptr())) };
+    let loaded = loaded.map(|module| primary.own(Made::Module, module));
     let loaded = loaded.map_err(|cause| {
         cause.before(format_args!(". The driver says: {:?}", CStr::from_bytes_until_nul(&log).unwrap_or_default()))
     })?;
@@ -50,6 +51,6 @@ fn load(primary: &Arc<Primary>, program: usize, variant: usize) -> Result<Module
         // SAFETY: the name is terminated.
         unsafe { get!(cuModuleGetFunction(loaded.handle, name.as_ptr())) }
     };
-    let functions = primary.within(|| SOURCES[program].kernels.iter().map(function).collect())?;
+    let functions = SOURCES[program].kernels.iter().map(function).collect::<Result<_>>()?;
     Ok(Module { functions, _loaded: loaded })
 }

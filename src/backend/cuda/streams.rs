@@ -1,12 +1,16 @@
-//! A card as a back end. Each call may go on another stream, and an event makes one queue of them all:
-//! scratch memory and the record of faults rely on that.
+//! A card as a back end. Between `begin` and `end`, a thread's commands go on the stream of its call. Calls on
+//! other streams neither wait for it nor share anything with it that changes.
 
+use std::cell::RefCell;
 use std::ptr::null_mut;
 use std::sync::{Arc, Mutex};
 
 use super::api::{self, *};
-use super::card::{Made, Owned, Primary};
+use super::card::{Entered, Primary, is_capturing, twice};
+use super::history::{History, UsedStream, identity_of};
+use super::memory::{Heap, Lasting};
 use super::modules::Modules;
+use super::scratch::{CudaAllocator, Scratch, Source};
 use crate::backend::interface::{Allocation, Backend, Launch, Size};
 use crate::backend::process::lock;
 use crate::backend::span::{HostSpan, Stripes};
@@ -16,84 +20,127 @@ use crate::kernel::program::{CUDA, Variant};
 const MOST_GROUPS: i64 = i32::MAX as i64;
 const MOST_PITCH: usize = i32::MAX as usize;
 
-struct Order {
-    /// Where commands go now.
+/// The call that a thread is making.
+#[derive(Clone)]
+struct Running {
+    /// The address of its back end.
+    backend: usize,
     stream: Handle,
-    /// It has yet to wait for `done`.
-    is_behind: bool,
-    /// `done` was last recorded at home.
-    ended_at_home: bool,
+    /// `None` while the stream captures a graph. Events from outside a capture cannot be waited for in it, nor its
+    /// own outside.
+    used: Option<Arc<UsedStream>>,
+    source: Source,
+}
+
+thread_local! {
+    static RUNNING: RefCell<Option<(Running, Entered)>> = const { RefCell::new(None) };
 }
 
 pub struct Cuda {
     modules: Modules,
-    order: Mutex<Order>,
+    history: History,
     /// The stream of calls that name none.
     home: Handle,
-    _own_home: Option<Owned>,
-    /// After the last call that left work behind.
-    done: Owned,
-    mark: Owned,
-    /// For looking at the mark, past the work that follows it.
-    aside: Owned,
+    heap: Arc<Heap>,
+    allocator: Mutex<Option<Arc<dyn CudaAllocator>>>,
     primary: Arc<Primary>,
 }
 
 impl Cuda {
     pub fn new(card: i32) -> Result<Self> {
         let primary = Primary::retain(card)?;
-        // It keeps in order with the legacy stream, where work is that no protocol has named a stream for.
-        let home = new_stream(&primary, CU_STREAM_DEFAULT)?;
-        Self::assemble(primary, home.handle, Some(home))
+        primary.beside_captures(|| {
+            // It keeps in order with the legacy stream, where work is that no protocol has named a stream for.
+            let home = primary.new_stream(CU_STREAM_DEFAULT)?;
+            Ok(Self::assemble(&primary, home.handle, Heap::new(&primary, Some(home))?))
+        })
     }
 
     /// # Safety
     /// `stream` must be one, and outlive the result.
     pub unsafe fn on_stream(card: i32, stream: Handle) -> Result<Self> {
         let primary = Primary::retain(card)?;
-        // SAFETY: the caller vouches for the stream.
-        let context = primary.within(|| unsafe {
+        primary.beside_captures(|| {
             let mut context = 0;
-            call!(cuStreamGetCtx(stream, &mut context)).map(|()| context)
-        })?;
-        ensure!(context == primary.context, Value, "the stream is not of the primary context of card {card}");
-        Self::assemble(primary, stream, None)
+            // SAFETY: the caller vouches for the stream.
+            unsafe { call!(cuStreamGetCtx(stream, &mut context)) }?;
+            ensure!(context == primary.context, Value, "the stream is not of the primary context of card {card}");
+            Ok(Self::assemble(&primary, stream, Heap::new(&primary, None)?))
+        })
     }
 
-    fn assemble(primary: Arc<Primary>, home: Handle, _own_home: Option<Owned>) -> Result<Self> {
-        // SAFETY: the result has room.
-        let event = || primary.make(Made::Event, || unsafe { get!(cuEventCreate(CU_EVENT_DISABLE_TIMING)) });
-        let done = event()?;
-        let mark = event()?;
-        let aside = new_stream(&primary, CU_STREAM_NON_BLOCKING)?;
-        let order = Mutex::new(Order { stream: home, is_behind: false, ended_at_home: true });
-        Ok(Self { modules: Modules::default(), order, home, _own_home, done, mark, aside, primary })
+    fn assemble(primary: &Arc<Primary>, home: Handle, heap: Arc<Heap>) -> Self {
+        let (modules, history, allocator) = Default::default();
+        Self { modules, history, home, heap, allocator, primary: primary.clone() }
     }
 
     pub fn home(&self) -> Handle {
         self.home
     }
 
-    /// Has work that comes later on `stream` wait for all of rowcl's so far. Not for during a call.
-    pub fn hand_over(&self, stream: Handle) -> Result<()> {
-        // SAFETY: the driver checks the handles.
-        self.primary.within(|| unsafe { call!(cuStreamWaitEvent(stream, self.done.handle, 0)) })
+    pub fn set_allocator(&self, allocator: Option<Arc<dyn CudaAllocator>>) {
+        *lock(&self.allocator) = allocator;
     }
 
-    /// Runs `commands` on the stream, behind all earlier work.
-    fn enqueue<T>(&self, commands: impl FnOnce(Handle) -> Result<T>) -> Result<T> {
-        self.primary.within(|| {
-            let mut order = lock(&self.order);
-            let stream = order.stream;
-            // That handle names another stream on each thread.
-            if order.is_behind || stream == CU_STREAM_PER_THREAD {
-                // SAFETY: the driver checks the handles.
-                unsafe { call!(cuStreamWaitEvent(stream, self.done.handle, 0)) }?;
-            }
-            order.is_behind = false;
-            drop(order);
-            commands(stream)
+    /// Whether that stream, or else its own, is capturing a graph.
+    pub fn captures(&self, stream: Option<Handle>) -> Result<bool> {
+        self.primary.within(|| is_capturing(stream.unwrap_or(self.home)))
+    }
+
+    /// Lets other code use `memory`, with work on `stream` that follows rowcl's on it. Not for during a call.
+    pub fn hand_over(&self, memory: &Allocation, stream: Handle) -> Result<()> {
+        let lasting = memory.owner.downcast_ref::<Lasting>();
+        lasting.inspect(|lasting| lasting.note_shared());
+        self.primary.within(|| match lasting {
+            // Nothing in a capture can wait for what is outside it.
+            _ if is_capturing(stream)? => Ok(()),
+            Some(lasting) => lasting.follow_users(stream, None, true),
+            None => self.follow_all_calls(stream),
         })
+    }
+
+    /// The call of this back end that the thread is making.
+    fn running(&self) -> Option<Running> {
+        let is_own = |running: &&Running| running.backend == std::ptr::from_ref(self).addr();
+        RUNNING.with_borrow(|running| running.as_ref().map(|(running, _)| running).filter(is_own).cloned())
+    }
+
+    fn used_stream(&self) -> Option<Arc<UsedStream>> {
+        self.running().and_then(|running| running.used)
+    }
+
+    fn follow_all_calls(&self, stream: Handle) -> Result<()> {
+        // SAFETY: the driver checks the handles.
+        let follow = |used: &Arc<UsedStream>| unsafe { call!(cuStreamWaitEvent(stream, used.last_call.handle, 0)) };
+        self.history.all().iter().try_for_each(follow)
+    }
+
+    /// Runs `commands` on the call's stream. Outside a call they go on the context's own.
+    fn enqueue<T>(&self, commands: impl FnOnce(Handle) -> Result<T>) -> Result<T> {
+        match self.running() {
+            Some(running) => commands(running.stream),
+            None => self.primary.within(|| commands(self.home)),
+        }
+    }
+
+    /// The same for commands that the host takes part in, which a graph cannot hold. Outside a call they follow all
+    /// earlier calls.
+    fn enqueue_with_the_host<T>(&self, commands: impl FnOnce(Handle) -> Result<T>) -> Result<T> {
+        let refusal = || error!(Unsupported, "the stream is capturing a CUDA graph, which cannot wait for the host");
+        match self.running() {
+            Some(Running { used: None, .. }) => Err(refusal()),
+            Some(running) => commands(running.stream),
+            None => self.primary.within(|| match is_capturing(self.home)? {
+                true => Err(refusal()),
+                false => self.follow_all_calls(self.home).and_then(|()| commands(self.home)),
+            }),
+        }
+    }
+
+    fn lasting(&self, bytes: usize, contents: &[u8]) -> Result<Allocation> {
+        let memory = self.heap.allocate(bytes, contents)?;
+        let handle = memory.address as usize;
+        Ok(Allocation { handle, address: None, card: Some(self.primary.card), owner: Box::new(memory) })
     }
 
     fn transfer(&self, memory: &Allocation, offset: usize, host: Stripes, is_read: bool, waits: bool) -> Result<()> {
@@ -101,7 +148,7 @@ impl Cuda {
         let height = host.count();
         let device = (memory.handle + offset) as u64;
         // SAFETY: the stripes lie in their span, which lasts until someone has waited.
-        let copied = self.enqueue(|stream| unsafe {
+        let copied = self.enqueue_with_the_host(|stream| unsafe {
             if height > 1 && pitch <= MOST_PITCH {
                 let start = if is_read { host.span.destination() } else { host.span.source() }.expose_provenance();
                 let here = Side { kind: CU_MEMORYTYPE_HOST, host: start, pitch, ..Side::default() };
@@ -121,9 +168,20 @@ impl Cuda {
     }
 }
 
-fn new_stream(primary: &Arc<Primary>, flags: u32) -> Result<Owned> {
-    // SAFETY: the result has room.
-    primary.make(Made::Stream, || unsafe { get!(cuStreamCreate(flags)) })
+impl Drop for Cuda {
+    /// Its kernels must be done before their modules go. It waits for its own calls, and not for the card.
+    fn drop(&mut self) {
+        let own_home = self.heap.home.iter();
+        // SAFETY: the driver checks the handles.
+        self.primary.tidy(|| unsafe {
+            for used in self.history.all() {
+                let _ = twice(|| call!(cuEventSynchronize(used.last_call.handle)));
+            }
+            for home in own_home.filter(|home| twice(|| is_capturing(home.handle)).is_ok_and(|captures| !captures)) {
+                let _ = twice(|| call!(cuStreamSynchronize(home.handle)));
+            }
+        });
+    }
 }
 
 impl Backend for Cuda {
@@ -131,15 +189,36 @@ impl Backend for Cuda {
         api::check_process()
     }
 
+    fn has_streams(&self) -> bool {
+        true
+    }
+
+    fn queue_of(&self, stream: Option<usize>) -> usize {
+        identity_of(stream.unwrap_or(self.home))
+    }
+
     fn group_size(&self, _: &Variant) -> Result<i64> {
         Ok(CUDA.group)
     }
 
     fn allocate(&self, bytes: usize) -> Result<Allocation> {
-        // SAFETY: the result has room.
-        let owned =
-            self.primary.make(Made::Memory, || unsafe { get!(cuMemAlloc_v2(bytes.max(1))).map(|at| at as usize) })?;
-        Ok(Allocation { handle: owned.handle, address: None, card: Some(self.primary.card), owner: Box::new(owned) })
+        self.lasting(bytes, &[])
+    }
+
+    fn allocate_copy(&self, contents: &[u8]) -> Result<Allocation> {
+        self.lasting(contents.len(), contents)
+    }
+
+    fn scratch(&self, bytes: usize) -> Result<Allocation> {
+        let Running { stream, source, .. } = self.running().expect("a call");
+        let card = self.primary.card;
+        let scratch = Scratch::new(source, bytes.max(1), card as u32, stream)?;
+        Ok(Allocation { handle: scratch.given.address, address: None, card: Some(card), owner: Box::new(scratch) })
+    }
+
+    fn clear(&self, memory: &Allocation, words: usize) -> Result<()> {
+        // SAFETY: the caller has that many words there.
+        self.enqueue(|stream| unsafe { call!(cuMemsetD32Async(memory.handle as u64, 0, 2 * words, stream)) })
     }
 
     fn can_borrow(&self) -> Result<bool> {
@@ -159,7 +238,6 @@ impl Backend for Cuda {
     }
 
     fn launch(&self, launch: Launch) -> Result<()> {
-        let function = self.modules.function(&self.primary, launch)?;
         let bytes = size_of_val(launch.block);
         let groups = match launch.size {
             Size::Items(items) => (items + CUDA.group - 1) / CUDA.group,
@@ -171,6 +249,7 @@ impl Backend for Cuda {
         // SAFETY: a block has no padding, and the build script has checked that it fits.
         unsafe { words.as_mut_ptr().cast::<u8>().copy_from(std::ptr::from_ref(launch.block).cast(), bytes) };
         self.enqueue(|stream| {
+            let function = self.modules.function(&self.primary, launch)?;
             (0..groups).step_by(MOST_GROUPS as usize).try_for_each(|first| {
                 words[bytes / 8] = first;
                 let at = words.as_ptr().expose_provenance();
@@ -179,7 +258,7 @@ impl Backend for Cuda {
                     [CU_LAUNCH_PARAM_BUFFER_POINTER, at, CU_LAUNCH_PARAM_BUFFER_SIZE, size, CU_LAUNCH_PARAM_END];
                 let count = (groups - first).min(MOST_GROUPS) as u32;
                 let each = CUDA.group as u32;
-                // SAFETY: the driver copies the parameters, and memory is freed only after a wait.
+                // SAFETY: the driver copies the parameters, and memory is freed only behind its uses.
                 unsafe {
                     call!(cuLaunchKernel(function, count, 1, 1, each, 1, 1, 0, stream, null_mut(), extra.as_mut_ptr()))
                 }
@@ -189,63 +268,69 @@ impl Backend for Cuda {
         })
     }
 
-    fn follow(&self, stream: Option<usize>, others: &[usize]) -> Result<()> {
+    fn begin(&self, stream: Option<usize>, others: &[usize]) -> Result<bool> {
         let stream = stream.unwrap_or(self.home);
-        // SAFETY: the driver checks the handles, and the result has room.
-        self.primary.within(|| unsafe {
-            for &each in others.iter().chain([&stream]) {
-                let mut status = 0;
-                call!(cuStreamIsCapturing(each, &mut status))?;
-                ensure!(
-                    status == 0,
-                    Unsupported,
-                    "the stream is capturing a CUDA graph, in which rowcl cannot take part"
-                );
-            }
-            others.iter().try_for_each(|&other| {
-                call!(cuEventRecord(self.mark.handle, other))?;
-                call!(cuStreamWaitEvent(stream, self.mark.handle, 0))
-            })
-        })?;
-        let mut order = lock(&self.order);
-        (order.stream, order.is_behind) = (stream, stream != self.home || !order.ended_at_home);
-        Ok(())
+        let mut entered = self.primary.enter()?;
+        let captures = is_capturing(stream)?;
+        if captures {
+            // The call may have to load a module.
+            entered.relax()?;
+        }
+        let used = (!captures).then(|| self.history.of(&self.primary, stream)).transpose()?;
+        for &other in others {
+            let used = used.as_ref().filter(|_| is_capturing(other).is_ok_and(|captures| !captures));
+            let message = "a stream is capturing a CUDA graph, so all the arrays must name that one stream";
+            let event = used.ok_or_else(|| error!(Unsupported, "{message}"))?.last_check.handle;
+            // SAFETY: the driver checks the handles.
+            unsafe { call!(cuEventRecord(event, other)).and_then(|()| call!(cuStreamWaitEvent(stream, event, 0))) }?;
+        }
+        let source = Source::choose(lock(&self.allocator).clone());
+        RUNNING.set(Some((Running { backend: std::ptr::from_ref(self).addr(), stream, used, source }, entered)));
+        Ok(captures)
     }
 
-    fn go_home(&self) {
-        let mut order = lock(&self.order);
-        (order.stream, order.is_behind) = (self.home, !order.ended_at_home);
+    fn end(&self) {
+        RUNNING.take();
+    }
+
+    fn will_use(&self, memory: &Allocation, writes: bool) -> Result<()> {
+        match (memory.owner.downcast_ref::<Lasting>(), self.running()) {
+            (Some(lasting), Some(Running { stream, used: Some(used), .. })) => {
+                lasting.follow_users(stream, Some(&used), writes)
+            }
+            _ => Ok(()),
+        }
     }
 
     fn mark(&self) -> Result<()> {
+        let used = self.used_stream().expect("a call that may wait");
         // SAFETY: the driver checks the handles.
-        self.enqueue(|stream| unsafe { call!(cuEventRecord(self.mark.handle, stream)) })
+        self.enqueue(|stream| unsafe { call!(cuEventRecord(used.last_check.handle, stream)) })
     }
 
     fn read_at_mark(&self, from: &Allocation, offset: usize, into: HostSpan) -> Result<()> {
-        let aside = self.aside.handle;
+        let used = self.used_stream().expect("a call that may wait");
+        let aside = used.aside.handle;
         let there = (from.handle + offset) as u64;
         // SAFETY: the copy has ended before the span does.
-        self.primary.within(|| unsafe {
-            call!(cuStreamWaitEvent(aside, self.mark.handle, 0))?;
+        unsafe {
+            call!(cuStreamWaitEvent(aside, used.last_check.handle, 0))?;
             call!(cuMemcpyDtoHAsync_v2(into.destination().cast(), there, into.len(), aside))?;
             call!(cuStreamSynchronize(aside)).inspect_err(|_| drop(call!(cuStreamSynchronize(aside))))
-        })
+        }
     }
 
     fn flush(&self) -> Result<()> {
+        let Some(used) = self.used_stream() else { return Ok(()) };
         // SAFETY: the driver checks the handles.
-        let recorded = self.enqueue(|stream| unsafe { call!(cuEventRecord(self.done.handle, stream)) });
-        let mut order = lock(&self.order);
-        order.ended_at_home = order.stream == self.home;
-        drop(order);
-        // With no event, nothing else could keep the next call behind this one.
+        let recorded = self.enqueue(|stream| unsafe { call!(cuEventRecord(used.last_call.handle, stream)) });
+        // With no event, nothing else could keep a free behind this call.
         recorded.inspect_err(|_| drop(self.finish()))
     }
 
     fn finish(&self) -> Result<()> {
         // SAFETY: the driver checks the handle.
-        self.enqueue(|stream| unsafe { call!(cuStreamSynchronize(stream)) })
+        self.enqueue_with_the_host(|stream| unsafe { call!(cuStreamSynchronize(stream)) })
     }
 
     /// A kernel that is killed makes every wait fail.

@@ -119,7 +119,7 @@ impl Radix {
             // In a small sort, an atomic for each entry costs less than the launch that it saves.
             let shift = shift + self.digit_bits;
             let words = groups << self.digit_bits;
-            let counts_next = !self.is_scanned && shift < self.bits.end && Zeros::are_in_stock(call, words);
+            let counts_next = !self.is_scanned && shift < self.bits.end && Zeros::are_few(call, words);
             let zeros = counts_next.then(|| Zeros::new(call, words)).transpose()?;
             let next = Pass { digit: self.digit(shift), counts: zeros.as_ref().map_or(counts, Zeros::region), ..pass };
             call.launch_groups(

@@ -79,7 +79,8 @@ impl<'a> Accumulation<'a> {
         let is_near = row_bytes * height <= figures.near_accumulator_bytes;
         // Lines that interleave in memory would each read all of it.
         let interleave = space.outer.iter().any(|axis| axis.strides[SRC].abs() < space.row.strides[SRC].abs());
-        let beats_sort = row_bytes <= figures.narrow_row_bytes || is_near && !are_sorted && row_bytes <= figures.widest_accumulated_bytes;
+        let beats_sort = row_bytes <= figures.narrow_row_bytes
+            || is_near && !are_sorted && row_bytes <= figures.widest_accumulated_bytes;
         Fit::of(is_readable, beats_sort && !interleave && height <= figures.accumulators_per_term * count)
     }
 

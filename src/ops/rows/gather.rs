@@ -1,5 +1,6 @@
 //! `gather_rows` and `copy_rows`.
 
+use super::groups::{Groups, Ids};
 use super::index::{Indexing, check_indexes};
 use super::shapes::{GATHER_OPS, expect_rows, indexed_shape, shape_of_rows};
 use crate::array::view::View;
@@ -70,6 +71,36 @@ pub fn gather_rows(
         [(&out, access, &rows), (&src, named, &src.shape), (index, Read, &[count])],
         body,
     )
+}
+
+/// The same by the ids of `groups`, which mostly need no second check.
+pub fn gather_groups(
+    context: &Context,
+    [src, out]: [&View; 2],
+    groups: &Groups,
+    axis: i64,
+    scaled: Scaled,
+    negative: Negative,
+) -> Result<()> {
+    let out = &*scaled.room(out, src);
+    let src = &*scaled.source(GATHER_OPS, out, src)?;
+    let (negative, access) = treatment(scaled.op, negative);
+    let axis = src.axis(axis)?;
+    let height = src.shape[axis];
+    let absent = &View::absent(&[groups.terms]);
+    groups.expect_fit(context, "index", i64::MAX)?;
+    out.expect_shape(&indexed_shape(src, absent, axis)?)?;
+    let takes_padding = matches!(negative, Negative::Skip | Negative::Zero);
+    let are_good = groups.count <= height && (takes_padding || !groups.has_padding);
+    let arrays = [(&out.moved(axis, 1, 0), access), (&src.moved(axis, 1, 0), Read)];
+    context.run("gather_rows", arrays, |call, [out, src]| {
+        let listed = &Ids::Grouped(groups).list(call, absent)?;
+        let index = RowIndex { list: listed.as_list(), height, negative };
+        if !are_good {
+            check_indexes(call, Indexing { index, count: groups.terms, row_length: 0 })?;
+        }
+        gather(call, [out, src, listed], index, scaled)
+    })
 }
 
 /// `listed` holds the index, which is known to be good.

@@ -86,8 +86,9 @@ pub fn span_choice(
                 &DrawWeightedInSpans { drawing, gate, all },
             );
         }
-        let longest =
-            if draws.start.saturating_add(size as u64) > MOST_IN_ROUNDS as u64 { 2 * MOST_IN_ROUNDS } else { length };
+        // A graph cannot wait to learn which spans are long, so it draws from all of them in rounds.
+        let are_many = draws.start.saturating_add(size as u64) > MOST_IN_ROUNDS as u64 && !call.is_captured;
+        let longest = if are_many { 2 * MOST_IN_ROUNDS } else { length };
         call.launch_groups(&variant(&RACE), rows.per_list(), &RaceInSpans { drawing, gate, all, longest })?;
         if bounds.longest > longest {
             race_long_spans(call, [starts, ends], weights, out, draws, longest)

@@ -183,7 +183,7 @@ impl Sampler {
             totals: allocate(8 * (p.shape[0] * slots(p.shape[1], SMALLEST_BIN) + 1))?,
         };
         context.run("sampler_create", [(&p, Read)], |call, [p]| {
-            call.wait_to_the_end();
+            call.wait_to_the_end()?;
             call.fill(sampler.surveys.on(call.device)?, p.shape[0], 0)?;
             sampler.with_cumulative(call, |call, own| walk::copy(call, own.p, p).and_then(|()| own.prepare(call)))
         })?;

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::sequences::Sequences;
-use super::slots::{Claims, Extent};
+use super::slots::{Claims, Extent, Needs};
 use crate::array::memory::Memory;
 use crate::array::view::{Dims, Storage, View, dense_strides};
 use crate::error::{Error, Result, error};
@@ -21,6 +21,7 @@ use crate::kernel::span::{
     OUT_OF_ORDER, PREPARE, SHORTEST_SLID, SLOT_TERMS, Slots, SpanFindings, SpanLists,
 };
 use crate::layout::grid::Cut;
+use crate::layout::path::{Fit, Path};
 use crate::layout::space::Space;
 use crate::layout::tuning::Tuning;
 use crate::ops::rows::groups::Grouping;
@@ -151,15 +152,39 @@ impl<'a> Bounds<'a> {
             let reduced = demands.reduced && needs_nodes;
             demands = Demands { reduced, trusted: Some(bounds.longest), ..Demands::default() };
         }
-        if demands.reduced && bounds.may_need_nodes() {
-            let Self { longest, ascend, .. } = bounds;
-            bounds.claims =
-                Some(Claims::new(call, Extent { lists: bounds.lists(), spans, length, longest, direct, ascend })?);
+        if !(demands.reduced && bounds.may_need_nodes()) {
+            return if demands.trusted.is_none() {
+                bounds.check(call, sequences, demands).map(|_| bounds)
+            } else {
+                Ok(bounds)
+            };
         }
-        if demands.trusted.is_none() || bounds.claims.is_some() {
-            bounds.check(call, sequences, demands)?;
+        let is_modest = call.takes(Path::ModestNodes, bounds.fit_of_modest_nodes(call, sequences));
+        bounds.claim(call, sequences, demands, is_modest)?;
+        // A call that waits anyway can learn that its spans overlap, and then take the room that they need.
+        if is_modest && call.waits_anyway() && Needs::read(call, bounds.claims.as_ref().expect("claims"))?.slides {
+            let again = Demands { trusted: Some(bounds.longest), ..Demands::default() };
+            bounds.claim(call, sequences, again, false)?;
         }
         Ok(bounds)
+    }
+
+    /// Room for the worst overlap is several times the size of the terms. A device with streams would have to
+    /// allocate that in every call.
+    fn fit_of_modest_nodes(&self, call: &Call, sequences: &Sequences) -> Fit {
+        let elements =
+            sequences.shape_with(&[self.length]).iter().fold(1i64, |all, &extent| all.saturating_mul(extent));
+        let is_large = elements > call.tuning.figures.most_elements_that_may_slide;
+        let can_be_counted = self.spans < 1 << 32 && self.longest > self.direct;
+        Fit::of(call.tuning.is_gpu() && !self.ascend && can_be_counted, call.device.has_streams && is_large)
+    }
+
+    /// Checks the spans, and has the long ones claim their slots.
+    fn claim(&mut self, call: &mut Call, sequences: &Sequences, demands: Demands, is_modest: bool) -> Result<()> {
+        let Self { spans, length, longest, direct, ascend, .. } = *self;
+        let extent = Extent { lists: self.lists(), spans, length, longest, direct, ascend, is_modest };
+        self.claims = Some(Claims::new(call, extent)?);
+        self.check(call, sequences, demands).map(drop)
     }
 
     /// The places of each group, as spans.
@@ -249,7 +274,6 @@ impl<'a> Bounds<'a> {
         let findings = room.as_ref().filter(|_| has_findings);
         let copy = room.as_ref().filter(|_| !is_trusted);
 
-        let may_slide = self.claims.as_ref().is_some_and(|claims| claims.may_slide);
         let checking = CheckSpans {
             check,
             shares,
@@ -265,7 +289,11 @@ impl<'a> Bounds<'a> {
             has_findings: has_findings.into(),
             findings: findings.map_or(Pointer::UNUSED, |findings| findings.pointer()),
             slots: self.slots(),
-            most_blocks: if may_slide { self.blocks_worth_sliding(call.tuning) } else { 0 },
+            most_blocks: match &self.claims {
+                Some(claims) if claims.is_modest && !call.sees_checks() => i32::MAX.into(),
+                Some(claims) if claims.may_slide => self.blocks_worth_sliding(call.tuning),
+                _ => 0,
+            },
             index_shares,
             index,
         };

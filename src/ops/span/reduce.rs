@@ -15,11 +15,13 @@ use crate::array::types::Work;
 use crate::array::view::{Taken, View};
 use crate::error::{Result, ensure};
 use crate::kernel::dtype::{DType, Family};
+use crate::kernel::primitive::FAN;
 use crate::kernel::program::{Program, Variant};
 use crate::kernel::reductions::{Identity, Kernels, Op, Saved};
 use crate::kernel::shared::Outcome;
 use crate::kernel::span::{
-    BuildSpanLevels, COLUMN_EXTREMES, COLUMN_INTEGER_SUMS, COLUMN_LANES, COLUMN_STAGED, DENSE, ReduceSpans, SLOT_TERMS,
+    BuildSpanLevels, COLUMN_EXTREMES, COLUMN_INTEGER_SUMS, COLUMN_LANES, COLUMN_STAGED, DENSE, OPEN_LEVELS,
+    ReduceSpans, ReduceWithoutNodes, SLOT_TERMS, SpanTrees,
 };
 use crate::layout::path::{Fit, Path};
 use crate::layout::tuning::Tuning;
@@ -208,6 +210,10 @@ pub fn demands_for(tuning: &Tuning, terms: Terms, saves: bool) -> Demands<'stati
             let longest_alone = terms.x.count().saturating_mul(tuning.figures.column_advantage) / tuning.threads();
             Demands { longest_alone, ..demands }
         }
+        // Slots for shorter spans could take a quarter of the size of x, and so many terms keep a GPU busy without.
+        _ if terms.x.count() > tuning.figures.most_elements_in_short_slots => {
+            Demands { longest_direct: SLOT_TERMS - 1, ..demands }
+        }
         _ => demands,
     }
 }
@@ -233,6 +239,7 @@ pub fn reduce(
         return Ok(());
     }
     let saves = saved.is_some();
+    let tuning = call.tuning;
     let path = call.take(choose_path(call.tuning, terms, saves, bounds.claims.is_some()));
     let divisors = terms.weights().filter(|_| terms.op == Op::Mean);
     let totals = divisors.map(|weights| total_weights(call, terms, weights, bounds)).transpose()?;
@@ -244,14 +251,13 @@ pub fn reduce(
     let (saved, saved_plane) = saved.unwrap_or((totals.as_ref().unwrap_or(out), 0));
     let absent = View::absent(&out.shape);
     let space = space_of([out, terms.x, terms.factors.unwrap_or(&absent)], bounds, saved);
-    let strips = match column_variant(call.tuning, column_programs(path), terms, saves) {
-        Some(variant) => Strips::of_pieces(variant, &space, 1),
-        None => {
-            let (program, mode) = general_kernels(terms, saves);
-            let numbers: &[usize] = if outcome.stored == 0 { &[TERMS, FACTORS] } else { &[OUT, TERMS, FACTORS] };
-            Strips::new(call.tuning, program, (terms.work.dtype, mode), &space, numbers)
-        }
+    let general = || {
+        let (program, mode) = general_kernels(terms, saves);
+        let numbers: &[usize] = if outcome.stored == 0 { &[TERMS, FACTORS] } else { &[OUT, TERMS, FACTORS] };
+        Strips::new(tuning, program, (terms.work.dtype, mode), &space, numbers)
     };
+    let column = column_variant(tuning, column_programs(path), terms, saves);
+    let strips = column.map_or_else(general, |variant| Strips::of_pieces(variant, &space, 1));
     let nodes = Nodes::new(call, &strips, bounds)?;
     let gate = call.gate();
     let terms = terms.in_kernel(call, &space, bounds.length);
@@ -269,5 +275,11 @@ pub fn reduce(
             strips.launch_at_cost(call, bounds.spans, mean_length / 2 + 16, block)
         }
         _ => strips.launch(call, bounds.spans, bounds.cost_of_a_span(call.tuning), block),
+    }?;
+    if !nodes.may_overflow {
+        return Ok(());
     }
+    let trees = SpanTrees { slot_count: bounds.spans as u32, ..trees };
+    let rows = bounds.spans.min(trees.nodes.rows / OPEN_LEVELS);
+    general().launch(call, rows, FAN, |grid| ReduceWithoutNodes { job: ReduceSpans { trees, ..block(grid) } })
 }
