@@ -42,7 +42,7 @@ def shell(prefix, tmp_path):
 @pytest.fixture
 def stream():
     """A new one of the stand-in's first card, as the current stream of the arrays with a table."""
-    import cuda_arrays  # noqa: PLC0415
+    import cuda_arrays
 
     cuda_arrays.enter(0)
     cuda_arrays.WithTable.current = cuda_arrays.new_stream()
