@@ -248,6 +248,10 @@ TEST(memory_that_others_have_taken_is_an_error_until_it_is_back) {
   OK(rowcl_buffer_create(ctx, 1 << 20, &buffer));
 }
 
+static const char GIVING_BACK[] =
+    "cuCtxPopCurrent cuThreadExchangeStreamCaptureMode cuMemFreeAsync";
+static int64_t last_call_in_use;
+
 // From finding a card to the last release. Stops at the first failure.
 static rowcl_status live_once(void) {
   rowcl_context *own = NULL;
@@ -271,6 +275,7 @@ static rowcl_status live_once(void) {
   if (!status) status = rowcl_gather_groups(own, &index, groups, &bad, NULL);
   if (!status) status = rowcl_buffer_read(buffer, 0, order, sizeof order);
   if (!status) CHECK(got[0][0] == 8 && got[1][0] == 7 && order[0] == 0 && order[2] == 1);
+  last_call_in_use = stand_in.calls;
   rowcl_context_destroy(own), rowcl_buffer_destroy(buffer), rowcl_groups_destroy(groups);
   return status;
 }
@@ -278,7 +283,7 @@ static rowcl_status live_once(void) {
 FRESH_TEST(each_driver_call_may_fail_and_leaks_nothing) {
   OK(live_once());
   const int64_t calls = stand_in.calls, codes[] = {CUDA_ERROR_UNKNOWN, CUDA_ERROR_OUT_OF_MEMORY};
-  int64_t reported = 0;
+  const int64_t calls_before_release = last_call_in_use;
   EACH (i, 2 * calls) {
     stand_in.calls = 0, stand_in.failing_call = i / 2 + 1, stand_in.failing_code = codes[i % 2];
     rowcl_status status = live_once();
@@ -289,10 +294,10 @@ FRESH_TEST(each_driver_call_may_fail_and_leaks_nothing) {
     CUcontext left;
     CU(cuCtxGetCurrent(&left));
     CHECK(!stand_in.live && !stand_in.pending && !*stand_in.fault && !left);
-    reported += i % 2 == 0 && status;
+    // Only a call that gives something back has nobody to tell. A lack of memory may be overcome.
+    if (!status && i % 2 == 0 && i / 2 < calls_before_release)
+      CHECK(strstr(GIVING_BACK, stand_in.failed));
   }
-  // The others are made as something is given back, with nobody to tell.
-  CHECK(reported > calls / 2);
 }
 
 // ---- The stand-in finds each kind of planted fault.

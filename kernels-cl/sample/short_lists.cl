@@ -22,7 +22,7 @@ typedef union {
 
 // Lanes past the end get the last key, and come after any others with it. A list that another
 // follows in memory `may_pass` its end.
-INLINE void load_list(const Source *source, int count, bool may_pass, KeyList *keys) {
+INLINE void load_list(const Source *source, int count, bool may_pass, local KeyList *keys) {
   int whole = count / LANES;
   ROLLED for (int v = 0; v < whole; v++)
     keys->vectors[v] = load_keys(source, v * LANES, (v + 1) * LANES);
@@ -34,7 +34,7 @@ INLINE void load_list(const Source *source, int count, bool may_pass, KeyList *k
 }
 
 // At least `wanted` keys are at most this. There are `classes` vectors of classes.
-INLINE KEY bound_keys(const KeyList *keys, int vectors, int wanted, int classes,
+INLINE KEY bound_keys(local const KeyList *keys, int vectors, int wanted, int classes,
                       local Keys *least) {
   for (int v = 0; v < classes; v++) {
     Keys mine = keys->vectors[v];
@@ -46,7 +46,7 @@ INLINE KEY bound_keys(const KeyList *keys, int vectors, int wanted, int classes,
 
 // Moves the candidates to the front, in order, and gives their number. No more than `wanted` that
 // tie with the bound can win. It stops soon after it has found too many.
-INLINE int list_candidates(KeyList *keys, int count, int wanted, KEY bound, ushort *positions) {
+INLINE int list_candidates(local KeyList *keys, int count, int wanted, KEY bound, ushort *positions) {
   ushort hits[SHORT_LIST / LANES];
   ushort vectors[SHORT_LIST / LANES + 1];
   int with_hits = 0;
@@ -71,7 +71,7 @@ INLINE int list_candidates(KeyList *keys, int count, int wanted, KEY bound, usho
 }
 
 // Leaves in `winners` the place of each of the first `count` keys, in order of rank.
-INLINE void rank_by_counting(const KeyList *keys, int count, ushort *winners) {
+INLINE void rank_by_counting(local const KeyList *keys, int count, ushort *winners) {
   Keys numbers = CONVERT(KEY, lane_numbers());
   for (int first = 0; first < count; first += LANES) {
     Keys mine = keys->vectors[first / LANES];
@@ -92,7 +92,7 @@ INLINE void rank_by_counting(const KeyList *keys, int count, ushort *winners) {
 
 // Picks the winners one at a time, each as the first of the least keys that are left. It gives up
 // if the last key would win, since that is also what marks those that are taken.
-INLINE bool pick_in_turn(KeyList *keys, int vectors, int wanted, ushort *winners) {
+INLINE bool pick_in_turn(local KeyList *keys, int vectors, int wanted, ushort *winners) {
   Keys numbers = CONVERT(KEY, lane_numbers());
   KEY taken = LAST_KEY;
   for (int rank = 0; rank < wanted; rank++) {
@@ -119,7 +119,12 @@ OUTLINED void pick_with_heap(const Source *source, int count, int wanted, local 
 }
 
 KERNEL rank_short_lists(const RankShortLists *p, long group) {
-  local Ranks ranks;
+  // A list goes through the heap only once its keys are of no more use. Together they would not fit
+  // the stack that a caller is promised to need.
+  local union {
+    KeyList keys;
+    Ranks ranks;
+  } room;
   local PickState pick;
   const RankedOutput *ranked = &p->ranked;
   Share lists = find_share(p->lists, group);
@@ -130,25 +135,24 @@ KERNEL rank_short_lists(const RankShortLists *p, long group) {
   bool picks_in_turn = wanted == 1 || (count > LANES && wanted * (vectors + 8) <= 80);
   EACH_OF_SHARE (list, lists) {
     Source source = {find_matrix(&ranked->grid, &ranked->x, list), p->order};
-    KeyList keys;
     ushort positions[MOST_COUNTED + 2 * LANES], winners[MOST_COUNTED];
-    load_list(&source, count, list < p->followed, &keys);
+    load_list(&source, count, list < p->followed, &room.keys);
     bool is_bounded = false;
     bool is_ranked;
     if (picks_in_turn) {
-      is_ranked = pick_in_turn(&keys, vectors, wanted, winners);
+      is_ranked = pick_in_turn(&room.keys, vectors, wanted, winners);
     } else {
       int listed = count;
       is_bounded = vectors > 2 * classes || count > MOST_COUNTED;
       if (is_bounded) {
-        KEY bound = bound_keys(&keys, vectors, wanted, classes, pick.least);
-        listed = list_candidates(&keys, count, wanted, bound, positions);
+        KEY bound = bound_keys(&room.keys, vectors, wanted, classes, pick.least);
+        listed = list_candidates(&room.keys, count, wanted, bound, positions);
       }
       is_ranked = listed <= MOST_COUNTED;
-      if (is_ranked) rank_by_counting(&keys, listed, winners);
+      if (is_ranked) rank_by_counting(&room.keys, listed, winners);
     }
     if (RARELY(!is_ranked)) {
-      pick_with_heap(&source, count, wanted, &ranks, &pick, winners);
+      pick_with_heap(&source, count, wanted, &room.ranks, &pick, winners);
       is_bounded = false;
     }
     Matrix index = find_matrix(&ranked->grid, &ranked->index.at, list);

@@ -42,6 +42,9 @@ pub(super) fn switch(name: &str, value: u32) -> Result<bool> {
 /// # Safety
 /// As for `options::read`.
 pub(super) unsafe fn read_options(options: *const rowcl_sample_options) -> Result<Seed> {
+    if options.is_null() {
+        return Seed::random();
+    }
     // SAFETY: passed on to the caller.
     let rowcl_sample_options { reserved, seed, stream, start, first_row, .. } = unsafe { options::read(options) }?;
     expect_reserved(reserved)?;
