@@ -57,7 +57,7 @@ pub fn compile(sources: &[Source], clang: Option<&Clang>) -> Result<String, Box<
         }
         table += "],\n";
     }
-    sets.into_iter().try_for_each(|batch| batch.compile(|object| object))?;
+    sets.into_iter().try_for_each(|batch| batch.compile(Ok))?;
     archive.compiler(&clang.path).try_compile("rowcl_kernels")?;
     Ok(format!("{{ unsafe extern \"C\" {{\n{imports}}}\nOk(&[{table}]) }}"))
 }

@@ -64,6 +64,9 @@ pub fn unit(target: &str, variant: Variant, dialect: Dialect, source: &str) -> i
     Ok(text + source)
 }
 
+/// Turns what Clang has written into the result.
+type Finish = fn(Vec<u8>) -> io::Result<Vec<u8>>;
+
 /// Units that are compiled alike.
 pub struct Batch<'a> {
     clang: &'a Clang,
@@ -86,9 +89,8 @@ impl Batch<'_> {
         Ok(result)
     }
 
-    /// `finish` turns what Clang has written into the result. `cc` cannot do the running: it would
-    /// give a card's code the host's CFLAGS.
-    pub fn compile(self, finish: fn(Vec<u8>) -> Vec<u8>) -> Result<(), Box<dyn Error>> {
+    /// `cc` cannot do the running: it would give a card's code the host's CFLAGS.
+    pub fn compile(self, finish: Finish) -> Result<(), Box<dyn Error>> {
         let (jobs, left) = (env::var("NUM_JOBS")?.parse()?, Mutex::new(self.stale.iter()));
         let next = || left.lock().expect("no job panics").next();
         let work = || std::iter::from_fn(next).try_for_each(|(source, result)| self.make(source, result, finish));
@@ -98,7 +100,7 @@ impl Batch<'_> {
         })
     }
 
-    fn make(&self, source: &Path, result: &Path, finish: fn(Vec<u8>) -> Vec<u8>) -> io::Result<()> {
+    fn make(&self, source: &Path, result: &Path, finish: Finish) -> io::Result<()> {
         // Other builds may share the cache, and must never see half a file.
         let partial = result.with_extension(std::process::id().to_string());
         if !Command::new(&self.clang.path)
@@ -112,7 +114,7 @@ impl Batch<'_> {
         {
             return Err(io::Error::other(format!("Clang could not compile {}", source.display())));
         }
-        fs::write(&partial, finish(fs::read(&partial)?))?;
+        fs::write(&partial, finish(fs::read(&partial)?)?)?;
         fs::rename(partial, result)
     }
 }

@@ -2,6 +2,7 @@
 
 mod built_in;
 mod clang;
+mod compress;
 #[allow(dead_code)] // Most of it is for the library.
 #[path = "../src/kernel/mod.rs"]
 mod kernel;
@@ -14,6 +15,7 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use compress::compress;
 use kernel::catalogue;
 use kernel::program::{Dialect, Profile};
 use source::Source;
@@ -46,9 +48,12 @@ fn write_opencl_sources(sources: &[Source], out: &Path) -> Result<(), Box<dyn Er
     let (mut listing, mut variants) = (String::from("&[\n"), String::new());
     for source in sources {
         let path = folder.join(source.program.name).with_extension("cl");
-        fs::write(&path, source.for_opencl())?;
+        let text = source.for_opencl();
+        fs::write(&path, &text)?;
+        let compressed = path.with_extension("lzma");
+        fs::write(&compressed, compress(text.as_bytes())?)?;
         let kernels: Vec<_> = source.kernels.iter().map(|kernel| (kernel.block.name(), &kernel.name)).collect();
-        writeln!(listing, "Source {{ text: include_str!({path:?}), kernels: &{kernels:?} }},")?;
+        writeln!(listing, "Source {{ text: include_bytes!({compressed:?}), kernels: &{kernels:?} }},")?;
         for dialect in [Dialect::plain(Profile::Gpu, 256), Dialect::plain(Profile::Cpu, 1)] {
             for variant in source.program.variants(dialect.profile) {
                 let names: Vec<_> = kernels.iter().map(|kernel| kernel.1.as_str()).collect();

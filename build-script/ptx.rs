@@ -6,6 +6,7 @@ use std::path::Path;
 use std::{env, fs};
 
 use crate::clang::{Clang, unit};
+use crate::compress::compress;
 use crate::kernel::program::{CUDA, Profile};
 use crate::source::Source;
 
@@ -24,14 +25,14 @@ pub fn compile(sources: &[Source], clang: Option<&Clang>, out: &Path) -> Result<
         let text = source.for_opencl();
         table += "&[";
         for variant in source.program.variants(Profile::Gpu) {
-            let name = format!("{}_{}.ptx.z", source.program.name, variant.number);
+            let name = format!("{}_{}.lzma", source.program.name, variant.number);
             let module = batch.add(&name, &unit("cuda.cl", variant, CUDA, &text)?)?;
             writeln!(table, "include_bytes!({module:?}),")?;
             writeln!(listing, "{}", module.display())?;
         }
         table += "],\n";
     }
-    batch.compile(|ptx| miniz_oxide::deflate::compress_to_vec_zlib(&kernels_alone(&ptx), 9))?;
+    batch.compile(|ptx| compress(&kernels_alone(&ptx)))?;
     fs::write(out.join("kernels/modules.txt"), listing)?;
     Ok(format!("Ok(&[{table}])"))
 }

@@ -2,9 +2,9 @@
 
 import dataclasses
 import functools
+import lzma
 import re
 import tempfile
-import zlib
 from collections.abc import Callable
 from pathlib import Path
 
@@ -115,7 +115,7 @@ def ptxas_accepts(architecture: str, step: int) -> str:
     require(len(modules) == len(variants("gpu")), f"there are {len(modules)} modules")
     for module in modules[::step]:
         with tempfile.TemporaryDirectory() as folder:
-            Path(folder, "k.ptx").write_bytes(zlib.decompress(Path(module).read_bytes()))
+            Path(folder, "k.ptx").write_bytes(lzma.decompress(Path(module).read_bytes()))
             report = run(PTXAS, f"-arch={architecture}", "-v", "k.ptx", cwd=folder).stderr
         require(not largest(r"(\d+) bytes (?:stack frame|spill)", report), f"{module}: {report}")
     return f"{len(modules[::step])} modules, none with scratch"

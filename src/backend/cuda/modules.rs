@@ -35,7 +35,7 @@ impl Modules {
 
 fn load(primary: &Arc<Primary>, program: usize, variant: usize) -> Result<Module> {
     let packed = PTX.expect("cards are listed only with PTX")[program][variant];
-    let text = CString::new(miniz_oxide::inflate::decompress_to_vec_zlib(packed).expect("whole PTX")).expect("text");
+    let text = CString::new(sources::decompress(packed)).expect("text");
     let mut log = [0u8; 2048];
     let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
     let mut values = [log.as_mut_ptr().expose_provenance(), log.len() - 1];

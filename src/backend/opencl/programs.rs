@@ -11,7 +11,7 @@ use super::api::{self, call, create, list, property, raw};
 use super::devices::DeviceId;
 use super::handles::{Context, Kernel, Mem, Program};
 use super::signals::keeping_signal_handlers;
-use crate::backend::sources::Source;
+use crate::backend::sources::{Source, decompress};
 use crate::error::{Error, Result, error};
 use crate::kernel::declare::{ParameterBlock, Type};
 use crate::kernel::program::{Dialect, Variant};
@@ -37,9 +37,10 @@ impl Compiler {
     /// A kernel that needs many registers may not fit the usual group, as on Mali and Adreno. It is
     /// then built again for a smaller one.
     pub fn build(&self, context: &Context, source: &Source, variant: &Variant) -> Result<Built> {
+        let text = decompress(source.text);
         let mut dialect = self.dialect;
         loop {
-            let program = self.compile(context, source.text, [&variant.defines()[..], &dialect.defines()].concat())?;
+            let program = self.compile(context, &text, [&variant.defines()[..], &dialect.defines()].concat())?;
             let mut kernels = Vec::new();
             let mut largest = dialect.group;
             for (_, name) in source.kernels {
@@ -60,7 +61,7 @@ impl Compiler {
         }
     }
 
-    fn compile(&self, context: &Context, source: &str, defines: Vec<String>) -> Result<Program> {
+    fn compile(&self, context: &Context, source: &[u8], defines: Vec<String>) -> Result<Program> {
         let division = if self.rounds_division { " -cl-fp32-correctly-rounded-divide-sqrt" } else { "" };
         let options = c_string(&format!("-cl-std=CL1.2 -w{division} -D{}", defines.join(" -D")));
         let text = source.as_ptr().cast();
