@@ -56,7 +56,8 @@ TEST(a_call_on_host_arrays_reports_its_own_fault_and_a_read_the_kept_one) {
 
 // A call that may not wait cannot learn how much room its spans need, and so goes without nodes.
 TEST(overlapping_spans_with_modest_room_give_the_usual_bits) {
-  static const uint32_t OPS[] = {ROWCL_OP_SUM, ROWCL_OP_MAX, ROWCL_OP_LOGSUMEXP, ROWCL_OP_VAR};
+  static const uint32_t OPS[] = {ROWCL_OP_SUM, ROWCL_OP_MAX, ROWCL_OP_LOGSUMEXP, ROWCL_OP_VAR,
+                                 ROWCL_OP_PROD};
   const int64_t length = brief ? 300 : 40000, spans = brief ? 5 : 45;
   setenv("ROWCL_PATH", "modest_nodes", 1);
   rowcl_context *blocking = new_context();
@@ -74,7 +75,10 @@ TEST(overlapping_spans_with_modest_room_give_the_usual_bits) {
       starts[side] = new_array(ROWCL_I32, SHAPE(spans));
       ends[side] = new_array(ROWCL_I32, SHAPE(spans));
       out[side] = new_array(ROWCL_F32, SHAPE(spans, width));
-      EACH (j, length * width) set(x[side], j, j * 7919 % 1999 / 999.0 - 1);
+      EACH (j, length * width) {
+        double term = j * 7919 % 1999 / 999.0 - 1;
+        set(x[side], j, options.op == ROWCL_OP_PROD ? 1 + term / 999 : term);
+      }
       // Lengths of 1,024 and of 32,768 terms are among them, which end with a full node.
       EACH (j, spans) {
         set(starts[side], j, j);

@@ -44,6 +44,16 @@ TEST(a_long_run_of_ones_has_its_results_and_gradients) {
   }
 }
 
+TEST(products_of_spans_that_overlap_add_up_their_gradients) {
+  Array x = VALUES(ROWCL_F32, 2, 3, 0, 5), starts = VALUES(ROWCL_I32, 0, 0, 1),
+        ends = VALUES(ROWCL_I32, 2, 4, 4), grad = VALUES(ROWCL_F32, 1, 1, 10),
+        out = new_array(ROWCL_F32, SHAPE(4));
+  rowcl_span_options options = span_options(ROWCL_OP_PROD);
+  OK(rowcl_span_reduce_grad(ctx, arg(&grad), arg(&x), arg(&starts), arg(&ends), arg(&out),
+                            &options));
+  EXPECT(out, 3, 2, 30 + 150, 0);
+}
+
 TEST(a_few_terms_are_added_along_a_long_axis) {
   Array dst = all_of(ROWCL_F32, 99, 0), index = VALUES(ROWCL_I32, 7, 7),
         src = VALUES(ROWCL_F32, 1, 2);

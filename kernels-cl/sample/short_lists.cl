@@ -46,7 +46,8 @@ INLINE KEY bound_keys(local const KeyList *keys, int vectors, int wanted, int cl
 
 // Moves the candidates to the front, in order, and gives their number. No more than `wanted` that
 // tie with the bound can win. It stops soon after it has found too many.
-INLINE int list_candidates(local KeyList *keys, int count, int wanted, KEY bound, ushort *positions) {
+INLINE int list_candidates(local KeyList *keys, int count, int wanted, KEY bound,
+                           ushort *positions) {
   ushort hits[SHORT_LIST / LANES];
   ushort vectors[SHORT_LIST / LANES + 1];
   int with_hits = 0;
@@ -112,8 +113,9 @@ INLINE bool pick_in_turn(local KeyList *keys, int vectors, int wanted, ushort *w
   return true;
 }
 
-OUTLINED void pick_with_heap(const Source *source, int count, int wanted, local Ranks *ranks,
-                             local PickState *pick, ushort *winners) {
+// This is rare, but PoCL's compiler crashes on a call that is passed a kernel's local memory.
+INLINE void pick_with_heap(const Source *source, int count, int wanted, local Ranks *ranks,
+                           local PickState *pick, ushort *winners) {
   find_best(source, 0, count, wanted, ranks, pick);
   for (int i = 0; i < wanted; i++) winners[i] = (ushort)bounded(ranks->positions[i], count);
 }

@@ -64,11 +64,13 @@ INLINE NUMBER value_of(Key key, Address x, Span span, long op) {
   ELEMENT element = key ^ (IS_SIGNED ? SIGN : 0) ^ (op == OP_MIN ? ALL_BITS : 0);
   if (FLOATING && element & SIGN) element ^= SIGN - 1;
   NUMBER value = from_elements(element);
-  if (!FLOATING || !RARELY((value == 0) | (value != value))) return value;
+#if FLOATING
+  if (!RARELY((value == 0) | (value != value))) return value;
   for (long i = span.start; i < span.end; i++) {
     NUMBER term = load_stored(x + i * ELEMENT_SIZE);
     if (value == 0 ? term == 0 : term != term) return term;
   }
+#endif
   return value;
 }
 

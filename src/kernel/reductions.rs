@@ -143,7 +143,8 @@ pub static POOL: Program = Program {
     name: "span_pool",
     file: REDUCE.file,
     modes: &[LOG_SUM_EXP, SOFTMAX_MEAN, MOMENTS],
-    cpu_strip: 192,
+    // A mean with scores then takes a row of 768 features in one strip. Much more would not fit the promised stack.
+    cpu_strip: 144,
     ..REDUCING_FLOATS
 };
 static POOL_GRAD: Program = Program {
