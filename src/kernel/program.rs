@@ -75,13 +75,15 @@ pub struct Mode {
     pub keeps_positions: bool,
     /// The fields that a partial has besides its value and its position (reductions/interface.cl).
     pub extras: i64,
+    /// They are all scalars, and so together take the room of one vector.
+    pub extras_are_scalars: bool,
 }
 
 impl Mode {
     pub const PLAIN: Self = Self::named("PLAIN");
 
     pub const fn named(name: &'static str) -> Self {
-        Self { name, keeps_positions: false, extras: 0 }
+        Self { name, keeps_positions: false, extras: 0, extras_are_scalars: false }
     }
 }
 
@@ -159,7 +161,8 @@ impl Program {
             _ if chooses && !wide => 16,
             // These lie on the stack, where positions are aligned to their own size.
             Vectors::Walking | Vectors::Strips => {
-                let lane_bytes = if mode.keeps_positions { 16 } else { dtype.number_size() * (1 + mode.extras) };
+                let vectors = 1 + if mode.extras_are_scalars { 1 } else { mode.extras };
+                let lane_bytes = if mode.keeps_positions { 16 } else { dtype.number_size() * vectors };
                 (4 * self.cpu_strip / lane_bytes).max(1)
             }
             _ => self.cpu_strip,

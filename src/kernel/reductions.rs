@@ -95,7 +95,7 @@ pub const EXTREME: Mode = Mode::named("EXTREME");
 pub const ARG_EXTREME: Mode = Mode { keeps_positions: true, ..Mode::named("ARG_EXTREME") };
 pub const EXTREME_GRAD: Mode = Mode { keeps_positions: true, ..Mode::named("EXTREME_GRAD") };
 pub const LOG_SUM_EXP: Mode = Mode { extras: 1, ..Mode::named("LOG_SUM_EXP") };
-pub const SOFTMAX_MEAN: Mode = Mode { extras: 2, ..Mode::named("SOFTMAX_MEAN") };
+pub const SOFTMAX_MEAN: Mode = Mode { extras: 2, extras_are_scalars: true, ..Mode::named("SOFTMAX_MEAN") };
 pub const MOMENTS: Mode = Mode { extras: 3, ..Mode::named("MOMENTS") };
 pub const MOMENTS_GRAD: Mode = Mode { extras: 2, ..Mode::named("MOMENTS_GRAD") };
 pub const PRODUCT: Mode = Mode { extras: 2, ..Mode::named("PRODUCT") };
@@ -106,7 +106,8 @@ pub const REDUCING: Program = Program {
     types: DType::WORK,
     gpu_vector_types: DType::HALVES,
     vectors: Vectors::Strips,
-    cpu_strip: 128,
+    // Three strips of partials lie on the stack, of which a call is promised to need at most 64 KiB.
+    cpu_strip: 112,
     avx512: &[DType::F32],
     ..PLAIN
 };
@@ -139,14 +140,8 @@ pub static REDUCE: Program =
 pub static REDUCE_GRAD: Program =
     Program { name: "span_reduce_grad", file: "span/reduce_grad.cl", modes: &[SUM, EXTREME_GRAD], ..REDUCING };
 /// For ops that work only on floats.
-pub static POOL: Program = Program {
-    name: "span_pool",
-    file: REDUCE.file,
-    modes: &[LOG_SUM_EXP, SOFTMAX_MEAN, MOMENTS],
-    // A mean with scores then takes a row of 768 features in one strip. Much more would not fit the promised stack.
-    cpu_strip: 144,
-    ..REDUCING_FLOATS
-};
+pub static POOL: Program =
+    Program { name: "span_pool", file: REDUCE.file, modes: &[LOG_SUM_EXP, SOFTMAX_MEAN, MOMENTS], ..REDUCING_FLOATS };
 static POOL_GRAD: Program = Program {
     name: "span_pool_grad",
     file: REDUCE_GRAD.file,
