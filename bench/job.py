@@ -71,6 +71,7 @@ class Bench:
             for name in racing:
                 # A turn is long enough that the last one's spinning threads do not decide it.
                 turn_end = time.perf_counter() + seconds / 40
+                samples[name].append(self._time(runs[name]))
                 while time.perf_counter() < turn_end:
                     samples[name].append(self._time(runs[name]))
             best_peer = min(min(samples[name]) for name in racing[1:] or racing)

@@ -185,7 +185,7 @@ CASES = {
     "dense_dots": Case("cpu", head_gradient),
     "narrow_softmax": Case("cpu", softmax),
     "running_spans": Case("cpu gpu", all_spans("sum", 16, 1, 40)),
-    "skipped_widths": Case("cpu gpu", all_spans("sum", 16, 500, 503), needs="running_spans"),
+    "skipped_widths": Case("cpu gpu", all_spans("sum", 16, 500, 531), needs="running_spans"),
     "shifted_rows": Case("cpu", all_spans("var", 1, 1, 16)),
     "short_lists": Case("cpu", top_k_of_short_rows(30, 5)),
     "pick_best": Case("cpu gpu", top_k),
