@@ -208,6 +208,13 @@ KERNEL compact(const Compact *p, long group) {
         continue;
       }
 #endif
+      if (contiguous) {
+        next += popcount(bits);
+        for (; bits; bits &= bits - 1, list += SIZE) {
+          long j = i + trailing_zeros(bits);
+          move_element(array + j * SIZE, list, position + j);
+        }
+      }
       for (; bits; bits &= bits - 1, next++) {
         long j = i + trailing_zeros(bits);
         move_element(array + j * step, listed_at(p, next), position + j);

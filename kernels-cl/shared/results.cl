@@ -13,6 +13,8 @@ typedef struct {
   // A row with no terms gets `empty`. Otherwise it is left as it is.
   bool fills;
   bool are_plain;
+  // They are added to a dense row of that type.
+  bool are_added;
 } Results;
 
 INLINE Results results_in(Matrix out, Outcome outcome) {
@@ -23,7 +25,8 @@ INLINE Results results_in(Matrix out, Outcome outcome) {
                      {outcome.action, outcome.alpha},
                      from_bits(outcome.empty),
                      outcome.fills,
-                     overwrites && is_dense};
+                     overwrites && is_dense,
+                     outcome.action == OP_ADD && is_dense};
   return results;
 }
 

@@ -47,7 +47,18 @@ OUTLINED void store_totals(const ReduceDense *p, const Terms *terms, const Resul
   bool is_weighted = HAS(WEIGHTED) && p->total_weights.size;
   NUMBER weight = is_weighted ? *(global NUMBER *)list_item(p->total_weights, i) : 1;
   bool has_terms = count > 0 && !is_weightless(weight);
-  ROLLED for (int v = 0; v < pieces; v++) {
+  int v = 0;
+  if (has_terms && !is_weighted && results->are_added) {
+    Matrix out = results->out;
+    Numbers alpha = from_bits(results->action.alpha);
+    long op = p->terms.op;
+    ROLLED for (; v < pieces && terms->first_lanes[v] == 0; v++) {
+      Address at = cell(out, i, terms->columns[v]);
+      PREFETCH(at + 2 * out.row);
+      store_stored(at, add_scaled(alpha, result_of_total(totals + v, op, count), load_stored(at)));
+    }
+  }
+  ROLLED for (; v < pieces; v++) {
     Numbers result = (Numbers)0;
     if (has_terms && is_weighted) result = totals[v].value / weight;
     if (has_terms && !is_weighted) result = result_of_total(totals + v, p->terms.op, count);
