@@ -30,7 +30,8 @@
 //   void start_no_gradient(Partial *term)
 //       The function that is zero everywhere.
 //   Numbers gradient_at(const Partial *sum, Matrix x, long row, long column)
-//       The value of a sum of such functions, at one row of x.
+//       The value of a sum of such functions, at one row of x. If it needs that row's vector,
+//       `load_data(x, row, column, 0, LANES)` gives it.
 //
 // A gradient of zero must give zero even where x is NaN, so multiply with `passed_on`. Integers
 // must wrap, so an entry that takes them uses `plus` and `times`. All three are in number.cl.

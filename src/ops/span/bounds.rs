@@ -125,6 +125,12 @@ fn read_findings(call: &Call, findings: &Memory, groups: i64) -> Result<SpanFind
 
 impl<'a> Bounds<'a> {
     /// Stops the call if a span that is not empty leaves its sequence, or a demand is not met.
+    ///
+    /// One kernel both checks the spans and lets the long ones claim slots. It is launched in up to three steps:
+    ///
+    /// 1. A device with no queue first runs it with no claims, and so learns whether any span needs nodes.
+    /// 2. Otherwise, or if some span does, it runs with claims. Spans that step 1 has passed are not checked again.
+    /// 3. If modest room has proved too little, and the call waits anyway, the spans claim again with full room.
     pub fn checked(
         call: &mut Call,
         sequences: &Sequences,
