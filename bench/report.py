@@ -75,8 +75,8 @@ def draw_chart(results: list[Result], title: str, path: Path) -> None:
     ratios.scatter(
         [each.floor for each in results], names, marker="|", c="black", label="floor", zorder=3
     )
-    ratios.set(xscale="log", xlabel="fastest peer's time over rowcl's", xlim=(0.2, 100))
-    ratios.set_xticks([0.5, 1, 2, 5, 10, 20, 50], ["0.5x", "1x", "2x", "5x", "10x", "20x", "50x"])
+    ratios.set(xscale="log", xlabel="fastest peer's time over rowcl's", xlim=(0.02, 300))
+    ratios.set_xticks([0.1, 0.3, 1, 3, 10, 30], ["0.1x", "0.3x", "1x", "3x", "10x", "30x"])
     ratios.legend(loc="lower right")
     ratios.invert_yaxis()
     bars = shares.barh(names, [100 * (each.share or 0) for each in results], color="#718096")
