@@ -34,12 +34,19 @@ static rowcl_array new_buffer(uint32_t dtype, int64_t count) {
 }
 
 // Leaves about 16 bytes an index of scratch memory behind.
+// Its scatters sort their index on a CPU too, and so take scratch.
+static rowcl_context *new_sorting_context(void) {
+  setenv("ROWCL_PATH", "-accumulators", 1);
+  rowcl_context *made = new_context();
+  unsetenv("ROWCL_PATH");
+  return made;
+}
+
 static void scatter_zeros(int64_t count) {
   int32_t zero = 0, sums[2] = {0};
   rowcl_array dst = rowcl_matrix(sums, ROWCL_I32, 1, 2, 2),
               zeros = rowcl_vector(&zero, ROWCL_I32, count), src = rowcl_scalar(&zero, ROWCL_I32);
   zeros.strides[0] = 0;
-  // A sum of rows is sorted, which takes scratch.
   rowcl_row_options adding;
   rowcl_row_options_init(&adding, sizeof adding);
   adding.op = ROWCL_OP_ADD;
@@ -77,7 +84,7 @@ TEST(a_kernel_that_the_driver_kills_is_an_error_and_only_once) {
 }
 
 TEST(idle_scratch_gives_way_when_a_launch_finds_memory_short) {
-  ctx = new_context();
+  ctx = new_sorting_context();
   expect_a_right_gather();
   int64_t before = spy.live_bytes;
   scatter_zeros(1 << 20);
@@ -91,7 +98,7 @@ TEST(idle_scratch_gives_way_when_a_launch_finds_memory_short) {
 }
 
 TEST(trimming_gives_back_scratch_and_destroyed_buffers) {
-  ctx = new_context();
+  ctx = new_sorting_context();
   int64_t before = spy.live_bytes;
   scatter_zeros(1 << 20);
   rowcl_buffer_destroy(new_buffer(ROWCL_U8, 1 << 20).buffer);

@@ -1,4 +1,4 @@
-// The whole of top_k on a CPU, for lists of up to SHORT_LIST elements. A work-item takes some
+// The whole of top_k on a CPU, for lists of up to LONGEST elements. A work-item takes some
 // lists, and for each it goes through three steps with few branches:
 //
 // 1. It works out the keys. Of a list that is much longer than what is wanted, it bounds them as
@@ -12,12 +12,13 @@
 
 #include "sample/top_keys.cl"
 
+#define LONGEST (sizeof(KEY) == 8 ? SHORT_WIDE_LIST : SHORT_LIST)
 // Counting takes time with the square of this. A list with more candidates goes through a heap.
 #define MOST_COUNTED 256
 
 typedef union {
-  Keys vectors[SHORT_LIST / LANES + 1];
-  KEY each[SHORT_LIST + LANES];
+  Keys vectors[LONGEST / LANES + 1];
+  KEY each[LONGEST + LANES];
 } KeyList;
 
 // Lanes past the end get the last key, and come after any others with it. A list that another
@@ -48,8 +49,8 @@ INLINE KEY bound_keys(local const KeyList *keys, int vectors, int wanted, int cl
 // tie with the bound can win. It stops soon after it has found too many.
 INLINE int list_candidates(local KeyList *keys, int count, int wanted, KEY bound,
                            ushort *positions) {
-  ushort hits[SHORT_LIST / LANES];
-  ushort vectors[SHORT_LIST / LANES + 1];
+  ushort hits[LONGEST / LANES];
+  ushort vectors[LONGEST / LANES + 1];
   int with_hits = 0;
   for (int v = 0; v * LANES < count; v++) {
     hits[v] = (ushort)lane_bits(CONVERT(int, keys->vectors[v] <= (Keys)bound));

@@ -237,6 +237,7 @@ INLINE void list_batch(const Bounds *bounds, long i, long end, long *done, Batch
     *done = 0;
   }
   batch->spans = spans;
+  AT(private, Longs, batch->lengths + spans) = (Longs)0;
   end_stretches(&batch->blocks, listed);
   end_stretches(&batch->sections, sections);
 }

@@ -162,7 +162,7 @@ def test_top_k_of_short_lists():
     taken = set()
     for seed in range(300):
         random = np.random.default_rng(seed)
-        n = int(random.choice([1, 3, 16, 17, 40, 257, 1000, 4096]))
+        n = int(random.choice([1, 3, 16, 17, 40, 257, 1000, 3072, 4096]))
         x = numbers(random, (int(random.integers(1, 40)), n), random.choice(TYPES))
         if random.random() < 0.2:
             # The best then lie in few lanes, so that nearly all are candidates.

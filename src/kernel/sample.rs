@@ -61,6 +61,8 @@ declare! {
         CHILDREN: i64 = 1 << CHILD_BITS;
         /// The longest list that short_lists.cl takes, and the most that it ranks of one.
         SHORT_LIST: i64 = 4096;
+        /// The same for elements of 8 bytes. More would pass the 32 KiB of local memory that OpenCL promises.
+        SHORT_WIDE_LIST: i64 = 3072;
         MOST_RANKED: i64 = 96;
         /// What can be wrong with a row of logits.
         BAD_TEMPERATURE: i64 = 1;

@@ -6,7 +6,8 @@ use crate::kernel::dtype::{DType, Family};
 use crate::kernel::primitive::RankedOutput;
 use crate::kernel::program::Mode;
 use crate::kernel::sample::{
-    MOST_RANKED, Order, OrderedLists, PickTop, RankShortLists, SHORT_LIST, SHORT_LISTS, StoreKeys, TOP_K,
+    MOST_RANKED, Order, OrderedLists, PickTop, RankShortLists, SHORT_LIST, SHORT_LISTS, SHORT_WIDE_LIST, StoreKeys,
+    TOP_K,
 };
 use crate::kernel::shared::{Grid, Shares};
 use crate::layout::grid::div_up;
@@ -88,7 +89,8 @@ pub fn top_k(
         let rows = space.matrices();
         let lists = OrderedLists { grid: ranked.grid, x: ranked.x, order };
         let variant = call.tuning.variant(&TOP_K, DType::word(size), Mode::PLAIN, true);
-        if call.takes(Path::ShortLists, Fit::when(!call.tuning.is_gpu() && n <= SHORT_LIST && k <= MOST_RANKED)) {
+        let is_short = n <= if size == 8 { SHORT_WIDE_LIST } else { SHORT_LIST };
+        if call.takes(Path::ShortLists, Fit::when(!call.tuning.is_gpu() && is_short && k <= MOST_RANKED)) {
             return rank_short_lists(call, &space, ranked, order, DType::word(size));
         }
         if select::picks(call, n, k) {
