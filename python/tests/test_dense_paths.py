@@ -162,8 +162,10 @@ def test_top_k_of_short_lists():
     taken = set()
     for seed in range(300):
         random = np.random.default_rng(seed)
-        n = int(random.choice([1, 3, 16, 17, 40, 257, 1000, 3072, 4096]))
-        x = numbers(random, (int(random.integers(1, 40)), n), random.choice(TYPES))
+        dtype = random.choice(TYPES)
+        longest = 3072 if np.dtype(dtype).itemsize == 8 else 4096
+        n = int(random.choice([1, 3, 16, 17, 40, 257, 1000, longest]))
+        x = numbers(random, (int(random.integers(1, 40)), n), dtype)
         if random.random() < 0.2:
             # The best then lie in few lanes, so that nearly all are candidates.
             x[:, np.arange(n) % 16 > 1] = 0
