@@ -39,7 +39,7 @@ LEFT_OUT = (
 )
 # Each process simulates on one core, so these run beside the other tests.
 APART = "choosing.c", "sampling.c", "groups.c"
-# A CPU launches the last only with dozens of threads, and the others never.
+# A CPU launches scan_counts only with dozens of threads, and the others never.
 ONLY_ON_GPUS = {
     "mark_last",
     "sort_entries",

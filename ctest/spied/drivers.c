@@ -33,7 +33,6 @@ static rowcl_array new_buffer(uint32_t dtype, int64_t count) {
   return rowcl_in_buffer(rowcl_vector(NULL, dtype, count), buffer, 0);
 }
 
-// Leaves about 16 bytes an index of scratch memory behind.
 // Its scatters sort their index on a CPU too, and so take scratch.
 static rowcl_context *new_sorting_context(void) {
   setenv("ROWCL_PATH", "-accumulators", 1);
@@ -42,6 +41,7 @@ static rowcl_context *new_sorting_context(void) {
   return made;
 }
 
+// Where it sorts, it leaves about 16 bytes an index of scratch memory behind.
 static void scatter_zeros(int64_t count) {
   int32_t zero = 0, sums[2] = {0};
   rowcl_array dst = rowcl_matrix(sums, ROWCL_I32, 1, 2, 2),

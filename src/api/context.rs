@@ -5,8 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::devices::{Device, index_or_default};
-use crate::backend::cuda::Cuda;
-use crate::backend::cuda::CudaAllocator;
+use crate::backend::cuda::{Cuda, CudaAllocator};
 use crate::backend::guest::StandardFloats;
 use crate::backend::opencl::Queue;
 use crate::error::{Result, ensure};

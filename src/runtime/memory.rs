@@ -42,6 +42,7 @@ impl Allocator {
         let is_host = device.shares_host_memory || device.kind == DeviceKind::Cpu;
         let has_streams = backend.has_streams();
         let most_kept_bytes = match () {
+            // Not even an empty piece is kept.
             () if has_streams => -1,
             () if is_host => (capacity / KEPT_FRACTION).min(MOST_KEPT_HOST_BYTES),
             () => capacity / KEPT_FRACTION,

@@ -44,7 +44,7 @@ impl Resident {
     /// For a call on `device`, which then keeps it from being freed too soon.
     pub fn on(&self, device: &Device) -> Result<&Arc<Memory>> {
         let memory = self.copy_on(device)?;
-        device.backend.will_use(&memory.allocation, false).map(|()| memory)
+        device.allocator.will_use(memory).map(|()| memory)
     }
 
     fn copy_on(&self, device: &Device) -> Result<&Arc<Memory>> {

@@ -204,3 +204,8 @@ pub fn is_capturing(stream: Handle) -> Result<bool> {
     // SAFETY: the driver checks the handle, and the result has room.
     unsafe { call!(cuStreamIsCapturing(stream, &mut status)) }.map(|()| status != 0)
 }
+
+/// For giving something back, where nobody can hear of a failure. A stream that cannot be asked may be capturing.
+pub fn is_surely_not_capturing(stream: Handle) -> bool {
+    twice(|| is_capturing(stream)).is_ok_and(|captures| !captures)
+}

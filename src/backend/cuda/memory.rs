@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use super::api::*;
-use super::card::{Owned, Primary, is_capturing, twice};
+use super::card::{Owned, Primary, is_surely_not_capturing, twice};
 use super::history::UsedStream;
 use crate::backend::process::lock;
 use crate::error::Result;
@@ -95,7 +95,7 @@ impl Drop for Lasting {
         self.heap.primary.tidy(|| {
             // Other code may have work for it on the context's stream, or on the legacy one, which that follows.
             let home = self.heap.home.as_ref().filter(|_| self.is_shared.load(Relaxed)).map(|home| home.handle);
-            let home = home.filter(|&home| twice(|| is_capturing(home)).is_ok_and(|captures| !captures));
+            let home = home.filter(|&home| is_surely_not_capturing(home));
             let stream = home.unwrap_or(self.heap.freeing.handle);
             if twice(|| self.follow_users(stream, None, true)).is_ok() {
                 // SAFETY: the stream is behind all work on the memory.

@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 use std::sync::{Arc, Mutex};
 
 use super::api::{self, *};
-use super::card::{Entered, Primary, is_capturing, twice};
+use super::card::{Entered, Primary, is_capturing, is_surely_not_capturing, twice};
 use super::history::{History, UsedStream, identity_of};
 use super::memory::{Heap, Lasting};
 use super::modules::Modules;
@@ -171,13 +171,12 @@ impl Cuda {
 impl Drop for Cuda {
     /// Its kernels must be done before their modules go. It waits for its own calls, and not for the card.
     fn drop(&mut self) {
-        let own_home = self.heap.home.iter();
         // SAFETY: the driver checks the handles.
         self.primary.tidy(|| unsafe {
             for used in self.history.all() {
                 let _ = twice(|| call!(cuEventSynchronize(used.last_call.handle)));
             }
-            for home in own_home.filter(|home| twice(|| is_capturing(home.handle)).is_ok_and(|captures| !captures)) {
+            if let Some(home) = self.heap.home.as_ref().filter(|home| is_surely_not_capturing(home.handle)) {
                 let _ = twice(|| call!(cuStreamSynchronize(home.handle)));
             }
         });

@@ -159,11 +159,10 @@ impl<'a> Bounds<'a> {
             demands = Demands { reduced, trusted: Some(bounds.longest), ..Demands::default() };
         }
         if !(demands.reduced && bounds.may_need_nodes()) {
-            return if demands.trusted.is_none() {
-                bounds.check(call, sequences, demands).map(|_| bounds)
-            } else {
-                Ok(bounds)
-            };
+            if demands.trusted.is_none() {
+                bounds.check(call, sequences, demands)?;
+            }
+            return Ok(bounds);
         }
         let is_modest = call.takes(Path::ModestNodes, bounds.fit_of_modest_nodes(call, sequences));
         bounds.claim(call, sequences, demands, is_modest)?;
@@ -296,6 +295,7 @@ impl<'a> Bounds<'a> {
             findings: findings.map_or(Pointer::UNUSED, |findings| findings.pointer()),
             slots: self.slots(),
             most_blocks: match &self.claims {
+                // Nodes have no room to slide, so only running out of slots may set the flag.
                 Some(claims) if claims.is_modest && !call.sees_checks() => i32::MAX.into(),
                 Some(claims) if claims.may_slide => self.blocks_worth_sliding(call.tuning),
                 _ => 0,
