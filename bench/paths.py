@@ -65,6 +65,17 @@ def planned_scatter(data: Data) -> Run:
     return lambda: plan.scatter(dst, src, op="add")
 
 
+def planned_gather(data: Data) -> Run:
+    x = data.rows(64)
+    plan = rowcl.RowPlan(data.index(len(x), len(x)), len(x), ctx=data.ctx)
+    return lambda: plan.gather(x)
+
+
+def grouping(data: Data) -> Run:
+    ids = data.index(min(data.elements // 2, 12_000), data.elements // 8) // 3 * 3
+    return lambda: rowcl.Groups(ids, data.elements // 8, ctx=data.ctx).order
+
+
 def segments(op: str, width: int) -> Callable[[Data], Run]:
     def job(data: Data) -> Run:
         x = data.rows(width)
@@ -148,9 +159,14 @@ def draws_from_overlapping_spans(data: Data) -> Run:
     return lambda: rowcl.span_choice(starts, starts + len(p) // 2, 2, p=p, seed=1, ctx=data.ctx)
 
 
-def top_p(data: Data) -> Run:
-    logits = data.floats(2, data.elements)
-    return lambda: rowcl.sample_logits(logits, top_p=0.9, seed=1, return_logprob=True, ctx=data.ctx)
+def token(**settings: float) -> Callable[[Data], Run]:
+    def job(data: Data) -> Run:
+        logits = data.floats(2, data.elements)
+        return lambda: rowcl.sample_logits(
+            logits, **settings, seed=1, return_logprob=True, ctx=data.ctx
+        )
+
+    return job
 
 
 @dataclasses.dataclass
@@ -168,11 +184,14 @@ CASES = {
     "scatter_in_order": Case("cpu", scatter("copy", 1, 2)),
     "accumulators": Case("cpu", scatter("add", 1, 50)),
     "plan_accumulators": Case("cpu", planned_scatter),
+    "plan_index": Case("gpu", planned_gather),
     "scatter_marks": Case("gpu", scatter("copy", 8, 2)),
     "scatter_column": Case("gpu", scatter("add", 1, 1500)),
+    "aligned_runs": Case("gpu", segments("sum", 32)),
     "scatter_by_key": Case("gpu", scatter("add", 8, 40)),
     "scatter_aligned": Case("gpu", scatter("add", 8, 1)),
     "short_sort": Case("cpu gpu", top_k_of_short_rows(120, 100)),
+    "small_sort": Case("gpu", grouping),
     "modest_nodes": Case("gpu", long_segments, saves_time=False),
     "column_staged": Case("gpu", segments("sum", 1)),
     "column_lanes": Case("cpu", segments("sum", 1)),
@@ -191,7 +210,9 @@ CASES = {
     "pick_best": Case("cpu gpu", top_k),
     "shared_weights": Case("cpu", draws_from_overlapping_spans),
     "one_launch_draw": Case("gpu", weighted_draws),
-    "shared_logit_rows": Case("gpu", top_p),
+    "greedy_logits": Case("gpu", token(temperature=0)),
+    "picked_logits": Case("gpu", token(top_k=50, top_p=0.9, min_p=0.01)),
+    "shared_logit_rows": Case("gpu", token(top_p=0.9)),
 }
 
 

@@ -109,16 +109,38 @@ def compiles_well(compiler: Callable[[Path, list[str], Path], Code], usual: bool
     return f"{len(chosen)} variants without scratch, {wide} of them moving 128 bits at a time"
 
 
+def ptxas_report(module: str, architecture: str) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "k.ptx").write_bytes(lzma.decompress(Path(module).read_bytes()))
+        return run(PTXAS, f"-arch={architecture}", "-v", "k.ptx", cwd=folder).stderr
+
+
 def ptxas_accepts(architecture: str, step: int) -> str:
     """The modules that the library holds, or every so many."""
     modules = (kernels() / "modules.txt").read_text().splitlines()
     require(len(modules) == len(variants("gpu")), f"there are {len(modules)} modules")
     for module in modules[::step]:
-        with tempfile.TemporaryDirectory() as folder:
-            Path(folder, "k.ptx").write_bytes(lzma.decompress(Path(module).read_bytes()))
-            report = run(PTXAS, f"-arch={architecture}", "-v", "k.ptx", cwd=folder).stderr
+        report = ptxas_report(module, architecture)
         require(not largest(r"(\d+) bytes (?:stack frame|spill)", report), f"{module}: {report}")
     return f"{len(modules[::step])} modules, none with scratch"
+
+
+def half_the_warps_fit() -> str:
+    """An sm_90 has registers for 32 of its 64 warps if each thread takes at most 64.
+
+    The variants of aligned_runs from 6 on are for halves, which take a few more.
+    """
+    counts = {}
+    for module in (kernels() / "modules.txt").read_text().splitlines():
+        if re.search(r"-(aligned_runs_[0-5]|column_staged_\d)\.", module):
+            report = ptxas_report(module, "sm_90")
+            for name, count in re.findall(
+                r"entry function '(reduce_\w+)'.*?Used (\d+)", report, re.DOTALL
+            ):
+                counts[name, Path(module).stem] = int(count)
+    over = {kernel: count for kernel, count in counts.items() if count > 64}
+    require(counts and not over, f"too many registers: {over}")
+    return f"{len(counts)} kernels take at most {max(counts.values())} registers"
 
 
 def needs_no_extension() -> str:
@@ -142,6 +164,7 @@ CHECKS: dict[str, Check] = {
     "compiler for NVIDIA, f32": functools.partial(compiles_well, nvidia, True),
     "compiler for AMD, f32": functools.partial(compiles_well, amd, True),
     "ptxas for sm_75, some modules": functools.partial(ptxas_accepts, "sm_75", 7),
+    "ptxas for sm_90, registers of reductions": half_the_warps_fit,
     "compiler without extensions": needs_no_extension,
 }
 SLOW_CHECKS: dict[str, Check] = {

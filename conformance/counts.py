@@ -4,32 +4,47 @@ The stand-in for NVIDIA's driver runs each job twice, and the second run counts.
 """
 
 import ctypes
+import functools
+import itertools
 import math
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 
 import rowcl
 
 FIELDS = (
     "calls failing_call failing_code live pending allocations "
-    "launches instructions serial_path sectors counts_sectors"
+    "launches instructions serial_path chain sectors counts_sectors"
 )
 COUNTERS = (ctypes.c_int64 * len(FIELDS.split())).in_dll(ctypes.CDLL("libcuda.so.1"), "stand_in")
-# What each is printed in, and how many counts make that.
-UNITS = {
+
+Units = dict[str, tuple[str, float]]
+"""What each counter is printed in, and how many counts make that."""
+UNITS: Units = {
     "launches": ("", 1),
     "instructions": (" M", 1e6),
     "serial_path": (" k", 1e3),
     "sectors": (" MB", 1e6 / 32),
 }
+# The chain is the loads and barriers that one warp must wait for, one after another.
+CHAIN_UNITS: Units = {"launches": ("", 1), "chain": (" steps", 1)}
+# For uniform ids and for Zipf's.
+CHAIN_BUDGETS = {
+    "scatter-add by Groups": [(1, 8), (2, 64)],
+    "scatter-add by a plan": [(1, 8), (2, 64)],
+    "scatter-add by an index": [(4, 30), (4, 84)],
+    "bags": [(2, 14), (3, 100)],
+    "segments of a column": [(2, 22), (3, 125)],
+}
 RANDOM = np.random.default_rng(0)
 ANY = math.inf
 
 Job = tuple[str, tuple[float, ...], Callable[[], Any]]
-"""Its name, its budgets in the order of UNITS, and its call."""
+"""Its name, its budgets in the order of its units, and its call."""
 
 
 def floats(*shape: int) -> Any:
@@ -88,10 +103,9 @@ def moves() -> Iterator[Job]:
         column,
         **add,
     )
-    # One launch only looks for long spans that overlap. Without it they would be quadratic.
     yield job(
         "1e6 scalars in 10,000 segments",
-        (4, 2, ANY, 8),
+        (2, 2, ANY, 8),
         rowcl.span_reduce,
         column,
         *segments(10**6, 10**4),
@@ -99,7 +113,7 @@ def moves() -> Iterator[Job]:
     bags, index = segments(many, 4096), rows(many, many)
     yield job(
         "100,000 rows of 128 in 4,096 bags",
-        (4, 4, ANY, ANY),
+        (3, 4, ANY, ANY),
         rowcl.span_reduce,
         x,
         *bags,
@@ -186,27 +200,60 @@ def logits() -> Iterator[Job]:
         )
 
 
-def counted(call: Callable[[], Any]) -> list[float]:
-    places = [FIELDS.split().index(name) for name in UNITS]
+def chains() -> Iterator[Job]:
+    """The largest of the Zipf groups has over 700 terms, which one warp would load in 175 steps."""
+    terms, count = 4096, 1024
+    chances = np.arange(1, count + 1) ** -1.1
+    kinds = {
+        "uniform": RANDOM.integers(count, size=terms),
+        "Zipf": RANDOM.choice(count, terms, p=chances / chances.sum()),
+    }
+    for (kind, ids), dtype in itertools.product(kinds.items(), (np.float32, ml_dtypes.bfloat16)):
+        x = rowcl.to_device(np.ones((terms, 128), dtype))
+        out = rowcl.to_device(np.ones((count, 128), dtype))
+        listed = rowcl.to_device(ids)
+        offsets = np.r_[0, np.cumsum(np.bincount(ids, minlength=count))]
+        spans = [rowcl.to_device(each) for each in (offsets[:-1], offsets[1:])]
+        long_spans = [rowcl.to_device(32 * each) for each in (offsets[:-1], offsets[1:])]
+        column = rowcl.to_device(np.ones(32 * terms, dtype))
+        adding = functools.partial(rowcl.scatter_rows, out, src=x, op="add")
+        calls = {
+            "scatter-add by Groups": functools.partial(adding, rowcl.Groups(listed, count)),
+            "scatter-add by a plan": functools.partial(
+                rowcl.RowPlan(ids, count).scatter, out, x, op="add"
+            ),
+            "scatter-add by an index": functools.partial(adding, listed),
+            "bags": functools.partial(rowcl.span_reduce, x, *spans, index=rows(terms, terms)),
+            "segments of a column": functools.partial(rowcl.span_reduce, column, *long_spans),
+        }
+        for name, call in calls.items():
+            yield f"{name}, {kind}, {np.dtype(dtype)}", CHAIN_BUDGETS[name][kind == "Zipf"], call
+    row = floats(128_256)
+    yield job("a greedy token", (2, 13), rowcl.sample_logits, row, temperature=0)
+    yield job("a token of the top 50", (2, 38), rowcl.sample_logits, row, top_k=50, top_p=0.9)
+
+
+def counted(call: Callable[[], Any], units: Units) -> list[float]:
+    places = [FIELDS.split().index(name) for name in units]
     for counts in False, True:
         COUNTERS[-1], before = counts, [COUNTERS[place] for place in places]
         call()
     return [
         (COUNTERS[place] - old) / unit
-        for place, old, (_, unit) in zip(places, before, UNITS.values(), strict=True)
+        for place, old, (_, unit) in zip(places, before, units.values(), strict=True)
     ]
 
 
 def main(only: str = "") -> bool:
     is_over = False
-    for family in moves, logits:
+    for family, units in (moves, UNITS), (logits, UNITS), (chains, CHAIN_UNITS):
         for name, budgets, call in (each for each in family() if only in each[0]):
             cells = [
                 f"{count:.3g}{unit}"
                 + f" of {budget:g}" * (budget < ANY)
                 + " OVER" * (not 0 < count <= budget)
                 for count, budget, (unit, _) in zip(
-                    counted(call), budgets, UNITS.values(), strict=True
+                    counted(call, units), budgets, units.values(), strict=True
                 )
             ]
             is_over |= any(cell.endswith("OVER") for cell in cells)

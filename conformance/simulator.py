@@ -44,6 +44,8 @@ ONLY_ON_GPUS = {
     "mark_last",
     "sort_entries",
     "pick_logits",
+    "greedy_tokens",
+    "draw_from_picks",
     "draw_alone",
     "scan_counts",
     "reduce_without_nodes",

@@ -7,6 +7,17 @@
 
 #include "stand_in.h"
 
+void Chain::follow(const Instruction &instruction) {
+  int steps =
+      std::max(before_block, instruction.guard < 0 ? 0 : before_register[instruction.guard]);
+  for (int i = instruction.result_count; i < instruction.operand_count; i++)
+    steps = std::max(steps, before_register[instruction.operands[i]]);
+  for (int i = 0; i < instruction.result_count; i++)
+    before_register[instruction.operands[i]] = steps + instruction.reads_global;
+  length = std::max(length, steps);
+  if (instruction.flow) before_block = length;
+}
+
 namespace {
 
 // Lanes that are at one instruction.
@@ -39,13 +50,17 @@ int64_t advance(const Kernel &kernel, Warp &warp, std::vector<Strand> &waiting) 
     warp.active = lanes;
     const Instruction *next = &kernel.code[at];
     const Instruction *meeting = ready.empty() ? nullptr : &kernel.code[ready.back().at];
-    for (; !next->flow && next != meeting; next++, at++)
-      next->step(warp, *next), issued += next->space != PARAMETERS;
+    for (; !next->flow && next != meeting; next++, at++) {
+      if (stand_in.counts_sectors) warp.chain.follow(*next);
+      next->step(warp, *next);
+      issued += next->space != PARAMETERS;
+    }
     if (next == meeting) {
       ready.back().lanes |= lanes;
       continue;
     }
     issued++;
+    if (stand_in.counts_sectors) warp.chain.follow(*next);
     if (next->flow == Instruction::TRAP) throw Fault("it has stopped itself");
     if (next->flow == Instruction::BARRIER) add(waiting, {at + 1, lanes});
     if (next->flow != Instruction::BRANCH) continue;
@@ -88,16 +103,23 @@ void run(const Kernel &kernel, int card, uint32_t groups, uint32_t threads,
     for (int i = 0; i < LANES; i++) warp[THREAD_NUMBER][i] = w * LANES + i;
   }
   int64_t busiest = 0;
+  int longest_chain = 0;
   for (uint32_t group = groups; group--;) {
     std::fill(shared.begin(), shared.end(), 0xa5);
     for (Warp &warp : warps) std::fill_n(warp[GROUP_NUMBER], LANES, group);
     for (auto &strands : waiting) strands = {{0, UINT32_MAX}};
+    for (Warp &warp : warps)
+      if (stand_in.counts_sectors) warp.chain = {std::vector<int>(kernel.registers)};
     int64_t issued = 0;
     while (!waiting[0].empty()) {
       for (size_t i = 0; i < warps.size(); i++) {
         const size_t w = stand_in.lane_order > 0 ? i : warps.size() - 1 - i;
         issued += (stand_in.lane_order ? advance_alone : advance)(kernel, warps[w], waiting[w]);
       }
+      int chain = 0;
+      for (Warp &warp : warps) chain = std::max(chain, warp.chain.length);
+      for (Warp &warp : warps) warp.chain.before_block = warp.chain.length = chain + 1;
+      longest_chain = std::max(longest_chain, chain);
       for (auto &strands : waiting) {
         const bool are_together = strands.size() == 1 && strands[0].lanes == UINT32_MAX &&
                                   !waiting[0].empty() && strands[0].at == waiting[0][0].at;
@@ -108,4 +130,5 @@ void run(const Kernel &kernel, int card, uint32_t groups, uint32_t threads,
     stand_in.instructions += issued, busiest = std::max(busiest, issued);
   }
   stand_in.serial_path += busiest;
+  if (stand_in.counts_sectors) stand_in.chain += longest_chain;
 }

@@ -35,10 +35,12 @@ struct Instruction {
   Step step = nullptr;
   // Numbers of registers, in the order written, with the results first.
   int operands[6] = {};
+  // How many there are, and how many of them are results.
+  int operand_count = 0, result_count = 0;
   // Of an address, or where a branch goes.
   int64_t offset = 0;
   int guard = -1;
-  bool is_negated = false;
+  bool is_negated = false, reads_global = false;
   Space space = GLOBAL;
 };
 
@@ -53,7 +55,20 @@ struct Kernel {
   uint64_t parameter_bytes = 0, shared_bytes = 0;
 };
 
+// Counts the steps that a warp must take one after another: loads from global memory that need an
+// earlier one's value, and barriers. Each costs a card hundreds of cycles, or the wait for a slower
+// warp. A compiler may move a load up as far as the last branch, but no further.
+struct Chain {
+  // The steps that lead to each register's value.
+  std::vector<int> before_register;
+  // Those that lead to the last branch or barrier, and to all that the warp has used since.
+  int before_block = 0, length = 0;
+
+  void follow(const Instruction &instruction);
+};
+
 struct Warp {
+  Chain chain;
   Register *registers;
   uint32_t active;
   // All ones in each active lane.

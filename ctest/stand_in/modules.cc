@@ -38,9 +38,10 @@ void run_and_trace(const Kernel &kernel, int card, unsigned groups, unsigned thr
     throw Fault(kernel.name + ": " + fault.what());
   }
   if (!stand_in.counts_sectors || !getenv("STAND_IN_TRACE")) return;
-  printf("  %s: %u groups, %ld instructions, a path of %ld, %ld sectors\n", kernel.name.c_str(),
-         groups, stand_in.instructions - before.instructions,
-         stand_in.serial_path - before.serial_path, stand_in.sectors - before.sectors);
+  printf("  %s: %u groups, %ld instructions, a path of %ld, a chain of %ld, %ld sectors\n",
+         kernel.name.c_str(), groups, stand_in.instructions - before.instructions,
+         stand_in.serial_path - before.serial_path, stand_in.chain - before.chain,
+         stand_in.sectors - before.sectors);
   fflush(stdout);
 }
 

@@ -60,6 +60,11 @@ class Reader {
     const bool unpacks = statement.find('{', statement.find(words[0])) < statement.find(',');
     instruction.step = step_for(opcode, 1 + unpacks, words.size() - 1);
     if (!instruction.step || instruction.guard >= 0) throw Fault("no instruction " + words[0]);
+    instruction.operand_count = words.size() - 1;
+    instruction.result_count = opcode[0] == "st"   ? 0
+                               : opcode[0] == "ld" ? words.size() - 2
+                                                   : 1 + unpacks;
+    instruction.reads_global = opcode[1] == "global" && opcode[0] != "st";
     instruction.space = opcode[1] == "shared" ? SHARED : opcode[1] == "param" ? PARAMETERS : GLOBAL;
     for (size_t i = 1; i < words.size(); i++) {
       const Words parts = split(words[i], "[]+");

@@ -19,9 +19,10 @@ struct StandIn {
   int64_t allocations, launches;
   // An instruction counts for each warp that issues it, but for reading a parameter, which
   // on a card is an operand. The serial path adds up those of each
-  // launch's busiest group. Sectors are the 32-byte pieces that each warp's accesses touch. While
-  // they are counted, STAND_IN_TRACE in the environment prints each launch.
-  int64_t instructions, serial_path, sectors, counts_sectors;
+  // launch's busiest group, and the chain each launch's longest `Chain`. Sectors are the 32-byte
+  // pieces that each warp's accesses touch. While they and the chain are counted, STAND_IN_TRACE in
+  // the environment prints each launch.
+  int64_t instructions, serial_path, chain, sectors, counts_sectors;
   int64_t memory_bytes, capability, newest_ptx;
   // The host's waits, and those of them that are for the whole device.
   int64_t waits, device_waits;

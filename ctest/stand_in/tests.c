@@ -359,6 +359,24 @@ TEST(the_stand_in_runs_a_stream_only_if_it_must_and_counts_as_by_hand) {
   CHECK(stand_in.instructions == 12 && stand_in.serial_path == 4 && stand_in.sectors == 6);
 }
 
+TEST(the_stand_in_counts_the_loads_and_barriers_that_wait_for_each_other) {
+  enter(0);
+  CUdeviceptr address = upload((int32_t[]){0, 0}, 2, NULL);
+  const char *bodies[] = {
+      "ld.global.u64 %rd2, [%rd1]; ld.global.u64 %rd3, [%rd1]; add.u64 %rd4, %rd2, %rd3;",
+      "ld.global.u64 %rd2, [%rd1]; add.u64 %rd2, %rd2, %rd1; ld.global.u64 %rd3, [%rd2];"
+      "add.u64 %rd4, %rd2, %rd3;",
+      "ld.global.u64 %rd2, [%rd1]; st.global.u64 [%rd1], %rd2; bar.sync 0;"
+      "ld.global.u64 %rd3, [%rd1]; st.global.u64 [%rd1], %rd3;"};
+  stand_in.counts_sectors = 1;
+  EACH (i, COUNT(bodies)) {
+    stand_in.chain = 0;
+    CU(launch(bodies[i], 64, address, NULL));
+    CU(cuCtxSynchronize());
+    CHECK(stand_in.chain == i + 1);
+  }
+}
+
 FRESH_TEST(the_stand_in_refuses_a_call_before_init_and_a_launch_past_the_limits) {
   int count;
   CHECK(cuDeviceGetCount(&count) == CUDA_ERROR_NOT_INITIALIZED);

@@ -17,6 +17,16 @@ INLINE Address listed_at(const Compact *p, long i) {
   return list_item(p->list, i);
 }
 
+INLINE void move_element(Address in_array, Address listed, long position) {
+#if defined(POSITIONS)
+  *(global WORD *)listed = (WORD)position;
+#elif defined(SELECT)
+  *(global WORD *)listed = *(global WORD *)in_array;
+#else
+  *(global WORD *)in_array = *(global WORD *)listed;
+#endif
+}
+
 #if GPU
 
 #define TURN (GROUP * MASK_PER_ITEM)
@@ -73,27 +83,10 @@ KERNEL compact(const Compact *p, long group) {
 #else
     int left = count;
 #endif
-    for (int first = LOCAL_ID; first < left; first += GROUP * IN_FLIGHT) {
-      WORD words[IN_FLIGHT];
-      Address to[IN_FLIGHT];
-      UNROLLED for (int i = 0; i < IN_FLIGHT; i++) {
-        int entry = first + i * GROUP;
-        if (entry >= count) continue;
-        long position = base + selected[entry];
-        Address listed = listed_at(p, listed_before + entry);
-#if defined(POSITIONS)
-        words[i] = (WORD)position;
-        to[i] = listed;
-#elif defined(SELECT)
-        words[i] = *(global WORD *)element(grid, &p->array, find_place(grid, position));
-        to[i] = listed;
-#else
-        words[i] = *(global WORD *)listed;
-        to[i] = element(grid, &p->array, find_place(grid, position));
-#endif
-      }
-      UNROLLED for (int i = 0; i < IN_FLIGHT; i++)
-        if (first + i * GROUP < count) *(global WORD *)to[i] = words[i];
+    ROLLED for (int entry = LOCAL_ID; entry < left; entry += GROUP) {
+      long position = base + selected[entry];
+      move_element(element(grid, &p->array, find_place(grid, position)),
+                   listed_at(p, listed_before + entry), position);
     }
     listed_before += count;
     base += TURN;
@@ -108,16 +101,6 @@ KERNEL compact(const Compact *p, long group) {
 #else
 #define HAS_ARRAY true
 #endif
-
-INLINE void move_element(Address in_array, Address listed, long position) {
-#if defined(POSITIONS)
-  *(global WORD *)listed = (WORD)position;
-#elif defined(SELECT)
-  *(global WORD *)listed = *(global WORD *)in_array;
-#else
-  *(global WORD *)in_array = *(global WORD *)listed;
-#endif
-}
 
 INLINE void move_vector(Address in_array, Address listed, long position) {
 #if defined(POSITIONS)

@@ -30,18 +30,13 @@ INLINE uint4 chosen(Conditions cond, uint4 a, uint4 b) {
 #endif
 }
 
-// All four arrays are one row.
+// All four arrays are one row. A work-item takes a single piece, since that already makes three
+// loads. It then needs so few registers that all warps are resident.
 KERNEL where_dense_elements(const WhereDenseElements *p, long group) {
-  uint first = first_piece(group), piece[IN_FLIGHT], row;
-  if (first >= p->pieces.count) return;
-  Conditions cond[IN_FLIGHT];
-  uint4 a[IN_FLIGHT], b[IN_FLIGHT];
-  global Conditions *conds = (global Conditions *)p->cond.data + p->cond.first;
-  EACH_IN_FLIGHT (i) {
-    piece[i] = piece_in_flight(p->pieces, first, i, &row);
-    cond[i] = conds[piece[i]];
-    a[i] = piece_at(p->a, p->a.first)[piece[i]];
-    b[i] = piece_at(p->b, p->b.first)[piece[i]];
-  }
-  EACH_IN_FLIGHT (i) piece_at(p->out, p->out.first)[piece[i]] = chosen(cond[i], a[i], b[i]);
+  uint piece = (uint)work_item(group);
+  if (piece >= p->pieces.count) return;
+  Conditions cond = ((global Conditions *)p->cond.data + p->cond.first)[piece];
+  uint4 a = piece_at(p->a, p->a.first)[piece];
+  uint4 b = piece_at(p->b, p->b.first)[piece];
+  piece_at(p->out, p->out.first)[piece] = chosen(cond, a, b);
 }

@@ -7,7 +7,8 @@
 // 4. draws a token, or stores that cut for `mask_logits`.
 //
 // Step 3 leaves the weight that is kept in each chunk of the row, so a draw reads only one chunk
-// again. On a GPU, many work-groups may share steps 1 and 3 of a long row (logit_helpers.cl).
+// again. On a GPU, many work-groups may share steps 1 and 3 of a long row (logit_helpers.cl), and a
+// small k has shorter kernels (picked_draws.cl).
 
 #include "sample/logit_cut.cl"
 #include "sample/philox.cl"
@@ -84,6 +85,16 @@ INLINE void store_token(const Tokens *tokens, long number, long token, ulong wei
     *(global float *)list_item(tokens->logprobs, number) = log_of_ratio(weight, total);
 }
 
+// The row's random number below `all`.
+INLINE ulong draw_below(const Tokens *tokens, long number, ulong all) {
+  bool own_seed = tokens->own_seeds;
+  Draws draws = {setting_at(&tokens->seed, number), tokens->stream,
+                 own_seed ? 0 : tokens->first_row, 0};
+  uint4 key = row_key(draws, own_seed ? 0 : number, LOGITS);
+  uint4 fraction = block_at(key, setting_at(&tokens->start, number), 0);
+  return take_below(&fraction, all);
+}
+
 // Stores the first token whose running total passes a random fraction of all that is kept.
 INLINE void draw(const Row *row, const Tokens *tokens, long number, int chunks,
                  local LocalState *state) {
@@ -91,12 +102,7 @@ INLINE void draw(const Row *row, const Tokens *tokens, long number, int chunks,
   long begin = 0, end = 0;
   if (chunks) {
     // First the chunk is found, and each work-item takes an equal stretch of it.
-    bool own_seed = tokens->own_seeds;
-    Draws draws = {setting_at(&tokens->seed, number), tokens->stream,
-                   own_seed ? 0 : tokens->first_row, 0};
-    uint4 key = row_key(draws, own_seed ? 0 : number, LOGITS);
-    uint4 fraction = block_at(key, setting_at(&tokens->start, number), 0);
-    target = take_below(&fraction, all);
+    target = draw_below(tokens, number, all);
     int chunk = count_short_of(state->chunks, chunks, target + 1);
     target -= chunk ? state->chunks[chunk - 1] : 0;
     begin = chunk * row->chunk + LOCAL_ID * (row->chunk / GROUP);
@@ -262,3 +268,5 @@ KERNEL mask_logits(const MaskLogits *p, long group) {
                 (words & kept) | ((Words)(WORD)p->never & ~kept));
   }
 }
+
+#include "sample/picked_draws.cl"

@@ -24,26 +24,40 @@ INLINE Keys load_keys(const Source *source, long column, long end);
 
 #if GPU
 
+// The classes are ranked in up to four sets of this many, since that takes the square of their
+// number. Each set gives a bound for its part of what is wanted, and the largest serves for all.
+#define SET 64
+
 typedef struct {
   uint4 least[(GROUP + 3) / 4];
-  uint bound;
+  uint4 bounds;
   int listed;
 } PickState;
 
 #define LOW_BITS (8 * (int)sizeof(KEY) - 32)
 
-// Goes by the keys' high 32 bits.
+INLINE int set_bits(int classes) { return (classes > SET) + (classes > 2 * SET); }
+
+// Goes by the keys' high 32 bits. Neighbouring work-items are in different sets.
 INLINE KEY lower_the_bound(local PickState *pick, KEY mine, int wanted, int classes) {
   local uint *least = (local uint *)pick->least;
-  if (classes) atomic_min(least + (LOCAL_ID & (classes - 1)), (uint)(mine >> LOW_BITS));
+  int bits = set_bits(classes);
+  int own = LOCAL_ID & (classes - 1);
+  if (classes)
+    atomic_min(least + (own & ((1 << bits) - 1)) * SET + (own >> bits), (uint)(mine >> LOW_BITS));
   BARRIER();
   if (LOCAL_ID < classes) {
+    int set = LOCAL_ID / SET;
     int4 level = (int4)0;
-    for (int i = 0; i < classes / 4; i++) level -= pick->least[i] <= (uint4)least[LOCAL_ID];
-    if (level.x + level.y + level.z + level.w >= wanted) atomic_min(&pick->bound, least[LOCAL_ID]);
+    for (int i = 0; i < (classes >> bits) / 4; i++)
+      level -= pick->least[set * (SET / 4) + i] <= (uint4)least[LOCAL_ID];
+    if ((level.x + level.y + level.z + level.w) << bits >= wanted)
+      atomic_min((local uint *)&pick->bounds + set, least[LOCAL_ID]);
   }
   BARRIER();
-  return ((KEY)pick->bound << LOW_BITS) + (((KEY)1 << LOW_BITS) - 1);
+  uint4 bounds = pick->bounds;
+  uint bound = GREATER(GREATER(bounds.x, bounds.y), GREATER(bounds.z, bounds.w));
+  return ((KEY)bound << LOW_BITS) + (((KEY)1 << LOW_BITS) - 1);
 }
 
 // Leaves up to `wanted` (at most MOST_PICKED) of [begin, end) in `ranks`, sorted, and gives their
@@ -58,7 +72,7 @@ INLINE int find_best(const Source *source, long begin, long end, int wanted, loc
   ((local uint *)pick->least)[LOCAL_ID] = UINT_MAX;
   if (LOCAL_ID == 0) {
     pick->listed = 0;
-    pick->bound = UINT_MAX;
+    pick->bounds = REINTERPRET(uint4, (int4)(0, 1, 2, 3) < (int4)(1 << set_bits(classes)));
   }
   BARRIER();
   do {

@@ -6,6 +6,7 @@
 // -D IN_ROW  they lie in one row, which it then looks up only once
 
 #include "shared/fault.cl"
+#include "shared/pieces.cl"
 
 #define EACH_IN_FLIGHT(i) UNROLLED for (int i = 0; i < IN_FLIGHT; i++)
 
@@ -16,10 +17,6 @@ typedef WORD Piece;
 typedef uint4 Piece;
 #define STEP(rows) 1
 #endif
-
-INLINE uint row_of(Pieces pieces, uint piece) {
-  return mul_hi(piece << 1, pieces.multiplier) >> pieces.shift;
-}
 
 // Past the end a work-item takes one of its pieces again, so no access needs a branch.
 #ifdef IN_ROW

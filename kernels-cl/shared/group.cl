@@ -14,7 +14,24 @@
 // One spare word after each row of RAKE values keeps the rows on different memory banks.
 #define RAKE (GROUP < 16 ? GROUP : 16)
 #define RAKES (GROUP / RAKE)
-#define SCAN_ROOM (GROUP + 2 * RAKES + 1)
+#define SCAN_ROOM (GROUP + RAKES + 1)
+
+// One work-item replaces each value by the sum of the earlier ones, and gives the sum of all.
+// `count` is a power of two. Four are loaded at a time, so that it waits a quarter as often.
+INLINE ulong scan_alone(local ulong *values, int step, int count) {
+  ulong sum = 0;
+  UNROLLED for (int first = 0; first < count; first += 4) {
+    ulong held[4];
+    UNROLLED for (int i = 0; i < 4; i++)
+      if (i < count) held[i] = values[(first + i) * step];
+    UNROLLED for (int i = 0; i < 4; i++) {
+      if (i >= count) continue;
+      values[(first + i) * step] = sum;
+      sum += held[i];
+    }
+  }
+  return sum;
+}
 
 // The sum of `value` over the earlier work-items; *total gets the sum over all.
 INLINE ulong group_scan(local ulong *room, ulong value, ulong *total) {
@@ -27,24 +44,13 @@ INLINE ulong group_scan(local ulong *room, ulong value, ulong *total) {
   BARRIER();
   if (LOCAL_ID < RAKES) {
     local ulong *values = room + LOCAL_ID * (RAKE + 1);
-    ulong sum = 0;
-    for (int i = 0; i < RAKE; i++) {
-      ulong next = values[i];
-      values[i] = sum;
-      sum += next;
-    }
-    values[RAKE] = sum;
+    values[RAKE] = scan_alone(values, 1, RAKE);
   }
   BARRIER();
-  local ulong *earlier_rows = room + GROUP + RAKES;
-  if (LOCAL_ID == 0) {
-    ulong sum = 0;
-    for (int i = 0; i < RAKES; i++) earlier_rows[i] = sum, sum += room[i * (RAKE + 1) + RAKE];
-    earlier_rows[RAKES] = sum;
-  }
+  if (LOCAL_ID == 0) room[GROUP + RAKES] = scan_alone(room + RAKE, RAKE + 1, RAKES);
   BARRIER();
-  ulong before = room[LOCAL_ID + row] + earlier_rows[row];
-  *total = earlier_rows[RAKES];
+  ulong before = room[LOCAL_ID + row] + room[row * (RAKE + 1) + RAKE];
+  *total = room[GROUP + RAKES];
   BARRIER();
   return before;
 #endif

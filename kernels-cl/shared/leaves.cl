@@ -11,6 +11,8 @@
 //   leaves_gpu.cl        the gpu profile
 //   leaves_cpu.cl        the cpu profile
 //   span/dense_terms.cl  a CPU's dense rows; it defines JOINS_OWN_LEAVES, and has no `load_term`
+//   aligned_runs.cl      a GPU's aligned rows, likewise
+//   users of staged.cl   a GPU's single columns, likewise
 
 #include "shared/partial.cl"
 #include "shared/strip.cl"

@@ -3,7 +3,7 @@
 
 #include "shared/leaves.cl"
 
-#if GPU
+#if GPU && !defined(JOINS_OWN_LEAVES)
 
 // A kernel whose terms each take two wide loads defines this as 1.
 #ifndef HEAVY_TERMS

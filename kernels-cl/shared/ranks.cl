@@ -38,16 +38,63 @@ INLINE void sort_ranks(local Ranks *ranks, int count, int each) {
   } while (size < 2 * each);
 }
 
-// For pairs that all differ. Of a few, each finds its place by counting, with no steps to wait for.
+// Up to this many pairs are sorted by counting, which has no steps to wait for.
+#define FEW_RANKS LESSER(GROUP, 256)
+
+// Adds to `lower[i]` the number of keys that are less than key i. Several work-items share that.
+INLINE void count_lower_keys(local Ranks *ranks, int count, local uint *lower) {
+  int bits = highest_bit(2 * count - 1);
+  int own = LOCAL_ID & ((1 << bits) - 1);
+  if (own >= count) return;
+  int each = ((count << bits) + GROUP - 1) / GROUP;
+  int begin = (LOCAL_ID >> bits) * each;
+  local const ulong *others = ranks->keys + begin;
+  int left = LESSER(each, count - begin);
+  ulong key = ranks->keys[own];
+  uint found = 0;
+  ROLLED for (; left >= 8; left -= 8, others += 8) {
+    ulong held[8];
+    UNROLLED for (int i = 0; i < 8; i++)
+      held[i] = others[i];
+    UNROLLED for (int i = 0; i < 8; i++)
+      found += held[i] < key;
+  }
+  ROLLED for (; left > 0; left--)
+    found += *others++ < key;
+  atomic_add(lower + own, found);
+}
+
+// For pairs that all differ. Of a few, each counts the lower keys, and then the lower positions
+// among those that tie with it. The counts lie in the ranks, past the end of the pairs.
 INLINE void sort_distinct(local Ranks *ranks, int count) {
-  bool are_few = count <= LESSER(GROUP, 128), has_one = are_few && LOCAL_ID < count;
-  ulong key = has_one ? ranks->keys[LOCAL_ID] : 0;
-  uint position = has_one ? ranks->positions[LOCAL_ID] : 0;
-  int place = 0;
-  for (int i = 0; has_one && i < count; i++)
-    place += goes_before(ranks->keys[i], ranks->positions[i], key, position);
+  bool are_few = count <= FEW_RANKS;
+  bool has_one = are_few && LOCAL_ID < count;
+  local uint *lower = ranks->positions + FEW_RANKS;
+  local uint *ties = lower + FEW_RANKS;
+  local uint *tied_positions = ties + FEW_RANKS;
+  ulong key = 0;
+  uint position = 0;
+  uint first = 0;
+  if (has_one) {
+    key = ranks->keys[LOCAL_ID];
+    position = ranks->positions[LOCAL_ID];
+    lower[LOCAL_ID] = 0;
+    ties[LOCAL_ID] = 0;
+  }
   BARRIER();
-  if (has_one) set_rank(ranks, place, key, position);
+  if (are_few && count) count_lower_keys(ranks, count, lower);
+  BARRIER();
+  if (has_one) {
+    first = lower[LOCAL_ID];
+    tied_positions[first + atomic_inc(ties + first)] = position;
+  }
+  BARRIER();
+  if (has_one) {
+    uint place = first;
+    ROLLED for (uint i = 0; i < ties[first]; i++)
+      place += tied_positions[first + i] < position;
+    set_rank(ranks, place, key, position);
+  }
   sort_ranks(ranks, are_few ? 0 : count, are_few ? 0 : count);
 }
 

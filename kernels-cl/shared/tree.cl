@@ -65,7 +65,20 @@ OUTLINED void join_nodes(const Tree *tree, int level, long place, int count, Str
   long row = node_row(tree->places, tree->slides, level, place);
   long step = tree->slides ? node_size(level) : 1;
   EACH_OF_STRIP (v, strip) load_partial(tree->nodes, row, strip.piece + v, total + v);
-  ROLLED for (int i = 1; i < count; i++)
+  int i = 1;
+  ROLLED for (; GPU && sizeof(Partial) <= 16 && i + 4 <= count; i += 4) {
+    // Intel's compiler would put an array of these in memory.
+    Partial a, b, c, d;
+    load_partial(tree->nodes, row + i * step, strip.piece, &a);
+    load_partial(tree->nodes, row + (i + 1) * step, strip.piece, &b);
+    load_partial(tree->nodes, row + (i + 2) * step, strip.piece, &c);
+    load_partial(tree->nodes, row + (i + 3) * step, strip.piece, &d);
+    join(total, &a);
+    join(total, &b);
+    join(total, &c);
+    join(total, &d);
+  }
+  ROLLED for (; i < count; i++)
     EACH_OF_STRIP (v, strip) {
       Partial node;
       load_partial(tree->nodes, row + i * step, strip.piece + v, &node);
@@ -82,7 +95,7 @@ INLINE void join_level(const Tree *tree, const Run *run, long done, int level, i
     join_nodes(tree, level, run->place + done, count, strip, total);
 }
 
-// Joins one set of siblings, which starts `done` terms into the run.
+// cpu: joins one set of siblings, which starts `done` terms into the run.
 INLINE void join_siblings(const Tree *tree, const Run *run, long done, Siblings siblings,
                           Strip strip, Partial *total) {
   // Stored siblings are joined in one step. Others are each worked out from the level below. One
@@ -103,16 +116,38 @@ INLINE void join_siblings(const Tree *tree, const Run *run, long done, Siblings 
 INLINE void join_run(const Tree *tree, const Run *run, Strip strip, Partial *total) {
   ROLLED for (long done = 0; done < run->count;) {
     Siblings siblings = next_siblings(run->count - done);
-    // The run's first siblings may be one level higher still. Each is then a set of the level
-    // below.
-    if (!GPU && siblings.level > run->levels + 1) {
+    // The run's first siblings may be too high to join in one step. Each is then taken as a set of
+    // the level below. A GPU does that for any level that is not stored, and so keeps only two
+    // partials in its registers.
+    if (siblings.level > run->levels + !GPU) {
       siblings.level--;
       siblings.count = FAN;
     }
     Partial spare[STRIP];
     Partial *part = room_for_part(total, spare, done == 0);
-    join_siblings(tree, run, done, siblings, strip, part);
+    if (GPU)
+      join_level(tree, run, done, siblings.level, siblings.count, strip, part);
+    else
+      join_siblings(tree, run, done, siblings, strip, part);
     join_part(total, part, done == 0, strip);
+    done += terms_in(siblings);
+  }
+}
+
+// gpu: joins to `total` the first `count` terms of a run, which must all lie in stored nodes. A
+// kernel that takes the other terms in a loop of its own needs fewer registers than with
+// `join_run`.
+INLINE void join_stored_part(const Tree *tree, const Run *run, long count, Strip strip,
+                             Partial *total) {
+  ROLLED for (long done = 0; done < count;) {
+    Siblings siblings = next_siblings(count - done);
+    if (siblings.level > run->levels) {
+      siblings.level--;
+      siblings.count = FAN;
+    }
+    Partial part;
+    join_nodes(tree, siblings.level, run->place + done, siblings.count, strip, &part);
+    join(total, &part);
     done += terms_in(siblings);
   }
 }

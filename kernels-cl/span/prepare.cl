@@ -69,6 +69,9 @@ INLINE bool are_plain(const CheckSpans *p, Share share, SpanFindings *findings) 
 // are too long to be read directly claim slots. The group then takes its share of the index.
 KERNEL check_spans(const CheckSpans *p, long group) {
   local uint lowest[2];
+  local uint group_blocks;
+  if (LOCAL_ID == 0) group_blocks = 0;
+  BARRIER();
   Share share = find_share(p->shares, group);
   long found = NONE_FOUND, start = 0, end = 0, fault = 0, length = p->each.length;
   SpanFindings plain = {0, 0, 0};
@@ -103,8 +106,9 @@ KERNEL check_spans(const CheckSpans *p, long group) {
       claim_slots(&p->slots, outer, number, terms, p->most_blocks > 0);
   }
   if (has_disorder && !p->has_findings) atomic_or(REGION(uint, p->disorder), 1u);
-  if (blocks && p->most_blocks)
-    count_up_to(&p->slots, counters_of(&p->slots) + COUNTER_BLOCKS, blocks, p->most_blocks, true);
+  // Small counts go through local memory, since a GPU's atomics on one word take turns.
+  bool is_small = GROUP > 1 && blocks < UINT_MAX / GROUP;
+  if (blocks && p->most_blocks && is_small) atomic_add(&group_blocks, (uint)blocks);
   if (p->has_findings) {
     global SpanFindings *own = p->findings + group;
     own->longest = longest;
@@ -120,6 +124,9 @@ KERNEL check_spans(const CheckSpans *p, long group) {
     end = p->index.height, fault = BAD_INDEX;
   if (found_first(lowest, found) && p->check.call)
     report(p->check, group, fault == BAD_INDEX ? position : found, start, end, fault);
+  blocks = (is_small ? 0 : blocks) + (LOCAL_ID == 0 ? group_blocks : 0);
+  if (blocks && p->most_blocks)
+    count_up_to(&p->slots, counters_of(&p->slots) + COUNTER_BLOCKS, blocks, p->most_blocks, true);
 }
 
 KERNEL check_lengths(const CheckLengths *p, long group) {

@@ -37,7 +37,8 @@ INLINE Run run_of_span(const Trees *trees, long i, Span span) {
     run.levels = (int)all->levels;
   } else if (run.count > all->slots.longest_direct) {
     run.place = first_slots(&all->slots, trees->outer)[i] * SLOT_TERMS;
-    run.levels = ALL_LEVELS;
+    // A GPU's first launch has built two levels.
+    run.levels = GPU ? all->levels + 1 : ALL_LEVELS;
   }
   return run;
 }

@@ -24,23 +24,27 @@ pub static DENSE_COPY: Program = Program { name: "dense_copy", file: "shared/den
 pub static WORD_COPY: Program = Program { name: "word_copy", file: DENSE_COPY.file, ..BY_WORDS };
 pub static SCAN: Program = Program { name: "scan", file: "shared/scan.cl", ..PLAIN };
 pub static SORT: Program = Program { name: "sort", file: "shared/sort.cl", modes: &[WORDS, PAIRS], ..PLAIN };
+pub static SMALL_SORT: Program =
+    Program { name: "small_sort", file: "shared/small_sort.cl", profiles: &[Profile::Gpu], ..PLAIN };
 pub static SELECT: Program = Program { name: "select", file: "shared/select.cl", ..PLAIN };
 
 pub static WINNERS: Program = Program { name: "winners", file: "shared/winners.cl", ..PLAIN };
-pub const PROGRAMS: &[&Program] = &[&PUT, &COPY, &DENSE_COPY, &WORD_COPY, &SCAN, &SORT, &SELECT, &WINNERS];
+pub const PROGRAMS: &[&Program] = &[&PUT, &COPY, &DENSE_COPY, &WORD_COPY, &SCAN, &SORT, &SMALL_SORT, &SELECT, &WINNERS];
 
 declare! {
     constants {
         /// A node of the reduction tree joins this many of the level below.
         FAN_BITS: i64 = 5;
         FAN: i64 = 1 << FAN_BITS;
-        /// The blocks of `FAN` terms that a group of the gpu profile holds in local memory.
-        STAGED_BLOCKS: i64 = 128;
         /// The entries that a work-item of the gpu profile moves in a pass of the sort.
         SORT_PER_ITEM: i64 = 8;
         /// The widest digits of a sort on a GPU, and of anything else.
         GPU_DIGIT_BITS: i64 = 10;
         DIGIT_BITS: i64 = 11;
+        /// small_sort.cl counts entries in 16 bits. A digit has room for 4,096 keys and for those to ignore, and an odd
+        /// number of values for each work-item keeps them on different memory banks.
+        SMALL_SORT_ENTRIES: i64 = 65535;
+        SMALL_SORT_VALUES: i64 = 17 * 256;
         /// The keys that a group sorts in local memory, and the most that it picks from a longer list.
         RANKS: i64 = 1024;
         MOST_PICKED: i64 = RANKS / 2;
@@ -66,6 +70,17 @@ declare! {
 
     /// With `counts_next`, it adds to the counts of the `next` pass, which start at zero.
     struct MoveEntries<'a> { pass: Pass<'a>, sorted: Pointer<'a>, counts_next: i64, next: Pass<'a> }
+
+    /// An entry's digit is `entry >> shift & mask`, and is below `values`. `offsets` gets the first place of each.
+    struct SortSmallList<'a> {
+        entries: Pointer<'a, u64>,
+        sorted: Pointer<'a, u64>,
+        offsets: Pointer<'a, i64>,
+        count: u32,
+        values: u32,
+        shift: u32,
+        mask: u32,
+    }
 
     struct SortShortLists<'a> { grid: Grid, shift: i64, entries: Pointer<'a>, sorted: Pointer<'a> }
 

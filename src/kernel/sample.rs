@@ -189,6 +189,8 @@ declare! {
     /// also keeps the tokens down to the depth `deepest`, the bits of an f32, though they weigh nothing.
     struct LogitCut { key: u64, position: u32, rate: u32, top: u64, least: u64, deepest: u32, unused: u32 }
 
+    struct GreedyTokens<'a> { job: SampleLogits<'a> }
+    struct DrawFromPicks<'a> { job: SampleLogits<'a> }
     struct PickLogits<'a> { all: Logits<'a>, filters: Filters<'a>, help: Help<'a> }
 
     /// It fills either `tokens` or `cuts`.

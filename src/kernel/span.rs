@@ -10,7 +10,7 @@ use super::reductions::Op;
 use super::reductions::{BY_STORAGE, EXTREME, LOG_SUM_EXP, MOMENTS_GRAD, REDUCING_FLOATS, SUM, in_three_sizes};
 use super::rows::RowIndex;
 use super::shared::{
-    Check, Data, Divisor, Entries, Gate, Grid, Indexes, List, Operand, Outcome, Partials, Region, Shares,
+    Check, Data, Divisor, Entries, Gate, Grid, Indexes, List, Operand, Outcome, Partials, Pieces, Region, Shares,
 };
 
 const EVERY_WIDTH: Program = Program {
@@ -57,10 +57,17 @@ pub static COLUMN_INTEGER_SUMS: Program = Program {
 pub static COLUMN_STAGED: Program = Program {
     name: "column_staged",
     file: "span/column_staged.cl",
-    types: &[DType::F32],
-    modes: &[SUM],
+    vectors: Vectors::None,
     profiles: &[Profile::Gpu],
-    ..PLAIN
+    ..BY_STORAGE
+};
+pub static ALIGNED_RUNS: Program = Program {
+    name: "aligned_runs",
+    file: "shared/aligned_runs.cl",
+    types: &[],
+    gpu_vector_types: BY_STORAGE.types,
+    profiles: &[Profile::Gpu],
+    ..EVERY_WIDTH
 };
 pub static ALL_SPANS: Program =
     Program { name: "all_spans", file: "span/all_spans.cl", cpu_strip: 64, avx512: &[DType::F32], ..EVERY_WIDTH };
@@ -126,6 +133,7 @@ pub const PROGRAMS: &[&Program] = &[
     &COLUMN_EXTREMES,
     &COLUMN_INTEGER_SUMS,
     &COLUMN_STAGED,
+    &ALIGNED_RUNS,
     &REPEAT,
     &NARROW_SOFTMAX,
     &ALL_SPANS,
@@ -243,6 +251,24 @@ declare! {
     /// Each row of the grid has `OPEN_LEVELS` rows of the nodes. No block has room for more fields, so `slot_count`
     /// is the number of spans.
     struct ReduceWithoutNodes<'a> { job: ReduceSpans<'a> }
+
+    /// The term at position i is a row of `x`: the low 32 bits of `rows[i]`, within `row_mask` and at most `last_row`.
+    /// With no such list it is row i. `weights` may be missing too.
+    struct AlignedTerms<'a> { x: List<'a>, rows: List<'a>, row_mask: u32, last_row: u32, weights: List<'a>, op: Op }
+    /// There is a row of `pieces` for each row of `out`.
+    struct AlignedRuns<'a> { pieces: Pieces, gate: Gate<'a>, terms: AlignedTerms<'a>, out: List<'a>, outcome: Outcome }
+    struct ReduceAlignedSpans<'a> { job: AlignedRuns<'a>, trees: SpanTrees<'a>, length: i64 }
+    /// `offsets` has the first entry of each of the `keys`, and then the end. That many `levels` of nodes are stored.
+    struct AlignedClusters<'a> {
+        job: AlignedRuns<'a>,
+        entries: Entries<'a>,
+        offsets: Region<'a>,
+        keys: u64,
+        nodes: Partials<'a>,
+        levels: i64,
+    }
+    /// It builds the last of the `levels`, and has a row of `pieces` for each row of that.
+    struct BuildAlignedLevel<'a> { all: AlignedClusters<'a> }
 
     /// The term at place i is number `order[i]`, and is the row of x that `index` has for that number. Either list
     /// may be missing. A row is one or more heads of `head_width` features. `ahead` counts terms.

@@ -15,6 +15,22 @@ const NARROWEST_IN_ROW: i64 = 32;
 /// Words that lie further apart than this many are left to the walk's bands.
 const WIDEST_STEP: i64 = 8;
 
+impl Pieces {
+    /// For a work-item each. There must be fewer than 2^31.
+    pub fn new(rows: i64, per_row: i64) -> Self {
+        let shift = bits_for(per_row) as u32;
+        let multiplier = (1u64 << (31 + shift)).div_ceil(per_row as u64) as u32;
+        Self {
+            count: (rows * per_row) as u32,
+            per_row: per_row as u32,
+            apart: per_row as u32,
+            multiplier,
+            shift,
+            unused: 0,
+        }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Tight {
     pub pieces: Pieces,
@@ -54,10 +70,7 @@ impl Tight {
         let in_row = mode.is_some_and(|mode| mode.name == IN_ROW.name);
         let apart = if in_row { div_up(per_row, IN_FLIGHT) } else { per_row };
         (width % words == 0 && (1..1 << 31).contains(&(per_row * space.row.extent))).then(|| {
-            let count = (apart * space.row.extent) as u32;
-            let shift = bits_for(apart) as u32;
-            let multiplier = (1u64 << (31 + shift)).div_ceil(apart as u64) as u32;
-            let pieces = Pieces { count, per_row: per_row as u32, apart: apart as u32, multiplier, shift, unused: 0 };
+            let pieces = Pieces { per_row: per_row as u32, ..Pieces::new(space.row.extent, apart) };
             Self { pieces, word, mode }
         })
     }

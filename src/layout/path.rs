@@ -24,19 +24,25 @@ paths! {
     Accumulators = "accumulators",
     /// cpu: the same for a plan with few rows, which keeps its index for this.
     PlanAccumulators = "plan_accumulators",
+    /// gpu: a plan on one matrix that skips nothing gathers by its index, which it keeps for this.
+    PlanIndex = "plan_index",
     /// gpu: a copy finds each row's last term with an atomic maximum, and no sort.
     ScatterMarks = "scatter_marks",
-    /// gpu: sums of scalars into few places go through local memory.
+    /// gpu: a work-group shares out the blocks of its clusters, for sums of scalars into few places.
     ScatterColumn = "scatter_column",
+    /// gpu: sums and extremes of spans or clusters, where rows are aligned vectors of one matrix.
+    AlignedRuns = "aligned_runs",
     /// gpu: where duplicates abound, a work-item takes a row of the destination, and not a term.
     ScatterByKey = "scatter_by_key",
     /// gpu: a short loop adds aligned vectors.
     ScatterAligned = "scatter_aligned",
     /// A short list is sorted in one launch.
     ShortSort = "short_sort",
+    /// gpu: a list of some thousands is sorted with a launch for each wide digit, and none that counts.
+    SmallSort = "small_sort",
     /// gpu: spans get only the room for nodes that they need if they do not overlap. It saves memory, not time.
     ModestNodes = "modest_nodes",
-    /// gpu: sums of one dense column of f32 go through local memory.
+    /// gpu: a work-group shares out the blocks of its spans, for sums and extremes of one dense column.
     ColumnStaged = "column_staged",
     /// cpu: each lane of a vector takes a block of one dense column.
     ColumnLanes = "column_lanes",
@@ -70,6 +76,10 @@ paths! {
     SharedWeights = "shared_weights",
     /// gpu: one work-group checks, sums and draws from one row of weights, in one launch.
     OneLaunchDraw = "one_launch_draw",
+    /// gpu: a draw that is known to be greedy only looks for the largest logit.
+    GreedyLogits = "greedy_logits",
+    /// gpu: a draw with a small top_k is made among the tokens that were picked, with no further pass.
+    PickedLogits = "picked_logits",
     /// gpu: many work-groups share each long row of logits.
     SharedLogitRows = "shared_logit_rows",
 }
@@ -104,22 +114,22 @@ impl Fit {
 impl Path {
     /// Its place in a set of paths.
     #[inline]
-    pub fn bit(self) -> u32 {
+    pub fn bit(self) -> u64 {
         1 << self as u32
     }
 
-    pub fn names_in(set: u32) -> impl Iterator<Item = &'static str> {
+    pub fn names_in(set: u64) -> impl Iterator<Item = &'static str> {
         NAMES.iter().filter(move |(path, _)| set & path.bit() != 0).map(|&(_, name)| name)
     }
 }
 
-const _: () = assert!(NAMES.len() <= u32::BITS as usize);
+const _: () = assert!(NAMES.len() <= u64::BITS as usize);
 
 /// What `ROWCL_PATH` asks for, as two sets of paths.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Forcing {
-    forced: u32,
-    banned: u32,
+    forced: u64,
+    banned: u64,
 }
 
 impl Forcing {
@@ -131,7 +141,7 @@ impl Forcing {
             let name = item.trim_start_matches('-');
             let &(path, _) = NAMES.iter().find(|known| known.1 == name)?;
             match (path, name == item) {
-                (Path::General, true) => forcing.banned = u32::MAX,
+                (Path::General, true) => forcing.banned = u64::MAX,
                 (Path::General, false) => return None,
                 (_, true) => forcing.forced |= path.bit(),
                 (_, false) => forcing.banned |= path.bit(),

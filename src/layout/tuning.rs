@@ -37,6 +37,8 @@ pub struct Figures {
     /// A list is sorted in one launch if it is no longer than this: where its keys take one or two
     /// passes of the radix sort, and where they take more.
     pub short_list: [i64; 2],
+    /// gpu: up to this length, it costs less to have every work-group count a list's digits than to launch a count.
+    pub small_list: i64,
     pub sort_digit_bits: i64,
     /// A few keys are picked from a list as it is read, if it is this many times as long, and longer
     /// than the second figure.
@@ -47,6 +49,8 @@ pub struct Figures {
     pub largest_bin: i64,
     /// One work-item reads a span of up to this many terms, which is below `FAN` squared.
     pub longest_direct: i64,
+    /// gpu: one work-group reads a span of one column of up to this many terms, which is below `FAN` cubed.
+    pub longest_staged: i64,
     /// The size of a tile of the gradient of all spans.
     pub gradient_tile_bytes: i64,
     /// cpu: clearing and storing this many accumulators costs as much as sorting one term of a scatter.
@@ -83,9 +87,7 @@ pub struct Figures {
     pub rolling_widths: i64,
     /// From this `min_width` on, growing all spans through the narrower widths costs more than sliding nodes do.
     pub narrowest_skipped: i64,
-    /// gpu: a call on a stream takes this much scratch for nodes without asking how much it needs.
-    pub modest_scratch_bytes: i64,
-    /// gpu: the sliding nodes of this many elements fit that scratch.
+    /// gpu: the sliding nodes of this many elements take about 32 MB, which a call on a stream takes without asking.
     pub most_elements_that_may_slide: i64,
     /// gpu: so do the slots of this many, in spans just longer than `longest_direct`.
     pub most_elements_in_short_slots: i64,
@@ -108,11 +110,13 @@ const GPU: Figures = Figures {
     most_turns: 8,
     mask_words: 256,
     short_list: [RANKS; 2],
+    small_list: 1 << 14,
     sort_digit_bits: GPU_DIGIT_BITS,
     picked_list: [1, 128],
     lone_weights: 1 << 14,
     largest_bin: 16,
     longest_direct: 4 * FAN,
+    longest_staged: 8 * FAN * FAN - 1,
     gradient_tile_bytes: GRAD_TILE_BYTES,
     accumulators_per_term: 8,
     near_accumulator_bytes: 1 << 20,
@@ -131,7 +135,6 @@ const GPU: Figures = Figures {
     fewest_shifted: 64,
     rolling_widths: 4,
     narrowest_skipped: 128,
-    modest_scratch_bytes: 32 << 20,
     most_elements_that_may_slide: 1 << 21,
     most_elements_in_short_slots: 1 << 25,
     cover_for_sliding: FAN * 3 / 2,

@@ -2,7 +2,7 @@
 
 use crate::layout::path::Path;
 use std::any::Any;
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
@@ -27,7 +27,7 @@ pub struct Device {
     pub description: Description,
     tuning: Tuning,
     /// The set of paths that calls have taken since it was last asked for.
-    paths_taken: AtomicU32,
+    paths_taken: AtomicU64,
     /// Kernels work directly on the caller's memory.
     pub in_place: bool,
     /// See `Backend::runs_at_once`.
@@ -118,7 +118,7 @@ impl Device {
         }
     }
 
-    pub fn take_paths(&self) -> u32 {
+    pub fn take_paths(&self) -> u64 {
         self.paths_taken.swap(0, Relaxed)
     }
 

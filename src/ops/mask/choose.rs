@@ -8,6 +8,7 @@ use crate::kernel::mask::{
     WhereDenseRows,
 };
 use crate::layout::dense::Tight;
+use crate::layout::path::Path;
 use crate::layout::space::Space;
 use crate::layout::walk::Effect;
 use crate::runtime::Access::{ReadInStep, Write};
@@ -51,7 +52,8 @@ pub fn select_where(context: &Context, cond: &View, a: &View, b: &View, out: &Vi
             }
             if let (1, true, Some(cond)) = (space.row.extent, tight.has_vectors(), tight.rows(&space, 1, 1)) {
                 let block = WhereDenseElements { pieces, out: to, cond, a: first, b: second };
-                return walk::dense(call, [&DENSE_WHERE; 2], tight, &block);
+                call.take(Path::DenseRows);
+                return call.launch(&tight.variant(call.tuning, [&DENSE_WHERE; 2]), pieces.count.into(), &block);
             }
         }
         let program = if space.column.strides[1] == 0 { &WHERE_ROWS } else { &WHERE_ELEMENTS };

@@ -1,5 +1,6 @@
 //! Device algorithms that several families use. Each exists once.
 
+pub mod aligned;
 pub mod clusters;
 pub mod reshape;
 pub mod scan;

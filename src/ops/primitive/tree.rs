@@ -8,7 +8,7 @@ use crate::array::memory::Memory;
 use crate::error::Result;
 use crate::kernel::declare::{ParameterBlock, Pointer};
 use crate::kernel::dtype::DType;
-use crate::kernel::primitive::{FAN, STAGED_BLOCKS};
+use crate::kernel::primitive::FAN;
 use crate::kernel::program::{Mode, Program, Variant};
 use crate::kernel::shared::{Grid, Partials};
 use crate::layout::grid::{Cut, div_up};
@@ -53,7 +53,7 @@ impl PartialRows {
 
 /// A space cut into strips, the same way for every kernel of one reduction.
 pub struct Strips<'a> {
-    variant: Variant,
+    pub variant: Variant,
     pub space: &'a Space<'a>,
     pieces: i64,
     transposed: bool,
@@ -161,8 +161,8 @@ impl<'a> Strips<'a> {
         terms: i64,
         block: impl FnOnce(Grid) -> Block,
     ) -> Result<()> {
-        let blocks = STAGED_BLOCKS.min(call.group_size(&self.variant)?);
-        let tile_rows = (blocks * FAN / (terms + terms / 8 + FAN / 2)).clamp(1, blocks);
+        let blocks = call.group_size(&self.variant)?;
+        let tile_rows = (blocks * FAN / (terms + terms / 8 + FAN / 2).max(FAN)).clamp(1, blocks);
         let grid = Grid::new(&self.space.with_rows(rows), Cut { tile_rows, ..Cut::finest(1) });
         call.launch_groups(&self.variant, grid.tiles, &block(grid))
     }

@@ -10,7 +10,7 @@ use crate::kernel::dtype::DType;
 use crate::kernel::rows::{Negative, RowIndex};
 use crate::kernel::shared::{Entries, EntryLayout, Grid};
 use crate::kernel::span::{ARRANGE, UnpackGroups};
-use crate::ops::primitive::clusters::Clusters;
+use crate::ops::primitive::clusters::{Clusters, Offsets};
 use crate::runtime::Access::{Read, Write};
 use crate::runtime::call::Call;
 use crate::runtime::context::Context;
@@ -165,7 +165,9 @@ impl Groups {
     }
 
     pub fn on(&self, call: &Call) -> Result<Grouping<'static>> {
-        let clusters = Clusters { memory: self.words.on(call.device)?.clone(), layout: self.layout };
+        let memory = self.words.on(call.device)?.clone();
+        let offsets = Some(Offsets { memory: memory.clone(), first: self.terms * Part::Offsets as i64 });
+        let clusters = Clusters { memory, layout: self.layout, offsets };
         let ids = self.part(call, Part::Ids)?;
         let order = self.part(call, Part::Order)?;
         let offsets = self.part(call, Part::Offsets)?;

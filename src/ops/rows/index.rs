@@ -4,7 +4,7 @@ use crate::error::{Error, Result, error};
 use crate::kernel::primitive::{Digit, Pass};
 use crate::kernel::rows::{CHECK_INDEXES, CheckIndexes, ListEntries, RowIndex, SortEntries};
 use crate::kernel::shared::{FAULT_GROUPS, Region, Shares};
-use crate::ops::primitive::clusters::{Clusters, entry_layout, key_bits};
+use crate::ops::primitive::clusters::{Clusters, entry_layout, has_one_digit, is_small, key_bits};
 use crate::ops::primitive::sort::{self, Lists, Radix};
 use crate::runtime::call::Call;
 use crate::runtime::fault::{Explain, Position};
@@ -61,10 +61,17 @@ pub fn cluster_indexes(
         pass: no_pass,
     };
 
-    let is_short = sort::is_short(call, count, &bits);
+    // One launch sorts a short list by any keys. That is better than several, but not than one that gives offsets.
+    let may_be_short = !has_one_digit(layout) || count <= call.tuning.dialect.group;
+    let is_short = may_be_short && sort::is_short(call, count, &bits);
+    if !is_short && is_small(call, count) {
+        call.launch_groups(&variant, shares.per_list(), &unsorted)?;
+        return Clusters::sorted_as_small(call, memory, layout);
+    }
+    let is_short = is_short || sort::is_short(call, count, &bits);
     if is_short && call.tuning.is_gpu() {
         call.launch_groups(&variant, 1, &SortEntries { listing: unsorted })?;
-        return Ok(Clusters { memory, layout });
+        return Ok(Clusters { memory, layout, offsets: None });
     }
     if is_short || bits.is_empty() {
         call.launch_groups(&variant, shares.per_list(), &unsorted)?;
@@ -75,5 +82,5 @@ pub fn cluster_indexes(
     let pass = if is_counted { radix.first_pass() } else { no_pass };
     let checking = CheckIndexes { shares: pass.shares, ..unsorted.checking };
     call.launch_groups(&variant, pass.shares.per_list(), &ListEntries { checking, pass, ..unsorted })?;
-    Ok(Clusters { memory: radix.sort(call, is_counted)?.memory, layout })
+    Ok(Clusters { memory: radix.sort(call, is_counted)?.memory, layout, offsets: None })
 }

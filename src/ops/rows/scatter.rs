@@ -17,12 +17,14 @@ use crate::kernel::rows::{
     Negative, PutInOrder, RowIndex, SCATTER_COLUMN, SCATTER_COPY, SCATTER_REDUCE, ScatterColumn, ScatterCopy,
     ScatterReduce, ScatterTerms,
 };
-use crate::kernel::shared::{Entries, Grid, Indexes, Layout, List, Operand, Outcome, Region, Shares};
+use crate::kernel::shared::{Action, Entries, Grid, Indexes, Layout, List, Operand, Outcome, Partials, Region, Shares};
+use crate::kernel::span::{AlignedClusters, BuildAlignedLevel};
 use crate::layout::grid::div_up;
 use crate::layout::path::{Fit, Path};
 use crate::layout::space::{Space, word_for};
 use crate::layout::tuning::Tuning;
 use crate::layout::walk::Effect;
+use crate::ops::primitive::aligned::Aligned;
 use crate::ops::primitive::clusters::Clusters;
 use crate::ops::primitive::reshape::run_reshaped;
 use crate::ops::primitive::tree::{Strips, level_count, stored_part, used_levels};
@@ -39,8 +41,8 @@ pub struct Destinations {
     pub clusters: Clusters,
     /// A key is a matrix's number above this many bits of row.
     pub row_bits: i64,
-    /// No cluster has more entries.
-    pub largest: i64,
+    /// The most entries in a cluster, if that is known.
+    pub largest: Option<i64>,
     /// All keys are below this.
     pub keys: i64,
 }
@@ -116,8 +118,12 @@ pub fn scatter_groups(
         if call.takes(Path::Accumulators, accumulation.fit(call.tuning, true)) {
             return accumulate(call, accumulation, scaled, None);
         }
-        let destinations =
-            Destinations { clusters: grouping.clusters, row_bits: 63, largest: grouping.largest, keys: groups.count };
+        let destinations = Destinations {
+            clusters: grouping.clusters,
+            row_bits: 63,
+            largest: Some(grouping.largest),
+            keys: groups.count,
+        };
         scatter_clusters(call, dst, src, &destinations, scaled)
     })
 }
@@ -150,8 +156,7 @@ pub fn scatter(call: &mut Call, dst: &View, listed: Listed, src: &View, scaled: 
         Path::ScatterMarks => copy_marked(call, dst, indexing, src, scaled),
         _ => {
             let clusters = cluster_indexes(call, indexing, out_of_range)?;
-            let Indexing { index, count, .. } = indexing;
-            let destinations = Destinations { clusters, row_bits: 63, largest: count, keys: index.height };
+            let destinations = Destinations { clusters, row_bits: 63, largest: None, keys: indexing.index.height };
             scatter_clusters(call, dst, src, &destinations, scaled)
         }
     }
@@ -231,7 +236,13 @@ fn copy_last(
 
 /// On the general path a work-item takes an entry, and reduces its cluster if it is the first of one. The space's
 /// views are the destination and the source.
-fn choose_reduction(tuning: &Tuning, space: &Space, destinations: &Destinations, op: Op, work: DType) -> Path {
+fn choose_reduction(
+    tuning: &Tuning,
+    space: &Space,
+    destinations: &Destinations,
+    (op, work): (Op, DType),
+    aligned: Option<&Aligned>,
+) -> Path {
     if !tuning.is_gpu() {
         return Path::General;
     }
@@ -246,9 +257,48 @@ fn choose_reduction(tuning: &Tuning, space: &Space, destinations: &Destinations,
     let is_one_matrix = row_bits == 63 && space.outer.is_empty() && !space.is_transposed(1);
     tuning.paths.first_of([
         (Path::ScatterColumn, Fit::when(is_column && keys <= count / FAN)),
+        (Path::AlignedRuns, Fit::of(aligned.is_some() && clusters.offsets.is_some(), keys / 2 <= count)),
         (Path::ScatterByKey, Fit::when(keys <= count / 2)),
         (Path::ScatterAligned, Fit::when(op == Op::Add && is_one_matrix && is_aligned(0) && is_aligned(1))),
     ])
+}
+
+/// Nodes are stored for the levels that a run of this length has. The levels above are worked out as they are needed.
+fn longest_with_nodes(tuning: &Tuning, path: Path, largest: Option<i64>, count: i64) -> i64 {
+    let most = largest.unwrap_or(count);
+    match largest {
+        // The column's kernels cannot work out a level as they go, so they need level 2 stored.
+        _ if path == Path::ScatterColumn => stored_part(most).max(most.min(FAN * FAN)),
+        // A cluster is known to be that large, so a launch for its nodes is not in vain. Without them it would keep
+        // one warp busy while the rest of the card idles.
+        Some(largest) if tuning.is_gpu() => largest / 2,
+        _ => stored_part(most),
+    }
+}
+
+/// A work-item takes one vector of a row of the destination. `nodes` has room for runs of `longest` terms.
+fn reduce_aligned(
+    call: &Call,
+    aligned: &Aligned,
+    Destinations { clusters, keys, .. }: &Destinations,
+    (nodes, longest): (Partials, i64),
+    action: Action,
+) -> Result<()> {
+    let outcome = Outcome { alpha: action.alpha, empty: 0, action: action.op as u16, fills: 0, stored: action.to };
+    let block = |rows, levels| AlignedClusters {
+        job: aligned.runs(rows, call.gate(), (clusters.positions(), List::NONE), (action.op, outcome)),
+        entries: clusters.entries(),
+        offsets: clusters.offsets.as_ref().expect("the offsets of the keys").region(),
+        keys: *keys as u64,
+        nodes,
+        levels,
+    };
+    for (level, rows) in (1..).zip(used_levels(clusters.layout.count, longest)) {
+        let all = block(rows, level);
+        call.launch(&aligned.variant, all.job.pieces.count.into(), &BuildAlignedLevel { all })?;
+    }
+    let all = block(*keys, level_count(longest));
+    call.launch(&aligned.variant, all.job.pieces.count.into(), &all)
 }
 
 /// Reduces each cluster into its row of `dsts`, one bank of matrices numbered from `first`.
@@ -267,11 +317,14 @@ pub fn reduce_clusters(
     if space.count() == 0 {
         return Ok(());
     }
-    let path = call.take(choose_reduction(call.tuning, &space, destinations, scaled.op, work));
     let strips = Strips::new(call.tuning, &SCATTER_REDUCE, (work, scaled.op.running_mode()), &space, &[0, 1]);
-    // The column's kernels cannot work out a level as they go, so they need level 2 stored.
-    let largest = stored_part(largest).max(if path == Path::ScatterColumn { largest.min(FAN * FAN) } else { 0 });
+    let aligned = Aligned::of(call.tuning, &strips, src.shape[0], count.max(keys), clusters.positions());
+    let path = call.take(choose_reduction(call.tuning, &space, destinations, (scaled.op, work), aligned.as_ref()));
+    let largest = longest_with_nodes(call.tuning, path, largest, count);
     let nodes = strips.nodes(call, count, largest)?;
+    if let Some(aligned) = aligned.filter(|_| path == Path::AlignedRuns) {
+        return reduce_aligned(call, &aligned, destinations, (nodes.partials(), largest), action);
+    }
     let terms = ScatterTerms {
         src: space.data(1),
         entries: clusters.entries(),

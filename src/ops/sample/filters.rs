@@ -13,8 +13,9 @@ use crate::kernel::dtype::DType;
 use crate::kernel::primitive::MOST_PICKED;
 use crate::kernel::program::{Mode, Variant};
 use crate::kernel::sample::{
-    BAD_LOGIT, BAD_MIN_P, BAD_TEMPERATURE, BAD_TOP_K, BAD_TOP_P, FINDINGS_WORDS, Filters, Help, LOGITS, LogitCut,
-    Logits, ONLY_LOGITS, PAGE_WORDS, PickLogits, SampleLogits, Setting, Tokens, WITH_BITS, WITH_BOOLS,
+    BAD_LOGIT, BAD_MIN_P, BAD_TEMPERATURE, BAD_TOP_K, BAD_TOP_P, DrawFromPicks, FINDINGS_WORDS, Filters, GreedyTokens,
+    Help, LOGITS, LogitCut, Logits, ONLY_LOGITS, PAGE_WORDS, PickLogits, SampleLogits, Setting, Tokens, WITH_BITS,
+    WITH_BOOLS,
 };
 use crate::kernel::shared::{Divisor, FAULT_GROUPS, Grid, Shares};
 use crate::layout::grid::div_up;
@@ -156,12 +157,23 @@ impl<'a> Filtering<'a> {
         let helpers = div_up(self.n, call.tuning.figures.logits_per_helper)
             .min(call.tuning.busy_groups.min(FAULT_GROUPS as i64) / rows);
         let fit = Fit::of(call.tuning.is_gpu() && helpers > 1, helpers >= call.tuning.figures.fewest_helpers);
+        let (picks, most_passes) = self.most_needed(filters);
+        let picks_suffice = call.tuning.is_gpu() && stores_cuts == 0 && most_passes == 0;
+        let has_few_picks = picks_suffice && picks > 1 && picks <= call.group_size(&variant)?;
+        let path = call.take(call.tuning.paths.first_of([
+            (Path::GreedyLogits, Fit::when(picks_suffice && picks == 1)),
+            (Path::PickedLogits, Fit::when(has_few_picks)),
+        ]));
+        let launch = |call: &Call, groups, job| match path {
+            Path::GreedyLogits => call.launch_groups(&variant, groups, &GreedyTokens { job }),
+            Path::PickedLogits => call.launch_groups(&variant, groups, &DrawFromPicks { job }),
+            _ => call.launch_groups(&variant, groups, &job),
+        };
         if !call.takes(Path::SharedLogitRows, fit) {
-            return call.launch_groups(&variant, shares.per_list(), &block(alone));
+            return launch(call, shares.per_list(), block(alone));
         }
 
         // The helpers first pick the best of their stretches, and then store a pass in each launch.
-        let (picks, most_passes) = self.most_needed(filters);
         let keys = call.scratch(&[rows, helpers, picks], 8)?;
         let positions = call.scratch(&[rows, helpers, picks], 4)?;
         let pages = call.scratch(&[rows, most_passes, PAGE_WORDS], 8)?;
@@ -177,10 +189,13 @@ impl<'a> Filtering<'a> {
             most_passes,
             passes: most_passes,
         };
-        call.launch_groups(&variant, rows * helpers, &PickLogits { all, filters, help })?;
+        match path {
+            Path::GreedyLogits => launch(call, rows * helpers, block(help)),
+            _ => call.launch_groups(&variant, rows * helpers, &PickLogits { all, filters, help }),
+        }?;
         (0..most_passes)
             .try_for_each(|passes| call.launch_groups(&variant, rows * helpers, &block(Help { passes, ..help })))?;
-        call.launch_groups(&variant, rows, &block(Help { groups_per_row: alone.groups_per_row, ..help }))
+        launch(call, rows, block(Help { groups_per_row: alone.groups_per_row, ..help }))
     }
 
     /// The picks that a helper leaves, and the passes that nearly any row is done with.

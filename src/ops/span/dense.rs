@@ -144,13 +144,8 @@ impl Dense<'_> {
         };
         let nodes = Nodes::new(call, &strips, bounds)?;
         let gate = call.gate();
-        let trees = nodes.build(call, &strips, bounds, |grid, trees, level| BuildDenseLevel {
-            grid,
-            gate,
-            terms,
-            trees,
-            level,
-        })?;
+        let trees = nodes.trees(&strips, bounds);
+        nodes.build(call, &strips, bounds, |grid, level| BuildDenseLevel { grid, gate, terms, trees, level })?;
         let out = space.operand(OUT);
         let total_weights = View::list_of(total_weights);
         let block = |grid| ReduceDense { grid, gate, terms, trees, outcome, out, total_weights };

@@ -11,8 +11,11 @@ use crate::kernel::declare::ParameterBlock;
 use crate::kernel::primitive::{FAN, FAN_BITS};
 use crate::kernel::shared::Grid;
 use crate::kernel::span::{OPEN_LEVELS, SHORTEST_SLID, SLOT_TERMS, SpanTrees};
+use crate::layout::grid::div_up;
 use crate::ops::primitive::tree::{PartialRows, Strips, level_count, used_levels};
 use crate::runtime::call::Call;
+
+const FEW_NODES: i64 = 8;
 
 pub struct Nodes {
     needs: Needs,
@@ -33,7 +36,8 @@ impl Needs {
 /// Whether to wait and learn what the spans need, where they could need `most_bytes`.
 fn is_worth_reading(call: &Call, most_bytes: i64) -> bool {
     match call.device.has_streams {
-        true => call.waits_anyway() && most_bytes > call.tuning.figures.modest_scratch_bytes,
+        // Mostly that shows that there is nothing to build, which saves the scratch and a launch for each level.
+        true => call.waits_anyway(),
         // Room that is never touched costs less than a wait, as long as it is there for the next call.
         false => call.device.runs_at_once || !call.device.allocator.would_keep(most_bytes),
     }
@@ -54,6 +58,12 @@ impl Nodes {
                 needs = Needs::read(call, claims)?;
             }
         }
+        // Slots that are known to be few have no high levels. A GPU also works out a top level of a few nodes as it
+        // needs them, which costs less than a launch.
+        let places = needs.slots * SLOT_TERMS;
+        let in_slots =
+            if call.tuning.is_gpu() { level_count(places / FEW_NODES) - 1 } else { level_count(places) }.max(1);
+        let levels = if needs.slides { levels } else { levels.min(in_slots) };
         let rows = needs.rows(bounds, levels).max(if may_overflow { OPEN_LEVELS } else { 0 });
         Ok(Self {
             needs,
@@ -63,32 +73,52 @@ impl Nodes {
         })
     }
 
-    /// Launches a kernel for each level, and gives what later kernels need to find the nodes. `block` takes the level.
-    pub fn build<'s, Block: ParameterBlock>(
-        &'s self,
-        call: &Call<'s>,
-        strips: &Strips<'s>,
-        bounds: &'s Bounds,
-        block: impl Fn(Grid, SpanTrees<'s>, i64) -> Block,
-    ) -> Result<SpanTrees<'s>> {
-        let trees = SpanTrees {
+    /// What kernels need to find the nodes.
+    pub fn trees<'s>(&'s self, strips: &Strips<'s>, bounds: &'s Bounds) -> SpanTrees<'s> {
+        SpanTrees {
             spans: span_lists(strips.space, STARTS),
             slots: bounds.slots(),
             nodes: self.nodes.partials(),
             slot_count: self.needs.slots as u32,
             levels: self.levels as u16,
             is_modest: self.may_overflow.into(),
-        };
+        }
+    }
+
+    /// As `build`, for column_staged.cl. Its grid has a row for each slot that there may be. Where nodes slide, it has
+    /// one for as many nodes as a slot has terms.
+    pub fn build_staged<Block: ParameterBlock>(
+        &self,
+        call: &Call,
+        strips: &Strips,
+        bounds: &Bounds,
+        block: impl Fn(Grid, i64) -> Block,
+    ) -> Result<()> {
+        let if_sliding = if self.needs.slides { bounds.length / SLOT_TERMS + 1 } else { 0 };
+        (1..=self.levels).try_for_each(|level| {
+            let rows = div_up(self.needs.slots, 1 << ((level - 1) * FAN_BITS)).max(if_sliding);
+            strips.launch_staged(call, rows, SLOT_TERMS * 7 / 8, |grid| block(grid, level))
+        })
+    }
+
+    /// Launches a kernel for each level. `block` takes the level.
+    pub fn build<Block: ParameterBlock>(
+        &self,
+        call: &Call,
+        strips: &Strips,
+        bounds: &Bounds,
+        block: impl Fn(Grid, i64) -> Block,
+    ) -> Result<()> {
         for level in 1..=self.levels {
             let rows = self.rows_in_a_round(call, strips, bounds.length, level);
-            let block = |grid| block(grid, trees, level);
+            let block = |grid| block(grid, level);
             if call.tuning.is_gpu() {
                 strips.launch_siblings(call, rows, block)
             } else {
                 strips.launch(call, rows, FAN, block)
             }?;
         }
-        Ok(trees)
+        Ok(())
     }
 
     /// The rows of the grid that builds one level. If the host does not know how many nodes there are, there may be

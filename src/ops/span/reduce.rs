@@ -18,13 +18,14 @@ use crate::kernel::dtype::{DType, Family};
 use crate::kernel::primitive::FAN;
 use crate::kernel::program::{Program, Variant};
 use crate::kernel::reductions::{Identity, Kernels, Op, Saved};
-use crate::kernel::shared::Outcome;
+use crate::kernel::shared::{Data, List, Operand, Outcome};
 use crate::kernel::span::{
     BuildSpanLevels, COLUMN_EXTREMES, COLUMN_INTEGER_SUMS, COLUMN_LANES, COLUMN_STAGED, DENSE, OPEN_LEVELS,
-    ReduceSpans, ReduceWithoutNodes, SLOT_TERMS, SpanTrees,
+    ReduceAlignedSpans, ReduceSpans, ReduceWithoutNodes, SLOT_TERMS, SpanTrees,
 };
 use crate::layout::path::{Fit, Path};
 use crate::layout::tuning::Tuning;
+use crate::ops::primitive::aligned::{Aligned, Rows};
 use crate::ops::primitive::tree::Strips;
 use crate::ops::scaled::{Scaled, expect_alpha, expect_result, update};
 use crate::runtime::Access::{self, Read, ReadRows, Update, Write};
@@ -203,7 +204,7 @@ fn choose_path(tuning: &Tuning, terms: Terms, saves: bool, has_nodes: bool) -> P
 pub fn demands_for(tuning: &Tuning, terms: Terms, saves: bool) -> Demands<'static> {
     let demands = Demands { reduced: true, ..Demands::default() };
     match choose_path(tuning, terms, saves, false) {
-        Path::ColumnStaged => Demands { longest_direct: SLOT_TERMS - 1, ..demands },
+        Path::ColumnStaged => Demands { longest_direct: tuning.figures.longest_staged, ..demands },
         Path::DenseSpans => dense_demands(tuning, terms.index.map_or(terms.height(), View::count)),
         // One thread then reads a whole span. That must take no longer than all threads would take to build nodes.
         Path::ColumnLanes | Path::ColumnAnyOrder => {
@@ -260,18 +261,40 @@ pub fn reduce(
     let strips = column.map_or_else(general, |variant| Strips::of_pieces(variant, &space, 1));
     let nodes = Nodes::new(call, &strips, bounds)?;
     let gate = call.gate();
+    let rows = Rows { list: View::list_of(terms.index), mask: u32::MAX };
+    let is_plain = path == Path::General && !saves && totals.is_none();
+    let aligned = Aligned::of(tuning, &strips, terms.height(), bounds.spans.max(bounds.length), rows);
+    let aligned = aligned.filter(|_| call.takes(Path::AlignedRuns, Fit::when(is_plain)));
+    let op = terms.work.op(terms.op);
     let terms = terms.in_kernel(call, &space, bounds.length);
-    let trees =
-        nodes.build(call, &strips, bounds, |grid, trees, level| BuildSpanLevels { grid, gate, terms, trees, level })?;
+    let trees = nodes.trees(&strips, bounds);
+    let building = |grid, level| BuildSpanLevels { grid, gate, terms, trees, level };
+    match path {
+        Path::ColumnStaged => nodes.build_staged(call, &strips, bounds, building),
+        _ => nodes.build(call, &strips, bounds, building),
+    }?;
 
     let out = space.operand(OUT);
     let saved = space.indexes(SAVED);
     let block = |grid| ReduceSpans { grid, gate, terms, trees, outcome, out, saved, saved_plane };
     let mean_length = bounds.length / bounds.spans;
-    match path {
-        Path::ColumnStaged => strips.launch_staged(call, bounds.spans, mean_length.min(SLOT_TERMS / 2), block),
+    match (path, aligned) {
+        (_, Some(aligned)) => {
+            let Data { at: Operand { data, layout }, stored } = terms.factors;
+            let weights = List { data, offset: layout.offset, step: layout.row, size: stored as i64 };
+            let job = aligned.runs(bounds.spans, gate, (rows, weights), (op, outcome));
+            call.launch(
+                &aligned.variant,
+                job.pieces.count.into(),
+                &ReduceAlignedSpans { job, trees, length: bounds.length },
+            )
+        }
+        (Path::ColumnStaged, _) => {
+            let staged = if mean_length > tuning.figures.longest_staged { SLOT_TERMS / 2 } else { mean_length };
+            strips.launch_staged(call, bounds.spans, staged, block)
+        }
         // These read a term in half the time that others take for an element.
-        Path::ColumnLanes | Path::ColumnAnyOrder => {
+        (Path::ColumnLanes | Path::ColumnAnyOrder, _) => {
             strips.launch_at_cost(call, bounds.spans, mean_length / 2 + 16, block)
         }
         _ => strips.launch(call, bounds.spans, bounds.cost_of_a_span(call.tuning), block),

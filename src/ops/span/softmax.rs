@@ -99,8 +99,8 @@ fn normalise(call: &mut Call, terms: Terms, mode: Mode, [out, factors]: [&View; 
     let gate = call.gate();
     let terms = terms.in_kernel(call, &space, bounds.length);
     let count = bounds.spans;
-    let trees =
-        nodes.build(call, &strips, bounds, |grid, trees, level| BuildSpanLevels { grid, gate, terms, trees, level })?;
+    let trees = nodes.trees(&strips, bounds);
+    nodes.build(call, &strips, bounds, |grid, level| BuildSpanLevels { grid, gate, terms, trees, level })?;
     let out = space.data(OUT);
     // A GPU needs many work-items, though each must join its whole span.
     let stretch = if call.tuning.is_gpu() { (bounds.length / count.max(1) / 2).clamp(2, FAN) } else { FAN };

@@ -1,6 +1,6 @@
 //! Making a plan, and running it.
 
-use crate::layout::path::Path;
+use crate::layout::path::{Fit, Path};
 use std::sync::Arc;
 
 use super::uploaded::{Duplicates, Matrices, PURPOSE, Uploaded};
@@ -12,7 +12,7 @@ use crate::kernel::dtype::DType;
 use crate::kernel::reductions::Op;
 use crate::kernel::rows::{Negative, RowIndex, ZEROS};
 use crate::ops::rows::accumulate::as_rows;
-use crate::ops::rows::gather::treatment;
+use crate::ops::rows::gather::{gather, treatment};
 use crate::ops::rows::scatter::{accumulate, accumulation_of};
 use crate::ops::rows::shapes::{GATHER_OPS, SCATTER_OPS, expect_rows};
 use crate::ops::scaled::{Scaled, expect_op};
@@ -34,7 +34,8 @@ pub struct RowPlan {
     gather: Uploaded,
     scatter: Uploaded,
     duplicates: Option<Duplicates>,
-    /// The index itself, where a CPU reduces scalars faster as they come than in sorted order.
+    /// The index itself, where a CPU reduces scalars faster as they come than in sorted order, or where a GPU
+    /// gathers faster by that than by the itinerary.
     unsorted: Option<Resident>,
 }
 
@@ -81,10 +82,12 @@ impl RowPlan {
             && duplicates.is_some()
             && heights[0] <= home.tuning().figures.few_plan_rows
             && !home.tuning().is_gpu();
+        let is_plain_list = !pairs && schedule.skipped == 0 && schedule.gather.legs.iter().any(|leg| !leg.is_run());
+        let keeps_index = has_few_rows || home.tuning().is_gpu() && is_plain_list && heights[0] <= i32::MAX.into();
         let unsorted =
             || Resident::of(home, PURPOSE, &collect(values.iter().map(|&row| row.max(i32::MIN.into()) as i32))?);
         Ok(Self {
-            unsorted: has_few_rows.then(unsorted).transpose()?,
+            unsorted: keeps_index.then(unsorted).transpose()?,
             context: context.clone(),
             description: describe::describe(&schedule, heights.len()),
             entries: schedule.entries,
@@ -95,6 +98,10 @@ impl RowPlan {
             gather: Uploaded::new(home, schedule.gather)?,
             scatter: Uploaded::new(home, schedule.scatter)?,
         })
+    }
+
+    fn index_on(&self, call: &Call, unsorted: &Resident) -> Result<View<'static>> {
+        Ok(View::dense("index", Storage::Device(unsorted.on(call.device)?.clone()), DType::I32, &[self.entries]))
     }
 
     fn expect_matrices(&self, count: i64) -> Result<()> {
@@ -114,6 +121,13 @@ impl RowPlan {
             (out, access),
             (&collect(srcs.iter().map(|src| &**src))?, Read),
             |call, out, srcs| {
+                if let (Some(unsorted), &[src]) = (&self.unsorted, srcs)
+                    && call.takes(Path::PlanIndex, Fit::when(call.tuning.is_gpu() && !self.skips))
+                {
+                    let listed = &self.index_on(call, unsorted)?;
+                    let index = RowIndex { list: listed.as_list(), height: self.heights[0], negative: Negative::Wrap };
+                    return gather(call, [out, src, listed], index, scaled);
+                }
                 let mut zeros = negative == Negative::Zero;
                 for matrices in self.gather.banks(srcs) {
                     let first = if std::mem::take(&mut zeros) { ZEROS } else { matrices.first as i64 };
@@ -138,8 +152,7 @@ impl RowPlan {
             if let (Some(unsorted), &[dst]) = (&self.unsorted, dsts)
                 && dst.count() == self.heights[0]
             {
-                let storage = Storage::Device(unsorted.on(call.device)?.clone());
-                let listed = View::dense("index", storage, DType::I32, &[self.entries]);
+                let listed = self.index_on(call, unsorted)?;
                 let rules = RowIndex { list: listed.as_list(), height: self.heights[0], negative: self.negative };
                 let index = &as_rows(&listed, src);
                 let accumulation = accumulation_of([dst, src, index], rules, scaled.op);

@@ -12,7 +12,7 @@ use crate::kernel::shared::EntryLayout;
 use crate::layout::grid::bits_for;
 use crate::layout::space::Space;
 use crate::layout::walk::Effect;
-use crate::ops::primitive::clusters::{Clusters, entry_layout};
+use crate::ops::primitive::clusters::{Clusters, Offsets, entry_layout};
 use crate::ops::rows::bank::{are_aligned_alike, bank, rows_alike};
 use crate::ops::rows::scatter::{Destinations, reduce_clusters};
 use crate::ops::scaled::Scaled;
@@ -111,6 +111,8 @@ pub struct Duplicates {
     largest: i64,
     /// The first entry of each matrix, and then the end.
     starts: Vec<i64>,
+    /// For one matrix whose rows are not many more than the moves: their number, and the first entry of each.
+    offsets: Option<(i64, Resident)>,
 }
 
 impl Duplicates {
@@ -122,7 +124,13 @@ impl Duplicates {
             |next: &Move| ((next.matrix << row_bits | next.row) as u64) << layout.position_bits | next.flat as u64;
         let largest = moves.chunk_by(|a, b| (a.matrix, a.row) == (b.matrix, b.row)).map(<[_]>::len).max();
         let start = |matrix| moves.partition_point(|next| next.matrix < matrix) as i64;
+        let offsets = |height: i64| {
+            let firsts = (0..=height).map(|row| moves.partition_point(|next| next.row < row) as i64);
+            Resident::of(home, PURPOSE, &collect(firsts)?).map(|firsts| (height, firsts))
+        };
+        let only = heights.first().filter(|&&height| heights.len() == 1 && height / 2 <= moves.len() as i64);
         Ok(Self {
+            offsets: only.filter(|_| home.tuning().is_gpu()).map(|&height| offsets(height)).transpose()?,
             entries: Resident::of(home, PURPOSE, &collect(moves.iter().map(word))?)?,
             layout,
             row_bits,
@@ -141,8 +149,12 @@ impl Duplicates {
         let begin = self.starts[first];
         let end = self.starts[first + views.len()];
         let layout = EntryLayout { first: begin, count: end - begin, ..self.layout };
-        let clusters = Clusters { memory: self.entries.on(call.device)?.clone(), layout };
-        let destinations = Destinations { clusters, row_bits: self.row_bits, largest: self.largest, keys: i64::MAX };
+        let (keys, offsets) = match &self.offsets {
+            Some((height, firsts)) => (*height, Some(Offsets { memory: firsts.on(call.device)?.clone(), first: 0 })),
+            None => (i64::MAX, None),
+        };
+        let clusters = Clusters { memory: self.entries.on(call.device)?.clone(), layout, offsets };
+        let destinations = Destinations { clusters, row_bits: self.row_bits, largest: Some(self.largest), keys };
         reduce_clusters(call, views, first, src, &destinations, scaled)
     }
 }
