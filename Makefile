@@ -197,7 +197,7 @@ $(TOOLS)/mesa/ready:
 	touch $@
 
 conda_torch := python=3.12 pytorch-cpu numpy matplotlib-base mypy pytest pytest-xdist \
-  distributed pyopencl ocl-icd-system pytorch_geometric transformers numba pandas
+  distributed pyopencl ocl-icd-system pytorch_geometric transformers numba pandas polars
 conda_oldest := python=3.10 pytorch-cpu=2.10 numpy pytest
 conda_scatter := python=3.12 pytorch-cpu numpy 'pytorch_scatter=*=cpu*'
 conda_arm_python := --platform linux-aarch64 python numpy sysroot_linux-aarch64=2.28
@@ -216,5 +216,5 @@ $(TOOLS)/%/ready:
 	$(if $(filter cross,$*),@$(NEED) gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user llvm-15)
 	CONDA_OVERRIDE_CUDA=12.9 $(CONDA) create --quiet --yes --prefix $(@D) --channel conda-forge $(conda_$*)
 	@# conda-forge's JAX would hold PyTorch back.
-	$(if $(filter torch,$*),$(WITH_TORCH) -m pip install --quiet --no-compile jax)
+	$(if $(filter torch,$*),$(WITH_TORCH) -m pip install --quiet --no-compile jax numbagg)
 	touch $@

@@ -65,6 +65,29 @@ def planned_scatter(data: Data) -> Run:
     return lambda: plan.scatter(dst, src, op="add")
 
 
+def running_groups(data: Data) -> Run:
+    x = data.rows(1)
+    x[::7] = np.nan
+    ids = data.index(len(x), 50)
+    settings: dict[str, Any] = {"count": 50, "nan": "skip", "ctx": data.ctx}
+    return lambda: (
+        rowcl.group_reduce(x, ids, "var", **settings),
+        rowcl.group_scan(x, ids, **settings),
+    )
+
+
+def column_scan(data: Data) -> Run:
+    x = data.rows(1)
+    spans = data.segments(len(x))
+    return lambda: rowcl.span_scan(x, *spans, ctx=data.ctx)
+
+
+def best_of_groups(data: Data) -> Run:
+    x = data.floats(data.elements)
+    ids = data.index(len(x), 50)
+    return lambda: rowcl.group_top_k(x, ids, 3, count=50, ctx=data.ctx)
+
+
 def planned_gather(data: Data) -> Run:
     x = data.rows(64)
     plan = rowcl.RowPlan(data.index(len(x), len(x)), len(x), ctx=data.ctx)
@@ -184,6 +207,9 @@ CASES = {
     "scatter_in_order": Case("cpu", scatter("copy", 1, 2)),
     "accumulators": Case("cpu", scatter("add", 1, 50)),
     "plan_accumulators": Case("cpu", planned_scatter),
+    "running_groups": Case("cpu", running_groups),
+    "column_scan": Case("cpu", column_scan),
+    "ranked_lists": Case("cpu", best_of_groups),
     "plan_index": Case("gpu", planned_gather),
     "scatter_marks": Case("gpu", scatter("copy", 8, 2)),
     "scatter_column": Case("gpu", scatter("add", 1, 1500)),

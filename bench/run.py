@@ -23,6 +23,7 @@ import logit_jobs
 import mask_jobs
 import model_jobs
 import pool_jobs
+import pyg_jobs
 import report
 import rival_jobs
 import row_jobs
@@ -31,11 +32,13 @@ import sample_jobs
 import span_jobs
 import survey_jobs
 import sweep_jobs
+import table_jobs
 from job import Bench, Job
 
 Case = Callable[[Bench], Iterator[Job]]
 
 STANDARD: list[Case] = [
+    pyg_jobs.pyg,
     model_jobs.models,
     graph_jobs.graphs,
     decoding_jobs.decoding,
@@ -71,6 +74,7 @@ STANDARD: list[Case] = [
     pool_jobs.bags,
     pool_jobs.span_softmax,
     pool_jobs.span_attention,
+    table_jobs.tables,
 ]
 ON_REQUEST: list[Case] = [
     cliff_jobs.cliffs,

@@ -88,6 +88,20 @@
 
 #define ROWCL_OP_PROD 10
 
+// The number of terms, as i64.
+#define ROWCL_OP_COUNT 11
+
+#define ROWCL_OP_FIRST 12
+
+#define ROWCL_OP_LAST 13
+
+// A NaN among the terms makes the result NaN.
+#define ROWCL_NAN_PROPAGATE 0
+
+// Each NaN element of `x` is left out, and has no gradient. With none left, a sum or a count is 0, a
+// product is 1, and any other result is NaN, unless `empty` is given.
+#define ROWCL_NAN_SKIP 1
+
 #define ROWCL_DEVICE_OTHER 0
 
 #define ROWCL_DEVICE_GPU 1
@@ -220,7 +234,8 @@ typedef struct rowcl_sample_options {
 
 typedef struct rowcl_span_options {
   uint32_t struct_size;
-  // `ROWCL_OP_SUM` (the default), `_MEAN`, `_MAX`, `_MIN`, `_LOGSUMEXP`, `_VAR`, `_STD` or `_PROD`.
+  // `ROWCL_OP_SUM` (the default), `_MEAN`, `_MAX`, `_MIN`, `_LOGSUMEXP`, `_VAR`, `_STD`, `_PROD`,
+  // `_COUNT`, `_FIRST` or `_LAST`.
   uint32_t op;
   // 1 adds to `out`, and leaves the row of an empty span alone. Default 0.
   uint32_t accumulate;
@@ -235,11 +250,17 @@ typedef struct rowcl_span_options {
   uint32_t ddof;
   // `ROWCL_NEGATIVE_ERROR` (the default), or `_SKIP` to leave out terms whose index or id is negative.
   uint32_t negative;
+  // With fewer terms than this a result is empty, and by default NaN. Default 0.
+  int64_t min_count;
+  // A `ROWCL_NAN_*`. Default propagate.
+  uint32_t nan;
+  uint32_t padding;
 } rowcl_span_options;
 
 typedef struct rowcl_all_spans_options {
   uint32_t struct_size;
-  // `ROWCL_OP_SUM` (the default), `_MEAN`, `_MAX`, `_MIN`, `_LOGSUMEXP`, `_VAR`, `_STD` or `_PROD`.
+  // `ROWCL_OP_SUM` (the default), `_MEAN`, `_MAX`, `_MIN`, `_LOGSUMEXP`, `_VAR`, `_STD`, `_PROD`,
+  // `_COUNT`, `_FIRST` or `_LAST`.
   uint32_t op;
   // A `ROWCL_LAYOUT_*`. Default packed.
   uint32_t layout;
@@ -251,6 +272,10 @@ typedef struct rowcl_all_spans_options {
   uint32_t has_axis;
   uint32_t ddof;
   uint32_t padding;
+  // So are these two.
+  int64_t min_count;
+  uint32_t nan;
+  uint32_t more_padding;
 } rowcl_all_spans_options;
 
 #define ROWCL_OK 0
@@ -649,8 +674,9 @@ rowcl_status rowcl_all_spans_options_init(struct rowcl_all_spans_options *option
 // `x` is (..., length, features) or (length,), of a real type, and `out` has spans in place of
 // length. `starts` and `ends` are (spans,) or (..., spans).
 // A span with start >= end gives the element at `empty`, of `out`'s type; NULL gives zero, but 1 for
-// prod, the type's lowest value for max and logsumexp, and its highest for min. Any other span must lie in
-// the sequence, and a negative end needs a negative start. For max and min, `index` (i32 or
+// prod, the type's lowest value for max and logsumexp, its highest for min, and NaN for the first or last
+// of floats. Any other span must lie in
+// the sequence, and a negative end needs a negative start. For max, min, first and last, `index` (i32 or
 // i64, shaped like `out`, or NULL) gets the lowest winning row, and -1 for an empty span.
 rowcl_status rowcl_span_reduce(const struct rowcl_context *ctx,
                                const struct rowcl_array *x,
@@ -663,7 +689,7 @@ rowcl_status rowcl_span_reduce(const struct rowcl_context *ctx,
 
 // Writes the gradient with respect to `x` to `out`, given `grad` for `rowcl_span_reduce`'s result.
 //
-// `out` has `x`'s shape. Sum and mean do not read `x`, so there it may be NULL.
+// `out` has `x`'s shape. Sum and mean do not read `x` unless they skip NaN, so there it may be NULL.
 // It takes neither `alpha` nor `accumulate`.
 rowcl_status rowcl_span_reduce_grad(const struct rowcl_context *ctx,
                                     const struct rowcl_array *grad,

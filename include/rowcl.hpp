@@ -47,6 +47,9 @@ enum class Op : uint32_t {
   var = ROWCL_OP_VAR,
   std = ROWCL_OP_STD,
   prod = ROWCL_OP_PROD,
+  count = ROWCL_OP_COUNT,
+  first = ROWCL_OP_FIRST,
+  last = ROWCL_OP_LAST,
 };
 enum class Negative : uint32_t {
   error = ROWCL_NEGATIVE_ERROR,
@@ -369,6 +372,11 @@ struct AllSpansOptions
     op = static_cast<uint32_t>(chosen);
     layout = static_cast<uint32_t>(laid_out);
   }
+};
+
+struct ScanOptions : detail::OptionsWithAxis<rowcl_scan_options, rowcl_scan_options_init> {
+  ScanOptions() {}
+  ScanOptions(Op chosen) { op = static_cast<uint32_t>(chosen); }
 };
 
 inline void set_threads(int64_t count) { check(rowcl_set_threads(count)); }

@@ -24,6 +24,7 @@ ENUMS = {
     "ERROR_": "ERRORS",
     "OP_": "OPS",
     "NEGATIVE_": "NEGATIVES",
+    "NAN_": "NANS",
     "LAYOUT_": "LAYOUTS",
     "DEVICE_": "DEVICE_KINDS",
 }
@@ -139,6 +140,9 @@ def method(function: str, parameters: list[Declarator]) -> str:
         elif each.name == "op":
             declared.append("Op op = Op::copy")
             passed[-1] = "static_cast<uint32_t>(op)"
+        elif each.name == "negatives":
+            declared.append("Negative negative")
+            passed[-1] = "static_cast<uint32_t>(negative)"
         else:
             declared.append(each.text.replace("uint32_t", "bool"))
     # The options, and the optional arrays just before them, may be left out.

@@ -7,8 +7,9 @@ OPAQUE = 2147483648
 MAX_RANK = 8
 DTYPES = {'bool': 1, 'int8': 2, 'uint8': 3, 'int16': 4, 'uint16': 5, 'int32': 6, 'uint32': 7, 'int64': 8, 'uint64': 9, 'float16': 10, 'bfloat16': 11, 'float32': 12, 'float64': 13, 'complex64': 14, 'complex128': 15}
 ERRORS = {'value': 1, 'type': 2, 'index': 3, 'capacity': 4, 'memory': 5, 'no_device': 6, 'unsupported': 7, 'runtime': 8, 'forked': 9, 'internal': 10}
-OPS = {'copy': 0, 'add': 1, 'mul': 2, 'min': 3, 'max': 4, 'mean': 5, 'sum': 6, 'logsumexp': 7, 'var': 8, 'std': 9, 'prod': 10}
+OPS = {'copy': 0, 'add': 1, 'mul': 2, 'min': 3, 'max': 4, 'mean': 5, 'sum': 6, 'logsumexp': 7, 'var': 8, 'std': 9, 'prod': 10, 'count': 11, 'first': 12, 'last': 13}
 NEGATIVES = {'error': 0, 'wrap': 1, 'skip': 2, 'zero': 3}
+NANS = {'propagate': 0, 'skip': 1}
 LAYOUTS = {'packed': 0, 'padded': 1}
 DEVICE_KINDS = {'other': 0, 'gpu': 1, 'cpu': 2}
 
@@ -85,6 +86,9 @@ class SpanOptions(Structure):
         ('has_axis', c_uint32),
         ('ddof', c_uint32),
         ('negative', c_uint32),
+        ('min_count', c_int64),
+        ('nan', c_uint32),
+        ('padding', c_uint32),
     )
 
 
@@ -99,6 +103,9 @@ class AllSpansOptions(Structure):
         ('has_axis', c_uint32),
         ('ddof', c_uint32),
         ('padding', c_uint32),
+        ('min_count', c_int64),
+        ('nan', c_uint32),
+        ('more_padding', c_uint32),
     )
 
 

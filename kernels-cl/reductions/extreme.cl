@@ -22,6 +22,8 @@ INLINE void start_partial(Partial *term, Numbers x, Matrix factors, long positio
 
 INLINE void start_identity(Partial *none) { none->value = LOWEST; }
 
+INLINE void leave_out(Partial *term, Flags is_missing) { term->value = is_missing ? LOWEST : term->value; }
+
 INLINE bool counts_as_empty(const Partial *total) { return false; }
 
 INLINE Numbers result_of(const Partial *total, long op, long count, long ddof) {
@@ -43,6 +45,9 @@ INLINE void start_partial(Partial *term, Numbers x, Matrix factors, long positio
   term->value = oriented(x, op);
   term->position = (Longs)position;
 }
+
+// picked.cl serves terms with gaps.
+INLINE void leave_out(Partial *term, Flags is_missing) {}
 
 INLINE bool counts_as_empty(const Partial *total) { return false; }
 

@@ -8,18 +8,24 @@
 //
 //   void join(Partial *left, const Partial *right)
 //
-// The forward pass of an op needs three more functions:
+// The forward pass of an op needs four more functions:
 //
 //   void start_partial(Partial *term, Numbers x, Matrix factors, long position, long op)
 //       The partial of the one term `x`. Its weight or score is row `position` of `factors`.
+//   void leave_out(Partial *term, Flags is_missing)
+//       Makes those lanes of a term the op's identity, for `nan="skip"`.
 //   bool counts_as_empty(const Partial *total)
 //       Whether a span that has terms should still give what an empty one gives.
 //   Numbers result_of(const Partial *total, long op, long count, long ddof)
 //
-// A mode that a CPU's faster kernels are built for needs one more:
+// A mode that scans or a CPU's faster kernels are built for needs one more:
 //
 //   void start_identity(Partial *none)
 //       The partial of no terms. A partial that is joined to it stays as it is.
+//
+// For scans it also says in which lanes every term has been left out, if the result is then `empty`:
+//
+//   Flags has_no_terms(const Partial *total)
 //
 // The backward pass is a reduction too. A row of x lies in several spans, and gets from each a
 // function of its own value. Those functions are summed as partials, for a whole block of rows, and

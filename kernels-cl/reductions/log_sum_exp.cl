@@ -29,6 +29,13 @@ INLINE void start_identity(Partial *none) {
   none->top = LOWEST;
 }
 
+INLINE void leave_out(Partial *term, Flags is_missing) {
+  term->value = is_missing ? (Numbers)0 : term->value;
+  term->top = is_missing ? LOWEST : term->top;
+}
+
+INLINE Flags has_no_terms(const Partial *total) { return total->value == (Numbers)0; }
+
 INLINE bool counts_as_empty(const Partial *total) { return false; }
 
 INLINE Numbers result_of(const Partial *total, long op, long count, long ddof) {

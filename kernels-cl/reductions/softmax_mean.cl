@@ -40,6 +40,9 @@ INLINE void start_partial(Partial *term, Numbers x, Matrix factors, long positio
   term->weight = 1;
 }
 
+// The lanes share their weights, so the host refuses to skip any.
+INLINE void leave_out(Partial *term, Flags is_missing) {}
+
 INLINE bool counts_as_empty(const Partial *total) {
   return IS_ALL_MASKED(total->top, total->weight);
 }

@@ -3,6 +3,7 @@
 #include "reductions/extreme.cl"
 #include "reductions/log_sum_exp.cl"
 #include "reductions/moments.cl"
+#include "reductions/picked.cl"
 #include "reductions/product.cl"
 #include "reductions/softmax_mean.cl"
 #include "reductions/sum.cl"

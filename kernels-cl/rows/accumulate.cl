@@ -20,8 +20,7 @@
 //
 // -D a mode of reductions/table.cl that has `start_identity`, and no field but `value`
 
-#include "shared/avx2.cl"
-#include "shared/index.cl"
+#include "shared/index_batches.cl"
 #include "shared/results.cl"
 
 // A scalar accumulator is followed by its count, so that one access serves both. Vectors have their
@@ -84,76 +83,6 @@ INLINE void clear_accumulators(const Accumulate *p, Accumulators *all) {
   else
     clear_places(*all, p->grid.pieces);
   all->has_nodes = false;
-}
-
-#define BATCH 1024
-// How many terms ahead the accumulators are prefetched.
-#define LEAD 32
-
-// A batch's own terms: for each, its place among the accumulators, and its position in the batch.
-typedef struct {
-  uint places[BATCH + LEAD], positions[BATCH + LEAD];
-  long count;
-} Batch;
-
-// Lists a dense index eight at a time, until it meets one that is negative or too large. It gives
-// the number that it has been through.
-INLINE long list_in_vectors(Address index, long size, long count, uint height, uint first,
-                            uint places, Batch *batch) {
-  long done = 0;
-#ifdef PACKS_LANES
-  typedef struct __attribute__((packed)) {
-    uint8 all;
-  } Eight;
-  uint8 positions = (uint8)(0, 1, 2, 3, 4, 5, 6, 7);
-  long listed = 0;
-  for (; done + 8 <= count; done += 8, index += 8 * size, positions += 8) {
-    PREFETCH(index + BATCH * size);
-    uint8 rows = ((global Eight *)index)->all;
-    uint8 highs = rows >> 31;
-    if (size == 8) {
-      uint8 more = ((global Eight *)index)[1].all;
-      highs = __builtin_shufflevector(rows, more, 1, 3, 9, 11, 5, 7, 13, 15);
-      rows = __builtin_shufflevector(rows, more, 0, 2, 4, 6, 8, 10, 12, 14);
-    }
-    if (RARELY(sign_bits((highs != 0) | (rows >= height)))) break;
-    uchar are_own = sign_bits(rows - first < places);
-    ((Eight *)(batch->places + listed))->all = packed_lanes(rows - first, are_own);
-    ((Eight *)(batch->positions + listed))->all = packed_lanes(positions, are_own);
-    listed += __builtin_popcount(are_own);
-  }
-  batch->count = listed;
-#endif
-  return done;
-}
-
-// Lists `count` terms from `index` on, and gives the position among them of the first bad index.
-OUTLINED long list_batch(const RowIndex *rules, const Accumulators *all, Address index, long count,
-                         Batch *batch) {
-  List list = rules->list;
-  ulong height = rules->height;
-  ulong first = all->first;
-  ulong places = all->places;
-  long i = batch->count = 0;
-  if (list.step == 8 && list.size == 8)
-    i = list_in_vectors(index, 8, count, height, first, places, batch);
-  if (list.step == 4 && list.size == 4)
-    i = list_in_vectors(index, 4, count, height, first, places, batch);
-  long listed = batch->count;
-  for (; i < count; i++) {
-    long row = load_index(index + i * list.step, list.size);
-    if (RARELY((ulong)row >= height)) {
-      if (is_bad_index(rules, row)) return i;
-      row = wrapped(rules, row);
-    }
-    batch->places[listed] = (uint)(row - first);
-    batch->positions[listed] = (uint)i;
-    listed += row - first < places;
-  }
-  batch->count = listed;
-  for (int later = 0; later < LEAD; later++)
-    batch->places[listed + later] = batch->positions[listed + later] = 0;
-  return NONE_FOUND;
 }
 
 // Hands a full node of level 1 up, and so on while that fills one of the next level.
@@ -308,7 +237,7 @@ INLINE long take_terms(const Accumulate *p, Accumulators *all, Line line) {
   while (line.begin < line.end) {
     if (goes_in_order) line.begin = take_some(p, all, &line, 0);
     long count = LESSER(BATCH, line.end - line.begin);
-    long found = list_batch(&p->index, all, line.index + line.begin * list.step, count, &batch);
+    long found = list_batch(&p->index, all->first, all->places, line.index + line.begin * list.step, count, &batch);
     if (found != NONE_FOUND) return line.begin + found;
     take_some(p, all, &line, &batch);
     line.begin += count;

@@ -116,17 +116,16 @@ HEAVY_KERNEL sum_bins(const SumBins *p, long group) {
 
 // A work-item searches for STRIP draws in step, so that their cache misses overlap.
 // A row's totals may start anywhere; differences of integers are exact.
-INLINE void draw_tile(const DrawWeighted *p, Tile tile) {
-  const Drawing *drawing = &p->drawing;
-  Matrix weights = only_matrix(&p->bins.weights);
+INLINE void draw_tile(const Drawing *drawing, const Bins *binned, bool own_rows, Tile tile) {
+  Matrix weights = only_matrix(&binned->weights);
   Draws draws = drawing->draws;
-  long n = drawing->n, size = p->bins.size;
+  long n = drawing->n, size = binned->size;
   long bins = (n + size - 1) >> highest_bit(size);
   EACH_ROW (row, tile) {
-    long p_row = p->own_rows ? row : 0;
-    global const ulong *before = p->bins.totals + p_row * (bins + 1);
+    long p_row = own_rows ? row : 0;
+    global const ulong *before = binned->totals + p_row * (bins + 1);
     ulong origin = before[0], total = before[bins] - origin;
-    Scale scale = scale_of(REGION(Survey, p->bins.surveys)[p_row], n);
+    Scale scale = scale_of(REGION(Survey, binned->surveys)[p_row], n);
     uint4 key = row_key(draws, row, WEIGHTED);
     EACH_PIECE (strip, tile) {
       int count = (int)LESSER(STRIP, drawing->grid.width - strip * STRIP);
@@ -158,5 +157,5 @@ INLINE void draw_tile(const DrawWeighted *p, Tile tile) {
 }
 
 HEAVY_KERNEL draw_weighted(const DrawWeighted *p, long group) {
-  if (!is_stopped(p->gate)) draw_tile(p, find_tile(&p->drawing.grid, work_item(group)));
+  if (!is_stopped(p->gate)) draw_tile(&p->drawing, &p->bins, p->own_rows, find_tile(&p->drawing.grid, work_item(group)));
 }

@@ -21,10 +21,10 @@ INLINE uint float_setting(const Setting *setting, long row) {
   return bits << 1 ? bits : 0;
 }
 
-// 0 if it keeps all.
+// 0 if it keeps all, which a given -1 also asks for.
 INLINE long top_k_of(const Filters *filters, long row, long n) {
   long given = (long)setting_at(&filters->top_k, row);
-  return float_setting(&filters->temperature, row) == 0 ? 1 : given < n ? given : 0;
+  return float_setting(&filters->temperature, row) == 0 ? 1 : (ulong)given < (ulong)n ? given : 0;
 }
 
 INLINE bool is_picked(long top_k) { return top_k > 0 && top_k <= MOST_PICKED; }
@@ -47,8 +47,7 @@ HEAVY_KERNEL pick_logits(const PickLogits *p, long group) {
   const Logits *all = &p->all;
   long number = group, helper = split_off(&number, p->help.groups_per_row), n = all->grid.width;
   long top_k = top_k_of(&p->filters, number, n), begin = helper * stretch_of(n, &p->help);
-  Source source = {find_matrix(&all->grid, &all->logits, number),
-                   find_matrix(&all->grid, &all->allowed, number), (int)all->holds};
+  Source source = find_source(all, number);
   int wanted = is_picked(top_k) ? (int)top_k : 1;
   int count =
       find_best(&source, begin, LESSER(begin + stretch_of(n, &p->help), n), wanted, &ranks, &pick);
@@ -69,7 +68,7 @@ INLINE int find_top(const Row *row, const Help *help, long number, int wanted,
   bool is_spread = GPU && help->helpers;
   Matrix keys = {help->keys + number * help->most_picks * sizeof(KEY), 0, sizeof(KEY)};
   Source source = {either(is_spread, keys, row->source.logits), row->source.allowed,
-                   is_spread ? PICKED_KEYS : row->source.holds};
+                   is_spread ? PICKED_KEYS : row->source.holds, row->source.words};
   int count = find_best(&source, 0, is_spread ? help->helpers * wanted : row->n, wanted,
                         &state->ranks, &state->pick);
   for (int i = LOCAL_ID; i < count && is_spread; i += GROUP)
@@ -89,7 +88,7 @@ INLINE void store_token(const Tokens *tokens, long number, long token, ulong wei
 INLINE ulong draw_below(const Tokens *tokens, long number, ulong all) {
   bool own_seed = tokens->own_seeds;
   Draws draws = {setting_at(&tokens->seed, number), tokens->stream,
-                 own_seed ? 0 : tokens->first_row, 0};
+                 own_seed ? 0 : tokens->first_row, 0, {0, 0, 0, 0}};
   uint4 key = row_key(draws, own_seed ? 0 : number, LOGITS);
   uint4 fraction = block_at(key, setting_at(&tokens->start, number), 0);
   return take_below(&fraction, all);
@@ -153,7 +152,7 @@ typedef struct {
 
 INLINE Flaw find_flaw(const RowSettings *settings, KEY top_key) {
   if (settings->temperature >= 0x7f800000u) return (Flaw){BAD_TEMPERATURE, settings->temperature};
-  if (settings->given_k < 0) return (Flaw){BAD_TOP_K, settings->given_k};
+  if (settings->given_k < -1) return (Flaw){BAD_TOP_K, settings->given_k};
   if (settings->top_p > ONE) return (Flaw){BAD_TOP_P, settings->top_p};
   if (settings->min_p > ONE) return (Flaw){BAD_MIN_P, settings->min_p};
   if (top_key <= ALWAYS) return (Flaw){BAD_LOGIT, top_key == ALWAYS};
@@ -192,8 +191,7 @@ HEAVY_KERNEL sample_logits(const SampleLogits *p, long group) {
   bool has_reported = helps;
   do {
     RowSettings settings = find_settings(&p->filters, number, n);
-    Row row = {.source = {find_matrix(&all->grid, &all->logits, number),
-                          find_matrix(&all->grid, &all->allowed, number), (int)all->holds},
+    Row row = {.source = find_source(all, number),
                .n = n,
                .chunk = chunk_of(n),
                .cut_key = NEVER};
@@ -245,8 +243,7 @@ KERNEL mask_logits(const MaskLogits *p, long group) {
   if (is_stopped(p->gate)) return;
   const Grid *grid = &p->all.grid;
   Tile tile = find_tile(grid, work_item(group));
-  Source source = {find_matrix(grid, &p->all.logits, tile.outer),
-                   find_matrix(grid, &p->all.allowed, tile.outer), (int)p->all.holds};
+  Source source = find_source(&p->all, tile.outer);
   Matrix out = find_matrix(grid, &p->out, tile.outer);
   LogitCut cut = p->cuts[tile.outer];
   Scale scale = {(KEY)cut.top, REINTERPRET(float, cut.rate), down_of(grid->width)};

@@ -1,6 +1,7 @@
 // Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011), and the streams built on it.
 // docs/sampling.md specifies everything in this folder; none of it may ever change a result.
 
+#include "shared/grid.cl"
 #include "shared/lanes.cl"
 
 #define PHILOX_ROUNDS 10
@@ -54,11 +55,16 @@ INLINE Blocks philox_lanes(Blocks c, Uints key_x, Uints key_y) {
 
 enum { UNIFORM = 1, SHUFFLE, FEISTEL, WEIGHTED, RACE, LOGITS };
 
+INLINE ulong seed_of(Draws draws) {
+  return draws.seed + (draws.added.size ? *(global ulong *)list_item(draws.added, 0) : 0);
+}
+
 INLINE uint4 row_key(Draws draws, long row, uint algorithm) {
+  ulong seed = seed_of(draws);
   ulong number = draws.first_row + (ulong)row;
   uint4 counter =
       (uint4)((uint)draws.stream, (uint)(draws.stream >> 32), (uint)number, (uint)(number >> 32));
-  uint4 key = philox(counter, (uint2)((uint)draws.seed, (uint)(draws.seed >> 32)));
+  uint4 key = philox(counter, (uint2)((uint)seed, (uint)(seed >> 32)));
   key.w ^= algorithm << 24;
   return key;
 }
@@ -71,11 +77,12 @@ INLINE Ulongs positions_from(ulong first) { return first + CONVERT(ulong, lane_n
 
 // row_key for `first_row` and the rows after it.
 INLINE Blocks row_keys(Draws draws, long first_row, uint algorithm) {
+  ulong seed = seed_of(draws);
   Ulongs numbers = positions_from(draws.first_row + (ulong)first_row);
   Blocks counters = {(Uints)((uint)draws.stream), (Uints)((uint)(draws.stream >> 32)),
                      CONVERT(uint, numbers), CONVERT(uint, numbers >> 32)};
   Blocks keys =
-      philox_lanes(counters, (Uints)((uint)draws.seed), (Uints)((uint)(draws.seed >> 32)));
+      philox_lanes(counters, (Uints)((uint)seed), (Uints)((uint)(seed >> 32)));
   keys.w ^= algorithm << 24;
   return keys;
 }

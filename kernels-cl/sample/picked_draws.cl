@@ -35,8 +35,7 @@ KERNEL greedy_tokens(const GreedyTokens *p, long group) {
   long n = helps || !help->helpers ? job->all.grid.width : 0;
   if (LOCAL_ID == 0) has_reported = 0;
   do {
-    Source source = {find_matrix(&job->all.grid, &job->all.logits, number),
-                     find_matrix(&job->all.grid, &job->all.allowed, number), (int)job->all.holds};
+    Source source = find_source(&job->all, number);
     global KEY *picked_keys = (global KEY *)help->keys + number * help->most_picks;
     global uint *picked_positions = help->positions + number * help->most_picks;
     KEY key = LAST_KEY;
@@ -88,8 +87,7 @@ HEAVY_KERNEL draw_from_picks(const DrawFromPicks *p, long group) {
   bool has_reported = false;
   do {
     RowSettings settings = find_settings(&job->filters, number, n);
-    Row row = {.source = {find_matrix(&all->grid, &all->logits, number),
-                          find_matrix(&all->grid, &all->allowed, number), (int)all->holds},
+    Row row = {.source = find_source(all, number),
                .n = n};
     int picked = find_top(&row, &job->help, number, (int)settings.top_k, &state);
     KEY top_key = (KEY)state.ranks.keys[0];

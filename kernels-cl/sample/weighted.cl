@@ -14,8 +14,8 @@ HEAVY_KERNEL draw_alone(const DrawAlone *p, long group) {
   GLOBAL_BARRIER();
   sum_share(&p->summing, 0, room, parts, lowest);
   GLOBAL_BARRIER();
-  const Grid *grid = &p->drawing.drawing.grid;
-  for (long id = LOCAL_ID; id < grid->tiles && !is_stopped(p->drawing.gate); id += GROUP)
-    draw_tile(&p->drawing, find_tile(grid, id));
+  const Grid *grid = &p->drawing.grid;
+  for (long id = LOCAL_ID; id < grid->tiles && !is_stopped(p->gate); id += GROUP)
+    draw_tile(&p->drawing, &p->summing.bins, false, find_tile(grid, id));
 #endif
 }

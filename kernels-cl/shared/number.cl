@@ -55,6 +55,7 @@ INLINE Numbers add_scaled(Numbers alpha, Numbers x, Numbers to) {
 // The host computes every mean in floats, so this is never used.
 INLINE Numbers mean_of(Numbers sum, long count) { return sum; }
 INLINE Numbers passed_on(Numbers gradient, Numbers factor) { return times(gradient, factor); }
+INLINE Flags is_nan(Numbers x) { return (Flags)0; }
 #define FLOATING 0
 #define NO_TERMS ((Numbers)0)
 #define LOWEST ((Numbers)LONG_MIN)
@@ -75,6 +76,7 @@ INLINE Numbers mean_of(Numbers sum, long count) { return sum / (Numbers)((NUMBER
 INLINE Numbers passed_on(Numbers gradient, Numbers factor) {
   return gradient == (Numbers)0 ? (Numbers)0 : gradient * factor;
 }
+INLINE Flags is_nan(Numbers x) { return x != x; }
 #define FLOATING 1
 // Adding -0 changes nothing, not even the sign of a zero.
 #define NO_TERMS ((Numbers)((NUMBER)-0.0f))

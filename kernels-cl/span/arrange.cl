@@ -86,3 +86,33 @@ KERNEL name_winners(const NameWinners *p, long group) {
         store_index(at, p->winners.size, listed_at(p->order, bounded(place, p->count)));
     }
 }
+
+// Lists the same spans for the sequence read backwards. The check that follows reads every span, even
+// in a call that has failed.
+KERNEL mirror_spans(const MirrorSpans *p, long group) {
+  Tile tile = find_tile(&p->each.grid, work_item(group));
+  Bounds bounds = find_bounds(&p->each.grid, &p->each.spans, tile.outer);
+  EACH_ROW (i, tile) {
+    Span span = span_at(&bounds, i);
+    if (is_stopped(p->gate) || span.start > span.end) span.start = span.end = 0;
+    global long *mirrored = p->bounds + 2 * ((tile.outer + 1) * p->each.grid.rows - 1 - i);
+    mirrored[0] = p->each.length - span.end;
+    mirrored[1] = p->each.length - span.start;
+  }
+}
+
+// Lists for each term the span that its result in a scan is the reduction of. The grid has a row for
+// each term, and the `count` spans ascend.
+KERNEL list_prefixes(const ListPrefixes *p, long group) {
+  Tile tile = find_tile(&p->each.grid, work_item(group));
+  Bounds bounds = find_bounds(&p->each.grid, &p->each.spans, tile.outer);
+  bool has_failed = is_stopped(p->gate);
+  EACH_ROW (i, tile) {
+    long number = spans_ended_by(&bounds, p->count, i);
+    long start = number < p->count ? span_at(&bounds, number).start : LONG_MAX;
+    bool has_span = start <= i && !has_failed;
+    global long *prefix = p->bounds + 2 * (tile.outer * p->each.length + (has_failed ? i : listed_at(p->order, i)));
+    prefix[0] = has_span ? start : 0;
+    prefix[1] = has_span ? i + !p->is_exclusive : 0;
+  }
+}

@@ -55,6 +55,11 @@ INLINE void load_term(const Terms *terms, long position, long column, Partial *t
     term->value = passed_on(x, load_data(terms->factors, row, column, 0, LANES));
   else
     start_partial(term, x, terms->factors, position, terms->op);
+  if (FLOATING && IS_FOREIGN(terms->x.stored) && terms->x.stored & STORED_GAPS) {
+    leave_out(term, is_nan(x));
+    // A sum of weights is -0 only if all of them are zero, which a term that is left out must not change.
+    if (HAS(WEIGHTED) && terms->x.stored & STORED_PRESENCE) term->value = is_nan(x) ? NO_TERMS : term->value;
+  }
 }
 
 // These three are the hooks of leaves_cpu.cl.

@@ -9,7 +9,7 @@ import functools as _functools
 from typing import Any as _Any
 from typing import TypeVar as _TypeVar
 
-from . import _rowcl
+from . import _pickles, _rowcl
 from ._devices import Device as Device
 from ._errors import Error as Error
 from ._rowcl import Context as Context
@@ -42,8 +42,11 @@ flatnonzero = _public(_rowcl.flatnonzero)
 gather_rows = _public(_rowcl.gather_rows)
 group_reduce = _public(_rowcl.group_reduce)
 group_reduce_grad = _public(_rowcl.group_reduce_grad)
+group_scan = _public(_rowcl.group_scan)
+group_scan_grad = _public(_rowcl.group_scan_grad)
 group_softmax = _public(_rowcl.group_softmax)
 group_softmax_grad = _public(_rowcl.group_softmax_grad)
+group_top_k = _public(_rowcl.group_top_k)
 masked_scatter = _public(_rowcl.masked_scatter)
 masked_select = _public(_rowcl.masked_select)
 penalize_logits = _public(_rowcl.penalize_logits)
@@ -55,12 +58,17 @@ span_bounds = _public(_rowcl.span_bounds)
 span_choice = _public(_rowcl.span_choice)
 span_reduce = _public(_rowcl.span_reduce)
 span_reduce_grad = _public(_rowcl.span_reduce_grad)
+span_scan = _public(_rowcl.span_scan)
+span_scan_grad = _public(_rowcl.span_scan_grad)
 span_softmax = _public(_rowcl.span_softmax)
 span_softmax_grad = _public(_rowcl.span_softmax_grad)
+span_top_k = _public(_rowcl.span_top_k)
 take_along_axis = _public(_rowcl.take_along_axis)
 to_device = _public(_rowcl.to_device)
 top_k = _public(_rowcl.top_k)
 where = _public(_rowcl.where)
+
+_pickles.allow_in_checkpoints()
 
 __version__: str = _rowcl.VERSION
 

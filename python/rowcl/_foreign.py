@@ -1,6 +1,7 @@
 """What only NumPy can read: lists, numbers, and other libraries' arrays. For the binding."""
 
 import math
+import secrets
 import sys
 from typing import Any, TypeAlias
 
@@ -268,15 +269,18 @@ def with_defaults(values: Any, off: int) -> list[Any]:
     return [off if each is None else each for each in values]
 
 
+def _seed_of_a_row(seed: Any) -> Any:
+    if seed is None:
+        return secrets.randbits(64)
+    is_drawn = type(seed).__name__ == "Generator"
+    return int(as_seed(seed)) if is_drawn or isinstance(seed, np.integer) else seed
+
+
 def as_counters(name: str, values: Any) -> Any:
     """A seed or a start for each row. NumPy would make floats of a list with both signs."""
     _refuse_a_key(values)
     if name == "seed" and isinstance(values, list | tuple):
-        is_generator = [type(each).__name__ == "Generator" for each in values]
-        values = [
-            int(as_seed(each)) if draws else each
-            for each, draws in zip(values, is_generator, strict=True)
-        ]
+        values = [_seed_of_a_row(each) for each in values]
     if not (isinstance(values, list | tuple | range) and all(type(each) is int for each in values)):
         return values
     lowest = -(1 << 63) if name == "seed" else 0

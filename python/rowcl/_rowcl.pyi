@@ -122,7 +122,7 @@ class Groups:
     @property
     def _ids(self) -> _Array: ...
     @property
-    def _has_padding(self) -> bool: ...
+    def _is_special(self) -> bool: ...
     def __len__(self) -> int: ...
     def __copy__(self) -> Groups: ...
     def __deepcopy__(self, _memo: Any) -> Groups: ...
@@ -280,6 +280,8 @@ def span_reduce(
     scores: _Array = None,
     empty: Any = None,
     ddof: _Int = 0,
+    nan: str = "propagate",
+    min_count: _Int = 0,
     negative: str = "error",
     out: _Array = None,
     accumulate: bool = False,
@@ -299,6 +301,8 @@ def span_reduce_grad(
     weights: _Array = None,
     scores: _Array = None,
     ddof: _Int = 0,
+    nan: str = "propagate",
+    min_count: _Int = 0,
     negative: str = "error",
     ctx: _Ctx = None,
 ) -> _Array: ...
@@ -314,6 +318,8 @@ def all_spans(
     scores: _Array = None,
     empty: Any = None,
     ddof: _Int = 0,
+    nan: str = "propagate",
+    min_count: _Int = 0,
     out: _Array = None,
     ctx: _Ctx = None,
 ) -> _Array: ...
@@ -329,6 +335,8 @@ def all_spans_grad(
     lengths: _Array = None,
     scores: _Array = None,
     ddof: _Int = 0,
+    nan: str = "propagate",
+    min_count: _Int = 0,
     ctx: _Ctx = None,
 ) -> _Array: ...
 def span_softmax(
@@ -384,6 +392,8 @@ def group_reduce(
     scores: _Array = None,
     empty: Any = None,
     ddof: _Int = 0,
+    nan: str = "propagate",
+    min_count: _Int = 0,
     negative: str = "error",
     return_index: bool = False,
     out: _Array = None,
@@ -400,6 +410,8 @@ def group_reduce_grad(
     weights: _Array = None,
     scores: _Array = None,
     ddof: _Int = 0,
+    nan: str = "propagate",
+    min_count: _Int = 0,
     negative: str = "error",
     ctx: _Ctx = None,
 ) -> _Array: ...
@@ -423,3 +435,70 @@ def group_softmax_grad(
     negative: str = "error",
     ctx: _Ctx = None,
 ) -> _Array: ...
+def span_scan(
+    x: _Array,
+    starts: _Array,
+    ends: _Array,
+    op: str = "sum",
+    *,
+    axis: _Int | None = None,
+    exclusive: bool = False,
+    reverse: bool = False,
+    nan: str = "propagate",
+    out: _Array = None,
+    ctx: _Ctx = None,
+) -> _Array: ...
+def span_scan_grad(
+    grad: _Array,
+    x: _Array,
+    starts: _Array,
+    ends: _Array,
+    op: str = "sum",
+    *,
+    axis: _Int | None = None,
+    exclusive: bool = False,
+    reverse: bool = False,
+    nan: str = "propagate",
+    ctx: _Ctx = None,
+) -> _Array: ...
+def group_scan(
+    x: _Array,
+    ids: _Array,
+    op: str = "sum",
+    *,
+    count: _Int | None = None,
+    axis: _Int = 0,
+    exclusive: bool = False,
+    reverse: bool = False,
+    nan: str = "propagate",
+    negative: str = "error",
+    out: _Array = None,
+    ctx: _Ctx = None,
+) -> _Array: ...
+def group_scan_grad(
+    grad: _Array,
+    x: _Array,
+    ids: _Array,
+    op: str = "sum",
+    *,
+    count: _Int | None = None,
+    axis: _Int = 0,
+    exclusive: bool = False,
+    reverse: bool = False,
+    nan: str = "propagate",
+    negative: str = "error",
+    ctx: _Ctx = None,
+) -> _Array: ...
+def span_top_k(
+    x: _Array, starts: _Array, ends: _Array, k: _Int, *, largest: bool = True, ctx: _Ctx = None
+) -> tuple[_Array, _Array]: ...
+def group_top_k(
+    x: _Array,
+    ids: _Array,
+    k: _Int,
+    *,
+    count: _Int | None = None,
+    largest: bool = True,
+    negative: str = "error",
+    ctx: _Ctx = None,
+) -> tuple[_Array, _Array]: ...

@@ -4,9 +4,10 @@
 `function`, which the user has called.
 """
 
+import contextlib
 import functools
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -31,17 +32,22 @@ def expect_no_jit_trace(what: str) -> None:
         )
 
 
-def speaking_as_itself(function: _Function) -> _Function:
+@contextlib.contextmanager
+def speaking_as(function: str) -> Iterator[None]:
     """For a function that calls others: errors start with its own name."""
+    try:
+        expect_no_jit_trace("the sizes")
+        yield
+    except Error as error:
+        error.args = (f"{function}: {str(error).partition(': ')[2] or error}",)
+        raise
 
+
+def speaking_as_itself(function: _Function) -> _Function:
     @functools.wraps(function)
     def renaming(*arguments: Any, **keywords: Any) -> Any:
-        try:
-            expect_no_jit_trace("the sizes")
+        with speaking_as(function.__name__):
             return function(*arguments, **keywords)
-        except Error as error:
-            error.args = (f"{function.__name__}: {str(error).partition(': ')[2] or error}",)
-            raise
 
     return renaming  # type: ignore[return-value]
 
@@ -94,7 +100,7 @@ def _snapshot(x: torch.Tensor) -> torch.Tensor:
 _snapshot.register_fake(torch.empty_like)
 
 
-def _constant(value: Any, dtype: torch.dtype | None = None) -> torch.Tensor:
+def constant(value: Any, dtype: torch.dtype | None = None) -> torch.Tensor:
     """A copy, so that a later change cannot reach the backward pass."""
     if isinstance(value, torch.Tensor):
         return value
@@ -110,7 +116,7 @@ def _constant(value: Any, dtype: torch.dtype | None = None) -> torch.Tensor:
 def indexes(value: Any) -> Any:
     if value is None or isinstance(value, torch.Tensor):
         return value
-    index = value._tensor if isinstance(value, Groups) else _constant(value)
+    index = value._tensor if isinstance(value, Groups) else constant(value)
     return index if index.numel() or isinstance(value, Groups) else index.long()
 
 
@@ -120,12 +126,12 @@ def known(index: torch.Tensor | None) -> Any:
 
 
 def noting_padding(negative: str, ids: Any, index: Any = None) -> str:
-    """`negative`, followed by "+ids" or "+index" where those are `Groups` that leave out terms.
+    """`negative`, followed by "+ids" or "+index" where those are `Groups` that their ids cannot stand for.
 
     The tensor that stands for `Groups` forgets them when it is copied or saved.
     """
     for name, value in ("ids", ids), ("index", index):
-        if isinstance(value, Groups) and value._has_padding:
+        if isinstance(value, Groups) and value._is_special:
             negative = f"{negative}+{name}"
     return negative
 
@@ -154,7 +160,7 @@ def group_count(ids: Any, count: int | None, ctx: Context | None = None) -> int:
 
 
 def mask(value: Any) -> torch.Tensor:
-    flags = _constant(value)
+    flags = constant(value)
     return flags if flags.dtype == torch.bool else flags != 0
 
 
@@ -194,7 +200,7 @@ def result_type(a: Any, b: Any) -> torch.dtype:
     if isinstance(a, torch.Tensor) and isinstance(b, torch.Tensor) and a.dtype == b.dtype:
         return a.dtype
     a, b = (
-        each if isinstance(each, bool | int | float | complex) else _constant(each)
+        each if isinstance(each, bool | int | float | complex) else constant(each)
         for each in (a, b)
     )
     a, b = (
@@ -214,7 +220,7 @@ def destination(function: str, dst: Any, src: Any, op: str) -> tuple[torch.Tenso
         return dst, src
     dtype = result_type(tensor(function, dst), src)
     if not isinstance(src, torch.Tensor):
-        src = _constant(src, dtype if op == "copy" else _work_type(dtype))
+        src = constant(src, dtype if op == "copy" else _work_type(dtype))
     elif src.dtype != dtype and not (src.is_floating_point() and dtype.is_floating_point):
         src = src.to(_work_type(dtype))
     return dst if dst.dtype == dtype else dst.to(dtype), src
@@ -230,13 +236,15 @@ def terms(
         raise BadValueError(f"{function}: a mean takes weights or scores, not both")
     factors = as_given = scores if weights is None else weights
     if as_given is not None:
-        factors = _constant(as_given)
+        factors = constant(as_given)
         dtype = torch.promote_types(dtype, factors.dtype)
         if isinstance(as_given, list | tuple) and factors.is_floating_point():
-            factors = _constant(
+            factors = constant(
                 as_given, _work_type(dtype) if x.is_floating_point() else torch.float64
             )
-    if not (dtype.is_floating_point or dtype.is_complex or op in ("max", "min")):
+    if op == "count":
+        dtype = torch.int64
+    elif not (dtype.is_floating_point or dtype.is_complex or op in ("max", "min", "first", "last")):
         dtype = torch.int64 if op in ("sum", "prod") else torch.get_default_dtype()
     return factors, op, dtype, own
 

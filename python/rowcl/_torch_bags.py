@@ -8,18 +8,43 @@ from . import _torch_spans
 from ._errors import BadValueError
 from ._torch_arguments import speaking_as_itself
 from ._torch_library import zeros
+from ._torch_spans import ALL_TERMS
 
 
 def _bags(
     table: Any, weights: Any, index: Any, starts: Any, ends: Any, padding: int, op: str
 ) -> Any:
-    return _torch_spans.span_reduce(
-        table, starts, ends, index, "error", padding, weights, False, op, 0, 0, table.dtype, 0, 0
+    terms = table, starts, ends, index, "error", padding, weights, False, op, *ALL_TERMS
+    return _torch_spans.span_reduce(*terms, 0, table.dtype, 0, 0)
+
+
+def _gradient(grad: Any, weights: Any, spans: Any, op: str, of: str, x: Any, *rows: Any) -> Any:
+    """`rows` are the index, what a negative one means, and the padding."""
+    return _torch_spans.span_gradient(grad, x, *spans, *rows, weights, False, op, *ALL_TERMS, of, 0, 0)
+
+
+def _by_distinct_row(grad: Any, index: Any, padding: int, *bags: Any) -> tuple[Any, Any]:
+    rows, places = torch.unique(
+        index if padding < 0 else index.masked_fill(index == padding, -1), return_inverse=True
     )
+    is_padded = padding >= 0 and len(rows) > 0 and bool(rows[0] < 0)
+    if is_padded:
+        rows, places = rows[1:], places - 1
+    outline = zeros((len(rows), grad.shape[1]), grad.dtype, grad.device)
+    negative = "skip" if is_padded else "error"
+    return rows, _gradient(grad, *bags, "x", outline, places, negative, _torch_spans.UNPADDED_BAGS)
+
+
+def _by_term(grad: Any, index: Any, padding: int, *bags: Any) -> tuple[Any, Any]:
+    """Its shape is known without the values of the index, as a compiler needs."""
+    places = torch.arange(index.shape[0], device=index.device).masked_fill(index == padding, -1)
+    outline = zeros((index.shape[0], grad.shape[1]), grad.dtype, grad.device)
+    negative = "error" if padding < 0 else "skip"
+    return index, _gradient(grad, *bags, "x", outline, places, negative, _torch_spans.UNPADDED_BAGS)
 
 
 class _SparseBags(torch.autograd.Function):
-    """The table's gradient has a row for each distinct index."""
+    """The table's gradient has a row for each distinct index, or when compiled, for each term."""
 
     @staticmethod
     def forward(
@@ -32,55 +57,55 @@ class _SparseBags(torch.autograd.Function):
         padding: int,
         op: str,
     ) -> Any:
-        ctx.save_for_backward(
-            table if ctx.needs_input_grad[1] else None, weights, index, starts, ends
-        )
+        reads_table = weights is not None and weights.requires_grad
+        ctx.save_for_backward(table if reads_table else None, weights, index, starts, ends)
         ctx.rest = table.shape, padding, op
         return _bags(table, weights, index, starts, ends, padding, op)
 
     @staticmethod
     def backward(ctx: Any, grad: torch.Tensor) -> Any:
-        table, weights, index, starts, ends = ctx.saved_tensors
+        table, weights, index, *spans = ctx.saved_tensors
         shape, padding, op = ctx.rest
-
-        def gradient(of: str, x: Any, index: Any, negative: str, bags: int) -> Any:
-            terms = x, starts, ends, index, negative, bags, weights, False, op, 0
-            return _torch_spans.span_gradient(grad, *terms, of, 0, 0)
-
-        of_weights = None if table is None else gradient("factors", table, index, "error", padding)
+        bags = weights, spans, op
+        of_weights = None
+        if table is not None:
+            of_weights = _gradient(grad, *bags, "factors", table, index, "error", padding)
+        coalesces = not torch.compiler.is_compiling()
         # An unsigned type could not hold the -1 that marks padding.
-        index = index.long()
-        rows, places = torch.unique(
-            index if padding < 0 else index.masked_fill(index == padding, -1), return_inverse=True
-        )
-        is_padded = padding >= 0 and len(rows) > 0 and bool(rows[0] < 0)
-        if is_padded:
-            rows, places = rows[1:], places - 1
-        outline = zeros((len(rows), shape[1]), grad.dtype, grad.device)
-        negative = "skip" if is_padded else "error"
-        values = gradient("x", outline, places, negative, _torch_spans.UNPADDED_BAGS)
+        rows, values = (_by_distinct_row if coalesces else _by_term)(grad, index.long(), padding, *bags)
         of_table = torch.sparse_coo_tensor(
-            rows[None], values, shape, is_coalesced=True, check_invariants=False
+            rows[None], values, shape, is_coalesced=coalesces, check_invariants=False
         )
         # Autograd forgets that a gradient is coalesced if it takes it over, but not if it copies.
-        if not torch.is_grad_enabled():
+        if coalesces and not torch.is_grad_enabled():
             ctx.of_table = of_table
         return of_table, of_weights, None, None, None, None, None
 
 
-_sparse_bags: Any = torch.compiler.disable(_SparseBags.apply)  # type: ignore[no-untyped-call]
+@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
+def _sparse_bags(*arguments: Any) -> Any:
+    """Dynamo cannot follow a sparse gradient, and the stage after it can."""
+    return _SparseBags.apply(*arguments)  # type: ignore[no-untyped-call]
 
 
 def _bounds(ids: torch.Tensor, offsets: torch.Tensor | None, has_last: bool) -> tuple[Any, Any]:
-    if ids.ndim == 2 and offsets is None and not ids.is_nested:
-        offsets, has_last = torch.arange(len(ids) + 1, device=ids.device) * ids.shape[1], True
+    if ids.ndim == 2 and offsets is None:
+        offsets = torch.arange(ids.shape[0] + 1, device=ids.device) * ids.shape[1]
+        has_last = True
     elif ids.ndim != 1 or offsets is None or offsets.ndim != 1:
         raise BadValueError(
             "input must be (bags, terms) with no offsets, or (terms,) with offsets of one axis"
         )
     if has_last:
         return offsets[:-1], offsets[1:]
-    return offsets, torch.cat([offsets, offsets.new_full((1,), len(ids))])[1:]
+    return offsets, torch.cat([offsets, offsets.new_full((1,), ids.shape[0])])[1:]
+
+
+def _unnested(ids: Any, weights: Any) -> tuple[Any, Any, Any]:
+    """The ids, the offsets and the weights of a jagged batch."""
+    if ids.layout != torch.jagged or ids.ndim != 2 or ids.lengths() is not None:
+        raise BadValueError("a nested input must be jagged, contiguous and (bags, terms)")
+    return ids.values(), ids.offsets(), None if weights is None else weights.values()
 
 
 @speaking_as_itself
@@ -99,7 +124,7 @@ def embedding_bag(
 ) -> torch.Tensor:
     """`torch.nn.functional.embedding_bag`, without `max_norm` and `scale_grad_by_freq`.
 
-    A sparse gradient is coalesced. A mean takes `per_sample_weights` too, and divides by their sum.
+    A sparse gradient is coalesced, unless compiled. A mean takes `per_sample_weights` too, and divides by their sum.
     """
     if max_norm is not None or scale_grad_by_freq:
         raise BadValueError("rowcl has neither max_norm nor scale_grad_by_freq")
@@ -117,6 +142,8 @@ def embedding_bag(
             f"per_sample_weights has shape {tuple(weights.shape)}, "
             f"and input has {tuple(input.shape)}"
         )
+    if input.is_nested:
+        (input, offsets, weights), include_last_offset = _unnested(input, weights), True
     bags = _sparse_bags if sparse and weight.requires_grad and torch.is_grad_enabled() else _bags
     result: torch.Tensor = bags(
         weight,

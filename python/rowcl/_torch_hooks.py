@@ -14,10 +14,13 @@ import torch.utils._python_dispatch
 
 from ._errors import BadTypeError, BadValueError, OutOfMemoryError
 from ._foreign import DType, torch_name_of
+from ._pickles import allow_in_checkpoints
 from ._torch_storages import large_empty
 
 if not hasattr(torch.Tensor, "__dlpack_c_exchange_api__"):
     raise BadTypeError(f"tensors need PyTorch 2.10 or later, and this is {torch.__version__}")
+
+allow_in_checkpoints()
 
 TENSOR, PARAMETER = torch.Tensor, torch.nn.Parameter
 EXCHANGE = torch.Tensor.__dlpack_c_exchange_api__
@@ -116,6 +119,10 @@ def as_plain(name: str, tensor: torch.Tensor, is_written: bool, has_gradient: bo
     tracer = sys.modules.get("torch.fx.experimental.proxy_tensor")
     if tracer and tracer.get_proxy_mode():
         raise BadValueError("make_fx cannot record rowcl's plain functions; use rowcl.torch")
+    # PyG's indexes add only cached facts to their values.
+    geometric = sys.modules.get("torch_geometric")
+    if geometric and isinstance(tensor, geometric.Index | geometric.EdgeIndex) and not is_written:
+        tensor = tensor.as_tensor()
     if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
         raise BadTypeError(f"{name} is not a plain tensor, but a {type(tensor).__name__}")
     if has_gradient and tensor.requires_grad and is_grad_enabled():

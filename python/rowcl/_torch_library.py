@@ -68,8 +68,8 @@ def is_direct(value: torch.Tensor) -> bool:
     return not is_dynamo_compiling() and torch_route((value,)) == _DIRECT
 
 
-def only_first_derivative(*_: Any) -> Any:
-    raise BadValueError("this operation has only a first derivative, in reverse mode")
+def no_forward_mode(*_: Any) -> Any:
+    raise BadValueError("this operation has derivatives only in reverse mode")
 
 
 @dataclasses.dataclass(eq=False)
@@ -85,9 +85,9 @@ class Operator:
     """The tensors that may have a derivative."""
     reads: tuple[str, ...] | Callable[[Any], tuple[str, ...]] = ()
     """Of the data and the "result", those whose values the derivatives need."""
-    backward: Rule = only_first_derivative
+    backward: Rule = lambda *_: {}
     """Also takes the result's gradient and the names that need theirs, and gives those by name."""
-    tangent: Rule = only_first_derivative
+    tangent: Rule = no_forward_mode
     """Also takes the data's tangents by name."""
     batches: bool = True
     """The data have the axes before `axis`, and no other argument has."""
@@ -227,7 +227,7 @@ class Operator:
         mapped = {
             name: value.movedim(axis, 0)
             for name, value, axis in zip(self.names, values, axes, strict=True)
-            if axis is not None
+            if isinstance(axis, int)
         }
         given = dict(zip(self.names, values, strict=True))
         if self.name == "gather_rows" and "src" not in mapped:

@@ -1,34 +1,44 @@
 """Differentiable operations on CPU and CUDA tensors, which write to no input.
 
-Types follow PyTorch's rules, and a derivative of any order or mode is right or raises. Importing
-this imports PyTorch.
+Types follow PyTorch's rules. Derivatives have every order in reverse mode, and forward mode is right
+or raises. Importing this imports PyTorch.
 """
 
+import math
 from typing import Any
 
 import torch
 
 from . import _torch_arguments as _given
-from . import _torch_masks, _torch_rows, _torch_spans
+from . import _torch_masks, _torch_rows, _torch_scans, _torch_spans
 from ._errors import BadValueError
 from ._rowcl import Context
 from ._torch_bags import EmbeddingBag, embedding_bag
+from ._torch_draws import choice, permutation, sample_logits, span_choice
 from ._torch_library import CHECKED, number_of
 
 __all__ = [
     "EmbeddingBag",
     "all_spans",
+    "choice",
     "compress",
     "embedding_bag",
     "gather_rows",
     "group_reduce",
+    "group_scan",
     "group_softmax",
+    "group_top_k",
     "masked_scatter",
     "masked_select",
+    "permutation",
     "put_along_axis",
+    "sample_logits",
     "scatter_rows",
+    "span_choice",
     "span_reduce",
+    "span_scan",
     "span_softmax",
+    "span_top_k",
     "take_along_axis",
     "top_k",
     "where",
@@ -161,6 +171,8 @@ def span_reduce(
     scores: Any = None,
     empty: float | None = None,
     ddof: int = 0,
+    nan: str = "propagate",
+    min_count: int = 0,
     negative: str = "error",
     ctx: Context | None = None,
 ) -> torch.Tensor:
@@ -182,6 +194,8 @@ def span_reduce(
         scored,
         op,
         ddof,
+        nan,
+        min_count,
         _given.number("empty", empty),
         dtype,
         axis,
@@ -201,6 +215,8 @@ def all_spans(
     scores: Any = None,
     empty: float | None = None,
     ddof: int = 0,
+    nan: str = "propagate",
+    min_count: int = 0,
     ctx: Context | None = None,
 ) -> torch.Tensor:
     """`rowcl.all_spans`. For max and min the lowest winning row takes the gradient."""
@@ -214,6 +230,8 @@ def all_spans(
         True,
         op,
         ddof,
+        nan,
+        min_count,
         _given.number("empty", empty),
         dtype,
         axis,
@@ -243,6 +261,8 @@ def group_reduce(
     scores: Any = None,
     empty: float | None = None,
     ddof: int = 0,
+    nan: str = "propagate",
+    min_count: int = 0,
     negative: str = "error",
     return_index: bool = False,
     ctx: Context | None = None,
@@ -252,7 +272,7 @@ def group_reduce(
     negative = _given.noting_padding(negative, ids, index)
     count = _given.group_count(ids, count, ctx)
     groups = _given.indexes(ids), _given.indexes(index), negative, count
-    terms, place = (*groups, factors, scores is not None, op, ddof), (axis, number_of(ctx))
+    terms, place = (*groups, factors, scores is not None, op, ddof, nan, min_count), (axis, number_of(ctx))
     result = _torch_spans.group_reduce(x, *terms, _given.number("empty", empty), dtype, *place)
     return (
         (result, _torch_spans.group_winners(x.detach(), *terms, *place)) if return_index else result
@@ -274,3 +294,78 @@ def group_softmax(
     return _torch_spans.group_softmax(
         x, _given.indexes(ids), negative, count, dtype, axis, number_of(ctx)
     )
+
+
+def span_scan(
+    x: torch.Tensor,
+    starts: Any,
+    ends: Any,
+    op: str = "sum",
+    *,
+    axis: int | None = None,
+    exclusive: bool = False,
+    reverse: bool = False,
+    nan: str = "propagate",
+    ctx: Context | None = None,
+) -> torch.Tensor:
+    """`rowcl.span_scan`."""
+    _, op, dtype, axis = _given.terms("span_scan", x, op, axis)
+    spans = _given.indexes(starts), _given.indexes(ends)
+    return _torch_scans.span_scan(x, *spans, op, exclusive, reverse, nan, dtype, axis, number_of(ctx))
+
+
+def group_scan(
+    x: torch.Tensor,
+    ids: Any,
+    op: str = "sum",
+    *,
+    count: int | None = None,
+    axis: int = 0,
+    exclusive: bool = False,
+    reverse: bool = False,
+    nan: str = "propagate",
+    negative: str = "error",
+    ctx: Context | None = None,
+) -> torch.Tensor:
+    """`rowcl.group_scan`."""
+    _, op, dtype, axis = _given.terms("group_scan", x, op, axis)
+    groups = _given.indexes(ids), _given.noting_padding(negative, ids), count
+    return _torch_scans.group_scan(x, *groups, op, exclusive, reverse, nan, dtype, axis, number_of(ctx))
+
+
+def _values_at(x: torch.Tensor, positions: torch.Tensor, largest: bool, ctx: Context | None) -> torch.Tensor:
+    """Where there is no term, the value of an empty max or min."""
+    if x.dtype == torch.bool:
+        empty: float = not largest
+    elif x.is_floating_point():
+        empty = -math.inf if largest else math.inf
+    else:
+        empty = torch.iinfo(x.dtype).min if largest else torch.iinfo(x.dtype).max
+    values = _torch_rows.gather_rows(x, positions, 1, "zero", 0, number_of(ctx) | CHECKED)
+    return where(positions < 0, x.new_full((), empty), values, ctx=ctx)
+
+
+def span_top_k(
+    x: torch.Tensor, starts: Any, ends: Any, k: int, *, largest: bool = True, ctx: Context | None = None
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """`rowcl.span_top_k`. The values have a gradient."""
+    terms = _given.tensor("span_top_k", x).detach(), _given.indexes(starts), _given.indexes(ends)
+    positions = _torch_scans.span_top_k_index(*terms, k, largest, 0, number_of(ctx))
+    return _values_at(x, positions, largest, ctx), positions
+
+
+def group_top_k(
+    x: torch.Tensor,
+    ids: Any,
+    k: int,
+    *,
+    count: int | None = None,
+    largest: bool = True,
+    negative: str = "error",
+    ctx: Context | None = None,
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """`rowcl.group_top_k`. The values have a gradient."""
+    terms = _given.tensor("group_top_k", x).detach(), _given.indexes(ids)
+    groups = _given.noting_padding(negative, ids), _given.group_count(ids, count, ctx)
+    positions = _torch_scans.group_top_k_index(*terms, *groups, k, largest, 0, number_of(ctx))
+    return _values_at(x, positions, largest, ctx), positions

@@ -124,7 +124,7 @@ pub fn indexes<'py>(call: &mut Call<'py>, name: &str, value: &Object<'py>) -> Re
 
 /// As a new array of the call's kind.
 pub fn ids_of<'py>(call: &mut Call<'py>, groups: &rowcl::Groups) -> Result<Target<'py>> {
-    let ids = call.new_array(&[groups.terms()], &DType::I64.into())?;
+    let ids = call.new_array(&groups.shape(), &DType::I64.into())?;
     {
         let out = &mut ids.output();
         call.run(|core| groups.read_ids(core, out))?;

@@ -178,6 +178,7 @@ impl Origin {
 /// Ids that are checked and sorted once. It stands wherever `ids` or `index` does.
 ///
 /// `count` is by default the largest id plus one. With `negative="skip"`, a negative id is of no group.
+/// The ids may have any shape, which gathers and scatters follow. The terms are the ids in row-major order.
 #[pyclass(frozen, weakref, module = "rowcl")]
 pub struct Groups {
     #[pyo3(get)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyDict;
-use rowcl::{ArrayMut, DType, GroupReduce, GroupSoftmax, Negative, Operation};
+use rowcl::{ArrayMut, DType, GroupReduce, GroupSoftmax, Nan, Negative, Operation};
 use rowcl_python_macros::{methods, operation};
 
 use crate::arguments::{Data, Ids, Indexes, Pending, given, ids_of};
@@ -22,12 +22,12 @@ impl Groups {
     fn list<'py>(
         &self,
         py: Python<'py>,
-        length: usize,
+        shape: &[usize],
         read: fn(&rowcl::Groups, &rowcl::Context, &mut ArrayMut) -> rowcl::Result<()>,
     ) -> PyResult<Object<'py>> {
         call_on(self.ctx.bind(py), "Groups", |call| {
             call.follow(&self.origin);
-            let out = call.new_array(&[length], &DType::I64.into())?;
+            let out = call.new_array(shape, &DType::I64.into())?;
             call.write(out, |core, out| read(&self.groups, core, out))
         })
     }
@@ -57,13 +57,13 @@ impl Groups {
     /// The stable argsort of the ids, in which terms of no group come last.
     #[getter]
     fn order<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
-        self.list(py, self.groups.terms(), rowcl::Groups::read_order)
+        self.list(py, &[self.groups.terms()], rowcl::Groups::read_order)
     }
 
     /// Where each group starts in `order`, and then the end.
     #[getter]
     fn offsets<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
-        self.list(py, self.groups.count() + 1, rowcl::Groups::read_offsets)
+        self.list(py, &[self.groups.count() + 1], rowcl::Groups::read_offsets)
     }
 
     /// Its ids, for an operator. The tensor leads back to a twin, since a cycle through it would never be freed.
@@ -80,12 +80,13 @@ impl Groups {
 
     #[getter(_ids)]
     fn own_ids<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
-        self.list(py, self.groups.terms(), rowcl::Groups::read_ids)
+        self.list(py, &self.groups.shape(), rowcl::Groups::read_ids)
     }
 
-    #[getter(_has_padding)]
-    fn has_padding(&self) -> bool {
-        self.groups.has_padding()
+    /// Whether its ids alone would not serve in its place: they have padding, or are not a list.
+    #[getter(_is_special)]
+    fn is_special(&self) -> bool {
+        self.groups.has_padding() || self.groups.shape().len() != 1
     }
 
     #[setter(_kind)]
@@ -132,8 +133,8 @@ fn indexed<'a>(groups: GroupReduce<'a>, index: &'a Option<Ids>) -> GroupReduce<'
 /// `negative="skip"` leaves out terms whose id or index is negative. The rest is as in `span_reduce`,
 /// and the index that comes back is the term's position.
 #[operation(
-    x, ids, op = "sum", *, count = None, axis = 0, index = None, weights = None, scores = None, empty = None, ddof = 0,
-    negative = "error", return_index = False, out = None
+    x, ids, op = "sum", *, count = None, axis = 0, index = None, weights = None, scores = None, empty = None,
+    ddof = 0, nan = "propagate", min_count = 0, negative = "error", return_index = False, out = None
 )]
 pub fn group_reduce<'py>(
     call: &mut Call,
@@ -147,6 +148,8 @@ pub fn group_reduce<'py>(
     scores: Option<Pending>,
     empty: Option<&Object>,
     ddof: u32,
+    nan: Nan,
+    min_count: usize,
     negative: Negative,
     return_index: bool,
     out: Option<Pending>,
@@ -161,6 +164,8 @@ pub fn group_reduce<'py>(
         .axis(axis)
         .weights(array_of(&weights))
         .scores(array_of(&scores))
+        .nan(nan)
+        .min_count(min_count)
         .ddof(ddof)
         .negative(negative);
     let out = call.result_of(&groups, given(out), &x)?;
@@ -171,8 +176,8 @@ pub fn group_reduce<'py>(
 
 /// The gradient for `x`, given `grad` for `group_reduce`'s result; with `weights` or `scores`, a pair.
 #[operation(
-    grad, x, ids, op = "sum", *, axis = 0, index = None, weights = None, scores = None, ddof = 0, negative = "error",
-    _only = None
+    grad, x, ids, op = "sum", *, axis = 0, index = None, weights = None, scores = None, ddof = 0, nan = "propagate",
+    min_count = 0, negative = "error", _only = None
 )]
 pub fn group_reduce_grad<'py>(
     call: &mut Call,
@@ -185,6 +190,8 @@ pub fn group_reduce_grad<'py>(
     weights: Option<Pending>,
     scores: Option<Pending>,
     ddof: u32,
+    nan: Nan,
+    min_count: usize,
     negative: Negative,
     _only: Option<Only>,
 ) -> Result<Object<'py>> {
@@ -196,6 +203,8 @@ pub fn group_reduce_grad<'py>(
         .axis(axis)
         .weights(array_of(&weights))
         .scores(array_of(&scores))
+        .nan(nan)
+        .min_count(min_count)
         .ddof(ddof)
         .negative(negative);
     let grad = grad.array();

@@ -32,6 +32,7 @@ mod operation;
 mod plan;
 mod rows;
 mod sampling;
+mod scans;
 mod spans;
 mod terms;
 
@@ -61,6 +62,8 @@ mod _rowcl {
     use super::rows::{copy_rows, gather_rows, put_along_axis, scatter_rows, take_along_axis};
     #[pymodule_export]
     use super::sampling::{Sampler, choice, permutation, span_choice};
+    #[pymodule_export]
+    use super::scans::{group_scan, group_scan_grad, group_top_k, span_scan, span_scan_grad, span_top_k};
     #[pymodule_export]
     use super::spans::{
         all_spans, all_spans_grad, span_bounds, span_reduce, span_reduce_grad, span_softmax, span_softmax_grad,

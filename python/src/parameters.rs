@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use pyo3::types::{PyFloat, PyInt};
-use rowcl::{DType, MAX_RANK, Negative, Op};
+use rowcl::{DType, MAX_RANK, Nan, Negative, Op};
 
 use crate::error::{Result, ensure, error};
 use crate::foreign::{Object, foreign};
@@ -98,8 +98,16 @@ ops! {
     ScatterOp { "copy" => Copy, "add" => Add, "min" => Min, "max" => Max, "mean" => Mean, "sum" => Add }
     SpanOp {
         "sum" => Sum, "mean" => Mean, "max" => Max, "min" => Min, "logsumexp" => LogSumExp,
-        "var" => Var, "std" => Std, "prod" => Prod, "add" => Sum
+        "var" => Var, "std" => Std, "prod" => Prod, "count" => Count, "first" => First, "last" => Last, "add" => Sum
     }
+    ScanOp {
+        "sum" => Sum, "prod" => Prod, "max" => Max, "min" => Min, "logsumexp" => LogSumExp, "count" => Count,
+        "last" => Last, "add" => Sum
+    }
+}
+
+impl Named for Nan {
+    const NAMES: &[(&str, Self)] = &[("propagate", Self::Propagate), ("skip", Self::Skip)];
 }
 
 impl Named for Negative {

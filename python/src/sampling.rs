@@ -117,7 +117,7 @@ fn deliver<'py, Draws: Operation + Sync>(
 /// `start` and row `first_row` of one endless table, so parts can be drawn apart.
 /// `size` may be a shape, which the draws fill in row-major order, or None for a single one.
 /// `seed=None` takes entropy from the system, and a NumPy `Generator` is drawn from once.
-#[operation(n, size = None, replace = True, p = None, *, seed = None, stream = 0, start = 0, rows = None, first_row = 0, out = None)]
+#[operation(n, size = None, replace = True, p = None, *, seed = None, stream = 0, start = 0, rows = None, first_row = 0, out = None, _added_seed = None)]
 pub fn choice<'py>(
     call: &mut Call,
     n: Population,
@@ -130,9 +130,11 @@ pub fn choice<'py>(
     rows: Option<usize>,
     first_row: u64,
     out: Option<Pending>,
+    _added_seed: Option<Constant>,
 ) -> Result<Object<'py>> {
     let size = size.unwrap_or_else(Size::single);
     let choice = Choice::new(n.count, size.count).replace(replace).weights(array_of(&p)).rows(rows);
+    let choice = choice.added_seed(array_of(&_added_seed));
     deliver(call, n.rows, &choice.output()?.0, &size, given(out), || {
         Ok(choice.seed(seed_of(seed)?.stream(stream).start(start).first_row(first_row)))
     })
@@ -166,7 +168,7 @@ pub fn permutation<'py>(
 ///
 /// Row i is `starts[i]` plus row i of `choice` on that span, and -1 where the span or its positive
 /// weights run out.
-#[operation(starts, ends, size, replace = True, p = None, *, seed = None, stream = 0, first_row = 0, out = None)]
+#[operation(starts, ends, size, replace = True, p = None, *, seed = None, stream = 0, first_row = 0, out = None, _added_seed = None)]
 pub fn span_choice<'py>(
     call: &mut Call,
     starts: Indexes,
@@ -178,8 +180,10 @@ pub fn span_choice<'py>(
     stream: u64,
     first_row: u64,
     out: Option<Pending>,
+    _added_seed: Option<Constant>,
 ) -> Result<Object<'py>> {
     let choice = SpanChoice::new(starts.array(), ends.array(), size).replace(replace).weights(array_of(&p));
+    let choice = choice.added_seed(array_of(&_added_seed));
     let out = call.result_of(&choice, given(out), &starts)?;
     let choice = choice.seed(seed_of(seed)?.stream(stream).first_row(first_row));
     call.write(out, |core, out| choice.run(core, out))

@@ -1,6 +1,6 @@
 //! Spans. x is (..., length, features) or (length,), unless `axis` says where the sequence runs.
 
-use rowcl::{AllSpans, DType, Negative, Operation, SpanBounds, SpanOrder, SpanReduce, SpanSoftmax};
+use rowcl::{AllSpans, DType, Nan, Negative, Operation, SpanBounds, SpanOrder, SpanReduce, SpanSoftmax};
 use rowcl_python_macros::operation;
 
 use crate::arguments::{Data, Indexes, Pending, given};
@@ -32,7 +32,11 @@ fn as_bags(spans: SpanReduce, bags: Option<isize>) -> SpanReduce {
 
 /// Reduces rows [starts[i], ends[i]) of `x`, and scales the result by `alpha`.
 ///
-/// op is "sum", "mean", "max", "min", "prod", "logsumexp", "var" or "std". The last two take `ddof`.
+/// op is "sum", "mean", "max", "min", "prod", "logsumexp", "count", "first", "last", "var" or "std". The last
+/// two take `ddof`.
+///
+/// `nan="skip"` leaves out each NaN element of `x`. With none left a sum or a count is 0, a prod is 1, and
+/// any other result is NaN. A result of fewer than `min_count` terms is NaN. `empty` overrides both.
 ///
 /// `starts` and `ends` are (spans,) or (..., spans). With `index`, term j is `x[index[j]]`, and
 /// spans count positions in `index`. `negative="skip"` leaves out those whose index is negative.
@@ -45,7 +49,8 @@ fn as_bags(spans: SpanReduce, bags: Option<isize>) -> SpanReduce {
 /// position, or -1.
 #[operation(
     x, starts, ends, op = "sum", *, axis = None, index = None, weights = None, scores = None, empty = None, ddof = 0,
-    negative = "error", out = None, accumulate = False, alpha = 1, return_index = False, _bags = None
+    nan = "propagate", min_count = 0, negative = "error", out = None, accumulate = False, alpha = 1,
+    return_index = False, _bags = None
 )]
 pub fn span_reduce<'py>(
     call: &mut Call,
@@ -59,6 +64,8 @@ pub fn span_reduce<'py>(
     scores: Option<Pending>,
     empty: Option<&Object>,
     ddof: u32,
+    nan: Nan,
+    min_count: usize,
     negative: Negative,
     out: Option<Pending>,
     accumulate: bool,
@@ -79,6 +86,8 @@ pub fn span_reduce<'py>(
         .index(array_of(&index))
         .weights(array_of(&weights))
         .scores(array_of(&scores))
+        .nan(nan)
+        .min_count(min_count)
         .ddof(ddof)
         .negative(negative)
         .accumulate(accumulate)
@@ -96,7 +105,7 @@ pub fn span_reduce<'py>(
 /// sequence's entry in `lengths`, is empty. op, `scores`, `empty` and `ddof` are as in `span_reduce`.
 #[operation(
     x, max_width, op = "sum", *, axis = None, min_width = 1, layout = "packed", lengths = None, scores = None,
-    empty = None, ddof = 0, out = None
+    empty = None, ddof = 0, nan = "propagate", min_count = 0, out = None
 )]
 pub fn all_spans<'py>(
     call: &mut Call,
@@ -110,6 +119,8 @@ pub fn all_spans<'py>(
     scores: Option<Pending>,
     empty: Option<&Object>,
     ddof: u32,
+    nan: Nan,
+    min_count: usize,
     out: Option<Pending>,
 ) -> Result<Object<'py>> {
     let scores = factors(call, scores, &x)?;
@@ -120,6 +131,8 @@ pub fn all_spans<'py>(
         .padded(layout == Layout::Padded)
         .lengths(array_of(&lengths))
         .scores(array_of(&scores))
+        .nan(nan)
+        .min_count(min_count)
         .ddof(ddof);
     let out = call.result_of(&spans, given(out), &x)?;
     let empty = element(call, empty, &out)?;
@@ -161,7 +174,7 @@ pub fn span_bounds<'py>(call: &mut Call, length: usize, max_width: usize, min_wi
 /// For max and min the lowest winning row takes it all.
 #[operation(
     grad, x, starts, ends, op = "sum", *, axis = None, index = None, weights = None, scores = None, ddof = 0,
-    negative = "error", _only = None, _bags = None
+    nan = "propagate", min_count = 0, negative = "error", _only = None, _bags = None
 )]
 pub fn span_reduce_grad<'py>(
     call: &mut Call,
@@ -175,6 +188,8 @@ pub fn span_reduce_grad<'py>(
     weights: Option<Pending>,
     scores: Option<Pending>,
     ddof: u32,
+    nan: Nan,
+    min_count: usize,
     negative: Negative,
     _only: Option<Only>,
     _bags: Option<isize>,
@@ -188,6 +203,8 @@ pub fn span_reduce_grad<'py>(
         .index(array_of(&index))
         .weights(array_of(&weights))
         .scores(array_of(&scores))
+        .nan(nan)
+        .min_count(min_count)
         .ddof(ddof)
         .negative(negative);
     let grad = grad.array();
@@ -204,7 +221,7 @@ pub fn span_reduce_grad<'py>(
 /// The gradient for `x`, given `grad` for `all_spans`'s result; with `scores`, a pair.
 #[operation(
     grad, x, max_width, op = "sum", *, axis = None, min_width = 1, layout = "packed", lengths = None, scores = None,
-    ddof = 0, _only = None
+    ddof = 0, nan = "propagate", min_count = 0, _only = None
 )]
 pub fn all_spans_grad<'py>(
     call: &mut Call,
@@ -218,6 +235,8 @@ pub fn all_spans_grad<'py>(
     lengths: Option<Indexes>,
     scores: Option<Pending>,
     ddof: u32,
+    nan: Nan,
+    min_count: usize,
     _only: Option<Only>,
 ) -> Result<Object<'py>> {
     let grad = beside_x(call, grad, &x)?;
@@ -229,6 +248,8 @@ pub fn all_spans_grad<'py>(
         .padded(layout == Layout::Padded)
         .lengths(array_of(&lengths))
         .scores(array_of(&scores))
+        .nan(nan)
+        .min_count(min_count)
         .ddof(ddof);
     let grad = grad.array();
     write_gradients(

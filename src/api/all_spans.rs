@@ -4,7 +4,7 @@ use super::array::{Array, ArrayMut, optional};
 use super::context::Context;
 use super::layout::{Shape, signed};
 use super::operation::{Op, Operation, Sealed, setters};
-use super::reduction::{GradientViews, factor_gradient_type};
+use super::reduction::{GradientViews, Nan, factor_gradient_type, gaps};
 use super::value::Value;
 use crate::array::types::reduced;
 use crate::error::Result;
@@ -45,6 +45,8 @@ pub struct AllSpans<'a> {
     scores: Option<&'a Array<'a>>,
     empty: Value<'a>,
     ddof: u32,
+    nan: Nan,
+    min_count: usize,
 }
 
 impl<'a> AllSpans<'a> {
@@ -61,6 +63,8 @@ impl<'a> AllSpans<'a> {
             scores: None,
             empty: Value::default(),
             ddof: 0,
+            nan: Nan::Propagate,
+            min_count: 0,
         }
     }
 
@@ -81,6 +85,10 @@ impl<'a> AllSpans<'a> {
         empty: impl Into<Value<'a>>;
         /// As [`SpanReduce::ddof`](super::SpanReduce::ddof).
         ddof: u32;
+        /// As [`SpanReduce::nan`](super::SpanReduce::nan).
+        nan: Nan;
+        /// As [`SpanReduce::min_count`](super::SpanReduce::min_count).
+        min_count: usize;
     }
 
     /// As [`SpanReduce::gradient`](super::SpanReduce::gradient).
@@ -113,6 +121,7 @@ impl<'a> AllSpans<'a> {
             scores: optional(self.scores, "scores", ctx)?.as_ref(),
             op: self.op.reducing(),
             ddof: self.ddof,
+            gaps: gaps(self.nan, self.min_count)?,
             axis: self.core_axis(),
         })
     }

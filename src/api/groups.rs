@@ -6,7 +6,7 @@ use super::array::{Array, ArrayMut, optional, optional_output};
 use super::context::Context;
 use super::layout::{Shape, signed};
 use super::operation::{Op, Operation, Sealed, setters};
-use super::reduction::{GradientViews, factor_gradient_type};
+use super::reduction::{GradientViews, Nan, factor_gradient_type, gaps};
 use super::value::Value;
 use crate::array::types::reduced;
 use crate::array::view::View;
@@ -37,8 +37,10 @@ use crate::ops::span::reduce::Reduction;
 pub struct Groups(pub(super) core::Groups);
 
 impl Groups {
-    /// `ids` is (terms,), of integers below `count`, which by default is the largest id plus one. With
-    /// [`Negative::Skip`] a term with a negative id is of no group. It always waits.
+    /// `ids` has integers below `count`, which by default is the largest id plus one. With [`Negative::Skip`] a term
+    /// with a negative id is of no group. It always waits.
+    ///
+    /// The ids may have any shape, which gathers and scatters follow. The terms are the ids in row-major order.
     pub fn new(ctx: &Context, ids: &Array, count: Option<usize>, negative: Negative) -> Result<Self> {
         let count = signed("count", count.map_or_else(|| Ids::Array(ids).count(ctx), Ok)?)?;
         let ids = ids.argument("ids", ctx)?;
@@ -48,6 +50,11 @@ impl Groups {
     /// The number of groups.
     pub fn count(&self) -> usize {
         self.0.count as usize
+    }
+
+    /// The shape of its ids.
+    pub fn shape(&self) -> Shape {
+        Shape::of_result(&self.0.shape).expect("the shape of an array")
     }
 
     /// The number of ids.
@@ -65,7 +72,7 @@ impl Groups {
         self.0.has_padding
     }
 
-    /// Writes its ids to `out`, which is (terms,) of `i64`.
+    /// Writes its ids to `out`, which has their shape, and `i64`.
     pub fn read_ids(&self, ctx: &Context, out: &mut ArrayMut) -> Result<()> {
         out.as_array().named("ids").expect_type(&[DType::I64])?;
         self.read(ctx, Part::Ids, "ids", out)
@@ -122,7 +129,7 @@ impl<'a> Ids<'a> {
         ctx.with(|core| group_count(core, ids.in_core(), None)).map(|count| count as usize)
     }
 
-    fn argument(self, name: &'static str, ctx: &Context) -> Result<NamedIds<'a>> {
+    pub(super) fn argument(self, name: &'static str, ctx: &Context) -> Result<NamedIds<'a>> {
         Ok(match self {
             Self::Array(array) => NamedIds::Listed(array.argument(name, ctx)?),
             Self::Groups(groups) => NamedIds::Grouped(&groups.0),
@@ -131,13 +138,13 @@ impl<'a> Ids<'a> {
 }
 
 #[allow(clippy::large_enum_variant)] // It lives on the stack, for one call.
-enum NamedIds<'a> {
+pub(super) enum NamedIds<'a> {
     Listed(View<'a>),
     Grouped(&'a core::Groups),
 }
 
 impl NamedIds<'_> {
-    fn in_core(&self) -> core::Ids<'_> {
+    pub(super) fn in_core(&self) -> core::Ids<'_> {
         match self {
             Self::Listed(view) => core::Ids::Listed(view),
             Self::Grouped(groups) => core::Ids::Grouped(groups),
@@ -176,6 +183,8 @@ pub struct GroupReduce<'a> {
     scores: Option<&'a Array<'a>>,
     empty: Value<'a>,
     ddof: u32,
+    nan: Nan,
+    min_count: usize,
     accumulate: bool,
     alpha: f64,
 }
@@ -195,6 +204,8 @@ impl<'a> GroupReduce<'a> {
             scores: None,
             empty: Value::default(),
             ddof: 0,
+            nan: Nan::Propagate,
+            min_count: 0,
             accumulate: false,
             alpha: 1.0,
         }
@@ -219,6 +230,10 @@ impl<'a> GroupReduce<'a> {
         empty: impl Into<Value<'a>>;
         /// As [`SpanReduce::ddof`](super::SpanReduce::ddof).
         ddof: u32;
+        /// As [`SpanReduce::nan`](super::SpanReduce::nan).
+        nan: Nan;
+        /// As [`SpanReduce::min_count`](super::SpanReduce::min_count).
+        min_count: usize;
         /// As [`SpanReduce::accumulate`](super::SpanReduce::accumulate).
         accumulate: bool;
         /// As [`SpanReduce::alpha`](super::SpanReduce::alpha).
@@ -287,6 +302,7 @@ impl<'a> GroupReduce<'a> {
             weights: optional(self.weights, "weights", ctx)?.as_ref(),
             scores: optional(self.scores, "scores", ctx)?.as_ref(),
             ddof: self.ddof,
+            gaps: gaps(self.nan, self.min_count)?,
             negative: self.negative,
         })
     }

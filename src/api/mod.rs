@@ -18,9 +18,11 @@ mod logits;
 mod masks;
 mod operation;
 mod plan;
+mod ranks;
 mod reduction;
 mod rows;
 mod sampling;
+mod scans;
 mod spans;
 mod value;
 #[cfg(feature = "ndarray")]
@@ -39,8 +41,11 @@ pub use logits::{FilterLogits, Filters, PenalizeLogits, SampleLogits, TopK};
 pub use masks::{AssignWhere, Compress, FlatNonzero, MaskedScatter, MaskedSelect, Selection, Where};
 pub use operation::{Op, Operation};
 pub use plan::{PlanGather, PlanScatter, RowPlan};
+pub use ranks::{GroupTopK, SpanTopK};
+pub use reduction::Nan;
 pub use rows::{CopyRows, GatherRows, PutAlongAxis, ScatterRows, TakeAlongAxis};
 pub use sampling::{Choice, Permutation, Sampler, SamplerDraw, Seed, SpanChoice};
+pub use scans::{GroupScan, SpanScan};
 pub use spans::{SpanOrder, SpanReduce, SpanSoftmax};
 pub use value::Value;
 

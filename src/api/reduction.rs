@@ -2,10 +2,29 @@
 
 use super::array::{Array, ArrayMut, optional_output};
 use super::context::Context;
+use super::layout::signed;
 use crate::array::view::View;
 use crate::error::Result;
 use crate::kernel::dtype::DType;
 use crate::ops::span::gradients::Gradients;
+use crate::ops::span::terms::Gaps;
+
+/// What a reduction or a scan makes of a NaN among its terms.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Nan {
+    /// The result is NaN.
+    #[default]
+    Propagate,
+    /// The element is left out, and has no gradient. With none left, a sum or a count is 0, a product is 1, and any
+    /// other result is NaN.
+    Skip,
+}
+
+#[inline]
+pub fn gaps(nan: Nan, min_count: usize) -> Result<Gaps> {
+    Ok(Gaps { skips_nan: nan == Nan::Skip, min_count: signed("min_count", min_count)? })
+}
 
 /// The arrays of a gradient that every reduction has.
 pub struct GradientViews<'a> {

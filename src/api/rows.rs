@@ -64,7 +64,7 @@ impl Operation for GatherRows<'_> {
         let of_index = |index: &View| results::of_gather(&self.src.named("src"), index, self.axis as i64);
         let shape = match self.index {
             Ids::Array(index) => of_index(&index.named("index")),
-            Ids::Groups(groups) => of_index(&View::absent(&[groups.0.terms])),
+            Ids::Groups(groups) => of_index(&View::absent(&groups.0.shape)),
         }?;
         Ok((Shape::of(&shape), self.src.dtype()))
     }

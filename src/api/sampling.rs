@@ -10,6 +10,7 @@ use crate::array::view::{Dims, View};
 use crate::error::{Result, ensure, error};
 use crate::kernel::dtype::DType;
 use crate::kernel::sample::Draws;
+use crate::kernel::shared::List;
 use crate::ops::sample::window::expect_enough;
 use crate::ops::sample::{choice, in_spans, weighted};
 
@@ -75,7 +76,7 @@ impl From<u64> for Seed {
 }
 
 /// For a call that writes its draws to `out`.
-pub(super) fn draws(seed: Option<Seed>, ctx: &Context, out: &View) -> Result<Draws> {
+pub(super) fn draws(seed: Option<Seed>, ctx: &Context, out: &View) -> Result<Draws<'static>> {
     let Seed { seed, stream, start, first_row, is_random } = seed.map_or_else(Seed::random, Ok)?;
     ensure!(
         !(is_random && ctx.with(|core| core.captures(out))?),
@@ -83,7 +84,14 @@ pub(super) fn draws(seed: Option<Seed>, ctx: &Context, out: &View) -> Result<Dra
         "the stream is capturing a CUDA graph, each replay of which would repeat one random seed. Pass a seed; \
          `sample_logits` takes an array of seeds or of steps, which may change between replays"
     );
-    Ok(Draws { seed, stream, first_row, start })
+    Ok(Draws { seed, stream, first_row, start, added: List::NONE })
+}
+
+fn added_seed<'a>(given: Option<&'a Array<'a>>, ctx: &Context) -> Result<View<'a>> {
+    let Some(added) = optional(given, "added_seed", ctx)? else { return Ok(View::absent(&[1])) };
+    added.expect_shape(&[1])?;
+    added.expect_type(&[DType::I64, DType::U64])?;
+    Ok(added.as_type(added.dtype).into_owned())
 }
 
 /// (size,) or (rows, size).
@@ -117,13 +125,14 @@ pub struct Choice<'a> {
     replace: bool,
     weights: Option<&'a Array<'a>>,
     rows: Option<usize>,
+    added_seed: Option<&'a Array<'a>>,
     seed: Option<Seed>,
 }
 
 impl<'a> Choice<'a> {
     /// Makes `size` draws from `n` items, with equal chances and with replacement.
     pub fn new(n: u64, size: usize) -> Self {
-        Self { n, size, replace: true, weights: None, rows: None, seed: None }
+        Self { n, size, replace: true, weights: None, rows: None, added_seed: None, seed: None }
     }
 
     setters! {
@@ -134,6 +143,9 @@ impl<'a> Choice<'a> {
         weights: impl Into<Option<&'a Array<'a>>>;
         /// Makes so many independent rows of draws.
         rows: impl Into<Option<usize>>;
+        /// (1,), of `u64` or `i64`: a number that is added to the seed when the work runs on the device. Each replay
+        /// of a CUDA graph reads it anew.
+        added_seed: impl Into<Option<&'a Array<'a>>>;
     }
 
     /// Where the draws come from. By default each run takes a fresh seed from the system.
@@ -163,7 +175,14 @@ impl Operation for Choice<'_> {
         let out = out.argument("out", ctx)?;
         expect_table(&out, self.rows, self.size)?;
         ctx.with(|core| {
-            choice::choice(core, self.items()?, p.as_ref(), &out, self.replace, draws(self.seed, ctx, &out)?)
+            choice::choice(
+                core,
+                self.items()?,
+                p.as_ref(),
+                &out,
+                self.replace,
+                (draws(self.seed, ctx, &out)?, &added_seed(self.added_seed, ctx)?),
+            )
         })
     }
 }
@@ -208,7 +227,7 @@ impl Permutation {
     fn as_choice(&self) -> Choice<'static> {
         let rest = self.n.saturating_sub(self.seed.map_or(0, |seed| seed.start));
         let size = self.count.unwrap_or(usize::try_from(rest).unwrap_or(usize::MAX));
-        Choice { n: self.n, size, replace: false, weights: None, rows: self.rows, seed: self.seed }
+        Choice { n: self.n, size, replace: false, weights: None, rows: self.rows, added_seed: None, seed: self.seed }
     }
 }
 
@@ -245,13 +264,14 @@ pub struct SpanChoice<'a> {
     size: usize,
     replace: bool,
     weights: Option<&'a Array<'a>>,
+    added_seed: Option<&'a Array<'a>>,
     seed: Option<Seed>,
 }
 
 impl<'a> SpanChoice<'a> {
     /// Makes `size` draws from each span, with equal chances and with replacement.
     pub fn new(starts: &'a Array<'a>, ends: &'a Array<'a>, size: usize) -> Self {
-        Self { starts, ends, size, replace: true, weights: None, seed: None }
+        Self { starts, ends, size, replace: true, weights: None, added_seed: None, seed: None }
     }
 
     setters! {
@@ -259,6 +279,8 @@ impl<'a> SpanChoice<'a> {
         replace: bool;
         /// The weights `p`, one for each position. Only those inside a span are read.
         weights: impl Into<Option<&'a Array<'a>>>;
+        /// As [`Choice::added_seed`].
+        added_seed: impl Into<Option<&'a Array<'a>>>;
     }
 
     /// Where the draws come from. By default each run takes a fresh seed from the system.
@@ -283,7 +305,14 @@ impl Operation for SpanChoice<'_> {
             out.expect_shape(&[out.shape[0], signed("size", self.size)?])?;
         }
         ctx.with(|core| {
-            in_spans::span_choice(core, [&starts, &ends], p.as_ref(), &out, self.replace, draws(self.seed, ctx, &out)?)
+            in_spans::span_choice(
+                core,
+                [&starts, &ends],
+                p.as_ref(),
+                &out,
+                self.replace,
+                (draws(self.seed, ctx, &out)?, &added_seed(self.added_seed, ctx)?),
+            )
         })
     }
 }

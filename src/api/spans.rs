@@ -4,7 +4,7 @@ use super::array::{Array, ArrayMut, optional, optional_output};
 use super::context::Context;
 use super::layout::{Shape, signed};
 use super::operation::{Op, Operation, Sealed, setters};
-use super::reduction::{GradientViews, factor_gradient_type};
+use super::reduction::{GradientViews, Nan, factor_gradient_type, gaps};
 use super::value::Value;
 use crate::array::types::reduced;
 use crate::array::view::View;
@@ -14,7 +14,8 @@ use crate::kernel::rows::Negative;
 use crate::ops::results;
 use crate::ops::rows::groups::skips;
 use crate::ops::scaled::Scaled;
-use crate::ops::span::reduce::{Reduction, span_reduce};
+use crate::ops::span::given::span_reduce;
+use crate::ops::span::reduce::Reduction;
 use crate::ops::span::reduce_grad::span_reduce_grad;
 use crate::ops::span::softmax::span_softmax;
 use crate::ops::span::terms::Pooling;
@@ -88,6 +89,8 @@ pub struct SpanReduce<'a> {
     scores: Option<&'a Array<'a>>,
     empty: Value<'a>,
     ddof: u32,
+    nan: Nan,
+    min_count: usize,
     accumulate: bool,
     alpha: f64,
 }
@@ -117,13 +120,15 @@ impl<'a> SpanReduce<'a> {
             scores: None,
             empty: Value::default(),
             ddof: 0,
+            nan: Nan::Propagate,
+            min_count: 0,
             accumulate: false,
             alpha: 1.0,
         }
     }
 
     setters! {
-        /// `Sum`, the default, `Mean`, `Prod`, `Max`, `Min`, `LogSumExp`, `Var` or `Std`.
+        /// `Sum`, the default, `Mean`, `Prod`, `Max`, `Min`, `LogSumExp`, `Var`, `Std`, `Count`, `First` or `Last`.
         op: Op;
         /// The axis of the sequence. Those before it are the batch. By default it is the second last, or the only one.
         axis: impl Into<Option<isize>>;
@@ -143,17 +148,21 @@ impl<'a> SpanReduce<'a> {
         /// What an empty span gives: a number, or one element of the output's type.
         ///
         /// By default it is 0; 1 for `Prod`; the type's lowest value for `Max` and `LogSumExp`, and its highest for
-        /// `Min`; and NaN with a `ddof`.
+        /// `Min`; and NaN with a `ddof`, and for the `First` or `Last` of floats.
         empty: impl Into<Value<'a>>;
         /// What `Var` and `Std` take off the count. Default 0.
         ddof: u32;
+        /// Whether a NaN in `x` is left out. Each feature then has a count of its own.
+        nan: Nan;
+        /// With fewer terms than this a span gives `empty`, which is then NaN by default. Default 0.
+        min_count: usize;
         /// Adds the results to the output, and leaves the row of an empty span alone.
         accumulate: bool;
         /// Scales each result. It must be whole for integers. Default 1.
         alpha: f64;
     }
 
-    /// For `Max` and `Min`, also writes to `winners` the lowest winning position, or -1 for an empty span. It has
+    /// For `Max`, `Min`, `First` and `Last`, also writes to `winners` the lowest winning position, or -1 for an empty span. It has
     /// `i32` or `i64` in the output's shape.
     pub fn run_with_winners(&self, ctx: &Context, out: &mut ArrayMut, winners: Option<&mut ArrayMut>) -> Result<()> {
         let x = self.x.argument("x", ctx)?;
@@ -231,6 +240,7 @@ impl<'a> SpanReduce<'a> {
                 weights: optional(self.weights, "weights", ctx)?.as_ref(),
                 scores: optional(self.scores, "scores", ctx)?.as_ref(),
                 ddof: self.ddof,
+                gaps: gaps(self.nan, self.min_count)?,
                 skips: skips(self.negative)?,
                 padding: self.padding.map(|padding| signed("padding", padding)).transpose()?,
                 must_ascend: self.order != SpanOrder::Any,

@@ -75,6 +75,17 @@ pub fn promoted(a: DType, b: DType) -> DType {
     }
 }
 
+/// The bits of the lowest value of a type with an order, and of its highest.
+pub fn value_range(dtype: DType) -> [u64; 2] {
+    let sign = 1u64 << (8 * dtype.size() - 1);
+    match dtype.infinity() {
+        Some(infinity) => [sign | infinity, infinity],
+        None if dtype.family() == Family::Signed => [sign, sign - 1],
+        None if dtype == DType::Bool => [0, 1],
+        None => [0, u64::MAX],
+    }
+}
+
 /// Whether both are integers, and some value of `from` does not fit `to`.
 #[inline]
 pub fn narrows(from: DType, to: DType) -> bool {
@@ -90,6 +101,7 @@ pub fn narrows(from: DType, to: DType) -> bool {
 /// The type of a reduction's result, unless the caller has another: as in NumPy.
 pub fn reduced(op: Op, x: DType, weights: Option<DType>) -> DType {
     match x.family() {
+        _ if op == Op::Count => DType::I64,
         Family::Float | Family::Complex | Family::Opaque => x,
         _ if op.needs_floats() || weights.is_some_and(DType::is_float) => DType::F64,
         _ if op.is_extreme() => x,

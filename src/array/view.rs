@@ -364,6 +364,14 @@ impl<'a> View<'a> {
         view
     }
 
+    /// With that axis backwards.
+    pub fn flipped(&self, axis: usize) -> Self {
+        let mut view = self.clone();
+        view.offset += (self.shape[axis] - 1).max(0) * self.strides[axis];
+        view.strides[axis] = -self.strides[axis];
+        view
+    }
+
     /// The same elements in row-major order, if strides can express that.
     pub fn reshaped(&self, shape: &[i64]) -> Option<Self> {
         let mut own = self.shape.iter().zip(&self.strides).rev().filter(|&(&extent, _)| extent > 1);

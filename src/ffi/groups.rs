@@ -42,10 +42,10 @@ pub(super) fn reduction<'a>(
     index: Option<Ids<'a>>,
     options: SpanOptions,
 ) -> Result<GroupReduce<'a>> {
-    let SpanOptions { op, accumulate, alpha, axis, ddof, negative } = options;
+    let SpanOptions { op, accumulate, alpha, axis, ddof, negative, nan, min_count } = options;
     let groups = GroupReduce::new(x, required("ids", ids)?).axis(axis.unwrap_or(0));
     let groups = index.map_or(groups, |index| groups.index(index));
-    Ok(groups.op(op).accumulate(accumulate).alpha(alpha).ddof(ddof).negative(negative))
+    Ok(groups.op(op).accumulate(accumulate).alpha(alpha).ddof(ddof).negative(negative).nan(nan).min_count(min_count))
 }
 
 fn normalising<'a>(
@@ -63,8 +63,8 @@ pub(super) fn given(count: i64) -> Result<Option<usize>> {
     (count != -1).then(|| size("count", count)).transpose()
 }
 
-/// `ids` is (terms,), of integers below `count`; a count of -1 is the largest id plus one. `negatives` is
-/// `ROWCL_NEGATIVE_ERROR`, or `_SKIP` for terms of no group. Always waits.
+/// `ids` has integers below `count`; a count of -1 is the largest id plus one. `negatives` is
+/// `ROWCL_NEGATIVE_ERROR`, or `_SKIP` for terms of no group. The terms are the ids in row-major order. Always waits.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rowcl_groups_create(
     ctx: Option<&rowcl_context>,
@@ -197,7 +197,7 @@ pub unsafe extern "C" fn rowcl_group_softmax(
     with("group_softmax", ctx, |_, context| {
         decode!(x, ids?, mut out);
         // SAFETY: the caller passes NULL or an options struct.
-        let options = unsafe { SpanOptions::read(options) }?.unscaled()?;
+        let options = unsafe { SpanOptions::read(options) }?.for_softmax()?;
         normalising(x, either("ids", ids, groups)?, count, options)?.run(context, out)
     })
 }
@@ -217,7 +217,7 @@ pub unsafe extern "C" fn rowcl_group_softmax_grad(
     with("group_softmax_grad", ctx, |_, context| {
         decode!(grad, softmax, ids?, mut out);
         // SAFETY: the caller passes NULL or an options struct.
-        let options = unsafe { SpanOptions::read(options) }?.unscaled()?;
+        let options = unsafe { SpanOptions::read(options) }?.for_softmax()?;
         normalising(softmax, either("ids", ids, groups)?, count, options)?.gradient(context, grad, softmax, out)
     })
 }

@@ -27,10 +27,11 @@ mod outputs;
 mod pool;
 mod rows;
 mod sample;
+mod scans;
 mod span;
 mod status;
 
 pub use self::{
     array::*, bags::*, buffer::*, context::*, cuda::*, device::*, dtype::*, groups::*, interop::*, logits::*, mask::*,
-    options::*, outputs::*, pool::*, rows::*, sample::*, span::*, status::*,
+    options::*, outputs::*, pool::*, rows::*, sample::*, scans::*, span::*, status::*,
 };

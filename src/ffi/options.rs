@@ -6,7 +6,7 @@ use bytemuck::Pod;
 
 use super::status::{guard, rowcl_status};
 use crate::error::{ensure, error};
-use crate::{Array, ArrayMut, Family, Layout, Op, Result};
+use crate::{Array, ArrayMut, Family, Layout, Nan, Op, Result};
 
 pub const ROWCL_OP_COPY: u32 = 0;
 pub const ROWCL_OP_ADD: u32 = 1;
@@ -21,6 +21,16 @@ pub const ROWCL_OP_LOGSUMEXP: u32 = 7;
 pub const ROWCL_OP_VAR: u32 = 8;
 pub const ROWCL_OP_STD: u32 = 9;
 pub const ROWCL_OP_PROD: u32 = 10;
+/// The number of terms, as i64.
+pub const ROWCL_OP_COUNT: u32 = 11;
+pub const ROWCL_OP_FIRST: u32 = 12;
+pub const ROWCL_OP_LAST: u32 = 13;
+
+/// A NaN among the terms makes the result NaN.
+pub const ROWCL_NAN_PROPAGATE: u32 = 0;
+/// Each NaN element of `x` is left out, and has no gradient. With none left, a sum or a count is 0, a
+/// product is 1, and any other result is NaN, unless `empty` is given.
+pub const ROWCL_NAN_SKIP: u32 = 1;
 
 /// No struct will ever be this large, so such a size is an uninitialised one.
 const IMPOSSIBLE_SIZE: usize = 4096;
@@ -38,8 +48,19 @@ pub(super) fn op(code: u32) -> Result<Op> {
         ROWCL_OP_VAR => Op::Var,
         ROWCL_OP_STD => Op::Std,
         ROWCL_OP_PROD => Op::Prod,
+        ROWCL_OP_COUNT => Op::Count,
+        ROWCL_OP_FIRST => Op::First,
+        ROWCL_OP_LAST => Op::Last,
         _ => return Err(error!(Value, "op is {code}, which is not an op")),
     })
+}
+
+pub(super) fn nan(code: u32) -> Result<Nan> {
+    match code {
+        ROWCL_NAN_PROPAGATE => Ok(Nan::Propagate),
+        ROWCL_NAN_SKIP => Ok(Nan::Skip),
+        _ => Err(error!(Value("nan"), "options.nan is {code}; it must be ROWCL_NAN_PROPAGATE or ROWCL_NAN_SKIP")),
+    }
 }
 
 pub(super) fn flag(name: &str, value: u32) -> Result<bool> {

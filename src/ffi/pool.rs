@@ -134,7 +134,7 @@ pub unsafe extern "C" fn rowcl_span_softmax(
     with("span_softmax", ctx, |_, context| {
         decode!(x, starts, ends, mut out);
         // SAFETY: the caller passes NULL or an options struct.
-        let options = unsafe { SpanOptions::read(options) }?.unscaled()?;
+        let options = unsafe { SpanOptions::read(options) }?.for_softmax()?;
         SpanSoftmax::new(x, starts, ends).axis(options.axis).run(context, out)
     })
 }
@@ -154,7 +154,7 @@ pub unsafe extern "C" fn rowcl_span_softmax_grad(
     with("span_softmax_grad", ctx, |_, context| {
         decode!(grad, softmax, starts, ends, mut out);
         // SAFETY: the caller passes NULL or an options struct.
-        let options = unsafe { SpanOptions::read(options) }?.unscaled()?;
+        let options = unsafe { SpanOptions::read(options) }?.for_softmax()?;
         SpanSoftmax::new(softmax, starts, ends).axis(options.axis).gradient(context, grad, softmax, out)
     })
 }

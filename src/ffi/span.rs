@@ -12,7 +12,7 @@ use super::options::{self, Options, ROWCL_OP_SUM, expect_reserved, flag};
 use super::rows::negative;
 use super::status::{guard, rowcl_status};
 use crate::error::ensure;
-use crate::{AllSpans, Array, ArrayMut, DType, Negative, Op, Operation, Result, SpanBounds, SpanReduce};
+use crate::{AllSpans, Array, ArrayMut, DType, Nan, Negative, Op, Operation, Result, SpanBounds, SpanReduce};
 
 /// (..., spans, features): by width and then by start, only the spans that fit the length.
 pub const ROWCL_LAYOUT_PACKED: u32 = 0;
@@ -23,7 +23,8 @@ pub const ROWCL_LAYOUT_PADDED: u32 = 1;
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub struct rowcl_span_options {
     pub struct_size: u32,
-    /// `ROWCL_OP_SUM` (the default), `_MEAN`, `_MAX`, `_MIN`, `_LOGSUMEXP`, `_VAR`, `_STD` or `_PROD`.
+    /// `ROWCL_OP_SUM` (the default), `_MEAN`, `_MAX`, `_MIN`, `_LOGSUMEXP`, `_VAR`, `_STD`, `_PROD`,
+    /// `_COUNT`, `_FIRST` or `_LAST`.
     pub op: u32,
     /// 1 adds to `out`, and leaves the row of an empty span alone. Default 0.
     pub accumulate: u32,
@@ -38,6 +39,11 @@ pub struct rowcl_span_options {
     pub ddof: u32,
     /// `ROWCL_NEGATIVE_ERROR` (the default), or `_SKIP` to leave out terms whose index or id is negative.
     pub negative: u32,
+    /// With fewer terms than this a result is empty, and by default NaN. Default 0.
+    pub min_count: i64,
+    /// A `ROWCL_NAN_*`. Default propagate.
+    pub nan: u32,
+    pub padding: u32,
 }
 
 impl Options for rowcl_span_options {
@@ -52,7 +58,8 @@ impl Options for rowcl_span_options {
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub struct rowcl_all_spans_options {
     pub struct_size: u32,
-    /// `ROWCL_OP_SUM` (the default), `_MEAN`, `_MAX`, `_MIN`, `_LOGSUMEXP`, `_VAR`, `_STD` or `_PROD`.
+    /// `ROWCL_OP_SUM` (the default), `_MEAN`, `_MAX`, `_MIN`, `_LOGSUMEXP`, `_VAR`, `_STD`, `_PROD`,
+    /// `_COUNT`, `_FIRST` or `_LAST`.
     pub op: u32,
     /// A `ROWCL_LAYOUT_*`. Default packed.
     pub layout: u32,
@@ -64,6 +71,10 @@ pub struct rowcl_all_spans_options {
     pub has_axis: u32,
     pub ddof: u32,
     pub padding: u32,
+    /// So are these two.
+    pub min_count: i64,
+    pub nan: u32,
+    pub more_padding: u32,
 }
 
 impl Options for rowcl_all_spans_options {
@@ -83,6 +94,8 @@ pub(super) struct SpanOptions {
     pub(super) axis: Option<isize>,
     pub(super) ddof: u32,
     pub(super) negative: Negative,
+    pub(super) nan: Nan,
+    pub(super) min_count: usize,
 }
 
 impl SpanOptions {
@@ -91,7 +104,7 @@ impl SpanOptions {
     pub(super) unsafe fn read(options: *const rowcl_span_options) -> Result<Self> {
         // SAFETY: passed on to the caller.
         let options = unsafe { options::read(options) }?;
-        expect_reserved(options.reserved)?;
+        expect_reserved(options.reserved | options.padding)?;
         Ok(Self {
             op: options::op(options.op)?,
             accumulate: flag("accumulate", options.accumulate)?,
@@ -99,19 +112,35 @@ impl SpanOptions {
             axis: options::axis(options.axis, options.has_axis)?,
             ddof: options.ddof,
             negative: negative(options.negative)?,
+            nan: options::nan(options.nan)?,
+            min_count: size("min_count", options.min_count)?,
         })
     }
 
-    /// For a gradient or a softmax.
+    /// For a gradient.
     pub(super) fn unscaled(self) -> Result<Self> {
         let is_unscaled = self.alpha == 1.0 && !self.accumulate;
         ensure!(is_unscaled, Value("options"), "this function takes neither options.alpha nor options.accumulate");
         Ok(self)
     }
 
+    pub(super) fn for_softmax(self) -> Result<Self> {
+        let has_gaps = self.nan != Nan::Propagate || self.min_count != 0;
+        ensure!(!has_gaps, Value("options"), "a softmax takes neither options.nan nor options.min_count");
+        self.unscaled()
+    }
+
     pub(super) fn applied_to(self, spans: SpanReduce) -> SpanReduce {
-        let Self { op, accumulate, alpha, axis, ddof, negative } = self;
-        spans.op(op).accumulate(accumulate).alpha(alpha).axis(axis).ddof(ddof).negative(negative)
+        let Self { op, accumulate, alpha, axis, ddof, negative, nan, min_count } = self;
+        spans
+            .op(op)
+            .accumulate(accumulate)
+            .alpha(alpha)
+            .axis(axis)
+            .ddof(ddof)
+            .negative(negative)
+            .nan(nan)
+            .min_count(min_count)
     }
 }
 
@@ -124,7 +153,7 @@ pub(super) unsafe fn all_spans<'a>(
 ) -> Result<AllSpans<'a>> {
     // SAFETY: passed on to the caller.
     let options = unsafe { options::read(options) }?;
-    expect_reserved(options.reserved | options.padding)?;
+    expect_reserved(options.reserved | options.padding | options.more_padding)?;
     let layout = options.layout;
     let is_layout = matches!(layout, ROWCL_LAYOUT_PACKED | ROWCL_LAYOUT_PADDED);
     ensure!(is_layout, Value("options"), "options.layout is {layout}, which is not a layout");
@@ -133,7 +162,9 @@ pub(super) unsafe fn all_spans<'a>(
         .padded(layout == ROWCL_LAYOUT_PADDED)
         .op(options::op(options.op)?)
         .axis(options::axis(options.axis, options.has_axis)?)
-        .ddof(options.ddof))
+        .ddof(options.ddof)
+        .nan(options::nan(options.nan)?)
+        .min_count(size("min_count", options.min_count)?))
 }
 
 /// The `x` of a gradient. Where that is NULL, an outline of `x_grad` stands for it.
@@ -170,8 +201,9 @@ pub unsafe extern "C" fn rowcl_all_spans_options_init(
 /// `x` is (..., length, features) or (length,), of a real type, and `out` has spans in place of
 /// length. `starts` and `ends` are (spans,) or (..., spans).
 /// A span with start >= end gives the element at `empty`, of `out`'s type; NULL gives zero, but 1 for
-/// prod, the type's lowest value for max and logsumexp, and its highest for min. Any other span must lie in
-/// the sequence, and a negative end needs a negative start. For max and min, `index` (i32 or
+/// prod, the type's lowest value for max and logsumexp, its highest for min, and NaN for the first or last
+/// of floats. Any other span must lie in
+/// the sequence, and a negative end needs a negative start. For max, min, first and last, `index` (i32 or
 /// i64, shaped like `out`, or NULL) gets the lowest winning row, and -1 for an empty span.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rowcl_span_reduce(
@@ -196,7 +228,7 @@ pub unsafe extern "C" fn rowcl_span_reduce(
 
 /// Writes the gradient with respect to `x` to `out`, given `grad` for `rowcl_span_reduce`'s result.
 ///
-/// `out` has `x`'s shape. Sum and mean do not read `x`, so there it may be NULL.
+/// `out` has `x`'s shape. Sum and mean do not read `x` unless they skip NaN, so there it may be NULL.
 /// It takes neither `alpha` nor `accumulate`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rowcl_span_reduce_grad(

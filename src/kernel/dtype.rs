@@ -16,6 +16,10 @@ declare! {
         STORED_BFLOAT: u32 = 0x40;
         STORED_SWAPPED: u32 = 0x80;
         STORED_UNALIGNED: u32 = 0x100;
+        /// These two say how a reduction reads its terms: it skips each NaN, and it takes each other element for a 1.
+        /// A code with either is foreign to every kernel, so the usual loops need not look for them.
+        STORED_GAPS: u32 = 0x200;
+        STORED_PRESENCE: u32 = 0x400;
     }
 }
 

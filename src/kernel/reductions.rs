@@ -59,6 +59,12 @@ ops! {
         Std,
         /// The product of the terms.
         Prod,
+        /// The number of terms.
+        Count,
+        /// The first term.
+        First,
+        /// The last term.
+        Last,
     }
     internal {
         /// A copy that makes every zero a -0.
@@ -82,6 +88,8 @@ declare! {
         OP_MEAN: Op = Op::Mean;
         OP_SUM: Op = Op::Sum;
         OP_STD: Op = Op::Std;
+        OP_FIRST: Op = Op::First;
+        OP_LAST: Op = Op::Last;
         OP_NEGATIVE_ZEROS: Op = Op::NegativeZeros;
         OP_PASS_ON: Op = Op::PassOn;
         OP_UNSIGNED_MIN: Op = Op::UnsignedMin;
@@ -98,8 +106,11 @@ pub const LOG_SUM_EXP: Mode = Mode { extras: 1, ..Mode::named("LOG_SUM_EXP") };
 pub const SOFTMAX_MEAN: Mode = Mode { extras: 2, extras_are_scalars: true, ..Mode::named("SOFTMAX_MEAN") };
 pub const MOMENTS: Mode = Mode { extras: 3, ..Mode::named("MOMENTS") };
 pub const MOMENTS_GRAD: Mode = Mode { extras: 2, ..Mode::named("MOMENTS_GRAD") };
-pub const PRODUCT: Mode = Mode { extras: 2, ..Mode::named("PRODUCT") };
-pub const PRODUCT_GRAD: Mode = Mode { extras: 1, ..Mode::named("PRODUCT_GRAD") };
+pub const GAPPED_MOMENTS: Mode = Mode { extras: 3, ..Mode::named("GAPPED_MOMENTS") };
+pub const PICKED: Mode = Mode { keeps_positions: true, extras: 1, ..Mode::named("PICKED") };
+pub const PRODUCT: Mode = Mode::named("PRODUCT");
+pub const PRODUCT_PARTS: Mode = Mode { extras: 2, ..Mode::named("PRODUCT_PARTS") };
+pub const PRODUCT_GRAD: Mode = Mode { extras: 2, ..Mode::named("PRODUCT_GRAD") };
 
 /// What programs built on tree.cl start from.
 pub const REDUCING: Program = Program {
@@ -149,24 +160,22 @@ static POOL_GRAD: Program = Program {
     avx512: &[],
     ..REDUCING_FLOATS
 };
-/// Products are too rare to have builds of their own for halves and for AVX-512.
-static PRODUCTS: Program = Program {
-    name: "span_products",
+/// These are too rare to have builds of their own for halves and for AVX-512.
+static RARE: Program = Program {
+    name: "span_rare",
     file: REDUCE.file,
-    modes: &[PRODUCT],
+    modes: &[PRODUCT, PICKED],
     gpu_vector_types: &[],
+    cpu_strip: 64,
     avx512: &[],
     ..REDUCING
 };
-static PRODUCTS_GRAD: Program = Program {
-    name: "span_products_grad",
-    file: REDUCE_GRAD.file,
-    types: REDUCING_FLOATS.types,
-    modes: &[PRODUCT_GRAD],
-    ..PRODUCTS
-};
+static RARE_POOL: Program =
+    Program { name: "span_rare_pool", types: REDUCING_FLOATS.types, modes: &[PRODUCT_PARTS, GAPPED_MOMENTS], ..RARE };
+static RARE_GRAD: Program =
+    Program { name: "span_rare_grad", file: REDUCE_GRAD.file, modes: &[PRODUCT_GRAD], ..RARE_POOL };
 
-pub const PROGRAMS: &[&Program] = &[&REDUCE, &REDUCE_GRAD, &POOL, &POOL_GRAD, &PRODUCTS, &PRODUCTS_GRAD];
+pub const PROGRAMS: &[&Program] = &[&REDUCE, &REDUCE_GRAD, &POOL, &POOL_GRAD, &RARE, &RARE_POOL, &RARE_GRAD];
 
 /// A program, and one of its modes.
 pub type Kernels = (&'static Program, Mode);
@@ -189,6 +198,8 @@ pub enum Identity {
     One,
     Lowest,
     Highest,
+    /// NaN, or for integers 0.
+    Missing,
 }
 
 /// What the backward pass needs to know of each span. It reduces the spans again to learn that.
@@ -198,8 +209,8 @@ pub enum Saved {
     Nothing,
     /// The position of the term that won, which these kernels find.
     Winner(Kernels),
-    /// This many vectors of its partial, `value` included. The mode must have the trait `SAVES_FIELDS`.
-    Fields(i64),
+    /// Up to this many vectors of these kernels' partial, `value` included. Their mode has the trait `SAVES_FIELDS`.
+    Fields(Kernels, i64),
 }
 
 /// One entry of the table.
@@ -215,6 +226,12 @@ pub struct Reducer {
     pub is_linear: bool,
     /// The kernels to run in place of `forward` if the terms have scores. Without any it refuses scores.
     pub with_scores: Option<Kernels>,
+    /// The kernels to run in both passes if NaNs are skipped, where the usual ones cannot leave a term out.
+    pub with_gaps: Option<Kernels>,
+    /// With every term skipped it gives its identity, as in pandas. Otherwise it then gives NaN.
+    pub has_total_of_none: bool,
+    /// The kernels that build the nodes for its scan, if it has one.
+    pub scan: Option<Kernels>,
     pub takes_ddof: bool,
     /// The mode in which scatters, all_spans.cl and the programs `BY_STORAGE` run it, a term at a time. Those have
     /// only `SUM` and `EXTREME`. Without one, it takes the general path.
@@ -229,11 +246,23 @@ static SUM_OF: Reducer = Reducer {
     floats: Floats::Never,
     is_linear: true,
     with_scores: None,
+    with_gaps: None,
+    has_total_of_none: true,
+    scan: Some((&REDUCE, SUM)),
     takes_ddof: false,
     running: Some(SUM),
 };
 
-static MEAN_OF: Reducer = Reducer { floats: Floats::Always, with_scores: Some((&POOL, SOFTMAX_MEAN)), ..SUM_OF };
+/// It is a sum of terms that are each read as 1.
+static COUNT_OF: Reducer = Reducer { is_linear: false, running: None, ..SUM_OF };
+
+static MEAN_OF: Reducer = Reducer {
+    floats: Floats::Always,
+    with_scores: Some((&POOL, SOFTMAX_MEAN)),
+    has_total_of_none: false,
+    scan: None,
+    ..SUM_OF
+};
 
 static MAX_OF: Reducer = Reducer {
     forward: (&REDUCE, EXTREME),
@@ -243,20 +272,36 @@ static MAX_OF: Reducer = Reducer {
     floats: Floats::Never,
     is_linear: false,
     with_scores: None,
+    with_gaps: Some((&RARE, PICKED)),
+    has_total_of_none: false,
+    scan: Some((&RARE, PICKED)),
     takes_ddof: false,
     running: Some(EXTREME),
 };
 
 static MIN_OF: Reducer = Reducer { identity: Identity::Highest, ..MAX_OF };
 
+static LAST_OF: Reducer = Reducer {
+    forward: (&RARE, PICKED),
+    saved: Saved::Winner((&RARE, PICKED)),
+    identity: Identity::Missing,
+    running: None,
+    ..MAX_OF
+};
+
+static FIRST_OF: Reducer = Reducer { scan: None, ..LAST_OF };
+
 static LOG_SUM_EXP_OF: Reducer = Reducer {
     forward: (&POOL, LOG_SUM_EXP),
     backward: (&POOL_GRAD, LOG_SUM_EXP),
-    saved: Saved::Fields(2),
+    saved: Saved::Fields((&POOL, LOG_SUM_EXP), 2),
     identity: Identity::Lowest,
     floats: Floats::Always,
     is_linear: false,
     with_scores: None,
+    with_gaps: None,
+    has_total_of_none: false,
+    scan: Some((&POOL, LOG_SUM_EXP)),
     takes_ddof: false,
     running: None,
 };
@@ -264,23 +309,29 @@ static LOG_SUM_EXP_OF: Reducer = Reducer {
 static MOMENTS_OF: Reducer = Reducer {
     forward: (&POOL, MOMENTS),
     backward: (&POOL_GRAD, MOMENTS_GRAD),
-    saved: Saved::Fields(3),
+    saved: Saved::Fields((&POOL, MOMENTS), 4),
     identity: Identity::Zero,
     floats: Floats::Always,
     is_linear: false,
     with_scores: None,
+    with_gaps: Some((&RARE_POOL, GAPPED_MOMENTS)),
+    has_total_of_none: false,
+    scan: None,
     takes_ddof: true,
     running: None,
 };
 
 static PRODUCT_OF: Reducer = Reducer {
-    forward: (&PRODUCTS, PRODUCT),
-    backward: (&PRODUCTS_GRAD, PRODUCT_GRAD),
-    saved: Saved::Fields(3),
+    forward: (&RARE, PRODUCT),
+    backward: (&RARE_GRAD, PRODUCT_GRAD),
+    saved: Saved::Fields((&RARE_POOL, PRODUCT_PARTS), 3),
     identity: Identity::One,
     floats: Floats::ForItsGradient,
     is_linear: false,
     with_scores: None,
+    with_gaps: None,
+    has_total_of_none: true,
+    scan: Some((&RARE, PRODUCT)),
     takes_ddof: false,
     running: None,
 };
@@ -297,6 +348,9 @@ impl Op {
             Self::LogSumExp => Some(&LOG_SUM_EXP_OF),
             Self::Var | Self::Std => Some(&MOMENTS_OF),
             Self::Prod => Some(&PRODUCT_OF),
+            Self::Count => Some(&COUNT_OF),
+            Self::First => Some(&FIRST_OF),
+            Self::Last => Some(&LAST_OF),
             Self::Copy | Self::Mul | Self::NegativeZeros | Self::PassOn => None,
         }
     }

@@ -4,8 +4,9 @@ use super::declare::{Pointer, declare};
 use super::dtype::DType;
 use super::primitive::{KeyHalves, Picking, RANKS, RankedOutput};
 use super::program::{PLAIN, Profile, Program, Vectors};
+use super::rows::RowIndex;
 use super::shared::{Check, Data, Divisor, Gate, Grid, Indexes, List, Operand, Region, Shares};
-use super::span::SpanLists;
+use super::span::{EachSpan, SpanLists};
 
 pub static UNIFORM: Program = Program {
     name: "uniform",
@@ -42,10 +43,11 @@ pub static SHORT_LISTS: Program = Program {
     profiles: &[Profile::Cpu],
     ..TOP_K
 };
+pub static SPAN_TOP_K: Program = Program { name: "span_top_k", file: "span/top_k.cl", types: DType::WORDS, ..PLAIN };
 pub static PENALTIES: Program =
     Program { name: "penalties", file: "sample/penalties.cl", types: &[DType::F32, DType::F64], ..PLAIN };
 pub const PROGRAMS: &[&Program] =
-    &[&UNIFORM, &WEIGHTED, &SHARED_WEIGHTS, &RACE, &LOGITS, &TOP_K, &SHORT_LISTS, &PENALTIES];
+    &[&UNIFORM, &WEIGHTED, &SHARED_WEIGHTS, &RACE, &LOGITS, &TOP_K, &SHORT_LISTS, &SPAN_TOP_K, &PENALTIES];
 
 declare! {
     constants {
@@ -56,6 +58,8 @@ declare! {
         /// The weights in the smallest node of shared_weights.cl, and the totals that each node keeps.
         LEAF_WEIGHTS: i64 = 256;
         SCALES: usize = 63;
+        /// The size of a `Range` in span/top_k.cl.
+        RANGE_BYTES: i64 = 24;
         /// The nodes that one of the next level joins.
         CHILD_BITS: i64 = 2;
         CHILDREN: i64 = 1 << CHILD_BITS;
@@ -89,11 +93,11 @@ declare! {
         FINDINGS_WORDS: i64 = CHUNKS + 2 * RANKS;
     }
 
-    /// Which draws a call makes.
-    struct Draws { seed: u64, stream: u64, first_row: u64, start: u64 }
+    /// Which draws a call makes. If `added` has an element, of 64 bits, the kernel adds that to the seed.
+    struct Draws<'a> { seed: u64, stream: u64, first_row: u64, start: u64, added: List<'a> }
 
     /// Fills `out` with draws from `n` items.
-    struct Drawing<'a> { grid: Grid, draws: Draws, n: i64, out: Indexes<'a> }
+    struct Drawing<'a> { grid: Grid, draws: Draws<'a>, n: i64, out: Indexes<'a> }
 
     struct DrawUniform<'a> { drawing: Drawing<'a> }
     struct DrawShuffled<'a> { drawing: Drawing<'a> }
@@ -114,9 +118,9 @@ declare! {
     struct CheckShortRows<'a> { check: Check<'a>, shares: Shares, weights: Operand<'a>, n: i64, needed: i64 }
     struct DrawFromShortRows<'a> { drawing: Drawing<'a>, gate: Gate<'a>, weights: Operand<'a> }
 
-    struct DrawAlone<'a> { surveying: SurveyWeights<'a>, summing: SumBins<'a>, drawing: DrawWeighted<'a> }
+    struct DrawAlone<'a> { surveying: SurveyWeights<'a>, summing: SumBins<'a>, drawing: Drawing<'a>, gate: Gate<'a> }
 
-    struct Racers<'a> { draws: Draws, weights: Operand<'a> }
+    struct Racers<'a> { draws: Draws<'a>, weights: Operand<'a> }
 
     struct Race<'a> { grid: Grid, racers: Racers<'a>, first: i64, keys: KeyHalves<'a> }
 
@@ -163,7 +167,7 @@ declare! {
     struct Setting<'a> { list: List<'a>, bits: u64 }
 
     /// Each row is a matrix of the grid.
-    struct Logits<'a> { grid: Grid, logits: Operand<'a>, allowed: Operand<'a>, holds: i64 }
+    struct Logits<'a> { grid: Grid, logits: Operand<'a>, allowed: Operand<'a>, holds: u32, allowed_words: u32 }
 
     struct Filters<'a> { temperature: Setting<'a>, top_k: Setting<'a>, top_p: Setting<'a>, min_p: Setting<'a> }
 
@@ -188,6 +192,17 @@ declare! {
     /// The last token that a row keeps, and the scale on which min-p keeps a weight of `least`. Min-p
     /// also keeps the tokens down to the depth `deepest`, the bits of an f32, though they weigh nothing.
     struct LogitCut { key: u64, position: u32, rate: u32, top: u64, least: u64, deepest: u32, unused: u32 }
+
+    /// The results have a row of `k` for each span or group. `empty` has the bits of the value that fills one up.
+    struct Ranking<'a> { gate: Gate<'a>, x: List<'a>, order: Order, k: i64, empty: u64, values: Operand<'a>, positions: Indexes<'a> }
+    /// `terms` has the position in x at each of the `length` places, unless that is the place itself. `keys` has the
+    /// terms' keys and then the nodes', and `places` has the place of each node's key.
+    struct KeyTree<'a> { ranking: Ranking<'a>, terms: List<'a>, length: i64, keys: Pointer<'a>, places: Pointer<'a, u32> }
+    struct BuildKeyLevel<'a> { grid: Grid, tree: KeyTree<'a>, level: i64 }
+    /// Each span has room for `heap_room` ranges of `RANGE_BYTES`.
+    struct RankSpans<'a> { each: EachSpan<'a>, tree: KeyTree<'a>, heaps: Pointer<'a>, heap_room: i64 }
+    /// `lists` has `k` pairs of a key and a position for each group.
+    struct RankById<'a> { ranking: Ranking<'a>, check: Check<'a>, ids: RowIndex<'a>, terms: i64, last_keys: Pointer<'a>, lists: Pointer<'a> }
 
     struct GreedyTokens<'a> { job: SampleLogits<'a> }
     struct DrawFromPicks<'a> { job: SampleLogits<'a> }

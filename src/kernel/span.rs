@@ -8,6 +8,7 @@ use super::primitive::FAN;
 use super::program::{PLAIN, Profile, Program, Vectors};
 use super::reductions::Op;
 use super::reductions::{BY_STORAGE, EXTREME, LOG_SUM_EXP, MOMENTS_GRAD, REDUCING_FLOATS, SUM, in_three_sizes};
+use super::reductions::{GAPPED_MOMENTS, PICKED, PRODUCT, REDUCING};
 use super::rows::RowIndex;
 use super::shared::{
     Check, Data, Divisor, Entries, Gate, Grid, Indexes, List, Operand, Outcome, Partials, Pieces, Region, Shares,
@@ -116,7 +117,44 @@ pub static REPEAT_COLUMN: Program = Program {
     ..REDUCING_FLOATS
 };
 
+pub static GAPS: Program = Program { name: "gaps", file: "span/gaps.cl", types: DType::WORK, ..PLAIN };
+
+/// The second of each pair is for the modes that work only on floats.
+pub static SCANS: [Program; 2] =
+    [SCAN, Program { name: "span_scan_pool", types: REDUCING_FLOATS.types, modes: &[LOG_SUM_EXP], ..SCAN }];
+pub static RUNNING_GROUPS: [Program; 2] = [
+    RUNNING,
+    Program {
+        name: "running_groups_pool",
+        types: REDUCING_FLOATS.types,
+        modes: &[LOG_SUM_EXP, GAPPED_MOMENTS],
+        ..RUNNING
+    },
+];
+const SCAN: Program = Program {
+    name: "span_scan",
+    file: "span/scan.cl",
+    modes: &[SUM, PICKED, PRODUCT],
+    gpu_vector_types: &[],
+    cpu_strip: 64,
+    avx512: &[],
+    ..REDUCING
+};
+const RUNNING: Program = Program {
+    name: "running_groups",
+    file: "span/running_groups.cl",
+    modes: &[SUM, EXTREME, PICKED, PRODUCT],
+    cpu_lanes: 8,
+    profiles: &[Profile::Cpu],
+    ..SCAN
+};
+
 pub const PROGRAMS: &[&Program] = &[
+    &GAPS,
+    &SCANS[0],
+    &SCANS[1],
+    &RUNNING_GROUPS[0],
+    &RUNNING_GROUPS[1],
     &SOFTMAX,
     &DOTS,
     &DENSE_DOTS,
@@ -224,6 +262,9 @@ declare! {
     struct MarkKept<'a> { grid: Grid, ids: List<'a>, index: List<'a>, height: i64, padding: i64, kept: Pointer<'a, i64> }
     struct PlaceKept<'a> { marks: MarkKept<'a>, places: Pointer<'a, i64>, order: Pointer<'a, i64>, rows: Pointer<'a, i64> }
     struct RenumberSpans<'a> { gate: Gate<'a>, each: EachSpan<'a>, kept: Pointer<'a, i64>, bounds: Pointer<'a, i64> }
+    struct MirrorSpans<'a> { gate: Gate<'a>, each: EachSpan<'a>, bounds: Pointer<'a, i64> }
+    /// A term's pair goes to the row that `order` names for it.
+    struct ListPrefixes<'a> { gate: Gate<'a>, each: EachSpan<'a>, count: i64, order: List<'a>, is_exclusive: i64, bounds: Pointer<'a, i64> }
     struct NameWinners<'a> { grid: Grid, gate: Gate<'a>, winners: Indexes<'a>, order: List<'a>, count: i64 }
 
     /// Term i is row `index[i]` of x's `height`, or with no index, row i. Its weight or score is in `factors`.
@@ -294,6 +335,53 @@ declare! {
         out: Operand<'a>,
         /// For a weighted mean, of each span.
         total_weights: List<'a>,
+    }
+
+    /// A result has `ends - starts` terms, or with no starts, `ends`. With no `values` that count is the result.
+    /// If it `divides`, it does so by the `total_weights`, or with none, by the count.
+    struct FinishCounted<'a> {
+        grid: Grid,
+        gate: Gate<'a>,
+        values: Data<'a>,
+        starts: Indexes<'a>,
+        ends: Indexes<'a>,
+        total_weights: Data<'a>,
+        fewest: i64,
+        divides: i64,
+        outcome: Outcome,
+        out: Operand<'a>,
+        winners: Indexes<'a>,
+    }
+    struct ClearGaps<'a> { grid: Grid, gate: Gate<'a>, x: Data<'a>, values: Data<'a>, out: Data<'a> }
+
+    /// There are `count` spans.
+    struct ScanSpans<'a> { grid: Grid, gate: Gate<'a>, terms: SpanTerms<'a>, trees: SpanTrees<'a>, count: i64, is_exclusive: i64, empty: u64, out: Data<'a> }
+    /// The same, but that the grid has a row for each span.
+    struct ScanColumns<'a> { job: ScanSpans<'a> }
+
+    /// The grid has a tile for each vector of features, and `lines` shares those out. Or there are several `parts`
+    /// of `room` groups, and a work-item takes all the tiles for one part. Each has `state_bytes` of the `states`, and
+    /// `levels` rows of nodes for each of its groups. Without `counts` it is a scan.
+    struct RunGroups<'a> {
+        grid: Grid,
+        gate: Gate<'a>,
+        check: Check<'a>,
+        lines: Shares,
+        parts: i64,
+        room: i64,
+        x: Data<'a>,
+        out: Data<'a>,
+        counts: Indexes<'a>,
+        ids: RowIndex<'a>,
+        terms: i64,
+        op: Op,
+        ddof: i64,
+        is_exclusive: i64,
+        empty: u64,
+        states: Pointer<'a>,
+        state_bytes: i64,
+        nodes: Partials<'a>,
+        levels: i64,
     }
 
     /// The grid has a row for every `stretch` rows, and there are `count` spans.

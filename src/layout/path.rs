@@ -24,6 +24,12 @@ paths! {
     Accumulators = "accumulators",
     /// cpu: the same for a plan with few rows, which keeps its index for this.
     PlanAccumulators = "plan_accumulators",
+    /// cpu: a scan of groups, or a reduction that counts its terms, keeps a running state for each group, with no sort.
+    RunningGroups = "running_groups",
+    /// cpu: a scan of one column takes each span whole, with no stored nodes.
+    ColumnScan = "column_scan",
+    /// cpu: the best few of each group are kept in sorted lists, with no sort of the ids.
+    RankedLists = "ranked_lists",
     /// gpu: a plan on one matrix that skips nothing gathers by its index, which it keeps for this.
     PlanIndex = "plan_index",
     /// gpu: a copy finds each row's last term with an atomic maximum, and no sort.

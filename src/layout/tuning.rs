@@ -51,6 +51,10 @@ pub struct Figures {
     pub longest_direct: i64,
     /// gpu: one work-group reads a span of one column of up to this many terms, which is below `FAN` cubed.
     pub longest_staged: i64,
+    /// cpu: groups keep running states for rows of up to this many features, or for any that lie far apart.
+    pub widest_running: i64,
+    /// cpu: the best of each group are kept in sorted lists up to this k.
+    pub longest_ranked_list: i64,
     /// The size of a tile of the gradient of all spans.
     pub gradient_tile_bytes: i64,
     /// cpu: clearing and storing this many accumulators costs as much as sorting one term of a scatter.
@@ -117,6 +121,8 @@ const GPU: Figures = Figures {
     largest_bin: 16,
     longest_direct: 4 * FAN,
     longest_staged: 8 * FAN * FAN - 1,
+    widest_running: 16,
+    longest_ranked_list: 32,
     gradient_tile_bytes: GRAD_TILE_BYTES,
     accumulators_per_term: 8,
     near_accumulator_bytes: 1 << 20,

@@ -7,5 +7,6 @@ pub mod results;
 pub mod rows;
 pub mod sample;
 pub mod scaled;
+pub mod scan;
 pub mod self_test;
 pub mod span;

@@ -20,6 +20,16 @@ pub fn expect_result(op: Op, data: &View, out: &View) -> Result<()> {
     let name = data.name;
     let own = data.dtype;
     let wanted = out.dtype;
+    if op == Op::Count {
+        let holds_counts = wanted.is_float() || [DType::I64, DType::U64].contains(&wanted);
+        ensure!(
+            holds_counts,
+            Type(out.name),
+            "{} has type {wanted}; counts go into 64-bit integers or floats",
+            out.name
+        );
+        return Ok(());
+    }
     data.expect_assignable_to(out)?;
     let has_fractions = wanted.family() >= Family::Float;
     ensure!(

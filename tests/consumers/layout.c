@@ -44,7 +44,7 @@ AT(sample_options, stream, 16);
 AT(sample_options, start, 24);
 AT(sample_options, first_row, 32);
 
-SIZE(span_options, 40);
+SIZE(span_options, 56);
 AT(span_options, op, 4);
 AT(span_options, accumulate, 8);
 AT(span_options, alpha, 16);
@@ -52,11 +52,24 @@ AT(span_options, axis, 24);
 AT(span_options, has_axis, 28);
 AT(span_options, ddof, 32);
 AT(span_options, negative, 36);
+AT(span_options, min_count, 40);
+AT(span_options, nan, 48);
 
-SIZE(all_spans_options, 40);
+SIZE(all_spans_options, 56);
 AT(all_spans_options, op, 4);
 AT(all_spans_options, layout, 8);
 AT(all_spans_options, min_width, 16);
 AT(all_spans_options, axis, 24);
 AT(all_spans_options, has_axis, 28);
 AT(all_spans_options, ddof, 32);
+AT(all_spans_options, min_count, 40);
+AT(all_spans_options, nan, 48);
+
+SIZE(scan_options, 32);
+AT(scan_options, op, 4);
+AT(scan_options, exclusive, 8);
+AT(scan_options, reverse, 12);
+AT(scan_options, axis, 16);
+AT(scan_options, has_axis, 20);
+AT(scan_options, nan, 24);
+AT(scan_options, negative, 28);

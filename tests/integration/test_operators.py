@@ -40,6 +40,27 @@ def group(op, **settings):
     )
 
 
+def holes(x):
+    """A group of the first feature has nothing else."""
+    return torch.where((ALONG < 1) | (ALONG == 3), torch.nan, x)
+
+
+def skipping(op, **settings):
+    return lambda x, y, ctx: rt.group_reduce(
+        holes(x * y), [2, 0, 0, 2, 2], op, count=4, axis=1, nan="skip", empty=1, **settings, ctx=ctx
+    )
+
+
+def scan(op, **settings):
+    return lambda x, y, ctx: rt.span_scan(x * y, [0, 1], [1, 5], op, **settings, ctx=ctx).nan_to_num(0, 0, 0)
+
+
+def scan_with_holes(op, **settings):
+    return lambda x, y, ctx: rt.group_scan(
+        holes(x * y), [1, 1, -1, 1, 1], op, axis=1, nan="skip", negative="skip", **settings, ctx=ctx
+    ).nan_to_num(0, 0, 0)
+
+
 def heads(op, factors):
     return lambda x, y, ctx: rt.group_reduce(
         x, BAG, op, count=5, axis=1, index=INDEX, negative="skip", **{factors: y[0].exp()}, ctx=ctx
@@ -47,7 +68,7 @@ def heads(op, factors):
 
 
 # Each takes two tensors of (2, 5, 3).
-EVERY_ORDER = {
+EVERY_MODE = {
     "where": lambda x, y, ctx: rt.where(INDEX[:, None] > 0, x, y[0], ctx=ctx),
     "gather": lambda x, y, ctx: rt.gather_rows(
         x * y, INDEX[None], axis=-2, alpha=2, negative="zero", ctx=ctx
@@ -69,11 +90,30 @@ EVERY_ORDER = {
     ),
     "group mean": group("mean"),
     "messages": heads("sum", "weights"),
+    "running sum": scan("sum", exclusive=True),
+    "best of spans": lambda x, y, ctx: rt.span_top_k((x * y).flatten(), STARTS, 4 * ENDS, 2, ctx=ctx)[0],
+    "best of groups": lambda x, y, ctx: rt.group_top_k((x * y)[0, :, 0], BAG, 2, count=5, ctx=ctx)[0].exp(),
     "all sums": lambda x, y, ctx: rt.all_spans(x * y, 3, axis=0, layout="padded", empty=1, ctx=ctx),
 }
-FIRST_ORDER = {
+REVERSE_MODE = {
     **{op: reduce(op) for op in ("max", "logsumexp", "var", "std", "prod")},
     **{f"group {op}": group(op, index=BAG) for op in ("min", "logsumexp", "prod")},
+    **{f"skipping {op}": skipping(op) for op in ("sum", "var", "max", "prod", "logsumexp", "first")},
+    "two or more": skipping("mean", min_count=2),
+    "skipping weights": lambda x, y, ctx: rt.span_reduce(
+        holes(x), STARTS, ENDS, "mean", weights=y[..., 0].exp(), nan="skip", empty=0, ctx=ctx
+    ),
+    "padded windows": lambda x, y, ctx: rt.all_spans(
+        holes(x * y), 3, "last", layout="padded", nan="skip", empty=0, ctx=ctx
+    ),
+    "running prod": scan("prod", reverse=True),
+    "running logsumexp": scan("logsumexp", exclusive=True),
+    "running min": scan("min"),
+    "running sum with holes": scan_with_holes("sum", reverse=True),
+    "running prod with holes": scan_with_holes("prod", exclusive=True),
+    "fill forward": lambda x, y, ctx: rt.group_scan(
+        torch.where(ALONG == 3, torch.nan, x * y), [0] * 5, "last", axis=1, nan="skip", ctx=ctx
+    ),
     "group std": group("std", ddof=1),
     "weighted mean": heads("mean", "weights"),
     "scored heads": heads("mean", "scores"),
@@ -87,7 +127,7 @@ FIRST_ORDER = {
     ),
     "softmax": lambda x, y, ctx: rt.span_softmax(x * y, [0, 3], [2, 5], ctx=ctx),
 }
-ALL = EVERY_ORDER | FIRST_ORDER
+ALL = EVERY_MODE | REVERSE_MODE
 
 
 def leaves(*batch, dtype=torch.float64):
@@ -100,17 +140,33 @@ def leaves(*batch, dtype=torch.float64):
 
 @pytest.mark.parametrize("name", ALL)
 def test_derivatives_are_right_or_raise(ctx, name):
-    function, is_linear = functools.partial(ALL[name], ctx=ctx), name in EVERY_ORDER
+    function, is_linear = functools.partial(ALL[name], ctx=ctx), name in EVERY_MODE
     assert torch.autograd.gradcheck(function, leaves(), check_forward_ad=is_linear, fast_mode=True)
-    if is_linear:
-        assert torch.autograd.gradgradcheck(
-            function, leaves(), check_fwd_over_rev=True, fast_mode=True
-        )
-    else:
-        with pytest.raises(rowcl.Error, match="only a first derivative"):
-            torch.autograd.functional.hessian(
-                lambda *both: function(*both).square().sum(), leaves()
-            )
+    assert torch.autograd.gradgradcheck(function, leaves(), check_fwd_over_rev=is_linear, fast_mode=True)
+    if not is_linear:
+        with pytest.raises(rowcl.Error, match="only in reverse mode"):
+            torch.func.hessian(lambda *both: function(*both).square().sum())(*leaves())
+
+
+@pytest.mark.parametrize("name", ["logsumexp", "prod", "std", "scored heads", "softmax", "running prod"])
+def test_third_derivatives_are_right(name):
+    def gradient(*both):
+        return torch.autograd.grad(ALL[name](*both, None).sin().sum(), both, create_graph=True)
+
+    assert torch.autograd.gradgradcheck(gradient, leaves(), fast_mode=True)
+
+
+def test_the_hessian_of_a_product_is_right_at_zeros():
+    x = torch.tensor([0.0, 0, 5])
+    hessian = torch.func.jacrev(torch.func.jacrev(lambda x: rt.span_reduce(x, [0], [3], "prod")[0]))
+    assert hessian(x).tolist() == [[0, 5, 0], [5, 0, 0], [0, 0, 0]]
+
+
+def test_a_count_has_no_gradient():
+    x = holes(leaves()[0])
+    counts = rt.span_reduce(x, [0], [5], "count", nan="skip")
+    assert torch.equal(counts, x.isfinite().sum(1, keepdim=True))
+    assert torch.equal(rt.span_scan(x, [0], [5], "count", nan="skip"), x.isfinite().cumsum(1))
 
 
 @pytest.mark.parametrize("name", ALL)
@@ -126,7 +182,8 @@ def test_every_operator_that_a_pass_calls_passes_opcheck(name):
         ALL[name](*leaves(), None).sum().backward()
     assert calls
     for number, (operator, arguments) in enumerate(calls):
-        has_derivative = (number == 0 or name in EVERY_ORDER) and "index" not in operator.name()
+        # PyTorch compiles no second derivative, and those that are not linear could not be traced.
+        has_derivative = (number == 0 or name in EVERY_MODE) and "index" not in operator.name()
         fresh = [
             each.detach().clone().requires_grad_(has_derivative and each.is_floating_point())
             if torch.is_tensor(each)

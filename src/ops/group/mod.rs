@@ -2,5 +2,7 @@
 
 pub mod count;
 pub mod reduce;
+pub mod running;
 pub mod softmax;
 pub mod terms;
+pub mod top_k;

@@ -1,6 +1,7 @@
 //! `group_reduce` and its gradient.
 
 use super::count::group_count;
+use super::running::Running;
 use super::terms::{Axes, Grouped};
 use crate::array::view::View;
 use crate::error::Result;
@@ -14,10 +15,11 @@ use crate::ops::rows::groups::{Grouping, Ids, no_such_group};
 use crate::ops::span::arrange::Arranged;
 use crate::ops::span::bounds::{Bounds, Demands};
 use crate::ops::span::complex::{self, is_complex_sum, optional_parts, parts};
+use crate::ops::span::counted::{pass_counted, reduce_counted};
 use crate::ops::span::dense::{Dense, dense_demands};
 use crate::ops::span::gradients::Gradients;
 use crate::ops::span::pass::Owned;
-use crate::ops::span::reduce::{Reduction, reduce};
+use crate::ops::span::reduce::Reduction;
 use crate::ops::span::terms::gradient_input;
 use crate::runtime::Access::{Read, ReadRows, Write};
 use crate::runtime::context::Context;
@@ -39,6 +41,7 @@ pub fn group_reduce(
 ) -> Result<()> {
     let op = reduction.scaled.op;
     let axes = grouped.axes(context, x, reduction.axis)?;
+    grouped.gaps.expect_fit_for(x)?;
     if is_complex_sum(op, x) {
         complex::expect_zero(reduction.empty)?;
         let reduction = Reduction { axis: Some(axes.axis as i64), ..reduction };
@@ -51,6 +54,7 @@ pub fn group_reduce(
     let pooling = grouped.pooling(index.as_ref(), factors.as_ref());
     let (sequences, factors) = pooling.check(&of_x, op)?;
     let (work, positions) = reduction.check((x, &sequences), pooling, out, winners)?;
+    let reduction = reduction.with_gaps(grouped.gaps, out)?;
     let absent = sequences.absent();
     // On the device, x may have only the rows that are named.
     let is_named = matches!(grouped.index, Some(Ids::Listed(_))) && of_x.batch.is_empty();
@@ -68,12 +72,21 @@ pub fn group_reduce(
         if winners.is_none() && pooling.index.or(pooling.factors()).is_none() {
             let [dst, src] = [out, x].map(|view| view.moved(axes.axis, 1, 0));
             let ids = grouped.ids.list(call, ids)?;
-            let index = &as_rows(&ids, &src);
             let rules = RowIndex { list: ids.as_list(), height: count, negative: grouped.ids.rule(grouped.negative) };
-            let accumulation = Accumulation { dst: &dst, src: &src, index, rules, op: work.op(op), work: work.dtype };
-            let are_sorted = matches!(grouped.ids, Ids::Grouped(_));
-            if call.takes(Path::Accumulators, accumulation.fit(call.tuning, are_sorted)) {
-                return accumulation.run(call, outcome, (!are_sorted).then_some((no_such_group, 0)));
+            let terms = pooling.placed([&src; 3], op, work);
+            if terms.are_counted() {
+                let running = Running { terms, ids: rules };
+                if call.takes(Path::RunningGroups, running.fit(call.tuning)) {
+                    return running.reduce(call, (&dst, outcome));
+                }
+            } else {
+                let index = &as_rows(&ids, &src);
+                let accumulation =
+                    Accumulation { dst: &dst, src: &src, index, rules, op: work.op(op), work: work.dtype };
+                let are_sorted = matches!(grouped.ids, Ids::Grouped(_));
+                if call.takes(Path::Accumulators, accumulation.fit(call.tuning, are_sorted)) {
+                    return accumulation.run(call, outcome, (!are_sorted).then_some((no_such_group, 0)));
+                }
             }
         }
         let (grouping, index) = grouped.sort(call, [ids, index], count, of_x.length)?;
@@ -84,14 +97,14 @@ pub fn group_reduce(
         let terms = pooling.placed([x, &index, factors], op, work);
         // These kernels follow the order themselves. Others need a copy of the index and the factors in that order.
         let dense = Dense { programs: &DENSE, terms, order: Some(&grouping.order) };
-        let has_totals = winners.is_some() || op == Op::Mean && terms.factors.is_some();
+        let has_totals = winners.is_some() || terms.are_counted() || op == Op::Mean && terms.factors.is_some();
         if !has_totals && call.takes(Path::DenseSpans, dense.fit(call.tuning)) {
             let bounds = Bounds::of_groups(call, &sequences, &grouping, dense_demands(call.tuning, sequences.length))?;
             return dense.reduce(call, &bounds, (out, outcome), None);
         }
         let bounds = Bounds::of_groups(call, &sequences, &grouping, Demands::reduced_if(true))?;
         let arranged = Arranged::in_order(call, terms, &grouping.order)?;
-        reduce(call, arranged.terms(terms), &bounds, (out, outcome), winners.and(Some((positions, 0))))?;
+        reduce_counted(call, arranged.terms(terms), &bounds, (out, outcome), winners.and(Some(positions)))?;
         winners.map_or(Ok(()), |_| arranged.name_winners(call, positions))
     })
 }
@@ -107,6 +120,7 @@ pub fn group_reduce_grad(
 ) -> Result<()> {
     let like = wanted.model(x)?;
     let axes = Axes { folds: grouped.factors().is_some(), ..grouped.axes(context, x.unwrap_or(like), axis)? };
+    grouped.gaps.expect_fit_for(like)?;
     if is_complex_sum(op, like) {
         let x = optional_parts(x)?;
         let of_rows = optional_parts(wanted.x)?;
@@ -115,7 +129,7 @@ pub fn group_reduce_grad(
     }
     let of_x = axes.sequences(x.unwrap_or(like), op)?;
     let count = count_in(context, grad, like, grouped.ids, axes.axis)?;
-    let x = gradient_input(x, like, op, wanted.factors.is_some())?;
+    let x = gradient_input(x, like, op, wanted.factors.is_some() || grouped.gaps.skips_nan)?;
     wanted.factors.zip(grouped.factors()).map_or(Ok(()), |(of_factors, own)| of_factors.expect_shape(&own.shape))?;
     let [factors, of_factors] = [grouped.factors(), wanted.factors].map(|view| view.map(|view| axes.factors(view)));
     let index = grouped.index.map(Ids::view).transpose()?;
@@ -151,13 +165,13 @@ pub fn group_reduce_grad(
             Some(Ids::Grouped(groups)) => Some(groups.on(call)?),
             None => None,
         };
-        let arranged = terms.need_totals().then(|| Arranged::in_order(call, terms, &grouping.order)).transpose()?;
-        let bounds = &Bounds::of_groups(call, &sequences, &grouping, Demands::reduced_if(terms.need_totals()))?;
-        Owned { terms, owners: &grouping.ids, arranged: arranged.as_ref(), bounds }.pass(
-            call,
-            grad,
-            by_row.as_ref(),
-            wanted,
-        )
+        let reduces = terms.need_totals() || terms.have_gaps();
+        let arranged = reduces.then(|| Arranged::in_order(call, terms, &grouping.order)).transpose()?;
+        let arranged = arranged.as_ref();
+        let bounds = &Bounds::of_groups(call, &sequences, &grouping, Demands::reduced_if(reduces))?;
+        let in_order = arranged.map_or(terms, |arranged| arranged.terms(terms));
+        pass_counted(call, grad, [terms, in_order], bounds, wanted, &|call, grad, terms, wanted| {
+            Owned { terms, owners: &grouping.ids, arranged, bounds }.pass(call, grad, by_row.as_ref(), wanted)
+        })
     })
 }

@@ -10,7 +10,7 @@ use crate::kernel::span::{ARRANGE, MarkKept};
 use crate::ops::rows::groups::{Grouping, Ids, skips};
 use crate::ops::rows::index::{Indexing, check_indexes};
 use crate::ops::span::sequences::Sequences;
-use crate::ops::span::terms::Pooling;
+use crate::ops::span::terms::{Gaps, Pooling};
 use crate::runtime::call::Call;
 use crate::runtime::context::Context;
 
@@ -22,6 +22,7 @@ pub struct Grouped<'a> {
     pub weights: Option<&'a View<'a>>,
     pub scores: Option<&'a View<'a>>,
     pub ddof: u32,
+    pub gaps: Gaps,
     pub negative: Negative,
 }
 
@@ -55,7 +56,7 @@ impl Axes {
 
 impl<'a> Grouped<'a> {
     pub fn plain(ids: Ids<'a>, negative: Negative) -> Self {
-        Self { ids, index: None, weights: None, scores: None, ddof: 0, negative }
+        Self { ids, index: None, weights: None, scores: None, ddof: 0, gaps: Gaps::default(), negative }
     }
 
     pub fn factors(&self) -> Option<&'a View<'a>> {
@@ -91,6 +92,7 @@ impl<'a> Grouped<'a> {
             weights: self.weights.and(factors),
             scores: self.scores.and(factors),
             ddof: self.ddof,
+            gaps: self.gaps,
             ..Pooling::default()
         }
     }

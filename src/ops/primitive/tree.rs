@@ -68,10 +68,27 @@ impl<'a> Strips<'a> {
         space: &'a Space<'a>,
         data: &[usize],
     ) -> Self {
-        let width = space.column.extent;
         let stored: ArrayVec<_, 3> = data.iter().map(|&view| space.stored(view)).collect();
-        let variant = tuning.computing(program, kind, &stored, |wide| width >= wide.lanes && space.has_dense_rows(1));
+        Self::for_codes(tuning, program, kind, space, &stored)
+    }
+
+    /// The same, given the `stored` codes of those views.
+    pub fn for_codes(
+        tuning: &Tuning,
+        program: &'static Program,
+        kind: (DType, Mode),
+        space: &'a Space<'a>,
+        stored: &[u64],
+    ) -> Self {
+        let width = space.column.extent;
+        let variant = tuning.computing(program, kind, stored, |wide| width >= wide.lanes && space.has_dense_rows(1));
         Self { variant, space, pieces: div_up(width, variant.lanes), transposed: space.is_transposed(1) }
+    }
+
+    /// The same strips for another program that has the same mode, and vectors of the same size.
+    pub fn for_program(&self, tuning: &Tuning, program: &'static Program) -> Self {
+        let Variant { dtype, mode, lanes, .. } = self.variant;
+        Self { variant: tuning.variant(program, dtype, mode, lanes > 1), ..*self }
     }
 
     /// For a kernel that has its own way to cut a row into `pieces`.

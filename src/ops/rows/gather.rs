@@ -89,15 +89,17 @@ pub fn gather_groups(
     let height = src.shape[axis];
     let absent = &View::absent(&[groups.terms]);
     groups.expect_fit(context, "index", i64::MAX)?;
-    out.expect_shape(&indexed_shape(src, absent, axis)?)?;
+    out.expect_shape(&indexed_shape(src, &View::absent(&groups.shape), axis)?)?;
     let takes_padding = matches!(negative, Negative::Skip | Negative::Zero);
     let are_good = groups.count <= height && (takes_padding || !groups.has_padding);
-    let arrays = [(&out.moved(axis, 1, 0), access), (&src.moved(axis, 1, 0), Read)];
-    context.run("gather_rows", arrays, |call, [out, src]| {
+    let out = &out.moved(axis, groups.shape.len(), 0);
+    let src = &src.moved(axis, 1, 0);
+    let arrays = [(out, access, &*shape_of_rows(src, groups.terms)?), (src, Read, &src.shape)];
+    run_reshaped(context, "gather_rows", arrays, |call, [out, src]| {
         let listed = &Ids::Grouped(groups).list(call, absent)?;
         let index = RowIndex { list: listed.as_list(), height, negative };
         if !are_good {
-            check_indexes(call, Indexing { index, count: groups.terms, row_length: 0 })?;
+            check_indexes(call, Indexing { index, count: groups.terms, row_length: Position::rows_of(&groups.shape) })?;
         }
         gather(call, [out, src, listed], index, scaled)
     })

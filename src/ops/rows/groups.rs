@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::index::{Indexing, cluster_indexes, out_of_range};
-use crate::array::view::{MAX_ELEMENTS, Storage, Taken, View};
+use crate::array::view::{Dims, MAX_ELEMENTS, Storage, Taken, View};
 use crate::backend::span::HostSpan;
 use crate::error::{Error, Result, collect, ensure, error};
 use crate::kernel::dtype::DType;
@@ -11,6 +11,7 @@ use crate::kernel::rows::{Negative, RowIndex};
 use crate::kernel::shared::{Entries, EntryLayout, Grid};
 use crate::kernel::span::{ARRANGE, UnpackGroups};
 use crate::ops::primitive::clusters::{Clusters, Offsets};
+use crate::ops::primitive::reshape::run_reshaped;
 use crate::runtime::Access::{Read, Write};
 use crate::runtime::call::Call;
 use crate::runtime::context::Context;
@@ -54,29 +55,29 @@ pub struct Grouping<'a> {
 
 impl<'a> Grouping<'a> {
     pub fn of_ids(call: &mut Call, ids: &View<'a>, count: i64, negative: Negative) -> Result<Self> {
-        Self::sorted(call, (ids, count, negative), no_such_group, false)
+        Self::sorted(call, (ids, count, negative), (no_such_group, 0), false)
     }
 
     /// For a caller that does not need the groups' numbers. Where there are more groups than terms, there is an
     /// offset for each term in place of each group, and most of the spans between those are empty.
     pub fn unnumbered(call: &mut Call, ids: &View<'a>, count: i64, negative: Negative) -> Result<Self> {
-        Self::sorted(call, (ids, count, negative), no_such_group, count / 8 > ids.count())
+        Self::sorted(call, (ids, count, negative), (no_such_group, 0), count / 8 > ids.count())
     }
 
     pub fn of_index(call: &mut Call, index: &View<'a>, height: i64, negative: Negative) -> Result<Self> {
-        Self::sorted(call, (index, height, negative), out_of_range, false)
+        Self::sorted(call, (index, height, negative), (out_of_range, 0), false)
     }
 
     fn sorted(
         call: &mut Call,
         (ids, height, negative): (&View<'a>, i64, Negative),
-        explain: Explain,
+        (explain, row_length): (Explain, i64),
         by_place: bool,
     ) -> Result<Self> {
         let index = RowIndex { list: ids.as_list(), height, negative };
         let terms = ids.count();
         let keys = if by_place { terms } else { height } + 1;
-        let clusters = cluster_indexes(call, Indexing { index, count: terms, row_length: 0 }, explain)?;
+        let clusters = cluster_indexes(call, Indexing { index, count: terms, row_length }, explain)?;
         let order = call.scratch_array(DType::I64, &[terms])?;
         let offsets = call.scratch_array(DType::I64, &[keys])?;
         let grid = Grid::of_matrix(call.tuning, 1, terms.max(keys), 4);
@@ -96,6 +97,8 @@ impl<'a> Grouping<'a> {
 
 pub struct Groups {
     pub context: Arc<Context>,
+    /// That of its ids. Its terms are those in row-major order.
+    pub shape: Dims,
     pub terms: i64,
     pub count: i64,
     pub negative: Negative,
@@ -118,28 +121,44 @@ pub enum Part {
 
 impl Groups {
     pub fn new(context: &Arc<Context>, ids: &View, count: i64, negative: Negative) -> Result<Self> {
-        let ids = &Ids::Listed(ids).view()?;
+        let ids = &*ids.as_indexes()?;
         skips(negative)?;
         expect_count(count)?;
         let terms = ids.count();
         let home = context.device_for(ids.memory())?;
         let words = Resident::new(home, "the groups", 8 * (3 * terms + count + 1))?;
         let layout = Entries::NONE.layout;
-        let mut groups =
-            Self { context: context.clone(), terms, count, negative, has_padding: false, largest: 0, layout, words };
+        let mut groups = Self {
+            context: context.clone(),
+            shape: ids.shape,
+            terms,
+            count,
+            negative,
+            has_padding: false,
+            largest: 0,
+            layout,
+            words,
+        };
         let mut offsets = collect(std::iter::repeat_n(0i64, count as usize + 1))?;
         let on_host = View::dense("offsets", Storage::Host(HostSpan::of_mut(&mut offsets)), DType::I64, &[count + 1]);
-        context.run("groups_create", [(&on_host, Write), (ids, Read)], |call, [on_host, ids]| {
-            let Grouping { clusters, order, offsets, .. } = Grouping::of_ids(call, ids, count, negative)?;
-            let entries = View::dense("entries", Storage::Device(clusters.memory), DType::I64, &[terms]);
-            groups.layout = clusters.layout;
-            for (part, list) in
-                [(Part::Entries, &entries), (Part::Ids, ids), (Part::Order, &order), (Part::Offsets, &offsets)]
-            {
-                convert(call, &groups.part(call, part)?, list)?;
-            }
-            convert(call, on_host, &offsets)
-        })?;
+        let explained = (no_such_group as Explain, Position::rows_of(&ids.shape));
+        run_reshaped(
+            context,
+            "groups_create",
+            [(&on_host, Write, &[count + 1]), (ids, Read, &[terms])],
+            |call, [on_host, ids]| {
+                let Grouping { clusters, order, offsets, .. } =
+                    Grouping::sorted(call, (ids, count, negative), explained, false)?;
+                let entries = View::dense("entries", Storage::Device(clusters.memory), DType::I64, &[terms]);
+                groups.layout = clusters.layout;
+                for (part, list) in
+                    [(Part::Entries, &entries), (Part::Ids, ids), (Part::Order, &order), (Part::Offsets, &offsets)]
+                {
+                    convert(call, &groups.part(call, part)?, list)?;
+                }
+                convert(call, on_host, &offsets)
+            },
+        )?;
         drop(on_host);
         groups.largest = offsets.windows(2).map(|pair| pair[1] - pair[0]).max().unwrap_or(0);
         groups.has_padding = offsets[count as usize] < terms;
@@ -159,9 +178,12 @@ impl Groups {
     }
 
     pub fn read(&self, part: Part, out: &View) -> Result<()> {
-        out.expect_shape(&[self.length_of(part)])?;
+        let length = [self.length_of(part)];
+        out.expect_shape(if part == Part::Ids { &self.shape } else { &length })?;
         let out = &*out.as_room_for(if part == Part::Ids { self.count } else { self.terms })?;
-        self.context.run("groups_read", [(out, Write)], |call, [out]| convert(call, out, &self.part(call, part)?))
+        run_reshaped(&self.context, "groups_read", [(out, Write, &length)], |call, [out]| {
+            convert(call, out, &self.part(call, part)?)
+        })
     }
 
     pub fn on(&self, call: &Call) -> Result<Grouping<'static>> {

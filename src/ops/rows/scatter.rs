@@ -105,10 +105,14 @@ pub fn scatter_groups(
     let src = scaled.source(SCATTER_OPS, dst, src)?;
     let axis = dst.axis(axis)?;
     groups.expect_fit(context, "index", dst.shape[axis])?;
-    let src = src.broadcast_to(&indexed_shape(dst, &View::absent(&[groups.terms]), axis)?)?.moved(axis, 1, 0);
-    context.run("scatter_rows", [(&dst.moved(axis, 1, 0), Update), (&src, Read)], |call, [dst, src]| {
+    let src = src.broadcast_to(&indexed_shape(dst, &View::absent(&groups.shape), axis)?)?;
+    let src = &src.moved(axis, groups.shape.len(), 0);
+    let dst = &dst.moved(axis, 1, 0);
+    let row_length = Position::rows_of(&groups.shape);
+    let arrays = [(dst, Update, &*dst.shape), (src, Read, &shape_of_rows(dst, groups.terms)?)];
+    run_reshaped(context, "scatter_rows", arrays, |call, [dst, src]| {
         let grouping = groups.on(call)?;
-        let listed = Listed { view: &grouping.ids, height: dst.shape[0], negative, row_length: 0 };
+        let listed = Listed { view: &grouping.ids, height: dst.shape[0], negative, row_length };
         let has_other_rule = groups.has_padding && !matches!(negative, Negative::Skip | Negative::Zero);
         if has_other_rule {
             return scatter(call, dst, listed, src, scaled);

@@ -43,7 +43,9 @@ fn bad_row(Position { flat: row, .. }: Position, [flaw, value, column]: [i64; 3]
         BAD_TEMPERATURE => {
             error!(Value("temperature"), "temperature is {float:?} in row {row}; it must be finite and not negative")
         }
-        BAD_TOP_K => error!(Value("top_k"), "top_k is {value} in row {row}; it cannot be negative"),
+        BAD_TOP_K => {
+            error!(Value("top_k"), "top_k is {value} in row {row}; it must be positive, or 0 or -1 to keep all")
+        }
         BAD_TOP_P => error!(Value("top_p"), "top_p is {float:?} in row {row}; it must be from 0 to 1"),
         BAD_MIN_P => error!(Value("min_p"), "min_p is {float:?} in row {row}; it must be from 0 to 1"),
         BAD_LOGIT => {
@@ -86,11 +88,13 @@ impl<'a> Filtering<'a> {
         let holds =
             allowed.map_or(ONLY_LOGITS, |allowed| if allowed.dtype.size() == 1 { WITH_BOOLS } else { WITH_BITS });
         let (each, kind) = if holds == WITH_BOOLS { (n, "booleans") } else { (div_up(n, 32), "words") };
-        let shape: Dims = batch.iter().copied().chain([each]).collect();
+        let own = allowed.map_or(each, |allowed| allowed.shape.last().copied().unwrap_or(0));
+        let shape: Dims = batch.iter().copied().chain([own]).collect();
         let allowed = allowed.map_or(Ok(View::absent(&shape)), |allowed| {
             allowed.expect_type(&[DType::Bool, DType::U8, DType::I8, DType::I32, DType::U32])?;
-            let own = allowed.shape.last().copied().unwrap_or(0);
-            ensure!(own == each, Value("allowed"), "allowed has {own} {kind} in a row; {n} logits need {each}");
+            // A grammar's mask covers the vocabulary, and a model may pad its logits beyond that.
+            let fits = own == each || holds == WITH_BITS && (1..each).contains(&own);
+            ensure!(fits, Value("allowed"), "allowed has {own} {kind} in a row; {n} logits need {each}");
             allowed.as_type(allowed.dtype).broadcast_to(&shape)
         })?;
         let settings = [
@@ -118,7 +122,8 @@ impl<'a> Filtering<'a> {
 
     /// The space's first views are the logits and `allowed`.
     pub fn in_kernel<'s>(&self, space: &Space<'s>, grid: Grid) -> Logits<'s> {
-        Logits { grid, logits: space.operand(0), allowed: space.operand(1), holds: self.holds }
+        let allowed_words = self.allowed.shape[self.allowed.rank() - 1] as u32;
+        Logits { grid, logits: space.operand(0), allowed: space.operand(1), holds: self.holds as u32, allowed_words }
     }
 
     /// Takes the `inputs` as the device sees them.
@@ -205,7 +210,7 @@ impl<'a> Filtering<'a> {
             if known(filters.temperature) == Some(0) { Some(1) } else { known(filters.top_k).map(|k| k as i64) };
         match top_k {
             Some(k @ 1..=MOST_PICKED) if k < self.n => (k, 0),
-            Some(0) if known(filters.top_p) == Some(ONE) => (1, 1),
+            Some(0 | -1) if known(filters.top_p) == Some(ONE) => (1, 1),
             Some(_) => (1, 3),
             None => (MOST_PICKED, 3),
         }

@@ -2,7 +2,7 @@
 
 use super::race::race_rows;
 use super::weights::{as_matrix, bad_weight};
-use super::window::{drawing, window};
+use super::window::{Seeded, drawing, window};
 use crate::array::view::View;
 use crate::backend::span::HostSpan;
 use crate::error::{Result, collect};
@@ -34,7 +34,7 @@ pub fn span_choice(
     p: Option<&View>,
     out: &View,
     replace: bool,
-    draws: Draws,
+    (draws, added): Seeded,
 ) -> Result<()> {
     out.expect_rank(2..=2, "(spans, size)")?;
     // A span that runs out gives -1.
@@ -55,8 +55,9 @@ pub fn span_choice(
     starts.expect_rank(1..=1, "(spans,)")?;
     out.expect_shape(&[span_count(&sequences, starts, ends)?, size])?;
     let absent = View::absent(&[0]);
-    let arrays = [(&out, Write), (starts, Read), (ends, Read), (p.unwrap_or(&absent), Read)];
-    context.run("span_choice", arrays, |call, [out, starts, ends, weights]| {
+    let arrays = [(&out, Write), (starts, Read), (ends, Read), (p.unwrap_or(&absent), Read), (added, Read)];
+    context.run("span_choice", arrays, |call, [out, starts, ends, weights, added]| {
+        let draws = Draws { added: added.as_list(), ..draws };
         let bounds = Bounds::checked(call, &sequences, [starts, ends], Demands::default())?;
         if out.is_empty() {
             return Ok(());

@@ -16,7 +16,7 @@ use crate::runtime::walk;
 /// `seeds` and `starts` have a value for each row, in place of that in `draws`.
 #[derive(Clone, Copy)]
 pub struct Seeding<'a> {
-    pub draws: Draws,
+    pub draws: Draws<'a>,
     pub seeds: Option<&'a View<'a>>,
     pub starts: Option<&'a View<'a>>,
 }

@@ -18,7 +18,7 @@ use crate::runtime::Access::{Read, Write};
 use crate::runtime::call::Call;
 use crate::runtime::context::Context;
 
-fn order_of(x: &View, largest: bool) -> Result<Order> {
+pub fn order_of(x: &View, largest: bool) -> Result<Order> {
     ensure!(x.dtype.family() <= Family::Float, Type("x"), "x has type {}, which has no order", x.dtype);
     let infinity = x.dtype.infinity().unwrap_or(0);
     let sign = u64::from(x.dtype.family() == Family::Signed) << 63;

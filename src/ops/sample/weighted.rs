@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::race::race;
 use super::weights::{as_matrix, check_weights, has_short_rows, surveying, too_few_positives, variant};
-use super::window::{drawing, window};
+use super::window::{Seeded, drawing, window};
 use crate::array::memory::Memory;
 use crate::array::view::{Dims, Storage, View};
 use crate::error::{Result, ensure};
@@ -94,7 +94,7 @@ impl Cumulative<'_> {
         if has_whole_rows { Ok(()) } else { scan::scan_summed(call, self.totals, shares, &share_totals) }
     }
 
-    fn drawing<'s>(&'s self, call: &Call<'s>, out: &'s View, draws: Draws) -> DrawWeighted<'s> {
+    fn drawing<'s>(&'s self, call: &Call<'s>, out: &'s View, draws: Draws<'s>) -> DrawWeighted<'s> {
         let drawing = drawing(call.tuning, out, self.p.shape[1], draws, variant(call.tuning, self.p).strip, 64);
         DrawWeighted { drawing, gate: call.gate(), bins: self.bins(), own_rows: self.batched.into() }
     }
@@ -116,7 +116,8 @@ impl Cumulative<'_> {
         let total = call.scratch(&[], 8)?;
         let (survey, summing) = self.preparation(call, whole(slots(n, self.bin_size)), true, &total)?;
         let surveying = SurveyWeights { shares: whole(n), ..survey };
-        let block = DrawAlone { surveying, summing, drawing: self.drawing(call, out, draws) };
+        let DrawWeighted { drawing, gate, .. } = self.drawing(call, out, draws);
+        let block = DrawAlone { surveying, summing, drawing, gate };
         call.launch_groups(&variant(tuning, self.p), 1, &block)
     }
 }
@@ -127,7 +128,7 @@ fn expect_a_row_each(weights: i64, batched: bool, out: &View) -> Result<()> {
     Ok(())
 }
 
-pub fn draw(context: &Context, n: i64, p: &View, out: &View, replace: bool, draws: Draws) -> Result<()> {
+pub fn draw(context: &Context, n: i64, p: &View, out: &View, replace: bool, (draws, added): Seeded) -> Result<()> {
     let batched = p.rank() == 2;
     let p = as_matrix(p)?;
     ensure!(p.shape[1] == n, Value("p"), "p has {} weights in a row, but n is {n}", p.shape[1]);
@@ -135,7 +136,8 @@ pub fn draw(context: &Context, n: i64, p: &View, out: &View, replace: bool, draw
     if p.is_empty() {
         return Ok(());
     }
-    context.run("choice", [(out, Write), (&p, Read)], |call, [out, p]| {
+    context.run("choice", [(out, Write), (&p, Read), (added, Read)], |call, [out, p, added]| {
+        let draws = Draws { added: added.as_list(), ..draws };
         if !replace {
             return race(call, p, batched, out, draws);
         }

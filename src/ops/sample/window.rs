@@ -7,6 +7,9 @@ use crate::kernel::shared::Grid;
 use crate::layout::space::Space;
 use crate::layout::tuning::Tuning;
 
+/// The draws of a call, and the argument that is to become their `added`. It may be absent.
+pub type Seeded<'a> = (Draws<'static>, &'a View<'a>);
+
 /// Checks an output for draws from `n` items, and gives it as (rows, size).
 pub fn window<'a>(out: &View<'a>, n: i64, replace: bool, draws: Draws) -> Result<View<'a>> {
     ensure!(n >= 0, Value("n"), "n is {n}; it cannot be negative");
@@ -38,7 +41,7 @@ pub fn expect_enough(n: i64, start: u64, size: i64) -> Result<()> {
 }
 
 /// The draws for `out`, (rows, size), in pieces of `columns` with `cost` elements of work for each draw.
-pub fn drawing<'a>(tuning: &Tuning, out: &'a View, n: i64, draws: Draws, columns: i64, cost: i64) -> Drawing<'a> {
+pub fn drawing<'a>(tuning: &Tuning, out: &'a View, n: i64, draws: Draws<'a>, columns: i64, cost: i64) -> Drawing<'a> {
     let space = Space::batched(&[out]);
     Drawing { grid: Grid::of_pieces(tuning, &space, columns, cost), draws, n, out: space.indexes(0) }
 }

@@ -110,6 +110,16 @@ impl Bench<'_> {
         self.array(self.dtype, shape, |bits| (bits as i64 >> 11) as f64 / (1u64 << 52) as f64 * scale)
     }
 
+    /// Of floats, about one in eight is NaN.
+    pub fn numbers_with_gaps(&self, shape: &[i64]) -> Result<View<'_>> {
+        let has_gaps = self.dtype.is_float();
+        self.array(
+            self.dtype,
+            shape,
+            |bits| if has_gaps && bits % 8 == 0 { f64::NAN } else { (bits % 9973) as f64 / 97.0 },
+        )
+    }
+
     pub fn weights(&self, shape: &[i64]) -> Result<View<'_>> {
         self.array(if self.dtype.is_float() { self.dtype } else { DType::F32 }, shape, |bits| (bits % 100) as f64)
     }

@@ -6,9 +6,11 @@ use crate::error::{Error, Result};
 use crate::kernel::reductions::Op;
 use crate::kernel::rows::Negative;
 use crate::kernel::sample::Draws;
+use crate::kernel::shared::List;
 use crate::ops::group::reduce::{group_reduce, group_reduce_grad};
 use crate::ops::group::softmax::group_softmax;
 use crate::ops::group::terms::Grouped;
+use crate::ops::group::top_k::group_top_k;
 use crate::ops::mask::{choose, compact};
 use crate::ops::rows::groups::Ids;
 use crate::ops::rows::plan::RowPlan;
@@ -21,14 +23,17 @@ use crate::ops::sample::penalties::penalize_logits;
 use crate::ops::sample::top_k::top_k;
 use crate::ops::sample::weighted::Sampler;
 use crate::ops::scaled::Scaled;
+use crate::ops::scan::{Runs, Scan, scan};
 use crate::ops::span::all::all_spans;
 use crate::ops::span::all_grad::all_spans_grad;
 use crate::ops::span::all_pooled::AllOf;
+use crate::ops::span::given::span_reduce;
 use crate::ops::span::gradients::Gradients;
-use crate::ops::span::reduce::{Reduction, span_reduce};
+use crate::ops::span::reduce::Reduction;
 use crate::ops::span::reduce_grad::span_reduce_grad;
 use crate::ops::span::softmax::span_softmax;
-use crate::ops::span::terms::Pooling;
+use crate::ops::span::terms::{Gaps, Pooling};
+use crate::ops::span::top_k::Best;
 use crate::ops::span::widths::{Widths, span_bounds};
 
 /// Enough for two levels of the reduction tree, and for more than one pass of a sort.
@@ -38,7 +43,7 @@ const ROWS: i64 = 1100;
 pub type Record<'a> = dyn FnMut(&str, &View) -> Result<()> + 'a;
 
 pub fn all(bench: &Bench, width: i64, record: &mut Record) -> Result<()> {
-    [masks, rows, elements, draws, choosing, spans, pooling, groups, logits]
+    [masks, rows, elements, draws, choosing, spans, pooling, groups, logits, holes]
         .iter()
         .try_for_each(|family| family(bench, width, record))
 }
@@ -116,7 +121,8 @@ fn elements(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
 }
 
 fn choosing(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
-    let draws = Draws { seed: 1, stream: 2, first_row: 3, start: 0 };
+    let absent = View::absent(&[1]);
+    let draws = (Draws { seed: 1, stream: 2, first_row: 3, start: 0, added: List::NONE }, &absent);
     let index = b.indexes(&[3, 20 * width], 0..1)?;
     top_k(b.context, &b.numbers(&[3, ROWS])?, (20 * width, -1), true, None, &index)?;
     record("top_k", &index)?;
@@ -129,7 +135,7 @@ fn choosing(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
             b.context,
             &b.weights(&[width, ROWS])?,
             settings,
-            Seeding { draws, seeds: None, starts: None },
+            Seeding { draws: draws.0, seeds: None, starts: None },
             &out,
             None,
         )?;
@@ -152,7 +158,8 @@ fn choosing(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
 }
 
 fn draws(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
-    let draws = Draws { seed: 1, stream: 2, first_row: 3, start: 0 };
+    let absent = View::absent(&[1]);
+    let draws = (Draws { seed: 1, stream: 2, first_row: 3, start: 0, added: List::NONE }, &absent);
     for (name, n, replace) in [("choice", 1000, true), ("permutation", 1000, false), ("permutation of few", 16, false)]
     {
         let out = b.indexes(&[3, width.min(n)], 0..1)?;
@@ -165,7 +172,7 @@ fn draws(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
         record(name, &out)?;
     }
     let out = b.indexes(&[width], 0..1)?;
-    Sampler::new(b.context, &b.weights(&[ROWS])?)?.draw(&out, draws)?;
+    Sampler::new(b.context, &b.weights(&[ROWS])?)?.draw(&out, draws.0)?;
     record("sampler_draw", &out)
 }
 
@@ -179,7 +186,7 @@ fn spans(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
     for op in [Op::Sum, Op::Max, Op::Min, Op::Mean].into_iter().filter(|&op| b.computes(op)) {
         let out = b.numbers(listed)?;
         let plain = Pooling::default();
-        let all = AllOf { widths, lengths: None, scores: None, op, ddof: 0, axis: None };
+        let all = AllOf { widths, lengths: None, scores: None, op, ddof: 0, gaps: Gaps::default(), axis: None };
         span_reduce(b.context, &b.numbers(long)?, bounds()?.each_ref(), plain, &out, None, Reduction::plain(op))?;
         record(&format!("span_reduce {op}"), &out)?;
         let out = b.numbers(long)?;
@@ -206,7 +213,8 @@ fn spans(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
     record("span_reduce of sliding sums", &out)?;
     let wide = Widths { min: 128, max: 135, padded: false };
     let longer = &[160, width];
-    let all = AllOf { widths: wide, lengths: None, scores: None, op: Op::Sum, ddof: 0, axis: None };
+    let all =
+        AllOf { widths: wide, lengths: None, scores: None, op: Op::Sum, ddof: 0, gaps: Gaps::default(), axis: None };
     let spans = &[wide.span_count(160)?, width];
     let out = b.numbers(spans)?;
     all_spans(b.context, &b.numbers(longer)?, all, None, &out)?;
@@ -320,11 +328,44 @@ fn logits(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
     record("filter_logits", &out)?;
     let logprobs = b.numbers(&[width])?;
     let tokens = b.indexes(&[width], 0..1)?;
-    let seeding = Seeding { draws: Draws { seed: 1, stream: 2, first_row: 3, start: 0 }, seeds: None, starts: None };
+    let seeding = Seeding {
+        draws: Draws { seed: 1, stream: 2, first_row: 3, start: 0, added: List::NONE },
+        seeds: None,
+        starts: None,
+    };
     sample_logits(b.context, &b.weights(&[width, ROWS])?, Settings::default(), seeding, &tokens, Some(&logprobs))?;
     record("sample_logprobs", &logprobs)?;
     let logits = b.numbers(&[width, ROWS])?;
     let penalty = b.fractions(&[width])?;
     penalize_logits(b.context, &logits, &b.indexes(&[width, 99], 0..200)?, [None, Some(&penalty), Some(&penalty)])?;
     record("penalize_logits", &logits)
+}
+
+fn holes(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
+    let many = &[ROWS, width];
+    let gaps = Gaps { skips_nan: true, min_count: 0 };
+    for op in [Op::Sum, Op::Last, Op::Var].into_iter().filter(|&op| b.computes(op)) {
+        let out = b.numbers(&[9, width])?;
+        let ids = b.indexes(&[ROWS], 0..9)?;
+        let grouped = Grouped { gaps, ..Grouped::plain(Ids::Listed(&ids), Negative::Error) };
+        group_reduce(b.context, &b.numbers_with_gaps(many)?, grouped, &out, None, Reduction::plain(op))?;
+        record(&format!("group_reduce {op} with gaps"), &out)?;
+    }
+    let out = b.numbers(many)?;
+    let ids = b.indexes(&[ROWS], 0..2)?;
+    let runs = Runs::Groups(Grouped::plain(Ids::Listed(&ids), Negative::Error), Some(2));
+    let sums = Scan { op: Op::Sum, is_exclusive: false, is_reversed: true, skips_nan: true, axis: Some(0) };
+    scan(b.context, &b.numbers_with_gaps(many)?, runs, sums, &out)?;
+    record("group_scan", &out)?;
+    let positions = b.indexes(&[9, width], 0..1)?;
+    let ids = b.indexes(&[ROWS], 0..9)?;
+    let best = Best {
+        x: &b.numbers(&[ROWS])?,
+        k: width,
+        largest: true,
+        values: &b.numbers(&[9, width])?,
+        positions: &positions,
+    };
+    group_top_k(b.context, best, Grouped::plain(Ids::Listed(&ids), Negative::Error), None)?;
+    record("group_top_k", &positions)
 }

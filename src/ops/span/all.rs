@@ -28,6 +28,7 @@ use crate::runtime::conversion::convert;
 pub fn all_spans(context: &Context, x: &View, all: AllOf, empty: Option<u64>, out: &View) -> Result<()> {
     let AllOf { widths, op, .. } = all;
     let sequences = Sequences::of(x, all.axis, all.op)?;
+    all.gaps.expect_fit_for(x)?;
     if is_complex_sum(op, x) {
         complex::expect_zero(empty)?;
         return all_spans(context, &parts(x)?, AllOf { axis: sequences.axis(), ..all }, empty, &parts(out)?);

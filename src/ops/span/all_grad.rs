@@ -27,6 +27,7 @@ const WIDTHS_FOR_A_LIST: i64 = 512;
 
 pub fn all_spans_grad(context: &Context, grad: &View, x: Option<&View>, all: AllOf, wanted: Gradients) -> Result<()> {
     let like = wanted.model(x)?;
+    all.gaps.expect_fit_for(like)?;
     if is_complex_sum(all.op, like) {
         let all = AllOf { axis: Sequences::of(like, all.axis, all.op)?.axis(), ..all };
         let x = optional_parts(x)?;

@@ -1,11 +1,12 @@
 //! The general path of `all_spans` and its gradient: the spans are listed, and then reduced as given ones are.
 
 use super::bounds::{Bounds, Demands};
+use super::counted::reduce_counted;
 use super::gradients::Gradients;
-use super::pool_grad::pool_grad;
-use super::reduce::{Reduction, reduce};
+use super::pool_grad::spans_grad;
+use super::reduce::Reduction;
 use super::sequences::Sequences;
-use super::terms::{Pooling, Terms, gradient_input};
+use super::terms::{Gaps, Pooling, Terms, gradient_input};
 use super::widths::Widths;
 use crate::array::view::{View, checked_count};
 use crate::error::Result;
@@ -29,6 +30,7 @@ pub struct AllOf<'a> {
     pub scores: Option<&'a View<'a>>,
     pub op: Op,
     pub ddof: u32,
+    pub gaps: Gaps,
     pub axis: Option<i64>,
 }
 
@@ -37,7 +39,7 @@ impl<'a> AllOf<'a> {
     pub(super) fn can_run(&self, length: i64) -> bool {
         let fills_the_levels = self.widths.max.min(length) >> ((SPAN_LEVELS + 1) * FAN_BITS) > 0;
         let has_mode = self.op.entry().is_some_and(|entry| entry.running.is_some());
-        has_mode && self.scores.is_none() && self.ddof == 0 && !fills_the_levels
+        has_mode && self.scores.is_none() && self.ddof == 0 && self.gaps == Gaps::default() && !fills_the_levels
     }
 
     /// Growing a span pays when most of the widths on the way are wanted. For a rolling window, a CPU does better to
@@ -52,7 +54,7 @@ impl<'a> AllOf<'a> {
     }
 
     pub(super) fn pooling(&self) -> Pooling<'a> {
-        Pooling { scores: self.scores, ddof: self.ddof, ..Pooling::default() }
+        Pooling { scores: self.scores, ddof: self.ddof, gaps: self.gaps, ..Pooling::default() }
     }
 
     fn count(&self, sequences: &Sequences) -> Result<i64> {
@@ -105,7 +107,7 @@ fn reduce_shifted(call: &mut Call, all: AllOf, terms: Terms, (out, outcome): (&V
         results.shape[rows..].copy_from_slice(&[1, elements]);
         let whole = AllOf { widths: Widths { min: width, max: width, padded: false }, ..all };
         let bounds = whole.listed(call, &sequences.with_length(width), &sequences.absent())?;
-        reduce(call, Terms { x: &shifted, ..terms }, &bounds, (&results, outcome), None)?;
+        reduce_counted(call, Terms { x: &shifted, ..terms }, &bounds, (&results, outcome), None)?;
         results.offset += elements * out.dtype.size();
     }
     Ok(())
@@ -114,6 +116,7 @@ fn reduce_shifted(call: &mut Call, all: AllOf, terms: Terms, (out, outcome): (&V
 pub(super) fn all_pooled(context: &Context, x: &View, all: AllOf, empty: Option<u64>, out: &View) -> Result<()> {
     let (sequences, scores) = all.pooling().check(&Sequences::of(x, all.axis, all.op)?, all.op)?;
     let work = all.pooling().work(all.op, x, &[Some(out)])?;
+    let reduction = Reduction { empty, ..Reduction::plain(all.op) }.with_gaps(all.gaps, out)?;
     let lengths = all.widths.check_arrays(&sequences, out, all.lengths)?;
     let results = sequences.matrices(&[all.count(&sequences)?]);
     let rows = sequences.matrices(&[sequences.length]);
@@ -122,12 +125,12 @@ pub(super) fn all_pooled(context: &Context, x: &View, all: AllOf, empty: Option<
     run_reshaped(context, "all_spans", arrays, |call, [out, x, scores, lengths]| {
         call.expect_work(work, &[x, scores, out])?;
         let terms = all.pooling().placed([x, x, scores], all.op, work);
-        let result = (out, Reduction { empty, ..Reduction::plain(all.op) }.outcome(work, all.ddof, out));
+        let result = (out, reduction.outcome(work, all.ddof, out));
         if call.takes(Path::ShiftedRows, fit_of_shifted_rows(call.tuning, all, x, out)) {
             return reduce_shifted(call, all, terms, result);
         }
         let bounds = all.listed(call, &sequences, lengths)?;
-        reduce(call, terms, &bounds, result, None)
+        reduce_counted(call, terms, &bounds, result, None)
     })
 }
 
@@ -140,7 +143,7 @@ pub(super) fn all_pooled_grad(
 ) -> Result<()> {
     let like = wanted.model(x)?;
     let (sequences, scores) = all.pooling().check(&Sequences::of(x.unwrap_or(like), all.axis, all.op)?, all.op)?;
-    let x = gradient_input(x, like, all.op, wanted.factors.is_some())?;
+    let x = gradient_input(x, like, all.op, wanted.factors.is_some() || all.gaps.skips_nan)?;
     let [of_rows, of_scores] = wanted.check(&sequences, like, all.pooling())?;
     let work = wanted.work(all.op, [grad, &x], all.pooling())?;
     let lengths = all.widths.check_arrays(&sequences, grad, all.lengths)?;
@@ -157,7 +160,7 @@ pub(super) fn all_pooled_grad(
     run_reshaped(context, "all_spans_grad", arrays, |call, [of_rows, of_scores, grad, x, scores, lengths]| {
         call.expect_work(work, &[grad, x, scores, of_rows])?;
         let bounds = all.listed(call, &sequences, lengths)?;
-        pool_grad(
+        spans_grad(
             call,
             grad,
             all.pooling().placed([x, x, scores], all.op, work),

@@ -122,8 +122,7 @@ impl<'a> Spanned<'a> {
         let placing = PlaceKept { marks, places: places.pointer(), order: order.pointer(), rows: rows.pointer() };
         call.launch(&variant, marks.grid.tiles, &placing)?;
 
-        let shape = sequences.batch_with(&[given.spans, 2]);
-        let pairs = call.scratch_array(DType::I64, &shape[if given.shared { sequences.batch.len() } else { 0 }..])?;
+        let pairs = given.room_for_pairs(call, sequences, given.spans)?;
         let gate = call.gate();
         given.for_each_span(call, &ARRANGE, |each| RenumberSpans {
             gate,
@@ -131,14 +130,8 @@ impl<'a> Spanned<'a> {
             kept: kept.pointer(),
             bounds: pairs.pointer(),
         })?;
-        let renumbered = [0, 1].map(|side| pairs.slice(pairs.rank() - 1, side));
-        let demands = Demands {
-            reduced: demands.reduced,
-            must_ascend: given.ascend,
-            trusted: Some(given.longest),
-            ..Demands::default()
-        };
-        let bounds = Bounds::checked(call, sequences, renumbered.each_ref(), demands)?;
+        let demands = Demands { reduced: demands.reduced, must_ascend: given.ascend, ..Demands::default() };
+        let bounds = given.derived(call, sequences, &pairs, demands)?;
         Ok(Self { bounds, unpadded: Some((Arranged::new(call, terms, order, rows)?, places)) })
     }
 

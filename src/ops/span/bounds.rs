@@ -13,7 +13,7 @@ use crate::error::{Error, Result, error};
 use crate::kernel::declare::{ParameterBlock, Pointer};
 use crate::kernel::dtype::DType;
 use crate::kernel::primitive::FAN;
-use crate::kernel::program::Program;
+use crate::kernel::program::{Program, Variant};
 use crate::kernel::rows::RowIndex;
 use crate::kernel::shared::{Grid, List, Region, Shares};
 use crate::kernel::span::{
@@ -370,9 +370,32 @@ impl<'a> Bounds<'a> {
         program: &'static Program,
         block: impl FnOnce(EachSpan<'s>) -> Block,
     ) -> Result<()> {
-        let space = self.distinct_space();
-        let grid = Grid::new(&space, Cut::new(call.tuning, &space, 1, 8, None));
+        self.for_each_row(call, &call.tuning.only(program), (self.spans, 8), block)
+    }
+
+    /// The same on a grid with that many `rows` for each distinct list, which are each worth `cost` elements of work.
+    pub fn for_each_row<'s, Block: ParameterBlock>(
+        &'s self,
+        call: &Call,
+        variant: &Variant,
+        (rows, cost): (i64, i64),
+        block: impl FnOnce(EachSpan<'s>) -> Block,
+    ) -> Result<()> {
+        let space = self.distinct_space().with_rows(rows);
+        let grid = Grid::new(&space, Cut::new(call.tuning, &space, 1, cost, None));
         let each = EachSpan { grid, spans: span_lists(&space, 0), length: self.length };
-        call.launch(&call.tuning.only(program), grid.tiles, &block(each))
+        call.launch(variant, grid.tiles, &block(each))
+    }
+
+    /// Scratch memory for a start and an end in each of that many `rows` of each distinct list.
+    pub fn room_for_pairs(&self, call: &mut Call, sequences: &Sequences, rows: i64) -> Result<View<'static>> {
+        let shape = sequences.batch_with(&[rows, 2]);
+        call.scratch_array(DType::I64, &shape[if self.shared { sequences.batch.len() } else { 0 }..])
+    }
+
+    /// For spans that a kernel has made of these, in `room_for_pairs`. None is longer than these are.
+    pub fn derived(&self, call: &mut Call, sequences: &Sequences, pairs: &View<'a>, demands: Demands) -> Result<Self> {
+        let sides = [0, 1].map(|side| pairs.slice(pairs.rank() - 1, side));
+        Self::checked(call, sequences, sides.each_ref(), Demands { trusted: Some(self.longest), ..demands })
     }
 }

@@ -59,7 +59,7 @@ pub fn dense_demands(tuning: &Tuning, length: i64) -> Demands<'static> {
 
 impl Dense<'_> {
     fn storage_type(&self) -> Option<DType> {
-        self.programs[0].type_for(self.terms.x.stored(), self.terms.work.dtype)
+        self.programs[0].type_for(self.terms.stored(), self.terms.work.dtype)
     }
 
     pub fn fit(&self, tuning: &Tuning) -> Fit {

@@ -1,8 +1,8 @@
 //! Spans: reductions over ranges of rows, and their gradients. docs/design/tree.md has the method.
 //!
-//! A forward pass starts in `reduce`, or for all spans in `all`. It checks shapes (`sequences`, `terms`), checks
+//! A forward pass starts in `given`, or for all spans in `all`. It checks shapes (`sequences`, `terms`), checks
 //! the spans on the device (`bounds`), drops any padding (`arrange`), builds the nodes of long ones (`slots`,
-//! `nodes`), and then reduces each.
+//! `nodes`), and then reduces each (`reduce`). `counted` goes around both passes where terms may be missing.
 //!
 //! A backward pass starts in `reduce_grad`, or in `all_grad`. It finds again what it needs of each span (`saved`),
 //! and then hands the gradients to the rows: through blocks where spans may overlap (`spread`), and directly
@@ -14,8 +14,10 @@ pub mod all_pooled;
 pub mod arrange;
 pub mod bounds;
 pub mod complex;
+pub mod counted;
 pub mod dense;
 mod dots;
+pub mod given;
 pub mod gradients;
 mod nodes;
 pub mod pass;
@@ -23,10 +25,12 @@ mod pool_grad;
 pub mod reduce;
 pub mod reduce_grad;
 mod saved;
+pub mod scan;
 pub mod sequences;
 mod slots;
 pub mod softmax;
 mod spread;
 pub mod terms;
+pub mod top_k;
 mod views;
 pub mod widths;

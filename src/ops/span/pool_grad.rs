@@ -1,6 +1,7 @@
 //! The gradients of a reduction over any spans, for x and for its weights or scores.
 
 use super::bounds::{Bounds, span_lists};
+use super::counted::pass_counted;
 use super::dots::{PASS_ON, SUBTRACT, dot_rows, round_into, wide_room, worth_of_means};
 use super::gradients::Gradients;
 use super::pass::Owned;
@@ -45,7 +46,14 @@ fn choose_path(tuning: &Tuning, terms: Terms, bounds: &Bounds) -> Path {
     ])
 }
 
-pub fn pool_grad(call: &mut Call, grad: &View, terms: Terms, bounds: &Bounds, wanted: Gradients) -> Result<()> {
+/// For any terms.
+pub fn spans_grad(call: &mut Call, grad: &View, terms: Terms, bounds: &Bounds, wanted: Gradients) -> Result<()> {
+    pass_counted(call, grad, [terms; 2], bounds, wanted, &|call, grad, terms, wanted| {
+        pool_grad(call, grad, terms, bounds, wanted)
+    })
+}
+
+fn pool_grad(call: &mut Call, grad: &View, terms: Terms, bounds: &Bounds, wanted: Gradients) -> Result<()> {
     if grad.is_empty() || bounds.length == 0 || terms.x.is_empty() {
         return wanted.clear(call);
     }

@@ -1,24 +1,20 @@
-//! `span_reduce`, with or without an index, weights or scores.
-//!
-//! `span_reduce` checks the arguments and the spans. `reduce` then builds the nodes of long spans, and launches
-//! the kernel that gives each span's result. Groups, `all_spans` and the backward passes call `reduce` too.
+//! Reduces checked spans. `reduce` builds the nodes of long spans, and launches the kernel that gives each span's
+//! result. Given spans, groups, `all_spans` and the backward passes all call it.
 
-use super::arrange::Spanned;
-use super::bounds::{Bounds, Demands, span_count};
-use super::complex::{self, is_complex_sum, parts};
+use super::bounds::{Bounds, Demands};
 use super::dense::{Dense, dense_demands};
 use super::nodes::Nodes;
 use super::sequences::Sequences;
-use super::terms::{Pooling, Terms};
-use super::views::{FACTORS, OUT, SAVED, TERMS, space_of};
-use crate::array::types::Work;
+use super::terms::{Gaps, Pooling, Terms};
+use super::views::{FACTORS, OUT, SAVED, space_of};
+use crate::array::types::{Work, value_range};
 use crate::array::view::{Taken, View};
 use crate::error::{Result, ensure};
-use crate::kernel::dtype::{DType, Family};
+use crate::kernel::dtype::DType;
 use crate::kernel::primitive::FAN;
 use crate::kernel::program::{Program, Variant};
 use crate::kernel::reductions::{Identity, Kernels, Op, Saved};
-use crate::kernel::shared::{Data, List, Operand, Outcome};
+use crate::kernel::shared::{Data, Indexes, List, Operand, Outcome};
 use crate::kernel::span::{
     BuildSpanLevels, COLUMN_EXTREMES, COLUMN_INTEGER_SUMS, COLUMN_LANES, COLUMN_STAGED, DENSE, OPEN_LEVELS,
     ReduceAlignedSpans, ReduceSpans, ReduceWithoutNodes, SLOT_TERMS, SpanTrees,
@@ -28,9 +24,8 @@ use crate::layout::tuning::Tuning;
 use crate::ops::primitive::aligned::{Aligned, Rows};
 use crate::ops::primitive::tree::Strips;
 use crate::ops::scaled::{Scaled, expect_alpha, expect_result, update};
-use crate::runtime::Access::{self, Read, ReadRows, Update, Write};
+use crate::runtime::Access::{self, Update, Write};
 use crate::runtime::call::Call;
-use crate::runtime::context::Context;
 
 #[derive(Clone, Copy)]
 pub struct Reduction {
@@ -58,13 +53,29 @@ impl Reduction {
         [x].into_iter().chain(pooling.weights).try_for_each(|data| expect_result(op, data, out))?;
         expect_alpha(alpha, out.dtype)?;
         if let Some(winners) = winners {
-            ensure!(op.is_extreme(), Value("op"), "op is {op}, and only max and min have an index");
+            ensure!(op.is_extreme(), Value("op"), "op is {op}, and only max, min, first and last have an index");
             winners.expect_shape(&out.shape)?;
             // An empty span has the position -1.
             winners.expect_type(DType::INDEXES)?;
         }
         let positions = winners.map(|winners| winners.as_room_for(sequences.length - 1)).transpose()?;
         Ok((pooling.work(op, x, &[Some(out)])?, positions))
+    }
+
+    /// With the default of `empty` that these gaps ask for.
+    pub fn with_gaps(self, Gaps { skips_nan, min_count }: Gaps, out: &View) -> Result<Self> {
+        let has_total = self.scaled.op.reducer().has_total_of_none;
+        if self.empty.is_some() || self.accumulate || min_count == 0 && (has_total || !skips_nan) {
+            return Ok(self);
+        }
+        let quiet_nan = out.dtype.infinity().map(|infinity| infinity | infinity >> 1);
+        ensure!(
+            quiet_nan.is_some() || min_count == 0,
+            Value("min_count"),
+            "min_count is {min_count}, and a result of type {} has no NaN to give for fewer terms; pass empty",
+            out.dtype
+        );
+        Ok(Self { empty: quiet_nan, ..self })
     }
 
     pub fn access(self) -> Access {
@@ -85,75 +96,28 @@ impl Reduction {
 
 /// The bits of what `op` gives for no terms, in the work type, for an output of `dtype`.
 fn identity(op: Op, work: Work, dtype: DType) -> u64 {
-    let sign = 1u64 << (8 * dtype.size() - 1);
-    let [lowest, highest] = match dtype.infinity() {
-        Some(infinity) => [sign | infinity, infinity],
-        None if dtype.family() == Family::Signed => [sign, sign - 1],
-        None => [0, u64::MAX],
-    };
+    let [lowest, highest] = value_range(dtype);
     match op.reducer().identity {
         Identity::Zero => 0,
         Identity::One => work.bits(1.0),
         Identity::Lowest => work.widened(dtype, lowest),
         Identity::Highest => work.widened(dtype, highest),
+        Identity::Missing if dtype.is_float() => work.bits(f64::NAN),
+        Identity::Missing => 0,
     }
 }
 
-pub fn span_reduce(
-    context: &Context,
-    x: &View,
-    [starts, ends]: [&View; 2],
-    pooling: Pooling,
-    out: &View,
-    winners: Option<&View>,
-    reduction: Reduction,
-) -> Result<()> {
-    let op = reduction.scaled.op;
-    let of_x = Sequences::of(x, reduction.axis, op)?;
-    if is_complex_sum(op, x) {
-        complex::expect_zero(reduction.empty)?;
-        let reduction = Reduction { axis: of_x.axis(), ..reduction };
-        return span_reduce(context, &parts(x)?, [starts, ends], pooling, &parts(out)?, winners, reduction);
-    }
-    let (sequences, factors) = pooling.check(&of_x, op)?;
-    let (work, positions) = reduction.check((x, &sequences), pooling, out, winners)?;
-    out.expect_shape(&sequences.shape_with(&[span_count(&sequences, starts, ends)?]))?;
-    let absent = sequences.absent();
-    // On the device, x may have only the rows that are named.
-    let is_named = pooling.index.is_some() && pooling.padding.is_none() && of_x.batch.is_empty();
-    let named = if is_named { ReadRows { wraps: false } } else { Read };
-    let arrays = [
-        (out, reduction.access()),
-        (positions.as_deref().unwrap_or(&absent), Write),
-        (&*x.as_candidates_for(op, out), named),
-        (&factors, Read),
-        (&*starts.as_indexes()?, Read),
-        (&*ends.as_indexes()?, Read),
-        (&*pooling.index_or(&absent)?, Read),
-    ];
-    context.run("span_reduce", arrays, |call, [out, positions, x, factors, starts, ends, index]| {
-        call.expect_work(work, &[x, factors, out])?;
-        let room = &mut Vec::new();
-        let (sequences, [out, positions, x]) =
-            sequences.as_matrices([out, winners.map_or(out, |_| positions), x], room);
-        let factors = &*sequences.over_batch(factors)?;
-        let terms = pooling.placed([x, index, factors], op, work);
-        let demands = demands_for(call.tuning, terms, winners.is_some());
-        let spanned = Spanned::new(call, (&sequences, of_x.length), [starts, ends], (pooling, terms), demands)?;
-        let result = (out, reduction.outcome(work, pooling.ddof, out));
-        let saved = winners.and(Some((positions, 0)));
-        reduce(call, spanned.terms(terms), &spanned.bounds, result, saved)?;
-        winners.and(spanned.unpadded).map_or(Ok(()), |(arranged, _)| arranged.name_winners(call, positions))
-    })
+/// A copy in which each zero weight is -0. A total is then -0 only if all its weights are zero, and not if they cancel.
+pub fn with_negative_zeros(call: &mut Call, work: Work, weights: &View) -> Result<View<'static>> {
+    let distinct = weights.without_broadcasts();
+    let signed = call.scratch_array(work.dtype, &distinct.shape)?;
+    update(call, &signed, &distinct, Scaled { op: Op::NegativeZeros, alpha: 1.0 })?;
+    signed.broadcast_to(&weights.shape)
 }
 
 /// Scratch memory with the sum of each span's weights.
 pub fn total_weights(call: &mut Call, terms: Terms, weights: &View, bounds: &Bounds) -> Result<View<'static>> {
-    // Each zero weight becomes -0. A total is then -0 only if all its weights are zero, and not if they cancel.
-    let distinct = weights.without_broadcasts();
-    let signed = call.scratch_array(terms.work.dtype, &distinct.shape)?;
-    update(call, &signed, &distinct, Scaled { op: Op::NegativeZeros, alpha: 1.0 })?;
-    let weights = &signed.broadcast_to(&weights.shape)?;
+    let weights = &with_negative_zeros(call, terms.work, weights)?;
     let totals = terms.matrices(call, [bounds.spans, 1])?;
     let outcome = Reduction::plain(Op::Sum).outcome(terms.work, 0, &totals);
     reduce(call, Terms::plain(weights, Op::Sum, terms.work), bounds, (&totals, outcome), None)?;
@@ -170,7 +134,8 @@ fn column_variant(tuning: &Tuning, programs: &[&'static Program], terms: Terms, 
     let (_, mode) = general_kernels(terms, saves);
     let mut programs =
         programs.iter().filter(|program| program.profiles.contains(&tuning.figures.profile) && program.has_mode(mode));
-    programs.find_map(|program| Some(tuning.variant(program, program.type_for(x.stored(), work.dtype)?, mode, true)))
+    programs
+        .find_map(|program| Some(tuning.variant(program, program.type_for(terms.stored(), work.dtype)?, mode, true)))
 }
 
 /// The programs of a path that is for columns.
@@ -204,6 +169,8 @@ fn choose_path(tuning: &Tuning, terms: Terms, saves: bool, has_nodes: bool) -> P
 pub fn demands_for(tuning: &Tuning, terms: Terms, saves: bool) -> Demands<'static> {
     let demands = Demands { reduced: true, ..Demands::default() };
     match choose_path(tuning, terms, saves, false) {
+        // Counts are reduced over the same spans, by the general kernels.
+        _ if terms.are_counted() => demands,
         Path::ColumnStaged => Demands { longest_direct: tuning.figures.longest_staged, ..demands },
         Path::DenseSpans => dense_demands(tuning, terms.index.map_or(terms.height(), View::count)),
         // One thread then reads a whole span. That must take no longer than all threads would take to build nodes.
@@ -221,8 +188,10 @@ pub fn demands_for(tuning: &Tuning, terms: Terms, saves: bool) -> Demands<'stati
 
 fn general_kernels(terms: Terms, saves: bool) -> Kernels {
     let reducer = terms.op.reducer();
-    match reducer.saved {
-        Saved::Winner(kernels) if saves => kernels,
+    match (reducer.with_gaps, reducer.saved) {
+        // An op that runs a term at a time can leave one out, as long as it keeps no position.
+        (Some(kernels), _) if terms.have_gaps() && (saves || reducer.running.is_none()) => kernels,
+        (_, Saved::Winner(kernels) | Saved::Fields(kernels, _)) if saves => kernels,
         _ => terms.scores().and(reducer.with_scores).unwrap_or(reducer.forward),
     }
 }
@@ -254,8 +223,8 @@ pub fn reduce(
     let space = space_of([out, terms.x, terms.factors.unwrap_or(&absent)], bounds, saved);
     let general = || {
         let (program, mode) = general_kernels(terms, saves);
-        let numbers: &[usize] = if outcome.stored == 0 { &[TERMS, FACTORS] } else { &[OUT, TERMS, FACTORS] };
-        Strips::new(tuning, program, (terms.work.dtype, mode), &space, numbers)
+        let stored = [outcome.stored.into(), terms.stored().into(), space.stored(FACTORS)];
+        Strips::for_codes(tuning, program, (terms.work.dtype, mode), &space, &stored)
     };
     let column = column_variant(tuning, column_programs(path), terms, saves);
     let strips = column.map_or_else(general, |variant| Strips::of_pieces(variant, &space, 1));
@@ -276,6 +245,7 @@ pub fn reduce(
 
     let out = space.operand(OUT);
     let saved = space.indexes(SAVED);
+    let saved = Indexes { size: if saves { saved.size } else { 0 }, ..saved };
     let block = |grid| ReduceSpans { grid, gate, terms, trees, outcome, out, saved, saved_plane };
     let mean_length = bounds.length / bounds.spans;
     match (path, aligned) {

@@ -4,7 +4,7 @@ use super::arrange::{Spanned, pick_terms};
 use super::bounds::{Demands, span_count};
 use super::complex::{is_complex_sum, optional_parts, parts};
 use super::gradients::Gradients;
-use super::pool_grad::{may_pass_to_rows, pool_grad};
+use super::pool_grad::{may_pass_to_rows, spans_grad};
 use super::reduce::demands_for;
 use super::sequences::Sequences;
 use super::terms::{Pooling, gradient_input};
@@ -26,6 +26,7 @@ pub fn span_reduce_grad(
 ) -> Result<()> {
     let like = wanted.model(x)?;
     let of_x = Sequences::of(x.unwrap_or(like), axis, op)?;
+    pooling.gaps.expect_fit_for(like)?;
     if is_complex_sum(op, like) {
         let x = optional_parts(x)?;
         let of_rows = optional_parts(wanted.x)?;
@@ -40,7 +41,7 @@ pub fn span_reduce_grad(
             of_x.axis(),
         );
     }
-    let x = gradient_input(x, like, op, wanted.factors.is_some())?;
+    let x = gradient_input(x, like, op, wanted.factors.is_some() || pooling.gaps.skips_nan)?;
     let (sequences, factors) = pooling.check(&of_x, op)?;
     let spans = span_count(&sequences, starts, ends)?;
     grad.expect_shape(&sequences.shape_with(&[spans]))?;
@@ -70,15 +71,16 @@ pub fn span_reduce_grad(
             // With factors, the spans are reduced over more than one kind of term.
             let reducing =
                 if terms.factors.is_some() { Demands::default() } else { demands_for(call.tuning, terms, true) };
-            let demands = Demands { reduced: terms.need_totals(), might_ascend: may_pass_to_rows(terms), ..reducing };
+            let reduced = terms.need_totals() || terms.have_gaps();
+            let demands = Demands { reduced, might_ascend: may_pass_to_rows(terms), ..reducing };
             let spanned = Spanned::new(call, (&sequences, of_x.length), [starts, ends], (pooling, terms), demands)?;
             let terms = spanned.terms(terms);
             let bounds = &spanned.bounds;
             let Some((_, places)) = wanted.factors.and(spanned.unpadded.as_ref()) else {
-                return pool_grad(call, grad, terms, bounds, wanted.placed([of_rows, of_factors]));
+                return spans_grad(call, grad, terms, bounds, wanted.placed([of_rows, of_factors]));
             };
             let by_place = call.scratch_array(of_factors.dtype, &of_factors.shape)?;
-            pool_grad(call, grad, terms, bounds, wanted.placed([of_rows, &by_place]))?;
+            spans_grad(call, grad, terms, bounds, wanted.placed([of_rows, &by_place]))?;
             pick_terms(call, of_factors, &by_place, places)
         },
     )

@@ -21,7 +21,7 @@ pub fn save_totals(call: &mut Call, terms: Terms, bounds: &Bounds) -> Result<(Vi
     let (dtype, fields) = match terms.op.reducer().saved {
         Saved::Nothing => return Ok((View::absent(&shape), 0)),
         Saved::Winner(_) => (DType::I64, 1),
-        Saved::Fields(fields) => (terms.work.dtype, fields),
+        Saved::Fields(_, fields) => (terms.work.dtype, fields),
     };
     shape[terms.x.rank() - 2] = bounds.spans;
     shape.insert(0, fields);

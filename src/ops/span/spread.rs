@@ -8,8 +8,9 @@ use super::terms::Terms;
 use super::views::{FACTORS, OUT, STARTS, TERMS, X, space_of};
 use crate::array::view::{View, checked_count};
 use crate::error::Result;
+use crate::kernel::dtype::STORED_GAPS;
 use crate::kernel::reductions::{Kernels, Op};
-use crate::kernel::shared::{Entries, Partials, TIER_CACHE};
+use crate::kernel::shared::{Data, Entries, Partials, TIER_CACHE};
 use crate::kernel::span::{BlockSums, BuildGradLevel, GradTerms, ListBlocks, PREPARE, SpreadBlocks, SumBlocks};
 use crate::layout::grid::div_up;
 use crate::layout::space::Space;
@@ -82,10 +83,13 @@ impl Sharing<'_> {
         entries: Entries<'s>,
         nodes: Partials<'s>,
     ) -> GradTerms<'s> {
+        // The backward pass of var must know that each lane has saved a count of its own.
+        let has_counts = self.terms.have_gaps() && self.terms.op.reducer().takes_ddof;
+        let saved_code = space.stored(FACTORS) | if has_counts { STORED_GAPS.into() } else { 0 };
         GradTerms {
             gate: call.gate(),
             grad: space.data(TERMS),
-            saved: space.data(FACTORS),
+            saved: Data { stored: saved_code, ..space.data(FACTORS) },
             saved_plane: self.saved.1,
             entries,
             owners: View::list_of(None),

@@ -1,10 +1,10 @@
-"""The public functions of the torch_scatter package, with its signatures and conventions.
+"""The work behind `rowcl.torch_scatter`, whose functions all call `run`.
 
 An empty max or min is 0, and its index is the length of the source.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -18,11 +18,11 @@ from ._errors import BadValueError
 _OPS = {"sum": "sum", "add": "sum", "mul": "prod", "mean": "mean", "min": "min", "max": "max"}
 
 
-def broadcast(src: Tensor, other: Tensor, dim: int) -> Tensor:
-    """`src` in the shape of `other`. One axis lies along `dim`, and more are the leading ones."""
-    before = dim % other.ndim if src.ndim == 1 else 0
-    shape = (*[1] * before, *src.shape, *[1] * (other.ndim - before - src.ndim))
-    return _given.expanded("broadcast: index", src.reshape(shape), other.shape)
+def _broadcast(index: Tensor, src: Tensor, dim: int) -> Tensor:
+    """As the package's `broadcast`, with an error in rowcl's words."""
+    before = dim % src.ndim if index.ndim == 1 else 0
+    shape = (*[1] * before, *index.shape, *[1] * (src.ndim - before - index.ndim))
+    return _given.expanded("scatter: index", index.reshape(shape), src.shape)
 
 
 def _expect_room(out: Tensor | None, shape: Sequence[int]) -> None:
@@ -38,7 +38,7 @@ class _Groups:
     ) -> None:
         self.dim = dim = _given.axis("scatter", src, dim)
         count = _given.group_count(index.reshape(-1), count if out is None else out.shape[dim])
-        index, self.source = broadcast(index, src, dim), src.shape
+        index, self.source = _broadcast(index, src, dim), src.shape
         self.shape = (*src.shape[:dim], count, *src.shape[dim + 1 :])
         _expect_room(out, self.shape)
         # Only the axes along which the index changes need ids of their own.
@@ -86,7 +86,7 @@ class _Groups:
             None,
             False,
             op,
-            0,
+            *_torch_spans.ALL_TERMS,
             self.axis,
             0,
         )
@@ -157,7 +157,7 @@ def _segment_csr(op: str, src: Tensor, indptr: Tensor, out: Tensor | None, with_
     )
     is_whole = op == "mean" and not src.is_floating_point()
     terms, dtype = (
-        (*bounds, None, "error", _torch_spans.SEGMENTS, None, False, "sum" if is_whole else op, 0),
+        (*bounds, None, "error", _torch_spans.SEGMENTS, None, False, "sum" if is_whole else op, *_torch_spans.ALL_TERMS),
         torch.int64 if is_whole else src.dtype,
     )
     result = _torch_spans.span_reduce(src, *terms, None if op == "prod" else 0, dtype, dim, 0)
@@ -179,137 +179,38 @@ def _op(reduce: str) -> str:
     return _OPS[reduce]
 
 
-@_given.speaking_as_itself
-def scatter(
-    src: Tensor,
-    index: Tensor,
-    dim: int = -1,
-    out: Tensor | None = None,
-    dim_size: int | None = None,
-    reduce: str = "sum",
-) -> Any:
-    return _scatter(_op(reduce), src, index, dim, out, dim_size, False)
-
-
-@_given.speaking_as_itself
-def segment_coo(
-    src: Tensor,
-    index: Tensor,
-    out: Tensor | None = None,
-    dim_size: int | None = None,
-    reduce: str = "sum",
-) -> Any:
-    return _scatter(_op(reduce), src, index, index.ndim - 1, out, dim_size, False, "trunc")
-
-
-@_given.speaking_as_itself
-def segment_csr(src: Tensor, indptr: Tensor, out: Tensor | None = None, reduce: str = "sum") -> Any:
-    return _segment_csr(_op(reduce), src, indptr, out, False)
-
-
-def _named(reduce: str) -> list[Callable[..., Any]]:
-    """The forms of those three with this in their names. A max or a min gives its index too."""
-    op, with_index = _OPS[reduce], reduce in ("min", "max")
-
-    def scatter(
-        src: Tensor,
-        index: Tensor,
-        dim: int = -1,
-        out: Tensor | None = None,
-        dim_size: int | None = None,
-    ) -> Any:
-        return _scatter(op, src, index, dim, out, dim_size, with_index)
-
-    def coo(
-        src: Tensor, index: Tensor, out: Tensor | None = None, dim_size: int | None = None
-    ) -> Any:
-        return _scatter(op, src, index, index.ndim - 1, out, dim_size, with_index, "trunc")
-
-    def csr(src: Tensor, indptr: Tensor, out: Tensor | None = None) -> Any:
-        return _segment_csr(op, src, indptr, out, with_index)
-
-    forms: dict[str, Callable[..., Any]] = {
-        f"scatter_{reduce}": scatter,
-        f"segment_{reduce}_coo": coo,
-        f"segment_{reduce}_csr": csr,
-    }
-    for name, form in forms.items():
-        form.__name__ = form.__qualname__ = name
-    return [_given.speaking_as_itself(form) for form in forms.values()]
-
-
-scatter_sum, segment_sum_coo, segment_sum_csr = _named("sum")
-scatter_add, segment_add_coo, segment_add_csr = _named("add")
-scatter_mean, segment_mean_coo, segment_mean_csr = _named("mean")
-scatter_min, segment_min_coo, segment_min_csr = _named("min")
-scatter_max, segment_max_coo, segment_max_csr = _named("max")
-scatter_mul = _named("mul")[0]
-
-
-@_given.speaking_as_itself
-def scatter_std(
-    src: Tensor,
-    index: Tensor,
-    dim: int = -1,
-    out: Tensor | None = None,
-    dim_size: int | None = None,
-    unbiased: bool = True,
-) -> Tensor:
-    """A group of one term gives 0."""
-    groups = _Groups(src, index, dim, out, dim_size)
+def _std(groups: _Groups, src: Tensor, out: Tensor | None, unbiased: bool) -> Tensor:
     sizes = groups.sizes().to(torch.promote_types(src.dtype, torch.float32))
     result = groups.reduce("std") * (sizes / (sizes - int(unbiased)).clamp(min=1)).sqrt()
     return _into(out, result, src.dtype if src.is_floating_point() else result.dtype)
 
 
-@_given.speaking_as_itself
-def scatter_logsumexp(
-    src: Tensor,
-    index: Tensor,
-    dim: int = -1,
-    out: Tensor | None = None,
-    dim_size: int | None = None,
-    eps: float = 1e-12,
-) -> Tensor:
-    """`eps` is not needed, and not used."""
-    result: Tensor = _Groups(src, index, dim, out, dim_size).reduce(
-        "logsumexp", empty=0 if out is None else None
-    )
-    return result if out is None else out.copy_(torch.logaddexp(out.clone(), result))
-
-
-@_given.speaking_as_itself
-def scatter_softmax(
-    src: Tensor, index: Tensor, dim: int = -1, dim_size: int | None = None
-) -> Tensor:
-    groups = _Groups(src, index, dim, None, dim_size)
-    return _rt.group_softmax(groups.x, groups.ids, count=groups.count, axis=groups.axis).reshape(
-        src.shape
-    )
-
-
-@_given.speaking_as_itself
-def scatter_log_softmax(
-    src: Tensor, index: Tensor, dim: int = -1, eps: float = 1e-12, dim_size: int | None = None
-) -> Tensor:
-    """`eps` is not needed, and not used."""
-    groups = _Groups(src, index, dim, None, dim_size)
+def _log_softmax(groups: _Groups, src: Tensor) -> Tensor:
     # Far from zero, a logsumexp would round away the differences.
     centred = src - groups.gather(groups.reduce("max").detach())
     groups.x = centred.reshape(groups.x.shape)
     return centred - groups.gather(groups.reduce("logsumexp"))
 
 
-@_given.speaking_as_itself
-def gather_coo(src: Tensor, index: Tensor, out: Tensor | None = None) -> Tensor:
+def _composite(name: str, groups: _Groups, src: Tensor, out: Tensor | None, option: str) -> Any:
+    if name == "scatter_std":
+        return _std(groups, src, out, option == "unbiased")
+    if name == "scatter_log_softmax":
+        return _log_softmax(groups, src)
+    if name == "scatter_softmax":
+        softmax = _rt.group_softmax(groups.x, groups.ids, count=groups.count, axis=groups.axis)
+        return softmax.reshape(src.shape)
+    result = groups.reduce("logsumexp", empty=0 if out is None else None)
+    return result if out is None else out.copy_(torch.logaddexp(out.clone(), result))
+
+
+def _gather_coo(src: Tensor, index: Tensor, out: Tensor | None) -> Tensor:
     dim = _given.axis("gather_coo", src, index.ndim - 1)
     terms = src.new_empty(()).expand(*src.shape[:dim], index.shape[-1], *src.shape[dim + 1 :])
     return _into(out, _Groups(terms, index, dim, src, None).gather(src), src.dtype)
 
 
-@_given.speaking_as_itself
-def gather_csr(src: Tensor, indptr: Tensor, out: Tensor | None = None) -> Tensor:
-    """Rows that no segment has are 0, or stay as they are in `out`."""
+def _gather_csr(src: Tensor, indptr: Tensor, out: Tensor | None) -> Tensor:
     dim = _given.axis("gather_csr", src, indptr.ndim - 1)
     length = out.shape[dim] if out is not None else int(indptr.max()) if indptr.numel() else 0
     # This only checks the offsets.
@@ -317,9 +218,44 @@ def gather_csr(src: Tensor, indptr: Tensor, out: Tensor | None = None) -> Tensor
     places = torch.arange(length, device=src.device).expand(*indptr.shape[:-1], -1)
     index = torch.searchsorted(indptr.contiguous(), places.contiguous(), right=True)
     border = src.new_zeros(*src.shape[:dim], 1, *src.shape[dim + 1 :])
-    result = gather_coo(torch.cat([border, src, border], dim), index)
-    is_inside = broadcast((index > 0) & (index < indptr.shape[-1]), result, dim)
+    result = _gather_coo(torch.cat([border, src, border], dim), index, None)
+    is_inside = _broadcast((index > 0) & (index < indptr.shape[-1]), result, dim)
     return result if out is None else out.copy_(torch.where(is_inside, result, out))
 
 
-__all__ = [name for name in dir() if name.startswith(("scatter", "segment", "gather"))]
+def _results(name: str, src: Tensor, index: Tensor, dim: int, out: Tensor | None, dim_size: int | None, option: str) -> Any:
+    if name.startswith("gather"):
+        return (_gather_coo if name == "gather_coo" else _gather_csr)(src, index, out)
+    if name in ("scatter_std", "scatter_logsumexp", "scatter_softmax", "scatter_log_softmax"):
+        return _composite(name, _Groups(src, index, dim, out, dim_size), src, out, option)
+    with_index = "_min" in name or "_max" in name
+    if name.endswith("csr"):
+        return _segment_csr(_op(option), src, index, out, with_index)
+    if name.endswith("coo"):
+        return _scatter(_op(option), src, index, index.ndim - 1, out, dim_size, with_index, "trunc")
+    return _scatter(_op(option), src, index, dim, out, dim_size, with_index)
+
+
+def _in_python(name: str, *arguments: Any) -> list[Tensor]:
+    with _given.speaking_as(name):
+        results = _results(name, *arguments)
+    return list(results) if isinstance(results, tuple) else [results]
+
+
+# TorchScript knows all of that as one operator. Saved scripts name it, so its schema stays for good.
+# It may write to `out`, so no pass may move or drop it.
+_library = torch.library.Library("rowcl", "FRAGMENT")  # type: ignore[no-untyped-call]
+_library.define(  # type: ignore[no-untyped-call]
+    "torch_scatter(str name, Tensor src, Tensor index, int dim, Tensor? out, int? dim_size, "
+    "str option) -> Tensor[]",
+    alias_analysis="CONSERVATIVE",
+)
+_library.impl("torch_scatter", _in_python, "CompositeImplicitAutograd")  # type: ignore[no-untyped-call]
+
+
+def run(name: str, src: Tensor, index: Tensor, dim: int, out: Tensor | None, dim_size: int | None, option: str) -> list[Tensor]:
+    """Calls the function of that name. `option` is its reduction, or for a std, "unbiased" or not."""
+    if torch.jit.is_scripting():  # type: ignore[attr-defined]
+        return torch.ops.rowcl.torch_scatter(name, src, index, dim, out, dim_size, option)  # type: ignore[no-any-return]
+    else:
+        return _in_python(name, src, index, dim, out, dim_size, option)
