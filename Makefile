@@ -174,6 +174,7 @@ bundle: package
 	rm -rf build/bundle
 	install -D -t build/bundle packaging/check packaging/on_cuda.py examples/captured_decoding.py LICENSE build/ctest/suite build/ctest/*.txt build/lib/$(SONAME)
 	install -Dm644 -t build/bundle/rowcl python/rowcl/*.py python/rowcl/*.so
+	cd python && for file in $$(find rowcl/torch_scatter -name '*.py'); do install -Dm644 $$file ../build/bundle/$$file; done
 	install -Dm644 -t build/bundle/bench bench/*.py bench/*.gz
 	install -Dm644 -t build/bundle/loader "$$($(CC) -print-file-name=libOpenCL.so.1)"
 	cp /usr/share/doc/ocl-icd-libopencl1/copyright build/bundle/loader

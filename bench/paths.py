@@ -182,7 +182,7 @@ def draws_from_overlapping_spans(data: Data) -> Run:
     return lambda: rowcl.span_choice(starts, starts + len(p) // 2, 2, p=p, seed=1, ctx=data.ctx)
 
 
-def token(**settings: float) -> Callable[[Data], Run]:
+def token(**settings: Any) -> Callable[[Data], Run]:
     def job(data: Data) -> Run:
         logits = data.floats(2, data.elements)
         return lambda: rowcl.sample_logits(

@@ -56,7 +56,9 @@ def _job(name: str, floor: float, make: Callable[[], Any], x: Any, edges: Any) -
 
     def agrees() -> bool:
         pairs = zip(ours(), theirs(), strict=True)
-        return all(same(a.detach(), b.detach(), 1e-5 + 1e-2 * b.abs().max().item()) for a, b in pairs)
+        return all(
+            same(a.detach(), b.detach(), 1e-5 + 1e-2 * b.abs().max().item()) for a, b in pairs
+        )
 
     return Job(name, ours, {"PyG": theirs}, agrees, floor=floor)
 

@@ -1,4 +1,4 @@
-"""Columns and cubes with missing values: reductions that skip, scans, and the best of each group."""
+"""Columns and cubes with missing values: reductions, scans, and the best of each group."""
 
 import warnings
 from collections.abc import Iterator
@@ -107,7 +107,10 @@ def _best(name: str, x: Any, ids: Any, count: int) -> Job:
     def ours() -> Any:
         return rowcl.group_top_k(x, ids, 3, count=count)[0]
 
-    peers = {"polars": lambda: table.group_by("id").agg(pl.col("x").top_k(3)), "lexsort": by_sorting}
+    peers = {
+        "polars": lambda: table.group_by("id").agg(pl.col("x").top_k(3)),
+        "lexsort": by_sorting,
+    }
     return Job(f"group_top_k of {name}", ours, peers, lambda: _close(ours(), by_sorting()), floor=2)
 
 

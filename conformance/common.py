@@ -48,7 +48,9 @@ def run(
 @functools.cache
 def kernels() -> Path:
     """Where the build has left each program's source, and the list of variants."""
-    built = run("cargo", "build", "--release", "--locked", "--message-format=json").stdout
+    # This is the Makefile's command, so that nothing is built again.
+    command = "cargo rustc --release --locked --lib --crate-type cdylib,staticlib"
+    built = run(*command.split(), "--message-format=json").stdout
     folders = (
         Path(json.loads(line).get("out_dir", ROOT), "kernels") for line in built.splitlines()
     )

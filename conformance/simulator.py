@@ -38,7 +38,7 @@ LEFT_OUT = (
     "halves_accumulate",
 )
 # Each process simulates on one core, so these run beside the other tests.
-APART = "choosing.c", "sampling.c", "groups.c"
+APART = "choosing.c", "sampling.c", "groups.c", "scans.c"
 # A CPU launches scan_counts only with dozens of threads, and the others never.
 ONLY_ON_GPUS = {
     "mark_last",
@@ -50,6 +50,7 @@ ONLY_ON_GPUS = {
     "scan_counts",
     "reduce_without_nodes",
 }
+ONLY_ON_CPUS = {"rank_by_id", "scan_columns"}
 
 
 def _kernels_in(lines: Iterable[str]) -> set[tuple[str, ...]]:
@@ -70,7 +71,8 @@ def every_kernel_is_clean(profile: str) -> str:
         launches = set(log)
     require(not reports, reports[:4000])
     builds, entries = variants(profile), _kernels_in(listed(profile))
-    entries = {each for each in entries if profile == "gpu" or each[1] not in ONLY_ON_GPUS}
+    of_the_other = ONLY_ON_CPUS if profile == "gpu" else ONLY_ON_GPUS
+    entries = {each for each in entries if each[1] not in of_the_other}
     unmatched = builds ^ set(map(variant_of, launches)) | entries ^ _kernels_in(launches)
     require(not unmatched, "no test launched:\n" + "\n".join(map(" ".join, sorted(unmatched))))
     return f"{len(entries)} kernels, and {len(builds)} variants"

@@ -167,7 +167,7 @@ TEST(unknown_and_unsuitable_options_are_refused) {
 #define ALL_SPANS(op, layout, least)                      \
   rowcl_all_spans(ctx, arg(&x), 1, NULL, NULL, arg(&out), \
                   (rowcl_all_spans_options[]){all_spans_options(op, layout, least)})
-  REFUSED(VALUE, "op is 11, which is not an op", GATHER(11, 1, 0));
+  REFUSED(VALUE, "op is 14, which is not an op", GATHER(14, 1, 0));
   REFUSED(VALUE, "op is max", GATHER(ROWCL_OP_MAX, 1, 0));
   REFUSED(VALUE, "negative is 4", GATHER(ROWCL_OP_COPY, 1, 4));
   REFUSED(VALUE, "needs alpha = 1", GATHER(ROWCL_OP_MUL, 2, 0));

@@ -278,6 +278,21 @@ typedef struct rowcl_all_spans_options {
   uint32_t more_padding;
 } rowcl_all_spans_options;
 
+typedef struct rowcl_scan_options {
+  uint32_t struct_size;
+  // `ROWCL_OP_SUM` (the default), `_PROD`, `_MAX`, `_MIN`, `_LOGSUMEXP`, `_COUNT` or `_LAST`.
+  uint32_t op;
+  // 1 leaves each row's own term out of its result. Default 0.
+  uint32_t exclusive;
+  // 1 scans from the last term to the first. Default 0.
+  uint32_t reverse;
+  // These four are as in `rowcl_span_options`. `negative` concerns only the ids of groups.
+  int32_t axis;
+  uint32_t has_axis;
+  uint32_t nan;
+  uint32_t negative;
+} rowcl_scan_options;
+
 #define ROWCL_OK 0
 
 // A bad argument or bad data: a NULL, a shape, an unknown enum, a weight, a size past a limit.
@@ -813,8 +828,8 @@ rowcl_status rowcl_span_softmax_grad(const struct rowcl_context *ctx,
                                      const struct rowcl_array *out,
                                      const struct rowcl_span_options *options);
 
-// `ids` is (terms,), of integers below `count`; a count of -1 is the largest id plus one. `negatives` is
-// `ROWCL_NEGATIVE_ERROR`, or `_SKIP` for terms of no group. Always waits.
+// `ids` has integers below `count`; a count of -1 is the largest id plus one. `negatives` is
+// `ROWCL_NEGATIVE_ERROR`, or `_SKIP` for terms of no group. The terms are the ids in row-major order. Always waits.
 rowcl_status rowcl_groups_create(const struct rowcl_context *ctx,
                                  const struct rowcl_array *ids,
                                  int64_t count,
@@ -902,6 +917,77 @@ rowcl_status rowcl_gather_groups(const struct rowcl_context *ctx,
                                  const struct rowcl_groups *groups,
                                  const struct rowcl_array *out,
                                  const struct rowcl_row_options *options);
+
+rowcl_status rowcl_scan_options_init(struct rowcl_scan_options *options, size_t size);
+
+// Writes to each row of `out` the reduction of its span's terms up to that row, with the bits of
+// `rowcl_span_reduce`.
+//
+// `x`, `starts` and `ends` are as there, and `out` has the shape of `x`. Each start must be at most its end,
+// and each end at most the next start; else the call is `ROWCL_ERROR_VALUE`. A row in no span gets what an
+// empty one gives.
+rowcl_status rowcl_span_scan(const struct rowcl_context *ctx,
+                             const struct rowcl_array *x,
+                             const struct rowcl_array *starts,
+                             const struct rowcl_array *ends,
+                             const struct rowcl_array *out,
+                             const struct rowcl_scan_options *options);
+
+// Writes the gradient with respect to `x` to `out`, given `grad` for `rowcl_span_scan`'s result. A sum
+// that skips nothing does not read `x`, so there it may be NULL.
+rowcl_status rowcl_span_scan_grad(const struct rowcl_context *ctx,
+                                  const struct rowcl_array *grad,
+                                  const struct rowcl_array *x,
+                                  const struct rowcl_array *starts,
+                                  const struct rowcl_array *ends,
+                                  const struct rowcl_array *out,
+                                  const struct rowcl_scan_options *options);
+
+// `rowcl_span_scan` within groups. Give either `ids`, (terms,), or `groups`. `count` is as in
+// `rowcl_groups_create`.
+rowcl_status rowcl_group_scan(const struct rowcl_context *ctx,
+                              const struct rowcl_array *x,
+                              const struct rowcl_array *ids,
+                              const struct rowcl_groups *groups,
+                              int64_t count,
+                              const struct rowcl_array *out,
+                              const struct rowcl_scan_options *options);
+
+// The gradient of `rowcl_group_scan`, as in `rowcl_span_scan_grad`.
+rowcl_status rowcl_group_scan_grad(const struct rowcl_context *ctx,
+                                   const struct rowcl_array *grad,
+                                   const struct rowcl_array *x,
+                                   const struct rowcl_array *ids,
+                                   const struct rowcl_groups *groups,
+                                   int64_t count,
+                                   const struct rowcl_array *out,
+                                   const struct rowcl_scan_options *options);
+
+// Writes the `k` largest terms of each span, or with `largest` = 0 the smallest, in the order of `rowcl_top_k`.
+//
+// `x` is (length,), and the spans may overlap. `values` and `positions` are (spans, k), and the latter has i32
+// or i64 that count from the start of `x`. A span with fewer terms is filled up with the position -1, and the
+// value of an empty max or min.
+rowcl_status rowcl_span_top_k(const struct rowcl_context *ctx,
+                              const struct rowcl_array *x,
+                              const struct rowcl_array *starts,
+                              const struct rowcl_array *ends,
+                              int64_t k,
+                              uint32_t largest,
+                              const struct rowcl_array *values,
+                              const struct rowcl_array *positions);
+
+// `rowcl_span_top_k` within groups, of which the results have a row for each. Give either `ids`, (terms,),
+// or `groups`. `negatives` is as in `rowcl_groups_create`.
+rowcl_status rowcl_group_top_k(const struct rowcl_context *ctx,
+                               const struct rowcl_array *x,
+                               const struct rowcl_array *ids,
+                               const struct rowcl_groups *groups,
+                               uint32_t negatives,
+                               int64_t k,
+                               uint32_t largest,
+                               const struct rowcl_array *values,
+                               const struct rowcl_array *positions);
 
 // Reduces bags of rows of the table `x` into `out`, which has a row for each bag.
 //

@@ -579,6 +579,32 @@ class Context : public detail::Handle<rowcl_context, rowcl_context_destroy> {
                      const RowOptions &options = {}) const {
     check(rowcl_gather_groups(get(), src.get(), groups, out.get(), &options));
   }
+  void span_scan(In x, In starts, In ends, Out out, const ScanOptions &options = {}) const {
+    check(rowcl_span_scan(get(), x.get(), starts.get(), ends.get(), out.get(), &options));
+  }
+  void span_scan_grad(In grad, const Array *x, In starts, In ends, Out out,
+                      const ScanOptions &options = {}) const {
+    check(rowcl_span_scan_grad(get(), grad.get(), x, starts.get(), ends.get(), out.get(),
+          &options));
+  }
+  void group_scan(In x, const Array *ids, const rowcl_groups *groups, int64_t count, Out out,
+                  const ScanOptions &options = {}) const {
+    check(rowcl_group_scan(get(), x.get(), ids, groups, count, out.get(), &options));
+  }
+  void group_scan_grad(In grad, const Array *x, const Array *ids, const rowcl_groups *groups,
+                       int64_t count, Out out, const ScanOptions &options = {}) const {
+    check(rowcl_group_scan_grad(get(), grad.get(), x, ids, groups, count, out.get(), &options));
+  }
+  void span_top_k(In x, In starts, In ends, int64_t k, bool largest, Out values,
+                  Out positions) const {
+    check(rowcl_span_top_k(get(), x.get(), starts.get(), ends.get(), k, largest, values.get(),
+          positions.get()));
+  }
+  void group_top_k(In x, const Array *ids, const rowcl_groups *groups, Negative negative, int64_t k,
+                   bool largest, Out values, Out positions) const {
+    check(rowcl_group_top_k(get(), x.get(), ids, groups, static_cast<uint32_t>(negative), k,
+          largest, values.get(), positions.get()));
+  }
   void embedding_bag(In x, In index, In offsets, int64_t padding, const Array *weights, Out out,
                      const SpanOptions &options = {}) const {
     check(rowcl_embedding_bag(get(), x.get(), index.get(), offsets.get(), padding, weights,

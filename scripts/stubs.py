@@ -16,7 +16,9 @@ STUB = ROOT / "python/rowcl/_rowcl.pyi"
 # Python's type for each of the binding's. All others are arrays.
 ANNOTATIONS = {
     **dict.fromkeys(["isize", "usize", "u32", "u64"], "_Int"),
-    **dict.fromkeys(["GatherOp", "ScatterOp", "SpanOp", "ScanOp", "Nan", "Negative", "Layout"], "str"),
+    **dict.fromkeys(
+        ["GatherOp", "ScatterOp", "SpanOp", "ScanOp", "Nan", "Negative", "Layout"], "str"
+    ),
     **dict.fromkeys(["&Object", "Population", "Matrices"], "Any"),
     "bool": "bool",
     "f64": "SupportsFloat",

@@ -24,8 +24,9 @@ fn compiler(output: &Path) -> Command {
 
 static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
     let (root, folder) = (Path::new(ROOT), Path::new(ROOT).join("build/ctest"));
-    // `cargo test` does not build a crate's shared library.
-    run(Command::new(env!("CARGO")).args(["build", "--release", "--target-dir", "target"]));
+    // `cargo test` does not build a crate's shared library. This is the Makefile's command, so that it is built once.
+    let command = "rustc --release --locked --lib --crate-type cdylib,staticlib --target-dir target";
+    run(Command::new(env!("CARGO")).args(command.split(' ')));
     std::fs::create_dir_all(&folder).unwrap();
     let (library, spy) = (folder.join("librowcl.so.1"), folder.join("libspy.so"));
     std::fs::copy(root.join("target/release/librowcl.so"), &library).unwrap();

@@ -18,7 +18,7 @@ fn generate(root: &Path) -> String {
     // In the order that a reader needs them.
     let files = [
         "status", "dtype", "array", "options", "device", "context", "buffer", "mask", "rows", "sample", "logits",
-        "span", "pool", "groups", "bags", "outputs",
+        "span", "pool", "groups", "scans", "bags", "outputs",
     ];
     let builder = files.iter().fold(cbindgen::Builder::new().with_config(config), |builder, file| {
         builder.with_src(root.join("src/ffi").join(file).with_extension("rs"))

@@ -109,6 +109,19 @@ class AllSpansOptions(Structure):
     )
 
 
+class ScanOptions(Structure):
+    _fields_ = (
+        ('struct_size', c_uint32),
+        ('op', c_uint32),
+        ('exclusive', c_uint32),
+        ('reverse', c_uint32),
+        ('axis', c_int32),
+        ('has_axis', c_uint32),
+        ('nan', c_uint32),
+        ('negative', c_uint32),
+    )
+
+
 _FILES = {'darwin': 'librowcl.dylib', 'win32': 'rowcl.dll'}
 library = CDLL(_FILES.get(sys.platform, 'librowcl.so.1'))
 
@@ -262,6 +275,20 @@ library.rowcl_scatter_groups.restype = c_int32
 library.rowcl_scatter_groups.argtypes = [c_void_p, POINTER(Array), c_void_p, POINTER(Array), POINTER(RowOptions)]
 library.rowcl_gather_groups.restype = c_int32
 library.rowcl_gather_groups.argtypes = [c_void_p, POINTER(Array), c_void_p, POINTER(Array), POINTER(RowOptions)]
+library.rowcl_scan_options_init.restype = c_int32
+library.rowcl_scan_options_init.argtypes = [POINTER(ScanOptions), c_size_t]
+library.rowcl_span_scan.restype = c_int32
+library.rowcl_span_scan.argtypes = [c_void_p, POINTER(Array), POINTER(Array), POINTER(Array), POINTER(Array), POINTER(ScanOptions)]
+library.rowcl_span_scan_grad.restype = c_int32
+library.rowcl_span_scan_grad.argtypes = [c_void_p, POINTER(Array), POINTER(Array), POINTER(Array), POINTER(Array), POINTER(Array), POINTER(ScanOptions)]
+library.rowcl_group_scan.restype = c_int32
+library.rowcl_group_scan.argtypes = [c_void_p, POINTER(Array), POINTER(Array), c_void_p, c_int64, POINTER(Array), POINTER(ScanOptions)]
+library.rowcl_group_scan_grad.restype = c_int32
+library.rowcl_group_scan_grad.argtypes = [c_void_p, POINTER(Array), POINTER(Array), POINTER(Array), c_void_p, c_int64, POINTER(Array), POINTER(ScanOptions)]
+library.rowcl_span_top_k.restype = c_int32
+library.rowcl_span_top_k.argtypes = [c_void_p, POINTER(Array), POINTER(Array), POINTER(Array), c_int64, c_uint32, POINTER(Array), POINTER(Array)]
+library.rowcl_group_top_k.restype = c_int32
+library.rowcl_group_top_k.argtypes = [c_void_p, POINTER(Array), POINTER(Array), c_void_p, c_uint32, c_int64, c_uint32, POINTER(Array), POINTER(Array)]
 library.rowcl_embedding_bag.restype = c_int32
 library.rowcl_embedding_bag.argtypes = [c_void_p, POINTER(Array), POINTER(Array), POINTER(Array), c_int64, POINTER(Array), POINTER(Array), POINTER(SpanOptions)]
 library.rowcl_embedding_bag_grad.restype = c_int32

@@ -22,7 +22,9 @@ INLINE void start_partial(Partial *term, Numbers x, Matrix factors, long positio
 
 INLINE void start_identity(Partial *none) { none->value = LOWEST; }
 
-INLINE void leave_out(Partial *term, Flags is_missing) { term->value = is_missing ? LOWEST : term->value; }
+INLINE void leave_out(Partial *term, Flags is_missing) {
+  term->value = is_missing ? LOWEST : term->value;
+}
 
 INLINE bool counts_as_empty(const Partial *total) { return false; }
 

@@ -23,7 +23,8 @@
 //   void start_identity(Partial *none)
 //       The partial of no terms. A partial that is joined to it stays as it is.
 //
-// For scans it also says in which lanes every term has been left out, if the result is then `empty`:
+// For scans it also says in which lanes every term has been left out, if the result is then
+// `empty`:
 //
 //   Flags has_no_terms(const Partial *total)
 //

@@ -175,7 +175,8 @@ INLINE bool counts_as_empty(const Partial *total) { return false; }
 INLINE Numbers result_of(const Partial *total, long op, long count, long ddof) {
   Numbers counts = HAS_GAPS ? (Numbers)total->count : (Numbers)(NUMBER)count;
   Numbers freedom = HAS_GAPS ? freedom_of_lanes(counts, ddof) : freedom_of(count, ddof);
-  return op == OP_STD ? deviation_of(total->value, counts, freedom) : variance_of(total->value, counts, freedom);
+  return op == OP_STD ? deviation_of(total->value, counts, freedom)
+                      : variance_of(total->value, counts, freedom);
 }
 
 #elif defined(MOMENTS_GRAD)
@@ -199,7 +200,8 @@ INLINE void join(Partial *left, const Partial *right) {
 INLINE void start_gradient(Partial *term, Numbers grad, const Saved *saved) {
   bool has_gaps = saved->rows.stored & STORED_GAPS;
   Numbers count = has_gaps ? saved_field(saved, 3) : (Numbers)(NUMBER)saved_count(saved);
-  Numbers freedom = has_gaps ? freedom_of_lanes(count, saved->ddof) : freedom_of(saved_count(saved), saved->ddof);
+  Numbers freedom =
+      has_gaps ? freedom_of_lanes(count, saved->ddof) : freedom_of(saved_count(saved), saved->ddof);
   Numbers slope = grad == (Numbers)0 ? (Numbers)0 : grad / freedom;
   Numbers std = deviation_of(saved_field(saved, 0), count, freedom);
   Flags is_flat = (std == (Numbers)0) | (slope == (Numbers)0);

@@ -33,7 +33,9 @@ INLINE void leave_out(Partial *term, Flags is_missing) {
   term->position = CONVERT(long, is_missing) ? (Longs)(-1) : term->position;
 }
 
-INLINE Flags has_no_terms(const Partial *total) { return CONVERT(FLAG, total->position < (Longs)0); }
+INLINE Flags has_no_terms(const Partial *total) {
+  return CONVERT(FLAG, total->position < (Longs)0);
+}
 
 INLINE bool counts_as_empty(const Partial *total) { return false; }
 

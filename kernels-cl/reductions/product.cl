@@ -22,7 +22,8 @@ INLINE Numbers split(Numbers x, Numbers *exponent) {
   Bits bits = AS(UNSIGNED, is_denormal ? x * (NUMBER)0x1p64f : x);
   Bits field = bits & field_mask;
   Flags is_ordinary = (field != (Bits)0) & (field != (Bits)field_mask);
-  Numbers own = CONVERT(NUMBER, CONVERT(int, field >> EXPONENT_SHIFT) - BIAS) - (is_denormal ? (Numbers)64 : (Numbers)0);
+  Numbers own = CONVERT(NUMBER, CONVERT(int, field >> EXPONENT_SHIFT) - BIAS) -
+                (is_denormal ? (Numbers)64 : (Numbers)0);
   *exponent = is_ordinary ? own : (Numbers)0;
   return is_ordinary ? AS(NUMBER, (bits ^ field) | ONE_BITS) : x;
 }
@@ -44,7 +45,9 @@ INLINE void start_partial(Partial *term, Numbers x, Matrix factors, long positio
 
 INLINE void start_identity(Partial *none) { none->value = (Numbers)1; }
 
-INLINE void leave_out(Partial *term, Flags is_missing) { term->value = is_missing ? (Numbers)1 : term->value; }
+INLINE void leave_out(Partial *term, Flags is_missing) {
+  term->value = is_missing ? (Numbers)1 : term->value;
+}
 
 INLINE Flags has_no_terms(const Partial *total) { return (Flags)0; }
 
@@ -74,12 +77,16 @@ INLINE void start_partial(Partial *term, Numbers x, Matrix factors, long positio
   term->zeros = x == (Numbers)0 ? (Numbers)1 : (Numbers)0;
 }
 
-INLINE void leave_out(Partial *term, Flags is_missing) { term->value = is_missing ? (Numbers)1 : term->value; }
+INLINE void leave_out(Partial *term, Flags is_missing) {
+  term->value = is_missing ? (Numbers)1 : term->value;
+}
 
 INLINE bool counts_as_empty(const Partial *total) { return false; }
 
 // Only its fields are ever wanted.
-INLINE Numbers result_of(const Partial *total, long op, long count, long ddof) { return total->value; }
+INLINE Numbers result_of(const Partial *total, long op, long count, long ddof) {
+  return total->value;
+}
 
 #elif defined(PRODUCT_GRAD)
 
@@ -105,7 +112,8 @@ INLINE Numbers scaled(Numbers x, Numbers exponent) {
 
 INLINE void join(Partial *left, const Partial *right) {
   Numbers larger = GREATER(left->exponent, right->exponent);
-  left->value = scaled(left->value, left->exponent - larger) + scaled(right->value, right->exponent - larger);
+  left->value =
+      scaled(left->value, left->exponent - larger) + scaled(right->value, right->exponent - larger);
   left->exponent = larger;
   left->at_zero += right->at_zero;
 }
@@ -128,7 +136,8 @@ INLINE void start_no_gradient(Partial *term) {
 INLINE Numbers gradient_at(const Partial *sum, Matrix x, long row, long column) {
   Numbers exponent;
   Numbers own = split(load_data(x, row, column, 0, LANES), &exponent);
-  Numbers quotient = sum->value == (Numbers)0 ? (Numbers)0 : scaled(sum->value / own, sum->exponent - exponent);
+  Numbers quotient =
+      sum->value == (Numbers)0 ? (Numbers)0 : scaled(sum->value / own, sum->exponent - exponent);
   return own == (Numbers)0 ? sum->at_zero : quotient;
 }
 

@@ -19,7 +19,9 @@ INLINE void start_partial(Partial *term, Numbers x, Matrix factors, long positio
 INLINE void start_identity(Partial *none) { none->value = NO_TERMS; }
 
 // This is +0, so that terms which are all missing add up to that.
-INLINE void leave_out(Partial *term, Flags is_missing) { term->value = is_missing ? (Numbers)0 : term->value; }
+INLINE void leave_out(Partial *term, Flags is_missing) {
+  term->value = is_missing ? (Numbers)0 : term->value;
+}
 
 INLINE Flags has_no_terms(const Partial *total) { return (Flags)0; }
 

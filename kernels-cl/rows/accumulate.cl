@@ -237,7 +237,8 @@ INLINE long take_terms(const Accumulate *p, Accumulators *all, Line line) {
   while (line.begin < line.end) {
     if (goes_in_order) line.begin = take_some(p, all, &line, 0);
     long count = LESSER(BATCH, line.end - line.begin);
-    long found = list_batch(&p->index, all->first, all->places, line.index + line.begin * list.step, count, &batch);
+    long found = list_batch(&p->index, all->first, all->places, line.index + line.begin * list.step,
+                            count, &batch);
     if (found != NONE_FOUND) return line.begin + found;
     take_some(p, all, &line, &batch);
     line.begin += count;

@@ -157,5 +157,6 @@ INLINE void draw_tile(const Drawing *drawing, const Bins *binned, bool own_rows,
 }
 
 HEAVY_KERNEL draw_weighted(const DrawWeighted *p, long group) {
-  if (!is_stopped(p->gate)) draw_tile(&p->drawing, &p->bins, p->own_rows, find_tile(&p->drawing.grid, work_item(group)));
+  if (!is_stopped(p->gate))
+    draw_tile(&p->drawing, &p->bins, p->own_rows, find_tile(&p->drawing.grid, work_item(group)));
 }

@@ -45,8 +45,9 @@ struct Source {
 };
 
 INLINE Source find_source(const Logits *all, long row) {
-  Source source = {find_matrix(&all->grid, &all->logits, row), find_matrix(&all->grid, &all->allowed, row),
-                   (int)all->holds, all->allowed_words};
+  Source source = {find_matrix(&all->grid, &all->logits, row),
+                   find_matrix(&all->grid, &all->allowed, row), (int)all->holds,
+                   all->allowed_words};
   return source;
 }
 
@@ -65,7 +66,9 @@ INLINE Keys load_keys(const Source *source, long column, long end) {
   Keys keys = size > (Keys)INFINITE ? (Keys)0 : bits == size ? SIGN - size : SIGN + size;
   uint allowed = (1u << lanes) - 1;
   if (RARELY(source->holds == WITH_BITS && lanes))
-    allowed &= column / 32 < source->words ? *(global uint *)cell(source->allowed, 0, column / 32) >> (column % 32) : 0;
+    allowed &= column / 32 < source->words
+                   ? *(global uint *)cell(source->allowed, 0, column / 32) >> (column % 32)
+                   : 0;
   if (RARELY(source->holds == WITH_BOOLS)) {
     Bytes bools = load_bytes(cell(source->allowed, 0, column), source->allowed.column, 0, lanes);
     return CONVERT(KEY, bools) != (Keys)0 ? keys : (Keys)NEVER;

@@ -87,8 +87,11 @@ INLINE void store_token(const Tokens *tokens, long number, long token, ulong wei
 // The row's random number below `all`.
 INLINE ulong draw_below(const Tokens *tokens, long number, ulong all) {
   bool own_seed = tokens->own_seeds;
-  Draws draws = {setting_at(&tokens->seed, number), tokens->stream,
-                 own_seed ? 0 : tokens->first_row, 0, {0, 0, 0, 0}};
+  Draws draws = {setting_at(&tokens->seed, number),
+                 tokens->stream,
+                 own_seed ? 0 : tokens->first_row,
+                 0,
+                 {0, 0, 0, 0}};
   uint4 key = row_key(draws, own_seed ? 0 : number, LOGITS);
   uint4 fraction = block_at(key, setting_at(&tokens->start, number), 0);
   return take_below(&fraction, all);
@@ -191,10 +194,7 @@ HEAVY_KERNEL sample_logits(const SampleLogits *p, long group) {
   bool has_reported = helps;
   do {
     RowSettings settings = find_settings(&p->filters, number, n);
-    Row row = {.source = find_source(all, number),
-               .n = n,
-               .chunk = chunk_of(n),
-               .cut_key = NEVER};
+    Row row = {.source = find_source(all, number), .n = n, .chunk = chunk_of(n), .cut_key = NEVER};
     int wanted = is_picked(settings.top_k) ? (int)settings.top_k : 1;
     int picked = find_top(&row, &p->help, number, wanted, &state);
     KEY top_key = (KEY)state.ranks.keys[0];

@@ -81,8 +81,7 @@ INLINE Blocks row_keys(Draws draws, long first_row, uint algorithm) {
   Ulongs numbers = positions_from(draws.first_row + (ulong)first_row);
   Blocks counters = {(Uints)((uint)draws.stream), (Uints)((uint)(draws.stream >> 32)),
                      CONVERT(uint, numbers), CONVERT(uint, numbers >> 32)};
-  Blocks keys =
-      philox_lanes(counters, (Uints)((uint)seed), (Uints)((uint)(seed >> 32)));
+  Blocks keys = philox_lanes(counters, (Uints)((uint)seed), (Uints)((uint)(seed >> 32)));
   keys.w ^= algorithm << 24;
   return keys;
 }

@@ -87,8 +87,7 @@ HEAVY_KERNEL draw_from_picks(const DrawFromPicks *p, long group) {
   bool has_reported = false;
   do {
     RowSettings settings = find_settings(&job->filters, number, n);
-    Row row = {.source = find_source(all, number),
-               .n = n};
+    Row row = {.source = find_source(all, number), .n = n};
     int picked = find_top(&row, &job->help, number, (int)settings.top_k, &state);
     KEY top_key = (KEY)state.ranks.keys[0];
     Flaw flaw = find_flaw(&settings, top_key);

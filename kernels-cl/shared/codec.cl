@@ -90,14 +90,18 @@ INLINE bool is_one_vector(uint stored, long step, int first, int last) {
 INLINE Numbers presence_of(Bits bits, uint stored) {
   uint size = stored & STORED_SIZE;
   bool is_brain_float = (stored & STORED_KIND) == STORED_BFLOAT;
-  UNSIGNED infinity = size == 8 ? (UNSIGNED)0x7ff0000000000000ul : size == 4 ? 0x7f800000u : is_brain_float ? 0x7f80u : 0x7c00u;
+  UNSIGNED infinity = size == 8        ? (UNSIGNED)0x7ff0000000000000ul
+                      : size == 4      ? 0x7f800000u
+                      : is_brain_float ? 0x7f80u
+                                       : 0x7c00u;
   UNSIGNED magnitude = stored & STORED_GAPS ? ((UNSIGNED)1 << (8 * size - 1)) - 1 : 0;
   Numbers missing = from_bits(FLOATING ? ULONG_MAX : 0);
   return (bits & magnitude) > (Bits)infinity ? missing : (Numbers)1;
 }
 
 OUTLINED Words load_slowly(uint stored, Address at, long step, int first, int last) {
-  if (stored == (OWN_TYPE | STORED_GAPS) && is_whole_packed(at, step, first, last)) return LOAD_WHOLE(at, WORD);
+  if (stored == (OWN_TYPE | STORED_GAPS) && is_whole_packed(at, step, first, last))
+    return LOAD_WHOLE(at, WORD);
   LANES_OF(UNSIGNED) x;
   x.vector = (Bits)0;
   if (!is_one_vector(stored, step, first, last) || step > SIZE) {
@@ -112,7 +116,8 @@ OUTLINED Words load_slowly(uint stored, Address at, long step, int first, int la
   } else {
     x.vector = LOAD_WHOLE(at, UNSIGNED);
   }
-  return encode(stored & STORED_PRESENCE ? presence_of(x.vector, stored) : widened(x.vector, stored));
+  return encode(stored & STORED_PRESENCE ? presence_of(x.vector, stored)
+                                         : widened(x.vector, stored));
 }
 
 OUTLINED void store_slowly(uint stored, Address at, long step, int first, int last, Words words) {

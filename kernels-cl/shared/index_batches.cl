@@ -1,6 +1,6 @@
-// cpu: checks an index a batch at a time, and lists the terms that go to one part of the places, which
-// is `places` of them from `first` on. A kernel that follows the list has no branch to mispredict,
-// and can prefetch the state of later places.
+// cpu: checks an index a batch at a time, and lists the terms that go to one part of the places,
+// which is `places` of them from `first` on. A kernel that follows the list has no branch to
+// mispredict, and can prefetch the state of later places.
 
 #include "shared/avx2.cl"
 #include "shared/index.cl"
@@ -47,7 +47,8 @@ INLINE long list_in_vectors(Address index, long size, long count, uint height, u
 }
 
 // Lists `count` terms from `index` on, and gives the position among them of the first bad index.
-OUTLINED long list_batch(const RowIndex *rules, ulong first, ulong places, Address index, long count, Batch *batch) {
+OUTLINED long list_batch(const RowIndex *rules, ulong first, ulong places, Address index,
+                         long count, Batch *batch) {
   List list = rules->list;
   ulong height = rules->height;
   long i = batch->count = 0;

@@ -1,5 +1,5 @@
-// The reduction tree of a run whose terms come one after another. In place of nodes it keeps one row
-// for each level: the join of the siblings that the level has so far.
+// The reduction tree of a run whose terms come one after another. In place of nodes it keeps one
+// row for each level: the join of the siblings that the level has so far.
 
 #include "shared/partial.cl"
 #include "shared/tree_order.cl"

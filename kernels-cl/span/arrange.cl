@@ -87,8 +87,8 @@ KERNEL name_winners(const NameWinners *p, long group) {
     }
 }
 
-// Lists the same spans for the sequence read backwards. The check that follows reads every span, even
-// in a call that has failed.
+// Lists the same spans for the sequence read backwards. The check that follows reads every span,
+// even in a call that has failed.
 KERNEL mirror_spans(const MirrorSpans *p, long group) {
   Tile tile = find_tile(&p->each.grid, work_item(group));
   Bounds bounds = find_bounds(&p->each.grid, &p->each.spans, tile.outer);
@@ -101,8 +101,8 @@ KERNEL mirror_spans(const MirrorSpans *p, long group) {
   }
 }
 
-// Lists for each term the span that its result in a scan is the reduction of. The grid has a row for
-// each term, and the `count` spans ascend.
+// Lists for each term the span that its result in a scan is the reduction of. The grid has a row
+// for each term, and the `count` spans ascend.
 KERNEL list_prefixes(const ListPrefixes *p, long group) {
   Tile tile = find_tile(&p->each.grid, work_item(group));
   Bounds bounds = find_bounds(&p->each.grid, &p->each.spans, tile.outer);
@@ -111,7 +111,8 @@ KERNEL list_prefixes(const ListPrefixes *p, long group) {
     long number = spans_ended_by(&bounds, p->count, i);
     long start = number < p->count ? span_at(&bounds, number).start : LONG_MAX;
     bool has_span = start <= i && !has_failed;
-    global long *prefix = p->bounds + 2 * (tile.outer * p->each.length + (has_failed ? i : listed_at(p->order, i)));
+    global long *prefix =
+        p->bounds + 2 * (tile.outer * p->each.length + (has_failed ? i : listed_at(p->order, i)));
     prefix[0] = has_span ? start : 0;
     prefix[1] = has_span ? i + !p->is_exclusive : 0;
   }

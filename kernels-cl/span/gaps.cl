@@ -1,5 +1,5 @@
-// The steps around a reduction whose results depend on how many terms there are: one that skips NaN,
-// has a `min_count`, or is the count itself. A work-item takes the elements of its tile.
+// The steps around a reduction whose results depend on how many terms there are: one that skips
+// NaN, has a `min_count`, or is the count itself. A work-item takes the elements of its tile.
 //
 // -D one of F32, F64, I64
 
@@ -31,7 +31,8 @@ KERNEL finish_counted(const FinishCounted *p, long group) {
       NUMBER result = values.stored ? load_data(values, row, i, 0, 1) : (NUMBER)count;
       if (FLOATING && p->divides) result /= divisor;
       NUMBER old = reads_destination(p->outcome.action) ? load_data(out, row, i, 0, 1) : 0;
-      store_data(out, row, i, 0, 1, apply(p->outcome.action, from_bits(p->outcome.alpha), result, old));
+      store_data(out, row, i, 0, 1,
+                 apply(p->outcome.action, from_bits(p->outcome.alpha), result, old));
     }
 }
 

@@ -10,8 +10,10 @@
 #define SAVE_VECTOR(field, number) \
   if (saves_fields)                \
     store_numbers_at(at + number * p->saved_plane, saved.column, first, LANES, total->field);
-#define SAVE_POSITION(field, number) \
-  if (p->saved.size) store_indexes(at, saved.column, p->saved.size, first, LANES, count ? total->field : (Longs)(-1));
+#define SAVE_POSITION(field, number)                             \
+  if (p->saved.size)                                             \
+    store_indexes(at, saved.column, p->saved.size, first, LANES, \
+                  count ? total->field : (Longs)(-1));
 INLINE void save_total(const ReduceSpans *p, Matrix saved, long i, Strip strip, int v, long count,
                        const Partial *total) {
   Address at = cell(saved, i, column_of(strip, v));

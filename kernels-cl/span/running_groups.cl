@@ -1,4 +1,5 @@
-// cpu: scans and counted reductions of groups, with no sort, and with the bits that sorting would give.
+// cpu: scans and counted reductions of groups, with no sort, and with the bits that sorting would
+// give.
 //
 // A work-item takes one vector of features, and goes through all the terms in order. It joins each
 // to the open block of its group, and a full block goes into the group's tree (open_tree.cl). The
@@ -24,13 +25,15 @@ typedef struct {
 } Scanning;
 
 // If this fails to compile, the host would allocate too little.
-typedef char HostHasRoomForEachGroup[sizeof(Scanning) <= 3 * (2 + ROOM_FOR_EXTRAS) * LANES * 8 ? 1 : -1];
+typedef char
+    HostHasRoomForEachGroup[sizeof(Scanning) <= 3 * (2 + ROOM_FOR_EXTRAS) * LANES * 8 ? 1 : -1];
 
 // The vector of one row, at any step. A ragged one has fewer `lanes`.
 INLINE Numbers load_lanes(Matrix x, long row, int lanes) {
   if (IS_FOREIGN(x.stored)) return load_data(x, row, 0, 0, lanes);
   LANES_OF(NUMBER) each;
-  UNROLLED for (int i = 0; i < LANES; i++) each.lane[i] = *(global NUMBER *)cell(x, row, LESSER(i, lanes - 1));
+  UNROLLED for (int i = 0; i < LANES; i++)
+    each.lane[i] = *(global NUMBER *)cell(x, row, LESSER(i, lanes - 1));
   return each.vector;
 }
 
@@ -54,7 +57,8 @@ typedef struct {
   PartialRows nodes;
 } Line;
 
-OUTLINED void close_block(const RunGroups *p, const Line *line, long id, global Running *running, bool scans) {
+OUTLINED void close_block(const RunGroups *p, const Line *line, long id, global Running *running,
+                          bool scans) {
   Partial node = running->open;
   Partial none;
   start_identity(&none);
@@ -74,17 +78,19 @@ OUTLINED void close_block(const RunGroups *p, const Line *line, long id, global 
   state->earlier = node;
 }
 
-INLINE Numbers result_so_far(const Partial *earlier, const Running *running, long op, Numbers empty) {
+INLINE Numbers result_so_far(const Partial *earlier, const Running *running, long op,
+                             Numbers empty) {
   Partial total;
   set_partial(&total, earlier);
   join(&total, &running->open);
   // A sum of nothing but skipped terms is already what an empty one gives.
-  Flags is_empty = HAS(ADDS_TERMS) && FLOATING ? (Flags)(running->terms ? 0 : -1) : CONVERT(FLAG, running->present == (Uints)0);
+  Flags is_empty = HAS(ADDS_TERMS) && FLOATING ? (Flags)(running->terms ? 0 : -1)
+                                               : CONVERT(FLAG, running->present == (Uints)0);
   return is_empty ? empty : result_of(&total, op, 1, 0);
 }
 
-// What is the same for all the terms. Functions take it by value, so that it stays in registers, and
-// so that a loop can be compiled for constants.
+// What is the same for all the terms. Functions take it by value, so that it stays in registers,
+// and so that a loop can be compiled for constants.
 typedef struct {
   bool scans, is_exclusive;
   Matrix x, out;
@@ -96,15 +102,19 @@ typedef struct {
 } Taking;
 
 INLINE global Scanning *state_of(Taking taking, long id) {
-  return (global Scanning *)(taking.states + id * (taking.scans ? sizeof(Scanning) : sizeof(Running)));
+  return (global Scanning *)(taking.states +
+                             id * (taking.scans ? sizeof(Scanning) : sizeof(Running)));
 }
 
-INLINE void take_term(const RunGroups *p, const Line *line, Taking taking, long id, long i, Numbers value) {
+INLINE void take_term(const RunGroups *p, const Line *line, Taking taking, long id, long i,
+                      Numbers value) {
   global Scanning *state = state_of(taking, id);
   Running running = state->running;
   Partial earlier;
   if (taking.scans) earlier = state->earlier;
-  if (taking.is_exclusive) store_lanes(taking.out, i, taking.lanes, result_so_far(&earlier, &running, taking.op, taking.empty));
+  if (taking.is_exclusive)
+    store_lanes(taking.out, i, taking.lanes,
+                result_so_far(&earlier, &running, taking.op, taking.empty));
   Flags is_missing = is_nan(value) & taking.skips;
   Matrix no_factors = {0, 0, 0, 0};
   Partial term;
@@ -124,16 +134,18 @@ INLINE void take_term(const RunGroups *p, const Line *line, Taking taking, long 
   if (taking.scans && !taking.is_exclusive) {
     // This shows the compiler that there is a term.
     running.terms |= 1;
-    store_lanes(taking.out, i, taking.lanes, result_so_far(&earlier, &running, taking.op, taking.empty));
+    store_lanes(taking.out, i, taking.lanes,
+                result_so_far(&earlier, &running, taking.op, taking.empty));
   }
 }
 
-// A load that follows a store may have to wait for its address, so this many terms are loaded before
-// any is stored.
+// A load that follows a store may have to wait for its address, so this many terms are loaded
+// before any is stored.
 #define BURST 4
 
 // Takes whole bursts of the batch that starts at term `begin`, and gives the number of their terms.
-INLINE long take_bursts(const RunGroups *p, const Line *line, Taking taking, const Batch *batch, long begin, bool skips) {
+INLINE long take_bursts(const RunGroups *p, const Line *line, Taking taking, const Batch *batch,
+                        long begin, bool skips) {
   taking.skips = (Flags)(skips ? -1 : 0);
   taking.is_exclusive = false;
   taking.x.base = cell(taking.x, begin, 0);
@@ -151,7 +163,8 @@ INLINE long take_bursts(const RunGroups *p, const Line *line, Taking taking, con
     }
     PREFETCH(cell(taking.x, positions[0] + BATCH / 2, 0));
     if (taking.scans) PREFETCH(cell(taking.out, begin + positions[0] + BATCH / 2, 0));
-    UNROLLED for (int j = 0; j < BURST; j++) take_term(p, line, taking, ids[j], begin + positions[j], values[j]);
+    UNROLLED for (int j = 0; j < BURST; j++)
+      take_term(p, line, taking, ids[j], begin + positions[j], values[j]);
   }
   return n;
 }
@@ -168,8 +181,15 @@ INLINE long take_terms(const RunGroups *p, const Line *line, bool scans) {
     running->terms = 0;
     if (scans) ((global Scanning *)running)->earlier = none;
   }
-  Taking taking = {scans, scans && p->is_exclusive, line->x, line->out, LANES == 1 ? 1 : line->lanes,
-                   (Flags)(line->x.stored & STORED_GAPS ? -1 : 0), line->states, p->op, from_bits(p->empty)};
+  Taking taking = {scans,
+                   scans && p->is_exclusive,
+                   line->x,
+                   line->out,
+                   LANES == 1 ? 1 : line->lanes,
+                   (Flags)(line->x.stored & STORED_GAPS ? -1 : 0),
+                   line->states,
+                   p->op,
+                   from_bits(p->empty)};
   // Only the codec's presence needs to know of gaps, so other terms keep their own code.
   if (!(taking.x.stored & STORED_PRESENCE)) taking.x.stored &= ~STORED_GAPS;
   // The loop for one dense column of floats is short enough to gain from constants.
@@ -179,11 +199,13 @@ INLINE long take_terms(const RunGroups *p, const Line *line, bool scans) {
   Batch batch;
   for (long begin = 0; begin < p->terms; begin += BATCH) {
     long count = LESSER(BATCH, p->terms - begin);
-    long found = list_batch(&p->ids, line->first, line->groups, list_item(p->ids.list, begin), count, &batch);
+    long found = list_batch(&p->ids, line->first, line->groups, list_item(p->ids.list, begin),
+                            count, &batch);
     if (found != NONE_FOUND) return begin + found;
     // Terms of no group are not listed, so they keep this.
     if (scans && batch.count < count)
-      for (long i = begin; i < begin + count; i++) store_lanes(line->out, i, line->lanes, from_bits(p->empty));
+      for (long i = begin; i < begin + count; i++)
+        store_lanes(line->out, i, line->lanes, from_bits(p->empty));
     long n = 0;
     if (takes_bursts && line->x.stored & STORED_GAPS)
       n = take_bursts(p, line, taking, &batch, begin, true);
@@ -203,13 +225,15 @@ INLINE void store_totals(const RunGroups *p, const Line *line, Matrix counts) {
     global const Running *running = (global const Running *)line->states + id;
     Partial total = running->open;
     if (running->terms >= FAN) close_tree(line->nodes, id * p->levels, 0, running->terms, &total);
-    store_lanes(line->out, line->first + id, line->lanes, result_of(&total, p->op, running->terms, p->ddof));
-    store_longs(cell(counts, line->first + id, 0), counts.column, 0, line->lanes, CONVERT(long, running->present));
+    store_lanes(line->out, line->first + id, line->lanes,
+                result_of(&total, p->op, running->terms, p->ddof));
+    store_longs(cell(counts, line->first + id, 0), counts.column, 0, line->lanes,
+                CONVERT(long, running->present));
   }
 }
 
-// A scan's ids have been checked. A reduction checks them on the way, and writes only scratch memory:
-// its values to `out`, and their counts.
+// A scan's ids have been checked. A reduction checks them on the way, and writes only scratch
+// memory: its values to `out`, and their counts.
 KERNEL run_groups(const RunGroups *p, long group) {
   if (is_stopped(p->gate)) return;
   const Grid *grid = &p->grid;
@@ -220,8 +244,13 @@ KERNEL run_groups(const RunGroups *p, long group) {
   EACH_OF_SHARE (number, share) {
     Tile tile = find_tile(grid, number);
     long column = tile.piece * LANES;
-    Line line = {find_data(grid, &p->x, tile.outer), find_data(grid, &p->out, tile.outer),
-                 lanes_before(grid->width, column), first, LESSER(p->room, p->ids.height - first), p->states + group * p->state_bytes, nodes};
+    Line line = {find_data(grid, &p->x, tile.outer),
+                 find_data(grid, &p->out, tile.outer),
+                 lanes_before(grid->width, column),
+                 first,
+                 LESSER(p->room, p->ids.height - first),
+                 p->states + group * p->state_bytes,
+                 nodes};
     line.x.base += column * line.x.column;
     line.out.base += column * line.out.column;
     if (!p->counts.size) {
@@ -230,7 +259,8 @@ KERNEL run_groups(const RunGroups *p, long group) {
     }
     long found = take_terms(p, &line, false);
     if (found != NONE_FOUND) {
-      if (number == 0 && first == 0 && p->check.call) report(p->check, 0, found, index_at(&p->ids, found), p->ids.height, 0);
+      if (number == 0 && first == 0 && p->check.call)
+        report(p->check, 0, found, index_at(&p->ids, found), p->ids.height, 0);
       return;
     }
     Matrix counts = find_matrix(grid, &p->counts.at, tile.outer);

@@ -1,5 +1,5 @@
-// Scans within spans that ascend. Each row gets the reduction of its span's terms up to it, with the
-// bits that reduce.cl would give.
+// Scans within spans that ascend. Each row gets the reduction of its span's terms up to it, with
+// the bits that reduce.cl would give.
 //
 // In the order of tree_order.cl, that is the join of three parts: the whole nodes of level 2 and
 // above, the whole blocks of FAN terms after those, and the terms of the row's own block. Earlier
@@ -22,12 +22,13 @@ typedef struct {
 } Output;
 
 INLINE void store_empty(const Terms *terms, const Output *output, long position, Strip strip) {
-  EACH_OF_STRIP (v, strip) store_vector(output->out, listed_at(terms->index, position), strip, v, output->empty);
+  EACH_OF_STRIP (v, strip)
+    store_vector(output->out, listed_at(terms->index, position), strip, v, output->empty);
 }
 
 // Stores the join of `earlier` and `later` as the result for the term at `position`.
-INLINE void store_joined(const Terms *terms, const Output *output, long position, long end, Strip one,
-                         const Partial *earlier, const Partial *later) {
+INLINE void store_joined(const Terms *terms, const Output *output, long position, long end,
+                         Strip one, const Partial *earlier, const Partial *later) {
   if (position + output->shift >= end) return;
   Partial total;
   set_partial(&total, earlier);
@@ -37,17 +38,19 @@ INLINE void store_joined(const Terms *terms, const Output *output, long position
 }
 
 // Finds the first two parts for the `done` terms at the start of a run, from stored nodes.
-INLINE void start_at(const Tree *tree, const Run *run, long done, Strip one, Partial *nodes, Partial *blocks) {
+INLINE void start_at(const Tree *tree, const Run *run, long done, Strip one, Partial *nodes,
+                     Partial *blocks) {
   long in_nodes = done & -node_size(2);
   start_identity(nodes);
   start_identity(blocks);
   join_stored_part(tree, run, in_nodes, one, nodes);
-  if (done > in_nodes) join_nodes(tree, 1, run->place + in_nodes, (int)((done - in_nodes) / FAN), one, blocks);
+  if (done > in_nodes)
+    join_nodes(tree, 1, run->place + in_nodes, (int)((done - in_nodes) / FAN), one, blocks);
 }
 
 // Takes the block that starts `done` terms into the run, for one vector.
-INLINE void scan_block(const Tree *tree, const Run *run, const Output *output, long done, bool stores, Strip one,
-                       Partial *nodes, Partial *blocks) {
+INLINE void scan_block(const Tree *tree, const Run *run, const Output *output, long done,
+                       bool stores, Strip one, Partial *nodes, Partial *blocks) {
   const Terms *terms = tree->terms;
   long first = run->position + done;
   long end = run->position + run->count;
@@ -58,7 +61,8 @@ INLINE void scan_block(const Tree *tree, const Run *run, const Output *output, l
   int count = (int)LESSER(end - first, FAN);
   ROLLED for (int i = 0; i < count; i++) {
     // A CPU goes down a block for one vector after another, which its own prefetcher cannot follow.
-    if (LANES > 1) PREFETCH(cell(terms->x, listed_at(terms->index, first + i), column_of(one, 0) + 2 * LANES));
+    if (LANES > 1)
+      PREFETCH(cell(terms->x, listed_at(terms->index, first + i), column_of(one, 0) + 2 * LANES));
     join_term(&open, terms, first + i, column_of(one, 0));
     if (stores && i < FAN - 1) store_joined(terms, output, first + i, end, one, &earlier, &open);
   }
@@ -69,8 +73,10 @@ INLINE void scan_block(const Tree *tree, const Run *run, const Output *output, l
   if (stores) store_joined(terms, output, first + FAN - 1, end, one, nodes, blocks);
 }
 
-// Takes the run's blocks that start in [begin, end). One with no nodes is short, and is read from its start.
-INLINE void scan_run(const Tree *tree, const Run *run, const Output *output, long begin, long end, Strip strip) {
+// Takes the run's blocks that start in [begin, end). One with no nodes is short, and is read from
+// its start.
+INLINE void scan_run(const Tree *tree, const Run *run, const Output *output, long begin, long end,
+                     Strip strip) {
   long own = (begin - run->position + FAN - 1) & -FAN;
   long stop = LESSER(run->count, end - run->position);
   if (own >= stop) return;
@@ -107,7 +113,8 @@ HEAVY_KERNEL scan_spans(const ScanSpans *p, long group) {
       Span span = {end, end};
       if (i < p->count) span = span_at(&trees.bounds, i);
       // Rows before the span are in none.
-      for (; position < LESSER(span.start, end); position++) store_empty(&terms, &output, position, strip);
+      for (; position < LESSER(span.start, end); position++)
+        store_empty(&terms, &output, position, strip);
       if (position >= LESSER(span.end, end)) continue;
       Run run = run_of_span(&trees, i, span);
       scan_run(&trees.tree, &run, &output, position, end, strip);

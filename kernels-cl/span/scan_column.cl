@@ -1,5 +1,6 @@
-// cpu: the scan of one column of the work type, in one pass and with no stored nodes. A work-item takes
-// whole spans, and keeps for each level of the tree the join of the siblings that it has so far.
+// cpu: the scan of one column of the work type, in one pass and with no stored nodes. A work-item
+// takes whole spans, and keeps for each level of the tree the join of the siblings that it has so
+// far.
 
 // No span has 2^60 terms.
 #define COLUMN_LEVELS 12
@@ -21,7 +22,8 @@ OUTLINED void carry_blocks(ColumnTree *tree, long blocks) {
   for (int level = top; level > 0; level--) join(&tree->higher, tree->siblings + level);
 }
 
-INLINE void store_scanned(Address at, const Partial *earlier, const Partial *later, long op, Numbers empty) {
+INLINE void store_scanned(Address at, const Partial *earlier, const Partial *later, long op,
+                          Numbers empty) {
   Partial total;
   set_partial(&total, earlier);
   join(&total, later);
@@ -48,7 +50,8 @@ INLINE void scan_column(Matrix from, Matrix to, long count, long op, Numbers emp
       store_scanned(cell(to, done, 0), &earlier, &open, op, empty);
     }
     if (done % FAN != 0) return;
-    // A full block is a sibling of the earlier ones, which changes how its last result is bracketed.
+    // A full block is a sibling of the earlier ones, which changes how its last result is
+    // bracketed.
     join(tree.siblings, &open);
     if (done % node_size(2) == 0) carry_blocks(&tree, done / FAN);
     store_scanned(cell(to, done - 1, 0), &tree.higher, tree.siblings, op, empty);
@@ -70,10 +73,12 @@ KERNEL scan_columns(const ScanColumns *p, long group) {
     long count = GREATER(span.end - span.start - job->is_exclusive, 0);
     Matrix from = {cell(terms.x, span.start, 0), terms.x.row, 0, 0};
     Matrix to = {cell(out, span.end - count, 0), out.row, 0, 0};
-    // The rows between the span before and this one's first result have no terms, nor have those after the last.
+    // The rows between the span before and this one's first result have no terms, nor have those
+    // after the last.
     long row = i ? span_at(&trees.bounds, i - 1).end : 0;
     for (; row < span.end - count; row++) *(global Numbers *)cell(out, row, 0) = empty;
-    for (row = span.end; i == job->count - 1 && row < job->terms.length; row++) *(global Numbers *)cell(out, row, 0) = empty;
+    for (row = span.end; i == job->count - 1 && row < job->terms.length; row++)
+      *(global Numbers *)cell(out, row, 0) = empty;
     if (FLOATING && terms.x.stored & STORED_GAPS)
       scan_column(from, to, count, terms.op, empty, true);
     else

@@ -57,8 +57,10 @@ INLINE void load_term(const Terms *terms, long position, long column, Partial *t
     start_partial(term, x, terms->factors, position, terms->op);
   if (FLOATING && IS_FOREIGN(terms->x.stored) && terms->x.stored & STORED_GAPS) {
     leave_out(term, is_nan(x));
-    // A sum of weights is -0 only if all of them are zero, which a term that is left out must not change.
-    if (HAS(WEIGHTED) && terms->x.stored & STORED_PRESENCE) term->value = is_nan(x) ? NO_TERMS : term->value;
+    // A sum of weights is -0 only if all of them are zero, which a term that is left out must not
+    // change.
+    if (HAS(WEIGHTED) && terms->x.stored & STORED_PRESENCE)
+      term->value = is_nan(x) ? NO_TERMS : term->value;
   }
 }
 

@@ -21,8 +21,10 @@ INLINE KEY key_of(const Ranking *ranking, long position) {
 
 // `position` is -1 where a span has no more terms.
 INLINE void store_ranked(const Ranking *ranking, long row, long rank, long position) {
-  store_index(cell(only_matrix(&ranking->positions.at), row, rank), ranking->positions.size, position);
-  WORD value = position < 0 ? (WORD)ranking->empty : *(global WORD *)list_item(ranking->x, position);
+  store_index(cell(only_matrix(&ranking->positions.at), row, rank), ranking->positions.size,
+              position);
+  WORD value =
+      position < 0 ? (WORD)ranking->empty : *(global WORD *)list_item(ranking->x, position);
   *(global WORD *)cell(only_matrix(&ranking->values), row, rank) = value;
 }
 
@@ -54,7 +56,8 @@ KERNEL build_key_level(const BuildKeyLevel *p, long group) {
       continue;
     }
     Range node = {0, UINT_MAX, 0, 0, 0};
-    for (int child = 0; child < FAN; child++) try_node(tree, level - 1, (i * FAN + child) * node_size(level - 1), &node);
+    for (int child = 0; child < FAN; child++)
+      try_node(tree, level - 1, (i * FAN + child) * node_size(level - 1), &node);
     long row = node_row(tree->length, false, level, i * node_size(level));
     keys[tree->length + row] = (KEY)node.key;
     tree->places[row] = node.place;
@@ -119,7 +122,8 @@ KERNEL rank_spans(const RankSpans *p, long group) {
     // The ranges [begin, taken) and [after, end) have yet to enter the heap.
     uint begin = (uint)span.start, taken = (uint)span.end, after = 0, end = 0;
     ROLLED for (long rank = 0; rank < ranking->k; rank++) {
-      ROLLED for (int side = 0; side < 2; side++) push_range(tree, heap, &size, side ? after : begin, side ? end : taken);
+      ROLLED for (int side = 0; side < 2; side++)
+        push_range(tree, heap, &size, side ? after : begin, side ? end : taken);
       begin = taken = after = end = 0;
       store_ranked(ranking, i, rank, size ? listed_at(tree->terms, heap->place) : -1);
       if (!size) continue;
@@ -132,9 +136,9 @@ KERNEL rank_spans(const RankSpans *p, long group) {
   }
 }
 
-// cpu: for a small k, one work-item keeps a sorted list for each group, and needs no sort of the ids.
-// Most terms lose to their list's last key, which lies in an array of its own. It checks the ids on
-// the way, and writes no result before it has seen them all.
+// cpu: for a small k, one work-item keeps a sorted list for each group, and needs no sort of the
+// ids. Most terms lose to their list's last key, which lies in an array of its own. It checks the
+// ids on the way, and writes no result before it has seen them all.
 KERNEL rank_by_id(const RankById *p, long group) {
 #if !GPU
   const Ranking *ranking = &p->ranking;
@@ -164,6 +168,7 @@ KERNEL rank_by_id(const RankById *p, long group) {
     last_keys[id] = (KEY)list[k - 1].x;
   }
   for (ulong id = 0; id < count; id++)
-    for (long rank = 0; rank < k; rank++) store_ranked(ranking, id, rank, (long)lists[id * k + rank].y);
+    for (long rank = 0; rank < k; rank++)
+      store_ranked(ranking, id, rank, (long)lists[id * k + rank].y);
 #endif
 }

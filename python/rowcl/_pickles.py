@@ -1,7 +1,7 @@
 """Pickles. One holds a version, the name of what made the object, and that call's arguments.
 
-In version 1 an array among them is NumPy's. From version 2 on, one of numbers is a dict of its type,
-shape and bytes, so that `torch.load` needs to trust nothing but `restore`.
+In version 1 an array among them is NumPy's. From version 2 on, one of numbers is a dict of its
+type, shape and bytes, so that `torch.load` needs to trust nothing but `restore`.
 
 Stored pickles name `restore`, so it stays in this module for good.
 """
@@ -20,7 +20,9 @@ _MAKERS = "Groups", "RowPlan", "Sampler", "to_device"
 
 
 def _packed(value: Any) -> Any:
-    if not isinstance(value, np.ndarray) or not (value.dtype.kind in "biufc" or value.dtype == BFLOAT16):
+    if not isinstance(value, np.ndarray) or not (
+        value.dtype.kind in "biufc" or value.dtype == BFLOAT16
+    ):
         return value
     name = "bfloat16" if value.dtype == BFLOAT16 else value.dtype.str
     return {"dtype": name, "shape": value.shape, "bytes": value.tobytes()}

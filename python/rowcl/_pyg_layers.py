@@ -18,7 +18,7 @@ from torch_geometric.nn import MessagePassing, aggr
 from . import torch as rt
 from ._pyg_edges import SortedEdges
 
-# With fewer elements in all the messages, PyG's own steps are as fast. Measured on bench/pyg_jobs.py.
+# With fewer elements in all the messages, PyG is as fast. Measured on bench/pyg_jobs.py.
 FEWEST_FUSED = 1 << 17
 FEWEST_AGGREGATED = 1 << 20
 
@@ -62,7 +62,11 @@ def obstacle(layer: Any) -> str | None:
     if layer.explain or layer.decomposed_layers != 1:
         return "it is being explained or decomposed"
     reducer = layer.aggr_module
-    if any(getattr(layer, each) for each in _HOOKS) or reducer._forward_hooks or reducer._forward_pre_hooks:
+    if (
+        any(getattr(layer, each) for each in _HOOKS)
+        or reducer._forward_hooks
+        or reducer._forward_pre_hooks
+    ):
         return "it has hooks"
     if type(reducer) not in _OPS or any(step in layer.__dict__ for step in _STEPS[:-2]):
         return "one of its steps has been replaced"
@@ -101,14 +105,26 @@ class Fused(MessagePassing):  # type: ignore[misc]
         self.__setstate__(state)
         self.__class__ = ours
 
-    def _graph(self, edges: Any, size: Any, pair: Any, width: int = 1) -> _Graph | None:
-        """For a call that can be fused. `pair` has the nodes' features, or is those of both ends."""
+    def _in_order_of_rows(self, step: str, pair: Any, size: Any) -> Any:
+        """The features that each row of the edges names, or None where only PyG knows."""
+        if not isinstance(pair, tuple | list):
+            return pair, pair
+        if self.flow == "source_to_target":
+            return pair
+        if getattr(type(self).__bases__[-1], step) is getattr(MessagePassing, step):
+            return pair
+        # The code that PyG generates takes the sources from the first of a pair, in either flow.
+        heights = {each.shape[self.node_dim] for each in pair if each is not None}
+        return pair[::-1] if len(heights) == 1 and size is None else None
+
+    def _graph(self, step: str, edges: Any, size: Any, pair: Any, width: int = 1) -> _Graph | None:
+        """None unless the call can be fused. `pair` is the nodes' features, or a pair of such."""
         if not isinstance(edges, Tensor) or edges.ndim != 2 or edges.shape[0] != 2:
             return None
         source, target = (0, 1) if self.flow == "source_to_target" else (1, 0)
-        pair = pair if isinstance(pair, tuple | list) else (pair, pair)
-        x = pair[source]
-        if not _are_plain_floats(x) or not -x.ndim <= self.node_dim < x.ndim:
+        pair = self._in_order_of_rows(step, pair, size)
+        x = None if pair is None else pair[source]
+        if x is None or not _are_plain_floats(x) or not -x.ndim <= self.node_dim < x.ndim:
             return None
         height = x.shape[self.node_dim]
         if edges.shape[1] * x.numel() * width < FEWEST_FUSED * max(height, 1):
@@ -124,7 +140,9 @@ class Fused(MessagePassing):  # type: ignore[misc]
             return None
         count = height if count is None else count
         sort = self._sorted_edges.groups
-        return _Graph(sort(edges[source], height), sort(edges[target], count), count, x, pair[target])
+        return _Graph(
+            sort(edges[source], height), sort(edges[target], count), count, x, pair[target]
+        )
 
     def _messages(self, graph: _Graph, weights: Tensor | None) -> Any:
         op = _OPS[type(self.aggr_module)]
@@ -149,7 +167,7 @@ class Fused(MessagePassing):  # type: ignore[misc]
         if (edge_weight := given.get("edge_weight")) is not None:
             weights = edge_weight.reshape(-1) if self.node_dim == -2 else edge_weight[:0]
         if weights is None or self._takes(weights, edge_index):
-            graph = self._graph(edge_index, size, given["x"])
+            graph = self._graph("propagate", edge_index, size, given["x"])
             if graph is not None:
                 return self._messages(graph, weights)
         return super().propagate(edge_index, size=size, **given)
@@ -196,7 +214,7 @@ class LGConv(Fused, nn.LGConv):  # type: ignore[misc]
 
 class GATConv(_Attending, nn.GATConv):  # type: ignore[misc]
     def edge_updater(self, edge_index: Any, size: Any = None, **given: Any) -> Any:
-        graph = self._graph(edge_index, size, given["alpha"], self.out_channels)
+        graph = self._graph("edge_updater", edge_index, size, given["alpha"], self.out_channels)
         if graph is None:
             return super().edge_updater(edge_index, size=size, **given)
         scores = self._sums_of_ends(graph)
@@ -208,7 +226,7 @@ class GATConv(_Attending, nn.GATConv):  # type: ignore[misc]
 class GATv2Conv(_Attending, nn.GATv2Conv):  # type: ignore[misc]
     def edge_updater(self, edge_index: Any, size: Any = None, **given: Any) -> Any:
         is_known = given["edge_attr"] is None or self.lin_edge is not None
-        graph = self._graph(edge_index, size, given["x"]) if is_known else None
+        graph = self._graph("edge_updater", edge_index, size, given["x"]) if is_known else None
         if graph is None:
             return super().edge_updater(edge_index, size=size, **given)
         # The activation comes before the product, so this layer needs a row for each edge.
@@ -228,12 +246,24 @@ class Reducing(aggr.Aggregation):  # type: ignore[misc]
         return _are_plain_floats(x) and index.ndim == 1 and _is_supported(index)
 
     def _groups(self, index: Any, count: Any) -> Any:
-        return self._sorted_edges.groups(index.as_tensor() if isinstance(index, Index) else index, count)
+        return self._sorted_edges.groups(
+            index.as_tensor() if isinstance(index, Index) else index, count
+        )
 
-    def reduce(self, x: Tensor, index: Any = None, ptr: Any = None, dim_size: Any = None, dim: int = -2, reduce: str = "sum") -> Any:
+    def reduce(
+        self,
+        x: Tensor,
+        index: Any = None,
+        ptr: Any = None,
+        dim_size: Any = None,
+        dim: int = -2,
+        reduce: str = "sum",
+    ) -> Any:
         if not self._gains(x, index, dim_size):
             return super().reduce(x, index, ptr, dim_size, dim, reduce)
-        return rt.group_reduce(x, self._groups(index, dim_size), reduce, count=dim_size, axis=dim, empty=0)
+        return rt.group_reduce(
+            x, self._groups(index, dim_size), reduce, count=dim_size, axis=dim, empty=0
+        )
 
 
 class SumAggregation(Reducing, aggr.SumAggregation):  # type: ignore[misc]
@@ -258,7 +288,9 @@ class VarAggregation(Reducing, aggr.VarAggregation):  # type: ignore[misc]
 
 
 class SoftmaxAggregation(Reducing, aggr.SoftmaxAggregation):  # type: ignore[misc]
-    def forward(self, x: Tensor, index: Any = None, ptr: Any = None, dim_size: Any = None, dim: int = -2) -> Any:
+    def forward(
+        self, x: Tensor, index: Any = None, ptr: Any = None, dim_size: Any = None, dim: int = -2
+    ) -> Any:
         if not self._gains(x, index, dim_size) or self.channels != 1:
             return super().forward(x, index, ptr, dim_size, dim)
         groups = self._groups(index, dim_size)
@@ -269,7 +301,9 @@ class SoftmaxAggregation(Reducing, aggr.SoftmaxAggregation):  # type: ignore[mis
 
 
 class MultiAggregation(Reducing, aggr.MultiAggregation):  # type: ignore[misc]
-    def forward(self, x: Tensor, index: Any = None, ptr: Any = None, dim_size: Any = None, dim: int = -2) -> Any:
+    def forward(
+        self, x: Tensor, index: Any = None, ptr: Any = None, dim_size: Any = None, dim: int = -2
+    ) -> Any:
         # PyG would share work among them in its own scatters, and never call their `reduce`.
         if not self._gains(x, index, dim_size):
             return super().forward(x, index, ptr, dim_size, dim)

@@ -126,7 +126,7 @@ def known(index: torch.Tensor | None) -> Any:
 
 
 def noting_padding(negative: str, ids: Any, index: Any = None) -> str:
-    """`negative`, followed by "+ids" or "+index" where those are `Groups` that their ids cannot stand for.
+    """`negative`, followed by "+ids" or "+index" for `Groups` that their ids cannot stand for.
 
     The tensor that stands for `Groups` forgets them when it is copied or saved.
     """

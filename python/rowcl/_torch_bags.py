@@ -8,19 +8,18 @@ from . import _torch_spans
 from ._errors import BadValueError
 from ._torch_arguments import speaking_as_itself
 from ._torch_library import zeros
-from ._torch_spans import ALL_TERMS
 
 
 def _bags(
     table: Any, weights: Any, index: Any, starts: Any, ends: Any, padding: int, op: str
 ) -> Any:
-    terms = table, starts, ends, index, "error", padding, weights, False, op, *ALL_TERMS
+    terms = table, starts, ends, index, "error", padding, weights, False, op, 0
     return _torch_spans.span_reduce(*terms, 0, table.dtype, 0, 0)
 
 
 def _gradient(grad: Any, weights: Any, spans: Any, op: str, of: str, x: Any, *rows: Any) -> Any:
     """`rows` are the index, what a negative one means, and the padding."""
-    return _torch_spans.span_gradient(grad, x, *spans, *rows, weights, False, op, *ALL_TERMS, of, 0, 0)
+    return _torch_spans.span_gradient(grad, x, *spans, *rows, weights, False, op, 0, of, 0, 0)
 
 
 def _by_distinct_row(grad: Any, index: Any, padding: int, *bags: Any) -> tuple[Any, Any]:
@@ -72,7 +71,9 @@ class _SparseBags(torch.autograd.Function):
             of_weights = _gradient(grad, *bags, "factors", table, index, "error", padding)
         coalesces = not torch.compiler.is_compiling()
         # An unsigned type could not hold the -1 that marks padding.
-        rows, values = (_by_distinct_row if coalesces else _by_term)(grad, index.long(), padding, *bags)
+        rows, values = (_by_distinct_row if coalesces else _by_term)(
+            grad, index.long(), padding, *bags
+        )
         of_table = torch.sparse_coo_tensor(
             rows[None], values, shape, is_coalesced=coalesces, check_invariants=False
         )
@@ -124,7 +125,8 @@ def embedding_bag(
 ) -> torch.Tensor:
     """`torch.nn.functional.embedding_bag`, without `max_norm` and `scale_grad_by_freq`.
 
-    A sparse gradient is coalesced, unless compiled. A mean takes `per_sample_weights` too, and divides by their sum.
+    A sparse gradient is coalesced, unless compiled. A mean takes `per_sample_weights` too, and
+    divides by their sum.
     """
     if max_norm is not None or scale_grad_by_freq:
         raise BadValueError("rowcl has neither max_norm nor scale_grad_by_freq")

@@ -23,6 +23,7 @@ from ._torch_rows import gather_rows
 
 _COUNTERS = "SymInt stream, SymInt start, SymInt first_row"
 _SIGN = 1 << 63
+_NOT_BOTH = "a draw takes a seed or a generator, not both"
 
 
 def _signed(name: str, value: Any) -> Any:
@@ -60,7 +61,7 @@ def _seed(seed: Any, generator: torch.Generator | None, device: torch.device) ->
     if seed is None:
         return _random_seeds((1,), generator, device)
     if generator is not None:
-        raise BadValueError("a draw takes a seed or a generator, not both")
+        raise BadValueError(_NOT_BOTH)
     if isinstance(seed, Tensor):
         return seed.reshape(1).to(device)
     return torch.full((1,), _signed("seed", seed), dtype=torch.int64, device=device)
@@ -123,12 +124,18 @@ def choice(
 ) -> Tensor:
     """`rowcl.choice`. If `n` is a tensor, the rows that are drawn from it have a gradient."""
     device = _device(device, generator, n, p)
-    if isinstance(n, list | tuple) or (getattr(n, "ndim", 0) and not isinstance(n, Tensor)):
+    if isinstance(n, list | tuple) or (getattr(n, "ndim", 0) > 0 and not isinstance(n, Tensor)):
         n = _given.constant(n).to(device)
     is_table = isinstance(n, Tensor) and n.ndim > 0
     shape = [] if size is None else list(size) if isinstance(size, Sequence) else [size]
     counters = _signed("stream", stream), _signed("start", start), _signed("first_row", first_row)
-    what = n.shape[0] if is_table else _given.number("n", n), shape, replace, _weights(p, device), rows
+    what = (
+        n.shape[0] if is_table else _given.number("n", n),
+        shape,
+        replace,
+        _weights(p, device),
+        rows,
+    )
     draws = _choice(_seed(seed, generator, device), *what, *counters, 0, number_of(ctx))
     return gather_rows(n, draws, 1, "error", 0, number_of(ctx) | CHECKED) if is_table else draws
 
@@ -250,24 +257,35 @@ def sample_logits(
     if return_logprob:
         expect_no_derivative("sample_logits: logits", logits)
     given = dict(zip(_OFF, (temperature, top_k, top_p, min_p, seed, start), strict=True))
-    by_row = {name: _by_row(name, value, device) for name, value in given.items()}
+    by_row: dict[str, Any] = {name: _by_row(name, value, device) for name, value in given.items()}
     if seed is None:
         by_row["seed"] = _random_seeds(logits.shape[:-1] or (1,), generator, device)
     elif isinstance(seed, Sequence) and any(each is None for each in seed):
         is_open = _given.constant([each is None for each in seed]).to(device)
-        by_row["seed"] = by_row["seed"] + is_open * _random_seeds((len(seed),), generator, device)
+        by_row["seed"] = is_open * _random_seeds((len(seed),), generator, device) + by_row["seed"]
+    elif generator is not None:
+        raise BadValueError(_NOT_BOTH)
     numbers = {
-        name: _given.number(name, value) if value is not None and by_row[name] is None else _OFF[name]
+        name: _given.number(name, value)
+        if value is not None and by_row[name] is None
+        else _OFF[name]
         for name, value in given.items()
     }
     fractions = [float(numbers[name]) for name in ("temperature", "top_p", "min_p")]
-    counters = {"seed": numbers["seed"], "start": numbers["start"], "stream": stream, "first_row": first_row}
+    counters = {
+        "seed": numbers["seed"],
+        "start": numbers["start"],
+        "stream": stream,
+        "first_row": first_row,
+    }
     integers = [numbers["top_k"], *[_signed(name, value) for name, value in counters.items()]]
     allowed = None if allowed is None else _given.constant(allowed).to(device)
     logits = logits.detach()
     # One row is a batch of one, so that it can have a tensor for its seed.
     batch = logits[None] if logits.ndim == 1 else logits
     draw = _tokens if is_direct(logits) else _tokens_operator
-    results = draw(batch, allowed, list(by_row.values()), fractions, integers, return_logprob, number_of(ctx))
+    results = draw(
+        batch, allowed, list(by_row.values()), fractions, integers, return_logprob, number_of(ctx)
+    )
     results = [each[0] for each in results] if logits.ndim == 1 else results
     return tuple(results) if return_logprob else results[0]

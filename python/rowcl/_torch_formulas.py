@@ -57,7 +57,9 @@ def runs_of_spans(v: Any, starts: Tensor, ends: Tensor, index: Tensor | None = N
     """The rows are those of x with its batch flattened."""
     device, batch, height = v.x.device, v.x.shape[: v.axis], v.x.shape[v.axis]
     spans = starts.shape[-1]
-    starts, ends = (each.to(device).long().expand(*batch, spans).flatten() for each in (starts, ends))
+    starts, ends = (
+        each.to(device).long().expand(*batch, spans).flatten() for each in (starts, ends)
+    )
     lengths = (ends - starts).clamp(min=0)
     ids = torch.repeat_interleave(lengths)
     positions = torch.arange(len(ids), device=device) + (starts + lengths - lengths.cumsum(0))[ids]
@@ -126,7 +128,9 @@ def reduction(v: Any, runs: Runs, x: Tensor, factors: Tensor | None) -> Tensor:
     counts = runs.total(present.long())
     weights = present.to(terms.real.dtype)
     if factors is not None:
-        factors = runs.take(factors.to(torch.promote_types(factors.dtype, weights.dtype)), runs.places)
+        factors = runs.take(
+            factors.to(torch.promote_types(factors.dtype, weights.dtype)), runs.places
+        )
         weights = weights * (_softmax_weights(runs, factors) if v.scored else factors)
     if v.op == "sum":
         result = runs.total(terms * weights)
@@ -160,7 +164,7 @@ def scan(v: Any, runs: Runs, x: Tensor) -> Tensor:
 def derivatives_of_gradient(
     formula: Formula, v: Any, of: str, change: Tensor, needs: list[str]
 ) -> dict[str, Tensor]:
-    """The backward pass of the operator that gives a formula's gradient for `of`, "x" or "factors"."""
+    """The backward pass of a formula's gradient for `of`, "x" or "factors"."""
 
     def gradient(chosen: dict[str, Tensor]) -> Any:
         values = {"x": v.x, "factors": getattr(v, "factors", None), "grad": v.grad} | chosen

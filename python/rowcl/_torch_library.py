@@ -74,7 +74,11 @@ def no_forward_mode(*_: Any) -> Any:
 
 @dataclasses.dataclass(eq=False)
 class Operator:
-    """Its last two parameters are `int axis, int ctx`, which the schema leaves out."""
+    """Its parameters are those of `schema`, then `int axis, int ctx`, and then the optional ones.
+
+    Exported programs name operators and their parameters. So a released operator may gain only
+    optional ones.
+    """
 
     name: str
     schema: str
@@ -93,9 +97,14 @@ class Operator:
     """The data have the axes before `axis`, and no other argument has."""
     has_known_shape: bool = True
     """Otherwise it waits to learn the shape of its result, which a CUDA graph cannot do."""
+    optional: dict[str, Any] = dataclasses.field(default_factory=dict)
+    """The default of each, by its type and name."""
 
     def __post_init__(self) -> None:
-        self.names = [each.split()[1] for each in self.schema.split(", ")] + ["axis", "ctx"]
+        parameters = [*self.schema.split(", "), "int axis", "int ctx"]
+        self.names = [each.split()[1] for each in (*parameters, *self.optional)]
+        self.required = len(parameters)
+        self.defaults = tuple(self.optional.values())
         record: Any = collections.namedtuple("Given", [*self.names, "result"])  # type: ignore[misc]
         self.given: Any = functools.partial(tuple.__new__, record)
         self.places: dict[str, int] = {n: i for i, n in enumerate([*self.names, "result"])}
@@ -117,6 +126,7 @@ class Operator:
 
     def __call__(self, *values: Any) -> torch.Tensor:
         result: torch.Tensor
+        values += self.defaults[len(values) - self.required :]
         if is_dynamo_compiling():
             result = self.operator(*values)
         elif (route := torch_route(values)) == _DIRECT:
@@ -131,12 +141,18 @@ class Operator:
             *[changes[name] if name in changes else getattr(given, name) for name in self.names]
         )
 
+    def _completed(self, values: tuple[Any, ...]) -> tuple[Any, ...]:
+        """PyTorch's dispatcher drops the last arguments, if they have their defaults."""
+        return values + self.defaults[len(values) - self.required :]
+
     def _function(self, **methods: Rule) -> Any:
         static = {name: staticmethod(each) for name, each in methods.items()}
         return type(self.name, (torch.autograd.Function,), static)
 
     def _register(self) -> Any:
-        name, schema = f"rowcl::{self.name}", f"({self.schema}, int axis, int ctx) -> Tensor"
+        name = f"rowcl::{self.name}"
+        optional = "".join(f", {each}={default!r}" for each, default in self.optional.items())
+        schema = f"({self.schema}, int axis, int ctx{optional}) -> Tensor"
         tags = [] if self.has_known_shape else [torch.Tag.cudagraph_unsafe]
         operator = torch.library.custom_op(
             name, self._run, mutates_args=(), schema=schema, tags=tags
@@ -158,17 +174,17 @@ class Operator:
 
     def _compute(self, values: tuple[Any, ...]) -> Any:
         given = self.given((*values, None))
-        return with_checked_data(self.run, given) if values[-1] & CHECKED else self.run(given)
+        return with_checked_data(self.run, given) if given.ctx & CHECKED else self.run(given)
 
     def _run(self, *values: Any) -> Any:
         with torch.no_grad():
-            return self._compute(values)
+            return self._compute(self._completed(values))
 
     def _fake(self, *values: Any) -> Any:
         devices = {each.device.type for each in values if torch.is_tensor(each)}
         if len(devices) > 1 and "meta" in devices:
             raise BadValueError(f"{self.name} has tensors on {' and '.join(sorted(devices))}")
-        return self.fake(self.given((*values, None)))
+        return self.fake(self.given((*self._completed(values), None)))
 
     def _split(self, read: tuple[str, ...]) -> tuple[list[int], list[int]]:
         """The places of the tensors to save, and of those whose shape and type are enough."""
@@ -193,8 +209,8 @@ class Operator:
             if (tensor := plain[place]) is not None:
                 plain[place] = tensor.shape, tensor.dtype, tensor.device
         plain[-1] = None
-        plain[-2] |= CHECKED
-        ctx.rest = plain, saved, outlined, contexts[inputs[-1]]
+        plain[self.required - 1] |= CHECKED
+        ctx.rest = plain, saved, outlined, contexts[inputs[self.required - 1]]
         ctx.entered = Context._entered()
         ctx.save_for_backward(*kept)
         return kept
@@ -226,10 +242,10 @@ class Operator:
     ) -> tuple[torch.Tensor, int]:
         mapped = {
             name: value.movedim(axis, 0)
-            for name, value, axis in zip(self.names, values, axes, strict=True)
+            for name, value, axis in zip(self.names, values, axes, strict=False)
             if isinstance(axis, int)
         }
-        given = dict(zip(self.names, values, strict=True))
+        given = dict(zip(self.names, self._completed(tuple(values)), strict=True))
         if self.name == "gather_rows" and "src" not in mapped:
             return call(*(given | mapped).values()), given["axis"]
         if not self.batches or set(mapped) - set(self.data):

@@ -86,7 +86,7 @@ class _Groups:
             None,
             False,
             op,
-            *_torch_spans.ALL_TERMS,
+            0,
             self.axis,
             0,
         )
@@ -157,7 +157,7 @@ def _segment_csr(op: str, src: Tensor, indptr: Tensor, out: Tensor | None, with_
     )
     is_whole = op == "mean" and not src.is_floating_point()
     terms, dtype = (
-        (*bounds, None, "error", _torch_spans.SEGMENTS, None, False, "sum" if is_whole else op, *_torch_spans.ALL_TERMS),
+        (*bounds, None, "error", _torch_spans.SEGMENTS, None, False, "sum" if is_whole else op, 0),
         torch.int64 if is_whole else src.dtype,
     )
     result = _torch_spans.span_reduce(src, *terms, None if op == "prod" else 0, dtype, dim, 0)
@@ -223,7 +223,15 @@ def _gather_csr(src: Tensor, indptr: Tensor, out: Tensor | None) -> Tensor:
     return result if out is None else out.copy_(torch.where(is_inside, result, out))
 
 
-def _results(name: str, src: Tensor, index: Tensor, dim: int, out: Tensor | None, dim_size: int | None, option: str) -> Any:
+def _results(
+    name: str,
+    src: Tensor,
+    index: Tensor,
+    dim: int,
+    out: Tensor | None,
+    dim_size: int | None,
+    option: str,
+) -> Any:
     if name.startswith("gather"):
         return (_gather_coo if name == "gather_coo" else _gather_csr)(src, index, out)
     if name in ("scatter_std", "scatter_logsumexp", "scatter_softmax", "scatter_log_softmax"):
@@ -242,7 +250,7 @@ def _in_python(name: str, *arguments: Any) -> list[Tensor]:
     return list(results) if isinstance(results, tuple) else [results]
 
 
-# TorchScript knows all of that as one operator. Saved scripts name it, so its schema stays for good.
+# TorchScript knows all of that as one operator. Saved scripts name it, so its schema must stay.
 # It may write to `out`, so no pass may move or drop it.
 _library = torch.library.Library("rowcl", "FRAGMENT")  # type: ignore[no-untyped-call]
 _library.define(  # type: ignore[no-untyped-call]
@@ -253,8 +261,16 @@ _library.define(  # type: ignore[no-untyped-call]
 _library.impl("torch_scatter", _in_python, "CompositeImplicitAutograd")  # type: ignore[no-untyped-call]
 
 
-def run(name: str, src: Tensor, index: Tensor, dim: int, out: Tensor | None, dim_size: int | None, option: str) -> list[Tensor]:
-    """Calls the function of that name. `option` is its reduction, or for a std, "unbiased" or not."""
+def run(
+    name: str,
+    src: Tensor,
+    index: Tensor,
+    dim: int,
+    out: Tensor | None,
+    dim_size: int | None,
+    option: str,
+) -> list[Tensor]:
+    """Calls the function of that name. `option` is its reduction, or a std's "unbiased"."""
     if torch.jit.is_scripting():  # type: ignore[attr-defined]
         return torch.ops.rowcl.torch_scatter(name, src, index, dim, out, dim_size, option)  # type: ignore[no-any-return]
     else:

@@ -35,15 +35,16 @@ def _family(
     that take the place of the sequence's. `formula` is the same reduction, for `_torch_formulas`.
     """
     reduce, differentiate = getattr(_rowcl, name), getattr(_rowcl, f"{name}_grad")
-    common = f"Tensor x, {schema}, Tensor? factors, bool scored, str op, int ddof, str nan, int min_count"
+    common = f"Tensor x, {schema}, Tensor? factors, bool scored, str op, int ddof"
+    gaps = {"str nan": "propagate", "int min_count": 0}
     # The factors of groups have no batch.
     batches = name != "group_reduce"
 
     def keywords(v: Any) -> dict[str, Any]:
         factors = "scores" if v.scored else "weights"
         own = settings(v) if v.factors is None else settings(v) | {factors: v.factors}
-        gaps = {"nan": v.nan, "min_count": v.min_count}
-        return own | gaps | {"axis": v.axis, "ddof": v.ddof, "ctx": contexts[v.ctx]}  # type: ignore[no-any-return]
+        own |= {"ddof": v.ddof, "nan": v.nan, "min_count": v.min_count}
+        return own | {"axis": v.axis, "ctx": contexts[v.ctx]}  # type: ignore[no-any-return]
 
     def run(v: Any, **more: Any) -> Any:
         count = {} if batches else {"count": v.count}
@@ -101,6 +102,7 @@ def _family(
         backward=forward_backward,
         tangent=forward_tangent,
         batches=batches,
+        optional=gaps,
     )
     gradient: Operator = Operator(
         f"{name}_grad",
@@ -112,6 +114,7 @@ def _family(
         backward=gradient_backward,
         tangent=gradient_tangent,
         batches=batches,
+        optional=gaps,
     )
     winners = Operator(
         f"{name}_index",
@@ -121,17 +124,16 @@ def _family(
         data=("x", "factors"),
         tangent=lambda *_: None,
         batches=batches,
+        optional=gaps,
     )
     return forward, gradient, winners
 
-
-# The `ddof`, `nan` and `min_count` of a plain reduction.
-ALL_TERMS = 0, "propagate", 0
 
 # With `bags`, spans come from offsets, and must ascend. It is one of these, or the index that pads
 # the bags of an embedding.
 SEGMENTS = -1
 UNPADDED_BAGS = -2
+
 
 def _of_spans(v: Any, x: torch.Tensor, factors: Any, *spans: Any) -> torch.Tensor:
     runs = formulas.runs_of_spans(v, *spans)
@@ -196,7 +198,7 @@ def _of_all_spans(v: Any, x: torch.Tensor, factors: Any) -> torch.Tensor:
     if v.layout == "padded":
         starts, ends = starts.flatten(), ends.flatten()
     else:
-        starts, ends = (each.T[ends.T <= length] for each in (starts, ends))
+        starts, ends = (each.T[length >= ends.T] for each in (starts, ends))
     limits = length if v.lengths is None else v.lengths.to(x.device).long()[..., None]
     return _of_spans(v, x, factors, starts, torch.where(ends > limits, starts, ends))
 

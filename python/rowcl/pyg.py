@@ -40,8 +40,8 @@ def accelerate(model: _Model) -> _Model:
     """Changes the model's layers in place, and returns it. Its parameters and its state stay.
 
     GCNConv, SAGEConv, GINConv, GraphConv, LGConv, GATConv and GATv2Conv then pass their messages
-    fused, and other layers aggregate on rowcl. A call that rowcl does not fully know, or that is too
-    small to gain, runs as it did.
+    fused, and other layers aggregate on rowcl. A call that rowcl does not fully know, or that is
+    too small to gain, runs as it did.
     """
     _accelerate(model, SortedEdges())
     return model
@@ -62,7 +62,7 @@ def _state_of(layer: MessagePassing) -> str:
 
 
 def describe(model: torch.nn.Module) -> dict[str, str]:
-    """For the name of each message-passing layer, what `accelerate` has made of it, or why nothing."""
+    """For each message-passing layer by name, what `accelerate` has done to it, or why nothing."""
     return {
         name: _state_of(layer)
         for name, layer in model.named_modules()

@@ -1,7 +1,7 @@
 """Differentiable operations on CPU and CUDA tensors, which write to no input.
 
-Types follow PyTorch's rules. Derivatives have every order in reverse mode, and forward mode is right
-or raises. Importing this imports PyTorch.
+Types follow PyTorch's rules. Derivatives have every order in reverse mode, and forward mode is
+right or raises. Importing this imports PyTorch.
 """
 
 import math
@@ -194,12 +194,12 @@ def span_reduce(
         scored,
         op,
         ddof,
-        nan,
-        min_count,
         _given.number("empty", empty),
         dtype,
         axis,
         number_of(ctx),
+        nan,
+        min_count,
     )
 
 
@@ -230,12 +230,12 @@ def all_spans(
         True,
         op,
         ddof,
-        nan,
-        min_count,
         _given.number("empty", empty),
         dtype,
         axis,
         number_of(ctx),
+        nan,
+        min_count,
     )
 
 
@@ -272,7 +272,8 @@ def group_reduce(
     negative = _given.noting_padding(negative, ids, index)
     count = _given.group_count(ids, count, ctx)
     groups = _given.indexes(ids), _given.indexes(index), negative, count
-    terms, place = (*groups, factors, scores is not None, op, ddof, nan, min_count), (axis, number_of(ctx))
+    terms = *groups, factors, scores is not None, op, ddof
+    place = axis, number_of(ctx), nan, min_count
     result = _torch_spans.group_reduce(x, *terms, _given.number("empty", empty), dtype, *place)
     return (
         (result, _torch_spans.group_winners(x.detach(), *terms, *place)) if return_index else result
@@ -311,7 +312,9 @@ def span_scan(
     """`rowcl.span_scan`."""
     _, op, dtype, axis = _given.terms("span_scan", x, op, axis)
     spans = _given.indexes(starts), _given.indexes(ends)
-    return _torch_scans.span_scan(x, *spans, op, exclusive, reverse, nan, dtype, axis, number_of(ctx))
+    return _torch_scans.span_scan(
+        x, *spans, op, exclusive, reverse, nan, dtype, axis, number_of(ctx)
+    )
 
 
 def group_scan(
@@ -330,10 +333,14 @@ def group_scan(
     """`rowcl.group_scan`."""
     _, op, dtype, axis = _given.terms("group_scan", x, op, axis)
     groups = _given.indexes(ids), _given.noting_padding(negative, ids), count
-    return _torch_scans.group_scan(x, *groups, op, exclusive, reverse, nan, dtype, axis, number_of(ctx))
+    return _torch_scans.group_scan(
+        x, *groups, op, exclusive, reverse, nan, dtype, axis, number_of(ctx)
+    )
 
 
-def _values_at(x: torch.Tensor, positions: torch.Tensor, largest: bool, ctx: Context | None) -> torch.Tensor:
+def _values_at(
+    x: torch.Tensor, positions: torch.Tensor, largest: bool, ctx: Context | None
+) -> torch.Tensor:
     """Where there is no term, the value of an empty max or min."""
     if x.dtype == torch.bool:
         empty: float = not largest
@@ -346,7 +353,13 @@ def _values_at(x: torch.Tensor, positions: torch.Tensor, largest: bool, ctx: Con
 
 
 def span_top_k(
-    x: torch.Tensor, starts: Any, ends: Any, k: int, *, largest: bool = True, ctx: Context | None = None
+    x: torch.Tensor,
+    starts: Any,
+    ends: Any,
+    k: int,
+    *,
+    largest: bool = True,
+    ctx: Context | None = None,
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """`rowcl.span_top_k`. The values have a gradient."""
     terms = _given.tensor("span_top_k", x).detach(), _given.indexes(starts), _given.indexes(ends)

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -59,13 +60,18 @@ def without_opencl(folder):
     return {"LD_LIBRARY_PATH": str(folder)}
 
 
-def samples(language, with_torch=False):
-    """The manual's."""
+# Samples that import these run with the integration tests, which have them.
+LARGE_IMPORTS = re.compile("^import (torch|pandas|polars|jax)", re.MULTILINE)
+
+
+def samples(language, with_large_imports=False):
+    """The manual's. Those in Python get the two imports that its pages take for granted."""
+    start = "import numpy as np\nimport rowcl\n" if language == "python" else ""
     found = [
-        pytest.param(code, id=f"{page.name}-{number}")
+        pytest.param(start + code, id=f"{page.name}-{number}")
         for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))
         for number, block in enumerate(page.read_text().split(f"\n```{language}\n")[1:])
-        if ("import torch" in (code := block.partition("```")[0])) == with_torch
+        if bool(LARGE_IMPORTS.search(code := block.partition("```")[0])) == with_large_imports
     ]
     assert found
     return found

@@ -78,7 +78,9 @@ def test_a_scan_has_the_type_and_the_values_of_the_reduction(ctx, op, dtype):
     wanted = rowcl.span_reduce(x, starts, ends, op, ctx=ctx)
     settings = {"exclusive": True, "ctx": ctx}
     assert_array_equal(rowcl.span_scan(x, [0, 50], [50, 80], op, **settings), wanted, strict=True)
-    assert_array_equal(rowcl.group_scan(x, starts // 50, op, axis=1, **settings), wanted, strict=True)
+    assert_array_equal(
+        rowcl.group_scan(x, starts // 50, op, axis=1, **settings), wanted, strict=True
+    )
 
 
 @pytest.mark.parametrize("form", [*FORMS.values(), lambda x: x[::-1].copy()[::-1]])
@@ -126,7 +128,10 @@ def test_with_nothing_left_the_results_are_those_of_pandas(ctx):
         assert_array_equal(reduced(op, empty=7), [7, 7])
     assert_array_equal(reduced("sum", min_count=1), [NAN, NAN])
     assert rowcl.span_reduce([5], [0], [0], "first", ctx=ctx).tolist() == [0]
-    assert rowcl.span_reduce([5, 6], [0, 0], [1, 2], min_count=2, empty=-1, ctx=ctx).tolist() == [-1, 11]
+    assert rowcl.span_reduce([5, 6], [0, 0], [1, 2], min_count=2, empty=-1, ctx=ctx).tolist() == [
+        -1,
+        11,
+    ]
 
 
 def test_a_skipped_term_keeps_its_place_in_the_tree(ctx):
@@ -159,18 +164,38 @@ def test_the_gradient_of_a_product_is_right_where_the_product_is_out_of_range(ct
 
 X = F([1, 2, 3, 4])
 REFUSALS = {
-    r"group_scan: ids\[2\] is 9": lambda out, ctx: rowcl.group_scan(X, [0, 1, 9, 9], count=2, out=out, ctx=ctx),
-    r"group_scan: ids\[1\] is -1": lambda out, ctx: rowcl.group_scan(X, [0, -1, 1, 1], out=out, ctx=ctx),
-    r"group_reduce: ids\[3\] is 4": lambda out, ctx: rowcl.group_reduce(X, [0, 1, 1, 4], "mean", nan="skip", out=out, ctx=ctx),
-    r"group_top_k: ids\[2\] is 5": lambda _, ctx: rowcl.group_top_k(X, [0, 1, 5, 6], 1, count=2, ctx=ctx),
-    r"span_scan: span \[1\] is \[1, 4\)": lambda out, ctx: rowcl.span_scan(X, [0, 1], [2, 4], out=out, ctx=ctx),
-    r"span_scan: span \[0\] is \[0, 5\)": lambda out, ctx: rowcl.span_scan(X, [0], [5], out=out, ctx=ctx),
-    r"span_top_k: span \[1\] is \[0, 9\)": lambda _, ctx: rowcl.span_top_k(X, [0, 0], [1, 9], 1, ctx=ctx),
+    r"group_scan: ids\[2\] is 9": lambda out, ctx: rowcl.group_scan(
+        X, [0, 1, 9, 9], count=2, out=out, ctx=ctx
+    ),
+    r"group_scan: ids\[1\] is -1": lambda out, ctx: rowcl.group_scan(
+        X, [0, -1, 1, 1], out=out, ctx=ctx
+    ),
+    r"group_reduce: ids\[3\] is 4": lambda out, ctx: rowcl.group_reduce(
+        X, [0, 1, 1, 4], "mean", nan="skip", out=out, ctx=ctx
+    ),
+    r"group_top_k: ids\[2\] is 5": lambda _, ctx: rowcl.group_top_k(
+        X, [0, 1, 5, 6], 1, count=2, ctx=ctx
+    ),
+    r"span_scan: span \[1\] is \[1, 4\)": lambda out, ctx: rowcl.span_scan(
+        X, [0, 1], [2, 4], out=out, ctx=ctx
+    ),
+    r"span_scan: span \[0\] is \[0, 5\)": lambda out, ctx: rowcl.span_scan(
+        X, [0], [5], out=out, ctx=ctx
+    ),
+    r"span_top_k: span \[1\] is \[0, 9\)": lambda _, ctx: rowcl.span_top_k(
+        X, [0, 0], [1, 9], 1, ctx=ctx
+    ),
     "span_top_k: k is -1": lambda _, ctx: rowcl.span_top_k(X, [0], [1], -1, ctx=ctx),
     "group_top_k: k is -2": lambda _, ctx: rowcl.group_top_k(X, [0] * 4, -2, ctx=ctx),
-    "group_reduce: min_count is -1": lambda out, ctx: rowcl.group_reduce(X, range(4), min_count=-1, out=out, ctx=ctx),
-    "span_scan: op is 'mean'": lambda out, ctx: rowcl.span_scan(X, [0], [4], "mean", out=out, ctx=ctx),
-    "all_spans: nan is 'omit'": lambda out, ctx: rowcl.all_spans(X, 1, nan="omit", out=out, ctx=ctx),
+    "group_reduce: min_count is -1": lambda out, ctx: rowcl.group_reduce(
+        X, range(4), min_count=-1, out=out, ctx=ctx
+    ),
+    "span_scan: op is 'mean'": lambda out, ctx: rowcl.span_scan(
+        X, [0], [4], "mean", out=out, ctx=ctx
+    ),
+    "all_spans: nan is 'omit'": lambda out, ctx: rowcl.all_spans(
+        X, 1, nan="omit", out=out, ctx=ctx
+    ),
 }
 
 

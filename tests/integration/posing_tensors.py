@@ -119,6 +119,10 @@ JOBS = {
     "all_spans": lambda x, *_: rt.all_spans(x, 4, "max"),
     "group_reduce": lambda x, index, *_: rt.group_reduce(x, index, "mean", count=NODES),
     "group_softmax": lambda x, index, *_: rt.group_softmax(x, index, count=NODES),
+    "skipping": lambda x, index, *_: rt.group_reduce(
+        x, index, "var", count=NODES, nan="skip", empty=0
+    ),
+    "group_scan": lambda x, index, *_: rt.group_scan(x, index, count=NODES),
 }
 
 
@@ -145,6 +149,25 @@ def test_only_a_forward_pass_waits_and_only_for_an_index_of_the_callers(name):
     with counting("waits") as backward:
         result.sum().backward()
     assert (forward["waits"] > 0, backward["waits"]) == (name not in ("top_k", "all_spans"), 0)
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda of, _, seed: of.permutation(NODES, seed=seed),
+        lambda of, p, seed: of.choice(NODES, 9, p=p, seed=seed),
+        lambda of, p, seed: of.choice(NODES, 9, False, p, seed=seed),
+    ],
+)
+def test_a_replayed_draw_reads_its_seed_anew(draw):
+    """On a card it is `torch.randint` that writes that seed, in the same graph."""
+    seed, p = torch.tensor([0]), torch.rand(NODES)
+    with capturing() as replay:
+        drawn = draw(rt, p, seed)
+    for value in 1, 2:
+        seed.fill_(value)
+        replay()
+        assert drawn.tolist() == draw(rowcl, p.numpy(), value).tolist()
 
 
 def test_a_compiled_backward_pass_does_not_wait_either():

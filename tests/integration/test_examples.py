@@ -75,9 +75,14 @@ def test_two_ranks_share_one_shuffle():
     assert (run.returncode, "2 ranks" in run.stdout) == (0, True), run.stderr
 
 
-@pytest.mark.parametrize("code", samples("python", with_torch=True))
+@pytest.mark.parametrize("code", samples("python", with_large_imports=True))
 def test_samples_run(code):
-    exec(code, {})
+    # JAX would start threads here, which the tests that fork cannot bear.
+    if "import jax" in code:
+        run = python("-c", code)
+        assert run.returncode == 0, run.stderr
+    else:
+        exec(code, {})
 
 
 def test_the_decoding_step_that_a_card_would_capture_draws_every_token():

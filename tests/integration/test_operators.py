@@ -52,7 +52,9 @@ def skipping(op, **settings):
 
 
 def scan(op, **settings):
-    return lambda x, y, ctx: rt.span_scan(x * y, [0, 1], [1, 5], op, **settings, ctx=ctx).nan_to_num(0, 0, 0)
+    return lambda x, y, ctx: rt.span_scan(
+        x * y, [0, 1], [1, 5], op, **settings, ctx=ctx
+    ).nan_to_num(0, 0, 0)
 
 
 def scan_with_holes(op, **settings):
@@ -91,14 +93,20 @@ EVERY_MODE = {
     "group mean": group("mean"),
     "messages": heads("sum", "weights"),
     "running sum": scan("sum", exclusive=True),
-    "best of spans": lambda x, y, ctx: rt.span_top_k((x * y).flatten(), STARTS, 4 * ENDS, 2, ctx=ctx)[0],
-    "best of groups": lambda x, y, ctx: rt.group_top_k((x * y)[0, :, 0], BAG, 2, count=5, ctx=ctx)[0].exp(),
+    "best of spans": lambda x, y, ctx: rt.span_top_k(
+        (x * y).flatten(), STARTS, 4 * ENDS, 2, ctx=ctx
+    )[0],
+    "best of groups": lambda x, y, ctx: rt.group_top_k((x * y)[0, :, 0], BAG, 2, count=5, ctx=ctx)[
+        0
+    ].exp(),
     "all sums": lambda x, y, ctx: rt.all_spans(x * y, 3, axis=0, layout="padded", empty=1, ctx=ctx),
 }
 REVERSE_MODE = {
     **{op: reduce(op) for op in ("max", "logsumexp", "var", "std", "prod")},
     **{f"group {op}": group(op, index=BAG) for op in ("min", "logsumexp", "prod")},
-    **{f"skipping {op}": skipping(op) for op in ("sum", "var", "max", "prod", "logsumexp", "first")},
+    **{
+        f"skipping {op}": skipping(op) for op in ("sum", "var", "max", "prod", "logsumexp", "first")
+    },
     "two or more": skipping("mean", min_count=2),
     "skipping weights": lambda x, y, ctx: rt.span_reduce(
         holes(x), STARTS, ENDS, "mean", weights=y[..., 0].exp(), nan="skip", empty=0, ctx=ctx
@@ -142,13 +150,17 @@ def leaves(*batch, dtype=torch.float64):
 def test_derivatives_are_right_or_raise(ctx, name):
     function, is_linear = functools.partial(ALL[name], ctx=ctx), name in EVERY_MODE
     assert torch.autograd.gradcheck(function, leaves(), check_forward_ad=is_linear, fast_mode=True)
-    assert torch.autograd.gradgradcheck(function, leaves(), check_fwd_over_rev=is_linear, fast_mode=True)
+    assert torch.autograd.gradgradcheck(
+        function, leaves(), check_fwd_over_rev=is_linear, fast_mode=True
+    )
     if not is_linear:
         with pytest.raises(rowcl.Error, match="only in reverse mode"):
             torch.func.hessian(lambda *both: function(*both).square().sum())(*leaves())
 
 
-@pytest.mark.parametrize("name", ["logsumexp", "prod", "std", "scored heads", "softmax", "running prod"])
+@pytest.mark.parametrize(
+    "name", ["logsumexp", "prod", "std", "scored heads", "softmax", "running prod"]
+)
 def test_third_derivatives_are_right(name):
     def gradient(*both):
         return torch.autograd.grad(ALL[name](*both, None).sin().sum(), both, create_graph=True)

@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import rowcl
+from helpers import ROOT, python
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 SHAPES = [(0, 1, 3), (7, 3, 9), (300, 1, 40), (2500, 5, 3), (900, 37, 12)]
@@ -67,7 +68,9 @@ def test_without_skipping_a_hole_is_a_term_like_any_other(ctx, op):
             wanted = grouped(x, ids, count).size().to_numpy()[:, None].repeat(width, 1)
         else:
             wanted = getattr(grouped(x, ids, count), op)(skipna=False).to_numpy()
-        assert_array_equal(rowcl.group_reduce(x, ids, op, count=count, ctx=ctx), wanted, strict=True)
+        assert_array_equal(
+            rowcl.group_reduce(x, ids, op, count=count, ctx=ctx), wanted, strict=True
+        )
 
 
 @pytest.mark.parametrize("op", ["sum", "prod", "max", "min", "first", "last"])
@@ -123,3 +126,28 @@ def test_the_best_of_each_group_agree_with_pandas(ctx, k, largest):
         values, positions = rowcl.group_top_k(x, ids, k, count=count, largest=largest, ctx=ctx)
         assert_array_equal(positions, wanted, strict=True)
         assert_array_equal(values, np.append(x, -np.inf if largest else np.inf)[wanted])
+
+
+ON_A_CLUSTER = """
+import dask.array as da, distributed, numpy as np, pandas as pd
+from dask_groups import mean_and_variance
+
+if __name__ == "__main__":
+    random = np.random.default_rng(0)
+    x, ids = 1e6 + random.standard_normal((9000, 3)), random.integers(40, size=9000) ** 2 // 40
+    x[random.random(x.shape) < 0.3] = np.nan
+    x[ids == 1, 0] = np.nan
+    ids[0] = 39
+    groups = pd.DataFrame(x).groupby(pd.Categorical(ids, range(41)), observed=False)
+    chunked = da.from_array(x, (1300, 2)), da.from_array(ids, 4000)
+    with distributed.Client(n_workers=2, host="127.0.0.1", dashboard_address=None):
+        mean, variance = mean_and_variance(*chunked, 41)
+    np.testing.assert_allclose(mean, groups.mean(), rtol=1e-13)
+    np.testing.assert_allclose(variance, groups.var(), rtol=1e-7)
+"""
+
+
+def test_dask_merges_the_moments_of_its_chunks_as_pandas_has_them(tmp_path):
+    (tmp_path / "cluster.py").write_text(ON_A_CLUSTER)
+    run = python(tmp_path / "cluster.py", PYTHONPATH=f"{ROOT}/python:{ROOT}/examples")
+    assert run.returncode == 0, run.stderr

@@ -5,7 +5,9 @@ from torch import Tensor
 from rowcl._torch_scatter import run
 
 
-def segment_csr(src: Tensor, indptr: Tensor, out: Tensor | None = None, reduce: str = "sum") -> Tensor:
+def segment_csr(
+    src: Tensor, indptr: Tensor, out: Tensor | None = None, reduce: str = "sum"
+) -> Tensor:
     return run("segment_csr", src, indptr, 0, out, None, reduce)[0]
 
 
@@ -21,12 +23,16 @@ def segment_mean_csr(src: Tensor, indptr: Tensor, out: Tensor | None = None) -> 
     return run("segment_mean_csr", src, indptr, 0, out, None, "mean")[0]
 
 
-def segment_min_csr(src: Tensor, indptr: Tensor, out: Tensor | None = None) -> tuple[Tensor, Tensor]:
+def segment_min_csr(
+    src: Tensor, indptr: Tensor, out: Tensor | None = None
+) -> tuple[Tensor, Tensor]:
     values, positions = run("segment_min_csr", src, indptr, 0, out, None, "min")
     return values, positions
 
 
-def segment_max_csr(src: Tensor, indptr: Tensor, out: Tensor | None = None) -> tuple[Tensor, Tensor]:
+def segment_max_csr(
+    src: Tensor, indptr: Tensor, out: Tensor | None = None
+) -> tuple[Tensor, Tensor]:
     values, positions = run("segment_max_csr", src, indptr, 0, out, None, "max")
     return values, positions
 
