@@ -51,6 +51,8 @@ ONLY_ON_GPUS = {
     "reduce_without_nodes",
 }
 ONLY_ON_CPUS = {"rank_by_id", "scan_columns"}
+# Only the built-in device runs this program, and AddressSanitizer checks it there.
+NEVER_ON_OPENCL = "PROGRAM=shared_weights"
 
 
 def _kernels_in(lines: Iterable[str]) -> set[tuple[str, ...]]:
@@ -63,6 +65,8 @@ def _kernels_in(lines: Iterable[str]) -> set[tuple[str, ...]]:
 def every_kernel_is_clean(profile: str) -> str:
     with tempfile.NamedTemporaryFile("r") as log, ThreadPoolExecutor() as pool:
         settings = WATCHFUL | {"ROWCL_PROFILE": profile, "SPY_LOG": log.name}
+        # Some of a CPU's kernels run only where threads share a job.
+        settings |= {"OCLGRIND_COMPUTE_UNITS": "2"} if profile == "cpu" else {}
         parts = [
             pool.submit(run, BUILT / "suite", "--brief", *tests, **settings)
             for tests in (APART, ("--except", *APART, *LEFT_OUT))
@@ -74,6 +78,7 @@ def every_kernel_is_clean(profile: str) -> str:
     of_the_other = ONLY_ON_CPUS if profile == "gpu" else ONLY_ON_GPUS
     entries = {each for each in entries if each[1] not in of_the_other}
     unmatched = builds ^ set(map(variant_of, launches)) | entries ^ _kernels_in(launches)
+    unmatched = {each for each in unmatched if each[0] != NEVER_ON_OPENCL}
     require(not unmatched, "no test launched:\n" + "\n".join(map(" ".join, sorted(unmatched))))
     return f"{len(entries)} kernels, and {len(builds)} variants"
 

@@ -56,8 +56,8 @@ TEST(a_call_on_host_arrays_reports_its_own_fault_and_a_read_the_kept_one) {
 
 // A call that may not wait cannot learn how much room its spans need, and so goes without nodes.
 TEST(overlapping_spans_with_modest_room_give_the_usual_bits) {
-  static const uint32_t OPS[] = {ROWCL_OP_SUM, ROWCL_OP_MAX, ROWCL_OP_LOGSUMEXP, ROWCL_OP_VAR,
-                                 ROWCL_OP_PROD};
+  static const uint32_t OPS[] = {ROWCL_OP_SUM, ROWCL_OP_MAX,  ROWCL_OP_LOGSUMEXP,
+                                 ROWCL_OP_VAR, ROWCL_OP_PROD, ROWCL_OP_STD};
   const int64_t length = brief ? 300 : 40000, spans = brief ? 5 : 45;
   setenv("ROWCL_PATH", "modest_nodes", 1);
   rowcl_context *blocking = new_context();
@@ -68,6 +68,7 @@ TEST(overlapping_spans_with_modest_room_give_the_usual_bits) {
   EACH (i, brief ? COUNT(OPS) : 2 * COUNT(OPS)) {
     const int64_t width = i < COUNT(OPS) ? 4 : 1;
     rowcl_span_options options = span_options(OPS[i % COUNT(OPS)]);
+    options.nan = options.op == ROWCL_OP_STD ? ROWCL_NAN_SKIP : ROWCL_NAN_PROPAGATE;
     Array x[2], starts[2], ends[2], out[2];
     EACH (side, 2) {
       home = side ? ON_HOST : ON_DEVICE, style = DENSE;
@@ -95,6 +96,14 @@ TEST(overlapping_spans_with_modest_room_give_the_usual_bits) {
     EACH (j, spans * width) {
       EACH (side, 2) expect_bits(out[side], j, result_bits(out[1], j));
       expect_bits(waited, j, result_bits(out[1], j));
+    }
+    // This gradient first reduces the spans with kernels of its own.
+    if (options.op == ROWCL_OP_PROD) {
+      Array of_x[] = {new_array(ROWCL_F32, shape_of(x[1])), new_array(ROWCL_F32, shape_of(x[1]))};
+      EACH (side, 2)
+        OK(rowcl_span_reduce_grad(side ? usual : blocking, arg(&waited), arg(x + 1),
+                                  arg(starts + 1), arg(ends + 1), arg(of_x + side), &options));
+      EACH (j, 2 * length * width) expect_bits(of_x[j % 2], j / 2, result_bits(of_x[1], j / 2));
     }
     settle();
   }

@@ -17,6 +17,7 @@ static bool needs_floats(uint32_t op) {
 
 static double extreme(uint32_t dtype, double sign) {
   if (is_float(dtype)) return sign * INFINITY;
+  if (dtype == ROWCL_U8) return sign > 0 ? 255 : 0;
   return sign * ldexp(1, 8 * size_of(dtype) - 1) - (sign > 0);
 }
 
@@ -50,14 +51,18 @@ static void expect_result(uint32_t op, Array out, int64_t i, double value) {
   expect_near(out, i, value, needs_floats(op) ? error * MAX(1, fabs(value)) : 0);
 }
 
-// A third of the floats are missing.
+// Whether this case has missing values, and skips them. Only one without them can use a GPU's
+// vectors.
+static bool skips;
+
 static Array new_terms(uint32_t dtype, uint32_t op, int64_t most_rows) {
-  int64_t width = any_extent(brief && style == STRIDED ? 1 : 17);
+  skips = brief ? style == STRIDED || op == ROWCL_OP_VAR : !one_in(4);
+  int64_t width = any_extent(!brief ? 17 : style == STRIDED ? 1 : 16);
   Array x = new_numbers(dtype, SHAPE(any_extent(most_rows), width), -3, 3);
   note("%s, op %d, %d terms of width %d", name_of(dtype), op, (int)x.view.shape[0], (int)width);
   EACH (i, count_of(x)) {
     if (op == ROWCL_OP_PROD) set(x, i, one_in(2) ? 1 : -1);
-    if (is_float(dtype) && one_in(3)) set(x, i, NAN);
+    if (skips && is_float(dtype) && one_in(3)) set(x, i, NAN);
   }
   return x;
 }
@@ -69,9 +74,9 @@ static bool takes(uint32_t dtype, uint32_t op) {
 // For a simulator, these types and ops launch every variant.
 static bool is_due(uint32_t dtype, uint32_t op) {
   bool has_own_variants = dtype == ROWCL_F32 || dtype == ROWCL_F64 || dtype == ROWCL_I64;
-  bool shares_one = op == ROWCL_OP_MIN || op == ROWCL_OP_FIRST || op == ROWCL_OP_LAST ||
-                    op == ROWCL_OP_COUNT || op == ROWCL_OP_MEAN;
-  return takes(dtype, op) && (!brief || (has_own_variants && !shares_one));
+  bool shares_one =
+      op == ROWCL_OP_MIN || op == ROWCL_OP_FIRST || op == ROWCL_OP_COUNT || op == ROWCL_OP_MEAN;
+  return takes(dtype, op) && (!brief || (has_own_variants && !shares_one && style != ANY_STYLE));
 }
 
 static Rows rows_of_group(Array ids, int64_t group) {
@@ -86,20 +91,19 @@ static const uint32_t OPS[] = {ROWCL_OP_SUM,   ROWCL_OP_PROD, ROWCL_OP_MAX,     
                                ROWCL_OP_MEAN,  ROWCL_OP_VAR};
 enum { SCAN_OPS = 7 };
 
-static void check_missing_values(uint32_t dtype, uint32_t op) {
-  Array x = new_terms(dtype, op, brief ? 8 : one_in(4) ? 2500 : 90);
+static void check_missing_values(uint32_t dtype, uint32_t op, bool sorts_first) {
+  Array x = new_terms(dtype, op, brief ? 5 : one_in(4) ? 2500 : 90);
   int64_t count = 1 + any_extent(brief ? 1 : 9), width = x.view.shape[1];
   Array ids = new_numbers(any_index_type(), SHAPE(x.view.shape[0]), -1, count - 1);
   Array out = new_array(op == ROWCL_OP_COUNT ? ROWCL_I64 : dtype, SHAPE(count, width));
   rowcl_span_options options = span_options(op);
   options.negative = ROWCL_NEGATIVE_SKIP;
-  options.nan = ROWCL_NAN_SKIP;
+  options.nan = skips ? ROWCL_NAN_SKIP : ROWCL_NAN_PROPAGATE;
   options.min_count = 1 + random_below(3);
   uint64_t empty = 0;
   encode(out.view.dtype, &empty, 77);
   rowcl_groups *groups = NULL;
-  if (!brief && one_in(2))
-    OK(rowcl_groups_create(ctx, arg(&ids), count, options.negative, &groups));
+  if (sorts_first) OK(rowcl_groups_create(ctx, arg(&ids), count, options.negative, &groups));
   OK(rowcl_group_reduce(ctx, arg(&x), groups ? NULL : arg(&ids), groups, NULL, NULL, NULL, NULL,
                         &empty, arg(&out), NULL, &options));
   rowcl_groups_destroy(groups);
@@ -117,14 +121,15 @@ static void check_missing_values(uint32_t dtype, uint32_t op) {
 TEST(a_reduction_skips_missing_values_and_needs_its_min_count) {
   EACH_CASE (dtype, NUMBER_TYPES, 6)
     EACH (i, COUNT(OPS))
-      if (is_due(dtype, OPS[i])) check_missing_values(dtype, OPS[i]);
+      EACH (sorts_first, 2 * is_due(dtype, OPS[i]))
+        check_missing_values(dtype, OPS[i], sorts_first);
 }
 
-// What a scan that skips shows before its first term.
+// What a scan shows before its first term.
 static double scan_of_nothing(uint32_t dtype, uint32_t op) {
   if (op == ROWCL_OP_SUM || op == ROWCL_OP_COUNT || op == ROWCL_OP_PROD) return op == ROWCL_OP_PROD;
-  if (is_float(dtype)) return NAN;
-  return op == ROWCL_OP_LAST ? 0 : extreme(dtype, op == ROWCL_OP_MAX ? -1 : 1);
+  if (is_float(dtype) && (skips || op == ROWCL_OP_LAST)) return NAN;
+  return op == ROWCL_OP_LAST ? 0 : extreme(dtype, op == ROWCL_OP_MIN ? 1 : -1);
 }
 
 // The terms whose reduction a row gets, in the order of the scan.
@@ -163,7 +168,7 @@ static rowcl_scan_options any_scan_options(uint32_t op) {
   rowcl_scan_options options;
   OK(rowcl_scan_options_init(&options, sizeof options));
   options.op = op;
-  options.nan = ROWCL_NAN_SKIP;
+  options.nan = skips ? ROWCL_NAN_SKIP : ROWCL_NAN_PROPAGATE;
   options.negative = ROWCL_NEGATIVE_SKIP;
   options.exclusive = one_in(2);
   options.reverse = brief ? style == STRIDED : one_in(2);
@@ -269,11 +274,13 @@ static void expect_best(Array x, const Rows *of, bool largest, Array values, Arr
 }
 
 TEST(the_best_few_come_in_order_with_ties_to_the_first) {
-  EACH_CASE (dtype, ((uint32_t[]){ROWCL_F32, ROWCL_F64, ROWCL_F16, ROWCL_I32, 0}), brief ? 1 : 9) {
+  EACH_CASE (dtype, ((uint32_t[]){ROWCL_F32, ROWCL_F64, ROWCL_F16, ROWCL_I32, ROWCL_U8, 0}),
+             brief ? 1 : 9) {
     int64_t length = any_extent(brief ? 70 : 2500), count = 1 + any_extent(brief ? 1 : 9);
     int64_t k = any_extent(brief ? 2 : one_in(2) ? 3 : 70);
     bool largest = one_in(2);
-    Array x = new_numbers(dtype, SHAPE(length), -99, 99), values[2], positions[2];
+    Array x = new_numbers(dtype, SHAPE(length), dtype == ROWCL_U8 ? 0 : -99, 99), values[2],
+          positions[2];
     Runs runs = new_runs(length, count);
     Array mixed = new_numbers(any_index_type(), SHAPE(length), -1, count - 1);
     EACH (kind, 2) {

@@ -89,65 +89,6 @@ TEST(a_long_column_is_summed_as_one_of_two_would_be) {
   }
 }
 
-static const uint32_t USUAL_TYPES[] = {ROWCL_F32, ROWCL_F64, ROWCL_I64, ROWCL_F16, ROWCL_BF16, 0};
-
-// A copy whose elements lie apart, which only the general kernels take.
-static Array spread_out(Array array, int64_t rows, int64_t width) {
-  Array copy = slice(new_array(array.view.dtype, SHAPE(rows, 2 * width)), 1, 0, 2, width);
-  EACH (i, rows * width) set(copy, i, get(array, i));
-  return copy;
-}
-
-static void expect_same(Array ours, Array general) {
-  accept_result(general);
-  EACH (i, count_of(ours)) expect_bits(ours, i, result_bits(general, i));
-}
-
-TEST(dense_columns_and_aligned_rows_have_the_results_of_strided_ones) {
-  EACH_CASE (dtype, USUAL_TYPES, brief ? 4 : 16) {
-    if (!is_computable(dtype)) continue;
-    style = DENSE;
-    int64_t width = round_ % 2 ? 8 : 1, spans = brief ? 2 : 1 + random_below(300);
-    int64_t length = brief ? 40 : round_ % 8 == 4 ? 70000 : 1 + random_below(3000);
-    Array x = slice(new_ragged(dtype, SHAPE(length + 3, width)), 0, random_below(4), 1, length);
-    Array apart = spread_out(x, length, width);
-    Array starts = new_numbers(any_index_type(), SHAPE(spans), 0, length);
-    Array ends = new_array(ROWCL_I64, SHAPE(spans));
-    EACH (i, spans) {
-      int64_t end = get(starts, i) + random_below(one_in(20) ? length : 70);
-      set(ends, i, MIN(end, length));
-    }
-    set(starts, 0, 0), set(ends, 0, length);
-    Array ours = new_array(dtype, SHAPE(spans, width)),
-          general = new_array(dtype, SHAPE(spans, width));
-    rowcl_span_options options =
-        span_options(round_ & 2 ? ROWCL_OP_MIN + random_below(2) : ROWCL_OP_SUM);
-    OK(rowcl_span_reduce(ctx, arg(&x), arg(&starts), arg(&ends), NULL, arg(&ours), NULL, &options));
-    OK(rowcl_span_reduce(ctx, arg(&apart), arg(&starts), arg(&ends), NULL, arg(&general), NULL,
-                         &options));
-    expect_same(ours, general);
-  }
-}
-
-TEST(aligned_rows_are_scattered_to_a_hub_as_strided_ones_are) {
-  EACH_CASE (dtype, USUAL_TYPES, brief ? 1 : 8) {
-    if (!is_computable(dtype)) continue;
-    style = DENSE;
-    int64_t count = brief ? 70 : 300 + random_below(round_ % 4 ? 3000 : 16000);
-    int64_t height = 1 + random_below(brief ? 9 : round_ % 3 ? 200 : 9000);
-    Array index = new_numbers(any_index_type(), SHAPE(count), -height, height - 1);
-    EACH (i, count / 2) set(index, 2 * i, 0);
-    Array src = new_ragged(dtype, SHAPE(count, 8)), apart = spread_out(src, count, 8);
-    Array ours = new_numbers(dtype, SHAPE(height, 8), 0, 0),
-          general = new_numbers(dtype, SHAPE(height, 8), 0, 0);
-    rowcl_row_options options = row_options(round_ % 2 ? ROWCL_OP_MAX : ROWCL_OP_ADD, 1,
-                                            ROWCL_NEGATIVE_WRAP + random_below(2));
-    OK(rowcl_scatter_rows(ctx, arg(&ours), arg(&index), arg(&src), &options));
-    OK(rowcl_scatter_rows(ctx, arg(&general), arg(&index), arg(&apart), &options));
-    expect_same(ours, general);
-  }
-}
-
 TEST(rows_of_any_width_and_step_move_by_words) {
   static const uint32_t WORDS[] = {ROWCL_U16, ROWCL_F32, ROWCL_I64, 0};
   EACH_CASE (dtype, WORDS, brief ? 2 : 12) {

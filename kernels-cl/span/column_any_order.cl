@@ -76,12 +76,17 @@ INLINE NUMBER value_of(Key key, Address x, Span span, long op) {
 
 #endif
 
+// Each step joins the upper half of the lanes that are left to the lower. The vectors keep their
+// width, since Oclgrind takes the lanes of a narrower one for uninitialised.
 INLINE Key join_lanes(Keys keys) {
 #if WIDTH == 16
-  keys.lo = JOINED(keys.lo, keys.hi);
+  keys = JOINED(keys, keys.s89abcdef89abcdef);
+  keys = JOINED(keys, keys.s4567456745674567);
+  keys = JOINED(keys, keys.s2323232323232323);
+#else
+  keys = JOINED(keys, keys.s45674567);
+  keys = JOINED(keys, keys.s23232323);
 #endif
-  keys.s0123 = JOINED(keys.s0123, keys.s4567);
-  keys.s01 = JOINED(keys.s01, keys.s23);
   return JOINED(keys.s0, keys.s1);
 }
 

@@ -57,21 +57,32 @@ typedef struct {
   int size;
 } Stretches;
 
+// `SIDE_BY_SIDE` makes one vector of two halves. Oclgrind's check of uninitialised values crashes
+// on the plain way to write that.
 #if BUILTINS
 #define MIX __builtin_shufflevector
+#define SIDE_BY_SIDE(whole, half, low, high) (whole)(low, high)
 #else
 #define MIX(u, v, ...) shuffle2(u, v, (Bits)(__VA_ARGS__))
+#define SIDE_BY_SIDE(whole, half, low, high) \
+  ((union {                                  \
+    half parts[2];                           \
+    whole all;                               \
+  }){{low, high}})                           \
+      .all
 #endif
 
 // `QUARTERS` loads items 0 to 3 of the stretches in lanes i, i + 4 and so on. The two shuffles keep
 // each group of four lanes apart, which makes them the cheapest ones.
+#define TWO_QUARTERS(type, load, i) SIDE_BY_SIDE(JOIN(type, 8), JOIN(type, 4), load(i), load(i + 4))
 #if LANES == 16
-#define QUARTERS(type, load, i) \
-  (VECTOR(type))((JOIN(type, 8))(load(i), load(i + 4)), (JOIN(type, 8))(load(i + 8), load(i + 12)))
+#define QUARTERS(type, load, i)                                          \
+  SIDE_BY_SIDE(VECTOR(type), JOIN(type, 8), TWO_QUARTERS(type, load, i), \
+               TWO_QUARTERS(type, load, i + 8))
 #define LOW_PAIRS(u, v) MIX(u, v, 0, 16, 1, 17, 4, 20, 5, 21, 8, 24, 9, 25, 12, 28, 13, 29)
 #define HIGH_PAIRS(u, v) MIX(u, v, 2, 18, 3, 19, 6, 22, 7, 23, 10, 26, 11, 27, 14, 30, 15, 31)
 #else
-#define QUARTERS(type, load, i) (VECTOR(type))(load(i), load(i + 4))
+#define QUARTERS TWO_QUARTERS
 #define LOW_PAIRS(u, v) MIX(u, v, 0, 8, 1, 9, 4, 12, 5, 13)
 #define HIGH_PAIRS(u, v) MIX(u, v, 2, 10, 3, 11, 6, 14, 7, 15)
 #endif

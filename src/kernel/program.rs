@@ -62,6 +62,8 @@ pub enum Vectors {
     Walking,
     /// Both have a scalar variant and a vector one.
     Strips,
+    /// The same on a CPU, and only scalars on a GPU.
+    StripsOnCpu,
     /// cpu: vectors of one size in bytes, so with half the lanes for a 64-bit type.
     SameBytes,
 }
@@ -145,7 +147,7 @@ impl Program {
         let chooses = self.chooses_width(profile);
         let lanes = match (self.vectors, profile) {
             _ if chooses && !wide => 1,
-            (Vectors::None, _) | (Vectors::CpuOnly, Profile::Gpu) => 1,
+            (Vectors::None, _) | (Vectors::CpuOnly | Vectors::StripsOnCpu, Profile::Gpu) => 1,
             (Vectors::SameBytes, _) if dtype.size() == 8 => (self.cpu_lanes / 2).max(1),
             (_, Profile::Cpu) => self.cpu_lanes,
             (Vectors::Thrifty, Profile::Gpu) if dtype.size() == 8 => 2,
@@ -160,7 +162,7 @@ impl Program {
             // Enough for a row that is narrower than a vector.
             _ if chooses && !wide => 16,
             // These lie on the stack, where positions are aligned to their own size.
-            Vectors::Walking | Vectors::Strips => {
+            Vectors::Walking | Vectors::Strips | Vectors::StripsOnCpu => {
                 let vectors = 1 + if mode.extras_are_scalars { 1 } else { mode.extras };
                 let lane_bytes = if mode.keeps_positions { 16 } else { dtype.number_size() * vectors };
                 (4 * self.cpu_strip / lane_bytes).max(1)
@@ -209,7 +211,10 @@ impl Program {
     }
 
     fn chooses_width(&self, profile: Profile) -> bool {
-        self.vectors == Vectors::Strips || self.vectors == Vectors::Walking && profile == Profile::Gpu
+        matches!(
+            (self.vectors, profile),
+            (Vectors::Strips, _) | (Vectors::Walking, Profile::Gpu) | (Vectors::StripsOnCpu, Profile::Cpu)
+        )
     }
 }
 

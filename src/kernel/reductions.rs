@@ -171,11 +171,14 @@ static RARE: Program = Program {
     ..REDUCING
 };
 static RARE_POOL: Program =
-    Program { name: "span_rare_pool", types: REDUCING_FLOATS.types, modes: &[PRODUCT_PARTS, GAPPED_MOMENTS], ..RARE };
+    Program { name: "span_rare_pool", types: REDUCING_FLOATS.types, modes: &[PRODUCT_PARTS], ..RARE };
+/// A GPU reads terms with gaps a lane at a time, so it would never use a variant with vectors.
+static GAPPED: Program =
+    Program { name: "span_gapped", modes: &[GAPPED_MOMENTS], vectors: Vectors::StripsOnCpu, ..RARE_POOL };
 static RARE_GRAD: Program =
     Program { name: "span_rare_grad", file: REDUCE_GRAD.file, modes: &[PRODUCT_GRAD], ..RARE_POOL };
 
-pub const PROGRAMS: &[&Program] = &[&REDUCE, &REDUCE_GRAD, &POOL, &POOL_GRAD, &RARE, &RARE_POOL, &RARE_GRAD];
+pub const PROGRAMS: &[&Program] = &[&REDUCE, &REDUCE_GRAD, &POOL, &POOL_GRAD, &RARE, &RARE_POOL, &RARE_GRAD, &GAPPED];
 
 /// A program, and one of its modes.
 pub type Kernels = (&'static Program, Mode);
@@ -314,7 +317,7 @@ static MOMENTS_OF: Reducer = Reducer {
     floats: Floats::Always,
     is_linear: false,
     with_scores: None,
-    with_gaps: Some((&RARE_POOL, GAPPED_MOMENTS)),
+    with_gaps: Some((&GAPPED, GAPPED_MOMENTS)),
     has_total_of_none: false,
     scan: None,
     takes_ddof: true,
