@@ -117,11 +117,15 @@ TEST(dense_rows_are_scattered_to_a_hub_as_strided_ones_are) {
   check_scatter(ROWCL_F32, ROWCL_OP_SUM, SHAPE(140, 4), 2, true);
 }
 
-TEST(threads_that_share_a_scatter_merge_their_extremes) {
+// The cases that only a CPU's kernels need would just cost it time.
+static bool is_simulated_gpu(void) {
   const char *profile = getenv("ROWCL_PROFILE");
+  return brief && profile && !strcmp(profile, "gpu");
+}
+
+TEST(threads_that_share_a_scatter_merge_their_extremes) {
   starts_dense(ROWCL_F32);
-  // A simulated GPU has no such path, and would take long.
-  EACH (i, brief && profile && !strcmp(profile, "gpu") ? 0 : COUNT(WIDTHS)) {
+  EACH (i, is_simulated_gpu() ? 0 : COUNT(WIDTHS)) {
     int64_t width = WIDTHS[i], count = 33000 / width;
     Array index = new_numbers(ROWCL_I32, SHAPE(count), 0, 0);
     Array src = new_numbers(ROWCL_F32, SHAPE(count, width), 1, 1);
@@ -186,14 +190,15 @@ TEST(a_few_wide_widths_of_ones_sum_to_those_widths) {
 
 TEST(a_plan_that_skips_adds_strided_doubles) {
   if (!starts_dense(ROWCL_F64)) return;
-  Array src = spread_out(new_ragged(ROWCL_F64, 2, 3)), index = VALUES(ROWCL_I32, 1, -1);
-  Array out = spread_out(new_numbers(ROWCL_F64, SHAPE(2, 3), 1, 1));
+  Array src = spread_out(new_ragged(ROWCL_F64, 2, 3)), index = VALUES(ROWCL_I32, 1, -1, 0, 0, 1);
+  Array out = spread_out(new_numbers(ROWCL_F64, SHAPE(5, 3), 1, 1));
   rowcl_row_options adding = row_options(ROWCL_OP_ADD, 1, 0);
   rowcl_row_plan *plan;
   OK(rowcl_row_plan_create(ctx, arg(&index), (int64_t[]){2}, 1, ROWCL_NEGATIVE_SKIP, &plan));
   OK(rowcl_row_plan_gather(plan, arg(&src), 1, arg(&out), &adding));
   rowcl_row_plan_destroy(plan);
-  EACH (i, 3) expect(out, i, 1 + get(src, 3 + i));
+  EACH (i, count_of(out))
+    if (get(index, i / 3) >= 0) expect(out, i, 1 + get(src, 3 * get(index, i / 3) + i % 3));
 }
 
 // Only for settings on the host can a call know that it is greedy, or needs few tokens.
@@ -215,6 +220,19 @@ TEST(settings_that_the_host_knows_give_the_tokens_of_those_on_the_device) {
   }
 }
 
+static void check_one_span(rowcl_context **contexts, uint32_t dtype, uint32_t op, Shape shape) {
+  Array x = new_ragged(dtype, shape.extents[0], shape.extents[1]), out[2];
+  Array start = VALUES(ROWCL_I32, 0), end = VALUES(ROWCL_I32, shape.extents[0]);
+  rowcl_span_options options = span_options(op);
+  options.nan = op == ROWCL_OP_VAR ? ROWCL_NAN_SKIP : ROWCL_NAN_PROPAGATE;
+  EACH (side, 2) {
+    out[side] = new_array(dtype, SHAPE(1, shape.extents[1]));
+    OK(rowcl_span_reduce(contexts[side], arg(&x), arg(&start), arg(&end), NULL, arg(out + side),
+                         NULL, &options));
+  }
+  expect_same(out[0], out[1]);
+}
+
 // These are jobs that a faster path takes unless they are very large.
 TEST(with_every_path_turned_off_the_results_stay) {
   setenv("ROWCL_PATH", "general", 1);
@@ -229,7 +247,8 @@ TEST(with_every_path_turned_off_the_results_stay) {
   expect_same(best[0], best[1]);
   // The counts of so long a list's digits are scanned.
   Shape shapes[] = {SHAPE(4500, 1), SHAPE(3, 16), SHAPE(3, 16)};
-  EACH (i, f32_only || !device.has_f64 ? 1 : 3) {
+  bool takes_doubles = !f32_only && device.has_f64 && !is_simulated_gpu();
+  EACH (i, takes_doubles ? 3 : 1) {
     uint32_t dtype = i ? ROWCL_F64 : ROWCL_F32;
     int64_t height = i ? 2 : 140;
     Array src = new_ragged(dtype, shapes[i].extents[0], shapes[i].extents[1]);
@@ -241,5 +260,10 @@ TEST(with_every_path_turned_off_the_results_stay) {
     }
     expect_same(sums[0], sums[1]);
   }
+  const uint32_t ops[] = {ROWCL_OP_SUM, ROWCL_OP_MAX, ROWCL_OP_LAST, ROWCL_OP_VAR};
+  EACH (type, is_simulated_gpu() ? 0 : 1 + takes_doubles)
+    EACH (i, 2 * COUNT(ops))
+      check_one_span(contexts, type ? ROWCL_F64 : ROWCL_F32, ops[i / 2], SHAPE(3, i % 2 ? 16 : 1));
+  if (!is_simulated_gpu()) check_one_span(contexts, ROWCL_F32, ROWCL_OP_VAR, SHAPE(1100, 1));
   rowcl_context_destroy(contexts[1]);
 }

@@ -32,6 +32,7 @@ INLINE Elements load_elements(Address x, long position) {
 #ifdef SUM
 
 typedef WIDE(ulong) Keys;
+typedef ulong4 FourKeys;
 typedef ulong Key;
 #define JOINED(a, b) ((a) + (b))
 
@@ -45,6 +46,7 @@ INLINE NUMBER value_of(Key key, Address x, Span span, long op) { return (NUMBER)
 #else
 
 typedef Elements Keys;
+typedef JOIN(ELEMENT, 4) FourKeys;
 typedef ELEMENT Key;
 #define JOINED GREATER
 
@@ -76,18 +78,19 @@ INLINE NUMBER value_of(Key key, Address x, Span span, long op) {
 
 #endif
 
-// Each step joins the upper half of the lanes that are left to the lower. The vectors keep their
-// width, since Oclgrind takes the lanes of a narrower one for uninitialised.
+// The vector is taken apart in a union, since Oclgrind takes the lanes of a swizzle for
+// uninitialised.
 INLINE Key join_lanes(Keys keys) {
-#if WIDTH == 16
-  keys = JOINED(keys, keys.s89abcdef89abcdef);
-  keys = JOINED(keys, keys.s4567456745674567);
-  keys = JOINED(keys, keys.s2323232323232323);
-#else
-  keys = JOINED(keys, keys.s45674567);
-  keys = JOINED(keys, keys.s23232323);
-#endif
-  return JOINED(keys.s0, keys.s1);
+  union {
+    Keys vector;
+    FourKeys part[WIDTH / 4];
+  } parts = {keys};
+  FourKeys four = JOINED(parts.part[0], parts.part[1]);
+  UNROLLED for (int i = 2; i < WIDTH / 4; i++)
+    four = JOINED(four, parts.part[i]);
+  Key low = JOINED(four.s0, four.s1);
+  Key high = JOINED(four.s2, four.s3);
+  return JOINED(low, high);
 }
 
 // The keys of the terms from `begin` to `end`, of which there are WIDTH at most. Other lanes are 0,

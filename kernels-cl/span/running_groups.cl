@@ -28,6 +28,12 @@ typedef struct {
 typedef char
     HostHasRoomForEachGroup[sizeof(Scanning) <= 3 * (2 + ROOM_FOR_EXTRAS) * LANES * 8 ? 1 : -1];
 
+// Copying the whole struct would also write its padding, which is not initialised.
+INLINE void keep_partial(global Partial *to, const Partial *from) {
+  COPY_FIELD(value, 0);
+  EACH_FIELD(COPY_FIELD, COPY_FIELD, COPY_FIELD);
+}
+
 // The vector of one row, at any step. A ragged one has fewer `lanes`.
 INLINE Numbers load_lanes(Matrix x, long row, int lanes) {
   if (IS_FOREIGN(x.stored)) return load_data(x, row, 0, 0, lanes);
@@ -62,20 +68,20 @@ OUTLINED void close_block(const RunGroups *p, const Line *line, long id, global 
   Partial node = running->open;
   Partial none;
   start_identity(&none);
-  running->open = none;
+  keep_partial(&running->open, &none);
   global Scanning *state = (global Scanning *)running;
   if (scans && running->terms <= node_size(2)) {
     // Until then `earlier` is the only open node, so a small group never touches its rows of nodes.
     Partial earlier = state->earlier;
     if (running->terms == node_size(2)) store_partial(line->nodes, id * p->levels, 0, &earlier);
     join(&earlier, &node);
-    state->earlier = earlier;
+    keep_partial(&state->earlier, &earlier);
     if (running->terms < node_size(2)) return;
   }
   add_block(line->nodes, id * p->levels, 0, running->terms / FAN, &node);
   if (!scans) return;
   close_tree(line->nodes, id * p->levels, 0, running->terms, &node);
-  state->earlier = node;
+  keep_partial(&state->earlier, &node);
 }
 
 INLINE Numbers result_so_far(const Partial *earlier, const Running *running, long op,
@@ -121,7 +127,7 @@ INLINE void take_term(const RunGroups *p, const Line *line, Taking taking, long 
   start_partial(&term, value, no_factors, i, taking.op);
   leave_out(&term, is_missing);
   join(&running.open, &term);
-  state->running.open = running.open;
+  keep_partial(&state->running.open, &running.open);
   // The compiler would update both counts in one vector, which delays the branch on this one.
   if (!HAS(ASSOCIATIVE)) *(global volatile uint *)&state->running.terms = ++running.terms;
   if (!(taking.scans && HAS(ADDS_TERMS) && FLOATING))
@@ -176,10 +182,10 @@ INLINE long take_terms(const RunGroups *p, const Line *line, bool scans) {
   start_identity(&none);
   for (long id = 0; id < line->groups; id++) {
     global Running *running = (global Running *)(line->states + id * state_size);
-    running->open = none;
+    keep_partial(&running->open, &none);
     running->present = (Uints)0;
     running->terms = 0;
-    if (scans) ((global Scanning *)running)->earlier = none;
+    if (scans) keep_partial(&((global Scanning *)running)->earlier, &none);
   }
   Taking taking = {scans,
                    scans && p->is_exclusive,
