@@ -30,13 +30,20 @@ INLINE uint4 chosen(Conditions cond, uint4 a, uint4 b) {
 #endif
 }
 
-// All four arrays are one row. A work-item takes a single piece, since that already makes three
-// loads. It then needs so few registers that all warps are resident.
+// All four arrays are one row. A work-item takes a piece of each half, which puts four wide loads
+// in flight. With more pieces it would need so many registers that fewer warps were resident.
 KERNEL where_dense_elements(const WhereDenseElements *p, long group) {
-  uint piece = (uint)work_item(group);
-  if (piece >= p->pieces.count) return;
-  Conditions cond = ((global Conditions *)p->cond.data + p->cond.first)[piece];
-  uint4 a = piece_at(p->a, p->a.first)[piece];
-  uint4 b = piece_at(p->b, p->b.first)[piece];
-  piece_at(p->out, p->out.first)[piece] = chosen(cond, a, b);
+  uint first = (uint)work_item(group);
+  uint apart = (p->pieces.count + 1) / 2;
+  if (first >= apart) return;
+  uint piece[2] = {first, first + apart < p->pieces.count ? first + apart : first};
+  Conditions cond[2];
+  uint4 a[2], b[2];
+  UNROLLED for (int i = 0; i < 2; i++) {
+    cond[i] = ((global Conditions *)p->cond.data + p->cond.first)[piece[i]];
+    a[i] = piece_at(p->a, p->a.first)[piece[i]];
+    b[i] = piece_at(p->b, p->b.first)[piece[i]];
+  }
+  UNROLLED for (int i = 0; i < 2; i++)
+    piece_at(p->out, p->out.first)[piece[i]] = chosen(cond[i], a[i], b[i]);
 }

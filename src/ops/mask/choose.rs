@@ -53,7 +53,8 @@ pub fn select_where(context: &Context, cond: &View, a: &View, b: &View, out: &Vi
             if let (1, true, Some(cond)) = (space.row.extent, tight.has_vectors(), tight.rows(&space, 1, 1)) {
                 let block = WhereDenseElements { pieces, out: to, cond, a: first, b: second };
                 call.take(Path::DenseRows);
-                return call.launch(&tight.variant(call.tuning, [&DENSE_WHERE; 2]), pieces.count.into(), &block);
+                let pairs = pieces.count.div_ceil(2).into();
+                return call.launch(&tight.variant(call.tuning, [&DENSE_WHERE; 2]), pairs, &block);
             }
         }
         let program = if space.column.strides[1] == 0 { &WHERE_ROWS } else { &WHERE_ELEMENTS };
