@@ -105,9 +105,26 @@ static void typed(const rowcl::Context &ctx) {
 static void typed(const rowcl::Context &) {}
 #endif
 
+#ifdef ROWCL_NAN_SKIP
+static void scans(const rowcl::Context &ctx) {
+  Floats out(3), best(1);
+  Ints ids{0, 1, 0}, start{0}, end{3}, position(1);
+  Array listed = view(ids);
+  ctx.group_scan(view(x), &listed, nullptr, 2, view(out));
+  assert((out == Floats{1, 2, 4}));
+  ctx.span_scan(view(x), view(start), view(end), view(out), rowcl::Op::prod);
+  assert((out == Floats{1, 2, 6}));
+  ctx.span_top_k(view(x), view(start), view(end), 1, true, rowcl::view(best.data(), 1, 1),
+                 rowcl::view(position.data(), 1, 1));
+  assert(best[0] == 3 && position[0] == 2);
+}
+#else
+static void scans(const rowcl::Context &) {}
+#endif
+
 int main() {
   rowcl::Context first, ctx = std::move(first);
   assert(ctx.info().compute_units > 0 && first.get() == nullptr);
-  masks(ctx), rows(ctx), sampling(ctx), spans(ctx), typed(ctx);
+  masks(ctx), rows(ctx), sampling(ctx), spans(ctx), typed(ctx), scans(ctx);
   ctx.sync();
 }

@@ -148,10 +148,10 @@ def test_second_derivatives_and_tangents_are_right():
 
 @uses_jit
 @pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
-def test_a_derivative_or_a_trace_that_would_be_wrong_raises():
+def test_a_derivative_or_a_trace_is_right_or_raises():
     x, forward = torch.tensor([1.0, 2, 4]), torch.autograd.forward_ad
-    with pytest.raises(rowcl.Error, match="only a first derivative"):
-        torch.autograd.functional.hessian(lambda x: sums(x, "max").square().sum(), x)
+    hessian = torch.autograd.functional.hessian(lambda x: sums(x, "max").square().sum(), x)
+    assert torch.equal(hessian, torch.diag(torch.tensor([0.0, 2, 2])))
     with forward.dual_level():
         for function in (lambda x: sums(x, "max"), lambda x: rowcl.gather_rows(x, [0])):
             with pytest.raises(rowcl.Error, match=r"tangent|reverse mode"):
