@@ -1,9 +1,9 @@
 //! The shapes of results, for a caller that allocates them. Each operation checks its arguments again.
 
 use super::mask::compact::common_shape;
+use super::primitive::select::list_length;
 use super::rows::along::list_shape;
 use super::rows::shapes::indexed_shape;
-use super::sample::top_k::list_length;
 use super::span::bounds::span_count;
 use super::span::sequences::Sequences;
 use super::span::widths::Widths;

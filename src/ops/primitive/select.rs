@@ -1,21 +1,23 @@
 //! The smallest keys of each list, in order, without sorting the rest. Equal keys come in order of
 //! position. A few are picked as the list is read; more are selected from stored keys.
 
-use crate::layout::path::{Fit, Path};
 use std::sync::Arc;
 
 use super::sort::{Lists, sort};
 use crate::array::memory::Memory;
 use crate::array::view::View;
-use crate::error::Result;
+use crate::error::{Result, ensure};
 use crate::kernel::declare::{ParameterBlock, Pointer};
+use crate::kernel::dtype::{DType, Family};
 use crate::kernel::primitive::{
     Bucket, Candidates, ChooseAll, CollectChosen, CountBucket, CountChosen, DIGIT_BITS, Digit, KeyHalves, MOST_PICKED,
     MergePicks, NarrowBucket, Picking, PositivesCheck, RankedOutput, SELECT, TakeWinners, WINNERS,
 };
 use crate::kernel::program::Variant;
+use crate::kernel::sample::Order;
 use crate::kernel::shared::{Divisor, FAULT_GROUPS, Grid, Region, Shares};
 use crate::layout::grid::{bits_for, div_up};
+use crate::layout::path::{Fit, Path};
 use crate::layout::space::Space;
 use crate::runtime::call::Call;
 use crate::runtime::zeros::Zeros;
@@ -25,6 +27,22 @@ pub const LIST_LIMIT: i64 = 1 << 32;
 /// Lists have their keys stored together until those are this many.
 const STORED_KEYS: i64 = 1 << 23;
 const BUCKET_WORDS: i64 = size_of::<Bucket>() as i64 / 8;
+
+/// Checks that x has an order, and says how its elements become keys.
+pub fn order_of(x: &View, largest: bool) -> Result<Order> {
+    ensure!(x.dtype.family() <= Family::Float, Type("x"), "x has type {}, which has no order", x.dtype);
+    let infinity = x.dtype.infinity().unwrap_or(0);
+    let sign = u64::from(x.dtype.family() == Family::Signed) << 63;
+    Ok(Order { infinity, is_bool: (x.dtype == DType::Bool).into(), flipped: if largest { !sign } else { sign } })
+}
+
+/// Checks an array that is worked on along its last axis, and gives the length of that.
+pub fn list_length(x: &View) -> Result<i64> {
+    x.expect_rank(1.., "(..., n)")?;
+    let n = x.shape[x.rank() - 1];
+    ensure!(n < LIST_LIMIT, Value, "{} has {n} elements in a row; the limit is 2^32 - 1", x.name);
+    Ok(n)
+}
 
 /// Each list as a matrix of one row, so that a stack of them may have any strides.
 pub fn as_lists<'a>(view: &View<'a>) -> View<'a> {

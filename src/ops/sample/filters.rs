@@ -5,7 +5,6 @@
 //! row many work-groups, called helpers, and then needs a launch for each pass over the rows.
 
 use super::setting::{self, PerRow};
-use super::top_k::list_length;
 use crate::array::view::{Dims, View, dims};
 use crate::error::{Error, Result, ensure, error};
 use crate::kernel::declare::Pointer;
@@ -22,6 +21,7 @@ use crate::layout::grid::div_up;
 use crate::layout::path::{Fit, Path};
 use crate::layout::space::Space;
 use crate::ops::primitive::select::as_lists;
+use crate::ops::primitive::select::list_length;
 use crate::runtime::call::Call;
 use crate::runtime::fault::Position;
 

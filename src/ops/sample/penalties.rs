@@ -1,7 +1,6 @@
 //! `penalize_logits`.
 
 use super::setting::{self, PerRow};
-use super::top_k::list_length;
 use crate::array::types::Work;
 use crate::array::view::{Dims, View};
 use crate::error::{Error, Result, error};
@@ -15,6 +14,7 @@ use crate::kernel::shared::{Divisor, Grid, Shares};
 use crate::layout::grid::{Cut, bits_for};
 use crate::layout::space::Space;
 use crate::ops::primitive::select::as_lists;
+use crate::ops::primitive::select::list_length;
 use crate::runtime::Access::{Read, Update};
 use crate::runtime::context::Context;
 use crate::runtime::fault::Position;

@@ -2,7 +2,7 @@
 
 use crate::array::view::{Dims, View};
 use crate::error::{Result, ensure};
-use crate::kernel::dtype::{DType, Family};
+use crate::kernel::dtype::DType;
 use crate::kernel::primitive::RankedOutput;
 use crate::kernel::program::Mode;
 use crate::kernel::sample::{
@@ -13,25 +13,10 @@ use crate::kernel::shared::{Grid, Shares};
 use crate::layout::grid::div_up;
 use crate::layout::path::{Fit, Path};
 use crate::layout::space::Space;
-use crate::ops::primitive::select::{self, KeyBits, LIST_LIMIT, Picks, as_lists, ranked};
+use crate::ops::primitive::select::{self, KeyBits, Picks, as_lists, list_length, order_of, ranked};
 use crate::runtime::Access::{Read, Write};
 use crate::runtime::call::Call;
 use crate::runtime::context::Context;
-
-pub fn order_of(x: &View, largest: bool) -> Result<Order> {
-    ensure!(x.dtype.family() <= Family::Float, Type("x"), "x has type {}, which has no order", x.dtype);
-    let infinity = x.dtype.infinity().unwrap_or(0);
-    let sign = u64::from(x.dtype.family() == Family::Signed) << 63;
-    Ok(Order { infinity, is_bool: (x.dtype == DType::Bool).into(), flipped: if largest { !sign } else { sign } })
-}
-
-/// Checks an array that is worked on along its last axis, and gives the length of that.
-pub fn list_length(x: &View) -> Result<i64> {
-    x.expect_rank(1.., "(..., n)")?;
-    let n = x.shape[x.rank() - 1];
-    ensure!(n < LIST_LIMIT, Value, "{} has {n} elements in a row; the limit is 2^32 - 1", x.name);
-    Ok(n)
-}
 
 fn along<'a>(view: &View<'a>, axis: i64) -> Result<View<'a>> {
     view.expect_rank(1.., "(..., n)").and_then(|()| view.axis(axis)).map(|axis| view.moved(axis, 1, view.rank() - 1))
