@@ -99,10 +99,14 @@ TEST(overlapping_spans_with_modest_room_give_the_usual_bits) {
     }
     // This gradient first reduces the spans with kernels of its own.
     if (options.op == ROWCL_OP_PROD) {
-      Array of_x[] = {new_array(ROWCL_F32, shape_of(x[1])), new_array(ROWCL_F32, shape_of(x[1]))};
-      EACH (side, 2)
-        OK(rowcl_span_reduce_grad(side ? usual : blocking, arg(&waited), arg(x + 1),
-                                  arg(starts + 1), arg(ends + 1), arg(of_x + side), &options));
+      Array of_x[2];
+      EACH (side, 2) {
+        home = side ? ON_HOST : ON_DEVICE;
+        of_x[side] = new_array(ROWCL_F32, shape_of(x[side]));
+        OK(rowcl_span_reduce_grad(side ? usual : ctx, arg(out + side), arg(x + side),
+                                  arg(starts + side), arg(ends + side), arg(of_x + side),
+                                  &options));
+      }
       EACH (j, 2 * length * width) expect_bits(of_x[j % 2], j / 2, result_bits(of_x[1], j / 2));
     }
     settle();
