@@ -242,6 +242,14 @@ def test_edges_that_change_in_place_are_never_stale(name, change):
     assert not torch.allclose(before, ours(*inputs))
 
 
+def test_edges_that_were_sorted_in_inference_mode_serve_training():
+    stock, inputs = new_layer("GATConv"), (features(NODES, WIDTH), graphs()[0])
+    ours = accelerate(copy.deepcopy(stock))
+    with torch.inference_mode():
+        ours(*inputs)
+    assert_close(both_passes(ours, *inputs), both_passes(stock, *inputs))
+
+
 def test_edges_are_sorted_once_for_all_layers_and_steps(monkeypatch):
     made = []
     monkeypatch.setattr(
