@@ -90,6 +90,13 @@ Array new_numbers(uint32_t dtype, Shape shape, int64_t low, int64_t high) {
   return array;
 }
 
+Array new_ragged(uint32_t dtype, Shape shape) {
+  Array array = new_array(dtype, shape);
+  EACH (i, count_of(array))
+    set(array, i, is_float(dtype) ? random_below(2000) / 999.0 - 1 : random_below(99));
+  return array;
+}
+
 Array new_values(uint32_t dtype, Shape shape, const double *values) {
   Array array = new_array(dtype, shape);
   EACH (i, count_of(array)) set(array, i, values[i]);
@@ -181,6 +188,10 @@ double result(Array array, int64_t i) { return decode(array.view.dtype, result_b
 
 void expect_bits(Array array, int64_t i, const void *bits) {
   memcpy(fetch(array.block)->expected + offset_of(&array.view, i), bits, size_of(array.view.dtype));
+}
+
+void accept_result(Array array) {
+  EACH (i, count_of(array)) expect_bits(array, i, result_bits(array, i));
 }
 
 void expect(Array array, int64_t i, double value) { expect_near(array, i, value, 0); }

@@ -48,6 +48,8 @@ uint32_t any_index_type(void);
 Array new_array(uint32_t dtype, Shape shape);
 // Filled with whole numbers from `low` to `high`, so that sums are exact in any order.
 Array new_numbers(uint32_t dtype, Shape shape, int64_t low, int64_t high);
+// Filled with floats whose sums round at every step, or with small integers.
+Array new_ragged(uint32_t dtype, Shape shape);
 Array new_values(uint32_t dtype, Shape shape, const double *values);
 #define VALUES(dtype, ...) \
   new_values(dtype, SHAPE(COUNT(((double[]){__VA_ARGS__}))), (double[]){__VA_ARGS__})
@@ -71,6 +73,8 @@ const void *result_bits(Array array, int64_t i);
 double result(Array array, int64_t i);
 
 void expect_bits(Array array, int64_t i, const void *bits);
+// Takes whatever the call has written as expected.
+void accept_result(Array array);
 void expect(Array array, int64_t i, double value);
 void expect_near(Array array, int64_t i, double value, double slack);
 void expect_values(Array array, const double *values, int64_t count);

@@ -2,10 +2,6 @@
 // gradients to their formulas in doubles.
 #include "arrays.h"
 
-static void keep(Array array) {
-  EACH (i, count_of(array)) expect_bits(array, i, result_bits(array, i));
-}
-
 static void expect_same(Array array, Array other) {
   EACH (i, count_of(array)) expect_bits(array, i, result_bits(other, i));
 }
@@ -100,8 +96,8 @@ static void check_against_spans(uint32_t dtype, uint32_t op) {
   OK(rowcl_span_pool(ctx, arg(&c.x), arg(&starts), arg(&ends), arg(&rows),
                      c.has_weights ? arg(&sorted) : NULL, c.has_scores ? arg(&sorted) : NULL, NULL,
                      arg(&bags), wins ? arg(&places) : NULL, &c.options));
-  keep(bags), expect_same(out, bags);
-  if (wins) keep(places);
+  accept_result(bags), expect_same(out, bags);
+  if (wins) accept_result(places);
   EACH (i, wins ? count_of(out) : 0)
     expect(winners, i, result(places, i) < 0 ? -1 : get(order, result(places, i)));
   settle();
@@ -126,7 +122,7 @@ TEST(a_group_has_the_bits_of_a_scatter) {
     OK(rowcl_scatter_rows(ctx, arg(&sums), arg(&c.ids), arg(&x), &adding));
     OK(rowcl_group_reduce(ctx, arg(&x), arg(&c.ids), NULL, NULL, NULL, NULL, NULL, NULL, arg(&out),
                           NULL, &c.options));
-    keep(sums), expect_same(out, sums);
+    accept_result(sums), expect_same(out, sums);
   }
 }
 
@@ -261,7 +257,7 @@ TEST(a_softmax_of_groups_has_the_bits_of_one_of_spans) {
     OK(rowcl_span_softmax(ctx, arg(all + 2), arg(&starts), arg(&ends), arg(all + 3), NULL));
     OK(rowcl_span_softmax_grad(ctx, arg(all + 2), arg(all + 3), arg(&starts), arg(&ends),
                                arg(all + 4), NULL));
-    EACH (i, 3) keep(all[2 + i]);
+    EACH (i, 3) accept_result(all[2 + i]);
     for (int64_t group = 0, place = 0; group <= count; group++) {
       expect(offsets, group, place);
       EACH (i, terms) {

@@ -20,7 +20,7 @@ static float ordered_sum(const float *terms, int64_t count) {
   return total;
 }
 
-static Array new_ragged(int64_t rows, int64_t width) {
+static Array new_of_mixed_scales(int64_t rows, int64_t width) {
   Array x = new_array(ROWCL_F32, SHAPE(rows, width));
   EACH (i, count_of(x)) set(x, i, ldexp(random_below(2000) / 999.0 - 1, random_below(7)));
   return x;
@@ -39,7 +39,7 @@ static void expect_sum(Array out, int64_t row, Array x, int64_t start, int64_t c
 static void check_every_way(int64_t count, int64_t width) {
   int64_t offset = random_below(70), length = offset + count + random_below(3), one = 1;
   note("%d terms of width %d at %d", (int)count, (int)width, (int)offset);
-  Array x = new_ragged(length, width), terms = slice(x, 0, offset, 1, count);
+  Array x = new_of_mixed_scales(length, width), terms = slice(x, 0, offset, 1, count);
   Array starts = VALUES(ROWCL_I64, offset), ends = VALUES(ROWCL_I32, offset + count);
   Array zeros = new_numbers(ROWCL_I32, SHAPE(count), 0, 0), sums[4];
   EACH (i, 4) sums[i] = new_numbers(ROWCL_F32, SHAPE(1, width), 0, 0);
@@ -77,7 +77,7 @@ TEST(a_scatter_a_plan_a_span_a_bag_and_all_spans_add_alike) {
 TEST(all_spans_adds_alike_at_every_width_that_it_passes) {
   int64_t length = brief ? 34 : 1130, count;
   OK(rowcl_span_count(length, 1, length, &count));
-  Array x = new_ragged(length, 1), out = new_array(ROWCL_F32, SHAPE(count, 1));
+  Array x = new_of_mixed_scales(length, 1), out = new_array(ROWCL_F32, SHAPE(count, 1));
   OK(rowcl_all_spans(ctx, arg(&x), length, NULL, NULL, arg(&out), NULL));
   EACH (i, count) expect_bits(out, i, result_bits(out, i));
   for (int64_t terms = 1, first = 0; terms <= length; first += length - terms++ + 1)
@@ -88,7 +88,7 @@ TEST(all_spans_adds_alike_at_every_width_that_it_passes) {
 // what it does in either company.
 static void check_company(uint32_t op, int64_t length, int64_t spans, int64_t width) {
   note("op %d, %d spans in %d rows of %d", op, (int)spans, (int)length, (int)width);
-  Array x = new_ragged(length, width), out = new_array(ROWCL_F32, SHAPE(spans, width));
+  Array x = new_of_mixed_scales(length, width), out = new_array(ROWCL_F32, SHAPE(spans, width));
   Array starts = new_numbers(ROWCL_I32, SHAPE(spans), 0, length / 8),
         ends = new_numbers(ROWCL_I64, SHAPE(spans), length / 2, length);
   set(ends, 1, get(starts, 1) + 40), set(ends, 2, get(starts, 2) + 100);

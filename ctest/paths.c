@@ -9,13 +9,6 @@ static const uint32_t USUAL_TYPES[] = {ROWCL_F32,  ROWCL_F64, ROWCL_I64, ROWCL_F
 // Rows of scalars, of narrow vectors, and of wide and aligned ones.
 static const int64_t WIDTHS[] = {1, 5, 16};
 
-static Array new_ragged(uint32_t dtype, int64_t rows, int64_t width) {
-  Array array = new_array(dtype, SHAPE(rows, width));
-  EACH (i, count_of(array))
-    set(array, i, is_float(dtype) ? random_below(2000) / 999.0 - 1 : random_below(99));
-  return array;
-}
-
 // A copy whose elements lie apart, which only the general kernels take.
 static Array spread_out(Array array) {
   int64_t rows = array.view.shape[0], width = array.view.shape[1];
@@ -25,10 +18,8 @@ static Array spread_out(Array array) {
 }
 
 static void expect_same(Array ours, Array general) {
-  EACH (i, count_of(ours)) {
-    expect_bits(general, i, result_bits(general, i));
-    expect_bits(ours, i, result_bits(general, i));
-  }
+  accept_result(general);
+  EACH (i, count_of(ours)) expect_bits(ours, i, result_bits(general, i));
 }
 
 // Copying a host array to the device would close its gaps.
@@ -49,7 +40,7 @@ static uint32_t sum_or_extreme(bool is_extreme) {
 static void check_spans(uint32_t dtype, uint32_t op, int64_t length, int64_t width) {
   note("%s, op %d, %d rows of %d", name_of(dtype), op, (int)length, (int)width);
   int64_t spans = brief ? 2 : 1 + random_below(300);
-  Array x = slice(new_ragged(dtype, length + 3, width), 0, random_below(4), 1, length);
+  Array x = slice(new_ragged(dtype, SHAPE(length + 3, width)), 0, random_below(4), 1, length);
   Array apart = spread_out(x);
   Array starts = new_numbers(any_index_type(), SHAPE(spans), 0, length);
   Array ends = new_array(ROWCL_I64, SHAPE(spans));
@@ -86,7 +77,7 @@ static void check_scatter(uint32_t dtype, uint32_t op, Shape src_shape, int64_t 
   note("%s, op %d, %d rows of %d into %d", name_of(dtype), op, (int)count, (int)width, (int)height);
   Array index = new_numbers(any_index_type(), SHAPE(count), sorts_first ? 0 : -height, height - 1);
   EACH (i, count / 2) set(index, 2 * i, 0);
-  Array src = new_ragged(dtype, count, width), apart = spread_out(src);
+  Array src = new_ragged(dtype, SHAPE(count, width)), apart = spread_out(src);
   Array ours = new_numbers(dtype, SHAPE(height, width), 0, 0),
         general = new_numbers(dtype, SHAPE(height, width), 0, 0);
   rowcl_row_options options =
@@ -146,8 +137,8 @@ TEST(dense_messages_have_the_gradients_of_strided_ones) {
       Array index = new_numbers(any_index_type(), SHAPE(terms), 0, nodes - 1);
       Array weights = new_numbers(dtype, SHAPE(terms), -3, 3), x[2], grad[2], of_x[2],
             of_weights[2];
-      x[0] = new_ragged(dtype, nodes, WIDTHS[i]), x[1] = spread_out(x[0]);
-      grad[0] = new_ragged(dtype, nodes, WIDTHS[i]), grad[1] = spread_out(grad[0]);
+      x[0] = new_ragged(dtype, SHAPE(nodes, WIDTHS[i])), x[1] = spread_out(x[0]);
+      grad[0] = new_ragged(dtype, SHAPE(nodes, WIDTHS[i])), grad[1] = spread_out(grad[0]);
       EACH (side, 2) {
         of_x[side] = new_array(dtype, shape_of(x[0]));
         of_weights[side] = new_array(dtype, SHAPE(terms));
@@ -164,7 +155,7 @@ TEST(dense_messages_have_the_gradients_of_strided_ones) {
 TEST(a_column_has_the_gradient_of_the_same_spans_backwards) {
   EACH_CASE (dtype, ((uint32_t[]){ROWCL_F32, ROWCL_F64, 0}), 1)
     EACH (i, 2 * starts_dense(dtype)) {
-      Array x = new_ragged(dtype, 21, 1), grad = new_ragged(dtype, 2, 1), out[2];
+      Array x = new_ragged(dtype, SHAPE(21, 1)), grad = new_ragged(dtype, SHAPE(2, 1)), out[2];
       Array starts = VALUES(ROWCL_I32, 0, 3), ends = VALUES(ROWCL_I32, 2, 21);
       rowcl_span_options options = span_options(i ? ROWCL_OP_VAR : ROWCL_OP_LOGSUMEXP);
       EACH (side, 2) {
@@ -190,7 +181,8 @@ TEST(a_few_wide_widths_of_ones_sum_to_those_widths) {
 
 TEST(a_plan_that_skips_adds_strided_doubles) {
   if (!starts_dense(ROWCL_F64)) return;
-  Array src = spread_out(new_ragged(ROWCL_F64, 2, 3)), index = VALUES(ROWCL_I32, 1, -1, 0, 0, 1);
+  Array src = spread_out(new_ragged(ROWCL_F64, SHAPE(2, 3))),
+        index = VALUES(ROWCL_I32, 1, -1, 0, 0, 1);
   Array out = spread_out(new_numbers(ROWCL_F64, SHAPE(5, 3), 1, 1));
   rowcl_row_options adding = row_options(ROWCL_OP_ADD, 1, 0);
   rowcl_row_plan *plan;
@@ -205,7 +197,7 @@ TEST(a_plan_that_skips_adds_strided_doubles) {
 TEST(settings_that_the_host_knows_give_the_tokens_of_those_on_the_device) {
   style = DENSE;
   EACH (is_greedy, 2) {
-    Array logits = new_ragged(ROWCL_F32, 2, brief ? 70 : 20000), tokens[2];
+    Array logits = new_ragged(ROWCL_F32, SHAPE(2, brief ? 70 : 20000)), tokens[2];
     rowcl_sample_options options = sample_options(random_bits());
     EACH (side, 2) {
       home = side ? ON_DEVICE : ON_HOST;
@@ -221,7 +213,7 @@ TEST(settings_that_the_host_knows_give_the_tokens_of_those_on_the_device) {
 }
 
 static void check_one_span(rowcl_context **contexts, uint32_t dtype, uint32_t op, Shape shape) {
-  Array x = new_ragged(dtype, shape.extents[0], shape.extents[1]), out[2];
+  Array x = new_ragged(dtype, SHAPE(shape.extents[0], shape.extents[1])), out[2];
   Array start = VALUES(ROWCL_I32, 0), end = VALUES(ROWCL_I32, shape.extents[0]);
   rowcl_span_options options = span_options(op);
   options.nan = op == ROWCL_OP_VAR ? ROWCL_NAN_SKIP : ROWCL_NAN_PROPAGATE;
@@ -251,7 +243,7 @@ TEST(with_every_path_turned_off_the_results_stay) {
   EACH (i, takes_doubles ? 3 : 1) {
     uint32_t dtype = i ? ROWCL_F64 : ROWCL_F32;
     int64_t height = i ? 2 : 140;
-    Array src = new_ragged(dtype, shapes[i].extents[0], shapes[i].extents[1]);
+    Array src = new_ragged(dtype, SHAPE(shapes[i].extents[0], shapes[i].extents[1]));
     Array index = new_numbers(ROWCL_I32, SHAPE(shapes[i].extents[0]), 0, height - 1);
     rowcl_row_options options = row_options(sum_or_extreme(i == 2), 1, ROWCL_NEGATIVE_ERROR);
     EACH (side, 2) {

@@ -2,17 +2,6 @@
 
 #include "arrays.h"
 
-static Array new_ragged(uint32_t dtype, Shape shape) {
-  Array array = new_array(dtype, shape);
-  EACH (i, count_of(array))
-    set(array, i, is_float(dtype) ? random_below(2000) / 999.0 - 1 : random_below(99));
-  return array;
-}
-
-static void accept_result(Array array) {
-  EACH (i, count_of(array)) expect_bits(array, i, result_bits(array, i));
-}
-
 TEST(scalars_are_scattered_as_a_column_of_rows_would_be) {
   EACH_CASE (dtype, NUMBER_TYPES, brief ? 1 : 8) {
     if (!is_computable(dtype)) continue;

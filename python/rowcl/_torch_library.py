@@ -126,7 +126,7 @@ class Operator:
 
     def __call__(self, *values: Any) -> torch.Tensor:
         result: torch.Tensor
-        values += self.defaults[len(values) - self.required :]
+        values = self._completed(values)
         if is_dynamo_compiling():
             result = self.operator(*values)
         elif (route := torch_route(values)) == _DIRECT:
@@ -142,7 +142,7 @@ class Operator:
         )
 
     def _completed(self, values: tuple[Any, ...]) -> tuple[Any, ...]:
-        """PyTorch's dispatcher drops the last arguments, if they have their defaults."""
+        """With the optional arguments that a caller, or PyTorch's dispatcher, has left out."""
         return values + self.defaults[len(values) - self.required :]
 
     def _function(self, **methods: Rule) -> Any:
