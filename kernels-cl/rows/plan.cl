@@ -1,7 +1,7 @@
 // Walks the moves of a plan, between the rows of one flat array and those of a bank.
 
 #if defined(F64) && LANES == 1
-#define AIRBORNE 2
+#define PIECES_AT_ONCE 2
 #endif
 
 #include "rows/bank.cl"
@@ -16,15 +16,18 @@ struct Job {
 INLINE Route locate(const Job *job, long move) {
   const FollowPlan *plan = job->plan;
   move += plan->first_move;
-  global const Leg *leg = plan->legs + plan->bookmarks[(ulong)move / MOVES_PER_BOOKMARK];
-  while (move >= leg->end) leg++;
-  long i = move - leg->begin, flat = leg->flat + i * leg->flat_step,
-       row = leg->row + i * leg->row_step;
-  if (leg->listed >= 0)
-    flat = plan->list[leg->listed + i].flat, row = plan->list[leg->listed + i].row;
-  Matrix matrix = bank_matrix(&plan->bank, job->within_bank, leg->matrix);
+  global const MoveRange *range = plan->ranges + plan->search_hints[(ulong)move / MOVES_PER_HINT];
+  while (move >= range->end) range++;
+  long i = move - range->begin;
+  long flat = range->flat + i * range->flat_step;
+  long row = range->row + i * range->row_step;
+  if (range->listed >= 0) {
+    flat = plan->list[range->listed + i].flat;
+    row = plan->list[range->listed + i].row;
+  }
+  Matrix matrix = bank_matrix(&plan->bank, job->within_bank, range->matrix);
   Route route = route_either_way(plan->into_flat, job->flat, flat, matrix, row);
-  route.zero = leg->matrix == ZEROS;
+  route.zero = range->matrix == ZEROS;
   return route;
 }
 

@@ -72,8 +72,10 @@ KERNEL scatter_column(const ScatterColumn *p, long group) {
   Tile tile = find_tile(&all->grid, group);
   Terms terms = {all->src, find_entries(all->entries, 0)};
   long key = tile.row + LOCAL_ID, first = 0, count = 0;
-  if (key < tile.row_end && !is_stopped(p->gate))
-    first = count_below(&terms.entries, key), count = count_below(&terms.entries, key + 1) - first;
+  if (key < tile.row_end && !is_stopped(p->gate)) {
+    first = count_below(&terms.entries, key);
+    count = count_below(&terms.entries, key + 1) - first;
+  }
   Tree tree = {&terms, find_partials(&all->grid, all->nodes, 0), terms.entries.layout.count};
   Run run = {first, first, count & -node_size(2), (int)p->levels};
   Strip strip = {0, 0, 1};

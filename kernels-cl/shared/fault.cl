@@ -1,5 +1,5 @@
-// Bad data found on the device. A check kernel reports it on the board, and the later kernels of
-// the same call then write nothing.
+// Bad data found on the device. A check kernel reports it in the fault record, and the later
+// kernels of the same call then write nothing.
 
 #include "shared/group.cl"
 
@@ -11,18 +11,18 @@ INLINE void report(Check check, long group, long position, long a, long b, long 
 #ifdef TRAP
   if (check.id == 0) TRAP();
 #endif
-  global Verdict *verdict = &check.board->verdict;
+  global FaultSummary *summary = &check.record->summary;
   atomic_xchg(check.failed_call, check.call);
-  uint first = atomic_cmpxchg(&verdict->first_check, 0u, check.id);
+  uint first = atomic_cmpxchg(&summary->first_check, 0u, check.id);
   if (first != 0 && first != check.id) return;
-  global Fault *fault = check.board->by_group + group;
+  global Fault *fault = check.record->by_group + group;
   fault->topic.wording = check.topic.wording;
   fault->topic.row_length = check.topic.row_length;
   fault->position = position;
   fault->facts[0] = a;
   fault->facts[1] = b;
   fault->facts[2] = c;
-  atomic_min(&verdict->first_group, (uint)group);
+  atomic_min(&summary->first_group, (uint)group);
 }
 
 #define NONE_FOUND LONG_MAX

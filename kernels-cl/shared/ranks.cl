@@ -34,7 +34,10 @@ INLINE void sort_ranks(local Ranks *ranks, int count, int each) {
     }
     BARRIER();
     step /= 2;
-    if (step == 0) step = size, size *= 2;
+    if (step == 0) {
+      step = size;
+      size *= 2;
+    }
   } while (size < 2 * each);
 }
 

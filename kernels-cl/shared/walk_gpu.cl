@@ -3,8 +3,8 @@
 #if GPU
 
 // A file that is short of registers takes them fewer at a time.
-#ifndef AIRBORNE
-#define AIRBORNE IN_FLIGHT
+#ifndef PIECES_AT_ONCE
+#define PIECES_AT_ONCE IN_FLIGHT
 #endif
 
 // A piece between its load and its store.
@@ -13,17 +13,17 @@ typedef struct {
   Address out;
   long out_step;
   int first, last;
-} Flight;
+} HeldPiece;
 
-INLINE void take_off(const Walk *walk, const Route *route, bool inside, long piece,
-                     Flight *flight) {
+INLINE void load_piece(const Walk *walk, const Route *route, bool inside, long piece,
+                       HeldPiece *held) {
   long column = piece * LANES - lanes_past_boundary(route->out);
-  flight->first = lanes_before(0, column);
-  flight->last = route->live && inside ? lanes_before(walk->grid.width, column) : 0;
+  held->first = lanes_before(0, column);
+  held->last = route->live && inside ? lanes_before(walk->grid.width, column) : 0;
   // Vector variants are launched on contiguous output rows only.
-  flight->out_step = LANES > 1 ? SIZE : route->out_step;
-  flight->out = route->out + column * flight->out_step;
-  load_inputs(route, walk->action, column, flight->first, flight->last, &flight->loaded);
+  held->out_step = LANES > 1 ? SIZE : route->out_step;
+  held->out = route->out + column * held->out_step;
+  load_inputs(route, walk->action, column, held->first, held->last, &held->loaded);
 }
 
 INLINE Route locate_unless_known(const Job *job, long row, bool is_known, Route known) {
@@ -38,19 +38,19 @@ INLINE void walk_tile(const Walk *walk, Tile tile, const Job *job) {
   // A compiler that sees a plain stride from turn to turn keeps an address for every lane, which
   // doubles the registers. The LESSER and the `turn ?` hide it, and change no result.
   ROLLED for (int turn = 0; turn < walk->pace.turns; turn++) {
-    UNROLLED for (int first = 0; first < IN_FLIGHT; first += AIRBORNE) {
-      Flight flights[AIRBORNE];
-      UNROLLED for (int i = 0; i < AIRBORNE; i++) {
+    UNROLLED for (int first = 0; first < IN_FLIGHT; first += PIECES_AT_ONCE) {
+      HeldPiece pieces[PIECES_AT_ONCE];
+      UNROLLED for (int i = 0; i < PIECES_AT_ONCE; i++) {
         long row = tile.row + (first + i) * (turn ? 0 : walk->pace.row_jump);
         Route route =
             locate_unless_known(job, LESSER(row, grid->rows - 1), row == tile.row, first_route);
-        take_off(walk, &route, row < grid->rows, tile.piece + (first + i) * walk->pace.piece_jump,
-                 flights + i);
+        load_piece(walk, &route, row < grid->rows, tile.piece + (first + i) * walk->pace.piece_jump,
+                   pieces + i);
       }
-      UNROLLED for (int i = 0; i < AIRBORNE; i++) {
-        const Flight *flight = flights + i;
-        store_outcome(&flight->loaded, walk->action, flight->out, flight->out_step, flight->first,
-                      flight->last);
+      UNROLLED for (int i = 0; i < PIECES_AT_ONCE; i++) {
+        const HeldPiece *held = pieces + i;
+        store_outcome(&held->loaded, walk->action, held->out, held->out_step, held->first,
+                      held->last);
       }
     }
     tile.piece = LESSER(tile.piece + IN_FLIGHT * walk->pace.piece_jump, grid->pieces);

@@ -3,7 +3,8 @@
 // starts in ascending order, whatever the tile, and a gradient is read once for each tile that its
 // span touches.
 //
-// -D SUM, or EXTREME: the sum so far goes to the row only if it wins from that start (leads.cl)
+// -D SUM, or EXTREME: the sum so far goes to the row only if it wins from that start
+// (rows_beaten.cl)
 
 #include "shared/data.cl"
 #include "shared/fault.cl"
@@ -32,16 +33,16 @@ INLINE long end_of_starts(const SpanWidths *widths, Tile tile, long length) {
 
 // One width, from one start on.
 typedef struct {
-  Address grad, leads;
+  Address grad, beaten;
   long grad_step, width, op;
   bool has_spans, compensated;
   uint stored;
 } Step;
 
-INLINE Step find_step(const SpanWidths *widths, Matrix grad, Matrix leads, long start, long column,
+INLINE Step find_step(const SpanWidths *widths, Matrix grad, Matrix beaten, long start, long column,
                       long width, long op, bool compensated) {
   Step step = {cell(spans_of_width(widths, grad, width), start, column),
-               cell(leads, start + width - 1, column),
+               cell(beaten, start + width - 1, column),
                grad.column,
                width,
                op,
@@ -51,8 +52,8 @@ INLINE Step find_step(const SpanWidths *widths, Matrix grad, Matrix leads, long 
   return step;
 }
 
-// Adds a gradient, and gives what is due to its row, whose leads are at `leads`.
-INLINE Numbers add_gradient(Step step, Words gradient, Address leads, int lanes, Numbers *sum,
+// Adds a gradient, and gives what is due to its row, whose counts of beaten rows are at `beaten`.
+INLINE Numbers add_gradient(Step step, Words gradient, Address beaten, int lanes, Numbers *sum,
                             Numbers *error) {
   if (step.has_spans) {
     Numbers term = decode(gradient);
@@ -61,8 +62,8 @@ INLINE Numbers add_gradient(Step step, Words gradient, Address leads, int lanes,
   }
   Numbers due = *sum;
 #ifdef EXTREME
-  Flags lead = load_flags(leads, sizeof(FLAG), 0, lanes);
-  Flags wins = (Flags)((FLAG)(step.width - 1)) <= lead;
+  Flags count = load_flags(beaten, sizeof(FLAG), 0, lanes);
+  Flags wins = (Flags)((FLAG)(step.width - 1)) <= count;
   *sum = wins ? (Numbers)0 : *sum;
   *error = wins ? (Numbers)0 : *error;
   due = wins ? due : (Numbers)0;
@@ -78,8 +79,8 @@ INLINE Numbers add_gradient(Step step, Words gradient, Address leads, int lanes,
 // The starts that a work-item takes side by side, and so its loads between two barriers.
 #define STARTS (sizeof(Numbers) > 16 ? IN_FLIGHT / 2 : IN_FLIGHT)
 
-// A group holds a tile of the result in local memory. Work-items sit on benches of
-// `grid->tile_pieces`, a power of two, with a bench to STARTS starts.
+// A group holds a tile of the result in local memory. Its work-items form lines of
+// `grid->tile_pieces`, which is a power of two. Each line takes STARTS starts.
 HEAVY_KERNEL all_spans_grad(const AllSpansGrad *p, long group) {
   local Numbers sums[SLOTS];
   local Numbers *errors = sums + SLOTS / 2;
@@ -88,10 +89,10 @@ HEAVY_KERNEL all_spans_grad(const AllSpansGrad *p, long group) {
   long op = p->op, compensated = p->compensated;
   Tile tile = find_tile(grid, group);
   Matrix grad = find_data(grid, &p->grad, tile.outer), out = find_data(grid, &p->out, tile.outer);
-  Matrix leads = find_matrix(grid, &p->leads, tile.outer);
+  Matrix beaten = find_matrix(grid, &p->beaten, tile.outer);
   if (is_stopped(p->gate)) tile.row_end = tile.row;
   long length = is_stopped(p->gate) ? 0 : sequence_length(grid, widths, &p->lengths, tile.outer);
-  int side = (int)grid->tile_pieces, benches = GROUP / side, bench = LOCAL_ID / side,
+  int side = (int)grid->tile_pieces, lines = GROUP / side, line = LOCAL_ID / side,
       place = LOCAL_ID % side;
   long column = (tile.piece + place) * LANES;
   int lanes = lanes_before(grid->width, column);
@@ -100,8 +101,8 @@ HEAVY_KERNEL all_spans_grad(const AllSpansGrad *p, long group) {
 
   long starts_end = end_of_starts(widths, tile, length);
   for (long lowest = GREATER(0, tile.row - widths->max_width + 1); lowest < starts_end;
-       lowest += STARTS * benches) {
-    long narrowest = GREATER(1, tile.row - (lowest + STARTS * benches - 1) + 1);
+       lowest += STARTS * lines) {
+    long narrowest = GREATER(1, tile.row - (lowest + STARTS * lines - 1) + 1);
     Numbers sum[STARTS], error[STARTS];
     UNROLLED for (int i = 0; i < STARTS; i++)
       sum[i] = error[i] = (Numbers)0;
@@ -111,25 +112,24 @@ HEAVY_KERNEL all_spans_grad(const AllSpansGrad *p, long group) {
       if (width < widths->min_width)
         width = GREATER(narrowest, LESSER(width, tile.row_end - lowest));
 #endif
-      Step step = find_step(widths, grad, leads, lowest + bench, column, width, op, compensated);
-      // This work-item's starts lie `benches` apart; those from `first` to `last` are live.
-      long top_row = lowest + bench + width - 1;
+      Step step = find_step(widths, grad, beaten, lowest + line, column, width, op, compensated);
+      // This work-item's starts lie `lines` apart; those from `first` to `last` are live.
+      long top_row = lowest + line + width - 1;
       int first = (int)LESSER(GREATER(tile.row - top_row, 0), STARTS * GROUP);
       int last = (int)GREATER(
           -1, LESSER(LESSER(starts_end + width - 1, length) - top_row, lanes ? STARTS * GROUP : 0));
       Packed loaded[STARTS];
       UNROLLED for (int i = 0; i < STARTS; i++) {
-        bool reads = step.has_spans && i * benches >= first && i * benches < last;
+        bool reads = step.has_spans && i * lines >= first && i * lines < last;
         loaded[i] = (Packed)0;
         if (reads)
-          loaded[i] =
-              load_as(grad.stored, step.grad + i * benches * grad.row, grad.column, 0, lanes);
+          loaded[i] = load_as(grad.stored, step.grad + i * lines * grad.row, grad.column, 0, lanes);
       }
       UNROLLED for (int i = 0; i < STARTS; i++) {
-        if (i * benches < first || i * benches >= last) continue;
-        Numbers due = add_gradient(step, unpack(loaded[i]), step.leads + i * benches * leads.row,
+        if (i * lines < first || i * lines >= last) continue;
+        Numbers due = add_gradient(step, unpack(loaded[i]), step.beaten + i * lines * beaten.row,
                                    lanes, sum + i, error + i);
-        long row = top_row + i * benches;
+        long row = top_row + i * lines;
         if (row >= tile.row_end) continue;
         int slot = (int)(row - tile.row) * side + place;
         Numbers row_sum = sums[slot], row_error = compensated ? errors[slot] : (Numbers)0;
@@ -141,7 +141,7 @@ HEAVY_KERNEL all_spans_grad(const AllSpansGrad *p, long group) {
     }
   }
 
-  for (long row = tile.row + bench; row < tile.row_end; row += benches) {
+  for (long row = tile.row + line; row < tile.row_end; row += lines) {
     Numbers sum = sums[(int)(row - tile.row) * side + place];
     store_data(out, row, column, 0, lanes, sum);
   }
@@ -154,7 +154,7 @@ INLINE Numbers take_step(Step step, long i, int lanes, Numbers *sum, Numbers *er
   Words gradient = (Words)0;
   if (step.has_spans)
     gradient = load_as(step.stored, step.grad + i * step.grad_step, step.grad_step, 0, lanes);
-  return add_gradient(step, gradient, step.leads + i * sizeof(FLAG), lanes, sum, error);
+  return add_gradient(step, gradient, step.beaten + i * sizeof(FLAG), lanes, sum, error);
 }
 
 INLINE void add_to_row(global NUMBER *sum, long to_error, Numbers due, bool compensated) {
@@ -178,7 +178,7 @@ KERNEL all_spans_grad(const AllSpansGrad *p, long group) {
   for (long id = group; id < grid->tiles; id += p->workspace.workers) {
     Tile tile = find_tile(grid, id);
     Matrix grad = find_data(grid, &p->grad, tile.outer), out = find_data(grid, &p->out, tile.outer);
-    Matrix leads = find_matrix(grid, &p->leads, tile.outer);
+    Matrix beaten = find_matrix(grid, &p->beaten, tile.outer);
     long length = sequence_length(grid, widths, &p->lengths, tile.outer),
          top = GREATER(0, tile.row - widths->max_width + 1);
     long left = tile.piece * LANES, side = LESSER(tile.piece_end * LANES, grid->width) - left;
@@ -196,13 +196,13 @@ KERNEL all_spans_grad(const AllSpansGrad *p, long group) {
       ROLLED for (int v = 0; v * LANES < size; v++)
         sum[v] = error[v] = (Numbers)0;
       for (long width = LESSER(widths->max_width, length - start); width >= narrowest; width--) {
-        Step step = find_step(widths, grad, leads, start, column, width, op, compensated);
+        Step step = find_step(widths, grad, beaten, start, column, width, op, compensated);
         Address next = cell(spans_of_width(widths, grad, width - 1), start, column);
         global NUMBER *to = rows + begin + (width - 1) * pitch;
         long count = LESSER(size, (length - top - width + 1) * pitch - begin), v = 0;
         if (op != OP_MEAN && !compensated && step.has_spans && step.grad_step == SIZE &&
             step.stored == OWN_TYPE) {
-          Step plain = {step.grad, step.leads, SIZE, width, OP_SUM, true, false, OWN_TYPE};
+          Step plain = {step.grad, step.beaten, SIZE, width, OP_SUM, true, false, OWN_TYPE};
           for (; (v + 1) * LANES <= count; v++) {
             PREFETCH(next + v * sizeof(Words));
             add_to_row(to + v * LANES, room, take_step(plain, v * LANES, LANES, sum + v, error + v),

@@ -119,9 +119,12 @@ KERNEL check_spans(const CheckSpans *p, long group) {
   Share indexes = find_share(p->index_shares, group);
   if (indexes.list > 0 || found != NONE_FOUND) indexes.end = 0;
   long position = find_bad_index(&p->index, indexes);
-  if (position != NONE_FOUND)
-    found = p->shares.count + position, start = index_at(&p->index, position),
-    end = p->index.height, fault = BAD_INDEX;
+  if (position != NONE_FOUND) {
+    found = p->shares.count + position;
+    start = index_at(&p->index, position);
+    end = p->index.height;
+    fault = BAD_INDEX;
+  }
   if (found_first(lowest, found) && p->check.call)
     report(p->check, group, fault == BAD_INDEX ? position : found, start, end, fault);
   blocks = (is_small ? 0 : blocks) + (LOCAL_ID == 0 ? group_blocks : 0);

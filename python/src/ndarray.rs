@@ -33,7 +33,8 @@ const OWN_TYPES: [(DType, u8); 14] = [
 impl<'py> Type<'py> {
     #[inline]
     pub fn of(name: &str, descr: Bound<'py, PyArrayDescr>) -> Result<Self> {
-        let (kind, size) = (descr.kind(), descr.itemsize());
+        let kind = descr.kind();
+        let size = descr.itemsize();
         if let Some(&(dtype, _)) = OWN_TYPES.iter().find(|(dtype, letter)| *letter == kind && dtype.bytes() == size) {
             return Ok(dtype.into());
         }

@@ -20,6 +20,8 @@ pub struct Field {
 /// A type that is laid out alike in Rust and in OpenCL C.
 pub trait Shared: Copy + Sync {
     const TYPE: Type;
+    /// A kernel that is given this value can report bad data.
+    const REPORTS_FAULTS: bool = false;
 }
 
 macro_rules! scalars {
@@ -60,11 +62,16 @@ impl<T: Shared> Shared for Pointer<'_, T> {
 /// The one struct that a kernel takes.
 pub trait ParameterBlock: Sync {
     fn kind(&self) -> &'static Type;
+    fn reports_faults(&self) -> bool;
 }
 
 impl<T: Shared> ParameterBlock for T {
     fn kind(&self) -> &'static Type {
         const { &T::TYPE }
+    }
+
+    fn reports_faults(&self) -> bool {
+        T::REPORTS_FAULTS
     }
 }
 
@@ -88,11 +95,6 @@ impl Type {
             .into_iter()
             .flat_map(move |(element, count)| (0..count).map(move |i| (element, i * size / count, size / count)));
         Some(fields.iter().map(|field| (&field.kind, field.offset, field.size)).chain(elements))
-    }
-
-    /// Whether it is a struct of this name, or has one.
-    pub fn holds(&self, name: &str) -> bool {
-        matches!(self, Self::Struct(own, fields) if *own == name || fields.iter().any(|field| field.kind.holds(name)))
     }
 
     fn holds_pointers(&self) -> bool {
@@ -138,6 +140,7 @@ macro_rules! declare {
                         kind: <$type as $crate::kernel::declare::Shared>::TYPE,
                     }),+])
                 };
+                const REPORTS_FAULTS: bool = false $(|| <$type as $crate::kernel::declare::Shared>::REPORTS_FAULTS)+;
             }
         )*
 

@@ -83,7 +83,7 @@ declare! {
         BANK: usize = 16;
         /// The matrix of a plan's moves that write zeros.
         ZEROS: i64 = -1;
-        MOVES_PER_BOOKMARK: usize = 16;
+        MOVES_PER_HINT: usize = 16;
         /// The grid of a scatter has a row for each entry, or for each key. The third is the first, for
         /// adding aligned vectors to one matrix.
         BY_ENTRY: i64 = 0;
@@ -183,7 +183,7 @@ declare! {
 
     /// Moves [begin, end) of a plan, all on one matrix or on `ZEROS`: a run, or a part of the list.
     #[derive(Debug, Pod, Zeroable)]
-    struct Leg {
+    struct MoveRange {
         begin: i64,
         end: i64,
         matrix: i64,
@@ -202,9 +202,9 @@ declare! {
         walk: Walk<'a>,
         flat: Operand<'a>,
         bank: Bank<'a>,
-        legs: Pointer<'a, Leg>,
-        /// The leg of every `MOVES_PER_BOOKMARK`th move.
-        bookmarks: Pointer<'a, i64>,
+        ranges: Pointer<'a, MoveRange>,
+        /// The range of every `MOVES_PER_HINT`th move.
+        search_hints: Pointer<'a, i64>,
         list: Pointer<'a, ListedMove>,
         first_move: i64,
         into_flat: i64,

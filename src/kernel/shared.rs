@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::declare::{Pointer, declare};
+use super::declare::{Pointer, Shared, Type, declare};
 use super::reductions::Op;
 
 impl Region<'_> {
@@ -90,7 +90,7 @@ declare! {
     struct Fault { topic: Topic, position: i64, facts: [i64; 3] }
 
     #[derive(Pod, Zeroable)]
-    struct Verdict {
+    struct FaultSummary {
         /// The latest call to fail.
         failed_call: u32,
         /// The earliest check to fail since the host last looked, or 0.
@@ -100,11 +100,11 @@ declare! {
         unused: u32,
     }
 
-    struct Board { verdict: Verdict, by_group: [Fault; FAULT_GROUPS] }
+    struct FaultRecord { summary: FaultSummary, by_group: [Fault; FAULT_GROUPS] }
 
     /// For a kernel that looks for bad data. `failed_call` is that of its call's gate. With an `id` of 0 there is no
-    /// board, and bad data stops the kernel.
-    struct Check<'a> { board: Pointer<'a, Board>, failed_call: Pointer<'a, u32>, call: u32, id: u32, topic: Topic }
+    /// record, and bad data stops the kernel.
+    struct Check<'a> { record: RecordPointer<'a>, failed_call: Pointer<'a, u32>, call: u32, id: u32, topic: Topic }
 
     /// For a kernel that must not run after a failed check. `call` is 0 if there has been none.
     struct Gate<'a> { failed_call: Pointer<'a, u32>, call: u64 }
@@ -157,4 +157,14 @@ declare! {
     /// Rows of partial results for each matrix of a stack. Values and positions lie apart, so that
     /// neither is padded.
     struct Partials<'a> { values: Pointer<'a>, positions: Pointer<'a>, rows: i64 }
+}
+
+/// Where a check reports. It has a type of its own so that every block with a `Check` says that it reports faults.
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+pub struct RecordPointer<'a>(pub Pointer<'a, FaultRecord>);
+
+impl Shared for RecordPointer<'_> {
+    const TYPE: Type = Pointer::<FaultRecord>::TYPE;
+    const REPORTS_FAULTS: bool = true;
 }

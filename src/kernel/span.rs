@@ -74,7 +74,8 @@ pub static ALL_SPANS: Program =
     Program { name: "all_spans", file: "span/all_spans.cl", cpu_strip: 64, avx512: &[DType::F32], ..EVERY_WIDTH };
 pub static ALL_SPANS_GRAD: Program =
     Program { name: "all_spans_grad", file: "span/all_spans_grad.cl", cpu_strip: 128, ..EVERY_WIDTH };
-pub static LEADS: Program = Program { name: "span_leads", file: "span/leads.cl", modes: PLAIN.modes, ..EVERY_WIDTH };
+pub static ROWS_BEATEN: Program =
+    Program { name: "rows_beaten", file: "span/rows_beaten.cl", modes: PLAIN.modes, ..EVERY_WIDTH };
 
 /// Its rows are mostly a few heads of attention.
 pub static SOFTMAX: Program = Program {
@@ -176,7 +177,7 @@ pub const PROGRAMS: &[&Program] = &[
     &NARROW_SOFTMAX,
     &ALL_SPANS,
     &ALL_SPANS_GRAD,
-    &LEADS,
+    &ROWS_BEATEN,
 ];
 
 declare! {
@@ -461,7 +462,7 @@ declare! {
 
     struct SlideNodes<'a> { grid: Grid, nodes: Operand<'a>, below: Operand<'a>, apart: i64, op: Op }
 
-    struct FindLeads<'a> { grid: Grid, x: Data<'a>, max_width: i64, op: Op, leads: Operand<'a> }
+    struct CountBeaten<'a> { grid: Grid, x: Data<'a>, max_width: i64, op: Op, beaten: Operand<'a> }
 
     /// cpu: `workers` work-items take the tiles in turn, each with `room` numbers of `rows`.
     struct Workspace<'a> { rows: Pointer<'a>, room: i64, workers: i64, joined: i64 }
@@ -473,7 +474,7 @@ declare! {
         lengths: Indexes<'a>,
         grad: Data<'a>,
         out: Data<'a>,
-        leads: Operand<'a>,
+        beaten: Operand<'a>,
         op: Op,
         compensated: i64,
         workspace: Workspace<'a>,

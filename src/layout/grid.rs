@@ -130,7 +130,7 @@ impl Shares {
         Self::of_size(count, Self::even_size(tuning, lists, count, tuning.figures.share_grain).min(1 << 31))
     }
 
-    /// For a check, which has room on the board for only so many groups, however long the list.
+    /// For a check, which has room in the fault record for only so many groups, however long the list.
     pub fn for_check(tuning: &Tuning, count: i64) -> Self {
         Self::of_size(count, Self::even_size(tuning, 1, count, tuning.figures.check_grain))
     }
@@ -177,7 +177,7 @@ mod tests {
     }
 
     #[test]
-    fn a_check_of_any_length_fits_the_board() {
+    fn a_check_of_any_length_fits_the_record() {
         let tuning = Tuning { busy_groups: 1 << 20, ..Tuning::example(Profile::Gpu) };
         assert!((0..=56).all(|bits| Shares::for_check(&tuning, 1 << bits).per_list() <= FAULT_GROUPS as i64));
     }

@@ -1,6 +1,5 @@
 //! What an operation may ask of its device: launches, scratch memory and checks.
 
-use crate::layout::path::{Fit, Path};
 use std::sync::Arc;
 
 use super::device::{Device, State};
@@ -16,7 +15,8 @@ use crate::kernel::declare::{ParameterBlock, Pointer};
 use crate::kernel::dtype::DType;
 use crate::kernel::primitive::{Fill, PUT};
 use crate::kernel::program::Variant;
-use crate::kernel::shared::{Board, Check, Gate, Shares, Topic};
+use crate::kernel::shared::{Check, Gate, RecordPointer, Shares, Topic};
+use crate::layout::path::{Fit, Path};
 use crate::layout::tuning::Tuning;
 
 pub struct Call<'a> {
@@ -29,8 +29,8 @@ pub struct Call<'a> {
     operation: &'static str,
     /// Its stream is capturing a graph.
     pub is_captured: bool,
-    /// Where its checks report, once there has been one. The state or the device keeps the board alive.
-    board: Option<Pointer<'a, Board>>,
+    /// Where its checks report, once there has been one. The state or the device keeps the record alive.
+    record: Option<RecordPointer<'a>>,
     gate: Gate<'a>,
     /// The gate's word, if the call has one of its own.
     own_gate: Option<Arc<Memory>>,
@@ -54,7 +54,7 @@ impl<'a> Call<'a> {
             state,
             operation,
             is_captured,
-            board: None,
+            record: None,
             gate,
             own_gate: None,
             used_scratch: false,
@@ -80,13 +80,13 @@ impl<'a> Call<'a> {
 
     /// Whether it has launched a check that it will wait for, or waits to its end.
     pub fn waits_anyway(&self) -> bool {
-        self.waits() || self.ending == Ending::Checks && self.board.is_some()
+        self.waits() || self.ending == Ending::Checks && self.record.is_some()
     }
 
     /// Waits if the call must, and gives the bad data that it has then found.
     pub(super) fn end(&mut self, outcome: Result<()>) -> Result<Option<Found>> {
         let Device { backend, allocator, .. } = self.device;
-        let has_checks = self.board.is_some();
+        let has_checks = self.record.is_some();
         let fault = if self.waits() {
             // Reading the faults waits for the queue as well.
             let take =
@@ -137,7 +137,7 @@ impl<'a> Call<'a> {
             return Ok(());
         }
         self.device.allocator.with_room(|| self.device.backend.launch(launch))?;
-        let is_awaited = self.ending == Ending::Checks && self.gate.call != 0 && launch.block.kind().holds("Check");
+        let is_awaited = self.ending == Ending::Checks && self.gate.call != 0 && launch.block.reports_faults();
         if is_awaited { self.device.backend.mark() } else { Ok(()) }
     }
 
@@ -183,36 +183,42 @@ impl<'a> Call<'a> {
     /// For a kernel that looks for bad data. See `Position` for `row_length`.
     pub fn check(&mut self, explain: Explain, row_length: i64) -> Result<Check<'a>> {
         if self.ending == Ending::Asserts {
-            // With no board, a check stops the kernel.
+            // With no record, a check stops the kernel.
             return Ok(Check { call: 1, ..self.no_check() });
         }
         let device = self.device;
         let raises = self.sees_checks();
-        // Calls on other streams report to the same board at the same time, and a replay repeats the call's number.
+        // Calls on other streams report to the same record at the same time, and a replay repeats the call's number.
         // Such a call is stopped by a word of its own.
-        if self.board.is_none() && !raises && device.has_streams {
+        if self.record.is_none() && !raises && device.has_streams {
             let word = self.scratch(&[1], 8)?;
             device.backend.clear(&word.allocation, 1)?;
             self.own_gate = Some(word);
         }
         let mut kept = (!raises).then(|| lock(&device.kept_faults));
         let faults = kept.as_deref_mut().unwrap_or(&mut self.state.faults);
-        if self.board.is_none() {
-            let board = faults.board(&device.allocator, self.is_captured)?.allocation.handle;
-            // A board starts with the number of the latest call to fail.
-            let word = self.own_gate.as_ref().map_or(board, |word| word.allocation.handle);
+        if self.record.is_none() {
+            let record = faults.record(&device.allocator, self.is_captured)?.allocation.handle;
+            // A record starts with the number of the latest call to fail.
+            let word = self.own_gate.as_ref().map_or(record, |word| word.allocation.handle);
             self.gate = Gate { failed_call: Pointer::new(word), call: faults.next_id().into() };
-            self.board = Some(Pointer::new(board));
+            self.record = Some(RecordPointer(Pointer::new(record)));
         }
         let topic = faults.topic(self.operation, explain, row_length);
         let Gate { failed_call, call } = self.gate;
-        Ok(Check { board: self.board.expect("a board"), failed_call, call: call as u32, id: faults.next_id(), topic })
+        Ok(Check {
+            record: self.record.expect("a record"),
+            failed_call,
+            call: call as u32,
+            id: faults.next_id(),
+            topic,
+        })
     }
 
     /// For a kernel that has been given nothing to look at.
     pub fn no_check(&self) -> Check<'a> {
         let topic = Topic { wording: 0, row_length: 0 };
-        Check { board: Pointer::UNUSED, failed_call: Pointer::UNUSED, call: 0, id: 0, topic }
+        Check { record: RecordPointer(Pointer::UNUSED), failed_call: Pointer::UNUSED, call: 0, id: 0, topic }
     }
 
     /// For a kernel that must not run after a failed check.

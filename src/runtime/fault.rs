@@ -9,7 +9,7 @@ use super::memory::Allocator;
 use crate::array::memory::Memory;
 use crate::backend::span::HostSpan;
 use crate::error::{Error, Result, collect};
-use crate::kernel::shared::{Board, Fault, Topic, Verdict};
+use crate::kernel::shared::{Fault, FaultRecord, FaultSummary, Topic};
 
 /// Words a fault from what its kernel reported: a position in a flat list, then three facts.
 pub type Explain = fn(Position, [i64; 3]) -> Error;
@@ -67,8 +67,8 @@ impl Found {
 #[derive(Default)]
 pub struct Faults {
     /// It is cleared in place, since a captured graph may go on reporting to it.
-    board: Option<Arc<Memory>>,
-    /// A check has been launched since the board was last read.
+    record: Option<Arc<Memory>>,
+    /// A check has been launched since the record was last read.
     unread: bool,
     /// A check has been captured, and may run at any time.
     is_in_graph: bool,
@@ -77,7 +77,7 @@ pub struct Faults {
     last_id: u32,
 }
 
-const NO_VERDICT: Verdict = Verdict { failed_call: 0, first_check: 0, first_group: u32::MAX, unused: 0 };
+const NO_FAULT: FaultSummary = FaultSummary { failed_call: 0, first_check: 0, first_group: u32::MAX, unused: 0 };
 
 impl Faults {
     /// A number for a call or a check; never 0.
@@ -96,30 +96,30 @@ impl Faults {
     }
 
     /// Where a call's checks report.
-    pub(super) fn board(&mut self, allocator: &Allocator, is_captured: bool) -> Result<&Memory> {
+    pub(super) fn record(&mut self, allocator: &Allocator, is_captured: bool) -> Result<&Memory> {
         self.unread = true;
         self.is_in_graph |= is_captured;
-        if self.board.is_none() {
-            let mut bytes = collect(std::iter::repeat_n(0, size_of::<Board>()))?;
-            bytes[offset_of!(Board, verdict)..][..size_of::<Verdict>()]
-                .copy_from_slice(bytemuck::bytes_of(&NO_VERDICT));
-            self.board = Some(allocator.allocate_copy("the record of faults", &bytes)?);
+        if self.record.is_none() {
+            let mut bytes = collect(std::iter::repeat_n(0, size_of::<FaultRecord>()))?;
+            bytes[offset_of!(FaultRecord, summary)..][..size_of::<FaultSummary>()]
+                .copy_from_slice(bytemuck::bytes_of(&NO_FAULT));
+            self.record = Some(allocator.allocate_copy("the record of faults", &bytes)?);
         }
-        let board = self.board.as_ref().expect("a board");
-        allocator.will_use(board).map(|()| &**board)
+        let record = self.record.as_ref().expect("a record");
+        allocator.will_use(record).map(|()| &**record)
     }
 
-    /// The board's first fault, once. Waits for the queue if there can be one.
+    /// The record's first fault, once. Waits for the queue if there can be one.
     pub(super) fn take(&mut self, allocator: &Allocator) -> Result<Option<Found>> {
-        let (Some(board), true) = (&self.board, self.unread || self.is_in_graph) else { return Ok(None) };
-        let verdict: Verdict = allocator.read_value(board, offset_of!(Board, verdict))?;
-        if verdict.first_check == 0 {
+        let (Some(record), true) = (&self.record, self.unread || self.is_in_graph) else { return Ok(None) };
+        let summary: FaultSummary = allocator.read_value(record, offset_of!(FaultRecord, summary))?;
+        if summary.first_check == 0 {
             self.unread = false;
             return Ok(None);
         }
-        let offset = offset_of!(Board, by_group) + verdict.first_group as usize * size_of::<Fault>();
-        let Fault { topic, position, facts } = allocator.read_value(board, offset)?;
-        allocator.write(board, offset_of!(Board, verdict), HostSpan::of(&[NO_VERDICT]))?;
+        let offset = offset_of!(FaultRecord, by_group) + summary.first_group as usize * size_of::<Fault>();
+        let Fault { topic, position, facts } = allocator.read_value(record, offset)?;
+        allocator.write(record, offset_of!(FaultRecord, summary), HostSpan::of(&[NO_FAULT]))?;
         self.unread = false;
         let (operation, explain) = self.wordings[topic.wording as usize];
         Ok(Some(Found { operation, error: explain(Position { flat: position, row_length: topic.row_length }, facts) }))
@@ -127,14 +127,14 @@ impl Faults {
 
     /// The same for a call that waits only until the device's mark.
     pub(super) fn take_at_mark(&mut self, allocator: &Allocator) -> Result<Option<Found>> {
-        let mut verdict = [Verdict::zeroed()];
-        let board = self.board.as_ref().expect("a check's board");
-        allocator.read_at_mark(board, offset_of!(Board, verdict), HostSpan::of_mut(&mut verdict))?;
-        if verdict[0].first_check == 0 { Ok(None) } else { self.take(allocator) }
+        let mut summary = [FaultSummary::zeroed()];
+        let record = self.record.as_ref().expect("a check's record");
+        allocator.read_at_mark(record, offset_of!(FaultRecord, summary), HostSpan::of_mut(&mut summary))?;
+        if summary[0].first_check == 0 { Ok(None) } else { self.take(allocator) }
     }
 
     /// Drops whatever a waiting call that failed for another reason may have left.
     pub(super) fn forget(&mut self) {
-        self.board = None;
+        self.record = None;
     }
 }

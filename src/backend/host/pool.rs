@@ -23,7 +23,7 @@ pub trait Task: Send + Sync {
 }
 
 #[derive(Default)]
-struct Board {
+struct State {
     /// With where its poster works.
     task: Option<(Arc<dyn Task>, Place)>,
     /// How many more helpers it may have.
@@ -36,7 +36,7 @@ struct Board {
 pub struct Pool {
     /// Counts the tasks.
     posted: AtomicU64,
-    board: Mutex<Board>,
+    state: Mutex<State>,
     woken: Condvar,
 }
 
@@ -49,14 +49,14 @@ impl Pool {
     /// Offers `task` in place of any earlier one, to `wanted` helpers, or to fewer if the system refuses
     /// threads.
     pub fn post(&'static self, task: Arc<dyn Task>, wanted: usize, place: Place) {
-        let mut board = lock(&self.board);
-        while board.helpers < wanted && self.start(board.helpers).is_ok() {
-            board.helpers += 1;
+        let mut state = lock(&self.state);
+        while state.helpers < wanted && self.start(state.helpers).is_ok() {
+            state.helpers += 1;
         }
-        (board.task, board.vacancies) = (Some((task, place)), wanted);
+        (state.task, state.vacancies) = (Some((task, place)), wanted);
         self.posted.fetch_add(1, Relaxed);
-        let lacking = wanted.saturating_sub(board.helpers - board.asleep);
-        drop(board);
+        let lacking = wanted.saturating_sub(state.helpers - state.asleep);
+        drop(state);
         (0..lacking).for_each(|_| self.woken.notify_one());
     }
 
@@ -74,17 +74,17 @@ impl Pool {
             while self.posted.load(Relaxed) == seen && worked.elapsed() < LINGER {
                 std::hint::spin_loop();
             }
-            let mut board = lock(&self.board);
-            board.asleep += 1;
-            board = self
+            let mut state = lock(&self.state);
+            state.asleep += 1;
+            state = self
                 .woken
-                .wait_while(board, |_| self.posted.load(Relaxed) == seen)
+                .wait_while(state, |_| self.posted.load(Relaxed) == seen)
                 .unwrap_or_else(PoisonError::into_inner);
-            board.asleep -= 1;
+            state.asleep -= 1;
             seen = self.posted.load(Relaxed);
-            let Some((task, place)) = board.task.clone().filter(|_| board.vacancies > 0) else { continue };
-            board.vacancies -= 1;
-            drop(board);
+            let Some((task, place)) = state.task.clone().filter(|_| state.vacancies > 0) else { continue };
+            state.vacancies -= 1;
+            drop(state);
             place.work_beside(&last_place);
             task.work(helper + 1);
             (last_place, worked) = (place, Instant::now());

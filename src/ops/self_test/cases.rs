@@ -1,6 +1,6 @@
 //! One call of each operation, in each way that has kernels of its own.
 
-use super::bench::Bench;
+use super::fixture::Fixture;
 use crate::array::view::View;
 use crate::error::{Error, Result};
 use crate::kernel::reductions::Op;
@@ -42,98 +42,98 @@ const ROWS: i64 = 1100;
 /// Takes each case's name and result. Its arrays are then used up.
 pub type Record<'a> = dyn FnMut(&str, &View) -> Result<()> + 'a;
 
-pub fn all(bench: &Bench, width: i64, record: &mut Record) -> Result<()> {
+pub fn all(fixture: &Fixture, width: i64, record: &mut Record) -> Result<()> {
     [masks, rows, elements, draws, choosing, spans, pooling, groups, logits, holes]
         .iter()
-        .try_for_each(|family| family(bench, width, record))
+        .try_for_each(|family| family(fixture, width, record))
 }
 
-fn masks(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
+fn masks(f: &Fixture, width: i64, record: &mut Record) -> Result<()> {
     let shape = &[ROWS, width];
     for (by, mask_shape) in [("element", shape), ("row", &[ROWS, 1])] {
-        let out = b.numbers(shape)?;
-        choose::select_where(b.context, &b.mask(mask_shape)?, &b.numbers(shape)?, &b.numbers(shape)?, &out)?;
+        let out = f.numbers(shape)?;
+        choose::select_where(f.context, &f.mask(mask_shape)?, &f.numbers(shape)?, &f.numbers(shape)?, &out)?;
         record(&format!("where by {by}"), &out)?;
-        let dst = b.numbers(shape)?;
-        choose::assign_where(b.context, &dst, &b.mask(mask_shape)?, &b.numbers(shape)?)?;
+        let dst = f.numbers(shape)?;
+        choose::assign_where(f.context, &dst, &f.mask(mask_shape)?, &f.numbers(shape)?)?;
         record(&format!("assign_where by {by}"), &dst)?;
-        let dst = b.numbers(shape)?;
-        compact::masked_scatter(b.context, &dst, &b.mask(mask_shape)?, &b.numbers(shape)?)?;
+        let dst = f.numbers(shape)?;
+        compact::masked_scatter(f.context, &dst, &f.mask(mask_shape)?, &f.numbers(shape)?)?;
         record(&format!("masked_scatter by {by}"), &dst)?;
-        let out = b.numbers(&[ROWS * width])?;
-        compact::masked_select(b.context, &b.numbers(shape)?, &b.mask(mask_shape)?, Some(&out), None)?;
+        let out = f.numbers(&[ROWS * width])?;
+        compact::masked_select(f.context, &f.numbers(shape)?, &f.mask(mask_shape)?, Some(&out), None)?;
         record(&format!("masked_select by {by}"), &out)?;
     }
-    let out = b.indexes(&[ROWS * width], 0..1)?;
-    compact::flatnonzero(b.context, &b.mask(shape)?, Some(&out), None)?;
+    let out = f.indexes(&[ROWS * width], 0..1)?;
+    compact::flatnonzero(f.context, &f.mask(shape)?, Some(&out), None)?;
     record("flatnonzero", &out)
 }
 
-fn rows(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
+fn rows(f: &Fixture, width: i64, record: &mut Record) -> Result<()> {
     let many = &[ROWS, width];
     let few = &[9, width];
     let negative = Negative::Error;
-    let plan = || RowPlan::new(b.context, &b.indexes(&[ROWS], 0..9)?, &[9], negative);
+    let plan = || RowPlan::new(f.context, &f.indexes(&[ROWS], 0..9)?, &[9], negative);
     for op in [Op::Copy, Op::Add] {
         let scaled = Scaled { op, alpha: if op == Op::Add { 3.0 } else { 1.0 } };
-        let out = b.numbers(many)?;
-        gather::gather_rows(b.context, [&b.numbers(few)?, &b.indexes(&[ROWS], 0..9)?, &out], 0, scaled, negative)?;
+        let out = f.numbers(many)?;
+        gather::gather_rows(f.context, [&f.numbers(few)?, &f.indexes(&[ROWS], 0..9)?, &out], 0, scaled, negative)?;
         record(&format!("gather_rows {op}"), &out)?;
-        let dst = b.numbers(many)?;
-        gather::copy_rows(b.context, &dst, &b.numbers(&[width])?, scaled)?;
+        let dst = f.numbers(many)?;
+        gather::copy_rows(f.context, &dst, &f.numbers(&[width])?, scaled)?;
         record(&format!("copy_rows {op}"), &dst)?;
-        let out = b.numbers(many)?;
-        plan()?.gather(&[b.numbers(few)?], &out, scaled)?;
+        let out = f.numbers(many)?;
+        plan()?.gather(&[f.numbers(few)?], &out, scaled)?;
         record(&format!("row_plan_gather {op}"), &out)?;
-        let dst = b.numbers(few)?;
-        plan()?.scatter(std::slice::from_ref(&dst), &b.numbers(many)?, scaled)?;
+        let dst = f.numbers(few)?;
+        plan()?.scatter(std::slice::from_ref(&dst), &f.numbers(many)?, scaled)?;
         record(&format!("row_plan_scatter {op}"), &dst)?;
     }
-    let dst = b.numbers(many)?;
-    gather::copy_rows(b.context, &dst, &b.numbers(&[width])?, Scaled { op: Op::Mul, alpha: 1.0 })?;
+    let dst = f.numbers(many)?;
+    gather::copy_rows(f.context, &dst, &f.numbers(&[width])?, Scaled { op: Op::Mul, alpha: 1.0 })?;
     record("copy_rows mul", &dst)?;
-    let out = b.numbers(many)?;
-    gather::gather_rows(b.context, [&b.small(few)?, &b.indexes(&[ROWS], 0..9)?, &out], 0, Scaled::ADD, negative)?;
+    let out = f.numbers(many)?;
+    gather::gather_rows(f.context, [&f.small(few)?, &f.indexes(&[ROWS], 0..9)?, &out], 0, Scaled::ADD, negative)?;
     record("gather_rows from u8", &out)?;
-    for op in [Op::Copy, Op::Add, Op::Max, Op::Min, Op::Mean].into_iter().filter(|&op| b.computes(op)) {
-        let dst = b.numbers(few)?;
+    for op in [Op::Copy, Op::Add, Op::Max, Op::Min, Op::Mean].into_iter().filter(|&op| f.computes(op)) {
+        let dst = f.numbers(few)?;
         let scaled = Scaled { op, alpha: 1.0 };
-        scatter::scatter_rows(b.context, [&dst, &b.indexes(&[ROWS], 0..9)?, &b.numbers(many)?], 0, scaled, negative)?;
+        scatter::scatter_rows(f.context, [&dst, &f.indexes(&[ROWS], 0..9)?, &f.numbers(many)?], 0, scaled, negative)?;
         record(&format!("scatter_rows {op}"), &dst)?;
     }
     Ok(())
 }
 
-fn elements(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
+fn elements(f: &Fixture, width: i64, record: &mut Record) -> Result<()> {
     let many = &[ROWS, width];
     let few = &[9, width];
-    let out = b.numbers(many)?;
-    along::take_along_axis(b.context, &b.numbers(few)?, &b.indexes(many, 0..9)?, 0, &out)?;
+    let out = f.numbers(many)?;
+    along::take_along_axis(f.context, &f.numbers(few)?, &f.indexes(many, 0..9)?, 0, &out)?;
     record("take_along_axis", &out)?;
     for op in [Op::Copy, Op::Add] {
-        let dst = b.numbers(many)?;
-        along::put_along_axis(b.context, [&dst, &b.indexes(&[ROWS, 5], 0..3)?, &b.numbers(&[5])?], 1, op)?;
+        let dst = f.numbers(many)?;
+        along::put_along_axis(f.context, [&dst, &f.indexes(&[ROWS, 5], 0..3)?, &f.numbers(&[5])?], 1, op)?;
         record(&format!("put_along_axis {op}"), &dst)?;
     }
-    let out = b.numbers(many)?;
-    compact::compress(b.context, [&b.mask(&[ROWS])?, &b.numbers(many)?], 0, Some(&out), None)?;
+    let out = f.numbers(many)?;
+    compact::compress(f.context, [&f.mask(&[ROWS])?, &f.numbers(many)?], 0, Some(&out), None)?;
     record("compress", &out)
 }
 
-fn choosing(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
+fn choosing(f: &Fixture, width: i64, record: &mut Record) -> Result<()> {
     let absent = View::absent(&[1]);
     let draws = (Draws { seed: 1, stream: 2, first_row: 3, start: 0, added: List::NONE }, &absent);
-    let index = b.indexes(&[3, 20 * width], 0..1)?;
-    top_k(b.context, &b.numbers(&[3, ROWS])?, (20 * width, -1), true, None, &index)?;
+    let index = f.indexes(&[3, 20 * width], 0..1)?;
+    top_k(f.context, &f.numbers(&[3, ROWS])?, (20 * width, -1), true, None, &index)?;
     record("top_k", &index)?;
     for (name, highest_k) in [("sample_logits with top_p", 1), ("sample_logits with top_k", ROWS as u64)] {
-        let out = b.indexes(&[width], 0..1)?;
-        let top_k = b.indexes(&[width], 0..highest_k)?;
-        let top_p = b.fractions(&[width])?;
+        let out = f.indexes(&[width], 0..1)?;
+        let top_k = f.indexes(&[width], 0..highest_k)?;
+        let top_p = f.fractions(&[width])?;
         let settings = Settings { top_k: Some(&top_k), top_p: Some(&top_p), ..Settings::default() };
         sample_logits(
-            b.context,
-            &b.weights(&[width, ROWS])?,
+            f.context,
+            &f.weights(&[width, ROWS])?,
             settings,
             Seeding { draws: draws.0, seeds: None, starts: None },
             &out,
@@ -142,11 +142,11 @@ fn choosing(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
         record(name, &out)?;
     }
     for (weighted, replace) in [(false, false), (true, false), (true, true)] {
-        let out = b.indexes(&[70, width], 0..1)?;
-        let p = b.weights(&[ROWS])?;
+        let out = f.indexes(&[70, width], 0..1)?;
+        let p = f.weights(&[ROWS])?;
         span_choice(
-            b.context,
-            [&b.indexes(&[70], 0..50)?, &b.indexes(&[70], 30..130)?],
+            f.context,
+            [&f.indexes(&[70], 0..50)?, &f.indexes(&[70], 30..130)?],
             weighted.then_some(&p),
             &out,
             replace,
@@ -157,42 +157,42 @@ fn choosing(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
     Ok(())
 }
 
-fn draws(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
+fn draws(f: &Fixture, width: i64, record: &mut Record) -> Result<()> {
     let absent = View::absent(&[1]);
     let draws = (Draws { seed: 1, stream: 2, first_row: 3, start: 0, added: List::NONE }, &absent);
     for (name, n, replace) in [("choice", 1000, true), ("permutation", 1000, false), ("permutation of few", 16, false)]
     {
-        let out = b.indexes(&[3, width.min(n)], 0..1)?;
-        choice(b.context, n, None, &out, replace, draws)?;
+        let out = f.indexes(&[3, width.min(n)], 0..1)?;
+        choice(f.context, n, None, &out, replace, draws)?;
         record(name, &out)?;
     }
     for (name, replace) in [("weighted choice", true), ("weighted choice without replacement", false)] {
-        let out = b.indexes(&[3, 10 * width], 0..1)?;
-        choice(b.context, ROWS, Some(&b.weights(&[3, ROWS])?), &out, replace, draws)?;
+        let out = f.indexes(&[3, 10 * width], 0..1)?;
+        choice(f.context, ROWS, Some(&f.weights(&[3, ROWS])?), &out, replace, draws)?;
         record(name, &out)?;
     }
-    let out = b.indexes(&[width], 0..1)?;
-    Sampler::new(b.context, &b.weights(&[ROWS])?)?.draw(&out, draws.0)?;
+    let out = f.indexes(&[width], 0..1)?;
+    Sampler::new(f.context, &f.weights(&[ROWS])?)?.draw(&out, draws.0)?;
     record("sampler_draw", &out)
 }
 
-fn spans(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
+fn spans(f: &Fixture, width: i64, record: &mut Record) -> Result<()> {
     let long = &[ROWS, width];
     let short = &[50, width];
     let listed = &[70, width];
     let widths = Widths { min: 30, max: 35, padded: false };
     let every = &[widths.span_count(short[0])?, width];
-    let bounds = || Ok::<_, Error>([b.indexes(&[70], 0..200)?, b.indexes(&[70], 100..ROWS as u64)?]);
-    for op in [Op::Sum, Op::Max, Op::Min, Op::Mean].into_iter().filter(|&op| b.computes(op)) {
-        let out = b.numbers(listed)?;
+    let bounds = || Ok::<_, Error>([f.indexes(&[70], 0..200)?, f.indexes(&[70], 100..ROWS as u64)?]);
+    for op in [Op::Sum, Op::Max, Op::Min, Op::Mean].into_iter().filter(|&op| f.computes(op)) {
+        let out = f.numbers(listed)?;
         let plain = Pooling::default();
         let all = AllOf { widths, lengths: None, scores: None, op, ddof: 0, gaps: Gaps::default(), axis: None };
-        span_reduce(b.context, &b.numbers(long)?, bounds()?.each_ref(), plain, &out, None, Reduction::plain(op))?;
+        span_reduce(f.context, &f.numbers(long)?, bounds()?.each_ref(), plain, &out, None, Reduction::plain(op))?;
         record(&format!("span_reduce {op}"), &out)?;
-        let out = b.numbers(long)?;
+        let out = f.numbers(long)?;
         span_reduce_grad(
-            b.context,
-            (&b.numbers(listed)?, Some(&b.numbers(long)?)),
+            f.context,
+            (&f.numbers(listed)?, Some(&f.numbers(long)?)),
             bounds()?.each_ref(),
             plain,
             Gradients::of_x(&out),
@@ -200,34 +200,34 @@ fn spans(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
             None,
         )?;
         record(&format!("span_reduce_grad {op}"), &out)?;
-        let out = b.numbers(every)?;
-        all_spans(b.context, &b.numbers(short)?, all, None, &out)?;
+        let out = f.numbers(every)?;
+        all_spans(f.context, &f.numbers(short)?, all, None, &out)?;
         record(&format!("all_spans {op}"), &out)?;
-        let out = b.numbers(short)?;
-        all_spans_grad(b.context, &b.numbers(every)?, Some(&b.numbers(short)?), all, Gradients::of_x(&out))?;
+        let out = f.numbers(short)?;
+        all_spans_grad(f.context, &f.numbers(every)?, Some(&f.numbers(short)?), all, Gradients::of_x(&out))?;
         record(&format!("all_spans_grad {op}"), &out)?;
     }
-    let out = b.numbers(&[200, width])?;
-    let overlapping = [&b.indexes(&[200], 0..70)?, &b.indexes(&[200], 900..ROWS as u64)?];
-    span_reduce(b.context, &b.numbers(long)?, overlapping, Pooling::default(), &out, None, Reduction::plain(Op::Sum))?;
+    let out = f.numbers(&[200, width])?;
+    let overlapping = [&f.indexes(&[200], 0..70)?, &f.indexes(&[200], 900..ROWS as u64)?];
+    span_reduce(f.context, &f.numbers(long)?, overlapping, Pooling::default(), &out, None, Reduction::plain(Op::Sum))?;
     record("span_reduce of sliding sums", &out)?;
     let wide = Widths { min: 128, max: 135, padded: false };
     let longer = &[160, width];
     let all =
         AllOf { widths: wide, lengths: None, scores: None, op: Op::Sum, ddof: 0, gaps: Gaps::default(), axis: None };
     let spans = &[wide.span_count(160)?, width];
-    let out = b.numbers(spans)?;
-    all_spans(b.context, &b.numbers(longer)?, all, None, &out)?;
+    let out = f.numbers(spans)?;
+    all_spans(f.context, &f.numbers(longer)?, all, None, &out)?;
     record("all_spans of wide sums", &out)?;
-    let out = b.numbers(longer)?;
-    all_spans_grad(b.context, &b.numbers(spans)?, None, all, Gradients::of_x(&out))?;
+    let out = f.numbers(longer)?;
+    all_spans_grad(f.context, &f.numbers(spans)?, None, all, Gradients::of_x(&out))?;
     record("all_spans_grad of wide sums", &out)?;
-    let ends = b.indexes(&every[..1], 0..1)?;
-    span_bounds(b.context, short[0], widths, &b.indexes(&every[..1], 0..1)?, &ends)?;
+    let ends = f.indexes(&every[..1], 0..1)?;
+    span_bounds(f.context, short[0], widths, &f.indexes(&every[..1], 0..1)?, &ends)?;
     record("span_bounds", &ends)
 }
 
-fn pooling(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
+fn pooling(f: &Fixture, width: i64, record: &mut Record) -> Result<()> {
     let table = &[90, width];
     let listed = &[70, width];
     let kinds = [
@@ -237,16 +237,16 @@ fn pooling(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
         ("std", Op::Std),
         ("var", Op::Var),
     ];
-    for (name, op) in kinds.into_iter().filter(|_| b.dtype.is_float()) {
+    for (name, op) in kinds.into_iter().filter(|_| f.dtype.is_float()) {
         for gradient in ["", ", gradient of x", ", gradient of the factors"]
             .into_iter()
             .take(if matches!(op, Op::Sum | Op::Mean) { 3 } else { 2 })
         {
-            let x = b.numbers(table)?;
-            let index = b.indexes(&[ROWS], 0..90)?;
-            let factors = b.numbers(&[ROWS])?;
-            let results = b.numbers(listed)?;
-            let bounds = [&b.indexes(&[70], 0..100)?, &b.indexes(&[70], 100..ROWS as u64)?];
+            let x = f.numbers(table)?;
+            let index = f.indexes(&[ROWS], 0..90)?;
+            let factors = f.numbers(&[ROWS])?;
+            let results = f.numbers(listed)?;
+            let bounds = [&f.indexes(&[70], 0..100)?, &f.indexes(&[70], 100..ROWS as u64)?];
             let pooling = Pooling {
                 index: Some(&index),
                 weights: (op == Op::Sum).then_some(&factors),
@@ -259,19 +259,19 @@ fn pooling(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
                 _ => (&factors, Some(Gradients { x: None, factors: Some(&factors) })),
             };
             match wanted {
-                Some(wanted) => span_reduce_grad(b.context, (&results, Some(&x)), bounds, pooling, wanted, op, None),
-                None => span_reduce(b.context, &x, bounds, pooling, out, None, Reduction::plain(op)),
+                Some(wanted) => span_reduce_grad(f.context, (&results, Some(&x)), bounds, pooling, wanted, op, None),
+                None => span_reduce(f.context, &x, bounds, pooling, out, None, Reduction::plain(op)),
             }?;
             record(&format!("span_pool {name}{gradient}"), out)?;
         }
     }
-    for name in ["span_softmax", "span_softmax_grad"].into_iter().filter(|_| b.dtype.is_float()) {
-        let out = b.numbers(&[ROWS, width])?;
-        let softmax = b.numbers(&[ROWS, width])?;
-        let bounds = [&b.indexes(&[1], 5..6)?, &b.indexes(&[1], 1090..1091)?];
+    for name in ["span_softmax", "span_softmax_grad"].into_iter().filter(|_| f.dtype.is_float()) {
+        let out = f.numbers(&[ROWS, width])?;
+        let softmax = f.numbers(&[ROWS, width])?;
+        let bounds = [&f.indexes(&[1], 5..6)?, &f.indexes(&[1], 1090..1091)?];
         span_softmax(
-            b.context,
-            &b.numbers(&[ROWS, width])?,
+            f.context,
+            &f.numbers(&[ROWS, width])?,
             name.ends_with("grad").then_some(&softmax),
             bounds,
             &out,
@@ -282,90 +282,90 @@ fn pooling(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
     Ok(())
 }
 
-fn groups(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
+fn groups(f: &Fixture, width: i64, record: &mut Record) -> Result<()> {
     for op in [Op::Sum, Op::Max, Op::Prod] {
-        for name in ["group_reduce", "group_reduce_grad"].into_iter().take(if b.dtype.is_float() { 2 } else { 1 }) {
-            let x = b.numbers(&[90, width])?;
-            let results = b.numbers(&[300, width])?;
-            let weights = b.numbers(&[ROWS])?;
-            let ids = b.indexes(&[ROWS], 0..300)?;
-            let index = b.indexes(&[ROWS], 0..90)?;
+        for name in ["group_reduce", "group_reduce_grad"].into_iter().take(if f.dtype.is_float() { 2 } else { 1 }) {
+            let x = f.numbers(&[90, width])?;
+            let results = f.numbers(&[300, width])?;
+            let weights = f.numbers(&[ROWS])?;
+            let ids = f.indexes(&[ROWS], 0..300)?;
+            let index = f.indexes(&[ROWS], 0..90)?;
             let plain = Grouped::plain(Ids::Listed(&ids), Negative::Skip);
             let weights = (op == Op::Sum).then_some(&weights);
             let grouped = Grouped { index: Some(Ids::Listed(&index)), weights, ..plain };
             let out = match name {
                 "group_reduce" => {
-                    group_reduce(b.context, &x, grouped, &results, None, Reduction::plain(op)).map(|()| &results)
+                    group_reduce(f.context, &x, grouped, &results, None, Reduction::plain(op)).map(|()| &results)
                 }
-                _ => group_reduce_grad(b.context, (&results, Some(&x)), grouped, Gradients::of_x(&x), op, None)
+                _ => group_reduce_grad(f.context, (&results, Some(&x)), grouped, Gradients::of_x(&x), op, None)
                     .map(|()| &x),
             };
             record(&format!("{name} {op}"), out?)?;
         }
     }
-    if !b.dtype.is_float() {
+    if !f.dtype.is_float() {
         return Ok(());
     }
-    let out = b.numbers(&[ROWS, width])?;
-    let ids = b.indexes(&[ROWS], 0..9)?;
+    let out = f.numbers(&[ROWS, width])?;
+    let ids = f.indexes(&[ROWS], 0..9)?;
     let grouped = Grouped::plain(Ids::Listed(&ids), Negative::Error);
-    group_softmax(b.context, &b.numbers(&[ROWS, width])?, None, (grouped, None), &out, None)?;
+    group_softmax(f.context, &f.numbers(&[ROWS, width])?, None, (grouped, None), &out, None)?;
     record("group_softmax", &out)
 }
 
-fn logits(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
-    if !b.dtype.is_float() {
+fn logits(f: &Fixture, width: i64, record: &mut Record) -> Result<()> {
+    if !f.dtype.is_float() {
         return Ok(());
     }
-    let out = b.numbers(&[width, ROWS])?;
-    let top_p = b.fractions(&[width])?;
+    let out = f.numbers(&[width, ROWS])?;
+    let top_p = f.fractions(&[width])?;
     filter_logits(
-        b.context,
-        &b.weights(&[width, ROWS])?,
+        f.context,
+        &f.weights(&[width, ROWS])?,
         Settings { top_p: Some(&top_p), ..Settings::default() },
         &out,
     )?;
     record("filter_logits", &out)?;
-    let logprobs = b.numbers(&[width])?;
-    let tokens = b.indexes(&[width], 0..1)?;
+    let logprobs = f.numbers(&[width])?;
+    let tokens = f.indexes(&[width], 0..1)?;
     let seeding = Seeding {
         draws: Draws { seed: 1, stream: 2, first_row: 3, start: 0, added: List::NONE },
         seeds: None,
         starts: None,
     };
-    sample_logits(b.context, &b.weights(&[width, ROWS])?, Settings::default(), seeding, &tokens, Some(&logprobs))?;
+    sample_logits(f.context, &f.weights(&[width, ROWS])?, Settings::default(), seeding, &tokens, Some(&logprobs))?;
     record("sample_logprobs", &logprobs)?;
-    let logits = b.numbers(&[width, ROWS])?;
-    let penalty = b.fractions(&[width])?;
-    penalize_logits(b.context, &logits, &b.indexes(&[width, 99], 0..200)?, [None, Some(&penalty), Some(&penalty)])?;
+    let logits = f.numbers(&[width, ROWS])?;
+    let penalty = f.fractions(&[width])?;
+    penalize_logits(f.context, &logits, &f.indexes(&[width, 99], 0..200)?, [None, Some(&penalty), Some(&penalty)])?;
     record("penalize_logits", &logits)
 }
 
-fn holes(b: &Bench, width: i64, record: &mut Record) -> Result<()> {
+fn holes(f: &Fixture, width: i64, record: &mut Record) -> Result<()> {
     let many = &[ROWS, width];
     let gaps = Gaps { skips_nan: true, min_count: 0 };
-    for op in [Op::Sum, Op::Last, Op::Var].into_iter().filter(|&op| b.computes(op)) {
-        let out = b.numbers(&[9, width])?;
-        let ids = b.indexes(&[ROWS], 0..9)?;
+    for op in [Op::Sum, Op::Last, Op::Var].into_iter().filter(|&op| f.computes(op)) {
+        let out = f.numbers(&[9, width])?;
+        let ids = f.indexes(&[ROWS], 0..9)?;
         let grouped = Grouped { gaps, ..Grouped::plain(Ids::Listed(&ids), Negative::Error) };
-        group_reduce(b.context, &b.numbers_with_gaps(many)?, grouped, &out, None, Reduction::plain(op))?;
+        group_reduce(f.context, &f.numbers_with_gaps(many)?, grouped, &out, None, Reduction::plain(op))?;
         record(&format!("group_reduce {op} with gaps"), &out)?;
     }
-    let out = b.numbers(many)?;
-    let ids = b.indexes(&[ROWS], 0..2)?;
+    let out = f.numbers(many)?;
+    let ids = f.indexes(&[ROWS], 0..2)?;
     let runs = Runs::Groups(Grouped::plain(Ids::Listed(&ids), Negative::Error), Some(2));
     let sums = Scan { op: Op::Sum, is_exclusive: false, is_reversed: true, skips_nan: true, axis: Some(0) };
-    scan(b.context, &b.numbers_with_gaps(many)?, runs, sums, &out)?;
+    scan(f.context, &f.numbers_with_gaps(many)?, runs, sums, &out)?;
     record("group_scan", &out)?;
-    let positions = b.indexes(&[9, width], 0..1)?;
-    let ids = b.indexes(&[ROWS], 0..9)?;
+    let positions = f.indexes(&[9, width], 0..1)?;
+    let ids = f.indexes(&[ROWS], 0..9)?;
     let best = Best {
-        x: &b.numbers(&[ROWS])?,
+        x: &f.numbers(&[ROWS])?,
         k: width,
         largest: true,
-        values: &b.numbers(&[9, width])?,
+        values: &f.numbers(&[9, width])?,
         positions: &positions,
     };
-    group_top_k(b.context, best, Grouped::plain(Ids::Listed(&ids), Negative::Error), None)?;
+    group_top_k(f.context, best, Grouped::plain(Ids::Listed(&ids), Negative::Error), None)?;
     record("group_top_k", &positions)
 }

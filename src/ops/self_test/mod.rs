@@ -1,7 +1,7 @@
 //! Every operation against known answers, to catch a driver that computes wrongly.
 
-mod bench;
 mod cases;
-mod verdict;
+mod compare;
+mod fixture;
 
-pub use verdict::self_test;
+pub use compare::self_test;

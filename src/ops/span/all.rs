@@ -40,7 +40,8 @@ pub fn all_spans(context: &Context, x: &View, all: AllOf, empty: Option<u64>, ou
         return all_pooled(context, x, all, empty, out);
     }
     let work = all.pooling().work(op, x, &[Some(out)])?;
-    let (op, empty) = (work.op(op), Reduction { empty, ..Reduction::plain(op) }.outcome(work, 0, out).empty);
+    let empty = Reduction { empty, ..Reduction::plain(op) }.outcome(work, 0, out).empty;
+    let op = work.op(op);
     let lengths = widths.check_arrays(&sequences, out, all.lengths)?;
     let results = sequences.matrices(&widths.axes(sequences.length)?);
     let rows = sequences.matrices(&[sequences.length]);

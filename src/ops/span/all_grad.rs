@@ -11,7 +11,7 @@ use crate::kernel::declare::Pointer;
 use crate::kernel::dtype::DType;
 use crate::kernel::program::{Mode, Variant};
 use crate::kernel::shared::{Grid, IN_FLIGHT};
-use crate::kernel::span::{ALL_SPANS_GRAD, AllSpansGrad, FindLeads, LEADS, Workspace};
+use crate::kernel::span::{ALL_SPANS_GRAD, AllSpansGrad, CountBeaten, ROWS_BEATEN, Workspace};
 use crate::layout::grid::{Cut, div_up};
 use crate::layout::space::Space;
 use crate::layout::tuning::Tuning;
@@ -57,8 +57,8 @@ pub fn all_spans_grad(context: &Context, grad: &View, x: Option<&View>, all: All
         let dtype = work.dtype;
         let extreme = op.is_extreme();
         let flag = DType::word(dtype.number_size());
-        let leads = if extreme { call.scratch_array(flag, &out.shape)? } else { sequences.absent() };
-        let mut space = Space::batched(&[out, &spans, x, lengths, &leads]);
+        let beaten = if extreme { call.scratch_array(flag, &out.shape)? } else { sequences.absent() };
+        let mut space = Space::batched(&[out, &spans, x, lengths, &beaten]);
         if space.column.extent == 1 && !tuning.is_gpu() {
             // Lets vectors run on from one row into the next.
             space.column.strides = space.row.strides;
@@ -69,14 +69,14 @@ pub fn all_spans_grad(context: &Context, grad: &View, x: Option<&View>, all: All
         let widest = widths.max.min(sequences.length);
         let compensated = widths.max > WIDEST_PLAIN && dtype.is_float();
         let grad = space.data(1);
-        let leads = space.operand(4);
+        let beaten = space.operand(4);
         if extreme {
-            let variant = tuning.computing(&LEADS, (dtype, Mode::PLAIN), &[space.stored(2)], |_| wide);
+            let variant = tuning.computing(&ROWS_BEATEN, (dtype, Mode::PLAIN), &[space.stored(2)], |_| wide);
             let grid = Grid::of_pieces(tuning, &space, variant.lanes, 8);
             call.launch(
                 &variant,
                 grid.tiles,
-                &FindLeads { grid, x: space.data(2), max_width: widest, op: work.op(op), leads },
+                &CountBeaten { grid, x: space.data(2), max_width: widest, op: work.op(op), beaten },
             )?;
         }
 
@@ -88,7 +88,7 @@ pub fn all_spans_grad(context: &Context, grad: &View, x: Option<&View>, all: All
             lengths: space.indexes(3),
             grad,
             out: space.data(0),
-            leads,
+            beaten,
             op,
             compensated: compensated.into(),
             workspace: Workspace { rows: Pointer::UNUSED, room: 0, workers: 0, joined: 0 },

@@ -1,7 +1,7 @@
 //! Plans: an index that is analysed and uploaded once, then run on many matrices.
 
 mod describe;
-mod itinerary;
+mod move_list;
 mod planner;
 mod row_plan;
 mod uploaded;

@@ -1,6 +1,6 @@
-//! Turns an index into the itineraries of a gather and a scatter. Needs no device.
+//! Turns an index into the lists of moves of a gather and a scatter. Needs no device.
 
-use super::itinerary::{Itinerary, Move};
+use super::move_list::{Move, MoveList};
 use crate::error::{Result, collect, error, try_collect};
 use crate::kernel::rows::{Negative, ZEROS};
 use crate::ops::rows::index::out_of_range;
@@ -9,9 +9,9 @@ use crate::runtime::fault::Position;
 pub struct Schedule {
     pub entries: i64,
     pub skipped: i64,
-    pub gather: Itinerary,
+    pub gather: MoveList,
     /// Keeps only the last of duplicates, as a copy does.
-    pub scatter: Itinerary,
+    pub scatter: MoveList,
     /// If some row is named twice: every move, in order of matrix, row and flat row.
     pub with_duplicates: Option<Vec<Move>>,
 }
@@ -46,16 +46,16 @@ pub fn schedule(index: &[i64], pairs: bool, heights: &[i64], negative: Negative)
     let entries = moves.len() as i64;
     moves.sort_unstable_by_key(|next| (next.matrix, next.flat));
     let skipped = moves.partition_point(|next| next.matrix == ZEROS);
-    let gather = Itinerary::new(&moves[if negative == Negative::Zero { 0 } else { skipped }..])?;
+    let gather = MoveList::new(&moves[if negative == Negative::Zero { 0 } else { skipped }..])?;
 
     moves.drain(..skipped);
     moves.sort_unstable();
     let clusters = moves.chunk_by(|a, b| (a.matrix, a.row) == (b.matrix, b.row));
     let mut last = collect(clusters.map(|cluster| cluster[cluster.len() - 1]))?;
     // The inverse writes in order of address, so it wins unless it breaks up the runs.
-    let inverse = Itinerary::new(&last)?;
+    let inverse = MoveList::new(&last)?;
     last.sort_unstable_by_key(|next| (next.matrix, next.flat));
-    let scatter = std::cmp::min_by_key(inverse, Itinerary::new(&last)?, Itinerary::size);
+    let scatter = std::cmp::min_by_key(inverse, MoveList::new(&last)?, MoveList::size);
     let with_duplicates = (last.len() < moves.len()).then_some(moves);
     Ok(Schedule { entries, skipped: skipped as i64, gather, scatter, with_duplicates })
 }
@@ -69,21 +69,21 @@ mod tests {
     use super::*;
 
     /// Finds each move the way plan.cl does.
-    fn replay(itinerary: &Itinerary) -> Vec<Move> {
-        let bookmarks = itinerary.bookmarks().unwrap();
+    fn replay(move_list: &MoveList) -> Vec<Move> {
+        let search_hints = move_list.search_hints().unwrap();
         let find = |at: i64| {
-            let from = &itinerary.legs[bookmarks[at as usize / 16] as usize..];
-            let leg = from.iter().find(|leg| at < leg.end).unwrap();
-            let i = at - leg.begin;
-            let [flat, row] = match leg.is_run() {
-                true => [leg.flat + i * leg.flat_step, leg.row + i * leg.row_step],
+            let from = &move_list.ranges[search_hints[at as usize / 16] as usize..];
+            let range = from.iter().find(|range| at < range.end).unwrap();
+            let i = at - range.begin;
+            let [flat, row] = match range.is_run() {
+                true => [range.flat + i * range.flat_step, range.row + i * range.row_step],
                 false => {
-                    [itinerary.list[(leg.listed + i) as usize].flat, itinerary.list[(leg.listed + i) as usize].row]
+                    [move_list.list[(range.listed + i) as usize].flat, move_list.list[(range.listed + i) as usize].row]
                 }
             };
-            Move { matrix: leg.matrix, row, flat }
+            Move { matrix: range.matrix, row, flat }
         };
-        (0..itinerary.legs.last().map_or(0, |last| last.end)).map(find).collect()
+        (0..move_list.ranges.last().map_or(0, |last| last.end)).map(find).collect()
     }
 
     const HEIGHT: i64 = 40;
@@ -129,8 +129,8 @@ mod tests {
     #[test]
     fn skipped_ends_are_trimmed_and_a_stride_is_one_run() {
         let plan = schedule(&[-1, -1, 9, 6, 3, 0, -1], false, &[10], Negative::Skip).unwrap();
-        let [leg] = plan.gather.legs[..] else { panic!("{:?}", plan.gather) };
-        assert_eq!((leg.flat, leg.len(), leg.row, leg.row_step, leg.is_run()), (2, 4, 9, -3, true));
+        let [range] = plan.gather.ranges[..] else { panic!("{:?}", plan.gather) };
+        assert_eq!((range.flat, range.len(), range.row, range.row_step, range.is_run()), (2, 4, 9, -3, true));
     }
 
     #[test]

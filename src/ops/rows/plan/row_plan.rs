@@ -35,7 +35,7 @@ pub struct RowPlan {
     scatter: Uploaded,
     duplicates: Option<Duplicates>,
     /// The index itself, where a CPU reduces scalars faster as they come than in sorted order, or where a GPU
-    /// gathers faster by that than by the itinerary.
+    /// gathers faster by that than by the list of moves.
     unsorted: Option<Resident>,
 }
 
@@ -82,7 +82,8 @@ impl RowPlan {
             && duplicates.is_some()
             && heights[0] <= home.tuning().figures.few_plan_rows
             && !home.tuning().is_gpu();
-        let is_plain_list = !pairs && schedule.skipped == 0 && schedule.gather.legs.iter().any(|leg| !leg.is_run());
+        let is_plain_list =
+            !pairs && schedule.skipped == 0 && schedule.gather.ranges.iter().any(|range| !range.is_run());
         let keeps_index = has_few_rows || home.tuning().is_gpu() && is_plain_list && heights[0] <= i32::MAX.into();
         let unsorted =
             || Resident::of(home, PURPOSE, &collect(values.iter().map(|&row| row.max(i32::MIN.into()) as i32))?);

@@ -1,9 +1,9 @@
-//! A plan's itineraries and duplicates in device memory, and the launches that follow them.
+//! A plan's lists of moves and duplicates in device memory, and the launches that follow them.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::itinerary::{Itinerary, Move};
+use super::move_list::{Move, MoveList};
 use crate::array::view::View;
 use crate::error::{Result, collect};
 use crate::kernel::dtype::DType;
@@ -25,9 +25,9 @@ pub const PURPOSE: &str = "the plan";
 
 pub struct Uploaded {
     /// Without its list.
-    itinerary: Itinerary,
-    legs: Resident,
-    bookmarks: Resident,
+    move_list: MoveList,
+    ranges: Resident,
+    search_hints: Resident,
     list: Resident,
 }
 
@@ -40,18 +40,18 @@ pub struct Matrices<'a> {
 }
 
 impl Uploaded {
-    pub fn new(home: &Arc<Device>, itinerary: Itinerary) -> Result<Self> {
+    pub fn new(home: &Arc<Device>, move_list: MoveList) -> Result<Self> {
         Ok(Self {
-            legs: Resident::of(home, PURPOSE, &itinerary.legs)?,
-            bookmarks: Resident::of(home, PURPOSE, &itinerary.bookmarks()?)?,
-            list: Resident::of(home, PURPOSE, &itinerary.list)?,
-            itinerary: Itinerary { list: Vec::new(), ..itinerary },
+            ranges: Resident::of(home, PURPOSE, &move_list.ranges)?,
+            search_hints: Resident::of(home, PURPOSE, &move_list.search_hints()?)?,
+            list: Resident::of(home, PURPOSE, &move_list.list)?,
+            move_list: MoveList { list: Vec::new(), ..move_list },
         })
     }
 
     /// Cuts the matrices that are used into ranges that one launch can take.
     pub fn banks<'a>(&'a self, matrices: &'a [&'a View<'a>]) -> impl Iterator<Item = Matrices<'a>> {
-        let is_used = |number: &usize| !self.itinerary.legs_on(*number as i64..*number as i64 + 1).is_empty();
+        let is_used = |number: &usize| !self.move_list.ranges_on(*number as i64..*number as i64 + 1).is_empty();
         let mut used = (0..matrices.len()).filter(is_used).peekable();
         std::iter::from_fn(move || {
             let first = used.next()?;
@@ -61,7 +61,7 @@ impl Uploaded {
         })
     }
 
-    /// Follows the legs on the matrices `numbers`. Those but `ZEROS` are among `matrices`.
+    /// Follows the ranges on the matrices `numbers`. Those but `ZEROS` are among `matrices`.
     pub fn follow(
         &self,
         call: &Call,
@@ -71,15 +71,15 @@ impl Uploaded {
         scaled: Scaled,
         into_flat: bool,
     ) -> Result<()> {
-        let legs = self.itinerary.legs_on(numbers);
-        let (Some(front), Some(back)) = (legs.first(), legs.last()) else { return Ok(()) };
+        let ranges = self.move_list.ranges_on(numbers);
+        let (Some(front), Some(back)) = (ranges.first(), ranges.last()) else { return Ok(()) };
         let ends = if into_flat { [flat, views[0]] } else { [views[0], flat] };
         let mut effect = scaled.effect(call, ends[0], ends[1])?;
         if DType::WORDS.contains(&effect.dtype) {
             effect = Effect::moving(views.iter().copied().chain([flat]));
         }
-        // One run is a strided view, and needs no itinerary.
-        if legs.len() == 1 && front.is_run() && front.matrix != ZEROS {
+        // One run is a strided view, and needs no list of moves.
+        if ranges.len() == 1 && front.is_run() && front.matrix != ZEROS {
             let flat = flat.rows(front.flat, front.flat_step, front.len());
             let matrix = views[0].rows(front.row, front.row_step, front.len());
             let (dst, src) = if into_flat { (&flat, &matrix) } else { (&matrix, &flat) };
@@ -87,15 +87,15 @@ impl Uploaded {
         }
         let mut space = Space::by_rows(&ends, effect.dtype, back.end - front.begin);
         space.has_ragged_outputs = !into_flat && !are_aligned_alike(views);
-        let legs = self.legs.on(call.device)?;
-        let bookmarks = self.bookmarks.on(call.device)?;
+        let ranges = self.ranges.on(call.device)?;
+        let search_hints = self.search_hints.on(call.device)?;
         let list = self.list.on(call.device)?;
         walk::walk(call, &PLAN, &space, effect, |walk| FollowPlan {
             walk,
             flat: space.operand(usize::from(!into_flat)),
             bank: bank(views, first, space.operand(usize::from(into_flat)).layout),
-            legs: legs.pointer(),
-            bookmarks: bookmarks.pointer(),
+            ranges: ranges.pointer(),
+            search_hints: search_hints.pointer(),
             list: list.pointer(),
             first_move: front.begin,
             into_flat: into_flat.into(),

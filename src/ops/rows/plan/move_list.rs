@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::error::{Result, collect, push};
-use crate::kernel::rows::{Leg, ListedMove, MOVES_PER_BOOKMARK};
+use crate::kernel::rows::{ListedMove, MOVES_PER_HINT, MoveRange};
 
 /// A run's description is as large as four listed moves.
 const SHORTEST_RUN: usize = 4;
@@ -16,7 +16,7 @@ pub struct Move {
     pub flat: i64,
 }
 
-impl Leg {
+impl MoveRange {
     pub fn len(&self) -> i64 {
         self.end - self.begin
     }
@@ -28,15 +28,15 @@ impl Leg {
 
 /// Moves in order of matrix, so that any range of matrices is a range of moves.
 #[derive(Clone, Debug, Default)]
-pub struct Itinerary {
-    pub legs: Vec<Leg>,
+pub struct MoveList {
+    pub ranges: Vec<MoveRange>,
     pub list: Vec<ListedMove>,
 }
 
-impl Itinerary {
+impl MoveList {
     /// `moves` are in order of matrix.
     pub fn new(moves: &[Move]) -> Result<Self> {
-        let mut itinerary = Self::default();
+        let mut move_list = Self::default();
         for mut rest in moves.chunk_by(|a, b| a.matrix == b.matrix) {
             let mut listing = false;
             while let Some(&first) = rest.first() {
@@ -46,14 +46,14 @@ impl Itinerary {
                 // A short tail is a run too, unless it can join the list before it.
                 listing = length < SHORTEST_RUN && (listing || length < rest.len());
                 if listing {
-                    itinerary.push_listed(first)?;
+                    move_list.push_listed(first)?;
                 } else {
-                    itinerary.push(first, length as i64, steps, -1)?;
+                    move_list.push(first, length as i64, steps, -1)?;
                 }
                 rest = &rest[if listing { 1 } else { length }..];
             }
         }
-        Ok(itinerary)
+        Ok(move_list)
     }
 
     fn push(
@@ -63,12 +63,12 @@ impl Itinerary {
         (flat_step, row_step): (i64, i64),
         listed: i64,
     ) -> Result<()> {
-        let begin = self.legs.last().map_or(0, |last| last.end);
-        push(&mut self.legs, Leg { begin, end: begin + length, matrix, listed, flat, flat_step, row, row_step })
+        let begin = self.ranges.last().map_or(0, |last| last.end);
+        push(&mut self.ranges, MoveRange { begin, end: begin + length, matrix, listed, flat, flat_step, row, row_step })
     }
 
     fn push_listed(&mut self, next: Move) -> Result<()> {
-        match self.legs.last_mut() {
+        match self.ranges.last_mut() {
             Some(last) if !last.is_run() && last.matrix == next.matrix => last.end += 1,
             _ => self.push(next, 1, (0, 0), self.list.len() as i64)?,
         }
@@ -77,17 +77,17 @@ impl Itinerary {
 
     /// In bytes, which is also roughly what running it costs beyond the data.
     pub fn size(&self) -> usize {
-        size_of_val(&*self.legs) + size_of_val(&*self.list)
+        size_of_val(&*self.ranges) + size_of_val(&*self.list)
     }
 
-    /// The leg of every `MOVES_PER_BOOKMARK`th move, from which a kernel searches on.
-    pub fn bookmarks(&self) -> Result<Vec<i64>> {
-        let moves = 0..self.legs.last().map_or(0, |last| last.end);
-        collect(moves.step_by(MOVES_PER_BOOKMARK).map(|at| self.legs.partition_point(|leg| leg.end <= at) as i64))
+    /// The range of every `MOVES_PER_HINT`th move, from which a kernel searches on.
+    pub fn search_hints(&self) -> Result<Vec<i64>> {
+        let moves = 0..self.ranges.last().map_or(0, |last| last.end);
+        collect(moves.step_by(MOVES_PER_HINT).map(|at| self.ranges.partition_point(|range| range.end <= at) as i64))
     }
 
-    pub fn legs_on(&self, matrices: Range<i64>) -> &[Leg] {
-        let from = |matrix| self.legs.partition_point(|leg| leg.matrix < matrix);
-        &self.legs[from(matrices.start)..from(matrices.end)]
+    pub fn ranges_on(&self, matrices: Range<i64>) -> &[MoveRange] {
+        let from = |matrix| self.ranges.partition_point(|range| range.matrix < matrix);
+        &self.ranges[from(matrices.start)..from(matrices.end)]
     }
 }

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::bench::with_bench;
 use super::cases;
+use super::fixture::with_fixture;
 use crate::array::view::View;
 use crate::error::{Result, ensure};
 use crate::kernel::dtype::DType;
@@ -18,13 +18,13 @@ const ANSWERS: &str = include_str!("answers.txt");
 const LAYOUTS: [(&str, i64, bool); 3] = [("narrow", 3, false), ("wide", 40, false), ("wide", 40, true)];
 
 fn digests(context: &Arc<Context>, dtype: DType, in_buffer: bool) -> Result<Vec<(String, String)>> {
-    with_bench(context, dtype, in_buffer, |bench| {
+    with_fixture(context, dtype, in_buffer, |fixture| {
         let mut found = Vec::new();
         for (rows, width, is_transposed) in LAYOUTS {
-            bench.is_transposed.set(is_transposed);
-            cases::all(bench, width, &mut |name, result| {
-                found.push((format!("{name} on {rows} rows"), format!("{:08x}", bench.digest(result)?)));
-                bench.clear();
+            fixture.is_transposed.set(is_transposed);
+            cases::all(fixture, width, &mut |name, result| {
+                found.push((format!("{name} on {rows} rows"), format!("{:08x}", fixture.digest(result)?)));
+                fixture.clear();
                 Ok(())
             })?;
         }

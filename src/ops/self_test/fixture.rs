@@ -19,7 +19,7 @@ const SLOT_BYTES: usize = 1 << 19;
 const SLOTS: usize = 6;
 
 /// Room for the arrays of one case.
-pub struct Bench<'a> {
+pub struct Fixture<'a> {
     pub context: &'a Arc<Context>,
     pub dtype: DType,
     /// Arrays are in column-major order, with the same values.
@@ -48,15 +48,15 @@ fn encode(dtype: DType, value: f64, bytes: &mut Vec<u8>) {
 }
 
 /// Runs `body` with its arrays in a buffer, or else in host memory.
-pub fn with_bench<T>(
+pub fn with_fixture<T>(
     context: &Arc<Context>,
     dtype: DType,
     in_buffer: bool,
-    body: impl FnOnce(&Bench) -> Result<T>,
+    body: impl FnOnce(&Fixture) -> Result<T>,
 ) -> Result<T> {
     let buffer = in_buffer.then(|| Buffer::new(context, (SLOTS * SLOT_BYTES) as i64)).transpose()?;
     let mut words = collect(std::iter::repeat_n(0u64, if in_buffer { 0 } else { SLOTS * SLOT_BYTES / 8 }))?;
-    body(&Bench {
+    body(&Fixture {
         context,
         dtype,
         is_transposed: false.into(),
@@ -66,7 +66,7 @@ pub fn with_bench<T>(
     })
 }
 
-impl Bench<'_> {
+impl Fixture<'_> {
     pub fn computes(&self, op: Op) -> bool {
         self.dtype.is_float() || !op.needs_floats()
     }

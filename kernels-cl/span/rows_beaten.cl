@@ -1,22 +1,23 @@
-// For the gradient of max and min over all spans. A row wins the span [start, row] if
-// `row - start` is at most its lead.
+// For the gradient of max and min over all spans. It counts the rows just before each row that the
+// row beats, up to the first that it does not. A row wins the span [start, row] if `row - start` is
+// at most that count.
 
 #include "shared/data.cl"
 
-INLINE Flags lead_of(const FindLeads *p, Matrix x, long row, long column, int lanes) {
+INLINE Flags beaten_by(const CountBeaten *p, Matrix x, long row, long column, int lanes) {
   Numbers mine = oriented(load_data(x, row, column, 0, lanes), p->op);
-  Flags lead = (Flags)0, winning = (Flags)(-1);
+  Flags count = (Flags)0, winning = (Flags)(-1);
   for (long back = 1; back <= row && back < p->max_width && (back % 8 || ANY(winning)); back++) {
     winning &= beats(mine, oriented(load_data(x, row - back, column, 0, lanes), p->op));
-    lead += winning & (Flags)1;
+    count += winning & (Flags)1;
   }
-  return lead;
+  return count;
 }
 
-KERNEL find_leads(const FindLeads *p, long group) {
+KERNEL count_beaten(const CountBeaten *p, long group) {
   const Grid *grid = &p->grid;
   Tile tile = find_tile(grid, work_item(group));
-  Matrix x = find_data(grid, &p->x, tile.outer), leads = find_matrix(grid, &p->leads, tile.outer);
+  Matrix x = find_data(grid, &p->x, tile.outer), beaten = find_matrix(grid, &p->beaten, tile.outer);
   // A CPU's vector takes several narrow rows, where none of them is near either end.
   long rows_per_vector = !GPU && x.row == grid->width * x.column ? LANES / grid->width : 0;
   EACH_ROW (row, tile)
@@ -30,8 +31,8 @@ KERNEL find_leads(const FindLeads *p, long group) {
         loaded = LANES;
         lanes += more * grid->width;
       }
-      store_flags(cell(leads, row, column), sizeof(FLAG), 0, lanes,
-                  lead_of(p, x, row, column, loaded));
+      store_flags(cell(beaten, row, column), sizeof(FLAG), 0, lanes,
+                  beaten_by(p, x, row, column, loaded));
       row += GREATER(more, 0);
     }
 }
