@@ -20,9 +20,9 @@
 #include <stdint.h>
 
 // The version of this header. rowcl_version() gives the library's.
-#define ROWCL_VERSION "0.3.0"
+#define ROWCL_VERSION "0.4.0"
 #define ROWCL_VERSION_MAJOR 0
-#define ROWCL_VERSION_MINOR 3
+#define ROWCL_VERSION_MINOR 4
 #define ROWCL_VERSION_PATCH 0
 
 // One byte; any value but zero is true.
@@ -254,7 +254,7 @@ typedef struct rowcl_span_options {
   int64_t min_count;
   // A `ROWCL_NAN_*`. Default propagate.
   uint32_t nan;
-  uint32_t padding;
+  uint32_t reserved2;
 } rowcl_span_options;
 
 typedef struct rowcl_all_spans_options {
@@ -275,7 +275,7 @@ typedef struct rowcl_all_spans_options {
   // So are these two.
   int64_t min_count;
   uint32_t nan;
-  uint32_t more_padding;
+  uint32_t reserved2;
 } rowcl_all_spans_options;
 
 typedef struct rowcl_scan_options {

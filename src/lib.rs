@@ -27,8 +27,8 @@
 //! | rows | [`GatherRows`], [`ScatterRows`], [`CopyRows`], [`TakeAlongAxis`], [`PutAlongAxis`], [`PlanGather`], [`PlanScatter`] |
 //! | sampling | [`Choice`], [`Permutation`], [`SpanChoice`], [`SamplerDraw`] |
 //! | logits | [`TopK`], [`SampleLogits`], [`FilterLogits`], [`PenalizeLogits`] |
-//! | spans | [`SpanReduce`], [`AllSpans`], [`SpanSoftmax`], [`SpanBounds`] |
-//! | groups | [`GroupReduce`], [`GroupSoftmax`] |
+//! | spans | [`SpanReduce`], [`AllSpans`], [`SpanSoftmax`], [`SpanScan`], [`SpanTopK`], [`SpanBounds`] |
+//! | groups | [`GroupReduce`], [`GroupSoftmax`], [`GroupScan`], [`GroupTopK`] |
 //!
 //! These rules hold for all of them:
 //!

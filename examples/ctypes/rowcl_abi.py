@@ -88,7 +88,7 @@ class SpanOptions(Structure):
         ('negative', c_uint32),
         ('min_count', c_int64),
         ('nan', c_uint32),
-        ('padding', c_uint32),
+        ('reserved2', c_uint32),
     )
 
 
@@ -105,7 +105,7 @@ class AllSpansOptions(Structure):
         ('padding', c_uint32),
         ('min_count', c_int64),
         ('nan', c_uint32),
-        ('more_padding', c_uint32),
+        ('reserved2', c_uint32),
     )
 
 

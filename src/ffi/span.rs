@@ -43,7 +43,7 @@ pub struct rowcl_span_options {
     pub min_count: i64,
     /// A `ROWCL_NAN_*`. Default propagate.
     pub nan: u32,
-    pub padding: u32,
+    pub reserved2: u32,
 }
 
 impl Options for rowcl_span_options {
@@ -74,7 +74,7 @@ pub struct rowcl_all_spans_options {
     /// So are these two.
     pub min_count: i64,
     pub nan: u32,
-    pub more_padding: u32,
+    pub reserved2: u32,
 }
 
 impl Options for rowcl_all_spans_options {
@@ -104,7 +104,7 @@ impl SpanOptions {
     pub(super) unsafe fn read(options: *const rowcl_span_options) -> Result<Self> {
         // SAFETY: passed on to the caller.
         let options = unsafe { options::read(options) }?;
-        expect_reserved(options.reserved | options.padding)?;
+        expect_reserved(options.reserved | options.reserved2)?;
         Ok(Self {
             op: options::op(options.op)?,
             accumulate: flag("accumulate", options.accumulate)?,
@@ -153,7 +153,7 @@ pub(super) unsafe fn all_spans<'a>(
 ) -> Result<AllSpans<'a>> {
     // SAFETY: passed on to the caller.
     let options = unsafe { options::read(options) }?;
-    expect_reserved(options.reserved | options.padding | options.more_padding)?;
+    expect_reserved(options.reserved | options.padding | options.reserved2)?;
     let layout = options.layout;
     let is_layout = matches!(layout, ROWCL_LAYOUT_PACKED | ROWCL_LAYOUT_PADDED);
     ensure!(is_layout, Value("options"), "options.layout is {layout}, which is not a layout");

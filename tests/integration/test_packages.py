@@ -23,15 +23,23 @@ def test_go_vendors_the_static_library_and_needs_no_opencl(shell, prefix, tmp_pa
     assert "index[1]" in error
 
 
-def test_rust_depends_on_the_crate_by_path_or_by_git_url(shell, tmp_path):
-    shutil.copytree(ROOT / "examples/rust", tmp_path, dirs_exist_ok=True)
-    manifest = (tmp_path / "Cargo.toml").read_text()
-    cargo = f"{QUICKLY} CARGO_TARGET_DIR={ROOT}/target/dependents cargo"
-    for source in f'path = "{ROOT}"', f'git = "file://{ROOT}"':
-        (tmp_path / "Cargo.toml").write_text(manifest.replace('path = "../.."', source))
-        rows, error = shell(f"{cargo} run --quiet").splitlines()
-        assert rows == "Ok([3.0, 1.0])"
-        assert "index[1] is 7" in error
+def run_rust_example(shell, folder, example, source):
+    shutil.copytree(example, folder, dirs_exist_ok=True, copy_function=shutil.copy)
+    manifest = folder / "Cargo.toml"
+    manifest.write_text(manifest.read_text().replace('path = "../.."', source))
+    printed = shell(f"{QUICKLY} CARGO_TARGET_DIR={ROOT}/target/dependents cargo run --quiet")
+    rows, error, order = printed.splitlines()
+    assert rows == "Ok([3.0, 1.0])"
+    assert "index[1] is 7" in error
+    assert order == "[1, 2, 4, 0, 3]"
+
+
+def test_released_rust_programs_build_by_path_and_the_example_by_git_url_too(shell, tmp_path):
+    released = sorted(ROOT.glob("tests/consumers/frozen/*/rust"))
+    assert released
+    for example in ROOT / "examples/rust", *released:
+        run_rust_example(shell, tmp_path, example, f'path = "{ROOT}"')
+    run_rust_example(shell, tmp_path, ROOT / "examples/rust", f'git = "file://{ROOT}"')
 
 
 def test_cmake_builds_it_inside_another_project(shell, tmp_path):
