@@ -288,7 +288,7 @@ TEST(bad_groups_are_named_and_nothing_is_written) {
   REFUSED(VALUE, "index has 4 groups", REDUCE(arg(&good), NULL, NULL, four));
   REFUSED(VALUE, "ids is given both", REDUCE(arg(&good), four, NULL, NULL));
   REFUSED(VALUE, "ids is NULL", REDUCE(NULL, NULL, NULL, NULL));
-  REFUSED(INDEX, "ids[2] is -1",
+  REFUSED(INDEX, "ids[2] is -1, which is negative; with `negative` set to skip",
           rowcl_groups_create(ctx, arg(&bad), -1, ROWCL_NEGATIVE_ERROR, &none));
   int64_t count = 0;
   OK(rowcl_groups_count(four, &count));

@@ -20,6 +20,7 @@ NUMPY_FUNCTIONS = sys.modules[np.empty.__self__.__name__]._ARRAY_API  # type: ig
 
 _DEVICES = (1, 3, 11, 2, 13)  # kDLCPU; pinned by CUDA or ROCm; kDLCUDA, and managed by it
 
+_ON_NULLS = 'fill them first, since even nan="skip" takes only NaNs and no nulls'
 _PLAIN_ITEMS = {bool, int, float, complex, str, bytes, np.ndarray}
 # NumPy refuses a deeper one, and so one that holds itself.
 _DEEPEST_LIST = 64
@@ -135,7 +136,7 @@ def _expect_no_missing(name: str, value: Any, array: npt.NDArray[Any], is_mask: 
     # In a mask a NaN is true, which nobody means.
     if is_mask or nans_are_missing(value):
         at = np.argwhere(np.isnan(array))[0].tolist()
-        raise BadValueError(f"{name} has missing values, as at {name}{at}; fill them first")
+        raise BadValueError(f"{name} has missing values, as at {name}{at}; {_ON_NULLS}")
 
 
 def _is_tracer(value: Any) -> bool:
@@ -162,7 +163,7 @@ def as_array(name: str, value: Any, is_written: bool = False, is_mask: bool = Fa
         # Arrow's booleans are bits, which it cannot share.
         is_arrow = isinstance(getattr(value, "null_count", None), int)
         if is_arrow and value.null_count:
-            raise BadValueError(f"{name} has missing values; fill them first")
+            raise BadValueError(f"{name} has missing values; {_ON_NULLS}")
         if hasattr(value, "__dlpack__") and not is_arrow:
             return _capsule(name, value)
     if is_written:

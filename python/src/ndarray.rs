@@ -42,7 +42,7 @@ impl<'py> Type<'py> {
             !descr.has_object(),
             Type(name),
             "{name} has type {descr}, which rowcl does not take: it holds strings, missing values or other objects. \
-             Fill what is missing, and number any keys from 0, as numpy.unique(keys, return_inverse=True) does"
+             Fill missing numbers with NaN, and number any keys from 0, as pandas.factorize does"
         );
         ensure!(size > 0 && size < 1 << 31, Type(name), "{name} has type {descr}, which rowcl does not take");
         let is_bfloat = size == 2 && foreign(descr.py(), "is_bfloat16")?.call1((&descr,))?.is_truthy()?;

@@ -20,8 +20,11 @@ use crate::runtime::fault::{Explain, Position};
 use crate::runtime::resident::Resident;
 
 pub fn no_such_group(position: Position, [value, count, _]: [i64; 3]) -> Error {
-    error!(Index("ids"), "ids{position} is {value}, which is out of range for {count} groups")
-        .at(position.coordinates())
+    let cause = match value {
+        ..0 => "negative; with `negative` set to skip, such a term is in no group".into(),
+        _ => format!("out of range for {count} groups"),
+    };
+    error!(Index("ids"), "ids{position} is {value}, which is {cause}").at(position.coordinates())
 }
 
 /// Whether it leaves out terms.
