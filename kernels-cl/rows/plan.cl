@@ -1,8 +1,6 @@
 // Walks the moves of a plan, between the rows of one flat array and those of a bank.
 
-#if defined(F64) && LANES == 1
-#define PIECES_AT_ONCE 2
-#endif
+#define HEAVY_LOCATE
 
 #include "rows/bank.cl"
 #include "shared/transfer.cl"

@@ -1,6 +1,8 @@
 // Walks the source row of each cluster's last entry into the row that its key names. With
 // no entries, it takes the rows that mark_last has marked.
 
+#define HEAVY_LOCATE
+
 #include "shared/entries.cl"
 #include "shared/index.cl"
 #include "shared/transfer.cl"

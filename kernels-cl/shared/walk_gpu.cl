@@ -2,8 +2,11 @@
 // at the output's 16-byte boundaries, so a ragged row is slow only at its two ends.
 #if GPU
 
-// A file that is short of registers takes them fewer at a time.
-#ifndef PIECES_AT_ONCE
+// A file whose `locate` takes many registers defines HEAVY_LOCATE. Scalars of f64 then go two at a
+// time, since four would spill on Intel's GPUs.
+#if defined(HEAVY_LOCATE) && defined(F64) && LANES == 1
+#define PIECES_AT_ONCE 2
+#else
 #define PIECES_AT_ONCE IN_FLIGHT
 #endif
 

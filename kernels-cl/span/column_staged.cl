@@ -112,7 +112,7 @@ INLINE Numbers join_block(const Terms *terms, int listed, local Stage *stage) {
 
 // Builds one level of nodes. In slots the first launch stores only level 2, and a work-item takes a
 // slot. Otherwise a work-item takes a node.
-KERNEL build_column_nodes(const BuildSpanLevels *p, long group) {
+HEAVY_KERNEL build_column_nodes(const BuildSpanLevels *p, long group) {
   local Stage stage;
   const Grid *grid = &p->grid;
   Tile tile = find_tile(grid, group);
@@ -139,7 +139,7 @@ KERNEL build_column_nodes(const BuildSpanLevels *p, long group) {
     store_partial(trees.tree.nodes, node_row(trees.tree.places, false, 2, node.place), 0, &total);
 }
 
-KERNEL reduce_columns(const ReduceSpans *p, long group) {
+HEAVY_KERNEL reduce_columns(const ReduceSpans *p, long group) {
   local Stage stage;
   const Grid *grid = &p->grid;
   Tile tile = find_tile(grid, group);

@@ -26,15 +26,27 @@ INLINE void store_empty(const Terms *terms, const Output *output, long position,
     store_vector(output->out, listed_at(terms->index, position), strip, v, output->empty);
 }
 
-// Stores the join of `earlier` and `later` as the result for the term at `position`.
+// Stores `total` as the result for the term at `position`, of a run that stops before `end`.
+INLINE void store_total(const Terms *terms, const Output *output, long position, long end,
+                        Strip one, const Partial *total) {
+  if (position + output->shift >= end) return;
+  Numbers result = has_no_terms(total) ? output->empty : result_of(total, terms->op, 1, 0);
+  store_vector(output->out, listed_at(terms->index, position + output->shift), one, 0, result);
+}
+
 INLINE void store_joined(const Terms *terms, const Output *output, long position, long end,
                          Strip one, const Partial *earlier, const Partial *later) {
-  if (position + output->shift >= end) return;
   Partial total;
   set_partial(&total, earlier);
   join(&total, later);
-  Numbers result = has_no_terms(&total) ? output->empty : result_of(&total, terms->op, 1, 0);
-  store_vector(output->out, listed_at(terms->index, position + output->shift), one, 0, result);
+  store_total(terms, output, position, end, one, &total);
+}
+
+// A CPU goes down a block for one vector after another, which its own prefetcher cannot follow.
+INLINE void take_term(const Terms *terms, long position, Strip one, Partial *total) {
+  if (LANES > 1)
+    PREFETCH(cell(terms->x, listed_at(terms->index, position), column_of(one, 0) + 2 * LANES));
+  join_term(total, terms, position, column_of(one, 0));
 }
 
 // Finds the first two parts for the `done` terms at the start of a run, from stored nodes.
@@ -60,10 +72,7 @@ INLINE void scan_block(const Tree *tree, const Run *run, const Output *output, l
   start_identity(&open);
   int count = (int)LESSER(end - first, FAN);
   ROLLED for (int i = 0; i < count; i++) {
-    // A CPU goes down a block for one vector after another, which its own prefetcher cannot follow.
-    if (LANES > 1)
-      PREFETCH(cell(terms->x, listed_at(terms->index, first + i), column_of(one, 0) + 2 * LANES));
-    join_term(&open, terms, first + i, column_of(one, 0));
+    take_term(terms, first + i, one, &open);
     if (stores && i < FAN - 1) store_joined(terms, output, first + i, end, one, &earlier, &open);
   }
   if (count < FAN) return;
@@ -71,6 +80,19 @@ INLINE void scan_block(const Tree *tree, const Run *run, const Output *output, l
   join(blocks, &open);
   if ((done + FAN) % node_size(2) == 0) start_at(tree, run, done + FAN, one, nodes, blocks);
   if (stores) store_joined(terms, output, first + FAN - 1, end, one, nodes, blocks);
+}
+
+// The same for an op that gives the same bits in any grouping. One partial then holds all three
+// parts, which saves a GPU most of the registers.
+INLINE void scan_block_in_one(const Terms *terms, const Run *run, const Output *output, long done,
+                              bool stores, Strip one, Partial *total) {
+  long first = run->position + done;
+  long end = run->position + run->count;
+  int count = (int)LESSER(end - first, FAN);
+  ROLLED for (int i = 0; i < count; i++) {
+    take_term(terms, first + i, one, total);
+    if (stores) store_total(terms, output, first + i, end, one, total);
+  }
 }
 
 // Takes the run's blocks that start in [begin, end). One with no nodes is short, and is read from
@@ -86,11 +108,15 @@ INLINE void scan_run(const Tree *tree, const Run *run, const Output *output, lon
   EACH_OF_STRIP (v, strip) {
     Strip one = {strip.piece + v, strip.last_column, 1};
     start_at(tree, run, done, one, nodes + v, blocks + v);
+    if (HAS(ASSOCIATIVE)) join(nodes + v, blocks + v);
   }
   ROLLED for (; done < stop; done += FAN)
     EACH_OF_STRIP (v, strip) {
       Strip one = {strip.piece + v, strip.last_column, 1};
-      scan_block(tree, run, output, done, done >= own, one, nodes + v, blocks + v);
+      if (HAS(ASSOCIATIVE))
+        scan_block_in_one(tree->terms, run, output, done, done >= own, one, nodes + v);
+      else
+        scan_block(tree, run, output, done, done >= own, one, nodes + v, blocks + v);
     }
 }
 

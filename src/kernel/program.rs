@@ -62,7 +62,7 @@ pub enum Vectors {
     Walking,
     /// Both have a scalar variant and a vector one.
     Strips,
-    /// The same on a CPU, and only scalars on a GPU.
+    /// The same on a CPU. A GPU has scalars, and vectors only for the program's `gpu_vector_types`.
     StripsOnCpu,
     /// cpu: vectors of one size in bytes, so with half the lanes for a 64-bit type.
     SameBytes,
@@ -100,7 +100,7 @@ pub struct Program {
     pub name: &'static str,
     pub file: &'static str,
     pub types: &'static [DType],
-    /// Further types, for which a GPU has only the vector variant.
+    /// Types for which a GPU has a vector variant beyond those that `types` and `vectors` give it.
     pub gpu_vector_types: &'static [DType],
     /// Its types are those in which the terms are stored (stored.cl). Each computes in its own work type.
     pub by_storage: bool,
@@ -145,9 +145,12 @@ impl Program {
     #[inline(always)] // Most of it is known at each call site.
     pub fn variant(&'static self, profile: Profile, dtype: DType, mode: Mode, wide: bool) -> Variant {
         let chooses = self.chooses_width(profile);
+        let place = |types: &[DType]| types.iter().position(|&known| known == dtype);
+        let further = if wide && profile == Profile::Gpu { place(self.gpu_vector_types) } else { None };
         let lanes = match (self.vectors, profile) {
             _ if chooses && !wide => 1,
-            (Vectors::None, _) | (Vectors::CpuOnly | Vectors::StripsOnCpu, Profile::Gpu) => 1,
+            (Vectors::None, _) | (Vectors::CpuOnly, Profile::Gpu) => 1,
+            (Vectors::StripsOnCpu, Profile::Gpu) if further.is_none() => 1,
             (Vectors::SameBytes, _) if dtype.size() == 8 => (self.cpu_lanes / 2).max(1),
             (_, Profile::Cpu) => self.cpu_lanes,
             (Vectors::Thrifty, Profile::Gpu) if dtype.size() == 8 => 2,
@@ -170,23 +173,23 @@ impl Program {
             _ => self.cpu_strip,
         };
         // Only the declared variants are built in and checked, so no other may run.
-        let place = |types: &[DType]| types.iter().position(|&known| known == dtype);
         let by_mode =
             self.modes.iter().position(|known| same_name(known.name, mode.name)).expect("a mode of the program");
         let modes = self.modes.len();
         let widths = 1 + usize::from(chooses);
-        let number = match place(self.types) {
-            Some(by_type) => (by_type * modes + by_mode) * widths + usize::from(chooses && wide),
+        let number = match further {
+            Some(by_type) => (self.types.len() * widths + by_type) * modes + by_mode,
             None => {
-                let further = place(self.gpu_vector_types).filter(|_| wide && profile == Profile::Gpu);
-                (self.types.len() * widths + further.expect("a type of the program")) * modes + by_mode
+                let by_type = place(self.types).expect("a type of the program");
+                (by_type * modes + by_mode) * widths + usize::from(chooses && wide)
             }
         };
         Variant { program: self, number, dtype, mode, lanes, strip }
     }
 
     pub fn variants(&'static self, profile: Profile) -> Vec<Variant> {
-        let widths = if self.chooses_width(profile) { &[false, true][..] } else { &[true] };
+        let only = [!matches!(self.vectors, Vectors::StripsOnCpu)];
+        let widths = if self.chooses_width(profile) { &[false, true][..] } else { &only };
         let further = if profile == Profile::Gpu { self.gpu_vector_types } else { &[] };
         let mut variants = Vec::new();
         for (types, widths) in [(self.types, widths), (further, &[true])] {

@@ -150,9 +150,15 @@ pub static REDUCE: Program =
     Program { name: "span_reduce", file: "span/reduce.cl", modes: &[SUM, EXTREME, ARG_EXTREME], ..REDUCING };
 pub static REDUCE_GRAD: Program =
     Program { name: "span_reduce_grad", file: "span/reduce_grad.cl", modes: &[SUM, EXTREME_GRAD], ..REDUCING };
-/// For ops that work only on floats.
-pub static POOL: Program =
-    Program { name: "span_pool", file: REDUCE.file, modes: &[LOG_SUM_EXP, SOFTMAX_MEAN, MOMENTS], ..REDUCING_FLOATS };
+/// For ops that work only on floats. On a GPU, vectors of f64 would overfill the registers.
+pub static POOL: Program = Program {
+    name: "span_pool",
+    file: REDUCE.file,
+    modes: &[LOG_SUM_EXP, SOFTMAX_MEAN, MOMENTS],
+    vectors: Vectors::StripsOnCpu,
+    gpu_vector_types: &[DType::F32, DType::F16, DType::BF16],
+    ..REDUCING_FLOATS
+};
 static POOL_GRAD: Program = Program {
     name: "span_pool_grad",
     file: REDUCE_GRAD.file,

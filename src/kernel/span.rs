@@ -121,8 +121,18 @@ pub static REPEAT_COLUMN: Program = Program {
 pub static GAPS: Program = Program { name: "gaps", file: "span/gaps.cl", types: DType::WORK, ..PLAIN };
 
 /// The second of each pair is for the modes that work only on floats.
-pub static SCANS: [Program; 2] =
-    [SCAN, Program { name: "span_scan_pool", types: REDUCING_FLOATS.types, modes: &[LOG_SUM_EXP], ..SCAN }];
+pub static SCANS: [Program; 2] = [
+    SCAN,
+    Program {
+        name: "span_scan_pool",
+        types: REDUCING_FLOATS.types,
+        modes: &[LOG_SUM_EXP],
+        // A scan reads the nodes that `POOL` builds, so it has vectors only where that has them.
+        vectors: Vectors::StripsOnCpu,
+        gpu_vector_types: &[DType::F32],
+        ..SCAN
+    },
+];
 pub static RUNNING_GROUPS: [Program; 2] = [
     RUNNING,
     Program {
