@@ -70,7 +70,8 @@ KERNEL sort_small_list(const SortSmallList *p, long group) {
   count_digits(p, begin, counts);
   find_places(p, group == 0, counts, room);
   local uint *own = counts + digit_of(p, entry);
-  uint place = *own;
+  // The high half is still zero. But PoCL 7 repeats this load after the barriers, when it is not.
+  uint place = *own & 0xffff;
   BARRIER();
   if (has_entry) atomic_max(own, (uint)LOCAL_ID << 16 | place);
   BARRIER();
