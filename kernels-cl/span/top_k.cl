@@ -143,6 +143,8 @@ KERNEL rank_by_id(const RankById *p, long group) {
 #if !GPU
   const Ranking *ranking = &p->ranking;
   if (is_stopped(ranking->gate)) return;
+  // There is only one group. Without this test, PoCL 7 runs the loop over the terms twice.
+  if (group > 0) return;
   long k = ranking->k;
   ulong count = p->ids.height;
   global KEY *last_keys = (global KEY *)p->last_keys;
