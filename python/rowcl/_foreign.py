@@ -136,7 +136,8 @@ def _expect_no_missing(name: str, value: Any, array: npt.NDArray[Any], is_mask: 
     # In a mask a NaN is true, which nobody means.
     if is_mask or nans_are_missing(value):
         at = np.argwhere(np.isnan(array))[0].tolist()
-        raise BadValueError(f"{name} has missing values, as at {name}{at}; {_ON_NULLS}")
+        advice = "fill them first" if is_mask else _ON_NULLS
+        raise BadValueError(f"{name} has missing values, as at {name}{at}; {advice}")
 
 
 def _is_tracer(value: Any) -> bool:
