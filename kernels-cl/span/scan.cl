@@ -5,6 +5,7 @@
 // above, the whole blocks of FAN terms after those, and the terms of the row's own block. Earlier
 // launches have stored the nodes of long spans, so a work-item can start at any block. It takes the
 // blocks that start in its stretch of rows, and long spans and short ones thus share out evenly.
+// An associative op, such as max, needs no fixed order, and keeps the three parts in one partial.
 //
 // An index names each row once, and the result is laid out as x is.
 //

@@ -63,7 +63,7 @@ pub enum Vectors {
     /// Both have a scalar variant and a vector one.
     Strips,
     /// The same on a CPU. A GPU has scalars, and vectors only for the program's `gpu_vector_types`.
-    StripsOnCpu,
+    MostlyScalarOnGpu,
     /// cpu: vectors of one size in bytes, so with half the lanes for a 64-bit type.
     SameBytes,
 }
@@ -150,7 +150,7 @@ impl Program {
         let lanes = match (self.vectors, profile) {
             _ if chooses && !wide => 1,
             (Vectors::None, _) | (Vectors::CpuOnly, Profile::Gpu) => 1,
-            (Vectors::StripsOnCpu, Profile::Gpu) if further.is_none() => 1,
+            (Vectors::MostlyScalarOnGpu, Profile::Gpu) if further.is_none() => 1,
             (Vectors::SameBytes, _) if dtype.size() == 8 => (self.cpu_lanes / 2).max(1),
             (_, Profile::Cpu) => self.cpu_lanes,
             (Vectors::Thrifty, Profile::Gpu) if dtype.size() == 8 => 2,
@@ -165,7 +165,7 @@ impl Program {
             // Enough for a row that is narrower than a vector.
             _ if chooses && !wide => 16,
             // These lie on the stack, where positions are aligned to their own size.
-            Vectors::Walking | Vectors::Strips | Vectors::StripsOnCpu => {
+            Vectors::Walking | Vectors::Strips | Vectors::MostlyScalarOnGpu => {
                 let vectors = 1 + if mode.extras_are_scalars { 1 } else { mode.extras };
                 let lane_bytes = if mode.keeps_positions { 16 } else { dtype.number_size() * vectors };
                 (4 * self.cpu_strip / lane_bytes).max(1)
@@ -188,8 +188,12 @@ impl Program {
     }
 
     pub fn variants(&'static self, profile: Profile) -> Vec<Variant> {
-        let only = [!matches!(self.vectors, Vectors::StripsOnCpu)];
-        let widths = if self.chooses_width(profile) { &[false, true][..] } else { &only };
+        let widths: &[bool] = match self.vectors {
+            _ if self.chooses_width(profile) => &[false, true],
+            // A GPU's few vector variants of such a program come last, from `gpu_vector_types`.
+            Vectors::MostlyScalarOnGpu => &[false],
+            _ => &[true],
+        };
         let further = if profile == Profile::Gpu { self.gpu_vector_types } else { &[] };
         let mut variants = Vec::new();
         for (types, widths) in [(self.types, widths), (further, &[true])] {
@@ -216,7 +220,7 @@ impl Program {
     fn chooses_width(&self, profile: Profile) -> bool {
         matches!(
             (self.vectors, profile),
-            (Vectors::Strips, _) | (Vectors::Walking, Profile::Gpu) | (Vectors::StripsOnCpu, Profile::Cpu)
+            (Vectors::Strips, _) | (Vectors::Walking, Profile::Gpu) | (Vectors::MostlyScalarOnGpu, Profile::Cpu)
         )
     }
 }

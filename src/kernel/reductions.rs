@@ -155,7 +155,7 @@ pub static POOL: Program = Program {
     name: "span_pool",
     file: REDUCE.file,
     modes: &[LOG_SUM_EXP, SOFTMAX_MEAN, MOMENTS],
-    vectors: Vectors::StripsOnCpu,
+    vectors: Vectors::MostlyScalarOnGpu,
     gpu_vector_types: &[DType::F32, DType::F16, DType::BF16],
     ..REDUCING_FLOATS
 };
@@ -180,7 +180,7 @@ static RARE_POOL: Program =
     Program { name: "span_rare_pool", types: REDUCING_FLOATS.types, modes: &[PRODUCT_PARTS], ..RARE };
 /// A GPU reads terms with gaps a lane at a time, so it would never use a variant with vectors.
 static GAPPED: Program =
-    Program { name: "span_gapped", modes: &[GAPPED_MOMENTS], vectors: Vectors::StripsOnCpu, ..RARE_POOL };
+    Program { name: "span_gapped", modes: &[GAPPED_MOMENTS], vectors: Vectors::MostlyScalarOnGpu, ..RARE_POOL };
 static RARE_GRAD: Program =
     Program { name: "span_rare_grad", file: REDUCE_GRAD.file, modes: &[PRODUCT_GRAD], ..RARE_POOL };
 

@@ -128,7 +128,7 @@ pub static SCANS: [Program; 2] = [
         types: REDUCING_FLOATS.types,
         modes: &[LOG_SUM_EXP],
         // A scan reads the nodes that `POOL` builds, so it has vectors only where that has them.
-        vectors: Vectors::StripsOnCpu,
+        vectors: Vectors::MostlyScalarOnGpu,
         gpu_vector_types: &[DType::F32],
         ..SCAN
     },
