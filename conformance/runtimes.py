@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 import tempfile
+import threading
 from pathlib import Path
 
 from common import BUILT, ROOT, TOOLS, Check, require, run
@@ -58,16 +59,32 @@ def small_groups_pass() -> str:
     ).stdout.splitlines()[-1]
 
 
+MESA_ROOT = TOOLS / "mesa"
+FILLING_MESA_ROOT = threading.Lock()
+
+
+@functools.cache
+def fill_mesa_root() -> None:
+    """Runs once, since a second copy would overwrite the files under a running suite."""
+    shutil.copytree(BUILT, MESA_ROOT / "suite", dirs_exist_ok=True)
+    (MESA_ROOT / "proc/meminfo").write_text(Path("/proc/meminfo").read_text())
+    run("cc", "-shared", "-fPIC", "conformance/as_skylake.c", "-o", MESA_ROOT / "as_skylake.so")
+
+
 def mesa_passes(*arguments: str) -> str:
-    root = TOOLS / "mesa"
-    shutil.copytree(BUILT, root / "suite", dirs_exist_ok=True)
-    (root / "proc/meminfo").write_text(Path("/proc/meminfo").read_text())
+    with FILLING_MESA_ROOT:
+        fill_mesa_root()
     settings = {
         "LD_LIBRARY_PATH": "/suite",
         "RUSTICL_ENABLE": "llvmpipe",
         "ROWCL_DEVICE": "rusticl",
+        # These two shorten llvmpipe's last step, from NIR to the CPU's code, which takes nearly all
+        # of the time. The steps that it shares with Mesa's GPU drivers run as usual.
+        "GALLIVM_PERF": "nopt",
+        "LP_NATIVE_VECTOR_WIDTH": 128,
     }
-    lines = run("chroot", root, "/suite/suite", *arguments, **settings).stdout.splitlines()
+    program = "env", "LD_PRELOAD=/as_skylake.so", "/suite/suite"
+    lines = run("chroot", MESA_ROOT, *program, *arguments, **settings).stdout.splitlines()
     return f"{lines[-1]} on {lines[0]}"
 
 
