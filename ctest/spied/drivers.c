@@ -251,9 +251,13 @@ TEST(a_kernel_that_does_not_compile_is_shown_with_its_line) {
 TEST(the_self_test_names_what_a_driver_gets_wrong) {
   setenv("SPY_OLD", "from += from < 0 ? job->wrap : 0;", 1), setenv("SPY_NEW", "from /= 2;", 1);
   ctx = new_context();
-  REFUSED(RUNTIME,
-          "gather_rows add on narrow rows; row_plan_gather add on narrow rows; gather_rows from u8",
-          rowcl_context_self_test(ctx, ROWCL_F32));
+  // Only the gpu profile takes that plan through the spoilt kernel.
+  const char *profile = getenv("ROWCL_PROFILE");
+  const char *named = profile && !strcmp(profile, "gpu")
+                          ? "gather_rows add on narrow rows; row_plan_gather add on narrow rows; "
+                            "gather_rows from u8"
+                          : "gather_rows add on narrow rows; gather_rows from u8";
+  REFUSED(RUNTIME, named, rowcl_context_self_test(ctx, ROWCL_F32));
   CHECK(strstr(rowcl_last_error(), "wrong f32 results for gather_rows"));
   CHECK(strstr(rowcl_last_error(), "wide rows") && !strstr(rowcl_last_error(), "span"));
   finish();
