@@ -2,6 +2,7 @@
 
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -219,6 +220,29 @@ FRESH_TEST(a_signal_handler_that_comes_during_a_build_stays, "POCL_KERNEL_CACHE=
   OK(rowcl_choice(ctx, 1, 1, NULL, arg(&out), NULL));
   EXPECT(out, 0);
   CHECK(signal(SIGTERM, SIG_DFL) == ignore_signal && signal(SIGSEGV, SIG_DFL) == SIG_DFL);
+}
+
+static void build_slowly(void) { usleep(50000); }
+
+static void *build_and_release(void *unused) {
+  rowcl_context *own;
+  if (rowcl_context_create(NULL, &own)) return "no context";
+  int64_t drawn;
+  rowcl_array out = rowcl_vector(&drawn, ROWCL_I64, 1);
+  rowcl_status status = rowcl_choice(own, 1, 1, NULL, &out, NULL);
+  rowcl_context_destroy(own);
+  return status ? "no draw" : unused;
+}
+
+// Intel's CPU runtime has hung in its compiler when threads did both at once.
+FRESH_TEST(no_program_is_built_or_released_during_a_build) {
+  spy.during_build = build_slowly;
+  pthread_t threads[4];
+  void *problems[COUNT(threads)];
+  EACH (i, COUNT(threads)) CHECK(!pthread_create(threads + i, NULL, build_and_release, NULL));
+  EACH (i, COUNT(threads)) pthread_join(threads[i], problems + i);
+  EACH (i, COUNT(threads)) CHECK(!problems[i]);
+  CHECK(spy.overlaps_with_builds == 0);
 }
 
 FRESH_TEST(a_cache_that_cannot_be_written_is_named_and_no_kernel_is_blamed) {

@@ -46,9 +46,10 @@ static void note_transfer(size_t bytes, cl_bool blocks) {
     return object;                                           \
   }
 
-#define OWNED(type, Name)                                                \
+#define OWNED(type, Name, is_compiled)                                   \
   STATUS(clRetain##Name, (type object), (object), spy.live_references++) \
   cl_int clRelease##Name(type object) {                                  \
+    if (is_compiled && spy.builds_running) spy.overlaps_with_builds++;   \
     return spy.live_references--, REAL(clRelease##Name)(object);         \
   }
 
@@ -107,11 +108,11 @@ static void edit_description(cl_uint key, size_t size, void *value) {
   if (extension) memset(extension, ' ', strlen("cl_khr_fp64"));
 }
 
-OWNED(cl_context, Context)
-OWNED(cl_command_queue, CommandQueue)
-OWNED(cl_program, Program)
-OWNED(cl_kernel, Kernel)
-OWNED(cl_event, Event)
+OWNED(cl_context, Context, false)
+OWNED(cl_command_queue, CommandQueue, false)
+OWNED(cl_program, Program, true)
+OWNED(cl_kernel, Kernel, true)
+OWNED(cl_event, Event, false)
 INFO(clGetPlatformInfo, cl_platform_id, NOTHING)
 INFO(clGetEventInfo, cl_event,
      spy.kills_kernels ? (void)(*(cl_int *)value = CL_OUT_OF_RESOURCES) : NOTHING)
@@ -188,11 +189,13 @@ cl_int clGetDeviceInfo(cl_device_id id, cl_uint key, size_t size, void *value, s
 cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id *ids,
                       const char *options, void (*notify)(cl_program, void *), void *data) {
   if (fails()) return CL_OUT_OF_RESOURCES;
+  if (spy.builds_running++) spy.overlaps_with_builds++;
   if (spy.during_build) spy.during_build();
   char with_names[1024];
   snprintf(with_names, sizeof with_names, "%s%s", options,
            spy.refuses_null_buffers ? " -cl-kernel-arg-info" : "");
   cl_int status = REAL(clBuildProgram)(program, count, ids, with_names, notify, data);
+  spy.builds_running--;
   return status && spy.build_failure ? spy.build_failure : status;
 }
 

@@ -21,6 +21,8 @@ extern struct Spy {
   // Of buffers that have not been released, and of those released since the last wait.
   int64_t live_bytes, released_bytes, most_held_bytes;
   uint64_t most_items, items;
+  // An overlap is a build, or the release of a program or a kernel, while a build is running.
+  _Atomic int builds_running, overlaps_with_builds;
 
   // Faults of drivers that no runtime here has.
   bool hides_f64, refuses_null_buffers, kills_kernels, caches_host_memory, adds_a_broken_device;

@@ -2,15 +2,18 @@
 
 use std::ffi::{CString, c_void};
 use std::ptr::null_mut;
+use std::sync::{Mutex, MutexGuard};
 
 use cl3::error_codes::{CL_BUILD_PROGRAM_FAILURE, CL_SUCCESS};
 use cl3::kernel::CL_KERNEL_WORK_GROUP_SIZE;
 use cl3::program::CL_PROGRAM_BUILD_LOG;
+use once_cell::race::OnceBox;
 
 use super::api::{self, call, create, list, property, raw};
 use super::devices::DeviceId;
 use super::handles::{Context, Kernel, Mem, Program};
 use super::signals::keeping_signal_handlers;
+use crate::backend::process::{PerProcess, lock};
 use crate::backend::sources::{Source, decompress};
 use crate::error::{Error, Result, error};
 use crate::kernel::declare::{ParameterBlock, Type};
@@ -26,7 +29,22 @@ pub struct Built {
     /// In the order of the source's.
     pub kernels: Vec<Kernel>,
     pub group_size: i64,
-    _program: Program,
+    program: Option<Program>,
+}
+
+impl Drop for Built {
+    fn drop(&mut self) {
+        let _alone = lock_compiler();
+        self.kernels.clear();
+        drop(self.program.take());
+    }
+}
+
+/// Programs are built and released one at a time, across all contexts. Intel's CPU runtime can
+/// otherwise hang in its compiler.
+fn lock_compiler() -> MutexGuard<'static, ()> {
+    static COMPILER: OnceBox<PerProcess<Mutex<()>>> = OnceBox::new();
+    lock(COMPILER.get_or_init(Box::default))
 }
 
 fn c_string(text: &str) -> CString {
@@ -39,6 +57,7 @@ impl Compiler {
     pub fn build(&self, context: &Context, source: &Source, variant: &Variant) -> Result<Built> {
         let text = decompress(source.text);
         let mut dialect = self.dialect;
+        let _alone = lock_compiler();
         loop {
             let program = self.compile(context, &text, [&variant.defines()[..], &dialect.defines()].concat())?;
             let mut kernels = Vec::new();
@@ -55,7 +74,7 @@ impl Compiler {
                 }
             }
             if largest == dialect.group {
-                return Ok(Built { kernels, group_size: largest, _program: program });
+                return Ok(Built { kernels, group_size: largest, program: Some(program) });
             }
             dialect.group = 1 << largest.ilog2();
         }
