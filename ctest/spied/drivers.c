@@ -234,7 +234,7 @@ static void *build_and_release(void *unused) {
   return status ? "no draw" : unused;
 }
 
-// Intel's CPU runtime has hung in its compiler when threads did both at once.
+// Intel's CPU runtime can hang in its compiler if threads build and release programs at once.
 FRESH_TEST(no_program_is_built_or_released_during_a_build) {
   spy.during_build = build_slowly;
   pthread_t threads[4];
