@@ -33,7 +33,7 @@ export TOOLS
 # The extension takes Python's symbols from the interpreter that loads it.
 export PYO3_BUILD_EXTENSION_MODULE := 1
 
-.PHONY: clang library package tools device demo test integration lint-rust lint format header conformance bench overhead kaldi kaldi-cuda torch-scatter arm install dist bundle
+.PHONY: clang library extension package tools device demo test integration lint-rust lint format header conformance bench overhead kaldi kaldi-cuda torch-scatter arm install dist bundle
 
 clang:
 	@clang -dumpversion 2>/dev/null | grep -qE '^(1[5-9]|[2-9][0-9])' || $(NEED) clang-15
@@ -43,10 +43,13 @@ library: clang
 	mkdir -p build/lib
 	install target/release/$(SHARED) build/lib/$(SONAME)
 
-# Makes python/ importable where it is. In one folder, each build would outdate the other's core.
-package: library
+# It has a folder of its own, since it and the library would each outdate the other's core.
+extension: clang
 	cargo build --release --locked --package rowcl-python --target-dir target/python
 	install target/python/release/$(SHARED:librowcl%=lib_rowcl%) python/rowcl/_rowcl.abi3.so
+
+# Makes python/ importable where it is.
+package: library extension
 
 tools: $(patsubst %,$(TOOLS)/%/ready,venv torch go pocl7 nvidia $(if $(filter --quick,$(ARGS)),,intel mesa cross oldest))
 
