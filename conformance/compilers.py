@@ -90,9 +90,19 @@ def source_of(variant: Variant) -> Path:
     return kernels() / f"{program_of(variant)}.cl"
 
 
-def compiles_well(compiler: Callable[[Path, list[str], Path], Code], usual: bool) -> str:
-    """Takes the variants for f32 and its word, or else all others."""
-    chosen = [each for each in sorted(variants("gpu")) if (each[1] in ("F32", "U32")) == usual]
+def moves_vectors(variant: Variant) -> bool:
+    return program_of(variant) in MOVING and "LANES=1" not in variant
+
+
+def moves_f32(variant: Variant) -> bool:
+    """Every variant that has a budget in tightness.py is among these."""
+    is_dense = program_of(variant) in tightness.DENSE
+    return variant[1] in ("F32", "U32") and (is_dense or moves_vectors(variant))
+
+
+def compiles_well(compiler: Callable[[Path, list[str], Path], Code], takes_moves: bool) -> str:
+    """Takes the variants that move f32, or else all others."""
+    chosen = [each for each in sorted(variants("gpu")) if moves_f32(each) == takes_moves]
     problems, wide = [], 0
     for variant in chosen:
         with tempfile.TemporaryDirectory() as folder:
@@ -100,7 +110,7 @@ def compiles_well(compiler: Callable[[Path, list[str], Path], Code], usual: bool
         problems += [f"{each}: {' '.join(variant)}" for each in code.excesses]
         if code.scratch_bytes:
             problems.append(f"{code.scratch_bytes} bytes of scratch: {' '.join(variant)}")
-        if program_of(variant) in MOVING and "LANES=1" not in variant:
+        if moves_vectors(variant):
             wide += 1
             if not code.is_wide:
                 problems.append(f"no 128-bit accesses: {' '.join(variant)}")
@@ -161,16 +171,16 @@ def needs_no_extension() -> str:
 
 
 CHECKS: dict[str, Check] = {
-    "compiler for NVIDIA, f32": functools.partial(compiles_well, nvidia, True),
-    "compiler for AMD, f32": functools.partial(compiles_well, amd, True),
+    "compiler for NVIDIA, moves of f32": functools.partial(compiles_well, nvidia, True),
+    "compiler for AMD, moves of f32": functools.partial(compiles_well, amd, True),
     "ptxas for sm_75, some modules": functools.partial(ptxas_accepts, "sm_75", 7),
     "ptxas for sm_90, registers of reductions": half_the_warps_fit,
     "compiler without extensions": needs_no_extension,
 }
 SLOW_CHECKS: dict[str, Check] = {
     "ptxas for sm_90": functools.partial(ptxas_accepts, "sm_90", 1),
-    "compiler for Intel, other types": functools.partial(compiles_well, intel, False),
-    "compiler for Intel, f32": functools.partial(compiles_well, intel, True),
-    "compiler for NVIDIA, other types": functools.partial(compiles_well, nvidia, False),
-    "compiler for AMD, other types": functools.partial(compiles_well, amd, False),
+    "compiler for Intel, other variants": functools.partial(compiles_well, intel, False),
+    "compiler for Intel, moves of f32": functools.partial(compiles_well, intel, True),
+    "compiler for NVIDIA, other variants": functools.partial(compiles_well, nvidia, False),
+    "compiler for AMD, other variants": functools.partial(compiles_well, amd, False),
 }

@@ -172,8 +172,9 @@ def within_counted_budgets() -> str:
     return "\n" + run(sys.executable, script, STAND_IN_UNITS=132, **ON_CUDA).stdout.strip()
 
 
-def longest_sum_passes_on_cuda() -> str:
-    lines = run(BUILT / "suite", "two_to_the_25_ones", **ON_CUDA).stdout.splitlines()
+def longest_sums_pass_on_cuda() -> str:
+    tests = "two_to_the_25_ones", "overlapping_spans_with_modest_room"
+    lines = run(BUILT / "suite", *tests, **ON_CUDA).stdout.splitlines()
     return f"{lines[-1]} on {lines[0]}"
 
 
@@ -204,7 +205,7 @@ SLOW_CHECKS: dict[str, Check] = {
     "AddressSanitizer": sanitized_suite_passes,
     "PoCL 3, cpu profile": default_pocl_passes,
     "PoCL 3, answers of every type": every_type_passes_on_pocl,
-    "CUDA, the longest sum": longest_sum_passes_on_cuda,
+    "CUDA, the longest sums": longest_sums_pass_on_cuda,
     "CUDA, lanes alone from the first": functools.partial(lanes_need_not_keep_in_step, 1),
     "CUDA, lanes alone from the last": functools.partial(lanes_need_not_keep_in_step, -1),
     "kernels that need small groups": small_groups_pass,

@@ -85,12 +85,13 @@ fn the_spied_driver_passes() {
     run(spied.env("OPENCL_DYLIB_PATH", FOLDER.join("libspy.so")));
 }
 
-/// This is the gpu profile too, and needs no compiler. `make conformance` has the longest sum,
-/// which takes minutes to interpret. A card works on copies of host arrays, so they cannot race there.
+/// This is the gpu profile too, and needs no compiler. `make conformance` has the longest sums,
+/// which take minutes to interpret. A card works on copies of host arrays, so they cannot race there.
 #[test]
 #[cfg(target_arch = "x86_64")]
 fn every_type_passes_on_cuda() {
-    run(on_cuda(&FOLDER.join("suite")).args(["--except", "built_in.c", "races.c", "two_to_the_25_ones"]));
+    let longest_sums = ["two_to_the_25_ones", "overlapping_spans_with_modest_room"];
+    run(on_cuda(&FOLDER.join("suite")).args(["--except", "built_in.c", "races.c"]).args(longest_sums));
 }
 
 #[test]
