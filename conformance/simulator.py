@@ -1,6 +1,7 @@
 """Oclgrind: races, bounds, uninitialised values and bytes moved. It exits 0 whatever it finds."""
 
 import functools
+import itertools
 import re
 import sys
 import tempfile
@@ -37,8 +38,11 @@ LEFT_OUT = (
     "sizes_past_the_device",
     "halves_accumulate",
 )
-# Each process simulates on one core, so these run beside the other tests.
-APART = "choosing.c", "sampling.c", "groups.c", "scans.c"
+# Each process simulates on one core, so each of these parts runs beside the other tests.
+APART = (
+    ("choosing.c", "sampling.c", "groups.c", "scans.c"),
+    ("pooling.c", "spans.c", "order.c", "long_runs.c"),
+)
 # A CPU launches scan_counts only with dozens of threads, and the others never.
 ONLY_ON_GPUS = {
     "mark_last",
@@ -69,7 +73,7 @@ def every_kernel_is_clean(profile: str) -> str:
         settings |= {"OCLGRIND_COMPUTE_UNITS": "2"} if profile == "cpu" else {}
         parts = [
             pool.submit(run, BUILT / "suite", "--brief", *tests, **settings)
-            for tests in (APART, ("--except", *APART, *LEFT_OUT))
+            for tests in (*APART, ("--except", *itertools.chain(*APART), *LEFT_OUT))
         ]
         reports = "".join(part.result().stderr for part in parts)
         launches = set(log)
